@@ -1,0 +1,271 @@
+//! Many datagrams to a system call where the system can, and one at a time elsewhere.
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr, UdpSocket},
+    ops::Range,
+    os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd},
+};
+
+use socket2::{Domain, Socket, Type};
+
+#[cfg(target_os = "linux")]
+use super::linux;
+use super::{BufferPool, PooledBuffer};
+
+/// Datagrams to a system call. At this size the call's fixed cost is a few percent of the whole.
+pub(crate) const BATCH: usize = 32;
+
+/// Which system calls a socket uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Calls {
+    /// `sendmmsg` and `recvmmsg` on Linux; the same as `Portable` elsewhere.
+    Batched,
+    Portable,
+}
+
+/// The two ends of a datagram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub(crate) peer: SocketAddr,
+    /// Our address, on a socket that answers for many.
+    pub(crate) local: Option<Ipv4Addr>,
+}
+
+/// A non-blocking UDP socket.
+#[derive(Debug)]
+pub(crate) struct BatchSocket {
+    socket: UdpSocket,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    calls: Calls,
+    granted: usize,
+}
+
+impl BatchSocket {
+    /// Binds a socket and asks for kernel buffers of `buffer` bytes.
+    pub(crate) fn bind(local: SocketAddr, buffer: usize, calls: Calls) -> io::Result<Self> {
+        Self::bind_with(local, buffer, calls, |_| Ok(()))
+    }
+
+    /// Binds a socket that answers for all of 127.0.0.0/8, and for nothing outside the machine.
+    #[cfg(feature = "sim")]
+    pub(crate) fn bind_all_loopback(port: u16, buffer: usize) -> io::Result<Self> {
+        Self::bind_with((Ipv4Addr::UNSPECIFIED, port).into(), buffer, Calls::Batched, |socket| {
+            #[cfg(target_os = "linux")]
+            return linux::answer_for_all_loopback(socket);
+            #[cfg(not(target_os = "linux"))]
+            return Err(socket).map_err(|_| io::ErrorKind::Unsupported.into());
+        })
+    }
+
+    fn bind_with(
+        local: SocketAddr,
+        buffer: usize,
+        calls: Calls,
+        prepare: impl FnOnce(&Socket) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(local), Type::DGRAM, None)?;
+        socket.set_nonblocking(true)?;
+        // Linux grants what it can. The BSDs refuse instead, so ask for less until they agree.
+        for size in (0..8).map(|halvings| buffer >> halvings) {
+            if socket.set_recv_buffer_size(size).and(socket.set_send_buffer_size(size)).is_ok() {
+                break;
+            }
+        }
+        prepare(&socket)?;
+        socket.bind(&local.into())?;
+        Ok(Self { granted: socket.recv_buffer_size()?, socket: socket.into(), calls })
+    }
+
+    /// The bytes that the kernel lets waiting datagrams occupy, its own overhead included.
+    pub(crate) fn granted(&self) -> usize {
+        self.granted
+    }
+
+    #[cfg(any(test, feature = "sim"))]
+    pub(crate) fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// How many datagrams the kernel has dropped for want of room; 0 where it does not say.
+    pub(crate) fn drops(&self) -> u64 {
+        #[cfg(target_os = "linux")]
+        return linux::drops(self.as_fd()).unwrap_or(0).into();
+        #[cfg(not(target_os = "linux"))]
+        return 0;
+    }
+
+    /// Replaces the contents of `inbox` with up to [`BATCH`] waiting datagrams, or with none.
+    pub(crate) fn receive(&self, inbox: &mut Inbox) -> io::Result<()> {
+        inbox.received.clear();
+        match self.fill(inbox) {
+            Err(error) if is_temporary(&error) => Ok(()),
+            other => other,
+        }
+    }
+
+    fn fill(&self, inbox: &mut Inbox) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        if self.calls == Calls::Batched {
+            return linux::receive(self.as_fd(), &mut inbox.buffers, &mut inbox.received);
+        }
+        for buffer in &mut inbox.buffers {
+            let (len, peer) = self.socket.recv_from(buffer)?;
+            inbox.received.push(Received { len, route: Route { peer, local: None } });
+        }
+        Ok(())
+    }
+
+    /// Sends and clears `outbox`. A datagram that the system refuses does not stop the others.
+    pub(crate) fn send<T>(&self, outbox: &mut Outbox<T>, mut refused: impl FnMut(&T, io::Error)) {
+        let mut rest = &outbox.queued[..];
+        while let Some(first) = rest.first() {
+            let sent = self.send_some(&outbox.bytes, rest).unwrap_or_else(|error| {
+                refused(&first.tag, error);
+                1
+            });
+            rest = &rest[sent.max(1)..];
+        }
+        outbox.queued.clear();
+    }
+
+    fn send_some<T>(&self, bytes: &[u8], queued: &[Queued<T>]) -> io::Result<usize> {
+        #[cfg(target_os = "linux")]
+        if self.calls == Calls::Batched {
+            let datagrams = queued.iter().map(|queued| (&bytes[queued.at.clone()], queued.route));
+            return linux::send(self.as_fd(), datagrams);
+        }
+        self.socket.send_to(&bytes[queued[0].at.clone()], queued[0].route.peer).map(|_| 1)
+    }
+}
+
+/// Whether a system call may succeed if it is simply made again later.
+pub(crate) fn is_temporary(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
+        || error.raw_os_error() == Some(libc::ENOBUFS)
+}
+
+impl AsFd for BatchSocket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+impl AsRawFd for BatchSocket {
+    fn as_raw_fd(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+}
+
+/// Room for one batch of incoming datagrams of any size.
+#[derive(Debug)]
+pub(crate) struct Inbox {
+    buffers: [PooledBuffer; BATCH],
+    received: Vec<Received>,
+}
+
+#[derive(Debug)]
+pub(super) struct Received {
+    pub(super) len: usize,
+    pub(super) route: Route,
+}
+
+impl Inbox {
+    pub(crate) fn new(pool: &BufferPool) -> Self {
+        Self { buffers: std::array::from_fn(|_| pool.take()), received: Vec::with_capacity(BATCH) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.received.len()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Route)> {
+        self.buffers.iter().zip(&self.received).map(|(buffer, it)| (&buffer[..it.len], it.route))
+    }
+}
+
+/// One batch of outgoing datagrams, packed end to end. `T` names a datagram when it is refused.
+#[derive(Debug)]
+pub(crate) struct Outbox<T> {
+    bytes: Box<[u8]>,
+    queued: Vec<Queued<T>>,
+}
+
+#[derive(Debug)]
+struct Queued<T> {
+    at: Range<usize>,
+    route: Route,
+    tag: T,
+}
+
+impl<T> Outbox<T> {
+    pub(crate) fn new() -> Self {
+        Self {
+            bytes: vec![0; 2 * BufferPool::BUFFER_SIZE].into(),
+            queued: Vec::with_capacity(BATCH),
+        }
+    }
+
+    fn used(&self) -> usize {
+        self.queued.last().map_or(0, |last| last.at.end)
+    }
+
+    /// Whether it must be sent before another datagram is added.
+    pub(crate) fn is_full(&self) -> bool {
+        self.queued.len() >= BATCH || self.used() > BufferPool::BUFFER_SIZE
+    }
+
+    /// Adds a datagram to an outbox that is not full.
+    pub(crate) fn push(&mut self, datagram: &[u8], route: Route, tag: T) {
+        let at = self.used()..self.used() + datagram.len();
+        self.bytes[at.clone()].copy_from_slice(datagram);
+        self.queued.push(Queued { at, route, tag });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{IpAddr, Ipv6Addr};
+
+    use super::*;
+
+    fn open(ip: IpAddr, buffer: usize, calls: Calls) -> (BatchSocket, Route) {
+        let socket = BatchSocket::bind((ip, 0).into(), buffer, calls).unwrap();
+        let route = Route { peer: socket.local_addr().unwrap(), local: None };
+        (socket, route)
+    }
+
+    #[test]
+    fn a_refused_datagram_does_not_stop_its_batch() {
+        for ip in [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()] {
+            for calls in [Calls::Batched, Calls::Portable] {
+                let (socket, route) = open(ip, 1 << 20, calls);
+                let (mut outbox, mut refused) = (Outbox::new(), Vec::new());
+                outbox.push(b"", route, "empty");
+                outbox.push(b"lost", Route { peer: (ip, 0).into(), local: None }, "port zero");
+                outbox.push(&[7; 9000], route, "large");
+                socket.send(&mut outbox, |&tag, _| refused.push(tag));
+                assert_eq!(refused, ["port zero"]);
+
+                let mut inbox = Inbox::new(&BufferPool::default());
+                socket.receive(&mut inbox).unwrap();
+                assert!(inbox.iter().eq([(&b""[..], route), (&[7; 9000][..], route)]));
+                socket.receive(&mut inbox).unwrap();
+                assert_eq!(inbox.len(), 0);
+            }
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn the_kernels_drops_are_counted() {
+        let (socket, route) = open(Ipv4Addr::LOCALHOST.into(), 4096, Calls::Batched);
+        let mut outbox = Outbox::new();
+        (0..BATCH).for_each(|_| outbox.push(&[0; 1000], route, ()));
+        socket.send(&mut outbox, |(), error| panic!("{error}"));
+        let mut inbox = Inbox::new(&BufferPool::default());
+        socket.receive(&mut inbox).unwrap();
+        assert!(inbox.len() < BATCH);
+        assert_eq!(socket.drops(), (BATCH - inbox.len()) as u64);
+    }
+}

@@ -1,0 +1,185 @@
+//! One UDP socket and the 1 KiB that it reads into.
+
+use std::{
+    borrow::Cow,
+    fmt, io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    ops::Deref,
+    os::fd::AsRawFd,
+};
+
+use nix::sys::socket::{SockaddrStorage, recvfrom};
+use tokio::{io::Interest, net::UdpSocket};
+
+use super::{BufferPool, PooledBuffer};
+
+const OWN_SIZE: usize = 1024;
+
+/// A UDP socket that receives datagrams of any size, and owns only 1 KiB while it waits.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
+/// use cablewatch::{BufferPool, Connection};
+///
+/// let pool = BufferPool::default();
+/// let mut server = Connection::bind(([127, 0, 0, 1], 0).into(), &pool).await?;
+/// let client = Connection::connect(server.socket().local_addr()?, &pool).await?;
+/// client.socket().send(b"hello").await?;
+/// assert_eq!(&*server.recv().await?, b"hello");
+/// # Ok(()) }
+/// ```
+pub struct Connection<S = UdpSocket> {
+    socket: S,
+    own: Box<[u8; OWN_SIZE]>,
+    pool: BufferPool,
+}
+
+impl Connection {
+    /// The bytes of buffer that each connection owns.
+    pub const BUFFER_SIZE: usize = OWN_SIZE;
+
+    /// Opens a socket that receives from anyone.
+    pub async fn bind(local: SocketAddr, pool: &BufferPool) -> io::Result<Self> {
+        Ok(Self::new(UdpSocket::bind(local).await?, pool))
+    }
+
+    /// Opens a socket that sends to `peer` and receives only from it.
+    pub async fn connect(peer: SocketAddr, pool: &BufferPool) -> io::Result<Self> {
+        let local: SocketAddr = match peer {
+            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+        };
+        let connection = Self::bind(local, pool).await?;
+        connection.socket.connect(peer).await?;
+        Ok(connection)
+    }
+}
+
+impl<S: Source> Connection<S> {
+    /// Reads from a socket that is already open.
+    pub fn new(socket: S, pool: &BufferPool) -> Self {
+        Self { socket, own: Box::new([0; OWN_SIZE]), pool: pool.clone() }
+    }
+
+    /// The socket, for sending and for its options.
+    pub fn socket(&self) -> &S {
+        &self.socket
+    }
+
+    /// Waits for the next datagram.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses no datagram and no buffer: neither is held across a wait.
+    pub async fn recv(&mut self) -> io::Result<Packet<'_>> {
+        let Self { socket, own, pool } = self;
+        let attempt = || {
+            let mut loan = pool.lend();
+            let (len, sender) = socket.try_recv(&mut loan.bytes)?;
+            let large = match own.get_mut(..len) {
+                Some(own) => {
+                    own.copy_from_slice(&loan.bytes[..len]);
+                    None
+                }
+                None => Some(loan.keep()),
+            };
+            Ok((large, len, sender))
+        };
+        let (large, len, sender) = socket.when_ready(attempt).await?;
+        let bytes = match large {
+            Some(buffer) => Bytes::Large { buffer, len },
+            None => Bytes::Small(Cow::Borrowed(&own[..len])),
+        };
+        Ok(Packet { bytes, sender })
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for Connection<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Connection").field(&self.socket).finish()
+    }
+}
+
+/// Where a [`Connection`] gets datagrams: a socket, or a stand-in for one.
+pub trait Source: Sync {
+    /// Takes one datagram without waiting, or fails with [`io::ErrorKind::WouldBlock`].
+    fn try_recv(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)>;
+
+    /// Calls `attempt` whenever a datagram or an error may be waiting, until it does not report
+    /// [`io::ErrorKind::WouldBlock`], and returns its result without waiting again.
+    fn when_ready<R: Send>(
+        &self,
+        attempt: impl FnMut() -> io::Result<R> + Send,
+    ) -> impl Future<Output = io::Result<R>> + Send;
+}
+
+impl Source for UdpSocket {
+    #[inline]
+    fn try_recv(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
+        // tokio's own `try_recv_from` skips the system call when only an error is waiting.
+        let (len, sender) = recvfrom::<SockaddrStorage>(self.as_raw_fd(), buffer)?;
+        let sender = sender.as_ref().and_then(|sender| match sender.as_sockaddr_in() {
+            Some(&v4) => Some(v4.into()),
+            None => sender.as_sockaddr_in6().map(|&v6| v6.into()),
+        });
+        Ok((len, sender.ok_or(io::ErrorKind::InvalidData)?))
+    }
+
+    #[inline]
+    fn when_ready<R: Send>(
+        &self,
+        attempt: impl FnMut() -> io::Result<R> + Send,
+    ) -> impl Future<Output = io::Result<R>> + Send {
+        // Without ERROR a refused connection is never reported. `readable` with `try_io` would also
+        // skip tokio's budget and starve other tasks, and `ready` with both interests spins.
+        self.async_io(Interest::READABLE | Interest::ERROR, attempt)
+    }
+}
+
+/// One datagram. It dereferences to its bytes.
+///
+/// Up to 1 KiB lies in the connection; anything larger keeps a pool buffer until this is dropped.
+pub struct Packet<'a> {
+    bytes: Bytes<'a>,
+    sender: SocketAddr,
+}
+
+enum Bytes<'a> {
+    Small(Cow<'a, [u8]>),
+    Large { buffer: PooledBuffer, len: usize },
+}
+
+impl Packet<'_> {
+    /// Who sent it.
+    pub fn sender(&self) -> SocketAddr {
+        self.sender
+    }
+
+    /// Frees the connection for its next read: a small packet is copied, a large one keeps its buffer.
+    pub fn into_owned(self) -> Packet<'static> {
+        let bytes = match self.bytes {
+            Bytes::Small(bytes) => Bytes::Small(Cow::Owned(bytes.into_owned())),
+            Bytes::Large { buffer, len } => Bytes::Large { buffer, len },
+        };
+        Packet { bytes, sender: self.sender }
+    }
+}
+
+impl Deref for Packet<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::Small(bytes) => bytes,
+            Bytes::Large { buffer, len } => &buffer[..*len],
+        }
+    }
+}
+
+/// Leaves out the bytes, which hold a community.
+impl fmt::Debug for Packet<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packet").field("len", &self.len()).field("sender", &self.sender).finish()
+    }
+}

@@ -1,0 +1,14 @@
+//! Reading UDP without a 64 KiB buffer for every connection.
+//!
+//! A datagram can be 64 KiB and is lost if the buffer is smaller, yet nearly all are a few hundred
+//! bytes. So a [`Connection`] owns 1 KiB, and borrows from a [`BufferPool`] for the system call only.
+
+pub(crate) mod batch;
+mod connection;
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "batched UDP system calls")]
+mod linux;
+mod pool;
+
+pub use connection::{Connection, Packet, Source};
+pub use pool::{BufferPool, PoolStats, PooledBuffer};

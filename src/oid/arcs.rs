@@ -1,0 +1,160 @@
+//! Arcs in BER's base 128 (X.690 section 8.19): reading, writing, checking and ordering them.
+
+use std::cmp::Ordering;
+
+use super::{MAX_ARCS, OidError};
+
+/// Set in every byte of an arc but its last.
+const MORE: u8 = 0x80;
+
+/// An iterator over the arcs of an [`Oid`](super::Oid).
+#[derive(Clone, Debug)]
+pub struct Arcs<'a> {
+    ber: &'a [u8],
+    position: Position,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Position {
+    /// The first two arcs share one number, `40 * first + second`.
+    First,
+    Second(u32),
+    Later,
+}
+
+impl<'a> Arcs<'a> {
+    pub(super) fn of_name(ber: &'a [u8]) -> Self {
+        Self { ber, position: Position::First }
+    }
+
+    /// The arcs in the tail of a checked name, cut between two arcs.
+    pub(crate) fn of_tail(ber: &'a [u8]) -> Self {
+        Self { ber, position: Position::Later }
+    }
+
+    #[inline]
+    fn number(&mut self) -> Option<u64> {
+        let mut number = 0;
+        loop {
+            let byte = *self.ber.split_off_first()?;
+            number = number << 7 | u64::from(byte & !MORE);
+            if byte & MORE == 0 {
+                return Some(number);
+            }
+        }
+    }
+}
+
+impl Iterator for Arcs<'_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        match self.position {
+            Position::Later => self.number().map(|arc| arc as u32),
+            Position::First => {
+                let both = self.number()?;
+                let first = (both / 40).min(2);
+                self.position = Position::Second((both - 40 * first) as u32);
+                Some(first as u32)
+            }
+            Position::Second(arc) => {
+                self.position = Position::Later;
+                Some(arc)
+            }
+        }
+    }
+}
+
+/// Appends one number in its shortest form.
+#[inline]
+pub(crate) fn push_arc(ber: &mut impl Extend<u8>, number: u64) {
+    let later_bytes = (number | 1).ilog2() / 7;
+    ber.extend((0..=later_bytes).rev().map(|place| {
+        let bits = (number >> (7 * place)) as u8 & !MORE;
+        if place == 0 { bits } else { bits | MORE }
+    }));
+}
+
+/// Orders two names, or two tails under one prefix, that are in their shortest form.
+///
+/// Byte order alone is wrong where arcs differ in length: 16383 is `ff 7f` and 16384 is `81 80 00`.
+#[inline]
+pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
+    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let key = |ber: &[u8]| {
+        let first = *ber.first()?;
+        Some((ber.iter().take_while(|&&byte| byte & MORE != 0).count(), first))
+    };
+    key(&a[same..]).cmp(&key(&b[same..]))
+}
+
+/// Whether `ber` is certainly valid and in its shortest form, tested eight bytes at a time.
+///
+/// This says no to some valid names (very short, very long, or with an arc of 2^28 or more), which
+/// [`check`] then reads byte by byte.
+#[inline(always)]
+pub(super) fn is_plain(ber: &[u8]) -> bool {
+    const TOP: u64 = u64::from_ne_bytes([MORE; 8]);
+    let Some(last) = ber.len().checked_sub(8) else { return false };
+    let doubts = |at: usize| {
+        let word = ber[at..].first_chunk().map_or(TOP, |&word| u64::from_le_bytes(word));
+        let more = word & TOP;
+        let two_in_a_row = more & more << 8;
+        let maybe_padding = more & !((word & !TOP) + !TOP);
+        maybe_padding | (two_in_a_row & two_in_a_row << 16)
+    };
+    // Words at most five bytes apart see every run of four.
+    let doubts = match last {
+        0..=10 => doubts(0) | doubts(last / 2) | doubts(last),
+        11..=100 => (0..last).step_by(5).fold(doubts(last), |all, at| all | doubts(at)),
+        _ => return false,
+    };
+    doubts == 0 && ber[last + 7] & MORE == 0
+}
+
+/// What [`check`] found in a valid name.
+pub(super) struct Checked {
+    pub(super) padded: bool,
+}
+
+pub(super) fn check(ber: &[u8]) -> Result<Checked, OidError> {
+    let (mut arc, mut number, mut padded) = (2, 0, false);
+    let mut largest = u64::from(u32::MAX) + 80;
+    for &byte in ber {
+        if usize::from(arc) > MAX_ARCS {
+            return Err(OidError::TooManyArcs);
+        }
+        padded |= number == 0 && byte == MORE;
+        number = number << 7 | u64::from(byte & !MORE);
+        if number > largest {
+            return Err(OidError::ArcTooLarge { arc });
+        }
+        if byte & MORE == 0 {
+            (arc, number, largest) = (arc + 1, 0, u32::MAX.into());
+        }
+    }
+    match ber.last() {
+        None => Err(OidError::TooFewArcs),
+        Some(byte) if byte & MORE != 0 => Err(OidError::Unterminated),
+        Some(_) => Ok(Checked { padded }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample::select};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(20_000))]
+
+        #[test]
+        fn a_plain_name_passes_the_full_check(
+            ber in vec(select(&[0, 1, 1, 2, 0x7f, 0x7f, 0x80, 0x81, 0x90, 0x91, 0xff, 0xff]), 0..30),
+        ) {
+            prop_assert!(!is_plain(&ber) || !check(&ber)?.padded);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! An SNMP name, borrowed from a datagram or an [`OidBuf`].
+
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+};
+
+use super::{Arcs, OidBuf, OidError, arcs, text};
+
+/// An SNMP object identifier that borrows its BER bytes.
+///
+/// Names compare, hash and print by their arcs, also where an agent has padded them.
+///
+/// ```
+/// use cablewatch::OidBuf;
+///
+/// let column: OidBuf = ".1.3.6.1.2.1.2.2.1.2".parse()?;
+/// let cell = column.as_oid().join([16384])?;
+/// assert!(cell.as_oid().starts_with(column.as_oid()));
+/// assert!(cell > column.as_oid().join([16383])?);
+/// assert_eq!(cell.to_string(), "1.3.6.1.2.1.2.2.1.2.16384");
+/// # Ok::<(), cablewatch::oid::OidError>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Oid<'a> {
+    ber: &'a [u8],
+    /// Some arc starts with a spare `0x80`. The datagram cannot be changed, so such a name takes a
+    /// slow path that goes arc by arc.
+    padded: bool,
+}
+
+impl<'a> Oid<'a> {
+    /// `0.0`, SNMP's null name.
+    pub const ZERO: Oid<'static> = Oid::trusted(&[0]);
+
+    /// Checks the contents of a BER OBJECT IDENTIFIER, without its tag and length.
+    #[inline]
+    pub fn from_ber(ber: &'a [u8]) -> Result<Self, OidError> {
+        match Self::plain(ber) {
+            Some(oid) => Ok(oid),
+            None => arcs::check(ber).map(|checked| Self { ber, padded: checked.padded }),
+        }
+    }
+
+    /// The usual name, which is known to be valid at a glance.
+    #[inline(always)]
+    pub(crate) fn plain(ber: &'a [u8]) -> Option<Self> {
+        arcs::is_plain(ber).then_some(Self::trusted(ber))
+    }
+
+    /// Wraps bytes that are known to be valid and in their shortest form.
+    #[inline]
+    pub(crate) const fn trusted(ber: &'a [u8]) -> Self {
+        Self { ber, padded: false }
+    }
+
+    /// The bytes, if they are in their shortest form.
+    #[inline]
+    pub(crate) fn shortest(self) -> Option<&'a [u8]> {
+        (!self.padded).then_some(self.ber)
+    }
+
+    /// The bytes of the shortest form.
+    pub(crate) fn shortest_bytes(self) -> impl Iterator<Item = u8> + Clone + 'a {
+        let mut between_arcs = true;
+        self.ber.iter().copied().filter(move |&byte| {
+            let padding = between_arcs && byte == 0x80;
+            between_arcs = padding || byte < 0x80;
+            !padding
+        })
+    }
+
+    /// The arcs, of which there are at least two.
+    #[inline]
+    pub fn arcs(self) -> Arcs<'a> {
+        Arcs::of_name(self.ber)
+    }
+
+    /// Whether this name is `prefix` or lies below it.
+    #[inline]
+    pub fn starts_with(self, prefix: Oid<'_>) -> bool {
+        self.strip_prefix(prefix).is_some()
+    }
+
+    /// The arcs that follow `prefix`: for a table's cell below its column, the row's index.
+    #[inline]
+    pub fn strip_prefix(self, prefix: Oid<'_>) -> Option<Arcs<'a>> {
+        if self.padded | prefix.padded {
+            let mut arcs = self.arcs();
+            return prefix.arcs().all(|arc| arcs.next() == Some(arc)).then_some(arcs);
+        }
+        self.ber.strip_prefix(prefix.ber).map(Arcs::of_tail)
+    }
+
+    /// This name with more arcs after it.
+    pub fn join(self, arcs: impl IntoIterator<Item = u32>) -> Result<OidBuf, OidError> {
+        OidBuf::from_arcs(self.arcs().chain(arcs))
+    }
+
+    /// An owned copy.
+    pub fn to_buf(self) -> OidBuf {
+        OidBuf::trusted(match self.shortest() {
+            Some(ber) => ber.into(),
+            None => self.shortest_bytes().collect(),
+        })
+    }
+}
+
+impl PartialEq for Oid<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        if self.padded | other.padded {
+            self.arcs().eq(other.arcs())
+        } else {
+            self.ber == other.ber
+        }
+    }
+}
+
+impl Eq for Oid<'_> {}
+
+impl Ord for Oid<'_> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self.padded | other.padded {
+            self.arcs().cmp(other.arcs())
+        } else {
+            arcs::compare(self.ber, other.ber)
+        }
+    }
+}
+
+impl PartialOrd for Oid<'_> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Oid<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.shortest() {
+            Some(ber) => ber.hash(state),
+            None => self.to_buf().hash(state),
+        }
+    }
+}
+
+impl fmt::Display for Oid<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        text::display(*self, f)
+    }
+}
+
+impl fmt::Debug for Oid<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Oid({self})")
+    }
+}

@@ -1,0 +1,26 @@
+//! Object identifiers of two kinds, and their text.
+//!
+//! - [`PackedOid`] names a device in an ISP's own numbering, and fits a `u64`.
+//! - [`Oid`] and [`OidBuf`] are SNMP's names, kept as the bytes that travel on the wire.
+
+mod arcs;
+mod borrowed;
+mod memo;
+mod owned;
+mod packed;
+#[cfg(feature = "serde")]
+mod serde;
+mod table;
+mod text;
+
+pub use arcs::Arcs;
+pub use borrowed::Oid;
+pub use memo::{Memo, MemoStats};
+pub use owned::{OidBuf, OidError};
+pub use packed::{PackedOid, PackedOidError, PackedText};
+pub use text::OidText;
+
+pub(crate) use arcs::{compare, push_arc};
+
+/// The most arcs an [`Oid`] may have: twice RFC 2578's limit, which some routers exceed.
+pub const MAX_ARCS: usize = 256;

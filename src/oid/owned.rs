@@ -1,0 +1,143 @@
+//! An owned SNMP name, and parsing one from text.
+
+use std::{cmp::Ordering, fmt, str::FromStr};
+
+use super::{MAX_ARCS, Oid, arcs::push_arc};
+
+/// An SNMP object identifier that owns its bytes. See [`Oid`] for what it can do.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct OidBuf(Box<[u8]>);
+
+impl OidBuf {
+    /// Builds a name from its arcs.
+    pub fn from_arcs(arcs: impl IntoIterator<Item = u32>) -> Result<Self, OidError> {
+        Self::collect(arcs.into_iter().map(Ok))
+    }
+
+    fn collect(mut arcs: impl Iterator<Item = Result<u32, OidError>>) -> Result<Self, OidError> {
+        let mut next = || arcs.next().unwrap_or(Err(OidError::TooFewArcs));
+        let (first, second) = (next()?, next()?);
+        if first > 2 || (first < 2 && second > 39) {
+            return Err(OidError::BadRoot);
+        }
+        let mut ber = Vec::with_capacity(16);
+        push_arc(&mut ber, u64::from(first) * 40 + u64::from(second));
+        for (arc, count) in arcs.zip(3..) {
+            if count > MAX_ARCS {
+                return Err(OidError::TooManyArcs);
+            }
+            push_arc(&mut ber, arc?.into());
+        }
+        Ok(Self(ber.into()))
+    }
+
+    /// Wraps bytes that are known to be valid and in their shortest form.
+    pub(crate) fn trusted(ber: Box<[u8]>) -> Self {
+        Self(ber)
+    }
+
+    /// The borrowed form.
+    #[inline]
+    pub fn as_oid(&self) -> Oid<'_> {
+        Oid::trusted(&self.0)
+    }
+
+    /// The contents of the BER encoding, in their shortest form.
+    #[inline]
+    pub fn as_ber(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Parses dotted decimal text, with or without a leading dot.
+impl FromStr for OidBuf {
+    type Err = OidError;
+
+    fn from_str(text: &str) -> Result<Self, OidError> {
+        let text = text.strip_prefix('.').unwrap_or(text);
+        Self::collect(text.split('.').zip(1..).map(|(digits, arc)| {
+            if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                return Err(OidError::NotANumber { arc });
+            }
+            digits.parse().map_err(|_| OidError::ArcTooLarge { arc })
+        }))
+    }
+}
+
+impl From<Oid<'_>> for OidBuf {
+    fn from(oid: Oid<'_>) -> Self {
+        oid.to_buf()
+    }
+}
+
+impl<'a> From<&'a OidBuf> for Oid<'a> {
+    fn from(oid: &'a OidBuf) -> Self {
+        oid.as_oid()
+    }
+}
+
+impl PartialEq<OidBuf> for Oid<'_> {
+    fn eq(&self, other: &OidBuf) -> bool {
+        *self == other.as_oid()
+    }
+}
+
+impl PartialEq<Oid<'_>> for OidBuf {
+    fn eq(&self, other: &Oid<'_>) -> bool {
+        self.as_oid() == *other
+    }
+}
+
+impl Ord for OidBuf {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_oid().cmp(&other.as_oid())
+    }
+}
+
+impl PartialOrd for OidBuf {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for OidBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_oid().fmt(f)
+    }
+}
+
+impl fmt::Debug for OidBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_oid().fmt(f)
+    }
+}
+
+/// Why text, arcs or bytes are not an OID. Arcs are counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OidError {
+    /// An arc is empty or holds something other than digits.
+    #[error("arc {arc} is not a number")]
+    NotANumber {
+        /// Which one.
+        arc: u16,
+    },
+    /// An arc does not fit 32 bits.
+    #[error("arc {arc} is above 4294967295")]
+    ArcTooLarge {
+        /// Which one.
+        arc: u16,
+    },
+    /// The first two arcs have no BER encoding.
+    #[error("an OID starts with 0, 1 or 2, and after 0 or 1 its second arc is below 40")]
+    BadRoot,
+    /// There are fewer than two arcs.
+    #[error("an OID has at least two arcs")]
+    TooFewArcs,
+    /// There are more than [`MAX_ARCS`] arcs.
+    #[error("an OID has at most {MAX_ARCS} arcs")]
+    TooManyArcs,
+    /// The bytes end inside an arc.
+    #[error("the OID's bytes end inside an arc")]
+    Unterminated,
+}

@@ -1,0 +1,267 @@
+//! Device numbers of up to five sections, packed into a `u64`.
+
+use std::{cmp::Ordering, fmt, ops::Deref, str::FromStr};
+
+use super::table::{self, Section};
+
+const SECTIONS: usize = 5;
+const WEIGHTS: [u64; SECTIONS] = [1, 1_000, 1_000_000, 1_000_000_000, 1_000_000_000_000];
+const LIMIT: u64 = 1_000_000_000_000_000;
+
+/// A device's number: one to five dot-separated sections of `0..=999`.
+///
+/// The first section is the least significant, so `1.2.3` packs to 3,002,001. Leading zeros and
+/// trailing zero sections do not count. Ids sort as they read, first section first, which keeps
+/// everything under `1.2` together; sort by [`PackedOid::get`] for numeric order.
+///
+/// ```
+/// use cablewatch::PackedOid;
+///
+/// let id: PackedOid = "001.2.3.0".parse()?;
+/// assert_eq!(id.get(), 3_002_001);
+/// assert_eq!(id.text().as_str(), "1.2.3");
+/// # Ok::<(), cablewatch::oid::PackedOidError>(())
+/// ```
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct PackedOid(u64);
+
+impl PackedOid {
+    /// The largest id, `999.999.999.999.999`.
+    pub const MAX: Self = Self(LIMIT - 1);
+
+    /// The packed number.
+    #[inline]
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+
+    /// Parses dotted text. Nothing is allocated, even for an error.
+    #[inline]
+    pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, PackedOidError> {
+        let text = text.as_ref();
+        match parse_usual(text) {
+            Some(packed) => Ok(Self(packed)),
+            None => parse_any(text).map(Self),
+        }
+    }
+
+    /// Formats the id on the stack.
+    #[inline]
+    pub fn text(self) -> PackedText {
+        // Writing all five sections and then choosing where to cut needs no branch on the input.
+        let mut bytes = [0; PackedText::SIZE];
+        let (mut at, mut end) = (0, 0);
+        for (position, number) in self.sections().into_iter().enumerate() {
+            let Section { text, len } = table::section(number);
+            bytes[at..at + 4].copy_from_slice(&text);
+            at += len;
+            end = if position == 0 || number != 0 { at } else { end };
+        }
+        bytes[PackedText::SIZE - 1] = end as u8 - 1;
+        PackedText(bytes)
+    }
+
+    #[inline(always)]
+    fn sections(self) -> [u32; SECTIONS] {
+        let (low, high) = ((self.0 % WEIGHTS[3]) as u32, (self.0 / WEIGHTS[3]) as u32);
+        [low % 1000, low / 1000 % 1000, low / 1_000_000, high % 1000, high / 1000]
+    }
+}
+
+/// Parses a valid id of four bytes or more whose sections have at most three digits each, a section
+/// at a time rather than a byte at a time. Anything else is left to [`parse_any`].
+#[inline(always)]
+fn parse_usual(text: &[u8]) -> Option<u64> {
+    let last_word = text.len().checked_sub(4)?;
+    let (mut at, mut packed) = (0, 0);
+    for weight in WEIGHTS {
+        // Near the end, load the last four bytes and shift zeros in.
+        let from = at.min(last_word);
+        let word = u32::from_le_bytes(*text[from..].first_chunk()?);
+        let word = (u64::from(word) >> (8 * (at - from))) as u32 ^ 0x3030_3030;
+        // A byte's top bit is set where it is no digit. Carries only disturb later bytes.
+        let others = (word | word.wrapping_add(0x7676_7676)) & 0x8080_8080;
+        let width = others.trailing_zeros() / 8;
+        if !(1..=3).contains(&width) {
+            return None;
+        }
+        // Right-align the digits in three bytes; one multiplication then joins the first two.
+        let digits = word << (32 - 8 * width) >> 8;
+        let tens = (digits & 0xffff).wrapping_mul(0x0a01) >> 8 & 0xff;
+        packed += u64::from(tens * 10 + (digits >> 16)) * weight;
+        at += width as usize;
+        match text.get(at) {
+            Some(b'.') => at += 1,
+            Some(_) => return None,
+            None => return Some(packed),
+        }
+    }
+    None
+}
+
+fn parse_any(text: &[u8]) -> Result<u64, PackedOidError> {
+    let mut packed = 0;
+    for (digits, section) in text.split(|&byte| byte == b'.').zip(1u8..) {
+        let weight =
+            WEIGHTS.get(usize::from(section) - 1).ok_or(PackedOidError::TooManySections)?;
+        if digits.is_empty() {
+            return Err(PackedOidError::Empty { section });
+        }
+        let mut number = 0;
+        for &byte in digits {
+            if !byte.is_ascii_digit() {
+                return Err(PackedOidError::NotADigit { section, byte });
+            }
+            number = (number * 10 + u64::from(byte - b'0')).min(1000);
+        }
+        if number > 999 {
+            return Err(PackedOidError::Above999 { section });
+        }
+        packed += number * weight;
+    }
+    Ok(packed)
+}
+
+impl Ord for PackedOid {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.sections().cmp(&other.sections())
+    }
+}
+
+impl PartialOrd for PackedOid {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl FromStr for PackedOid {
+    type Err = PackedOidError;
+
+    #[inline]
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text)
+    }
+}
+
+impl TryFrom<u64> for PackedOid {
+    type Error = PackedOidError;
+
+    #[inline]
+    fn try_from(packed: u64) -> Result<Self, Self::Error> {
+        if packed < LIMIT { Ok(Self(packed)) } else { Err(PackedOidError::TooManySections) }
+    }
+}
+
+impl From<PackedOid> for u64 {
+    fn from(id: PackedOid) -> Self {
+        id.0
+    }
+}
+
+impl fmt::Display for PackedOid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text())
+    }
+}
+
+impl fmt::Debug for PackedOid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PackedOid({self})")
+    }
+}
+
+/// The text of a [`PackedOid`], held inline. It dereferences to `str`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct PackedText([u8; Self::SIZE]);
+
+impl PackedText {
+    /// The longest text, and then its length where its last dot would be.
+    const SIZE: usize = SECTIONS * "999.".len();
+
+    /// The text.
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        table::ascii(&self.0[..usize::from(self.0[Self::SIZE - 1])])
+    }
+}
+
+impl Deref for PackedText {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        self.as_str()
+    }
+}
+
+impl AsRef<str> for PackedText {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}
+
+impl fmt::Display for PackedText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+impl fmt::Debug for PackedText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+/// Why text or a number is not a [`PackedOid`]. Sections are counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PackedOidError {
+    /// A section has no digits.
+    #[error("section {section} is empty")]
+    Empty {
+        /// Which one.
+        section: u8,
+    },
+    /// A section holds a sign, a blank or anything else but a digit.
+    #[error("section {section} holds '{}', which is not a digit", byte.escape_ascii())]
+    NotADigit {
+        /// Which one.
+        section: u8,
+        /// The first byte that is no digit.
+        byte: u8,
+    },
+    /// A section's value is too large.
+    #[error("section {section} is above 999")]
+    Above999 {
+        /// Which one.
+        section: u8,
+    },
+    /// There is a sixth section; for a number, it is 10<sup>15</sup> or more.
+    #[error("section 6 is one too many: a packed OID has at most 5")]
+    TooManySections,
+}
+
+const _: () = assert!(size_of::<PackedOidError>() <= 4);
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(5000))]
+
+        #[test]
+        fn the_fast_parser_never_disagrees(text in "[0-9]{0,4}([./:, \\x00é]?[0-9]{0,3}){0,6}") {
+            if let Some(packed) = parse_usual(text.as_bytes()) {
+                prop_assert_eq!(parse_any(text.as_bytes()), Ok(packed));
+            }
+        }
+
+        #[test]
+        fn the_fast_parser_takes_every_usual_id(text in "[0-9]{2,3}(\\.[0-9]{1,3}){1,4}") {
+            prop_assert_eq!(parse_usual(text.as_bytes()), Some(parse_any(text.as_bytes())?));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The borrowing cursor that all decoding goes through, and BER's integers.
+
+use crate::oid::OidError;
+
+/// The tags of RFC 3416 and RFC 1157.
+pub(super) mod tag {
+    pub const INTEGER: u8 = 0x02;
+    pub const OCTET_STRING: u8 = 0x04;
+    pub const NULL: u8 = 0x05;
+    pub const OID: u8 = 0x06;
+    pub const SEQUENCE: u8 = 0x30;
+
+    pub const IP_ADDRESS: u8 = 0x40;
+    pub const COUNTER32: u8 = 0x41;
+    pub const GAUGE32: u8 = 0x42;
+    pub const TIME_TICKS: u8 = 0x43;
+    pub const OPAQUE: u8 = 0x44;
+    pub const COUNTER64: u8 = 0x46;
+    /// Obsolete since RFC 1902, and the same as a gauge.
+    pub const UINTEGER32: u8 = 0x47;
+
+    pub const NO_SUCH_OBJECT: u8 = 0x80;
+    pub const NO_SUCH_INSTANCE: u8 = 0x81;
+    pub const END_OF_MIB_VIEW: u8 = 0x82;
+
+    pub const GET: u8 = 0xa0;
+    pub const GET_NEXT: u8 = 0xa1;
+    pub const RESPONSE: u8 = 0xa2;
+    pub const SET: u8 = 0xa3;
+    pub const TRAP_V1: u8 = 0xa4;
+    pub const GET_BULK: u8 = 0xa5;
+    pub const INFORM: u8 = 0xa6;
+    pub const TRAP: u8 = 0xa7;
+    pub const REPORT: u8 = 0xa8;
+
+    /// net-snmp's tag and length for a float inside an Opaque.
+    pub const OPAQUE_FLOAT: [u8; 3] = [0x9f, 0x78, 4];
+    pub const OPAQUE_DOUBLE: [u8; 3] = [0x9f, 0x79, 8];
+}
+
+/// Why a datagram, or the rest of its varbinds, cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// Something ends before its declared length.
+    #[error("the message ends before its declared length")]
+    Truncated,
+    /// A length is in the indefinite form, which SNMP forbids.
+    #[error("a length is indefinite")]
+    IndefiniteLength,
+    /// Something else stands where the protocol fixes the type.
+    #[error("found tag {found:#04x} where {wanted:#04x} belongs")]
+    WrongTag {
+        /// The tag that the protocol prescribes.
+        wanted: u8,
+        /// The tag that came.
+        found: u8,
+    },
+    /// A field of the header is empty or out of range.
+    #[error("a header field is empty or out of range")]
+    BadField,
+    /// The message is neither v1 nor v2c.
+    #[error("the SNMP version is neither 1 nor 2c")]
+    UnsupportedVersion,
+    /// The PDU's tag, which is none of SNMP's.
+    #[error("tag {0:#04x} is no SNMP PDU")]
+    UnknownPdu(u8),
+    /// A name is not an OID.
+    #[error("bad name: {0}")]
+    BadName(OidError),
+}
+
+const _: () = assert!(size_of::<DecodeError>() <= 4);
+
+/// The bytes not yet read. A nested value gets a cursor of its own.
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a>(pub(super) &'a [u8]);
+
+impl<'a> Reader<'a> {
+    #[inline]
+    fn byte(&mut self) -> Result<u8, DecodeError> {
+        self.0.split_off_first().copied().ok_or(DecodeError::Truncated)
+    }
+
+    /// Reads a tag and a length, which may exceed what is left.
+    #[inline]
+    pub(super) fn head(&mut self) -> Result<(u8, usize), DecodeError> {
+        let tag = self.byte()?;
+        let len = match self.byte()? {
+            short @ ..0x80 => short.into(),
+            0x80 => return Err(DecodeError::IndefiniteLength),
+            // RFC 3417 section 8 allows the long form anywhere, with spare zeros.
+            long => self
+                .take((long & 0x7f).into())?
+                .iter()
+                .fold(0usize, |len, &byte| len.saturating_mul(256).saturating_add(byte.into())),
+        };
+        Ok((tag, len))
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, len: usize) -> Result<&'a [u8], DecodeError> {
+        self.0.split_off(..len).ok_or(DecodeError::Truncated)
+    }
+
+    /// The contents of the next value, which must have the tag `wanted`.
+    #[inline]
+    pub(super) fn contents(&mut self, wanted: u8) -> Result<&'a [u8], DecodeError> {
+        match self.0.first() {
+            Some(&found) if found != wanted => Err(DecodeError::WrongTag { wanted, found }),
+            _ => self.head().and_then(|(_, len)| self.take(len)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self, wanted: u8) -> Result<Self, DecodeError> {
+        self.contents(wanted).map(Self)
+    }
+
+    /// An INTEGER of the header. One sent as its unsigned 32-bit pattern is taken as that pattern.
+    #[inline]
+    pub(super) fn integer(&mut self) -> Result<i32, DecodeError> {
+        signed(self.contents(tag::INTEGER)?)
+            .filter(|number| (i32::MIN.into()..=u32::MAX.into()).contains(number))
+            .map(|number| number as i32)
+            .ok_or(DecodeError::BadField)
+    }
+}
+
+/// A two's complement number padded to any width, unless it is empty or beyond 64 bits.
+#[inline]
+pub(super) fn signed(contents: &[u8]) -> Option<i64> {
+    let (&first, rest) = contents.split_first()?;
+    rest.iter().try_fold(i64::from(first as i8), |number, &byte| {
+        Some(number.checked_mul(256)? | i64::from(byte))
+    })
+}
+
+/// An unsigned number with any count of leading zeros, unless it is empty or beyond 64 bits.
+#[inline]
+pub(super) fn unsigned(contents: &[u8]) -> Option<u64> {
+    let (&first, rest) = contents.split_first()?;
+    rest.iter().try_fold(u64::from(first), |number, &byte| {
+        Some(number.checked_mul(256)? | u64::from(byte))
+    })
+}

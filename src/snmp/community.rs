@@ -1,0 +1,38 @@
+//! The password of SNMP v1 and v2c.
+
+use std::{fmt, sync::Arc};
+
+/// A community string. It is cheap to clone, and `Debug` does not show it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Community(Arc<[u8]>);
+
+impl Community {
+    /// Copies the secret.
+    pub fn new(secret: impl AsRef<[u8]>) -> Self {
+        Self(secret.as_ref().into())
+    }
+
+    /// The secret itself.
+    pub fn expose(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// `public`, which agents are shipped with.
+impl Default for Community {
+    fn default() -> Self {
+        Self::new("public")
+    }
+}
+
+impl From<&str> for Community {
+    fn from(secret: &str) -> Self {
+        Self::new(secret)
+    }
+}
+
+impl fmt::Debug for Community {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Community(..)")
+    }
+}

@@ -1,0 +1,258 @@
+//! Encoding messages into the caller's buffer, with every length and integer in its shortest form.
+
+use std::{fmt, net::IpAddr};
+
+use super::{Header, Pdu, Value, Version, ber::tag};
+use crate::oid::Oid;
+
+/// The message does not fit the buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the message does not fit the buffer")]
+#[non_exhaustive]
+pub struct EncodeError;
+
+impl Header<'_> {
+    /// Writes a whole message at the start of `buffer`, and returns that part of it.
+    pub fn encode<'v, 'b>(
+        &self,
+        varbinds: impl IntoIterator<Item = (Oid<'v>, Value<'v>)>,
+        buffer: &'b mut [u8],
+    ) -> Result<&'b [u8], EncodeError> {
+        let mut encoder = Encoder::new(buffer);
+        for (name, value) in varbinds {
+            encoder.push(name, value)?;
+        }
+        encoder.finish(self)
+    }
+}
+
+/// Builds a message a varbind at a time, for callers that fill a datagram until it is full.
+pub struct Encoder<'b> {
+    buffer: &'b mut [u8],
+    len: usize,
+}
+
+impl<'b> Encoder<'b> {
+    /// Starts a message in `buffer`.
+    pub fn new(buffer: &'b mut [u8]) -> Self {
+        Self { buffer, len: 0 }
+    }
+
+    /// The bytes that the varbinds take so far. The header will add its community and up to 40 more.
+    pub fn varbinds_len(&self) -> usize {
+        self.len
+    }
+
+    /// Adds a varbind, or changes nothing if it does not fit.
+    #[inline]
+    pub fn push(&mut self, name: Oid<'_>, value: Value<'_>) -> Result<(), EncodeError> {
+        let mut scratch = [0; 16];
+        let (name, value) = (Field::oid(name), Field::value(value, &mut scratch));
+        let len = name.len() + value.len();
+        let mut writer = self.claim(head_len(len) + len)?;
+        writer.head(tag::SEQUENCE, len);
+        writer.field(name);
+        writer.field(value);
+        Ok(())
+    }
+
+    /// Adds a request's varbind, whose name is in two pieces of BER.
+    #[inline]
+    pub(crate) fn ask(&mut self, root: &[u8], tail: &[u8]) -> Result<(), EncodeError> {
+        let name_len = root.len() + tail.len();
+        let len = head_len(name_len) + name_len + 2;
+        let mut writer = self.claim(head_len(len) + len)?;
+        writer.head(tag::SEQUENCE, len);
+        writer.head(tag::OID, name_len);
+        writer.bytes(root);
+        writer.bytes(tail);
+        writer.head(tag::NULL, 0);
+        Ok(())
+    }
+
+    #[inline]
+    fn claim(&mut self, len: usize) -> Result<Writer<'_>, EncodeError> {
+        let claimed = self.buffer[self.len..].get_mut(..len).ok_or(EncodeError)?;
+        self.len += len;
+        Ok(Writer(claimed))
+    }
+
+    /// Puts the header in front of the varbinds, and returns the message.
+    pub fn finish(self, header: &Header<'_>) -> Result<&'b [u8], EncodeError> {
+        let octets;
+        let integer = |number: i32| Field::Number(tag::INTEGER, number.into());
+        let count = |count: u32| integer(i32::try_from(count).unwrap_or(i32::MAX));
+        let plain = |id: super::RequestId| [integer(id.0), integer(0), integer(0)];
+        let (kind, fields): (u8, &[Field<'_>]) = match header.pdu {
+            Pdu::Get(id) => (tag::GET, &plain(id)),
+            Pdu::GetNext(id) => (tag::GET_NEXT, &plain(id)),
+            Pdu::Set(id) => (tag::SET, &plain(id)),
+            Pdu::Inform(id) => (tag::INFORM, &plain(id)),
+            Pdu::Trap(id) => (tag::TRAP, &plain(id)),
+            Pdu::Report(id) => (tag::REPORT, &plain(id)),
+            Pdu::GetBulk { id, non_repeaters, max_repetitions } => {
+                (tag::GET_BULK, &[integer(id.0), count(non_repeaters), count(max_repetitions)])
+            }
+            Pdu::Response { id, status, index } => {
+                (tag::RESPONSE, &[integer(id.0), integer(status.0), count(index)])
+            }
+            Pdu::TrapV1(trap) => {
+                octets = trap.agent.octets();
+                (
+                    tag::TRAP_V1,
+                    &[
+                        Field::oid(trap.enterprise),
+                        Field::Bytes(tag::IP_ADDRESS, &octets),
+                        integer(trap.generic),
+                        integer(trap.specific),
+                        Field::Number(tag::TIME_TICKS, trap.uptime.into()),
+                    ],
+                )
+            }
+        };
+        let version = integer(match header.version {
+            Version::V1 => 0,
+            Version::V2c => 1,
+        });
+        let community = Field::Bytes(tag::OCTET_STRING, header.community);
+
+        let pdu_len = fields.iter().map(Field::len).sum::<usize>() + head_len(self.len) + self.len;
+        let message_len = version.len() + community.len() + head_len(pdu_len) + pdu_len;
+        let total = head_len(message_len) + message_len;
+        let message = self.buffer.get_mut(..total).ok_or(EncodeError)?;
+        message.copy_within(..self.len, total - self.len);
+
+        let mut writer = Writer(message);
+        writer.head(tag::SEQUENCE, message_len);
+        writer.field(version);
+        writer.field(community);
+        writer.head(kind, pdu_len);
+        fields.iter().for_each(|&field| writer.field(field));
+        writer.head(tag::SEQUENCE, self.len);
+        Ok(message)
+    }
+}
+
+impl fmt::Debug for Encoder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Encoder").field("varbinds_len", &self.len).finish_non_exhaustive()
+    }
+}
+
+/// A primitive value under its tag, whose length is known before it is written.
+#[derive(Clone, Copy)]
+enum Field<'a> {
+    Number(u8, i128),
+    Bytes(u8, &'a [u8]),
+    PaddedOid(Oid<'a>),
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    fn oid(oid: Oid<'a>) -> Self {
+        oid.shortest().map_or(Self::PaddedOid(oid), |ber| Self::Bytes(tag::OID, ber))
+    }
+
+    #[inline(always)]
+    fn value(value: Value<'a>, scratch: &'a mut [u8; 16]) -> Self {
+        match value {
+            Value::Integer(number) => Self::Number(tag::INTEGER, number.into()),
+            Value::Counter32(number) => Self::Number(tag::COUNTER32, number.into()),
+            Value::Gauge32(number) => Self::Number(tag::GAUGE32, number.into()),
+            Value::TimeTicks(number) => Self::Number(tag::TIME_TICKS, number.into()),
+            Value::Counter64(number) => Self::Number(tag::COUNTER64, number.into()),
+            Value::OctetString(bytes) => Self::Bytes(tag::OCTET_STRING, bytes),
+            Value::Opaque(bytes) => Self::Bytes(tag::OPAQUE, bytes),
+            Value::Oid(oid) => Self::oid(oid),
+            Value::IpAddress(IpAddr::V4(address)) => {
+                Self::joined(scratch, tag::IP_ADDRESS, &[], &address.octets())
+            }
+            Value::IpAddress(IpAddr::V6(address)) => {
+                Self::joined(scratch, tag::IP_ADDRESS, &[], &address.octets())
+            }
+            Value::Float(number) => {
+                Self::joined(scratch, tag::OPAQUE, &tag::OPAQUE_FLOAT, &number.to_be_bytes())
+            }
+            Value::Double(number) => {
+                Self::joined(scratch, tag::OPAQUE, &tag::OPAQUE_DOUBLE, &number.to_be_bytes())
+            }
+            Value::Null => Self::Bytes(tag::NULL, &[]),
+            Value::Invalid => Self::Bytes(tag::INTEGER, &[]),
+            Value::NoSuchObject => Self::Bytes(tag::NO_SUCH_OBJECT, &[]),
+            Value::NoSuchInstance => Self::Bytes(tag::NO_SUCH_INSTANCE, &[]),
+            Value::EndOfMibView => Self::Bytes(tag::END_OF_MIB_VIEW, &[]),
+        }
+    }
+
+    fn joined(scratch: &'a mut [u8], tag: u8, head: &[u8], rest: &[u8]) -> Self {
+        let mut writer = Writer(scratch);
+        writer.bytes(head);
+        writer.bytes(rest);
+        Self::Bytes(tag, &scratch[..head.len() + rest.len()])
+    }
+
+    #[inline(always)]
+    fn contents_len(&self) -> usize {
+        match *self {
+            Self::Number(_, number) => {
+                let magnitude = (number ^ (number >> 127)) as u64;
+                (64 - magnitude.leading_zeros() as usize) / 8 + 1
+            }
+            Self::Bytes(_, bytes) => bytes.len(),
+            Self::PaddedOid(oid) => oid.shortest_bytes().count(),
+        }
+    }
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        head_len(self.contents_len()) + self.contents_len()
+    }
+}
+
+/// The size of the tag and length in front of `len` bytes.
+#[inline(always)]
+fn head_len(len: usize) -> usize {
+    if len < 0x80 { 2 } else { 3 + len.ilog2() as usize / 8 }
+}
+
+/// Fills a slice that was measured to fit.
+struct Writer<'b>(&'b mut [u8]);
+
+impl Writer<'_> {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        let (written, rest) = std::mem::take(&mut self.0).split_at_mut(bytes.len());
+        written.copy_from_slice(bytes);
+        self.0 = rest;
+    }
+
+    #[inline(always)]
+    fn head(&mut self, tag: u8, len: usize) {
+        match head_len(len) - 2 {
+            0 => self.bytes(&[tag, len as u8]),
+            width => {
+                self.bytes(&[tag, 0x80 | width as u8]);
+                self.bytes(&len.to_be_bytes()[size_of::<usize>() - width..]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn field(&mut self, field: Field<'_>) {
+        let len = field.contents_len();
+        match field {
+            Field::Number(tag, number) => {
+                self.head(tag, len);
+                self.bytes(&number.to_be_bytes()[size_of::<i128>() - len..]);
+            }
+            Field::Bytes(tag, bytes) => {
+                self.head(tag, len);
+                self.bytes(bytes);
+            }
+            Field::PaddedOid(oid) => {
+                self.head(tag::OID, len);
+                oid.shortest_bytes().for_each(|byte| self.bytes(&[byte]));
+            }
+        }
+    }
+}

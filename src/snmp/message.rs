@@ -1,0 +1,111 @@
+//! Decoding a message down to its list of varbinds.
+
+use std::net::Ipv4Addr;
+
+use super::{
+    DecodeError, ErrorStatus, Header, Oddities, Oddity, Pdu, RequestId, TrapV1, Varbinds, Version,
+    ber::{self, Reader, tag},
+    varbind,
+};
+
+/// A decoded message, which borrows its datagram.
+#[derive(Clone, Debug)]
+pub struct Message<'a> {
+    /// The version, community and kind.
+    pub header: Header<'a>,
+    /// What was odd outside the varbinds, which report their own.
+    pub oddities: Oddities,
+    varbinds: Varbinds<'a>,
+}
+
+impl<'a> Message<'a> {
+    /// Reads the header. The varbinds are read, and checked, as they are visited.
+    #[inline]
+    pub fn decode(datagram: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut oddities = Oddities::NONE;
+        let mut datagram = Reader(datagram);
+        let mut message = datagram.enter(tag::SEQUENCE)?;
+        let version = match message.integer()? {
+            0 => Version::V1,
+            1 => Version::V2c,
+            _ => return Err(DecodeError::UnsupportedVersion),
+        };
+        let community = message.contents(tag::OCTET_STRING)?;
+        let (kind, len) = message.head()?;
+        let mut fields = Reader(message.take(len)?);
+        let pdu = match kind {
+            tag::TRAP_V1 => Pdu::TrapV1(trap_v1(&mut fields, &mut oddities)?),
+            _ => pdu(kind, &mut fields)?,
+        };
+        let varbinds = Varbinds::new(fields.contents(tag::SEQUENCE)?, version);
+
+        if community.is_empty() {
+            oddities.insert(Oddity::EmptyCommunity);
+        }
+        if [datagram, message, fields].iter().any(|rest| !rest.0.is_empty()) {
+            oddities.insert(Oddity::TrailingBytes);
+        }
+        Ok(Self { header: Header { version, community, pdu }, oddities, varbinds })
+    }
+
+    /// The names and their values, in the order sent.
+    #[inline]
+    pub fn varbinds(&self) -> Varbinds<'a> {
+        self.varbinds.clone()
+    }
+}
+
+#[inline]
+fn pdu(kind: u8, fields: &mut Reader<'_>) -> Result<Pdu<'static>, DecodeError> {
+    if !(tag::GET..=tag::REPORT).contains(&kind) {
+        return Err(DecodeError::UnknownPdu(kind));
+    }
+    let (id, second, third) = (RequestId(fields.integer()?), fields.integer()?, fields.integer()?);
+    // RFC 3416 section 4.2.3 reads a negative count as zero.
+    let count = |field: i32| field.max(0) as u32;
+    Ok(match kind {
+        tag::RESPONSE => {
+            let index = if second == 0 { 0 } else { count(third) };
+            Pdu::Response { id, status: ErrorStatus(second), index }
+        }
+        tag::GET => Pdu::Get(id),
+        tag::GET_NEXT => Pdu::GetNext(id),
+        tag::GET_BULK => {
+            Pdu::GetBulk { id, non_repeaters: count(second), max_repetitions: count(third) }
+        }
+        tag::SET => Pdu::Set(id),
+        tag::INFORM => Pdu::Inform(id),
+        tag::TRAP => Pdu::Trap(id),
+        _ => Pdu::Report(id),
+    })
+}
+
+fn trap_v1<'a>(
+    fields: &mut Reader<'a>,
+    oddities: &mut Oddities,
+) -> Result<TrapV1<'a>, DecodeError> {
+    let enterprise =
+        varbind::name(fields.contents(tag::OID)?, oddities).map_err(DecodeError::BadName)?;
+    let agent = <[u8; 4]>::try_from(fields.contents(tag::IP_ADDRESS)?).unwrap_or_else(|_| {
+        oddities.insert(Oddity::InvalidValue);
+        [0; 4]
+    });
+    let (generic, specific) = (fields.integer()?, fields.integer()?);
+    let uptime = ber::unsigned(fields.contents(tag::TIME_TICKS)?).ok_or(DecodeError::BadField)?;
+    let uptime = varbind::wrapped(uptime, oddities);
+    Ok(TrapV1 { enterprise, agent: Ipv4Addr::from(agent), generic, specific, uptime })
+}
+
+/// The request-id of a response that may be cut short or broken after it.
+pub(crate) fn response_id(datagram: &[u8]) -> Option<RequestId> {
+    let mut reader = Reader(datagram);
+    let open = |reader: &mut Reader<'_>, wanted| match reader.head() {
+        Ok((found, _)) => (found == wanted).then_some(()),
+        Err(error) => (error == DecodeError::IndefiniteLength).then_some(()),
+    };
+    open(&mut reader, tag::SEQUENCE)?;
+    reader.integer().ok()?;
+    reader.contents(tag::OCTET_STRING).ok()?;
+    open(&mut reader, tag::RESPONSE)?;
+    reader.integer().ok().map(RequestId)
+}

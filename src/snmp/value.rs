@@ -1,0 +1,129 @@
+//! The values that a name can have.
+
+use std::{
+    fmt::{self, Write},
+    net::IpAddr,
+};
+
+use crate::oid::Oid;
+
+/// An SNMP value, which borrows any bytes that it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// A signed number or an enumeration.
+    Integer(i32),
+    /// Text in any encoding, or binary data.
+    OctetString(&'a [u8]),
+    /// No value, as in a request.
+    Null,
+    /// An object identifier.
+    Oid(Oid<'a>),
+    /// An IPv4 address; from some agents, an IPv6 one.
+    IpAddress(IpAddr),
+    /// A count that wraps at 2<sup>32</sup>.
+    Counter32(u32),
+    /// A level that rises and falls. Unsigned32 is the same type.
+    Gauge32(u32),
+    /// Hundredths of a second, which wrap after 497 days.
+    TimeTicks(u32),
+    /// A count that does not wrap in practice.
+    Counter64(u64),
+    /// Wrapped BER that is neither a float nor a double.
+    Opaque(&'a [u8]),
+    /// A float wrapped in an Opaque.
+    Float(f32),
+    /// A double wrapped in an Opaque.
+    Double(f64),
+    /// Something that has no reading, such as a counter without bytes. It encodes as an empty INTEGER.
+    Invalid,
+    /// The agent does not implement this object.
+    NoSuchObject,
+    /// The agent implements the object, but not this instance.
+    NoSuchInstance,
+    /// The name has no successor.
+    EndOfMibView,
+}
+
+impl<'a> Value<'a> {
+    /// The name of the variant, such as `Counter32`.
+    pub const fn type_name(&self) -> &'static str {
+        match self {
+            Self::Integer(_) => "Integer",
+            Self::OctetString(_) => "OctetString",
+            Self::Null => "Null",
+            Self::Oid(_) => "Oid",
+            Self::IpAddress(_) => "IpAddress",
+            Self::Counter32(_) => "Counter32",
+            Self::Gauge32(_) => "Gauge32",
+            Self::TimeTicks(_) => "TimeTicks",
+            Self::Counter64(_) => "Counter64",
+            Self::Opaque(_) => "Opaque",
+            Self::Float(_) => "Float",
+            Self::Double(_) => "Double",
+            Self::Invalid => "Invalid",
+            Self::NoSuchObject => "NoSuchObject",
+            Self::NoSuchInstance => "NoSuchInstance",
+            Self::EndOfMibView => "EndOfMibView",
+        }
+    }
+
+    /// Whether this says that there is no value: `NoSuchObject`, `NoSuchInstance` or `EndOfMibView`.
+    #[inline]
+    pub const fn is_exception(&self) -> bool {
+        matches!(self, Self::NoSuchObject | Self::NoSuchInstance | Self::EndOfMibView)
+    }
+
+    /// The exact number, for each of the integer types.
+    #[inline]
+    pub const fn as_integer(&self) -> Option<i128> {
+        match *self {
+            Self::Integer(number) => Some(number as i128),
+            Self::Counter32(number) | Self::Gauge32(number) | Self::TimeTicks(number) => {
+                Some(number as i128)
+            }
+            Self::Counter64(number) => Some(number as i128),
+            _ => None,
+        }
+    }
+
+    /// The text of an `OctetString` or `Opaque` that is text: UTF-8 with no control characters but
+    /// tab, line feed and carriage return. A C terminator is dropped.
+    pub fn as_text(&self) -> Option<&'a str> {
+        let (Self::OctetString(bytes) | Self::Opaque(bytes)) = *self else { return None };
+        let bytes = match bytes {
+            [text @ .., 0] if !text.is_empty() => text,
+            _ => bytes,
+        };
+        let text = std::str::from_utf8(bytes).ok()?;
+        text.chars().all(|c| !c.is_control() || matches!(c, '\t' | '\n' | '\r')).then_some(text)
+    }
+}
+
+/// Shows the value on one line that is safe for a terminal: text with anything unprintable escaped,
+/// other bytes in hex, and the type's name where there is no value.
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Integer(number) => number.fmt(f),
+            Self::Counter32(number) | Self::Gauge32(number) | Self::TimeTicks(number) => {
+                number.fmt(f)
+            }
+            Self::Counter64(number) => number.fmt(f),
+            Self::Float(number) => number.fmt(f),
+            Self::Double(number) => number.fmt(f),
+            Self::Oid(oid) => oid.fmt(f),
+            Self::IpAddress(address) => address.fmt(f),
+            Self::OctetString(bytes) | Self::Opaque(bytes) => match self.as_text() {
+                Some(text) => text.chars().try_for_each(|c| match c {
+                    '"' | '\'' => f.write_char(c),
+                    _ => write!(f, "{}", c.escape_debug()),
+                }),
+                None => bytes.iter().enumerate().try_for_each(|(position, byte)| {
+                    write!(f, "{}{byte:02X}", if position == 0 { "" } else { " " })
+                }),
+            },
+            _ => f.pad(self.type_name()),
+        }
+    }
+}
