@@ -4,8 +4,12 @@
 
 pub mod net;
 pub mod oid;
+#[cfg(feature = "sim")]
+pub mod sim;
+pub mod snapshot;
 pub mod snmp;
 
 pub use net::{BufferPool, Connection};
 pub use oid::{Memo, Oid, OidBuf, PackedOid};
+pub use snapshot::{Snapshot, SnapshotBuf};
 pub use snmp::{Community, Message, Value, Version};

@@ -6,7 +6,7 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use super::{Arcs, OidBuf, OidError, arcs, text};
+use super::{Arcs, Ber, OidBuf, OidError, arcs, text};
 
 /// An SNMP object identifier that borrows its BER bytes.
 ///
@@ -101,7 +101,7 @@ impl<'a> Oid<'a> {
     /// An owned copy.
     pub fn to_buf(self) -> OidBuf {
         OidBuf::trusted(match self.shortest() {
-            Some(ber) => ber.into(),
+            Some(ber) => Ber::from_slice(ber),
             None => self.shortest_bytes().collect(),
         })
     }
@@ -142,7 +142,7 @@ impl Hash for Oid<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self.shortest() {
             Some(ber) => ber.hash(state),
-            None => self.to_buf().hash(state),
+            None => self.to_buf().as_ber().hash(state),
         }
     }
 }

@@ -2,11 +2,18 @@
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
+use smallvec::SmallVec;
+
 use super::{MAX_ARCS, Oid, arcs::push_arc};
 
+/// The bytes of a name. Nearly every name of a table's cell fits the inline part.
+pub(crate) type Ber = SmallVec<[u8; 24]>;
+
 /// An SNMP object identifier that owns its bytes. See [`Oid`] for what it can do.
+///
+/// A name of up to 24 bytes on the wire is held inline, and needs no allocation.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct OidBuf(Box<[u8]>);
+pub struct OidBuf(Ber);
 
 impl OidBuf {
     /// Builds a name from its arcs.
@@ -20,7 +27,7 @@ impl OidBuf {
         if first > 2 || (first < 2 && second > 39) {
             return Err(OidError::BadRoot);
         }
-        let mut ber = Vec::with_capacity(16);
+        let mut ber = Ber::new();
         push_arc(&mut ber, u64::from(first) * 40 + u64::from(second));
         for (arc, count) in arcs.zip(3..) {
             if count > MAX_ARCS {
@@ -28,11 +35,12 @@ impl OidBuf {
             }
             push_arc(&mut ber, arc?.into());
         }
-        Ok(Self(ber.into()))
+        Ok(Self(ber))
     }
 
     /// Wraps bytes that are known to be valid and in their shortest form.
-    pub(crate) fn trusted(ber: Box<[u8]>) -> Self {
+    #[inline]
+    pub(crate) fn trusted(ber: Ber) -> Self {
         Self(ber)
     }
 

@@ -5,6 +5,9 @@ use std::{fmt, net::IpAddr};
 use super::{Header, Pdu, Value, Version, ber::tag};
 use crate::oid::Oid;
 
+/// Four lengths of up to 65,535 bytes under their tags, the version, and three 32-bit fields.
+const LARGEST_HEADER: usize = 4 * 4 + 3 + 3 * 6;
+
 /// The message does not fit the buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the message does not fit the buffer")]
@@ -30,17 +33,22 @@ impl Header<'_> {
 pub struct Encoder<'b> {
     buffer: &'b mut [u8],
     len: usize,
+    /// Where the varbinds must end.
+    limit: usize,
 }
 
 impl<'b> Encoder<'b> {
     /// Starts a message in `buffer`.
     pub fn new(buffer: &'b mut [u8]) -> Self {
-        Self { buffer, len: 0 }
+        Self { limit: buffer.len(), buffer, len: 0 }
     }
 
-    /// The bytes that the varbinds take so far. The header will add its community and up to 40 more.
-    pub fn varbinds_len(&self) -> usize {
-        self.len
+    /// Keeps room for the header, so that [`Encoder::finish`] succeeds after any [`Encoder::push`] that did.
+    ///
+    /// The room is enough for any PDU but a v1 trap, whose enterprise has no fixed size.
+    pub fn leaving_room_for(mut self, community: &[u8]) -> Self {
+        self.limit = self.buffer.len().saturating_sub(LARGEST_HEADER + community.len());
+        self
     }
 
     /// Adds a varbind, or changes nothing if it does not fit.
@@ -72,7 +80,8 @@ impl<'b> Encoder<'b> {
 
     #[inline]
     fn claim(&mut self, len: usize) -> Result<Writer<'_>, EncodeError> {
-        let claimed = self.buffer[self.len..].get_mut(..len).ok_or(EncodeError)?;
+        let claimed =
+            self.buffer[..self.limit].get_mut(self.len..self.len + len).ok_or(EncodeError)?;
         self.len += len;
         Ok(Writer(claimed))
     }

@@ -1,0 +1,160 @@
+//! Starting a simulated fleet, and asking about its devices.
+
+use std::{
+    fmt, io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread::{self, JoinHandle},
+};
+
+use super::{Addressing, Asked, Config, JournalEntry, fleet::Fleet, server};
+use crate::{
+    net::batch::{BatchSocket, Calls},
+    snmp::Community,
+};
+
+const SOCKET_BUFFER: usize = 8 << 20;
+/// What Linux charges a socket's buffer for a request of a few hundred bytes.
+const REQUEST_CHARGE: usize = 1280;
+/// Requests that may wait at once: more than a poller has in flight by default.
+const BURST: u32 = 12_000;
+const MAX_SOCKETS: usize = 48;
+
+/// A fleet of simulated agents, served by one thread until this is dropped.
+pub struct Simulator {
+    fleet: Arc<Fleet>,
+    sockets: Arc<[BatchSocket]>,
+    listening: Vec<SocketAddr>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Simulator {
+    /// Opens the sockets, on loopback only, and starts answering.
+    pub fn start(mut config: Config) -> io::Result<Self> {
+        config.check()?;
+        let first = open(config.addressing, config.port).or_else(|error| {
+            let unable = matches!(
+                error.kind(),
+                io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied
+            );
+            if !unable || config.addressing != Addressing::Address {
+                return Err(error);
+            }
+            config.addressing = Addressing::Community;
+            open(config.addressing, config.port)
+        })?;
+        // Where the system grants small buffers, more sockets keep a burst of requests from being lost.
+        let count =
+            (config.devices.min(BURST) as usize * REQUEST_CHARGE).div_ceil(first.granted().max(1));
+        let others = (1..count.min(MAX_SOCKETS)).map(|_| open(config.addressing, 0));
+        let sockets: Arc<[_]> = [Ok(first)].into_iter().chain(others).collect::<io::Result<_>>()?;
+        let listening = sockets.iter().map(BatchSocket::local_addr).collect::<io::Result<_>>()?;
+
+        let fleet = Arc::new(Fleet::new(config));
+        let thread = thread::Builder::new().name("simulator".into()).spawn({
+            let (fleet, sockets) = (fleet.clone(), sockets.clone());
+            move || server::serve(&fleet, &sockets)
+        })?;
+        Ok(Self { fleet, sockets, listening, thread: Some(thread) })
+    }
+
+    /// The device with this number, counted from 0.
+    ///
+    /// # Panics
+    ///
+    /// If the fleet is not that large.
+    pub fn device(&self, number: u32) -> Device<'_> {
+        assert!(number < self.fleet.config.devices, "the simulator has no device {number}");
+        Device { simulator: self, number }
+    }
+
+    /// Every device, in order.
+    pub fn devices(&self) -> impl ExactSizeIterator<Item = Device<'_>> {
+        (0..self.fleet.config.devices).map(|number| Device { simulator: self, number })
+    }
+
+    /// What all the devices together were asked.
+    pub fn asked(&self) -> Asked {
+        self.fleet.devices.iter().fold(Asked::default(), |total, device| device.add_to(total))
+    }
+
+    /// The requests since the last call, oldest first, up to [`Config::journal`] of them.
+    pub fn take_journal(&self) -> Vec<JournalEntry> {
+        self.fleet.take_journal()
+    }
+
+    /// Requests that the kernel dropped before the simulator could read them (on Linux).
+    pub fn kernel_drops(&self) -> u64 {
+        self.sockets.iter().map(BatchSocket::drops).sum()
+    }
+}
+
+fn open(addressing: Addressing, port: u16) -> io::Result<BatchSocket> {
+    let ip: IpAddr = match addressing {
+        Addressing::Address => return BatchSocket::bind_all_loopback(port, SOCKET_BUFFER),
+        Addressing::Community => Ipv4Addr::LOCALHOST.into(),
+        Addressing::CommunityV6 => Ipv6Addr::LOCALHOST.into(),
+    };
+    BatchSocket::bind((ip, port).into(), SOCKET_BUFFER, Calls::Batched)
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        self.fleet.stopping.store(true, Relaxed);
+        // A panic on the thread has been printed already.
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}
+
+impl fmt::Debug for Simulator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulator")
+            .field("config", &self.fleet.config)
+            .field("listening", &self.listening)
+            .finish()
+    }
+}
+
+/// One device of a [`Simulator`].
+#[derive(Clone, Copy, Debug)]
+pub struct Device<'a> {
+    simulator: &'a Simulator,
+    number: u32,
+}
+
+impl Device<'_> {
+    /// Its number, counted from 0.
+    pub fn number(self) -> u32 {
+        self.number
+    }
+
+    /// Where to send its requests.
+    pub fn address(self) -> SocketAddr {
+        let Simulator { fleet, listening, .. } = self.simulator;
+        let mut address = listening[self.number as usize % listening.len()];
+        if fleet.config.addressing == Addressing::Address {
+            address.set_ip(Fleet::address(self.number).into());
+        }
+        address
+    }
+
+    /// The community that its requests must carry.
+    pub fn community(self) -> Community {
+        self.simulator.fleet.community(self.number)
+    }
+
+    /// What it was asked.
+    pub fn asked(self) -> Asked {
+        self.simulator.fleet.devices[self.number as usize].add_to(Asked::default())
+    }
+
+    /// Whether it ignores requests.
+    pub fn is_dead(self) -> bool {
+        self.simulator.fleet.devices[self.number as usize].dead.load(Relaxed)
+    }
+
+    /// Makes it ignore requests, or answer them again.
+    pub fn set_dead(self, dead: bool) {
+        self.simulator.fleet.devices[self.number as usize].dead.store(dead, Relaxed);
+    }
+}

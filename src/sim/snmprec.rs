@@ -1,0 +1,155 @@
+//! Reading snmpsim's recordings: one `OID|tag|value` a line.
+
+use std::{collections::BTreeMap, net::IpAddr, str::FromStr};
+
+use super::{
+    Agent,
+    agent::{Content, Object},
+};
+use crate::{
+    oid::{OidBuf, OidError},
+    snmp::Value,
+};
+
+/// Leaves room for a name and a header in one datagram.
+const LONGEST_STRING: usize = 64_000;
+
+/// A device read from an snmprec file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recording {
+    /// Serves the recorded values, unchanging.
+    pub agent: Agent,
+    /// The lines that were left out, and why.
+    pub warnings: Vec<SnmprecError>,
+}
+
+/// What is wrong with a line of an snmprec file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct SnmprecError {
+    line: usize,
+    cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+enum Cause {
+    #[error("expected OID|tag|value")]
+    Shape,
+    #[error("the file is UTF-16; save it as UTF-8")]
+    Utf16,
+    #[error("bad OID: {0}")]
+    Oid(#[from] OidError),
+    #[error("the tag is none of 2, 4, 5, 6, 64 to 68 and 70, with an optional x for hex")]
+    Tag,
+    #[error("the value is not {0}")]
+    Value(&'static str),
+    #[error("the file holds no values")]
+    Empty,
+    #[error("left out: a computed value without value= or initial=")]
+    Computed,
+    #[error("left out: it records that there is no value")]
+    Exception,
+    #[error("left out: an earlier line has the same OID")]
+    Repeated,
+}
+
+impl Recording {
+    /// Reads a file's bytes. Lines may be in any order, and `#` starts a comment line.
+    ///
+    /// A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
+    pub fn parse(file: &[u8]) -> Result<Self, SnmprecError> {
+        if file.starts_with(b"\xff\xfe")
+            || file.starts_with(b"\xfe\xff")
+            || file.get(..2).is_some_and(|it| it.contains(&0))
+        {
+            return Err(SnmprecError { line: 1, cause: Cause::Utf16 });
+        }
+        let file = file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file);
+        let line_end = if file.contains(&b'\n') { b'\n' } else { b'\r' };
+        let (mut objects, mut warnings) = (BTreeMap::new(), Vec::new());
+        for (text, line) in file.split(|&byte| byte == line_end).zip(1..) {
+            let text = text.strip_suffix(b"\r").unwrap_or(text).trim_ascii_start();
+            if text.is_empty() || text.starts_with(b"#") {
+                continue;
+            }
+            match parse_line(text) {
+                Ok(object) if objects.contains_key(&object.name) => {
+                    warnings.push(SnmprecError { line, cause: Cause::Repeated });
+                }
+                Ok(object) => drop(objects.insert(object.name.clone(), object)),
+                Err(cause @ (Cause::Computed | Cause::Exception)) => {
+                    warnings.push(SnmprecError { line, cause })
+                }
+                Err(cause) => return Err(SnmprecError { line, cause }),
+            }
+        }
+        if objects.is_empty() {
+            return Err(SnmprecError { line: 1, cause: Cause::Empty });
+        }
+        Ok(Self { agent: Agent { objects: objects.into_values().collect() }, warnings })
+    }
+}
+
+fn parse_line(line: &[u8]) -> Result<Object, Cause> {
+    let mut fields = line.splitn(3, |&byte| byte == b'|');
+    let mut field = || fields.next().ok_or(Cause::Shape);
+    let (name, tag, value) = (text(field()?), text(field()?), field()?);
+    let name: OidBuf = name.parse()?;
+    let (tag, value, computed_in_hex) = match tag.split_once(':') {
+        None => (tag, value, false),
+        Some((tag, _module)) => {
+            let option =
+                |key: &[u8]| value.split(|&byte| byte == b',').find_map(|it| it.strip_prefix(key));
+            match option(b"value=").or_else(|| option(b"initial=")) {
+                Some(value) => (tag, value, false),
+                None => (tag, option(b"hexvalue=").ok_or(Cause::Computed)?, true),
+            }
+        }
+    };
+    let content = match tag.strip_suffix('x').or(computed_in_hex.then_some(tag)) {
+        Some(tag) => content(tag, &unhex(value).ok_or(Cause::Value("pairs of hex digits"))?, true),
+        None => content(tag, value, false),
+    }?;
+    Ok(Object { name, content })
+}
+
+fn content(tag: &str, value: &[u8], was_hex: bool) -> Result<Content, Cause> {
+    if value.len() > LONGEST_STRING {
+        return Err(Cause::Value("short enough for a datagram"));
+    }
+    let unsigned = || parsed(value, "a number from 0 to 4294967295");
+    Ok(Content::Plain(match tag {
+        "2" => Value::Integer(parsed(value, "a number from -2147483648 to 2147483647")?),
+        "4" => return Ok(Content::String(value.into())),
+        "5" => Value::Null,
+        "6" => return parsed(value, "an OID").map(Content::Oid),
+        "64" => Value::IpAddress(match <[u8; 4]>::try_from(value) {
+            Ok(octets) => octets.into(),
+            Err(_) if was_hex => return Err(Cause::Value("four bytes")),
+            Err(_) => IpAddr::V4(parsed(value, "an IPv4 address")?),
+        }),
+        "65" => Value::Counter32(unsigned()?),
+        "66" => Value::Gauge32(unsigned()?),
+        "67" => Value::TimeTicks(unsigned()?),
+        "68" => return Ok(Content::Opaque(value.into())),
+        "70" => Value::Counter64(parsed(value, "a number from 0 to 18446744073709551615")?),
+        "128" | "129" | "130" => return Err(Cause::Exception),
+        _ => return Err(Cause::Tag),
+    }))
+}
+
+/// A field that should be ASCII. Other bytes become text that no parser accepts.
+fn text(field: &[u8]) -> &str {
+    std::str::from_utf8(field.trim_ascii()).unwrap_or("?")
+}
+
+fn parsed<T: FromStr>(value: &[u8], expected: &'static str) -> Result<T, Cause> {
+    text(value).parse().map_err(|_| Cause::Value(expected))
+}
+
+fn unhex(digits: &[u8]) -> Option<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    let (pairs, []) = digits.trim_ascii().as_chunks() else { return None };
+    pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect()
+}

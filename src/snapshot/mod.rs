@@ -1,0 +1,49 @@
+//! One poll's values as compact bytes, which decode without the plan that made them.
+//!
+//! A snapshot is a list of [`Run`]s in OID order, one for each name or subtree that was asked for.
+//! Names are stored as their difference from the one before, and numbers as varints, so a table's
+//! cell takes two to six bytes. The bytes are a stable format, described in `docs/snapshots.md`.
+//!
+//! ```
+//! use cablewatch::{OidBuf, Snapshot, Value, snapshot::SnapshotBuilder};
+//!
+//! let column: OidBuf = "1.3.6.1.2.1.2.2.1.10".parse()?;
+//! let cell = column.as_oid().join([1])?;
+//! let mut builder = SnapshotBuilder::new();
+//! builder.push_run(column.as_oid(), [(cell.as_oid(), Value::Counter32(7))])?;
+//! let stored = builder.finish().into_bytes();
+//!
+//! let snapshot = Snapshot::from_bytes(&stored)?;
+//! assert_eq!(snapshot.get(cell.as_oid()), Some(Value::Counter32(7)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod cell;
+mod read;
+mod varint;
+#[cfg(test)]
+mod varint_tests;
+mod write;
+
+pub use read::{Run, Runs, Snapshot, Values};
+pub use write::{SnapshotBuf, SnapshotBuilder};
+
+pub(crate) use write::RunWriter;
+
+/// The first byte of every snapshot.
+const VERSION: u8 = 1;
+
+/// Why bytes are not a snapshot, or values cannot be added to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SnapshotError {
+    /// The snapshot's format version, which this release does not know.
+    #[error("the snapshot has format version {0}, and this release reads version {VERSION}")]
+    UnknownVersion(u8),
+    /// The bytes are cut short or changed.
+    #[error("the snapshot is damaged")]
+    Damaged,
+    /// A name is not after the one before it, or is outside its run.
+    #[error("a snapshot's names must ascend, each inside its run")]
+    OutOfOrder,
+}

@@ -1,0 +1,190 @@
+//! Reading snapshots by borrowing.
+
+use std::{fmt, iter::FusedIterator};
+
+use super::{
+    SnapshotError, VERSION,
+    cell::{self, step},
+    varint,
+};
+use crate::{
+    oid::{self, Ber, Oid, OidBuf},
+    snmp::Value,
+};
+
+/// One poll's values, borrowed from their bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Snapshot<'a>(&'a [u8]);
+
+impl<'a> Snapshot<'a> {
+    /// Checks stored bytes from end to end, so that reading them cannot fail.
+    pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, SnapshotError> {
+        match bytes.first() {
+            Some(&VERSION) => Self(bytes).check().ok_or(SnapshotError::Damaged),
+            Some(&other) => Err(SnapshotError::UnknownVersion(other)),
+            None => Err(SnapshotError::Damaged),
+        }
+    }
+
+    fn check(self) -> Option<Self> {
+        let follows = |name: &[u8], before: &[u8]| {
+            Oid::from_ber(name).is_ok_and(|name| name.shortest().is_some())
+                && oid::compare(name, before).is_gt()
+        };
+        let (mut runs, mut last_root) = (self.runs(), Ber::new());
+        while !runs.rest.is_empty() {
+            let run = runs.next().filter(|run| follows(run.root.as_ber(), &last_root))?;
+            let mut values = run.values();
+            while let Some(first_byte) = values.rest.first() {
+                let (step, is_first) = (first_byte >> 4, values.rest.len() == run.body.len());
+                let before = (step == step::SPELLED).then(|| Ber::from_slice(&values.name));
+                values.advance()?;
+                // `advance` lets no small step leave its arc, so those need no other check.
+                let in_order = before.is_none_or(|before| follows(&values.name, &before));
+                (in_order && (step != step::ROOT || is_first)).then_some(())?;
+            }
+            last_root = Ber::from_slice(run.root.as_ber());
+        }
+        Some(self)
+    }
+
+    pub(super) fn trusted(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    /// The bytes, for storing.
+    pub fn as_bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// The runs in OID order. Passing over a run does not decode it.
+    pub fn runs(self) -> Runs<'a> {
+        Runs { rest: &self.0[1..], root: Ber::new() }
+    }
+
+    /// Every name and value, in OID order.
+    pub fn values(self) -> impl Iterator<Item = (OidBuf, Value<'a>)> {
+        self.runs().flat_map(|run| run.values())
+    }
+
+    /// The value of one name.
+    pub fn get(self, name: Oid<'_>) -> Option<Value<'a>> {
+        self.runs()
+            .filter(|run| name.starts_with(run.root()))
+            .flat_map(|run| run.values())
+            .find_map(|(found, value)| (found == name).then_some(value))
+    }
+}
+
+impl fmt::Debug for Snapshot<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.values()).finish()
+    }
+}
+
+/// An iterator over a snapshot's runs.
+#[derive(Clone, Debug)]
+pub struct Runs<'a> {
+    rest: &'a [u8],
+    root: Ber,
+}
+
+impl<'a> Iterator for Runs<'a> {
+    type Item = Run<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Run<'a>> {
+        respell(&mut self.rest, &mut self.root, 0)?;
+        let len_and_complete = varint::read(&mut self.rest)?;
+        let body = self.rest.split_off(..(len_and_complete >> 1).try_into().ok()?)?;
+        let root = OidBuf::trusted(Ber::from_slice(&self.root));
+        Some(Run { root, complete: len_and_complete & 1 == 1, body })
+    }
+}
+
+impl FusedIterator for Runs<'_> {}
+
+/// What came for one name or subtree that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run<'a> {
+    pub(super) root: OidBuf,
+    pub(super) complete: bool,
+    pub(super) body: &'a [u8],
+}
+
+impl<'a> Run<'a> {
+    /// What was asked for. Every name in the run is this one or lies below it.
+    #[inline]
+    pub fn root(&self) -> Oid<'_> {
+        self.root.as_oid()
+    }
+
+    /// Whether it was read to its end. A complete run without values is an object that the device lacks.
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Whether it has no values.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.body.is_empty()
+    }
+
+    /// The names and values, in OID order.
+    #[inline]
+    pub fn values(&self) -> Values<'a> {
+        Values::new(&self.root, self.body)
+    }
+}
+
+/// An iterator over a run's names and values. It allocates only for a name of more than 24 bytes.
+#[derive(Clone, Debug)]
+pub struct Values<'a> {
+    rest: &'a [u8],
+    name: Ber,
+    root_len: usize,
+}
+
+impl<'a> Values<'a> {
+    #[inline]
+    pub(super) fn new(root: &OidBuf, body: &'a [u8]) -> Self {
+        Self { rest: body, name: Ber::from_slice(root.as_ber()), root_len: root.as_ber().len() }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> Option<Value<'a>> {
+        let (step, value) = cell::read(&mut self.rest)?;
+        match step {
+            step::ROOT => {}
+            step::SPELLED => respell(&mut self.rest, &mut self.name, self.root_len)?,
+            _ => {
+                let last = self.name[self.root_len..].last_mut()?;
+                *last = last.checked_add(step).filter(|&last| last < 0x80)?;
+            }
+        }
+        Some(value)
+    }
+}
+
+impl<'a> Iterator for Values<'a> {
+    type Item = (OidBuf, Value<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let value = self.advance()?;
+        Some((OidBuf::trusted(Ber::from_slice(&self.name)), value))
+    }
+}
+
+impl FusedIterator for Values<'_> {}
+
+/// Applies a spelled change to the part of `name` after `fixed` bytes.
+#[inline]
+fn respell(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<()> {
+    let kept =
+        usize::try_from(varint::read(bytes)?).ok().filter(|&kept| kept <= name.len() - fixed)?;
+    name.truncate(fixed + kept);
+    name.extend_from_slice(cell::counted(bytes)?);
+    Some(())
+}

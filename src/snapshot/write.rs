@@ -1,0 +1,198 @@
+//! Building snapshots.
+
+use std::fmt;
+
+use super::{
+    Run, Snapshot, SnapshotError, VERSION, Values,
+    cell::{self, step},
+    varint,
+};
+use crate::{
+    oid::{self, Ber, Oid, OidBuf},
+    snmp::Value,
+};
+
+/// A snapshot that owns its bytes.
+#[derive(Clone, PartialEq, Eq)]
+pub struct SnapshotBuf(Vec<u8>);
+
+impl SnapshotBuf {
+    /// The borrowed form, through which it is read.
+    #[inline]
+    pub fn as_snapshot(&self) -> Snapshot<'_> {
+        Snapshot::trusted(&self.0)
+    }
+
+    /// The names and values in OID order; the same as [`Snapshot::values`].
+    pub fn values(&self) -> impl Iterator<Item = (OidBuf, Value<'_>)> {
+        self.as_snapshot().values()
+    }
+
+    /// The bytes, which [`Snapshot::from_bytes`] reads.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+}
+
+/// A snapshot of nothing.
+impl Default for SnapshotBuf {
+    fn default() -> Self {
+        SnapshotBuilder::new().finish()
+    }
+}
+
+impl fmt::Debug for SnapshotBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_snapshot().fmt(f)
+    }
+}
+
+/// Builds a snapshot from runs, which must come in OID order.
+#[derive(Debug)]
+pub struct SnapshotBuilder {
+    bytes: Vec<u8>,
+    last_root: Ber,
+}
+
+impl SnapshotBuilder {
+    /// Starts a snapshot.
+    pub fn new() -> Self {
+        Self::with_capacity(1)
+    }
+
+    /// Starts a snapshot with room for this many bytes.
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut bytes = Vec::with_capacity(capacity);
+        bytes.push(VERSION);
+        Self { bytes, last_root: Ber::new() }
+    }
+
+    /// Adds a complete run of values, whose names ascend at or below `root`.
+    pub fn push_run<'v>(
+        &mut self,
+        root: Oid<'_>,
+        values: impl IntoIterator<Item = (Oid<'v>, Value<'v>)>,
+    ) -> Result<(), SnapshotError> {
+        let (root, mut run) = (root.to_buf(), RunWriter::default());
+        for (name, value) in values {
+            let name = name.to_buf();
+            if !name.as_ber().strip_prefix(root.as_ber()).is_some_and(|tail| run.push(tail, value))
+            {
+                return Err(SnapshotError::OutOfOrder);
+            }
+        }
+        self.push_checked(&root, true, &run.body)
+    }
+
+    /// Adds a run of another snapshot, without decoding its values.
+    pub fn copy_run(&mut self, run: &Run<'_>) -> Result<(), SnapshotError> {
+        self.push_checked(&run.root, run.complete, run.body)
+    }
+
+    fn push_checked(
+        &mut self,
+        root: &OidBuf,
+        complete: bool,
+        body: &[u8],
+    ) -> Result<(), SnapshotError> {
+        if oid::compare(root.as_ber(), &self.last_root).is_le() {
+            return Err(SnapshotError::OutOfOrder);
+        }
+        self.push_body(root, complete, body);
+        Ok(())
+    }
+
+    /// Adds a run whose root is known to be after the last one.
+    pub(crate) fn push_written(&mut self, root: &OidBuf, complete: bool, run: &RunWriter) {
+        self.push_body(root, complete, &run.body);
+    }
+
+    fn push_body(&mut self, root: &OidBuf, complete: bool, body: &[u8]) {
+        spell(&mut self.bytes, &mut self.last_root, root.as_ber());
+        varint::write(&mut self.bytes, (body.len() as u64) << 1 | u64::from(complete));
+        self.bytes.extend_from_slice(body);
+    }
+
+    /// The snapshot.
+    pub fn finish(self) -> SnapshotBuf {
+        SnapshotBuf(self.bytes)
+    }
+}
+
+impl Default for SnapshotBuilder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Writes how `name` becomes `next`: the count of bytes kept, then the new ones. Updates `name`.
+fn spell(out: &mut Vec<u8>, name: &mut Ber, next: &[u8]) {
+    let kept = name.iter().zip(next).take_while(|(a, b)| a == b).count();
+    varint::write(out, kept as u64);
+    varint::write(out, (next.len() - kept) as u64);
+    out.extend_from_slice(&next[kept..]);
+    name.truncate(kept);
+    name.extend_from_slice(&next[kept..]);
+}
+
+/// The cells of one run, as they arrive. Names are given as tails: the bytes after the run's root.
+#[derive(Debug, Default)]
+pub(crate) struct RunWriter {
+    body: Vec<u8>,
+    tail: Ber,
+}
+
+impl RunWriter {
+    /// Appends a cell if its name is after the last one, and says whether it did.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, tail: &[u8], value: Value<'_>) -> bool {
+        // Most rows differ from the one before only in a slightly larger last byte.
+        if let ([before @ .., last], [new_before @ .., new_last]) = (&mut self.tail[..], tail)
+            && let step @ 1..=step::LARGEST = new_last.wrapping_sub(*last)
+            && before.iter().eq(new_before)
+        {
+            *last = *new_last;
+            cell::write(&mut self.body, step, value);
+            return true;
+        }
+        self.push_spelled(tail, value)
+    }
+
+    #[inline(never)]
+    fn push_spelled(&mut self, tail: &[u8], value: Value<'_>) -> bool {
+        if tail.is_empty() && self.body.is_empty() {
+            cell::write(&mut self.body, step::ROOT, value);
+        } else if oid::compare(tail, &self.tail).is_gt() {
+            cell::write(&mut self.body, step::SPELLED, value);
+            spell(&mut self.body, &mut self.tail, tail);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// The tail of the last name.
+    #[inline]
+    pub(crate) fn tail(&self) -> &[u8] {
+        &self.tail
+    }
+
+    /// The bytes written.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.body.len()
+    }
+
+    pub(crate) fn values(&self, root: &OidBuf) -> Values<'_> {
+        Values::new(root, &self.body)
+    }
+
+    /// Empties the run. It keeps its memory for the next poll, unless that is more than `keep` bytes.
+    pub(crate) fn clear(&mut self, keep: usize) {
+        self.tail.clear();
+        self.body.clear();
+        if self.body.capacity() > keep {
+            self.body = Vec::new();
+        }
+    }
+}
