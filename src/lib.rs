@@ -4,6 +4,7 @@
 
 pub mod net;
 pub mod oid;
+pub mod poll;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod snapshot;
@@ -11,5 +12,6 @@ pub mod snmp;
 
 pub use net::{BufferPool, Connection};
 pub use oid::{Memo, Oid, OidBuf, PackedOid};
+pub use poll::{Client, Fetch, Job, Plan, Poller, Target};
 pub use snapshot::{Snapshot, SnapshotBuf};
 pub use snmp::{Community, Message, Value, Version};

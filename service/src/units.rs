@@ -57,7 +57,10 @@ impl FromStr for Size {
     type Err = UnitError;
 
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        text.trim().parse().map(|bytesize::ByteSize(bytes)| Self(bytes)).map_err(|_| UnitError::Size)
+        text.trim()
+            .parse()
+            .map(|bytesize::ByteSize(bytes)| Self(bytes))
+            .map_err(|_| UnitError::Size)
     }
 }
 

@@ -5,9 +5,11 @@ use std::{
     net::{Ipv4Addr, SocketAddr, UdpSocket},
     ops::Range,
     os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd},
+    sync::Arc,
 };
 
 use socket2::{Domain, Socket, Type};
+use tokio::io::{Interest, unix::AsyncFd};
 
 #[cfg(target_os = "linux")]
 use super::linux;
@@ -93,6 +95,14 @@ impl BatchSocket {
         return linux::drops(self.as_fd()).unwrap_or(0).into();
         #[cfg(not(target_os = "linux"))]
         return 0;
+    }
+
+    /// Has the current tokio runtime report arriving datagrams, until the result is dropped.
+    #[expect(unsafe_code, reason = "registering a descriptor with the system's event queue")]
+    pub(crate) fn watch(self: &Arc<Self>) -> io::Result<AsyncFd<Arc<Self>>> {
+        // SAFETY: the `AsyncFd` owns a reference to the socket, which keeps one descriptor open for
+        // all its life and has no way to replace it.
+        Ok(unsafe { AsyncFd::register_with_interest(self.clone(), Interest::READABLE) }?)
     }
 
     /// Replaces the contents of `inbox` with up to [`BATCH`] waiting datagrams, or with none.
@@ -208,6 +218,11 @@ impl<T> Outbox<T> {
 
     fn used(&self) -> usize {
         self.queued.last().map_or(0, |last| last.at.end)
+    }
+
+    /// Empties it without sending, and returns the tags.
+    pub(crate) fn discard(&mut self) -> impl Iterator<Item = T> {
+        self.queued.drain(..).map(|queued| queued.tag)
     }
 
     /// Whether it must be sent before another datagram is added.

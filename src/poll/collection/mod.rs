@@ -1,0 +1,122 @@
+//! One poll's progress through its plan: what to ask next, and what to make of the answer.
+//!
+//! Nothing here knows about time, loss or other devices.
+
+mod cursor;
+mod reply;
+mod request;
+
+use cursor::{Cursor, State};
+pub(super) use reply::Progress;
+pub(super) use request::{Shape, Shrink};
+
+use super::{
+    Failure, Learned, Plan,
+    learned::Size,
+    plan::{Item, Kind},
+};
+use crate::snapshot::{SnapshotBuf, SnapshotBuilder};
+
+/// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
+const KEPT_BYTES: usize = 16 * 1024;
+const KEPT_CURSORS: usize = 256;
+
+/// It is reused from poll to poll, so that a poller in steady state allocates only snapshots.
+#[derive(Debug, Default)]
+pub(super) struct Collection {
+    /// One for each of the plan's items.
+    cursors: Vec<Cursor>,
+    /// The unfinished items, sorted by state. A request asks for the first few.
+    pending: Vec<u32>,
+    learned: Learned,
+    /// The size that the poll began with.
+    first_size: Size,
+    /// A passing cap on varbinds, while looking for the one that the agent refuses.
+    split: Option<u8>,
+    last_reply_was_empty: bool,
+    values: u32,
+    failure: Option<Failure>,
+}
+
+impl Collection {
+    pub(super) fn start(&mut self, plan: &Plan, mut learned: Learned) {
+        learned.age();
+        (self.learned, self.first_size) = (learned, learned.size);
+        (self.split, self.last_reply_was_empty, self.values) = (None, false, 0);
+        let items = plan.items();
+        self.cursors.reserve_exact(items.len().saturating_sub(self.cursors.len()));
+        self.cursors.resize_with(items.len(), Cursor::default);
+        self.cursors.iter_mut().zip(items).for_each(|(cursor, item)| cursor.start(item.kind));
+        self.pending.clear();
+        self.pending.extend(0..items.len() as u32);
+        self.tidy();
+    }
+
+    /// Drops finished items from `pending`, and puts it in order again.
+    fn tidy(&mut self) {
+        let state = |item: &u32| self.cursors[*item as usize].state;
+        self.pending.retain(|item| state(item) < State::Done);
+        if !self.pending.is_sorted_by_key(state) {
+            self.pending.sort_unstable_by_key(|item| (state(item), *item));
+        }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub(super) fn values(&self) -> u32 {
+        self.values
+    }
+
+    /// The memory that the values take.
+    pub(super) fn bytes(&self) -> usize {
+        self.cursors.iter().map(Cursor::bytes).sum()
+    }
+
+    /// Records why something was not read, unless an earlier reason stands.
+    pub(super) fn fail(&mut self, failure: Failure) {
+        self.failure.get_or_insert(failure);
+    }
+
+    /// Ends the poll, finished or not, and leaves the collection ready for another.
+    pub(super) fn finish(&mut self, plan: &Plan) -> (SnapshotBuf, Option<Failure>, Learned) {
+        let items = plan.items();
+        let mut size = 1;
+        let mut last_root: &[u8] = &[];
+        for (cursor, item) in self.cursors.iter_mut().zip(items) {
+            cursor.put_in_order(item);
+            // The root's new bytes and three lengths, with slack for the varint writer's wide stores.
+            let root = item.root.as_ber();
+            size += root.len() - root.iter().zip(last_root).take_while(|(a, b)| a == b).count();
+            size += cursor.run.len() + 8;
+            last_root = root;
+        }
+        let mut snapshot = SnapshotBuilder::with_capacity(size + 8);
+        let (keep, mut depth) = (KEPT_BYTES / items.len().max(1), 0);
+        for (cursor, item) in self.cursors.iter_mut().zip(items) {
+            snapshot.push_written(&item.root, cursor.state == State::Done, &cursor.run);
+            depth = depth.max(teach(item, cursor));
+            cursor.run.clear(keep);
+        }
+        if self.failure.is_none() && depth > 0 {
+            self.learned.depth = u16::try_from(depth).unwrap_or(0);
+        }
+        if self.cursors.len() > KEPT_CURSORS {
+            (self.cursors, self.pending) = Default::default();
+        }
+        (snapshot.finish(), self.failure.take(), self.learned)
+    }
+}
+
+/// Tells the plan what this poll saw of an item. Returns the depth of a finished column, else 0.
+fn teach(item: &Item, cursor: &Cursor) -> u32 {
+    if let Some(width) = cursor.width() {
+        item.width.observe(width);
+    }
+    if cursor.state != State::Done || matches!(item.kind, Kind::Scalar | Kind::Instance) {
+        return 0;
+    }
+    item.depth.observe(cursor.rows + 1);
+    cursor.rows + 1
+}

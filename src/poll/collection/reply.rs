@@ -1,0 +1,236 @@
+//! Reading a reply into the cursors of the items that its request held.
+
+use super::{Collection, Shape, State, cursor::Step, request::Operation};
+use crate::{
+    oid::Oid,
+    poll::{
+        Failure, Plan,
+        learned::Size,
+        plan::{Item, Kind},
+    },
+    snmp::{DecodeError, ErrorStatus, Oddities, Oddity, Varbind, Varbinds},
+};
+
+/// What came of a reply.
+#[derive(Debug, PartialEq, Eq)]
+pub(in crate::poll) enum Progress {
+    /// The request is answered. If the error is there, it cut the reply short.
+    Answered(Option<DecodeError>),
+    /// Nothing in the reply could be used, and nothing changed.
+    Unreadable(DecodeError),
+}
+
+/// A reply's varbinds, each with its size on the wire.
+struct Source<'a> {
+    varbinds: Varbinds<'a>,
+    oddities: Oddities,
+    error: Option<DecodeError>,
+}
+
+impl<'a> Source<'a> {
+    #[inline(always)]
+    fn next(&mut self) -> Option<(Varbind<'a>, usize)> {
+        let before = self.varbinds.remaining();
+        let varbind = self.varbinds.next()?.map_err(|error| self.error = Some(error)).ok()?;
+        self.oddities |= varbind.oddities;
+        Some((varbind, before - self.varbinds.remaining()))
+    }
+}
+
+impl Collection {
+    /// Notes which try of a request the agent answered, to tell a size limit from a lost packet.
+    #[inline]
+    pub(in crate::poll) fn note_answer(&mut self, first: Shape, answered: Shape) {
+        if answered == first {
+            return self.learned.answered(first.size());
+        }
+        self.learned.answered_smaller(match (first.operation, answered.varbinds()) {
+            // The last try skips many sizes, so come down to it a step at a time.
+            (Operation::GetBulk, 1) => {
+                Size { bulk: false, varbinds: Size::FEW }.at_most(self.learned.size.varbinds)
+            }
+            (_, 1) => self.learned.size.at_most((first.varbinds() / 2).min(Size::FEW)),
+            (_, varbinds) => self.learned.size.at_most(varbinds),
+        });
+    }
+
+    /// Reads a reply without an error-status.
+    pub(in crate::poll) fn read(
+        &mut self,
+        plan: &Plan,
+        shape: Shape,
+        varbinds: Varbinds<'_>,
+        oddities: &mut Oddities,
+    ) -> Progress {
+        let mut source = Source { varbinds, oddities: *oddities, error: None };
+        let used = match shape.operation {
+            Operation::Get => self.read_by_name(plan.items(), shape, &mut source),
+            _ => self.read_by_position(plan.items(), shape, &mut source),
+        };
+        *oddities = source.oddities;
+        if let (0, Some(error)) = (used, source.error) {
+            return Progress::Unreadable(error);
+        }
+        if used == 0 || (shape.operation != Operation::GetBulk && used < shape.names().into()) {
+            oddities.insert(Oddity::MissingVarbind);
+        }
+        match used {
+            0 => self.read_nothing(plan.items(), shape),
+            _ => self.last_reply_was_empty = false,
+        }
+        self.tidy();
+        Progress::Answered(source.error)
+    }
+
+    fn read_by_position(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+        let (singles, columns) =
+            self.pending[..shape.names().into()].split_at(shape.singles.into());
+        let mut used = 0;
+        for &index in singles {
+            let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+            let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
+            used += 1;
+            if name == item.root {
+                cursor.set(item, &item.root, value, wire);
+                self.values += cursor.rows;
+            } else if value.is_exception() || name > item.root.as_oid() {
+                // A later name is the neighbour of a scalar that the device lacks.
+                cursor.end(item);
+            } else {
+                // An echo or an earlier name says nothing about the scalar, but a GET will.
+                source.oddities.insert(Oddity::OutOfOrder);
+                cursor.state = State::Exact;
+            }
+        }
+        for _ in 0..shape.repetitions {
+            for &index in columns {
+                let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+                let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
+                used += 1;
+                if cursor.state != State::Walking {
+                    continue;
+                }
+                match cursor.walk(item, name, value, wire) {
+                    Step::Kept => self.values += 1,
+                    Step::Ended => {}
+                    Step::KeptOutOfOrder => {
+                        self.values += 1;
+                        source.oddities.insert(Oddity::OutOfOrder);
+                    }
+                    Step::Repeated => {
+                        source.oddities.insert(Oddity::RepeatedName);
+                        self.failure.get_or_insert(Failure::RepeatedName { name: name.to_buf() });
+                    }
+                }
+            }
+        }
+        used
+    }
+
+    /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
+    fn read_by_name(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+        let asked = &self.pending[..shape.names().into()];
+        let mut used = 0;
+        while let Some((Varbind { name, value, .. }, wire)) = source.next() {
+            let index = holder(items, name).filter(|&index| {
+                asked.contains(&(index as u32)) && self.cursors[index].state < State::Done
+            });
+            if index.is_none_or(|index| name != items[index].root) {
+                source.oddities.insert(Oddity::OtherName);
+            }
+            if let Some(index) = index {
+                self.cursors[index].set(&items[index], &name.to_buf(), value, wire);
+                self.values += self.cursors[index].rows;
+                used += 1;
+            }
+        }
+        used
+    }
+
+    /// Success with nothing in it is not the end of a table: try once more, smaller, and then give up.
+    #[cold]
+    fn read_nothing(&mut self, items: &[Item], shape: Shape) {
+        let is_get = shape.operation == Operation::Get;
+        let fewer = (shape.names() / 2).clamp(1, Size::FEW);
+        self.last_reply_was_empty = !self.last_reply_was_empty;
+        match self.last_reply_was_empty {
+            true if is_get => self.split = Some(fewer),
+            true => self.learned.adopt(Size { bulk: false, varbinds: fewer }),
+            false => {
+                self.fail(Failure::EmptyReply {
+                    name: items[self.pending[0] as usize].root.clone(),
+                });
+                (self.split, self.learned.size) = (None, self.first_size);
+                self.abandon(if is_get { shape.names().into() } else { self.pending.len() });
+            }
+        }
+    }
+
+    /// Reads a reply with an error-status. Every branch makes the next request smaller or ends an item.
+    #[cold]
+    pub(in crate::poll) fn read_error(
+        &mut self,
+        plan: &Plan,
+        shape: Shape,
+        status: ErrorStatus,
+        index: u32,
+        oddities: &mut Oddities,
+    ) {
+        let fewer_rows = shape.singles + shape.columns * (shape.repetitions / 2);
+        let half = if shape.repetitions > 1 { fewer_rows } else { shape.names() / 2 };
+        let named = (1..=shape.names().into()).contains(&index).then(|| index as usize - 1);
+        let about_a_name =
+            !matches!(status, ErrorStatus::TOO_BIG | ErrorStatus::AUTHORIZATION_ERROR);
+        if about_a_name && named.is_none() {
+            oddities.insert(Oddity::BadErrorIndex);
+        }
+        match (status, named) {
+            (ErrorStatus::AUTHORIZATION_ERROR, _) => {
+                self.refuse(plan, 0, status);
+                self.abandon(self.pending.len());
+            }
+            (ErrorStatus::TOO_BIG, _) if half > 0 => {
+                self.learned.told(self.learned.size.at_most(half))
+            }
+            (ErrorStatus::TOO_BIG, _) => {
+                // One value is too big by itself, which says nothing about the others.
+                self.learned.size = self.first_size;
+                self.refuse(plan, 0, status);
+            }
+            // With repetitions, the rows before the faulty one can still be had.
+            (_, Some(position)) if shape.repetitions <= 1 => self.refuse(plan, position, status),
+            _ if half == 0 => self.refuse(plan, 0, status),
+            _ => self.split = Some(half),
+        }
+        self.tidy();
+    }
+
+    /// Ends the pending item at `position`, which the agent will not answer.
+    fn refuse(&mut self, plan: &Plan, position: usize, status: ErrorStatus) {
+        let index = self.pending[position] as usize;
+        let (item, cursor) = (&plan.items()[index], &mut self.cursors[index]);
+        // An empty subtree's root need not be an object at all.
+        let was_a_guess = item.kind == Kind::Subtree && cursor.state == State::Exact;
+        if status == ErrorStatus::NO_SUCH_NAME || (was_a_guess && status == ErrorStatus::GEN_ERR) {
+            cursor.end(item);
+        } else {
+            cursor.state = State::Failed;
+            self.fail(Failure::Refused { status, name: item.root.clone() });
+        }
+        self.split = None;
+    }
+
+    /// Gives up on the first `count` pending items.
+    fn abandon(&mut self, count: usize) {
+        for &index in &self.pending[..count] {
+            self.cursors[index as usize].state = State::Failed;
+        }
+    }
+}
+
+/// The item that a GET's varbind belongs to: the one with its name, or else the one above it, as
+/// when an agent answers `x` with `x.0`.
+fn holder(items: &[Item], name: Oid<'_>) -> Option<usize> {
+    let index = items.partition_point(|item| item.root.as_oid() <= name).checked_sub(1)?;
+    name.starts_with(items[index].root.as_oid()).then_some(index)
+}

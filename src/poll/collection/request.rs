@@ -1,0 +1,191 @@
+//! Packing pending items into a request whose reply should just fit one frame.
+
+use super::{Collection, State};
+use crate::{
+    poll::{Plan, Target, learned::Size, plan::Item},
+    snmp::{EncodeError, Encoder, Header, Pdu, RequestId, Version},
+};
+
+/// The UDP payload of a 1,500-byte frame.
+const FRAME_V4: u32 = 1472;
+const FRAME_V6: u32 = 1452;
+/// A successful response's header, apart from its community.
+const HEADER: u32 = 29;
+
+/// Which of the pending items a request holds, and how it asks for them.
+///
+/// The items are always the first ones, and they do not change while a request is unanswered. So
+/// this is enough to read the reply to any of its tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::poll) struct Shape {
+    pub(super) operation: Operation,
+    /// Items that want one value.
+    pub(super) singles: u8,
+    /// Walked items, after those.
+    pub(super) columns: u8,
+    pub(super) repetitions: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Operation {
+    Get,
+    GetNext,
+    GetBulk,
+}
+
+impl Shape {
+    pub(super) fn names(self) -> u8 {
+        self.singles + self.columns
+    }
+
+    pub(super) fn varbinds(self) -> u8 {
+        self.singles + self.columns * self.repetitions
+    }
+
+    pub(super) fn size(self) -> Size {
+        Size { bulk: self.operation == Operation::GetBulk, varbinds: self.varbinds() }
+    }
+}
+
+/// How much smaller a retry is than the first try, in case the size is why the agent is silent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::poll) enum Shrink {
+    Whole,
+    Half,
+    Quarter,
+    /// One name, and no GETBULK.
+    Least,
+}
+
+impl Shrink {
+    pub(in crate::poll) const COUNT: usize = 4;
+
+    /// Spreads the steps over the retries, so that with many of them the first is a plain repeat.
+    pub(in crate::poll) fn of_try(earlier_tries: u8, retries: u8) -> Self {
+        match earlier_tries {
+            0 => Self::Whole,
+            _ if earlier_tries >= retries => Self::Least,
+            _ => [Self::Whole, Self::Half, Self::Quarter]
+                [2 * usize::from(earlier_tries) / usize::from(retries - 1)],
+        }
+    }
+}
+
+impl Collection {
+    /// The next request.
+    pub(in crate::poll) fn shape(&self, plan: &Plan, target: &Target) -> Shape {
+        self.pack(plan, target, self.size())
+    }
+
+    /// A retry of the request `first`.
+    pub(in crate::poll) fn reshape(
+        &self,
+        plan: &Plan,
+        target: &Target,
+        first: Shape,
+        shrink: Shrink,
+    ) -> Shape {
+        let size = match shrink {
+            Shrink::Least => Size { bulk: false, varbinds: 1 },
+            _ if shrink == Shrink::Whole || first.varbinds() <= Size::FEW => return first,
+            _ => self.size().at_most((first.varbinds() >> shrink as u8).max(Size::FEW)),
+        };
+        self.pack(plan, target, size)
+    }
+
+    fn size(&self) -> Size {
+        self.learned.size.at_most(self.split.unwrap_or(u8::MAX))
+    }
+
+    fn pack(&self, plan: &Plan, target: &Target, size: Size) -> Shape {
+        let frame = if target.address.is_ipv4() { FRAME_V4 } else { FRAME_V6 };
+        let room = frame.saturating_sub(HEADER + target.community.expose().len().min(512) as u32);
+        let pending = || {
+            self.pending.iter().map(|&it| (&plan.items()[it as usize], &self.cursors[it as usize]))
+        };
+        let width =
+            |(item, cursor): (&Item, &super::Cursor)| cursor.width().unwrap_or(item.width.get());
+
+        let scalars = pending().take_while(|(_, cursor)| cursor.state == State::Scalar);
+        let (singles, singles_bytes) = fitting(scalars.map(width), size.varbinds, room);
+        let (room_left, varbinds_left) =
+            (room.saturating_sub(singles_bytes), size.varbinds - singles);
+        let walking = || {
+            pending().skip(singles.into()).take_while(|(_, cursor)| cursor.state == State::Walking)
+        };
+
+        // Two rows of fewer columns cost the same in replies as one row of more, and less in requests.
+        let bulk = size.bulk && target.version != Version::V1;
+        let (columns, row) =
+            fitting(walking().map(width), varbinds_left, room_left >> u8::from(bulk));
+        if columns == 0 || (singles > 0 && row > room_left) {
+            let exact = pending().take_while(|(_, cursor)| cursor.state != State::Walking);
+            let (singles, _) = fitting(exact.map(width), size.varbinds, room);
+            return Shape { operation: Operation::Get, singles, columns: 0, repetitions: 0 };
+        }
+        if !bulk {
+            return Shape { operation: Operation::GetNext, singles, columns, repetitions: 1 };
+        }
+        let wanted = self.rows_to_go(walking().take(columns.into()));
+        let repetitions = (room_left / row).min(wanted).clamp(1, (varbinds_left / columns).into());
+        Shape { operation: Operation::GetBulk, singles, columns, repetitions: repetitions as u8 }
+    }
+
+    /// How many repetitions should reach the end of all these columns. Asking for more makes the
+    /// agent read objects that nobody wants.
+    fn rows_to_go<'a>(&self, columns: impl Iterator<Item = (&'a Item, &'a super::Cursor)>) -> u32 {
+        let to_go = |depth: u32, rows: u32| if depth > rows { depth - rows } else { u32::MAX };
+        let each = columns.map(|(item, cursor)| match u32::from(self.learned.depth) {
+            0 => to_go(item.depth.get(), cursor.rows),
+            own => to_go(own, cursor.rows),
+        });
+        each.max().unwrap_or(1)
+    }
+
+    pub(in crate::poll) fn encode<'b>(
+        &self,
+        plan: &Plan,
+        target: &Target,
+        shape: Shape,
+        id: RequestId,
+        buffer: &'b mut [u8],
+    ) -> Result<&'b [u8], EncodeError> {
+        let mut encoder = Encoder::new(buffer);
+        for &index in &self.pending[..shape.names().into()] {
+            let (item, cursor) = (&plan.items()[index as usize], &self.cursors[index as usize]);
+            let root = item.root.as_ber();
+            match (shape.operation, cursor.state) {
+                (Operation::Get, _) => encoder.ask(root, &[]),
+                (_, State::Scalar) => encoder.ask(&root[..root.len() - 1], &[]),
+                _ => encoder.ask(root, cursor.tail(item)),
+            }?;
+        }
+        let pdu = match shape.operation {
+            Operation::Get => Pdu::Get(id),
+            Operation::GetNext => Pdu::GetNext(id),
+            Operation::GetBulk => Pdu::GetBulk {
+                id,
+                non_repeaters: shape.singles.into(),
+                max_repetitions: shape.repetitions.into(),
+            },
+        };
+        encoder.finish(&Header {
+            version: target.version,
+            community: target.community.expose(),
+            pdu,
+        })
+    }
+}
+
+/// How many of `widths`, from the first, fit `room`, and their sum. The first always fits, if `most` allows any.
+#[inline]
+fn fitting(widths: impl Iterator<Item = u32>, most: u8, room: u32) -> (u8, u32) {
+    let (mut count, mut sum) = (0, 0);
+    for width in widths.take(most.into()) {
+        if count > 0 && sum + width > room {
+            break;
+        }
+        (count, sum) = (count + 1, sum + width);
+    }
+    (count, sum)
+}

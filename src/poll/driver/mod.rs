@@ -1,0 +1,268 @@
+//! The engine on tokio: it moves bytes and keeps time, and decides nothing.
+
+mod rhythm;
+mod sender;
+mod sockets;
+
+use std::{
+    fmt,
+    future::poll_fn,
+    io,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Instant,
+};
+
+use futures_core::Stream;
+use rhythm::Rhythm;
+use sender::Sender;
+use sockets::Sockets;
+use tokio::{task::coop, time::Sleep};
+
+use super::{Config, Engine, Group, Job, Limits, Outcome, Stats};
+use crate::net::{
+    BufferPool,
+    batch::{BATCH, Inbox},
+};
+
+/// Polls a fleet on a few shared sockets, with no task, socket or timer for each device.
+///
+/// It spawns nothing, and works only while its outcomes are awaited. A slow consumer therefore slows
+/// the polling: replies wait in the sockets, which have room for all of them, and the time does not
+/// count against any poll's deadline.
+///
+/// Use it inside a tokio runtime that has I/O and timers enabled. One poller uses one core.
+pub struct Poller<T> {
+    engine: Engine<T>,
+    sockets: Sockets,
+    inbox: Inbox,
+    sender: Sender,
+    rhythm: Rhythm,
+    timer: Option<Pin<Box<Sleep>>>,
+    /// A socket was left with data in it, which the runtime will not report again.
+    unread: bool,
+    /// When the engine was last driven, if the consumer has had control since.
+    driven_at: Option<Instant>,
+}
+
+impl<T> Poller<T> {
+    /// Makes a poller. It fails if no socket can be opened on the source address.
+    ///
+    /// If the system's socket buffers are small and its limit on descriptors is low, the caps on
+    /// devices in flight are lowered to fit half of that limit.
+    pub fn new(mut config: Config) -> io::Result<Self> {
+        let sockets = Sockets::new(&config)?;
+        config.limits = sockets.affordable(config.limits);
+        Ok(Self {
+            engine: Engine::new(config, sockets.capacity()),
+            sockets,
+            inbox: Inbox::new(&BufferPool::new(BATCH)),
+            sender: Sender::new(),
+            rhythm: Rhythm::new(Instant::now()),
+            timer: None,
+            unread: false,
+            driven_at: None,
+        })
+    }
+
+    /// Polls every job of a stream, taking each only when it can start. Outcomes come as polls end.
+    ///
+    /// Dropping the result loses no job that was taken: its outcome comes from a later call.
+    pub fn run<S: Stream<Item = Job<T>>>(&mut self, jobs: S) -> Outcomes<'_, T, S> {
+        Outcomes { poller: self, jobs: Some(Box::pin(jobs)) }
+    }
+
+    /// Queues a job at once, for callers that keep their own schedule. The queue is theirs to bound.
+    pub fn submit(&mut self, job: Job<T>) {
+        self.engine.submit(job);
+    }
+
+    /// Waits for the next poll to end, or returns `None` if there is none. This is cancel-safe.
+    pub async fn next_outcome(&mut self) -> Option<Outcome<T>> {
+        poll_fn(|cx| self.poll_outcome(cx, &mut |_| None)).await
+    }
+
+    /// The jobs whose outcomes have not been taken yet.
+    pub fn pending(&self) -> usize {
+        self.engine.pending()
+    }
+
+    /// Sets one group's caps. Polls in flight go on.
+    pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
+        self.engine.set_group_limits(group, limits);
+    }
+
+    /// The totals so far. This costs a system call for each socket.
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.engine.stats().clone();
+        (stats.kernel_drops, stats.send_drops) = (self.sockets.drops(), self.sender.drops);
+        stats
+    }
+
+    fn poll_outcome(
+        &mut self,
+        cx: &mut Context<'_>,
+        jobs: &mut Jobs<'_, T>,
+    ) -> Poll<Option<Outcome<T>>> {
+        loop {
+            if let Some(outcome) = self.engine.poll_outcome() {
+                return Poll::Ready(Some(outcome));
+            }
+            // Under load something is always ready, so give other tasks their turn.
+            ready!(coop::poll_proceed(cx)).made_progress();
+            if let Some(driven_at) = self.driven_at.take() {
+                self.engine.excuse(driven_at.elapsed());
+            }
+            self.send(cx, jobs);
+            if let Some(outcome) = self.engine.poll_outcome() {
+                self.driven_at = Some(Instant::now());
+                return Poll::Ready(Some(outcome));
+            }
+            if self.engine.pending() == 0 {
+                return Poll::Ready(None);
+            }
+            let visit = ready!(self.poll_wake(cx));
+            self.receive(visit, cx, jobs);
+            self.driven_at = Some(Instant::now());
+        }
+    }
+
+    /// Waits for a reply, a tick or the engine's deadline.
+    fn poll_wake(&mut self, cx: &mut Context<'_>) -> Poll<Visit> {
+        let (now, deadline) = (Instant::now(), self.engine.next_deadline());
+        if std::mem::take(&mut self.unread) {
+            return Poll::Ready(Visit::All);
+        }
+        let wake_at = match self.rhythm.next_tick() {
+            Some(tick) => {
+                self.sockets.unwatch();
+                Some(tick)
+            }
+            None if deadline.is_some_and(|deadline| deadline <= now) => {
+                return Poll::Ready(Visit::All);
+            }
+            None => match self.sockets.poll_readable(cx) {
+                Ok(true) => return Poll::Ready(Visit::Reported),
+                Ok(false) => deadline,
+                // The runtime cannot watch another socket, so fall back on the timer.
+                Err(_) => Some(self.rhythm.start_ticking(now)),
+            },
+        };
+        let Some(wake_at) = wake_at else { return Poll::Pending };
+        if wake_at > now {
+            let timer = self
+                .timer
+                .get_or_insert_with(|| Box::pin(tokio::time::sleep_until(wake_at.into())));
+            if timer.deadline() != wake_at.into() {
+                timer.as_mut().reset(wake_at.into());
+            }
+            ready!(timer.as_mut().poll(cx));
+        }
+        Poll::Ready(Visit::All)
+    }
+
+    /// Reads sockets, answering each batch with the requests that follow from it.
+    fn receive(&mut self, visit: Visit, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
+        let (began, in_flight, mut received) = (Instant::now(), self.engine.in_flight(), 0);
+        // Enough for every reply that was waiting at the start, and a bound on a flood.
+        let most_batches = self.sockets.capacity().get().div_ceil(BATCH) + 1;
+        for lane in self.sockets.lanes() {
+            if !self.sockets.take_readiness(lane) && visit == Visit::Reported {
+                continue;
+            }
+            let mut batches = 0;
+            while let Some(socket) = self.sockets.get(lane)
+                && socket.receive(&mut self.inbox).is_ok()
+                && self.inbox.len() > 0
+            {
+                let now = Instant::now();
+                for (datagram, route) in self.inbox.iter() {
+                    self.engine.handle_datagram(now, route.peer, datagram);
+                }
+                (received, batches) = (received + self.inbox.len(), batches + 1);
+                self.send(cx, jobs);
+                let more = self.inbox.len() == BATCH;
+                if !more || batches == most_batches {
+                    self.unread |= more;
+                    break;
+                }
+            }
+        }
+        // A request has timed out only if its reply was in no socket when the visit began.
+        if visit == Visit::All {
+            self.engine.handle_timeout(began);
+        }
+        self.rhythm.record(began, received, in_flight);
+    }
+
+    /// Sends all that the caps allow, taking new jobs as they can start.
+    fn send(&mut self, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
+        let mut now = Instant::now();
+        loop {
+            if let Some(transmit) = self.engine.poll_transmit(now) {
+                if self.sender.push(transmit, &mut self.sockets) {
+                    now = Instant::now();
+                }
+            } else if let Some(job) = self.engine.wants_job().then(|| jobs(cx)).flatten() {
+                self.engine.submit(job);
+            } else {
+                self.sender.flush(&mut self.sockets);
+                if self.sender.refused.is_empty() {
+                    return;
+                }
+                // These polls end and free their places, so go round again.
+                for (id, error) in self.sender.refused.drain(..) {
+                    self.engine.handle_send_error(now, id, error);
+                }
+            }
+        }
+    }
+}
+
+/// Gives the next job, if one is ready.
+type Jobs<'a, T> = dyn FnMut(&mut Context<'_>) -> Option<Job<T>> + 'a;
+
+/// Which sockets to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Visit {
+    Reported,
+    All,
+}
+
+impl<T> fmt::Debug for Poller<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Poller").field(&self.engine).finish()
+    }
+}
+
+/// The stream that [`Poller::run`] returns. It ends after the last job's outcome.
+#[must_use = "nothing is polled until the outcomes are awaited"]
+pub struct Outcomes<'a, T, S> {
+    poller: &'a mut Poller<T>,
+    /// None once the stream has ended.
+    jobs: Option<Pin<Box<S>>>,
+}
+
+impl<T, S: Stream<Item = Job<T>>> Stream for Outcomes<'_, T, S> {
+    type Item = Outcome<T>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outcome<T>>> {
+        let Self { poller, jobs } = self.get_mut();
+        let mut next_job = |cx: &mut Context<'_>| {
+            let Poll::Ready(job) = jobs.as_mut()?.as_mut().poll_next(cx) else { return None };
+            jobs.take_if(|_| job.is_none());
+            job
+        };
+        match ready!(poller.poll_outcome(cx, &mut next_job)) {
+            // An idle engine has just asked the stream for a job, so the stream will wake us.
+            None if jobs.is_some() => Poll::Pending,
+            outcome => Poll::Ready(outcome),
+        }
+    }
+}
+
+impl<T, S> fmt::Debug for Outcomes<'_, T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Outcomes").field(&self.poller).finish()
+    }
+}

@@ -1,0 +1,140 @@
+//! The sockets behind an engine's lanes.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    num::{NonZeroU32, NonZeroUsize},
+    sync::Arc,
+    task::Context,
+};
+
+use nix::sys::resource::{Resource, getrlimit};
+use tokio::io::unix::AsyncFd;
+
+use crate::{
+    net::batch::{BatchSocket, Calls},
+    poll::{Config, Lane, Limits},
+};
+
+/// What Linux charges a socket's buffer for a reply that fills a frame.
+const REPLY_CHARGE: usize = 2304;
+
+pub(super) struct Sockets {
+    source_v4: Ipv4Addr,
+    source_v6: Ipv6Addr,
+    buffer: usize,
+    calls: Calls,
+    capacity: NonZeroUsize,
+    /// By lane. A socket opens when its lane first carries a request.
+    lanes: Vec<Option<Socket>>,
+}
+
+struct Socket {
+    socket: Arc<BatchSocket>,
+    /// Present while the runtime watches the socket.
+    watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    may_have_data: bool,
+}
+
+impl Sockets {
+    /// Tries the source addresses, and finds out how large a buffer the system grants.
+    pub(super) fn new(config: &Config) -> io::Result<Self> {
+        let mut sockets = Self {
+            source_v4: config.source_v4,
+            source_v6: config.source_v6,
+            buffer: config.socket_buffer.min(1 << 30),
+            calls: if config.batch_system_calls { Calls::Batched } else { Calls::Portable },
+            capacity: NonZeroUsize::MIN,
+            lanes: Vec::new(),
+        };
+        if !config.source_v6.is_unspecified() {
+            sockets.bind(true)?;
+        }
+        // The kernel frees a buffer's space in steps of up to a quarter, so count on three quarters.
+        let replies = sockets.bind(false)?.granted() / 4 * 3 / REPLY_CHARGE;
+        sockets.capacity = NonZeroUsize::new(replies).unwrap_or(NonZeroUsize::MIN);
+        Ok(sockets)
+    }
+
+    fn bind(&self, v6: bool) -> io::Result<BatchSocket> {
+        let local =
+            SocketAddr::new(if v6 { self.source_v6.into() } else { self.source_v4.into() }, 0);
+        BatchSocket::bind(local, self.buffer, self.calls).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot open a socket on {}: {error}", local.ip()))
+        })
+    }
+
+    /// The most requests that one socket may have in flight.
+    pub(super) fn capacity(&self) -> NonZeroUsize {
+        self.capacity
+    }
+
+    /// Lowers `limits` until their sockets take at most half of the descriptors that the process may open.
+    pub(super) fn affordable(&self, mut limits: Limits) -> Limits {
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft);
+        let each = (descriptors / 4)
+            .saturating_mul(self.capacity.get() as _)
+            .try_into()
+            .unwrap_or(u32::MAX);
+        let each = NonZeroU32::new(each).unwrap_or(NonZeroU32::MIN);
+        limits.in_flight = limits.in_flight.min(each);
+        limits.retrying = limits.retrying.min(each);
+        limits
+    }
+
+    /// The socket of a lane that leads to `peer`.
+    pub(super) fn open(&mut self, lane: Lane, peer: SocketAddr) -> io::Result<&BatchSocket> {
+        if self.lanes.len() <= lane.0 {
+            self.lanes.resize_with(lane.0 + 1, || None);
+        }
+        let socket = match self.lanes[lane.0].take() {
+            Some(socket) => socket,
+            None => Socket {
+                socket: self.bind(peer.is_ipv6())?.into(),
+                watch: None,
+                may_have_data: false,
+            },
+        };
+        Ok(&self.lanes[lane.0].insert(socket).socket)
+    }
+
+    pub(super) fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
+        (0..self.lanes.len()).map(Lane)
+    }
+
+    pub(super) fn get(&self, lane: Lane) -> Option<&BatchSocket> {
+        Some(&self.lanes.get(lane.0)?.as_ref()?.socket)
+    }
+
+    /// Whether the runtime has reported data on this lane since the last call.
+    pub(super) fn take_readiness(&mut self, lane: Lane) -> bool {
+        self.lanes[lane.0].as_mut().is_some_and(|socket| std::mem::take(&mut socket.may_have_data))
+    }
+
+    /// Has the runtime watch every socket, and says whether any may have data. The caller must then
+    /// read those until they are empty.
+    pub(super) fn poll_readable(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        let mut any = false;
+        for Socket { socket, watch, may_have_data } in self.lanes.iter_mut().flatten() {
+            let watch = match watch {
+                Some(watch) => watch,
+                None => watch.insert(socket.watch()?),
+            };
+            if let std::task::Poll::Ready(guard) = watch.poll_read_ready(cx) {
+                guard?.clear_ready();
+                *may_have_data = true;
+            }
+            any |= *may_have_data;
+        }
+        Ok(any)
+    }
+
+    /// Stops the runtime from waking for each datagram.
+    pub(super) fn unwatch(&mut self) {
+        self.lanes.iter_mut().flatten().for_each(|socket| socket.watch = None);
+    }
+
+    pub(super) fn drops(&self) -> u64 {
+        self.lanes.iter().flatten().map(|socket| socket.socket.drops()).sum()
+    }
+}

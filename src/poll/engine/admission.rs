@@ -1,0 +1,264 @@
+//! Whose turn it is to send, under the overall caps and each group's.
+//!
+//! Each group has a queue for each kind of request, and groups with something to send take turns.
+//! A group that its own caps hold back leaves the rotation, so it delays no other.
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+    time::Instant,
+};
+
+use super::{pacer::Pacer, slots::Ticket};
+use crate::poll::{Group, Limits};
+
+/// The kinds of request, in order of priority. Finishing polls before starting others keeps each short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Queue {
+    /// The next request of a poll that holds a place.
+    Continue,
+    /// A poll that gave up its place when it missed a reply.
+    Retry,
+    /// A new poll of a device that was silent last time.
+    StartSilent,
+    Start,
+}
+
+const QUEUES: [Queue; 4] = [Queue::Continue, Queue::Retry, Queue::StartSilent, Queue::Start];
+
+impl Queue {
+    /// The budget in which a poll leaving this queue takes a place.
+    pub(super) fn budget(self) -> Option<Budget> {
+        match self {
+            Self::Continue => None,
+            Self::Retry | Self::StartSilent => Some(Budget::Retrying),
+            Self::Start => Some(Budget::Prompt),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Budget {
+    Prompt,
+    Retrying,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct GroupIndex(usize);
+
+/// A set of caps, and their use.
+#[derive(Debug)]
+struct Gate {
+    limits: Limits,
+    held: [u32; 2],
+    pacer: Pacer,
+}
+
+impl Gate {
+    fn new(limits: Limits) -> Self {
+        Self { limits, held: [0; 2], pacer: Pacer::default() }
+    }
+
+    #[inline]
+    fn has_room(&self, budget: Option<Budget>) -> bool {
+        match budget {
+            None => true,
+            Some(Budget::Prompt) => self.held[0] < self.limits.in_flight.get(),
+            Some(Budget::Retrying) => self.held[1] < self.limits.retrying.get(),
+        }
+    }
+
+    #[inline]
+    fn pass(&mut self, now: Instant, budget: Option<Budget>) {
+        self.pacer.spend(now, self.limits.packets_per_second);
+        if let Some(budget) = budget {
+            self.held[budget as usize] += 1;
+        }
+    }
+}
+
+#[derive(Debug)]
+struct GroupState {
+    gate: Gate,
+    queues: [VecDeque<Ticket>; 4],
+    in_rotation: [bool; 4],
+    asleep: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Admission {
+    overall: Gate,
+    group_limits: Limits,
+    groups: Vec<GroupState>,
+    indexes: foldhash::HashMap<Group, GroupIndex>,
+    rotations: [VecDeque<GroupIndex>; 4],
+    /// Groups waiting for their pacer.
+    sleepers: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
+    /// When the overall pacer next allows the request that is waiting for it.
+    resume_at: Option<Instant>,
+}
+
+impl Admission {
+    const UNGROUPED: GroupIndex = GroupIndex(0);
+
+    pub(super) fn new(overall: Limits, group_limits: Limits) -> Self {
+        Self {
+            overall: Gate::new(overall),
+            group_limits,
+            groups: vec![GroupState::new(Limits::NONE)],
+            indexes: Default::default(),
+            rotations: Default::default(),
+            sleepers: BinaryHeap::new(),
+            resume_at: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn index(&mut self, group: Option<Group>) -> GroupIndex {
+        let Some(group) = group else { return Self::UNGROUPED };
+        *self.indexes.entry(group).or_insert_with(|| {
+            self.groups.push(GroupState::new(self.group_limits));
+            GroupIndex(self.groups.len() - 1)
+        })
+    }
+
+    pub(super) fn set_limits(&mut self, group: Group, limits: Limits) {
+        let index = self.index(Some(group));
+        self.groups[index.0].gate.limits = limits;
+        self.rejoin(index);
+    }
+
+    /// Polls that hold a place.
+    #[inline]
+    pub(super) fn in_flight(&self) -> usize {
+        self.overall.held.iter().map(|&held| held as usize).sum()
+    }
+
+    /// Whether some new poll waits for nothing but its turn and the overall caps.
+    #[inline]
+    pub(super) fn has_start_waiting(&self) -> bool {
+        !self.rotations[Queue::Start as usize].is_empty()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket) {
+        self.groups[index.0].queues[queue as usize].push_back(ticket);
+        self.rejoin_queue(index, queue);
+    }
+
+    /// Queues a poll ahead of the others in its group.
+    pub(super) fn push_first(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket) {
+        self.groups[index.0].queues[queue as usize].push_front(ticket);
+        self.rejoin_queue(index, queue);
+    }
+
+    #[inline]
+    fn rejoin_queue(&mut self, index: GroupIndex, queue: Queue) {
+        let (group, at) = (&mut self.groups[index.0], queue as usize);
+        if !group.in_rotation[at] && !group.asleep && !group.queues[at].is_empty() {
+            group.in_rotation[at] = true;
+            self.rotations[at].push_back(index);
+        }
+    }
+
+    fn rejoin(&mut self, index: GroupIndex) {
+        QUEUES.into_iter().for_each(|queue| self.rejoin_queue(index, queue));
+    }
+
+    /// Grants one request, and a place in its queue's budget. Tickets that `is_valid` denies are dropped.
+    #[inline]
+    pub(super) fn grant(
+        &mut self,
+        now: Instant,
+        is_valid: impl Fn(Ticket) -> bool,
+    ) -> Option<(Ticket, Queue)> {
+        while let Some(&Reverse((until, index))) = self.sleepers.peek()
+            && until <= now
+        {
+            self.sleepers.pop();
+            self.groups[index.0].asleep = false;
+            self.rejoin(index);
+        }
+        self.resume_at = None;
+        for queue in QUEUES {
+            while !self.rotations[queue as usize].is_empty()
+                && self.overall.has_room(queue.budget())
+            {
+                self.resume_at = self.overall.pacer.blocked_until(now);
+                if self.resume_at.is_some() {
+                    return None;
+                }
+                if let Some(ticket) = self.take_turn(now, queue, &is_valid) {
+                    self.overall.pass(now, queue.budget());
+                    return Some((ticket, queue));
+                }
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn take_turn(
+        &mut self,
+        now: Instant,
+        queue: Queue,
+        is_valid: impl Fn(Ticket) -> bool,
+    ) -> Option<Ticket> {
+        let index = self.rotations[queue as usize].pop_front()?;
+        let group = &mut self.groups[index.0];
+        group.in_rotation[queue as usize] = false;
+        if group.asleep || !group.gate.has_room(queue.budget()) {
+            return None;
+        }
+        if let Some(until) = group.gate.pacer.blocked_until(now) {
+            group.asleep = true;
+            self.sleepers.push(Reverse((until, index)));
+            return None;
+        }
+        let tickets = &mut group.queues[queue as usize];
+        let ticket = std::iter::from_fn(|| tickets.pop_front()).find(|&ticket| is_valid(ticket))?;
+        group.gate.pass(now, queue.budget());
+        self.rejoin_queue(index, queue);
+        Some(ticket)
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self, index: GroupIndex, budget: Budget) {
+        self.overall.held[budget as usize] -= 1;
+        self.groups[index.0].gate.held[budget as usize] -= 1;
+        self.rejoin(index);
+    }
+
+    /// Moves a poll from the prompt budget to the retrying one, if that has room.
+    pub(super) fn demote(&mut self, index: GroupIndex) -> bool {
+        let gates = [&mut self.overall, &mut self.groups[index.0].gate];
+        let has_room = gates.iter().all(|gate| gate.has_room(Some(Budget::Retrying)));
+        if has_room {
+            gates.into_iter().for_each(|gate| gate.held[Budget::Retrying as usize] += 1);
+            self.release(index, Budget::Prompt);
+        }
+        has_room
+    }
+
+    /// When a pacer next lets a waiting request go.
+    #[inline]
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.sleepers
+            .peek()
+            .map(|&Reverse((until, _))| until)
+            .into_iter()
+            .chain(self.resume_at)
+            .min()
+    }
+}
+
+impl GroupState {
+    fn new(limits: Limits) -> Self {
+        Self {
+            gate: Gate::new(limits),
+            queues: Default::default(),
+            in_rotation: [false; 4],
+            asleep: false,
+        }
+    }
+}

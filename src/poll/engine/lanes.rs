@@ -1,0 +1,44 @@
+//! Spreading polls over sockets, so that no socket awaits more replies than its buffer holds.
+
+use std::{net::SocketAddr, num::NonZeroUsize};
+
+/// Which socket a request should leave from. Lanes are numbered from 0 as they are first needed,
+/// and each carries one address family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lane(pub usize);
+
+#[derive(Debug)]
+pub(super) struct Lanes {
+    capacity: NonZeroUsize,
+    used: Vec<usize>,
+    /// For IPv4 and IPv6, the lanes with room. Taking the last keeps a batch on one socket.
+    open: [Vec<Lane>; 2],
+}
+
+impl Lanes {
+    pub(super) fn new(capacity: NonZeroUsize) -> Self {
+        Self { capacity, used: Vec::new(), open: Default::default() }
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, peer: SocketAddr) -> Lane {
+        let open = &mut self.open[usize::from(peer.is_ipv6())];
+        let lane = open.pop().unwrap_or_else(|| {
+            self.used.push(0);
+            Lane(self.used.len() - 1)
+        });
+        self.used[lane.0] += 1;
+        if self.used[lane.0] < self.capacity.get() {
+            open.push(lane);
+        }
+        lane
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self, lane: Lane, peer: SocketAddr) {
+        if self.used[lane.0] == self.capacity.get() {
+            self.open[usize::from(peer.is_ipv6())].push(lane);
+        }
+        self.used[lane.0] -= 1;
+    }
+}

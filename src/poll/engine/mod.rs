@@ -1,0 +1,416 @@
+//! The state machine that polls a fleet. It is handed the time and datagrams, and hands back
+//! datagrams, outcomes and a deadline.
+
+mod admission;
+mod ids;
+mod lanes;
+mod pacer;
+mod session;
+mod slots;
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    hash::BuildHasher,
+    io,
+    net::SocketAddr,
+    num::NonZeroUsize,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use admission::{Admission, Budget, GroupIndex, Queue};
+use ids::Ids;
+pub use lanes::Lane;
+use lanes::Lanes;
+use session::Session;
+use slots::{SlotIndex, Slots};
+
+use super::{Config, Failure, Group, Job, Limits, Outcome, Stats};
+use crate::{
+    snapshot::SnapshotBuf,
+    snmp::{self, Message, Pdu, RequestId},
+};
+
+/// No new job is taken while this many outcomes wait for the consumer.
+const MAX_OUTCOMES: usize = 256;
+/// The most polls that wait for a place to retry in. Beyond it, a device that has not answered
+/// at all goes without its retries, rather than hold up those that do.
+const MAX_PARKED: usize = 16_384;
+/// A poll is large once its replies add up to this.
+const LARGE_POLL: usize = 32 * 1024;
+/// The memory that all large polls in progress may hold.
+const MAX_LARGE_BYTES: usize = 256 << 20;
+/// Holds a frame's worth of the longest names, and any sane community.
+const LARGEST_REQUEST: usize = 8192;
+
+/// A request to send.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Transmit<'a> {
+    /// Where to.
+    pub to: SocketAddr,
+    /// From which socket.
+    pub lane: Lane,
+    /// Names the request to [`Engine::handle_send_error`].
+    pub id: RequestId,
+    /// The bytes. `Debug` does not show them, since they hold the community.
+    pub datagram: &'a [u8],
+}
+
+/// Polls any number of devices, without sockets, tasks or a clock. [`Poller`](super::Poller) drives
+/// one on tokio; use this directly with another runtime or in a simulation.
+///
+/// After any `handle_*` call or [`submit`](Self::submit), call [`poll_transmit`](Self::poll_transmit)
+/// and [`poll_outcome`](Self::poll_outcome) until they return `None`, then wait for a datagram or
+/// [`next_deadline`](Self::next_deadline).
+pub struct Engine<T> {
+    config: Config,
+    polls: Slots<Poll<T>>,
+    admission: Admission,
+    lanes: Lanes,
+    ids: Ids,
+    /// For each device with a poll, the last one in line.
+    devices: foldhash::HashMap<DeviceKey, SlotIndex>,
+    #[expect(clippy::vec_box, reason = "the boxes move between here and the polls")]
+    spare_sessions: Vec<Box<Session>>,
+    outcomes: VecDeque<Outcome<T>>,
+    unstarted: usize,
+    parked: usize,
+    large_bytes: usize,
+    excused: Duration,
+    request: Box<[u8]>,
+    stats: Stats,
+}
+
+/// A hash of an address and a community. Two devices that collide are merely polled in turn.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct DeviceKey(u64);
+
+struct Poll<T> {
+    job: Job<T>,
+    group: GroupIndex,
+    device: DeviceKey,
+    /// A later job for the same device, which waits for this one to end.
+    next_in_line: Option<SlotIndex>,
+    /// From the first request on.
+    session: Option<Box<Session>>,
+    /// None before the start, and while parked for a retry.
+    place: Option<(Budget, Lane)>,
+    /// Whether it awaits a reply, rather than its turn to send.
+    listening: bool,
+}
+
+impl<T> Engine<T> {
+    /// Makes an engine that keeps at most `lane_capacity` requests in flight on one [`Lane`].
+    pub fn new(config: Config, lane_capacity: NonZeroUsize) -> Self {
+        Self {
+            polls: Slots::new(),
+            admission: Admission::new(config.limits, config.group_limits),
+            lanes: Lanes::new(lane_capacity),
+            ids: Ids::new(),
+            devices: Default::default(),
+            spare_sessions: Vec::new(),
+            outcomes: VecDeque::new(),
+            unstarted: 0,
+            parked: 0,
+            large_bytes: 0,
+            excused: Duration::ZERO,
+            request: vec![0; LARGEST_REQUEST].into(),
+            stats: Stats::default(),
+            config: config.bounded(),
+        }
+    }
+
+    /// Sets one group's caps. Polls in flight go on.
+    pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
+        self.admission.set_limits(group, limits);
+    }
+
+    /// Whether another job could start. Submitting only while this holds keeps memory bounded.
+    pub fn wants_job(&self) -> bool {
+        // The tickets of skipped jobs stay queued until their turn, and must not hold the intake shut.
+        (self.unstarted == 0 || !self.admission.has_start_waiting())
+            && self.unstarted < self.config.backlog
+            && self.outcomes.len() < MAX_OUTCOMES
+    }
+
+    /// Queues a job. Jobs for one address and community run one after another.
+    pub fn submit(&mut self, mut job: Job<T>) {
+        let address = &mut job.target.address;
+        address.set_ip(address.ip().to_canonical());
+        let device = DeviceKey(self.devices.hasher().hash_one((*address, &job.target.community)));
+        let group = self.admission.index(job.group);
+        let poll = Poll {
+            job,
+            group,
+            device,
+            next_in_line: None,
+            session: None,
+            place: None,
+            listening: false,
+        };
+        let slot = self.polls.insert(poll);
+        self.unstarted += 1;
+        match self.devices.insert(device, slot) {
+            Some(earlier) => self.polls[earlier].next_in_line = Some(slot),
+            None => self.queue_start(slot),
+        }
+    }
+
+    fn queue_start(&mut self, slot: SlotIndex) {
+        let Poll { ref job, group, .. } = self.polls[slot];
+        let queue = if job.learned.silent { Queue::StartSilent } else { Queue::Start };
+        if let Some(start_by) = job.start_by {
+            self.polls.set_timer(slot, start_by);
+        }
+        self.admission.push(group, queue, self.polls.ticket(slot));
+    }
+
+    /// The next request that the caps allow at `now`.
+    pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit<'_>> {
+        loop {
+            let (ticket, queue) =
+                self.admission.grant(now, |ticket| self.polls.is_valid(ticket))?;
+            match self.prepare(now, ticket.slot, queue) {
+                Ok((transmit, len)) => {
+                    return Some(Transmit { datagram: &self.request[..len], ..transmit });
+                }
+                Err(failure) => self.end(now, ticket.slot, failure),
+            }
+        }
+    }
+
+    /// Writes a poll's next request into `self.request`, or says why the poll ends instead.
+    fn prepare(
+        &mut self,
+        now: Instant,
+        slot: SlotIndex,
+        queue: Queue,
+    ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
+        let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
+        let Job { target, plan, .. } = &*job;
+        if let Some(budget) = queue.budget() {
+            *place = Some((budget, self.lanes.take(target.address)));
+        }
+        self.parked -= usize::from(queue == Queue::Retry);
+        if session.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
+            return Err(Some(Failure::Skipped));
+        }
+        let session = session.get_or_insert_with(|| {
+            self.unstarted -= 1;
+            Session::start(self.spare_sessions.pop(), now, self.excused, plan, job.learned)
+        });
+        let (false, Some((_, lane))) = (session.collection.is_finished(), *place) else {
+            return Err(None);
+        };
+
+        let wait = self.config.wait(session.tries as u8);
+        let (id, shape) =
+            session.next_try(target, plan, self.config.retries, &mut self.ids, slot)?;
+        let request = session.collection.encode(plan, target, shape, id, &mut self.request);
+        let len =
+            request.map_err(|error| Failure::NotSent(Arc::new(io::Error::other(error))))?.len();
+        self.stats.requests += 1;
+        self.stats.retries += u64::from(session.tries > 1);
+        *listening = true;
+
+        let transmit = Transmit { to: target.address, lane, id, datagram: &[] };
+        let due = (now + wait).min(deadline(&self.config, self.excused, session));
+        self.polls.set_timer(slot, due);
+        Ok((transmit, len))
+    }
+
+    /// Takes a datagram that arrived on any lane.
+    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) {
+        let message = Message::decode(datagram);
+        let id = match message.as_ref().map(|message| message.header.pdu) {
+            Ok(Pdu::Response { id, .. }) => Some(id),
+            Ok(_) => None,
+            Err(_) => snmp::response_id(datagram),
+        };
+        let Some((id, slot)) = id.and_then(|id| Some((id, self.ids.owner(id)?))) else {
+            self.stats.strays += 1;
+            return;
+        };
+        let Poll { job, session: Some(session), place, listening, group, .. } =
+            &mut self.polls[slot]
+        else {
+            return;
+        };
+        if !session.receive(&job.target, &job.plan, from, id, message, &mut self.stats) {
+            return;
+        }
+        session.close_request(&mut self.ids);
+        session.received += datagram.len();
+        if session.received > LARGE_POLL {
+            let bytes = session.collection.bytes();
+            self.large_bytes = self.large_bytes - session.charged + bytes;
+            session.charged = bytes;
+        }
+
+        let deadline = deadline(&self.config, self.excused, session);
+        if session.collection.is_finished() {
+            self.end(now, slot, None);
+        } else if session.collection.values() >= self.config.max_values {
+            self.end(now, slot, Some(Failure::TooManyValues(self.config.max_values)));
+        } else if session.charged > 0 && self.large_bytes > MAX_LARGE_BYTES {
+            self.end(now, slot, Some(Failure::TooManyBytes));
+        } else if now >= deadline {
+            self.end(now, slot, Some(Failure::Deadline));
+        } else if std::mem::take(listening) {
+            // Otherwise this was a late reply, and the turn that the retry queued for serves instead.
+            if let Some((budget @ Budget::Prompt, _)) = place
+                && now > session.started + self.config.timeout
+                && self.admission.demote(*group)
+            {
+                *budget = Budget::Retrying;
+            }
+            let group = *group;
+            self.polls.set_timer(slot, deadline);
+            self.admission.push(group, Queue::Continue, self.polls.ticket(slot));
+        }
+    }
+
+    /// Acts on the waits that have run out. Hand over the datagrams that have arrived first.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        while let Some(slot) = self.polls.pop_due(now) {
+            if let Some(failure) = self.time_out(now, slot) {
+                self.end(now, slot, Some(failure));
+            }
+        }
+    }
+
+    /// Queues a retry, or says why the poll ends.
+    fn time_out(&mut self, now: Instant, slot: SlotIndex) -> Option<Failure> {
+        let ticket = self.polls.ticket(slot);
+        let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
+        let Some(session) = session else { return Some(Failure::Skipped) };
+        let deadline = deadline(&self.config, self.excused, session);
+        let missed_a_reply = std::mem::take(listening);
+        self.stats.timeouts += u64::from(missed_a_reply);
+        if now >= deadline || session.tries > self.config.retries.into() {
+            return Some(session.out_of_time(now >= deadline));
+        }
+        match *place {
+            _ if !missed_a_reply => {}
+            Some((Budget::Prompt, _)) if self.parked >= MAX_PARKED && !session.heard => {
+                self.stats.retries_shed += 1;
+                return Some(session.out_of_time(false));
+            }
+            Some((Budget::Prompt, lane)) if self.parked < MAX_PARKED => {
+                self.admission.release(*group, Budget::Prompt);
+                self.lanes.release(lane, job.target.address);
+                (*place, self.parked) = (None, self.parked + 1);
+                // A device that has answered has probably just lost a packet, and will be quick.
+                match session.heard {
+                    true => self.admission.push_first(*group, Queue::Retry, ticket),
+                    false => self.admission.push(*group, Queue::Retry, ticket),
+                }
+            }
+            _ => self.admission.push(*group, Queue::Continue, ticket),
+        }
+        self.polls.set_timer(slot, deadline);
+        None
+    }
+
+    /// Fails the poll whose request the system refused to send.
+    pub fn handle_send_error(&mut self, now: Instant, id: RequestId, error: io::Error) {
+        if let Some(slot) = self.ids.owner(id) {
+            self.end(now, slot, Some(Failure::NotSent(Arc::new(error))));
+        }
+    }
+
+    /// Extends the deadline of every poll in progress by time in which the engine was not driven,
+    /// so that a slow consumer makes polls late rather than failed.
+    pub fn excuse(&mut self, stall: Duration) {
+        self.excused += stall.min(Duration::from_secs(u32::MAX.into()));
+    }
+
+    fn end(&mut self, now: Instant, slot: SlotIndex, failure: Option<Failure>) {
+        let Poll { job, group, device, next_in_line, session, place, .. } = self.polls.remove(slot);
+        let address = job.target.address;
+        if let Some((budget, lane)) = place {
+            self.admission.release(group, budget);
+            self.lanes.release(lane, address);
+        }
+        match next_in_line {
+            Some(next) => self.queue_start(next),
+            None => drop(self.devices.remove(&device)),
+        }
+        let Some(mut session) = session else {
+            self.unstarted -= 1;
+            let (tag, snapshot, learned) = (job.tag, SnapshotBuf::default(), job.learned);
+            let skipped =
+                Outcome { tag, address, snapshot, failure, started: now, requests: 0, learned };
+            return self.outcomes.push_back(skipped);
+        };
+        self.parked -= usize::from(place.is_none());
+        self.large_bytes -= session.charged;
+        session.close_request(&mut self.ids);
+        if let Some(failure) = failure {
+            session.collection.fail(failure);
+        }
+        let (snapshot, failure, mut learned) = session.collection.finish(&job.plan);
+        learned.silent = !session.heard && session.requests > 0;
+        let Session { started, requests, .. } = *session;
+        self.outcomes.push_back(Outcome {
+            tag: job.tag,
+            address,
+            snapshot,
+            failure,
+            started,
+            requests,
+            learned,
+        });
+        self.spare_sessions.push(session);
+    }
+
+    /// The next poll that has ended.
+    pub fn poll_outcome(&mut self) -> Option<Outcome<T>> {
+        self.outcomes.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) at the latest. It may find nothing to do.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let deadlines = self.polls.next_timer().into_iter().chain(self.admission.next_deadline());
+        deadlines.min().filter(|_| self.polls.len() > 0)
+    }
+
+    /// The jobs whose outcomes have not been taken yet.
+    pub fn pending(&self) -> usize {
+        self.polls.len() + self.outcomes.len()
+    }
+
+    /// The devices that count against the caps, prompt and retrying together.
+    pub fn in_flight(&self) -> usize {
+        self.admission.in_flight()
+    }
+
+    /// The totals so far. The counts of drops are the driver's, and stay 0 here.
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+}
+
+fn deadline(config: &Config, excused: Duration, session: &Session) -> Instant {
+    session.started + config.deadline + (excused - session.excused_before)
+}
+
+impl<T> fmt::Debug for Engine<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("pending", &self.pending())
+            .field("stats", &self.stats)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Transmit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transmit")
+            .field("to", &self.to)
+            .field("lane", &self.lane)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,129 @@
+//! Where polls live, and one timer for each.
+
+use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
+    ops::{Index, IndexMut},
+    time::Instant,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SlotIndex(u32);
+
+/// A claim to a turn. It lapses when its poll ends, so nothing has to be searched out of a queue.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticket {
+    pub(super) slot: SlotIndex,
+    generation: u32,
+}
+
+struct Slot<P> {
+    poll: Option<P>,
+    generation: u32,
+    /// When the poll wants attention.
+    due: Option<Instant>,
+    /// The time of this slot's live entry in the heap, which is never after `due`.
+    armed: Option<Instant>,
+}
+
+/// A slab whose timers cost no heap operation when they are pushed back, as each reply does: the
+/// old entry stays, and is renewed when it fires. A busy slot thus touches the heap once a timeout.
+pub(super) struct Slots<P> {
+    slots: Vec<Slot<P>>,
+    free: Vec<SlotIndex>,
+    timers: BinaryHeap<Reverse<(Instant, SlotIndex)>>,
+}
+
+impl<P> Slots<P> {
+    pub(super) fn new() -> Self {
+        Self { slots: Vec::new(), free: Vec::new(), timers: BinaryHeap::new() }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, poll: P) -> SlotIndex {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot { poll: None, generation: 0, due: None, armed: None });
+            SlotIndex(self.slots.len() as u32 - 1)
+        });
+        self.slots[index.0 as usize].poll = Some(poll);
+        index
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, index: SlotIndex) -> P {
+        let slot = &mut self.slots[index.0 as usize];
+        (slot.generation, slot.due) = (slot.generation.wrapping_add(1), None);
+        self.free.push(index);
+        slot.poll.take().expect("a slot is named only while it holds a poll")
+    }
+
+    #[inline]
+    pub(super) fn ticket(&self, slot: SlotIndex) -> Ticket {
+        Ticket { slot, generation: self.slots[slot.0 as usize].generation }
+    }
+
+    #[inline]
+    pub(super) fn is_valid(&self, ticket: Ticket) -> bool {
+        self.slots[ticket.slot.0 as usize].generation == ticket.generation
+    }
+
+    /// Replaces the slot's timer.
+    #[inline]
+    pub(super) fn set_timer(&mut self, index: SlotIndex, due: Instant) {
+        let slot = &mut self.slots[index.0 as usize];
+        slot.due = Some(due);
+        if slot.armed.is_none_or(|armed| due < armed) {
+            slot.armed = Some(due);
+            self.timers.push(Reverse((due, index)));
+        }
+    }
+
+    /// A time at or before the earliest timer.
+    #[inline]
+    pub(super) fn next_timer(&self) -> Option<Instant> {
+        self.timers.peek().map(|&Reverse((at, _))| at)
+    }
+
+    /// Clears one timer that is due, and names its slot.
+    pub(super) fn pop_due(&mut self, now: Instant) -> Option<SlotIndex> {
+        while self.next_timer()? <= now {
+            let Reverse((at, index)) = self.timers.pop()?;
+            let slot = &mut self.slots[index.0 as usize];
+            if slot.armed.take_if(|armed| *armed == at).is_some() {
+                match slot.due.take() {
+                    Some(due) if due <= now => return Some(index),
+                    Some(due) => self.set_timer(index, due),
+                    None => {}
+                }
+            }
+        }
+        None
+    }
+}
+
+impl<P> Index<SlotIndex> for Slots<P> {
+    type Output = P;
+
+    #[inline]
+    fn index(&self, index: SlotIndex) -> &P {
+        self.slots[index.0 as usize]
+            .poll
+            .as_ref()
+            .expect("a slot is named only while it holds a poll")
+    }
+}
+
+impl<P> IndexMut<SlotIndex> for Slots<P> {
+    #[inline]
+    fn index_mut(&mut self, index: SlotIndex) -> &mut P {
+        self.slots[index.0 as usize]
+            .poll
+            .as_mut()
+            .expect("a slot is named only while it holds a poll")
+    }
+}

@@ -1,0 +1,72 @@
+//! What a poller is asked to do.
+
+use std::{net::SocketAddr, time::Instant};
+
+use super::{Learned, Plan};
+use crate::snmp::{Community, Version};
+
+/// An agent, and how to talk to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// Its community.
+    pub community: Community,
+    /// The version to speak; v2c.
+    pub version: Version,
+    /// Keep request-ids below 2<sup>15</sup>, for an agent that cuts them to 16 bits; false.
+    pub small_request_ids: bool,
+    /// Accept replies from any address, for an agent that answers from another interface; false.
+    /// Only the request-id then ties a reply to the device.
+    pub any_reply_address: bool,
+}
+
+impl Target {
+    /// A v2c agent.
+    pub fn new(address: SocketAddr, community: impl Into<Community>) -> Self {
+        Self {
+            address,
+            community: community.into(),
+            version: Version::V2c,
+            small_request_ids: false,
+            any_reply_address: false,
+        }
+    }
+}
+
+/// Devices that share caps, such as the modems behind one CMTS. The caller chooses the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Group(pub u32);
+
+/// One poll of one device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job<T> {
+    /// Whom to ask.
+    pub target: Target,
+    /// What to read.
+    pub plan: Plan,
+    /// The caller's own, returned in the [`Outcome`](super::Outcome).
+    pub tag: T,
+    /// Whose caps apply beside the overall ones; none.
+    pub group: Option<Group>,
+    /// What the device's last poll found out; nothing.
+    pub learned: Learned,
+    /// If the caps hold the first request back past this time, the poll is skipped; never.
+    pub start_by: Option<Instant>,
+}
+
+impl<T> Job<T> {
+    /// A poll that starts as soon as the caps allow.
+    pub fn new(target: Target, plan: &Plan, tag: T) -> Self {
+        Self {
+            target,
+            plan: plan.clone(),
+            tag,
+            group: None,
+            learned: Learned::default(),
+            start_by: None,
+        }
+    }
+}

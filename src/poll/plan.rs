@@ -1,0 +1,114 @@
+//! What to read from a device, compiled once for any number of devices.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use crate::oid::OidBuf;
+
+/// One thing to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fetch {
+    /// The value of exactly this name.
+    Get(OidBuf),
+    /// Everything below this name, such as a table's column.
+    Column(OidBuf),
+    /// Everything below this name; if there is nothing, then as `snmpwalk` does, the name itself.
+    Walk(OidBuf),
+}
+
+/// A set of things to read. It is cheap to clone.
+///
+/// A plan learns how large its values and how long its columns usually are, so that replies are
+/// full but fit one Ethernet frame. Share one plan between similar devices.
+#[derive(Clone, Debug)]
+pub struct Plan(Arc<[Item]>);
+
+impl Plan {
+    /// Compiles a plan. The order does not matter, and what lies inside another part is read once.
+    pub fn new(fetches: impl IntoIterator<Item = Fetch>) -> Self {
+        let mut items: Vec<_> = fetches.into_iter().map(Item::new).collect();
+        items.sort_by(|a, b| (&a.root, a.kind).cmp(&(&b.root, b.kind)));
+        items.dedup_by(|later, earlier| {
+            let same = later.root == earlier.root;
+            if same && earlier.kind == Kind::Column && later.kind != Kind::Column {
+                earlier.kind = Kind::Subtree;
+            }
+            same || (earlier.kind.is_walked()
+                && later.root.as_oid().starts_with(earlier.root.as_oid()))
+        });
+        Self(items.into())
+    }
+
+    /// In OID order, and none inside a walked one.
+    #[inline]
+    pub(super) fn items(&self) -> &[Item] {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Subtree,
+    Column,
+    /// Ends in `.0`, so it is the first possible successor of its parent and can ride in a GETBULK.
+    Scalar,
+    Instance,
+}
+
+impl Kind {
+    pub(super) fn is_walked(self) -> bool {
+        matches!(self, Self::Subtree | Self::Column)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Item {
+    pub(super) root: OidBuf,
+    pub(super) kind: Kind,
+    /// The bytes of one of its varbinds in a reply.
+    pub(super) width: Estimate,
+    /// The varbinds that it takes to see the column's end; 0 until a poll has seen it.
+    pub(super) depth: Estimate,
+}
+
+impl Item {
+    fn new(fetch: Fetch) -> Self {
+        let (root, kind) = match fetch {
+            Fetch::Get(name) if matches!(name.as_ber(), [.., ..0x80, 0]) => (name, Kind::Scalar),
+            Fetch::Get(name) => (name, Kind::Instance),
+            Fetch::Column(root) => (root, Kind::Column),
+            Fetch::Walk(root) => (root, Kind::Subtree),
+        };
+        // Beside its root, a cell is usually a short index and a number. Scalars are often text.
+        let guess = match kind {
+            Kind::Column => 12,
+            Kind::Subtree => 24,
+            Kind::Scalar | Kind::Instance => 56,
+        };
+        let width = Estimate(AtomicU32::new(root.as_ber().len() as u32 + guess));
+        Self { root, kind, width, depth: Estimate(AtomicU32::new(0)) }
+    }
+}
+
+/// A size that follows the larger of recent polls. Any value gives right answers; a good one saves requests.
+#[derive(Debug)]
+pub(super) struct Estimate(AtomicU32);
+
+impl Estimate {
+    #[inline]
+    pub(super) fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    /// Rises at once, and falls by an eighth of the difference.
+    #[inline]
+    pub(super) fn observe(&self, seen: u32) {
+        let old = self.get();
+        if seen != old {
+            self.0.store(seen.max(old - old.saturating_sub(seen).div_ceil(8)), Relaxed);
+        }
+    }
+}

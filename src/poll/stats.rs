@@ -1,0 +1,44 @@
+//! Counts of everything that happens to a datagram.
+
+use crate::snmp::{Oddities, Oddity};
+
+/// A poller's totals since it was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Requests sent, retries included.
+    pub requests: u64,
+    /// Requests that repeated one that got no reply.
+    pub retries: u64,
+    /// Requests whose wait ran out.
+    pub timeouts: u64,
+    /// Replies used.
+    pub replies: u64,
+    /// Datagrams that answered nothing in flight: duplicates, late replies and others' traffic.
+    pub strays: u64,
+    /// Replies to a request in flight that could not be decoded, in whole or in part.
+    pub malformed: u64,
+    /// Replies refused because they came from another address.
+    pub refused: u64,
+    /// Polls that went without their retries because too many others were waiting for theirs.
+    pub retries_shed: u64,
+    /// Replies that the kernel dropped because a socket's buffer was full (on Linux).
+    pub kernel_drops: u64,
+    /// Requests that the kernel had no room for. They are retried like any lost request.
+    pub send_drops: u64,
+    oddities: [u64; Oddity::ALL.len()],
+}
+
+impl Stats {
+    /// How many replies showed this oddity.
+    pub fn oddity(&self, oddity: Oddity) -> u64 {
+        self.oddities[oddity as usize]
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self, oddities: Oddities) {
+        if !oddities.is_empty() {
+            oddities.iter().for_each(|oddity| self.oddities[oddity as usize] += 1);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The tokio driver against the simulator, on real sockets.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use cablewatch::{
+    Client, Job, Plan, Poller, Target, Value,
+    poll::{Config, Failure, Outcome, Status},
+    sim::{self, Addressing, Agent, Recording, Simulator},
+};
+use futures_util::{Stream, StreamExt, stream};
+use tokio::{net::UdpSocket, time};
+
+use crate::harness::{SYS_NAME, oid, workload};
+
+fn simulate(devices: u32, change: impl FnOnce(&mut sim::Config)) -> Simulator {
+    let mut config = sim::Config::new(devices);
+    change(&mut config);
+    Simulator::start(config).unwrap()
+}
+
+/// A poller that a busy test machine cannot make time out.
+fn poller(change: impl FnOnce(&mut Config)) -> Poller<u32> {
+    let mut config = Config::default();
+    (config.timeout, config.deadline) = (Duration::from_secs(60), Duration::from_secs(180));
+    change(&mut config);
+    Poller::new(config).unwrap()
+}
+
+fn jobs(simulator: &Simulator) -> impl Stream<Item = Job<u32>> {
+    let plan = workload();
+    stream::iter(
+        simulator
+            .devices()
+            .map(move |it| Job::new(Target::new(it.address(), it.community()), &plan, it.number())),
+    )
+}
+
+async fn assert_all_whole(outcomes: impl Stream<Item = Outcome<u32>>, devices: u32) {
+    let check = |outcome: Outcome<u32>| {
+        assert_eq!(outcome.status(), Status::Ok, "{:?}", outcome.failure);
+        let name = outcome.snapshot.as_snapshot().get(oid(SYS_NAME).as_oid()).unwrap().to_string();
+        assert_eq!((name, outcome.snapshot.values().count()), (format!("cm-{}", outcome.tag), 175));
+        outcome.tag
+    };
+    let mut tags: Vec<_> = outcomes.map(check).collect().await;
+    tags.sort();
+    assert!(tags.into_iter().eq(0..devices));
+}
+
+#[tokio::test]
+async fn both_families_work_with_both_kinds_of_system_call() {
+    for addressing in [Addressing::Address, Addressing::Community, Addressing::CommunityV6] {
+        for batched in [true, false] {
+            let simulator = simulate(150, |it| it.addressing = addressing);
+            let mut poller = poller(|it| it.batch_system_calls = batched);
+            assert_all_whole(poller.run(jobs(&simulator)), 150).await;
+            assert_eq!(poller.stats().requests, simulator.asked().requests());
+            assert!(poller.stats().requests <= 150 * 5);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stalled_consumer_loses_nothing_even_at_the_default_socket_buffer() {
+    let simulator = simulate(2000, |_| ());
+    // Linux doubles the figure, to its default limit of 208 KiB.
+    let mut poller =
+        poller(|it| (it.socket_buffer, it.limits.in_flight) = (106_496, 1000.try_into().unwrap()));
+    let mut stalled = false;
+    let outcomes = poller.run(jobs(&simulator)).inspect(|_| {
+        if !std::mem::replace(&mut stalled, true) {
+            // Every reply in flight now lands in a socket that nobody reads.
+            std::thread::sleep(Duration::from_millis(1500));
+            let started =
+                simulator.devices().filter(|device| device.asked().requests() > 0).count();
+            assert!(started <= 1000 + 256 + 32, "{started}");
+        }
+    });
+    assert_all_whole(outcomes, 2000).await;
+    assert_eq!((poller.stats().kernel_drops, poller.stats().timeouts), (0, 0));
+}
+
+#[tokio::test]
+async fn lost_packets_are_made_good() {
+    let simulator = simulate(300, |it| it.loss = 0.05);
+    let mut poller = poller(|it| (it.timeout, it.retries) = (Duration::from_millis(200), 10));
+    assert_all_whole(poller.run(jobs(&simulator)), 300).await;
+    assert!(poller.stats().retries > 20);
+}
+
+#[tokio::test]
+async fn jobs_may_trickle_in_and_the_poller_may_move_between_threads() {
+    let simulator = simulate(5, |_| ());
+    let jobs: Vec<_> = jobs(&simulator).collect().await;
+    let slowly = stream::iter(jobs).then(|job| async {
+        time::sleep(Duration::from_millis(30)).await;
+        job
+    });
+    tokio::spawn(async { assert_all_whole(poller(|_| ()).run(slowly), 5).await }).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_request_that_cannot_be_sent_fails_its_device_alone() {
+    let simulator = simulate(20, |_| ());
+    let mut poller = poller(|_| ());
+    poller.submit(Job::new(
+        Target::new((Ipv4Addr::LOCALHOST, 0).into(), "public"),
+        &workload(),
+        99,
+    ));
+    let mut outcomes: Vec<_> = poller.run(jobs(&simulator)).collect().await;
+    let unsent = outcomes.remove(0);
+    assert!(matches!(
+        (unsent.status(), unsent.failure),
+        (Status::Error, Some(Failure::NotSent(_)))
+    ));
+    assert_all_whole(stream::iter(outcomes), 20).await;
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn requests_leave_from_the_chosen_address() {
+    let agent = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let mut poller = poller(|it| it.source_v4 = Ipv4Addr::new(127, 0, 0, 7));
+    poller.submit(Job::new(Target::new(agent.local_addr().unwrap(), "public"), &workload(), 0));
+    let sender: SocketAddr = tokio::select! {
+        _ = poller.next_outcome() => unreachable!("nothing answers"),
+        received = agent.peek_sender() => received.unwrap(),
+    };
+    assert_eq!(sender.ip(), Ipv4Addr::new(127, 0, 0, 7));
+}
+
+#[tokio::test]
+async fn a_client_gets_and_walks() {
+    let large = format!("1.3.9.1.0|4|{}\n1.3.9.2.0|2|-5", "x".repeat(60_000));
+    let agent: Agent = Recording::parse(large.as_bytes()).unwrap().agent;
+    let simulator = simulate(1, |it| it.agent = agent);
+    let device = simulator.device(0);
+    let mut client = Client::new(Target::new(device.address(), device.community())).unwrap();
+    let got = client.get(["1.3.9.2.0", "1.3.9.3.0"].map(oid)).await.unwrap();
+    assert!(got.values().eq([(oid("1.3.9.2.0"), Value::Integer(-5))]));
+    let walked = client.walk(oid("1.3.9")).await.unwrap();
+    assert!(
+        walked
+            .values()
+            .map(|(_, value)| value)
+            .eq([Value::OctetString(&[b'x'; 60_000]), Value::Integer(-5)])
+    );
+    assert_eq!(client.poll(&Plan::new([])).await.unwrap().values().count(), 0);
+}
+
+#[tokio::test]
+async fn a_client_reports_silence_without_showing_the_community() {
+    let simulator = simulate(1, |_| ());
+    let mut config = Config::default();
+    config.timeout = Duration::from_millis(20);
+    let mut client =
+        Client::with_config(Target::new(simulator.device(0).address(), "s3cret"), config).unwrap();
+    let error = client.walk(oid("1.3.6")).await.unwrap_err();
+    assert_eq!(error.to_string(), "no reply after 3 tries");
+    assert!(!format!("{client:?} {error:?}").contains("s3cret"));
+}

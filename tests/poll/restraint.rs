@@ -1,0 +1,204 @@
+//! The caps, and what one device or consumer may cost the others.
+
+use std::{
+    collections::HashMap,
+    num::{NonZero, NonZeroU32},
+    time::Duration,
+};
+
+use cablewatch::{
+    Fetch, Job, Plan,
+    poll::{Config, Engine, Group, Limits, Status},
+    sim::Agent,
+};
+
+use crate::harness::*;
+
+fn cap(count: u32) -> NonZeroU32 {
+    count.try_into().unwrap()
+}
+
+fn fleet(devices: u32, plan: Plan) -> impl Iterator<Item = Job<u32>> {
+    (0..devices).map(move |device| Network::job(device, &plan))
+}
+
+fn one_value() -> Plan {
+    Plan::new([Fetch::Get(oid(SYS_NAME))])
+}
+
+/// The most of these requests in any window of this length.
+fn busiest<'a>(requests: impl IntoIterator<Item = &'a Request>, window: Duration) -> usize {
+    let times: Vec<_> = requests.into_iter().map(|request| request.at).collect();
+    times
+        .iter()
+        .enumerate()
+        .map(|(first, &at)| times.partition_point(|&it| it < at + window) - first)
+        .max()
+        .unwrap()
+}
+
+#[test]
+fn a_device_has_one_request_in_flight_even_with_many_jobs() {
+    let (mut network, plan) = (Network::new(Agent::modem(), faithful), workload());
+    let outcomes = network.run((0..5).map(|_| Network::job(0, &plan)));
+    assert!(
+        outcomes.len() == 5
+            && outcomes.iter().all(|(_, outcome)| outcome.snapshot == whole_modem())
+    );
+    assert_eq!(busiest(&network.requests, ROUND_TRIP), 1);
+}
+
+#[test]
+fn devices_in_flight_are_capped() {
+    let mut network =
+        Network::new(Agent::modem(), faithful).with(|it| it.limits.in_flight = cap(7));
+    assert_eq!(network.run(fleet(50, workload())).len(), 50);
+    assert_eq!(busiest(&network.requests, ROUND_TRIP), 7);
+}
+
+#[test]
+fn packets_a_second_are_capped_without_stretching_each_poll() {
+    let mut network = Network::new(Agent::modem(), faithful)
+        .with(|it| it.limits.packets_per_second = Some(cap(50)));
+    let outcomes = network.run(fleet(100, workload()));
+    assert_eq!(busiest(&network.requests, seconds(1.0)), 50);
+    assert!(network.elapsed < seconds(network.requests.len() as f64 / 50.0 + 0.1));
+    assert!(outcomes.iter().all(|(ended, it)| network.start + *ended - it.started < seconds(0.2)));
+}
+
+#[test]
+fn a_capped_group_keeps_its_caps_and_delays_no_other() {
+    let mut network =
+        Network::new(Agent::modem(), faithful).with(|it| it.group_limits.in_flight = cap(3));
+    let mut slow = Limits::NONE;
+    slow.packets_per_second = Some(cap(10));
+    network.engine.set_group_limits(Group(0), slow);
+    let outcomes = network.run(fleet(90, one_value()).map(|mut job| {
+        job.group = [Some(Group(0)), Some(Group(1)), None][job.tag as usize / 30];
+        job
+    }));
+    let sent_to =
+        |third| network.requests.iter().filter(move |request| request.device / 30 == third);
+    assert_eq!((busiest(sent_to(0), seconds(1.0)), busiest(sent_to(1), ROUND_TRIP)), (10, 3));
+    let last = |third| {
+        outcomes.iter().filter(|(_, it)| it.tag / 30 == third).map(|it| it.0).max().unwrap()
+    };
+    assert_eq!([0, 1, 2].map(last), [seconds(2.9) + ROUND_TRIP, 10 * ROUND_TRIP, ROUND_TRIP]);
+}
+
+fn first_twenty_dead() -> Network {
+    Network::new(
+        Agent::modem(),
+        |request, reply| if request.device < 20 { vec![] } else { vec![reply] },
+    )
+}
+
+#[test]
+fn retries_have_their_own_budget() {
+    let mut network = first_twenty_dead()
+        .with(|it| (it.limits.in_flight, it.limits.retrying) = (cap(20), cap(5)));
+    let outcomes = network.run(fleet(220, one_value()));
+    // The dead hold their places for one timeout, since nothing tells them from the living before.
+    let living = outcomes.iter().filter(|(_, outcome)| outcome.status() == Status::Ok);
+    assert_eq!(
+        (living.clone().count(), living.map(|it| it.0).max()),
+        (200, Some(seconds(2.0) + 10 * ROUND_TRIP))
+    );
+    let retries =
+        network.requests.iter().filter(|request| request.device < 20 && !request.at.is_zero());
+    assert_eq!((retries.clone().count(), busiest(retries, seconds(3.0))), (40, 5));
+}
+
+#[test]
+fn devices_known_to_be_silent_delay_nobody() {
+    let silent = first_twenty_dead().poll(&one_value()).learned;
+    let mut network = first_twenty_dead()
+        .with(|it| (it.limits.in_flight, it.limits.retrying) = (cap(20), cap(5)));
+    let outcomes = network.run(fleet(40, one_value()).map(|mut job| {
+        job.learned = if job.tag < 20 { silent } else { job.learned };
+        job
+    }));
+    assert!(
+        outcomes[..20]
+            .iter()
+            .all(|(ended, outcome)| *ended == ROUND_TRIP && outcome.status() == Status::Ok)
+    );
+}
+
+#[test]
+fn a_slow_device_gives_up_its_place() {
+    let mut network = Network::new(Agent::modem(), |request, reply| {
+        vec![Reply { after: if request.device == 0 { seconds(1.5) } else { ROUND_TRIP }, ..reply }]
+    })
+    .with(|it| it.limits.in_flight = cap(1));
+    let outcomes = network.run(fleet(2, workload()));
+    assert_eq!((outcomes[0].1.tag, outcomes[0].1.started - network.start), (1, seconds(3.0)));
+    assert_eq!(outcomes[1].1.status(), Status::Ok);
+}
+
+#[test]
+fn a_late_reply_counts_while_the_retry_waits_for_a_place() {
+    let mut network = Network::new(Agent::modem(), |request, reply| match request.device {
+        0 => vec![],
+        _ => vec![Reply { after: seconds(if request.at.is_zero() { 3.0 } else { 0.01 }), ..reply }],
+    })
+    .with(|it| it.limits.retrying = cap(1));
+    let (_, outcome) = network.run(fleet(2, workload())).remove(1);
+    assert_eq!(
+        (outcome.tag, outcome.snapshot.values().count(), network.engine.stats().retries),
+        (1, 175, 2)
+    );
+}
+
+#[test]
+fn a_job_that_cannot_start_in_time_is_skipped_unsent() {
+    let mut network = Network::new(Agent::modem(), faithful)
+        .with(|it| it.limits.packets_per_second = Some(cap(10)));
+    let start_by = Some(network.start + seconds(0.45));
+    let outcomes = network.run(fleet(20, one_value()).map(|mut job| {
+        job.start_by = start_by;
+        job
+    }));
+    let skipped =
+        outcomes.iter().filter(|(_, outcome)| outcome.status() == Status::Skipped).count();
+    assert_eq!((skipped, network.requests.len()), (15, 5));
+}
+
+#[test]
+fn no_lane_carries_more_than_its_capacity() {
+    let mut network = Network::new(Agent::modem(), faithful);
+    network.engine = Engine::new(Config::default(), NonZero::new(16).unwrap());
+    network.run(fleet(100, workload()));
+    let mut lanes = HashMap::<_, Vec<_>>::new();
+    network
+        .requests
+        .iter()
+        .for_each(|request| lanes.entry(request.lane).or_default().push(request));
+    assert_eq!(
+        (lanes.len(), lanes.into_values().map(|it| busiest(it, ROUND_TRIP)).max()),
+        (7, Some(16))
+    );
+}
+
+#[test]
+fn outcomes_that_nobody_takes_stop_the_intake() {
+    let (mut network, mut jobs) =
+        (Network::new(Agent::modem(), faithful), fleet(100_000, Plan::new([])));
+    while network.engine.wants_job() {
+        network.engine.submit(jobs.next().unwrap());
+        network.transmit();
+    }
+    assert_eq!(network.engine.pending(), 256);
+}
+
+#[test]
+fn an_excused_stall_does_not_count_against_the_deadline() {
+    for (excused, status) in [(0.0, Status::Partial), (100.0, Status::Ok)] {
+        let mut network = Network::new(Agent::modem(), faithful);
+        network.engine.submit(Network::job(0, &workload()));
+        network.transmit();
+        network.elapsed = seconds(100.0);
+        network.engine.excuse(seconds(excused));
+        assert_eq!(network.run([])[0].1.status(), status);
+    }
+}
