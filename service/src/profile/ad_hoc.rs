@@ -1,0 +1,92 @@
+//! Makes a profile of `--get` and `--walk` arguments.
+
+use cablewatch::OidBuf;
+
+use super::{
+    Access, Catalogue, Cause, Object, Profile, ProfileError, Section, SectionKind,
+    resolve::with_instance,
+};
+
+pub(super) fn profile<'a>(
+    gets: impl Iterator<Item = &'a str>,
+    walks: impl Iterator<Item = &'a str>,
+) -> Result<Profile, ProfileError> {
+    let objects: Result<Vec<_>, _> = gets.map(get).chain(walks.map(walk)).collect();
+    let mut objects = objects.map_err(ProfileError::Argument)?;
+    if objects.is_empty() {
+        return Err(ProfileError::Argument(Cause::Empty));
+    }
+    objects.sort_by_cached_key(Object::position);
+    objects.dedup_by(|later, kept| kept.covers(later));
+
+    let (gets, walks): (Vec<_>, Vec<_>) =
+        objects.into_iter().partition(|object| matches!(object.access, Access::Get(_)));
+    let section = |name, kind, index, objects| Section { name, kind, every: None, index, objects };
+    let mut sections = Vec::new();
+    if !gets.is_empty() {
+        sections.push(section("scalars".to_owned(), SectionKind::Scalars, Vec::new(), gets));
+    }
+    sections.extend(walks.into_iter().map(|root| {
+        let (kind, index) = match Catalogue::built_in().index_of(&root.oid) {
+            Some(index) => (SectionKind::Table, index.to_vec()),
+            None => (SectionKind::Subtree, Vec::new()),
+        };
+        section(root.name.clone(), kind, index, vec![root])
+    }));
+    sections.sort_by_key(|section| section.kind);
+    Ok(Profile { name: "ad-hoc".to_owned(), sections })
+}
+
+fn get(text: &str) -> Result<Object, Cause> {
+    let known = Catalogue::built_in();
+    let oid = known.oid(text)?;
+    let found = known.lookup(oid.as_oid()).map(|found| found.object);
+    let is_column = found.is_some_and(|it| it.access == Access::Column && it.oid == oid);
+    if is_column || known.subtree(text.trim()).is_some() {
+        return Err(Cause::NeedsInstance(text.trim().to_owned()));
+    }
+    Ok(match found {
+        Some(object) => Object { access: Access::Get(oid), ..object.clone() },
+        None => Object::anonymous(oid.clone(), Access::Get(oid)),
+    })
+}
+
+fn walk(text: &str) -> Result<Object, Cause> {
+    let known = Catalogue::built_in();
+    let oid = known.oid(text)?;
+    Ok(match known.lookup(oid.as_oid()) {
+        Some(found) if *found.object.target() == oid => found.object.clone(),
+        // Nothing lies below a whole instance, so its walk is a get.
+        Some(found) if found.decode_index().is_some() => {
+            Object { access: Access::Get(oid.clone()), ..found.object.clone() }
+        }
+        // Named by its OID, so that a name and its number make the same section.
+        _ => Object::anonymous(oid, Access::Subtree),
+    })
+}
+
+impl Catalogue {
+    /// Reads a numeric OID, or a name with an optional `MODULE::` before it and arcs after it. A
+    /// scalar's bare name stands for its instance.
+    pub fn oid(&self, text: &str) -> Result<OidBuf, Cause> {
+        let text = text.trim();
+        let text = text.split_once("::").map_or(text, |(_module, name)| name);
+        let numeric = |digits: &str| {
+            digits.parse().map_err(|cause| Cause::Oid { text: text.to_owned(), cause })
+        };
+        // net-snmp prints this form when it has no MIB files.
+        if let Some(arcs) = text.strip_prefix("iso.") {
+            return numeric(&format!("1.{arcs}"));
+        }
+        if !text.starts_with(char::is_alphabetic) {
+            return numeric(text);
+        }
+        let (name, instance) = text.split_once('.').unwrap_or((text, ""));
+        let root = match self.by_name(name) {
+            Some(entry) if instance.is_empty() => entry.object.target(),
+            Some(entry) => &entry.object.oid,
+            None => self.subtree(name).ok_or_else(|| self.unknown(name))?,
+        };
+        with_instance(root, instance)
+    }
+}

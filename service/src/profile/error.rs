@@ -1,0 +1,57 @@
+//! Why a profile was refused.
+
+use cablewatch::oid::OidError;
+
+use super::Profile;
+use crate::text_file::TextFileError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProfileError {
+    #[error(transparent)]
+    Read(#[from] TextFileError),
+    #[error("{file}, line {line}: {cause}")]
+    File { file: String, line: usize, cause: Cause },
+    #[error(transparent)]
+    Argument(Cause),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("{0}")]
+    Syntax(String),
+    #[error(
+        "there is no built-in profile {0:?}; choose {names}, or a file ending in .toml",
+        names = Profile::built_in_names().collect::<Vec<_>>().join(", ")
+    )]
+    UnknownProfile(String),
+    #[error("{name:?} is not a built-in name; {}", advice(suggestion.as_deref()))]
+    UnknownName { name: String, suggestion: Option<String> },
+    #[error("{text:?} is not an OID: {cause}")]
+    Oid { text: String, cause: OidError },
+    #[error("{0:?} is not an instance; write numbers and dots, such as 0 or 3.1")]
+    Instance(String),
+    #[error("{0:?} cannot be a name: use up to 128 of A-Z, a-z, 0-9 and _, starting with a letter")]
+    BadName(String),
+    #[error("the name {0} is used twice")]
+    Duplicate(String),
+    #[error("{0} and {1} would fetch the same values")]
+    Overlap(String, String),
+    #[error("{0} has many values; walk it, or give an instance to get one of them")]
+    NeedsInstance(String),
+    #[error("{0} is a single value; list it under [[scalars]]")]
+    NotAColumn(String),
+    #[error("{0} is indexed unlike the columns before it; give it a [[table]] of its own")]
+    OtherIndex(String),
+    #[error("the index part {0} takes the rest of the OID, so it must come last")]
+    ImpliedNotLast(String),
+    #[error("the enum key {0:?} is not a whole number; write it as in {{ 1 = \"up\" }}")]
+    EnumKey(String),
+    #[error("the section {0} has no objects")]
+    EmptySection(String),
+    #[error("there is nothing to poll")]
+    Empty,
+}
+
+fn advice(suggestion: Option<&str>) -> String {
+    suggestion.map_or("give its numeric OID".to_owned(), |name| format!("did you mean {name}?"))
+}

@@ -1,0 +1,167 @@
+//! The shape of a profile file.
+
+use std::{collections::BTreeMap, fmt, marker::PhantomData};
+
+use cablewatch::{OidBuf, oid::OidText};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, value::MapAccessDeserializer},
+};
+use toml::Spanned;
+
+use super::{Access, Format, IndexKind, IndexPart, Object, Profile, Scale, SectionKind};
+use crate::units::Span;
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ProfileFile {
+    pub name: Option<String>,
+    #[serde(skip_serializing)]
+    pub include: Vec<Spanned<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scalars: Vec<SectionFile>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub table: Vec<SectionFile>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subtree: Vec<SubtreeFile>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SectionFile {
+    pub name: Spanned<String>,
+    #[serde(serialize_with = "period", skip_serializing_if = "Option::is_none")]
+    pub every: Option<Span>,
+    pub index: Option<Vec<Spanned<OrName<IndexPart>>>>,
+    pub objects: Vec<Spanned<OrName<ObjectFile>>>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SubtreeFile {
+    pub name: Spanned<String>,
+    #[serde(serialize_with = "period", skip_serializing_if = "Option::is_none")]
+    pub every: Option<Span>,
+    pub oid: OidBuf,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ObjectFile {
+    pub name: String,
+    pub oid: Option<OidBuf>,
+    pub instance: Option<String>,
+    pub help: Option<String>,
+    pub scale: Option<Scale>,
+    pub unit: Option<String>,
+    pub format: Option<Format>,
+    #[serde(rename = "enum")]
+    pub enums: Option<BTreeMap<String, String>>,
+}
+
+fn period<S: Serializer>(every: &Option<Span>, serializer: S) -> Result<S::Ok, S::Error> {
+    every.map(|Span(every)| humantime::format_duration(every).to_string()).serialize(serializer)
+}
+
+/// A table that may be written as just its name. An untagged enum would hide the table's errors.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(super) struct OrName<T>(pub T);
+
+pub(super) trait Named {
+    fn named(name: &str) -> Self;
+}
+
+impl Named for IndexPart {
+    fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), kind: IndexKind::Integer }
+    }
+}
+
+impl Named for ObjectFile {
+    fn named(text: &str) -> Self {
+        let (name, instance) = match text.split_once('.') {
+            Some((name, instance)) if name.starts_with(char::is_alphabetic) => {
+                (name, Some(instance.to_owned()))
+            }
+            _ => (text, None),
+        };
+        Self { name: name.to_owned(), instance, ..Self::default() }
+    }
+}
+
+impl<'de, T: Named + Deserialize<'de>> Deserialize<'de> for OrName<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NameOrTable(PhantomData)).map(Self)
+    }
+}
+
+struct NameOrTable<T>(PhantomData<T>);
+
+impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a name in quotes, or { name = \"...\", ... }")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<T, E> {
+        Ok(T::named(name))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+impl From<&Profile> for ProfileFile {
+    fn from(profile: &Profile) -> Self {
+        let mut file = Self { name: Some(profile.name.clone()), ..Self::default() };
+        for section in &profile.sections {
+            let (name, every) = (unplaced(section.name.clone()), section.every.map(Span));
+            let objects = section.objects.iter().map(|it| unplaced(OrName(it.into()))).collect();
+            match section.kind {
+                SectionKind::Scalars => {
+                    file.scalars.push(SectionFile { name, every, index: None, objects });
+                }
+                SectionKind::Table => {
+                    let parts = section.index.iter().map(|part| unplaced(OrName(part.clone())));
+                    let index = Some(parts.collect());
+                    file.table.push(SectionFile { name, every, index, objects });
+                }
+                SectionKind::Subtree => {
+                    file.subtree.extend(section.objects.iter().map(|root| SubtreeFile {
+                        name: name.clone(),
+                        every,
+                        oid: root.oid.clone(),
+                    }))
+                }
+            }
+        }
+        file
+    }
+}
+
+impl From<&Object> for ObjectFile {
+    fn from(object: &Object) -> Self {
+        let instance = match &object.access {
+            Access::Get(name) => name.as_oid().strip_prefix(object.oid.as_oid()),
+            Access::Column | Access::Subtree => None,
+        };
+        let enums = object.enums.iter().map(|(number, label)| (number.to_string(), label.clone()));
+        Self {
+            name: object.name.clone(),
+            oid: Some(object.oid.clone()),
+            instance: instance.map(|arcs| OidText::new().render_arcs(arcs).to_owned()),
+            help: object.help.clone(),
+            scale: object.scale,
+            unit: object.unit.clone(),
+            format: Some(object.format).filter(|&format| format != Format::default()),
+            enums: (!object.enums.is_empty()).then(|| enums.collect()),
+        }
+    }
+}
+
+fn unplaced<T>(value: T) -> Spanned<T> {
+    Spanned::new(0..0, value)
+}

@@ -1,0 +1,80 @@
+//! The parts of a table's index (RFC 2578 section 7.7).
+
+use std::fmt;
+
+use cablewatch::{Value, oid::Arcs};
+use serde::{Deserialize, Serialize};
+
+use super::Format;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct IndexPart {
+    /// Fit to be a Prometheus label name.
+    pub name: String,
+    #[serde(rename = "type", default)]
+    pub kind: IndexKind,
+}
+
+/// How a part is spelled in arcs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IndexKind {
+    #[default]
+    Integer,
+    /// A length, then text.
+    String,
+    /// Text to the end of the OID.
+    ImpliedString,
+    /// A length, then bytes.
+    Hex,
+    Mac,
+    Ipv4,
+    Ipv6,
+    /// A length, then an IPv4 or IPv6 address: an InetAddress.
+    Address,
+}
+
+/// One decoded part. Its text is not escaped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum IndexValue {
+    Integer(u32),
+    Text(String),
+}
+
+impl fmt::Display for IndexValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// One value for each part, if the parts account for all of the arcs.
+pub(super) fn decode(parts: &[IndexPart], mut arcs: Arcs<'_>) -> Option<Vec<IndexValue>> {
+    let values = parts.iter().map(|part| part.kind.take(&mut arcs)).collect::<Option<_>>()?;
+    arcs.next().is_none().then_some(values)
+}
+
+impl IndexKind {
+    fn take(self, arcs: &mut Arcs<'_>) -> Option<IndexValue> {
+        let (len, format) = match self {
+            Self::Integer => return arcs.next().map(IndexValue::Integer),
+            Self::String => (arcs.next()? as usize, Format::Text),
+            Self::ImpliedString => (arcs.clone().count(), Format::Text),
+            Self::Hex => (arcs.next()? as usize, Format::Hex),
+            Self::Mac => (6, Format::Mac),
+            Self::Ipv4 => (4, Format::Address),
+            Self::Ipv6 => (16, Format::Address),
+            Self::Address => (arcs.next()? as usize, Format::Address),
+        };
+        let bytes: Vec<u8> =
+            (0..len).map(|_| arcs.next()?.try_into().ok()).collect::<Option<_>>()?;
+        // Text loses a C terminator, which would give two rows the same label.
+        if format == Format::Text && bytes.ends_with(&[0]) {
+            return None;
+        }
+        format.text(Value::OctetString(&bytes)).map(|text| IndexValue::Text(text.to_string()))
+    }
+}

@@ -1,0 +1,235 @@
+//! Checks a profile file and fills in what it takes from the built-in objects and profiles.
+
+use std::collections::{HashMap, HashSet};
+
+use cablewatch::OidBuf;
+use toml::Spanned;
+
+use super::{
+    Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Section,
+    SectionKind,
+    file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
+};
+
+const MAX_NAME: usize = 128;
+
+/// A cause and its offset in the text.
+type Fault = (usize, Cause);
+
+pub(super) fn profile(
+    text: &str,
+    origin: &str,
+    default_name: &str,
+    known: &Catalogue,
+) -> Result<Profile, ProfileError> {
+    let syntax = |error: toml::de::Error| {
+        (error.span().map_or(0, |span| span.start), Cause::Syntax(error.message().to_owned()))
+    };
+    let resolver = Resolver { known, sections: Vec::new(), placed: Vec::new() };
+    let profile =
+        toml::from_str(text).map_err(syntax).and_then(|file| resolver.resolve(file, default_name));
+    profile.map_err(|(offset, cause)| {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        ProfileError::File { file: origin.to_owned(), line, cause }
+    })
+}
+
+struct Resolver<'a> {
+    known: &'a Catalogue,
+    /// Each section so far, and its offset.
+    sections: Vec<(usize, Section)>,
+    /// The offset of each object of those sections, in order.
+    placed: Vec<usize>,
+}
+
+impl Resolver<'_> {
+    fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, Fault> {
+        for section in file.scalars {
+            self.add_section(section, SectionKind::Scalars)?;
+        }
+        for section in file.table {
+            self.add_section(section, SectionKind::Table)?;
+        }
+        for subtree in file.subtree {
+            self.add_subtree(subtree)?;
+        }
+        for name in file.include {
+            self.include(name)?;
+        }
+        self.check_names()?;
+        self.check_overlaps()?;
+        let mut sections: Vec<_> = self.sections.into_iter().map(|(_, section)| section).collect();
+        if sections.is_empty() {
+            return Err((0, Cause::Empty));
+        }
+        sections.sort_by_key(|section| section.kind);
+        Ok(Profile { name: file.name.unwrap_or_else(|| default_name.to_owned()), sections })
+    }
+
+    fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), Fault> {
+        let (start, name) = (file.name.span().start, file.name.into_inner());
+        check_name(&name).map_err(|cause| (start, cause))?;
+        if file.objects.is_empty() {
+            return Err((start, Cause::EmptySection(name)));
+        }
+        if kind == SectionKind::Scalars && file.index.is_some() {
+            return Err((start, Cause::Syntax("only a [[table]] has an `index`".to_owned())));
+        }
+        let mut index = file.index.map(index_parts).transpose()?;
+        let inherits_index = kind == SectionKind::Table && index.is_none();
+        let mut objects = Vec::new();
+        for object in file.objects {
+            let at = object.span().start;
+            let object = self.object(object.into_inner().0, kind).map_err(|cause| (at, cause))?;
+            if inherits_index
+                && let Some(parts) = self.known.index_of(&object.oid)
+                && *index.get_or_insert_with(|| parts.to_vec()) != parts
+            {
+                return Err((at, Cause::OtherIndex(object.name)));
+            }
+            self.placed.push(at);
+            objects.push(object);
+        }
+        let (every, index) = (file.every.map(|every| every.0), index.unwrap_or_default());
+        self.sections.push((start, Section { name, kind, every, index, objects }));
+        Ok(())
+    }
+
+    fn object(&self, file: ObjectFile, kind: SectionKind) -> Result<Object, Cause> {
+        let mut object = match file.oid {
+            Some(oid) if kind == SectionKind::Table => Object::new(file.name, oid, Access::Column),
+            Some(oid) if file.instance.is_some() => Object::new(file.name, oid, Access::Column),
+            Some(oid) => scalar(file.name, oid)?,
+            None => {
+                check_name(&file.name)?;
+                let entry = self.known.by_name(&file.name);
+                entry.ok_or_else(|| self.known.unknown(&file.name))?.object.clone()
+            }
+        };
+        if let Some(instance) = &file.instance {
+            object.access = Access::Get(with_instance(&object.oid, instance)?);
+        }
+        match (kind, &object.access) {
+            (SectionKind::Scalars, Access::Column) => {
+                return Err(Cause::NeedsInstance(object.name));
+            }
+            (SectionKind::Table, Access::Get(_)) => return Err(Cause::NotAColumn(object.name)),
+            _ if object.is_anonymous() => {}
+            _ => check_name(&object.name)?,
+        }
+        object.help = file.help.or(object.help);
+        object.scale = file.scale.or(object.scale);
+        object.unit = file.unit.or(object.unit);
+        object.format = file.format.unwrap_or(object.format);
+        if let Some(enums) = file.enums {
+            let number = |key: String| key.parse().map_err(|_| Cause::EnumKey(key));
+            let enums = enums.into_iter().map(|(key, label)| Ok((number(key)?, label)));
+            object.enums = enums.collect::<Result<_, Cause>>()?;
+        }
+        Ok(object)
+    }
+
+    fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), Fault> {
+        let at = file.name.span().start;
+        let root = Object::new(file.name.into_inner(), file.oid, Access::Subtree);
+        if !root.is_anonymous() {
+            check_name(&root.name).map_err(|cause| (at, cause))?;
+        }
+        let (name, every) = (root.name.clone(), file.every.map(|every| every.0));
+        let (kind, index, objects) = (SectionKind::Subtree, Vec::new(), vec![root]);
+        self.placed.push(at);
+        self.sections.push((at, Section { name, kind, every, index, objects }));
+        Ok(())
+    }
+
+    /// Adds what a built-in profile fetches and this one does not fetch yet.
+    fn include(&mut self, name: Spanned<String>) -> Result<(), Fault> {
+        let at = name.span().start;
+        let included = Profile::built_in(name.get_ref()).map_err(|cause| (at, cause))?;
+        for mut section in included.sections {
+            section.objects.retain(|new| !self.objects().any(|(_, old)| old.covers(new)));
+            if !section.objects.is_empty() {
+                self.placed.extend(section.objects.iter().map(|_| at));
+                self.sections.push((at, section));
+            }
+        }
+        Ok(())
+    }
+
+    fn objects(&self) -> impl Iterator<Item = (usize, &Object)> {
+        let objects = self.sections.iter().flat_map(|(_, section)| &section.objects);
+        self.placed.iter().copied().zip(objects)
+    }
+
+    fn check_names(&self) -> Result<(), Fault> {
+        let mut sections = HashMap::new();
+        for (at, section) in &self.sections {
+            if let Some(other) = sections.insert(&section.name, *at) {
+                return Err((other.max(*at), Cause::Duplicate(section.name.clone())));
+            }
+        }
+        let mut objects = HashMap::new();
+        for (at, object) in self.objects() {
+            // Several instances of one column share its name.
+            if let Some((other_at, other)) = objects.insert(&object.name, (at, object))
+                && (other.oid != object.oid || other.target() == object.target())
+            {
+                return Err((other_at.max(at), Cause::Duplicate(object.name.clone())));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_overlaps(&self) -> Result<(), Fault> {
+        let mut objects: Vec<_> = self.objects().collect();
+        objects.sort_by_cached_key(|(_, object)| object.position());
+        for (&(outer_at, outer), &(at, inner)) in objects.iter().zip(objects.iter().skip(1)) {
+            if outer.covers(inner) {
+                let cause = Cause::Overlap(outer.name.clone(), inner.name.clone());
+                return Err((outer_at.max(at), cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// No definition ends in zero (RFC 2578 section 7.10), so a final `.0` is the instance already.
+fn scalar(name: String, oid: OidBuf) -> Result<Object, Cause> {
+    let arcs: Vec<u32> = oid.as_oid().arcs().collect();
+    let definition = arcs.strip_suffix(&[0]).and_then(|it| OidBuf::from_arcs(it.to_vec()).ok());
+    let oid = definition.unwrap_or(oid);
+    let access = Access::Get(with_instance(&oid, "0")?);
+    Ok(Object::new(name, oid, access))
+}
+
+/// `oid` followed by dotted arcs, of which there may be none.
+pub(super) fn with_instance(oid: &OidBuf, instance: &str) -> Result<OidBuf, Cause> {
+    match instance.strip_prefix('.').unwrap_or(instance) {
+        "" => Ok(oid.clone()),
+        arcs => format!("{oid}.{arcs}").parse().map_err(|_| Cause::Instance(instance.to_owned())),
+    }
+}
+
+fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, Fault> {
+    let (mut names, count) = (HashSet::new(), file.len());
+    let checked = file.into_iter().zip(1..).map(|(part, position)| {
+        let (at, OrName(part)) = (part.span().start, part.into_inner());
+        check_name(&part.name).map_err(|cause| (at, cause))?;
+        if !names.insert(part.name.clone()) {
+            return Err((at, Cause::Duplicate(part.name)));
+        }
+        if part.kind == IndexKind::ImpliedString && position < count {
+            return Err((at, Cause::ImpliedNotLast(part.name)));
+        }
+        Ok(part)
+    });
+    checked.collect()
+}
+
+/// Admits what Prometheus takes as both a metric name and a label name.
+fn check_name(name: &str) -> Result<(), Cause> {
+    let fit = name.len() <= MAX_NAME
+        && name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if fit { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
+}

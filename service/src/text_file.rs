@@ -1,0 +1,153 @@
+//! Decodes text as editors and spreadsheets save it.
+//!
+//! UTF-16 is known by its byte order mark or its zero bytes. In any other file, a line is UTF-8 if
+//! it can be, and otherwise Windows-1252, which includes Latin-1.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// The most text that [`read`] takes, in bytes.
+pub const MAX_FILE: usize = 4 << 20;
+
+const CHUNK: usize = 64 << 10;
+
+/// Reads a whole file of up to [`MAX_FILE`] bytes. Every line of the result ends in `\n`.
+pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
+    let path = path.as_ref();
+    let whole = || {
+        let mut lines = Lines::new(File::open(path)?, MAX_FILE)?;
+        let mut text = String::new();
+        while lines.append_next(&mut text)? {
+            text.push('\n');
+            if text.len() > MAX_FILE {
+                return Err(TextError::FileTooLong);
+            }
+        }
+        Ok(text)
+    };
+    whole().map_err(|cause| TextFileError { path: path.to_owned(), cause })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct TextFileError {
+    pub path: PathBuf,
+    pub cause: TextError,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TextError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the file is larger than {} MiB", MAX_FILE >> 20)]
+    FileTooLong,
+    #[error("a line is longer than {0} bytes")]
+    LineTooLong(usize),
+    #[error("the file holds binary data; save it as plain text in UTF-8")]
+    Binary,
+    #[error("the UTF-16 text is damaged or cut short")]
+    BrokenUtf16,
+}
+
+/// Streams decoded lines, which may end in LF, CRLF or CR.
+pub(crate) struct Lines<R> {
+    source: R,
+    utf16: Option<Decoder>,
+    /// UTF-8 or Windows-1252, of which `..start` has been handed out.
+    buffer: Vec<u8>,
+    start: usize,
+    exhausted: bool,
+    max_line: usize,
+    /// Whether the last line handed out ended in a line break.
+    pub(crate) terminated: bool,
+}
+
+impl<R: Read> Lines<R> {
+    pub(crate) fn new(mut source: R, max_line: usize) -> Result<Self, TextError> {
+        let chunk = read_chunk(&mut source)?;
+        let (encoding, mark) = Encoding::for_bom(&chunk).unwrap_or_else(|| (guess(&chunk), 0));
+        let utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+        let (buffer, exhausted) = (Vec::new(), chunk.len() < CHUNK);
+        let mut lines =
+            Self { source, utf16, buffer, start: 0, exhausted, max_line, terminated: true };
+        lines.take_in(&chunk[mark..])?;
+        Ok(lines)
+    }
+
+    /// Appends the next line without its line break, or returns false at the end.
+    pub(crate) fn append_next(&mut self, text: &mut String) -> Result<bool, TextError> {
+        loop {
+            let rest = &self.buffer[self.start..];
+            let len = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r' | 0));
+            let (line, after) = rest.split_at(len.unwrap_or(rest.len()));
+            if line.len() > self.max_line {
+                return Err(TextError::LineTooLong(self.max_line));
+            }
+            let line_break = match after {
+                [0, ..] => return Err(TextError::Binary),
+                [] | [b'\r'] if !self.exhausted => {
+                    self.refill()?;
+                    continue;
+                }
+                // DOS's end-of-file mark, which `copy` still appends.
+                [] if matches!(line, [] | [0x1a]) => return Ok(false),
+                [] => 0,
+                [b'\r', b'\n', ..] => 2,
+                _ => 1,
+            };
+            match str::from_utf8(line) {
+                // Joined files have a byte order mark at each joint.
+                Ok(line) => text.push_str(line.trim_start_matches('\u{feff}')),
+                Err(_) => text.push_str(&WINDOWS_1252.decode_without_bom_handling(line).0),
+            }
+            self.terminated = line_break > 0;
+            self.start += line.len() + line_break;
+            return Ok(true);
+        }
+    }
+
+    fn refill(&mut self) -> Result<(), TextError> {
+        self.buffer.drain(..std::mem::take(&mut self.start));
+        let chunk = read_chunk(&mut self.source)?;
+        self.exhausted = chunk.len() < CHUNK;
+        self.take_in(&chunk)
+    }
+
+    fn take_in(&mut self, chunk: &[u8]) -> Result<(), TextError> {
+        let Some(decoder) = &mut self.utf16 else {
+            self.buffer.extend_from_slice(chunk);
+            return Ok(());
+        };
+        // Two bytes become at most three, and the decoder may hold part of a character.
+        let mut text = String::with_capacity(2 * chunk.len() + 16);
+        match decoder.decode_to_string_without_replacement(chunk, &mut text, self.exhausted).0 {
+            DecoderResult::InputEmpty => self.buffer.extend_from_slice(text.as_bytes()),
+            _ => return Err(TextError::BrokenUtf16),
+        }
+        Ok(())
+    }
+}
+
+/// Reads a whole chunk, even from a pipe, unless the source ends first.
+fn read_chunk(source: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut chunk = Vec::with_capacity(CHUNK);
+    source.take(CHUNK as u64).read_to_end(&mut chunk)?;
+    Ok(chunk)
+}
+
+/// Our files are mostly ASCII, so in UTF-16 every other byte is mostly zero.
+fn guess(start: &[u8]) -> &'static Encoding {
+    let mostly_zero = |offset| {
+        4 * start.iter().skip(offset).step_by(2).filter(|&&byte| byte == 0).count() > start.len()
+    };
+    match (mostly_zero(0), mostly_zero(1)) {
+        (false, true) => UTF_16LE,
+        (true, false) => UTF_16BE,
+        _ => UTF_8,
+    }
+}
