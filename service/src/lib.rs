@@ -1,6 +1,7 @@
 //! The inside of the `cablewatch` program. It is a library only so that tests can reach it.
 
 pub mod device_id;
+pub mod inventory;
 pub mod profile;
 pub mod text_file;
 pub mod units;

@@ -1,0 +1,143 @@
+//! The list of devices to poll, read from CSV as people save it.
+
+mod address;
+mod error;
+mod header;
+mod read;
+mod record;
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+    str::FromStr,
+    sync::Arc,
+};
+
+pub use address::{Address, AddressError};
+use cablewatch::Community;
+pub use error::{Cause, InventoryError};
+
+use crate::device_id::{DeviceId, DeviceIdError};
+
+/// The longest row, in bytes.
+pub const MAX_ROW: usize = 64 << 10;
+pub const MAX_COLUMNS: usize = 256;
+/// The most text in all tags together, in bytes.
+pub const MAX_TAGS: usize = 1 << 30;
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    /// In the file's order, with no id twice.
+    pub devices: Vec<Device>,
+    /// If not, the file may have been cut inside its last cell.
+    pub ends_with_line_break: bool,
+    tag_names: Vec<String>,
+    /// Rows of tag values, each value ended by a NUL, which no text file holds.
+    tag_values: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub keep_tags: bool,
+    pub max_devices: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { keep_tags: true, max_devices: 20_000_000 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub id: DeviceId,
+    pub address: Address,
+    pub attributes: Arc<Attributes>,
+    /// Where the row starts in its file; 0 for a device from elsewhere.
+    pub line: u32,
+    /// An offset into the inventory's tag values.
+    tags: u32,
+}
+
+const _: () = assert!(size_of::<Device>() <= 72);
+
+/// What many devices have in common. An empty cell is `None`, which leaves the default in force.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attributes {
+    pub community: Option<Community>,
+    pub version: Option<SnmpVersion>,
+    /// The name of a set of credentials in the configuration.
+    pub credentials: Option<String>,
+    pub group: Option<String>,
+    pub profile: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SnmpVersion {
+    V1,
+    V2c,
+    V3,
+}
+
+impl FromStr for SnmpVersion {
+    type Err = Cause;
+
+    fn from_str(text: &str) -> Result<Self, Cause> {
+        match text.to_ascii_lowercase().trim_start_matches("snmp").trim_start_matches([' ', 'v']) {
+            "1" | "1.0" => Ok(Self::V1),
+            "2" | "2c" | "2.0" => Ok(Self::V2c),
+            "3" | "3.0" => Ok(Self::V3),
+            _ => Err(Cause::Version),
+        }
+    }
+}
+
+impl Device {
+    const NO_TAGS: u32 = u32::MAX;
+
+    /// A device that is known by its address alone, such as a target on the command line.
+    pub fn at(address: Address) -> Result<Self, DeviceIdError> {
+        let (id, attributes) = (address.default_id()?, Arc::default());
+        Ok(Self { id, address, attributes, line: 0, tags: Self::NO_TAGS })
+    }
+}
+
+impl Inventory {
+    /// Reads a file or a pipe; `-` is standard input.
+    pub fn read(path: impl AsRef<Path>, options: Options) -> Result<Self, InventoryError> {
+        let path = path.as_ref();
+        if path == Path::new("-") {
+            return Self::from_reader(io::stdin().lock(), "standard input", options);
+        }
+        let file = path.display().to_string();
+        match File::open(path) {
+            Ok(source) => Self::from_reader(source, &file, options),
+            Err(error) => {
+                Err(InventoryError { file, line: None, cause: Cause::Text(error.into()) })
+            }
+        }
+    }
+
+    /// Reads a stream that errors will call `file`.
+    pub fn from_reader(
+        source: impl Read,
+        file: &str,
+        options: Options,
+    ) -> Result<Self, InventoryError> {
+        read::inventory(source, options).map_err(|(line, cause)| InventoryError {
+            file: file.to_owned(),
+            line,
+            cause,
+        })
+    }
+
+    /// The name and value of each tag that one of this inventory's devices has.
+    pub fn tags<'a>(
+        &'a self,
+        device: &Device,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let values = self.tag_values.get(device.tags as usize..).unwrap_or_default().split('\0');
+        self.tag_names.iter().map(String::as_str).zip(values).filter(|(_, value)| !value.is_empty())
+    }
+}
