@@ -1,6 +1,7 @@
 //! Device ids, profiles and inventories, as users write them.
 
 mod device_id;
+mod inventory;
 mod profile;
 
 fn shown<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
