@@ -1,7 +1,11 @@
 //! The inside of the `cablewatch` program. It is a library only so that tests can reach it.
 
+pub mod commands;
+pub mod config;
 pub mod device_id;
 pub mod inventory;
+pub mod output;
 pub mod profile;
+pub mod roster;
 pub mod text_file;
 pub mod units;

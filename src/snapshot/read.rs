@@ -8,7 +8,7 @@ use super::{
     varint,
 };
 use crate::{
-    oid::{self, Ber, Oid, OidBuf},
+    oid::{self, Arcs, Ber, Oid, OidBuf},
     snmp::Value,
 };
 
@@ -150,6 +150,14 @@ impl<'a> Values<'a> {
     #[inline]
     pub(super) fn new(root: &OidBuf, body: &'a [u8]) -> Self {
         Self { rest: body, name: Ber::from_slice(root.as_ber()), root_len: root.as_ber().len() }
+    }
+
+    /// The next value with only the arcs after the run's root: for a column, the row's index. This
+    /// is faster than [`Iterator::next`], since it copies no name.
+    #[inline]
+    pub fn next_with_index(&mut self) -> Option<(Arcs<'_>, Value<'a>)> {
+        let value = self.advance()?;
+        Some((Arcs::of_tail(&self.name[self.root_len..]), value))
     }
 
     #[inline(always)]

@@ -1,0 +1,212 @@
+//! `cablewatch poll`: every device once.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    fmt::Display,
+    fs::File,
+    future::ready,
+    io::{self, IsTerminal, Write},
+    pin::pin,
+    process::ExitCode,
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, ensure};
+use cablewatch::{
+    Job, Plan, Poller, Snapshot, SnapshotBuf,
+    poll::{Limits, Status},
+};
+use futures_util::{FutureExt, StreamExt, stream};
+use serde::Deserialize;
+
+use super::progress::Progress;
+use crate::{
+    config::{Config, ConfigFlag, FleetFlags},
+    inventory::{Address, Device, Inventory, Options},
+    output::{Format, Heading, Printer},
+    profile::Catalogue,
+    roster::{self, Roster},
+};
+
+/// The `[poll]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub output: Format,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Flags {
+    /// Host names or addresses, each with an optional port
+    #[arg(value_name = "TARGET")]
+    targets: Vec<Address>,
+    /// [default: text]
+    #[arg(long)]
+    output: Option<Format>,
+    #[command(flatten)]
+    config: ConfigFlag,
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
+
+pub(super) fn run(flags: Flags) -> Result<ExitCode> {
+    let mut config = flags.config.read()?;
+    if !flags.targets.is_empty() {
+        // Whoever names a device does not mean the configuration's whole fleet as well.
+        config.inventory = None;
+    }
+    flags.fleet.apply(&mut config);
+    let roster = Roster::new(&config, inventory(&config, flags.targets)?)?;
+    let format = flags.output.unwrap_or(config.poll.output);
+    let catalogue = Catalogue::with_profiles(roster.profiles().iter().map(|profile| &**profile));
+    let devices = roster.devices().len();
+    // A bar between lines of results would garble both.
+    let with_bar = devices > 1 && (format == Format::None || !io::stdout().is_terminal());
+    let mut report = Report {
+        printer: Printer::new(super::raw_stdout()?, format, catalogue, devices > 1),
+        progress: Progress::new(devices, with_bar),
+    };
+    let mut poller = Poller::new(config.snmp.poller()?)?;
+    roster.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
+
+    super::on_one_thread(async {
+        poll_all(&roster, &mut poller, &mut report).await.context("cannot write the results")?;
+        let _ = writeln!(io::stderr(), "{}", report.progress.finish(&poller.stats()));
+        Ok(if report.progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+fn inventory(config: &Config, targets: Vec<Address>) -> Result<Inventory> {
+    let options = Options { keep_tags: false, ..Options::default() };
+    let mut inventory = config
+        .inventory
+        .as_ref()
+        .map_or_else(|| Ok(Inventory::default()), |it| Inventory::read(it, options))?;
+    let mut named = HashSet::new();
+    for target in targets {
+        let device = Device::at(target)?;
+        ensure!(named.insert(device.id.clone()), "{} is given twice", device.id);
+        inventory.devices.push(device);
+    }
+    if !named.is_empty() {
+        let twice =
+            inventory.devices.iter().find(|device| device.line > 0 && named.contains(&device.id));
+        twice.map_or(Ok(()), |it| {
+            Err(anyhow::anyhow!("{} is also on line {} of the inventory", it.id, it.line))
+        })?;
+    }
+    ensure!(!inventory.devices.is_empty(), "no devices: give a TARGET or --inventory");
+    Ok(inventory)
+}
+
+/// The positions of the devices. If groups have caps, they take turns, so that all are busy at once.
+fn order(roster: &Roster) -> Vec<u32> {
+    let mut order: Vec<_> = (0..roster.devices().len() as u32).collect();
+    if roster.group_limits().any(|(_, limits)| limits != Limits::NONE) {
+        let mut seen = HashMap::<_, u32>::new();
+        let rank = |&position: &u32| {
+            *seen
+                .entry(roster.class(position as usize).group)
+                .and_modify(|it| *it += 1)
+                .or_default()
+        };
+        let ranks: Vec<_> = order.iter().map(rank).collect();
+        order.sort_by_key(|&position| ranks[position as usize]);
+    }
+    order
+}
+
+async fn poll_all(
+    roster: &Roster,
+    poller: &mut Poller<u32>,
+    report: &mut Report,
+) -> io::Result<()> {
+    let plans: Vec<_> =
+        roster.profiles().iter().map(|it| Plan::new(it.objects().map(roster::fetch))).collect();
+    let device = |position: u32| &roster.devices()[position as usize];
+    let job = |position: u32, address| {
+        let class = roster.class(position as usize);
+        let mut job = Job::new(class.target(address), &plans[class.profile], position);
+        job.group = class.group;
+        job
+    };
+    let order = order(roster);
+    let numbered = order.iter().filter_map(|&position| match device(position).address {
+        Address::Socket(address) => Some(job(position, address)),
+        Address::Host { .. } => None,
+    });
+    let lookups = order.iter().filter_map(|&position| match &device(position).address {
+        Address::Host { name, port } => {
+            Some(roster::resolve(name, *port).map(move |found| (position, found)))
+        }
+        Address::Socket(_) => None,
+    });
+    let unresolved = RefCell::new(Vec::new());
+    let named = stream::iter(lookups).buffer_unordered(roster::CONCURRENT_LOOKUPS).filter_map(
+        |(position, found)| {
+            let found = found.map_err(|error| unresolved.borrow_mut().push((position, error)));
+            ready(found.ok().map(|address| job(position, address)))
+        },
+    );
+
+    let mut outcomes = pin!(poller.run(stream::select(stream::iter(numbered), named)));
+    loop {
+        let next = match outcomes.next().now_or_never() {
+            Some(next) => next,
+            None => {
+                report.printer.flush()?;
+                report.progress.draw();
+                outcomes.next().await
+            }
+        };
+        for (position, error) in unresolved.take() {
+            let (device, nothing) = (device(position), SnapshotBuf::default());
+            let ending =
+                Ending { status: Status::Error, error: Some(&error), at: SystemTime::now() };
+            report.add(device, &device.address, ending, nothing.as_snapshot())?;
+        }
+        let Some(outcome) = next else { return report.printer.flush() };
+        let error = outcome.failure.as_ref().map(|failure| failure as &dyn Display);
+        let ending = Ending {
+            status: outcome.status(),
+            error,
+            at: SystemTime::now() - outcome.started.elapsed(),
+        };
+        report.add(
+            device(outcome.tag),
+            &outcome.address,
+            ending,
+            outcome.snapshot.as_snapshot(),
+        )?;
+    }
+}
+
+struct Report {
+    printer: Printer<File>,
+    progress: Progress,
+}
+
+struct Ending<'a> {
+    status: Status,
+    error: Option<&'a dyn Display>,
+    at: SystemTime,
+}
+
+impl Report {
+    fn add(
+        &mut self,
+        device: &Device,
+        address: &dyn Display,
+        ending: Ending<'_>,
+        values: Snapshot<'_>,
+    ) -> io::Result<()> {
+        let Ending { status, error, at } = ending;
+        self.progress.count(status);
+        device.id.with_text(|id| {
+            let heading =
+                Heading { id, address, status: status.name(), error, collected_at: Some(at) };
+            self.printer.print(&heading, values.runs())
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The flags that several commands share.
+
+use std::{env, net::IpAddr, num::NonZeroU32, path::PathBuf};
+
+use anyhow::Result;
+
+use super::{Config, GroupSettings, Secret};
+use crate::{inventory::SnmpVersion, units::Span};
+
+const COMMUNITY_VARIABLE: &str = "CABLEWATCH_COMMUNITY";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ConfigFlag {
+    /// A TOML file of settings, which flags override
+    #[arg(long, value_name = "FILE.toml")]
+    pub config: Option<PathBuf>,
+}
+
+impl ConfigFlag {
+    pub fn read(&self) -> Result<Config> {
+        self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::read)
+    }
+}
+
+/// Whom to poll, for what, and how.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct FleetFlags {
+    /// A CSV file of devices, or one address a line
+    #[arg(long, value_name = "FILE")]
+    pub inventory: Option<PathBuf>,
+    /// What to read: system, interfaces, docsis-modem, or a file
+    #[arg(long, value_name = "NAME|FILE.toml", conflicts_with_all = ["get", "walk"])]
+    pub profile: Option<PathBuf>,
+    /// Read this object, by number or built-in name; may be repeated
+    #[arg(long, value_name = "OID")]
+    pub get: Vec<String>,
+    /// Read everything below this object; may be repeated
+    #[arg(long, value_name = "OID")]
+    pub walk: Vec<String>,
+
+    /// Other users can see this flag: prefer --community-file or CABLEWATCH_COMMUNITY [default: public]
+    #[arg(long, short, help_heading = "SNMP", allow_hyphen_values = true)]
+    pub community: Option<Secret>,
+    /// A file that holds the community
+    #[arg(long, value_name = "FILE", conflicts_with = "community", help_heading = "SNMP")]
+    pub community_file: Option<PathBuf>,
+    /// [default: 2c]
+    #[arg(long, value_name = "1|2c", help_heading = "SNMP")]
+    pub snmp_version: Option<SnmpVersion>,
+    /// How long to wait for a reply; each retry waits half as long again [default: 2s]
+    #[arg(long, value_name = "DURATION", help_heading = "SNMP")]
+    pub timeout: Option<Span>,
+    /// How often to repeat an unanswered request [default: 2]
+    #[arg(long, value_name = "N", help_heading = "SNMP")]
+    pub retries: Option<u8>,
+    /// How long one device's poll may take [default: 60s]
+    #[arg(long, value_name = "DURATION", help_heading = "SNMP")]
+    pub deadline: Option<Span>,
+    /// Send from this address; one for each of IPv4 and IPv6
+    #[arg(long, value_name = "IP", help_heading = "SNMP")]
+    pub source: Vec<IpAddr>,
+    /// Keep request-ids below 32768, for agents that cut them to 16 bits
+    #[arg(long, help_heading = "SNMP")]
+    pub small_request_ids: bool,
+    /// Accept a reply from another address than was asked
+    #[arg(long, help_heading = "SNMP")]
+    pub any_reply_address: bool,
+
+    /// The most devices polled at once; as many again may be retrying [default: 5000]
+    #[arg(long, value_name = "DEVICES", help_heading = "Restraint")]
+    pub max_in_flight: Option<NonZeroU32>,
+    /// The most requests a second
+    #[arg(long, value_name = "PACKETS", help_heading = "Restraint")]
+    pub max_rate: Option<NonZeroU32>,
+    /// The same as --max-in-flight, for each group of the inventory
+    #[arg(long, value_name = "DEVICES", help_heading = "Restraint")]
+    pub group_max_in_flight: Option<NonZeroU32>,
+    /// The same as --max-rate, for each group of the inventory
+    #[arg(long, value_name = "PACKETS", help_heading = "Restraint")]
+    pub group_max_rate: Option<NonZeroU32>,
+}
+
+impl FleetFlags {
+    /// Lays the environment over the file, and the flags over both.
+    pub fn apply(self, config: &mut Config) {
+        config.inventory = self.inventory.or(config.inventory.take());
+        if self.profile.is_some() || !self.get.is_empty() || !self.walk.is_empty() {
+            (config.profile, config.get, config.walk) = (self.profile, self.get, self.walk);
+        }
+        let snmp = &mut config.snmp;
+        if self.community.is_some() || self.community_file.is_some() {
+            (snmp.community, snmp.community_file, snmp.community_env) =
+                (self.community, self.community_file, None);
+        } else if env::var_os(COMMUNITY_VARIABLE).is_some_and(|value| !value.is_empty()) {
+            (snmp.community, snmp.community_file) = (None, None);
+            snmp.community_env = Some(COMMUNITY_VARIABLE.into());
+        }
+        snmp.version = self.snmp_version.or(snmp.version);
+        snmp.timeout = self.timeout.or(snmp.timeout);
+        snmp.retries = self.retries.or(snmp.retries);
+        snmp.deadline = self.deadline.or(snmp.deadline);
+        snmp.small_request_ids = self.small_request_ids.then_some(true).or(snmp.small_request_ids);
+        snmp.any_reply_address = self.any_reply_address.then_some(true).or(snmp.any_reply_address);
+        snmp.max_in_flight = self.max_in_flight.or(snmp.max_in_flight);
+        snmp.max_rate = self.max_rate.or(snmp.max_rate);
+        if !self.source.is_empty() {
+            snmp.source = self.source;
+        }
+        let every_group = config.groups.entry(GroupSettings::EVERY.into()).or_default();
+        every_group.max_in_flight = self.group_max_in_flight.or(every_group.max_in_flight);
+        every_group.max_rate = self.group_max_rate.or(every_group.max_rate);
+    }
+}

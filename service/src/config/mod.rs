@@ -1,0 +1,70 @@
+//! The configuration file, and the flags that override it.
+
+mod flags;
+mod secret;
+mod snmp;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, anyhow};
+pub use flags::{ConfigFlag, FleetFlags};
+pub use secret::Secret;
+use serde::Deserialize;
+pub use snmp::{Credentials, GroupSettings, SnmpSettings};
+
+use crate::{commands, profile::Profile, text_file};
+
+/// Every setting of every command. Each command reads the parts that concern it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub inventory: Option<PathBuf>,
+    /// A built-in profile's name or a file, for devices whose row names none.
+    pub profile: Option<PathBuf>,
+    pub get: Vec<String>,
+    pub walk: Vec<String>,
+    pub snmp: SnmpSettings,
+    /// By the name that the inventory's `credentials` column gives.
+    pub credentials: BTreeMap<String, Credentials>,
+    /// By the name that the inventory's `group` column gives; `"*"` fills in for every group.
+    pub groups: BTreeMap<String, GroupSettings>,
+    pub poll: commands::poll::Settings,
+    pub sim: commands::sim::Settings,
+}
+
+impl Config {
+    /// Reads a file. Paths in it count from its folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = text_file::read(path)?;
+        // The parser's own report quotes the line, which may hold a secret.
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            anyhow!("{}, line {line}: {}", path.display(), error.message().trim_end())
+        })?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        for path in config.paths().filter(|path| *path != Path::new("-")) {
+            *path = folder.join(&path);
+        }
+        Ok(config)
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let profile = self.profile.as_mut().filter(|profile| Profile::is_file(profile));
+        let secrets = self.credentials.values_mut().map(|set| &mut set.community_file);
+        [&mut self.inventory, &mut self.snmp.community_file, &mut self.sim.recording]
+            .into_iter()
+            .chain(secrets)
+            .flatten()
+            .chain(profile)
+    }
+
+    /// The files that hold communities.
+    pub fn secret_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let sets = self.credentials.values().map(|set| &set.community_file);
+        sets.chain([&self.snmp.community_file]).flatten()
+    }
+}

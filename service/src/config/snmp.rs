@@ -1,0 +1,167 @@
+//! How to talk to devices, and how hard.
+
+use std::{net::IpAddr, num::NonZeroU32, path::PathBuf, time::Duration};
+
+use anyhow::{Result, bail, ensure};
+use cablewatch::{
+    Target, Version,
+    poll::{self, Limits},
+};
+use serde::{Deserialize, Deserializer, de::Error};
+
+use super::Secret;
+use crate::{
+    inventory::SnmpVersion,
+    units::{Size, Span},
+};
+
+/// The `[snmp]` table. What it leaves out takes the library's default.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SnmpSettings {
+    pub community: Option<Secret>,
+    pub community_file: Option<PathBuf>,
+    pub community_env: Option<String>,
+    pub version: Option<SnmpVersion>,
+    pub small_request_ids: Option<bool>,
+    pub any_reply_address: Option<bool>,
+    pub timeout: Option<Span>,
+    pub retries: Option<u8>,
+    pub deadline: Option<Span>,
+    pub max_values: Option<NonZeroU32>,
+    pub max_in_flight: Option<NonZeroU32>,
+    pub max_retrying: Option<NonZeroU32>,
+    pub max_rate: Option<NonZeroU32>,
+    /// At most one address of each family.
+    pub source: Vec<IpAddr>,
+    pub socket_buffer: Option<Size>,
+}
+
+impl SnmpSettings {
+    /// The settings of devices whose row names no credentials.
+    pub fn credentials(&self) -> Credentials {
+        Credentials {
+            community: self.community.clone(),
+            community_file: self.community_file.clone(),
+            community_env: self.community_env.clone(),
+            version: self.version,
+            small_request_ids: self.small_request_ids,
+            any_reply_address: self.any_reply_address,
+        }
+    }
+
+    pub fn poller(&self) -> Result<poll::Config> {
+        let mut config = poll::Config::default();
+        config.timeout = self.timeout.map_or(config.timeout, |Span(timeout)| timeout);
+        config.retries = self.retries.unwrap_or(config.retries);
+        // Unless it is set, the deadline leaves room for all the retries that were asked for.
+        let all_tries = config.timeout * 4 * (u32::from(config.retries) + 1);
+        config.deadline =
+            self.deadline.map_or(config.deadline.max(all_tries), |Span(deadline)| deadline);
+        config.max_values = self.max_values.map_or(config.max_values, NonZeroU32::get);
+        config.limits.in_flight = self.max_in_flight.unwrap_or(config.limits.in_flight);
+        config.limits.retrying = self.max_retrying.unwrap_or(config.limits.in_flight);
+        config.limits.packets_per_second = self.max_rate;
+        if let Some(Size(bytes)) = self.socket_buffer {
+            config.socket_buffer = bytes.try_into().unwrap_or(usize::MAX);
+        }
+        for &source in &self.source {
+            match source {
+                IpAddr::V4(source) if config.source_v4.is_unspecified() => {
+                    config.source_v4 = source
+                }
+                IpAddr::V6(source) if config.source_v6.is_unspecified() => {
+                    config.source_v6 = source
+                }
+                _ => bail!("give at most one IPv4 and one IPv6 source address"),
+            }
+        }
+        let least = Duration::from_millis(1);
+        ensure!(
+            config.timeout.min(config.deadline) >= least,
+            "the timeout and the deadline are at least 1ms"
+        );
+        Ok(config)
+    }
+}
+
+/// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Credentials {
+    pub community: Option<Secret>,
+    pub community_file: Option<PathBuf>,
+    /// The name of an environment variable.
+    pub community_env: Option<String>,
+    pub version: Option<SnmpVersion>,
+    pub small_request_ids: Option<bool>,
+    pub any_reply_address: Option<bool>,
+}
+
+impl Credentials {
+    /// `target` with these settings over its own.
+    pub fn over(&self, mut target: Target) -> Result<Target> {
+        let (file, variable) = (self.community_file.as_deref(), self.community_env.as_deref());
+        target.community =
+            Secret::resolve(self.community.as_ref(), file, variable)?.unwrap_or(target.community);
+        target.version = self.version.map_or(Ok(target.version), Version::try_from)?;
+        target.small_request_ids = self.small_request_ids.unwrap_or(target.small_request_ids);
+        target.any_reply_address = self.any_reply_address.unwrap_or(target.any_reply_address);
+        Ok(target)
+    }
+}
+
+impl TryFrom<SnmpVersion> for Version {
+    type Error = anyhow::Error;
+
+    fn try_from(version: SnmpVersion) -> Result<Self> {
+        match version {
+            SnmpVersion::V1 => Ok(Self::V1),
+            SnmpVersion::V2c => Ok(Self::V2c),
+            SnmpVersion::V3 => bail!("SNMPv3 is not supported; use version 1 or 2c"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for SnmpVersion {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text.parse(),
+            other => other.to_string().parse(),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+/// A `[groups.NAME]` table.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupSettings {
+    pub max_in_flight: Option<NonZeroU32>,
+    pub max_retrying: Option<NonZeroU32>,
+    pub max_rate: Option<NonZeroU32>,
+    /// `watch` leaves the group's devices alone.
+    pub paused: Option<bool>,
+}
+
+impl GroupSettings {
+    /// The name of the table that fills in for every group.
+    pub const EVERY: &str = "*";
+
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_in_flight: self.max_in_flight.or(other.max_in_flight),
+            max_retrying: self.max_retrying.or(other.max_retrying),
+            max_rate: self.max_rate.or(other.max_rate),
+            paused: self.paused.or(other.paused),
+        }
+    }
+
+    pub fn limits(self) -> Limits {
+        let mut limits = Limits::NONE;
+        limits.in_flight = self.max_in_flight.unwrap_or(limits.in_flight);
+        limits.retrying = self.max_retrying.unwrap_or(limits.in_flight);
+        limits.packets_per_second = self.max_rate;
+        limits
+    }
+}

@@ -1,0 +1,104 @@
+//! One JSON object a line. It is written by hand, since a fleet's lines cost as much as polling it.
+
+use std::io::{self, Write};
+
+use cablewatch::{OidBuf, Value, oid::OidText, snapshot::Run};
+
+use super::{Heading, push_hex, timestamp};
+
+#[derive(Default)]
+pub(super) struct Json {
+    /// For each run of the last device, its root and the text that starts its values. Devices with
+    /// one plan have the same runs, so each root is formatted once.
+    openings: Vec<(OidBuf, Vec<u8>)>,
+    arcs: OidText,
+}
+
+impl Json {
+    pub(super) fn write<'a>(
+        &mut self,
+        out: &mut Vec<u8>,
+        heading: &Heading<'_>,
+        runs: impl Iterator<Item = Run<'a>>,
+    ) -> io::Result<()> {
+        out.extend_from_slice(br#"{"id":"#);
+        serde_json::to_writer(&mut *out, heading.id)?;
+        out.extend_from_slice(br#","address":"#);
+        serde_json::to_writer(&mut *out, &format_args!("{}", heading.address))?;
+        write!(out, r#","status":"{}""#, heading.status)?;
+        if let Some(error) = heading.error {
+            out.extend_from_slice(br#","error":"#);
+            serde_json::to_writer(&mut *out, &format_args!("{error}"))?;
+        }
+        match heading.collected_at {
+            Some(time) => write!(out, r#","collected_at":"{}","values":["#, timestamp(time))?,
+            None => out.extend_from_slice(br#","collected_at":null,"values":["#),
+        }
+        for (position, run) in runs.enumerate() {
+            self.write_run(out, position, &run)?;
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend_from_slice(b"]}\n");
+        Ok(())
+    }
+
+    fn write_run(&mut self, out: &mut Vec<u8>, position: usize, run: &Run<'_>) -> io::Result<()> {
+        if self.openings.get(position).is_none_or(|(root, _)| *root != run.root()) {
+            self.openings.truncate(position);
+            self.openings.push((run.root().to_buf(), format!(r#"{{"oid":"{}"#, run.root()).into()));
+        }
+        let opening = &self.openings[position].1;
+        let mut values = run.values();
+        while let Some((index, value)) = values.next_with_index() {
+            out.extend_from_slice(opening);
+            match self.arcs.render_arcs(index) {
+                "" => {}
+                index => {
+                    out.push(b'.');
+                    out.extend_from_slice(index.as_bytes());
+                }
+            }
+            write_value(out, value)?;
+            out.extend_from_slice(b"},");
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn write_value(out: &mut Vec<u8>, value: Value<'_>) -> io::Result<()> {
+    #[inline(always)]
+    fn number<const N: usize>(out: &mut Vec<u8>, middle: &[u8; N], number: impl itoa::Integer) {
+        out.extend_from_slice(middle);
+        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    match value {
+        Value::Integer(it) => number(out, br#"","type":"Integer","value":"#, it),
+        Value::Counter32(it) => number(out, br#"","type":"Counter32","value":"#, it),
+        Value::Gauge32(it) => number(out, br#"","type":"Gauge32","value":"#, it),
+        Value::TimeTicks(it) => number(out, br#"","type":"TimeTicks","value":"#, it),
+        Value::Counter64(it) => number(out, br#"","type":"Counter64","value":"#, it),
+        _ => return write_other(out, value),
+    }
+    Ok(())
+}
+
+fn write_other(out: &mut Vec<u8>, value: Value<'_>) -> io::Result<()> {
+    for part in [r#"","type":""#, value.type_name(), r#"","value":"#] {
+        out.extend_from_slice(part.as_bytes());
+    }
+    match value {
+        Value::OctetString(bytes) | Value::Opaque(bytes) => {
+            serde_json::to_writer(&mut *out, &value.as_text())?;
+            out.extend_from_slice(br#","hex":""#);
+            push_hex(out, bytes);
+            out.push(b'"');
+        }
+        Value::Oid(_) | Value::IpAddress(_) => write!(out, "\"{value}\"")?,
+        // JSON has no NaN or infinity, so those become null.
+        Value::Float(number) => serde_json::to_writer(out, &number)?,
+        Value::Double(number) => serde_json::to_writer(out, &number)?,
+        _ => out.extend_from_slice(b"null"),
+    }
+    Ok(())
+}
