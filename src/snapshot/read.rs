@@ -31,9 +31,9 @@ impl<'a> Snapshot<'a> {
             Oid::from_ber(name).is_ok_and(|name| name.shortest().is_some())
                 && oid::compare(name, before).is_gt()
         };
-        let (mut runs, mut last_root) = (self.runs(), Ber::new());
+        let (mut runs, mut last_name) = (self.runs(), Ber::new());
         while !runs.rest.is_empty() {
-            let run = runs.next().filter(|run| follows(run.root.as_ber(), &last_root))?;
+            let run = runs.next().filter(|run| follows(run.root.as_ber(), &last_name))?;
             let mut values = run.values();
             while let Some(first_byte) = values.rest.first() {
                 let (step, is_first) = (first_byte >> 4, values.rest.len() == run.body.len());
@@ -43,7 +43,7 @@ impl<'a> Snapshot<'a> {
                 let in_order = before.is_none_or(|before| follows(&values.name, &before));
                 (in_order && (step != step::ROOT || is_first)).then_some(())?;
             }
-            last_root = Ber::from_slice(run.root.as_ber());
+            last_name = values.name;
         }
         Some(self)
     }

@@ -47,11 +47,13 @@ impl fmt::Debug for SnapshotBuf {
     }
 }
 
-/// Builds a snapshot from runs, which must come in OID order.
+/// Builds a snapshot from runs. Each root must come after every root and name before it.
 #[derive(Debug)]
 pub struct SnapshotBuilder {
     bytes: Vec<u8>,
     last_root: Ber,
+    /// Where the last run's cells start in `bytes`.
+    last_body: usize,
 }
 
 impl SnapshotBuilder {
@@ -64,7 +66,7 @@ impl SnapshotBuilder {
     pub fn with_capacity(capacity: usize) -> Self {
         let mut bytes = Vec::with_capacity(capacity);
         bytes.push(VERSION);
-        Self { bytes, last_root: Ber::new() }
+        Self { last_body: bytes.len(), bytes, last_root: Ber::new() }
     }
 
     /// Adds a complete run of values, whose names ascend at or below `root`.
@@ -95,14 +97,22 @@ impl SnapshotBuilder {
         complete: bool,
         body: &[u8],
     ) -> Result<(), SnapshotError> {
-        if oid::compare(root.as_ber(), &self.last_root).is_le() {
+        if oid::compare(root.as_ber(), &self.last_root).is_le() || self.last_run_reaches(root) {
             return Err(SnapshotError::OutOfOrder);
         }
         self.push_body(root, complete, body);
         Ok(())
     }
 
-    /// Adds a run whose root is known to be after the last one.
+    /// Whether the last run has a name at or after `root`. Only a root inside it needs decoding.
+    fn last_run_reaches(&self, root: &OidBuf) -> bool {
+        let body = &self.bytes[self.last_body..];
+        root.as_ber().starts_with(&self.last_root)
+            && Values::new(&OidBuf::trusted(self.last_root.clone()), body)
+                .any(|(name, _)| name >= *root)
+    }
+
+    /// Adds a run whose root is known to be after every root and name before it.
     pub(crate) fn push_written(&mut self, root: &OidBuf, complete: bool, run: &RunWriter) {
         self.push_body(root, complete, &run.body);
     }
@@ -110,6 +120,7 @@ impl SnapshotBuilder {
     fn push_body(&mut self, root: &OidBuf, complete: bool, body: &[u8]) {
         spell(&mut self.bytes, &mut self.last_root, root.as_ber());
         varint::write(&mut self.bytes, (body.len() as u64) << 1 | u64::from(complete));
+        self.last_body = self.bytes.len();
         self.bytes.extend_from_slice(body);
     }
 
