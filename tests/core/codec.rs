@@ -1,0 +1,264 @@
+//! The codec against itself, against snmp-parser, and against damaged datagrams.
+
+use cablewatch::{
+    Community, Message, Oid, OidBuf, Value, Version,
+    snmp::{DecodeError, Encoder, ErrorStatus, Header, Pdu, RequestId, TrapV1},
+};
+use proptest::{array::uniform3, collection::vec, prelude::*, sample::select};
+use snmp_parser::{
+    NetworkAddress::IPv4, ObjectSyntax, PduType, SnmpGenericMessage, SnmpPdu, VarBindValue,
+    parse_snmp_generic_message,
+};
+
+use crate::{
+    inputs::{Owned, damaged, name, number, oid, seeded, unhex, value},
+    odd_replies,
+};
+
+/// A valid message of any kind.
+#[derive(Clone, Debug)]
+struct Sample {
+    /// The PDU's context tag.
+    kind: u32,
+    v1: bool,
+    community: String,
+    fields: [u32; 3],
+    enterprise: OidBuf,
+    varbinds: Vec<(OidBuf, Owned)>,
+}
+
+fn sample() -> impl Strategy<Value = Sample> {
+    let exception = select(&[Value::NoSuchObject, Value::NoSuchInstance, Value::EndOfMibView]);
+    let value = prop_oneof![9 => value(), 1 => exception.prop_map(Owned::Plain)];
+    let fields = uniform3(number().prop_map(|it| it as u32 >> 1));
+    (0..9u32, any::<bool>(), "[a-z]{1,9}", fields, name(), vec((name(), value), 0..6)).prop_map(
+        |(kind, v1, community, fields, enterprise, mut varbinds)| {
+            let v1 = kind == 4 || (v1 && kind < 4);
+            varbinds.retain(|(_, value)| !(v1 && matches!(value.get(), Value::Counter64(_))));
+            Sample { kind, v1, community, fields, enterprise, varbinds }
+        },
+    )
+}
+
+impl Sample {
+    fn header(&self) -> Header<'_> {
+        let [first, second, third] = self.fields;
+        let id = RequestId(first as i32);
+        let pdu = match self.kind {
+            0 => Pdu::Get(id),
+            1 => Pdu::GetNext(id),
+            2 => {
+                let status = ErrorStatus((second % 19) as i32);
+                Pdu::Response { id, status, index: if status.0 == 0 { 0 } else { third } }
+            }
+            3 => Pdu::Set(id),
+            4 => Pdu::TrapV1(TrapV1 {
+                enterprise: self.enterprise.as_oid(),
+                agent: first.into(),
+                generic: (second % 7) as i32,
+                specific: third as i32,
+                uptime: second << 1,
+            }),
+            5 => Pdu::GetBulk { id, non_repeaters: second, max_repetitions: third },
+            6 => Pdu::Inform(id),
+            7 => Pdu::Trap(id),
+            _ => Pdu::Report(id),
+        };
+        let version = if self.v1 { Version::V1 } else { Version::V2c };
+        Header { version, community: self.community.as_bytes(), pdu }
+    }
+
+    fn varbinds(&self) -> impl Iterator<Item = (Oid<'_>, Value<'_>)> {
+        self.varbinds.iter().map(|(name, value)| (name.as_oid(), value.get()))
+    }
+
+    fn encoded(&self) -> Vec<u8> {
+        self.header().encode(self.varbinds(), &mut [0; 4000]).unwrap().to_vec()
+    }
+}
+
+fn their_pdu<'a>(pdu: &'a SnmpPdu<'_>) -> Pdu<'a> {
+    match pdu {
+        SnmpPdu::Generic(pdu) => {
+            let id = RequestId(pdu.req_id as i32);
+            let (status, index) = (ErrorStatus(pdu.err.0 as i32), pdu.err_index);
+            match (pdu.pdu_type, status.0, index) {
+                (PduType::Response, ..) => Pdu::Response { id, status, index },
+                (PduType::GetRequest, 0, 0) => Pdu::Get(id),
+                (PduType::GetNextRequest, 0, 0) => Pdu::GetNext(id),
+                (PduType::SetRequest, 0, 0) => Pdu::Set(id),
+                (PduType::InformRequest, 0, 0) => Pdu::Inform(id),
+                (PduType::TrapV2, 0, 0) => Pdu::Trap(id),
+                (PduType::Report, 0, 0) => Pdu::Report(id),
+                other => panic!("{other:?}"),
+            }
+        }
+        SnmpPdu::Bulk(pdu) => Pdu::GetBulk {
+            id: RequestId(pdu.req_id as i32),
+            non_repeaters: pdu.non_repeaters,
+            max_repetitions: pdu.max_repetitions,
+        },
+        SnmpPdu::TrapV1(trap) => {
+            let IPv4(agent) = trap.agent_addr;
+            Pdu::TrapV1(TrapV1 {
+                enterprise: their_name(&trap.enterprise),
+                agent,
+                generic: trap.generic_trap.0.into(),
+                specific: trap.specific_trap as i32,
+                uptime: trap.timestamp,
+            })
+        }
+    }
+}
+
+/// Goes by bytes, since snmp-parser splits the first byte wrongly for names under 2.40 and above.
+fn their_name<'a>(name: &'a snmp_parser::Oid<'_>) -> Oid<'a> {
+    let ours = Oid::from_ber(name.as_bytes()).unwrap();
+    if name.as_bytes()[0] < 120 {
+        assert_eq!(ours.to_string(), name.to_id_string());
+    }
+    ours
+}
+
+fn their_value<'a>(value: &'a VarBindValue<'_>) -> Value<'a> {
+    let syntax = match value {
+        VarBindValue::Value(syntax) => syntax,
+        VarBindValue::Unspecified => return Value::Null,
+        VarBindValue::NoSuchObject => return Value::NoSuchObject,
+        VarBindValue::NoSuchInstance => return Value::NoSuchInstance,
+        VarBindValue::EndOfMibView => return Value::EndOfMibView,
+    };
+    match *syntax {
+        ObjectSyntax::Number(number) => Value::Integer(number),
+        ObjectSyntax::String(bytes) => Value::OctetString(bytes),
+        // snmp-parser is wrong here: it forgets the type of an empty string.
+        ObjectSyntax::Empty => Value::OctetString(b""),
+        ObjectSyntax::Object(ref name) => Value::Oid(their_name(name)),
+        ObjectSyntax::IpAddress(IPv4(address)) => Value::IpAddress(address.into()),
+        ObjectSyntax::Counter32(number) => Value::Counter32(number),
+        ObjectSyntax::Gauge32(number) => Value::Gauge32(number),
+        ObjectSyntax::TimeTicks(number) => Value::TimeTicks(number),
+        ObjectSyntax::Counter64(number) => Value::Counter64(number),
+        ObjectSyntax::Opaque(&[0x9f, 0x78, 4, ref bytes @ ..]) => {
+            Value::Float(f32::from_be_bytes(bytes.try_into().unwrap()))
+        }
+        ObjectSyntax::Opaque(&[0x9f, 0x79, 8, ref bytes @ ..]) => {
+            Value::Double(f64::from_be_bytes(bytes.try_into().unwrap()))
+        }
+        ObjectSyntax::Opaque(bytes) => Value::Opaque(bytes),
+        ref other => panic!("{other:?}"),
+    }
+}
+
+fn pairs<'a>(message: &Message<'a>) -> Vec<(Oid<'a>, Value<'a>)> {
+    message.varbinds().flatten().map(|it| (it.name, it.value)).collect()
+}
+
+fn any_datagram() -> impl Strategy<Value = Vec<u8>> {
+    let odd: Vec<_> = odd_replies::rows().map(|(_, datagram, _)| datagram).collect();
+    damaged(prop_oneof![4 => select(odd), 1 => sample().prop_map(|it| it.encoded())])
+}
+
+proptest! {
+    #![proptest_config(seeded(1500))]
+
+    #[test]
+    fn both_decoders_read_what_was_encoded(sample in sample()) {
+        let (datagram, sent) = (sample.encoded(), Vec::from_iter(sample.varbinds()));
+        let ours = Message::decode(&datagram)?;
+        prop_assert_eq!((ours.header, &pairs(&ours)), (sample.header(), &sent));
+        prop_assert!(ours.oddities.is_empty());
+        prop_assert!(ours.varbinds().all(|it| it.unwrap().oddities.is_empty()));
+
+        let (version, theirs) = match parse_snmp_generic_message(&datagram)? {
+            ([], SnmpGenericMessage::V1(message)) => (Version::V1, message),
+            ([], SnmpGenericMessage::V2(message)) => (Version::V2c, message),
+            other => panic!("{other:?}"),
+        };
+        let (community, pdu) = (theirs.community.as_bytes(), their_pdu(&theirs.pdu));
+        prop_assert_eq!(Header { version, community, pdu }, sample.header());
+        let read = theirs.vars_iter().map(|it| (their_name(&it.oid), their_value(&it.val)));
+        prop_assert_eq!(Vec::from_iter(read), sent);
+    }
+
+    #[test]
+    fn a_message_needs_exactly_its_own_size(sample in sample(), cut: prop::sample::Index) {
+        let datagram = sample.encoded();
+        let (mut buffer, short) = (vec![0; datagram.len()], cut.index(datagram.len()));
+        prop_assert!(sample.header().encode(sample.varbinds(), &mut buffer[..short]).is_err());
+        prop_assert_eq!(sample.header().encode(sample.varbinds(), &mut buffer), Ok(&*datagram));
+        prop_assert_eq!(Message::decode(&datagram[..short]).err(), Some(DecodeError::Truncated));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(10_000))]
+
+    #[test]
+    fn whatever_decodes_survives_encoding(datagram in any_datagram()) {
+        let Ok(message) = Message::decode(&datagram) else { return Ok(()) };
+        let mut buffer = [0; 4100];
+        let again = Message::decode(message.header.encode(pairs(&message), &mut buffer)?)?;
+        prop_assert_eq!(again.header, message.header);
+        // As text, because a NaN differs from itself.
+        prop_assert_eq!(format!("{:?}", pairs(&again)), format!("{:?}", pairs(&message)));
+        for (_, value) in pairs(&message) {
+            prop_assert!(!value.to_string().contains(char::is_control));
+        }
+    }
+}
+
+/// RFC 3416 allows both, so the property above leaves them out.
+#[test]
+fn snmp_parser_wrongly_refuses_negative_ids_and_binary_communities() {
+    for (community, id) in [(&b"public"[..], -1), (b"public", i32::MIN), (b"\xff", 1)] {
+        let header = Header { version: Version::V2c, community, pdu: Pdu::Get(RequestId(id)) };
+        let mut buffer = [0; 50];
+        let datagram = header.encode([], &mut buffer).unwrap();
+        assert_eq!(Message::decode(datagram).unwrap().header, header);
+        assert!(parse_snmp_generic_message(datagram).is_err());
+    }
+}
+
+#[test]
+fn an_encoder_that_left_room_always_finishes() {
+    let (name, community) = (oid("1.3.6.1.2.1.1.5.0"), &[b'c'; 300]);
+    let (id, status) = (RequestId(i32::MIN), ErrorStatus(i32::MAX));
+    let pdu = Pdu::Response { id, status, index: u32::MAX };
+    for size in (340..700).chain([65_507]) {
+        let mut buffer = vec![0; size];
+        let mut encoder = Encoder::new(&mut buffer).leaving_room_for(community);
+        let pushed = (0..).take_while(|_| encoder.push(name.as_oid(), Value::Null).is_ok()).count();
+        let datagram = encoder.finish(&Header { version: Version::V2c, community, pdu }).unwrap();
+        assert_eq!(pairs(&Message::decode(datagram).unwrap()).len(), pushed);
+        assert!(size - datagram.len() < 20);
+    }
+}
+
+#[test]
+fn an_error_index_beside_no_error_is_ignored() {
+    let datagram = unhex("3013 020101 040163 a20b 020101 020100 020105 3000");
+    let pdu = Pdu::Response { id: RequestId(1), status: ErrorStatus::NO_ERROR, index: 0 };
+    assert_eq!(Message::decode(&datagram).unwrap().header.pdu, pdu);
+}
+
+#[test]
+fn errors_name_their_cause() {
+    for (datagram, error) in [
+        ("3084ffffffff", "the message ends before its declared length"),
+        ("3080", "a length is indefinite"),
+        ("3c31", "found tag 0x3c where 0x30 belongs"),
+        ("3002 0200", "a header field is empty or out of range"),
+        ("3003 020103", "the SNMP version is neither 1 nor 2c"),
+        ("3007 020101 0400 a900", "tag 0xa9 is no SNMP PDU"),
+    ] {
+        assert_eq!(Message::decode(&unhex(datagram)).unwrap_err().to_string(), error);
+    }
+}
+
+#[test]
+fn debug_hides_the_community() {
+    let datagram = unhex("3018 020101 0406 733363726574 a20b 020101 020100 020100 3000");
+    let shown = format!("{:?} {:?}", Message::decode(&datagram).unwrap(), Community::new("s3cret"));
+    assert!(!shown.contains("s3cret") && !shown.contains("115, 51"), "{shown}");
+}

@@ -1,0 +1,18 @@
+//! OIDs, the reader, the codec, snapshots, the simulator and the example, through the public API.
+
+mod codec;
+#[cfg(feature = "sim")]
+#[path = "../support/collector.rs"]
+mod collector;
+#[cfg(feature = "sim")]
+mod example;
+mod inputs;
+mod odd_replies;
+mod oids;
+mod packed;
+mod reader;
+#[cfg(feature = "sim")]
+mod simulator;
+mod snapshots;
+#[cfg(feature = "sim")]
+mod snmprec;

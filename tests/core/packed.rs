@@ -1,0 +1,145 @@
+//! Packed OIDs and their memo.
+
+use std::{collections::HashSet, sync::Barrier, thread};
+
+use cablewatch::{Memo, PackedOid, oid::PackedOidError};
+use proptest::{array::uniform5, prelude::*};
+
+use crate::inputs::seeded;
+
+fn sections() -> impl Strategy<Value = [u64; 5]> {
+    uniform5(prop_oneof![Just(0), 0..10u64, 0..100u64, 0..1000u64])
+}
+
+fn pack(sections: [u64; 5]) -> PackedOid {
+    sections.iter().rfold(0, |packed, section| packed * 1000 + section).try_into().unwrap()
+}
+
+fn standard_text([a, b, c, d, e]: [u64; 5]) -> String {
+    format!("{a}.{b}.{c}.{d}.{e}").trim_end_matches(".0").to_owned()
+}
+
+#[test]
+fn every_section_in_every_place_matches_the_standard_formatter() {
+    for (place, number) in (0..5).flat_map(|place| (0..1000).map(move |number| (place, number))) {
+        for mut sections in [[0; 5], [7; 5], [999; 5]] {
+            sections[place] = number;
+            let (id, text) = (pack(sections), standard_text(sections));
+            assert_eq!(id.text().as_str(), text);
+            assert_eq!(text.parse(), Ok(id));
+        }
+    }
+}
+
+#[test]
+fn spare_zeros_do_not_count() {
+    for (text, packed, shown) in [
+        ("1.2.3", 3_002_001, "1.2.3"),
+        ("999.000.9", 9_000_999, "999.0.9"),
+        ("7.0", 7, "7"),
+        ("0.0.0.0.0", 0, "0"),
+        ("00000000000000000000000012.0001", 1012, "12.1"),
+    ] {
+        let id = PackedOid::parse(text.as_bytes()).unwrap();
+        assert_eq!((id.get(), &*id.to_string()), (packed, shown));
+    }
+    assert_eq!(format!("{:>6}|{0:?}", pack([1, 2, 0, 0, 0])), "   1.2|PackedOid(1.2)");
+}
+
+#[test]
+fn errors_say_which_section_and_why() {
+    let sixth = "section 6 is one too many: a packed OID has at most 5";
+    for (text, error) in [
+        ("", "section 1 is empty"),
+        (".1.2", "section 1 is empty"),
+        ("1..2", "section 2 is empty"),
+        ("1.2.", "section 3 is empty"),
+        ("+1.2", "section 1 holds '+', which is not a digit"),
+        ("1.-2", "section 2 holds '-', which is not a digit"),
+        ("1.2 ", "section 2 holds ' ', which is not a digit"),
+        ("1.2\0", "section 2 holds '\\x00', which is not a digit"),
+        ("1.2.\x1b", "section 3 holds '\\x1b', which is not a digit"),
+        ("1.2.3.é", "section 4 holds '\\xc3', which is not a digit"),
+        ("1.2.3.4.1000", "section 5 is above 999"),
+        ("18446744073709551617", "section 1 is above 999"),
+        ("1.2.3.4.5.6", sixth),
+        ("1.2.3.4.5.0", sixth),
+    ] {
+        assert_eq!(text.parse::<PackedOid>().unwrap_err().to_string(), error, "{text:?}");
+    }
+    assert_eq!(PackedOid::try_from(10u64.pow(15) - 1), Ok(PackedOid::MAX));
+    assert_eq!(PackedOid::try_from(10u64.pow(15)), Err(PackedOidError::TooManySections));
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn ids_print_sort_and_hash_by_their_sections(a in sections(), b in sections()) {
+        prop_assert_eq!(pack(a).to_string(), standard_text(a));
+        prop_assert_eq!(pack(a).cmp(&pack(b)), a.cmp(&b));
+        let parsed = standard_text(a).parse()?;
+        prop_assert_eq!(HashSet::from([pack(a), parsed, pack(b)]).len(), 1 + usize::from(a != b));
+    }
+
+    #[test]
+    fn the_parser_agrees_with_a_plain_one(text in "[0-9]{0,4}([..../:+ \\x00]?[0-9]{1,3}){0,6}") {
+        let section = |it: &str| it.parse().ok().filter(|&n| n < 1000 && !it.starts_with('+'));
+        let sections: Option<Vec<u64>> = text.split('.').map(section).collect();
+        let expected = sections.filter(|it| it.len() <= 5).map(|mut sections| {
+            sections.resize(5, 0);
+            pack(sections.try_into().unwrap())
+        });
+        prop_assert_eq!(text.parse().ok(), expected);
+    }
+}
+
+#[test]
+#[cfg(feature = "serde")]
+fn serde_uses_dotted_text() {
+    use serde_json::{from_str, to_string};
+
+    let (both, json) =
+        ((pack([1, 2, 3, 0, 0]), crate::inputs::oid("1.3.0")), r#"["1.2.3","1.3.0"]"#);
+    assert_eq!(to_string(&both).unwrap(), json);
+    assert_eq!(from_str(json).ok(), Some(both));
+    let error = from_str::<PackedOid>(r#""1.1000""#).unwrap_err().to_string();
+    assert!(error.starts_with("section 2 is above 999"), "{error}");
+}
+
+fn format_all(memo: &Memo, ids: std::ops::Range<u64>) {
+    for id in ids.map(|number| PackedOid::try_from(number * 7919).unwrap()) {
+        assert_eq!(memo.format(id).as_str(), id.to_string());
+    }
+}
+
+#[test]
+fn a_full_memo_formats_without_storing() {
+    for capacity in [0, 1, 10, 100] {
+        let memo = Memo::new(capacity);
+        assert_eq!(memo.stats().hit_rate(), 0.0);
+        format_all(&memo, 0..50);
+        format_all(&memo, 0..50);
+        let (stats, stored) = (memo.stats(), capacity.min(50));
+        assert_eq!((stats.len, stats.capacity), (stored, capacity));
+        assert_eq!((stats.hits, stats.misses), (stored as u64, 100 - stored as u64));
+        assert_eq!(stats.hit_rate(), stored as f64 / 100.0);
+    }
+}
+
+#[test]
+fn racing_threads_store_each_id_once_and_keep_to_the_capacity() {
+    for (capacity, stored) in [(10_000, 2000), (500, 500)] {
+        let (memo, start) = (Memo::new(capacity), Barrier::new(4));
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    start.wait();
+                    (0..3).for_each(|_| format_all(&memo, 0..2000));
+                });
+            }
+        });
+        let stats = memo.stats();
+        assert_eq!((stats.len, stats.hits + stats.misses), (stored, 4 * 3 * 2000));
+    }
+}
