@@ -1,0 +1,146 @@
+//! Counting, checking and timing the rungs of one ladder.
+
+use std::time::{Duration, Instant};
+
+use criterion::{BenchmarkGroup, SamplingMode, Throughput, measurement::WallTime};
+
+use super::{
+    Answer, Mode, Suite, Target, memory, profiler,
+    report::{Row, Table},
+};
+
+/// One job, done in several ways. Ratios are to the rung named `naive`, or else to the first.
+#[must_use = "call `finish`"]
+pub struct Ladder<'a> {
+    group: BenchmarkGroup<'a, WallTime>,
+    mode: Mode,
+    operations: usize,
+    first_answer: Option<(&'static str, Answer)>,
+    table: Table,
+    tables: &'a mut Vec<Table>,
+}
+
+impl<'a> Ladder<'a> {
+    pub(super) fn new(suite: &'a mut Suite, id: &str, table: Table, operations: usize) -> Self {
+        let mut group = suite.criterion.benchmark_group(id);
+        group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(operations as u64));
+        let (mode, tables) = (suite.mode, &mut suite.tables);
+        Self { group, mode, operations, first_answer: None, table, tables }
+    }
+
+    /// Gives each rung `time`, where a second is too short for ten passes.
+    pub fn measure_for(&mut self, time: Duration) {
+        self.group.measurement_time(time);
+    }
+
+    /// Adds columns for the peak of buffers and for resident memory.
+    pub fn show_buffers(&mut self) {
+        self.table.shows_buffers = true;
+    }
+
+    /// Adds a rung. One call of `pass` does all the ladder's operations, and puts each result.
+    pub fn rung(&mut self, name: &'static str, pass: impl FnMut(&mut Answer)) {
+        self.rung_with(name, || pass);
+    }
+
+    /// Adds a rung that has state. `setup` counts towards its memory, but not its time.
+    pub fn rung_with<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
+    where
+        P: FnMut(&mut Answer),
+    {
+        self.self_timed_rung(name, || {
+            let mut pass = setup();
+            move |answer: &mut Answer| {
+                let start = Instant::now();
+                pass(answer);
+                start.elapsed()
+            }
+        });
+    }
+
+    /// Adds a rung whose pass returns the part of its time that counts.
+    pub fn self_timed_rung<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
+    where
+        P: FnMut(&mut Answer) -> Duration,
+    {
+        let Self { group, mode, operations, first_answer, table, .. } = self;
+        table.baseline = if name == "naive" { Some(name) } else { table.baseline.or(Some(name)) };
+        let (mut setup, mut ready, mut samples) = (Some(setup), None, Vec::new());
+        // Criterion calls this once a sample, and never for a rung that its filter rejects.
+        group.bench_function(name, |bencher| {
+            let (pass, _) = ready.get_or_insert_with(|| {
+                let setup = setup.take().expect("the setup runs once");
+                let (mut pass, row) = count(name, *operations, setup);
+                check(name, *operations, &mut pass, first_answer);
+                profiler::start_if_asked();
+                (pass, row)
+            });
+            bencher.iter_custom(|passes| {
+                let time = (0..passes).map(|_| pass(&mut Answer::default())).sum();
+                samples.push((passes, time));
+                time
+            });
+        });
+        if let (Some((_, row)), Mode::Measure) = (ready, mode) {
+            table.rows.push(Row { nanos: median_nanos(&samples) / *operations as f64, ..row });
+        }
+    }
+
+    /// Sets a target for `rung`. It is judged if the run measures the rungs that it names.
+    pub fn target(&mut self, rung: &'static str, target: Target) {
+        self.table.targets.push((rung, target));
+    }
+
+    pub fn finish(self) {
+        self.group.finish();
+        if !self.table.rows.is_empty() {
+            self.tables.push(self.table);
+        }
+    }
+}
+
+/// Sets a rung up and counts its memory. Allocations are those of its second pass, the steady state.
+fn count<P>(name: &'static str, operations: usize, setup: impl FnOnce() -> P) -> (P, Row)
+where
+    P: FnMut(&mut Answer) -> Duration,
+{
+    let resident_before = memory::resident();
+    let counter = memory::Counter::start();
+    let mut pass = setup();
+    pass(&mut Answer::default());
+    let warm = counter.read();
+    pass(&mut Answer::default());
+    let heap = counter.read();
+    drop(counter);
+    let row = Row {
+        name,
+        nanos: f64::NAN,
+        allocations: (heap.allocations - warm.allocations) as f64 / operations as f64,
+        bytes: (heap.bytes - warm.bytes) as f64 / operations as f64,
+        heap,
+        resident: memory::resident().zip(resident_before).map(|(now, was)| now.saturating_sub(was)),
+    };
+    (pass, row)
+}
+
+fn check(
+    name: &'static str,
+    operations: usize,
+    pass: &mut impl FnMut(&mut Answer) -> Duration,
+    first_answer: &mut Option<(&'static str, Answer)>,
+) {
+    let mut answer = Answer::checking();
+    pass(&mut answer);
+    assert_eq!(answer.operations, operations, "`{name}` gave the wrong number of results");
+    let (first, expected) = *first_answer.get_or_insert((name, answer));
+    assert_eq!(answer, expected, "`{name}` and `{first}` gave different answers");
+}
+
+/// The median time of a pass. Flat samples all have as many passes as the last; the rest was warm-up.
+fn median_nanos(samples: &[(u64, Duration)]) -> f64 {
+    let &(passes, _) = samples.last().expect("criterion took a sample");
+    let measured = samples.iter().rev().take_while(|sample| sample.0 == passes);
+    let mut times: Vec<_> = measured.map(|sample| sample.1).collect();
+    times.sort();
+    times[times.len() / 2].as_nanos() as f64 / passes as f64
+}

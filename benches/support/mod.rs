@@ -1,0 +1,102 @@
+//! The harness that the criterion benchmarks share.
+//!
+//! A *ladder* is one job done in several ways, its *rungs*, from naive to tuned. Criterion times each
+//! rung. The harness also counts its memory, checks its answer against the other rungs', and ends the
+//! run with a table for each ladder and a verdict on each target.
+//!
+//! ```ignore
+//! let mut suite = Suite::from_args();
+//! let mut ladder = suite.ladder("pad", "Pad a word", "word", words.len());
+//! ladder.rung("naive", |answer| words.iter().for_each(|word| answer.put(prepend(word))));
+//! ladder.rung("exact", |answer| words.iter().for_each(|word| answer.put(exact(word))));
+//! ladder.target("exact", Target::Faster(5.0, "naive"));
+//! ladder.finish();
+//! suite.finish();
+//! ```
+
+#![allow(dead_code, reason = "each benchmark uses its own part of the harness")]
+
+mod answer;
+mod ladder;
+#[expect(unsafe_code, reason = "a global allocator, and system calls about resident memory")]
+pub mod memory;
+mod profiler;
+mod report;
+
+use std::{env, time::Duration};
+
+pub use answer::Answer;
+use criterion::Criterion;
+pub use ladder::Ladder;
+use rand::{SeedableRng, rngs::StdRng};
+pub use report::{Target, grouped};
+
+/// A generator that gives the same inputs in every run.
+pub fn seeded() -> StdRng {
+    StdRng::seed_from_u64(161)
+}
+
+/// All the ladders of one benchmark binary.
+pub struct Suite {
+    criterion: Criterion,
+    mode: Mode,
+    tables: Vec<report::Table>,
+    left_out: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Measure,
+    Profile,
+    /// Each rung runs once, for its answer.
+    Test,
+}
+
+impl Suite {
+    /// Takes criterion's command line.
+    pub fn from_args() -> Self {
+        // Criterion keeps its mode to itself.
+        let given = |flag| env::args().any(|arg| arg.split('=').next() == Some(flag));
+        let mode = if given("--test") || given("--list") || !given("--bench") {
+            Mode::Test
+        } else if given("--profile-time") {
+            Mode::Profile
+        } else {
+            Mode::Measure
+        };
+        let criterion = Criterion::default()
+            .warm_up_time(Duration::from_millis(200))
+            .measurement_time(Duration::from_secs(1))
+            .sample_size(10)
+            .nresamples(10_000)
+            .with_profiler(profiler::Pprof)
+            .configure_from_args();
+        Self { criterion, mode, tables: Vec::new(), left_out: Vec::new() }
+    }
+
+    /// The size of an input: `full`, or `small` where the run only tests the answers.
+    pub fn size(&self, full: usize, small: usize) -> usize {
+        if self.mode == Mode::Test { small } else { full }
+    }
+
+    /// Starts a ladder whose rungs handle `operations` of `unit` in each pass. Filters match `id/rung`.
+    pub fn ladder(&mut self, id: &str, title: &str, unit: &str, operations: usize) -> Ladder<'_> {
+        Ladder::new(self, id, report::Table::new(title, unit), operations)
+    }
+
+    /// Notes, for the end of the run, something that this machine cannot measure.
+    pub fn leave_out(&mut self, what_and_why: String) {
+        self.left_out.push(what_and_why);
+    }
+
+    /// Prints the tables and the targets.
+    pub fn finish(self) {
+        self.criterion.final_summary();
+        if self.mode == Mode::Measure {
+            report::print(&self.tables);
+        }
+        for note in &self.left_out {
+            eprintln!("Left out: {note}");
+        }
+    }
+}
