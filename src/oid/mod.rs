@@ -10,6 +10,8 @@ mod owned;
 mod packed;
 #[cfg(feature = "serde")]
 mod serde;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod sse2;
 mod table;
 mod text;
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, fmt, ops::Deref, str::FromStr};
 
-use super::table::{self, Section};
+use super::table;
 
 const SECTIONS: usize = 5;
 const WEIGHTS: [u64; SECTIONS] = [1, 1_000, 1_000_000, 1_000_000_000, 1_000_000_000_000];
@@ -39,26 +39,30 @@ impl PackedOid {
     #[inline]
     pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, PackedOidError> {
         let text = text.as_ref();
-        match parse_usual(text) {
-            Some(packed) => Ok(Self(packed)),
-            None => parse_any(text).map(Self),
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if let Some(packed) = super::sse2::parse(text) {
+            return Ok(Self(packed));
         }
+        parse_scalar(text).map(Self)
     }
 
     /// Formats the id on the stack.
     #[inline]
     pub fn text(self) -> PackedText {
-        // Writing all five sections and then choosing where to cut needs no branch on the input.
-        let mut bytes = [0; PackedText::SIZE];
-        let (mut at, mut end) = (0, 0);
-        for (position, number) in self.sections().into_iter().enumerate() {
-            let Section { text, len } = table::section(number);
-            bytes[at..at + 4].copy_from_slice(&text);
-            at += len;
-            end = if position == 0 || number != 0 { at } else { end };
+        // Last section first, so that each entry overwrites the padding of the one after it. A
+        // trailing zero section is overwritten whole, which needs no branch on the input.
+        let mut text = PackedText([0; PackedText::SIZE]);
+        let mut start = PackedText::SIZE;
+        for (position, number) in self.sections().into_iter().enumerate().rev() {
+            // Borrowing `text` for `copy_from_slice` has it built aside and then copied. That copy
+            // waits for these overlapping stores, and takes a third of the time.
+            [text.0[start - 4], text.0[start - 3], text.0[start - 2], text.0[start - 1]] =
+                table::padded(number);
+            let len = 2 + usize::from(number >= 10) + usize::from(number >= 100);
+            start -= if position == 0 || self.0 >= WEIGHTS[position] { len } else { 0 };
         }
-        bytes[PackedText::SIZE - 1] = end as u8 - 1;
-        PackedText(bytes)
+        text.0[PackedText::SIZE - 1] = start as u8;
+        text
     }
 
     #[inline(always)]
@@ -66,6 +70,10 @@ impl PackedOid {
         let (low, high) = ((self.0 % WEIGHTS[3]) as u32, (self.0 / WEIGHTS[3]) as u32);
         [low % 1000, low / 1000 % 1000, low / 1_000_000, high % 1000, high / 1000]
     }
+}
+
+fn parse_scalar(text: &[u8]) -> Result<u64, PackedOidError> {
+    parse_usual(text).map_or_else(|| parse_any(text), Ok)
 }
 
 /// Parses a valid id of four bytes or more whose sections have at most three digits each, a section
@@ -175,13 +183,14 @@ impl fmt::Debug for PackedOid {
 pub struct PackedText([u8; Self::SIZE]);
 
 impl PackedText {
-    /// The longest text, and then its length where its last dot would be.
+    /// The text is right-aligned, and the place of its last dot says where it starts.
     const SIZE: usize = SECTIONS * "999.".len();
 
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
-        table::ascii(&self.0[..usize::from(self.0[Self::SIZE - 1])])
+        let [text @ .., start] = &self.0;
+        table::ascii(&text[usize::from(*start)..])
     }
 }
 
@@ -262,6 +271,34 @@ mod tests {
         #[test]
         fn the_fast_parser_takes_every_usual_id(text in "[0-9]{2,3}(\\.[0-9]{1,3}){1,4}") {
             prop_assert_eq!(parse_usual(text.as_bytes()), Some(parse_any(text.as_bytes())?));
+        }
+    }
+
+    /// Whether the vector parser takes a text depends only on where its dots are, so try every way.
+    #[test]
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    fn the_vector_parser_takes_exactly_the_usual_ids() {
+        use crate::oid::sse2;
+
+        for len in 0..=20 {
+            for dots in (0..1u32 << len).filter(|dots| dots.count_ones() <= 6) {
+                let digit = |at: u32| b'0' + ((dots + 7 * at) % 10) as u8;
+                let mut text: Vec<_> =
+                    (0..len).map(|at| if dots >> at & 1 == 1 { b'.' } else { digit(at) }).collect();
+                let usual = len >= 8 && text.split(|&byte| byte == b'.').all(|it| it.len() <= 3);
+                let expected = parse_any(&text).ok().filter(|_| usual);
+                assert_eq!(sse2::parse(&text), expected, "{}", text.escape_ascii());
+                if expected.is_none() {
+                    continue;
+                }
+                for at in 0..text.len() {
+                    for stranger in [0, b' ', b'-', b'/', b':', 0xae, 0xb0, 0xb9, 0xff] {
+                        let was = std::mem::replace(&mut text[at], stranger);
+                        assert_eq!(sse2::parse(&text), None, "{}", text.escape_ascii());
+                        text[at] = was;
+                    }
+                }
+            }
         }
     }
 }

@@ -20,8 +20,9 @@ pub(super) fn section(number: u32) -> Section {
     Section { text: (entry >> padding).to_le_bytes(), len: 4 - padding as usize / 8 }
 }
 
+/// The entry for `number`, which must be below 1,000, as it stands in the table.
 #[inline(always)]
-fn padded(number: u32) -> [u8; 4] {
+pub(super) fn padded(number: u32) -> [u8; 4] {
     TABLE.as_chunks().0[number as usize]
 }
 
@@ -33,7 +34,7 @@ fn padded(number: u32) -> [u8; 4] {
 pub(super) fn ascii(bytes: &[u8]) -> &str {
     debug_assert!(bytes.is_ascii());
     // SAFETY: the callers are `PackedText` and `OidText`, whose private buffers start as zeros and
-    // only ever receive digits, dots and zeros. ASCII is valid UTF-8.
+    // only ever receive digits, dots, spaces and zeros. ASCII is valid UTF-8.
     unsafe { std::str::from_utf8_unchecked(bytes) }
 }
 

@@ -78,10 +78,13 @@ impl Traffic {
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.expect("the runtime starts");
         let mut network = N::new().expect("the network opens");
-        for _ in 0..self.connections {
-            let _context = runtime.enter();
-            runtime.spawn(reader(network.open().expect("a connection opens")));
-        }
+        runtime.block_on(async {
+            for _ in 0..self.connections {
+                tokio::spawn(reader(network.open().expect("a connection opens")));
+            }
+            // Tasks start in order, so every reader is waiting once this one has run.
+            tokio::spawn(async {}).await.expect("an empty task does not fail");
+        });
         move |answer| {
             TALLY.with_borrow_mut(|tally| tally.answer = answer.fork());
             let time = runtime.block_on(async { timeout(PATIENCE, self.feed(&network)).await });
