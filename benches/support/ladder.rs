@@ -86,6 +86,28 @@ impl<'a> Ladder<'a> {
         }
     }
 
+    /// Times two measured rungs again, in turns, and judges the first one's target against the second by that.
+    ///
+    /// A machine's speed drifts between one rung and the next by more than a close target allows.
+    pub fn race<A, B>(
+        &mut self,
+        (rung, setup): (&'static str, impl FnOnce() -> A),
+        (other, other_setup): (&'static str, impl FnOnce() -> B),
+    ) where
+        A: FnMut(&mut Answer) -> Duration,
+        B: FnMut(&mut Answer) -> Duration,
+    {
+        const TURNS: usize = 41;
+        if self.table.row(rung).is_none() || self.table.row(other).is_none() {
+            return;
+        }
+        let (mut pass, mut other_pass, mut answer) = (setup(), other_setup(), Answer::default());
+        let turn = |_| pass(&mut answer).div_duration_f64(other_pass(&mut answer));
+        let mut ratios: Vec<_> = (0..TURNS).map(turn).collect();
+        ratios.sort_by(f64::total_cmp);
+        self.table.race = Some(((rung, other), ratios[TURNS / 2]));
+    }
+
     /// Sets a target for `rung`. It is judged if the run measures the rungs that it names.
     pub fn target(&mut self, rung: &'static str, target: Target) {
         self.table.targets.push((rung, target));

@@ -26,6 +26,8 @@ pub(super) struct Table {
     pub(super) shows_buffers: bool,
     pub(super) rows: Vec<Row>,
     pub(super) targets: Vec<(&'static str, Target)>,
+    /// Two rungs that were timed in turns, and the first one's time over the second's.
+    pub(super) race: Option<((&'static str, &'static str), f64)>,
 }
 
 /// One rung. Time, allocations and bytes are for one operation.
@@ -52,10 +54,18 @@ pub(super) fn print(tables: &[Table]) {
 impl Table {
     pub(super) fn new(title: &str, unit: &str) -> Self {
         let (title, unit) = (title.into(), unit.into());
-        Self { title, unit, baseline: None, shows_buffers: false, rows: vec![], targets: vec![] }
+        Self {
+            title,
+            unit,
+            baseline: None,
+            shows_buffers: false,
+            rows: vec![],
+            targets: vec![],
+            race: None,
+        }
     }
 
-    fn row(&self, name: &str) -> Option<&Row> {
+    pub(super) fn row(&self, name: &str) -> Option<&Row> {
         self.rows.iter().find(|row| row.name == name)
     }
 
@@ -100,8 +110,16 @@ impl Table {
                 (format!("{wanted}x {other}"), times(ratio), ratio >= wanted)
             }
             Target::WithinPercent(wanted, other) => {
-                let more = (row.nanos / self.row(other)?.nanos - 1.0) * 100.0;
-                (format!("within {wanted}% of {other}"), format!("{more:+.1}%"), more <= wanted)
+                let (ratio, how) = match self.race {
+                    Some((pair, ratio)) if pair == (rung, other) => (ratio, ", in turns"),
+                    _ => (row.nanos / self.row(other)?.nanos, ""),
+                };
+                let more = (ratio - 1.0) * 100.0;
+                (
+                    format!("within {wanted}% of {other}{how}"),
+                    format!("{more:+.1}%"),
+                    more <= wanted,
+                )
             }
             Target::RetainsEach { bytes, items } => {
                 let each = row.heap.retained as f64 / items as f64;

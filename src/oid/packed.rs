@@ -274,6 +274,19 @@ mod tests {
         }
     }
 
+    #[test]
+    fn every_mix_of_section_widths_formats_and_parses_back() {
+        const EDGES: [u64; 6] = [0, 9, 10, 99, 100, 999];
+        for mix in 0..6usize.pow(5) {
+            let sections = [0, 1, 2, 3, 4].map(|place| EDGES[mix / 6usize.pow(place) % 6]);
+            let id = PackedOid(sections.iter().zip(WEIGHTS).map(|(it, weight)| it * weight).sum());
+            let last = sections.iter().rposition(|&section| section != 0).unwrap_or(0);
+            let expected = sections.map(|section| section.to_string())[..=last].join(".");
+            assert_eq!(id.text().as_str(), expected);
+            assert_eq!(PackedOid::parse(expected), Ok(id));
+        }
+    }
+
     /// Whether the vector parser takes a text depends only on where its dots are, so try every way.
     #[test]
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]

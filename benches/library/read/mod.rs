@@ -15,7 +15,7 @@ use network::{InMemory, Loopback, Network};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use traffic::Traffic;
 
-use crate::support::{Ladder, Suite, Target, grouped};
+use crate::support::{Answer, Ladder, Suite, Target, grouped};
 
 /// Descriptors for the standard streams, the runtime, the sender and criterion's files.
 const SPARE_DESCRIPTORS: usize = 32;
@@ -23,7 +23,8 @@ const SPARE_DESCRIPTORS: usize = 32;
 pub fn run(suite: &mut Suite) {
     for connections in [100, 1_000, 5_000] {
         let opened = suite.size(connections, connections / 50);
-        let needed = opened + SPARE_DESCRIPTORS;
+        // Two rungs are open at once while they race.
+        let needed = 2 * opened + SPARE_DESCRIPTORS;
         if !allow_descriptors(needed) {
             suite.leave_out(format!(
                 "read/sockets/{connections} needs {needed} descriptors, more than `ulimit -Hn` allows"
@@ -32,6 +33,10 @@ pub fn run(suite: &mut Suite) {
         }
         let traffic = Traffic::new(opened, suite.size(10_000, 1_000));
         let mut ladder = climb::<Loopback>(suite, connections, &traffic);
+        ladder.race(
+            ("ours", || ours::<Loopback>(&traffic)),
+            ("fixed", || traffic.play::<Loopback, _>(readers::fixed)),
+        );
         ladder.target("ours", Target::WithinPercent(10.0, "fixed"));
         ladder.finish();
     }
@@ -70,12 +75,14 @@ fn climb<'a, N: Network>(
         let pool = readers::filled_pool(traffic.connections());
         traffic.play::<N, _>(move |source| readers::held(source, pool.clone()))
     });
-    ladder.self_timed_rung("ours", || {
-        let pool = BufferPool::default();
-        traffic.play::<N, _>(move |source| readers::ours(Connection::new(source, &pool)))
-    });
+    ladder.self_timed_rung("ours", || ours::<N>(traffic));
     ladder.target("ours", Target::NoAllocation);
     ladder
+}
+
+fn ours<N: Network>(traffic: &Traffic) -> impl FnMut(&mut Answer) -> Duration {
+    let pool = BufferPool::default();
+    traffic.play::<N, _>(move |source| readers::ours(Connection::new(source, &pool)))
 }
 
 /// Raises the soft limit to `needed` if it is lower, and says whether that worked.
