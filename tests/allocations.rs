@@ -141,3 +141,32 @@ fn a_warm_connection_waits_reads_and_decodes_without_allocating() {
     runtime.block_on(pin!(exchange()));
     assert_eq!(allocations(|| (0..50).for_each(|_| runtime.block_on(pin!(exchange())))), 0);
 }
+
+/// A walk of the whole modem takes many times the datagrams of a walk of one column.
+#[test]
+#[cfg(feature = "sim")]
+fn a_poller_in_steady_state_allocates_one_snapshot_a_poll_and_nothing_for_a_datagram() {
+    use cablewatch::{Fetch, Job, Plan, Poller, Target, poll::Config, sim};
+
+    let simulator = sim::Simulator::start(sim::Config::new(20)).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    for (root, least_requests) in [("1.3.6.1.2.1.10.127.1.1.4.1.5", 1), ("1.3.6.1", 9)] {
+        let plan = Plan::new([Fetch::Walk(root.parse().unwrap())]);
+        let mut config = Config::default();
+        config.timeout = std::time::Duration::from_secs(60);
+        let mut poller = Poller::new(config).unwrap();
+        let mut round = || {
+            let targets = simulator.devices().map(|it| Target::new(it.address(), it.community()));
+            let jobs: Vec<_> = targets.map(|target| Job::new(target, &plan, ())).collect();
+            let work = pin!(async {
+                jobs.into_iter().for_each(|job| poller.submit(job));
+                while let Some(outcome) = poller.next_outcome().await {
+                    assert!(outcome.failure.is_none() && outcome.requests >= least_requests);
+                }
+            });
+            allocations(|| runtime.block_on(work))
+        };
+        // The queues reach their size in the first rounds, though in which depends on timing.
+        assert_eq!((0..8).map(|_| round()).min(), Some(20));
+    }
+}

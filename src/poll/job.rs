@@ -55,6 +55,8 @@ pub struct Job<T> {
     pub learned: Learned,
     /// If the caps hold the first request back past this time, the poll is skipped; never.
     pub start_by: Option<Instant>,
+    /// Of the jobs that wait in one group, those with a higher number start first; 0.
+    pub priority: u8,
 }
 
 impl<T> Job<T> {
@@ -66,7 +68,7 @@ impl<T> Job<T> {
             tag,
             group: None,
             learned: Learned::default(),
-            start_by: None,
+            start_by: None, priority: 0,
         }
     }
 }

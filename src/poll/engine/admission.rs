@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use super::{pacer::Pacer, slots::Ticket};
+use super::{line::Line, pacer::Pacer, slots::Ticket};
 use crate::poll::{Group, Limits};
 
 /// The kinds of request, in order of priority. Finishing polls before starting others keeps each short.
@@ -80,7 +80,7 @@ impl Gate {
 #[derive(Debug)]
 struct GroupState {
     gate: Gate,
-    queues: [VecDeque<Ticket>; 4],
+    queues: [Line; 4],
     in_rotation: [bool; 4],
     asleep: bool,
 }
@@ -140,15 +140,10 @@ impl Admission {
         !self.rotations[Queue::Start as usize].is_empty()
     }
 
+    /// Queues a poll behind those of its group that have the same priority or a higher one.
     #[inline]
-    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket) {
-        self.groups[index.0].queues[queue as usize].push_back(ticket);
-        self.rejoin_queue(index, queue);
-    }
-
-    /// Queues a poll ahead of the others in its group.
-    pub(super) fn push_first(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket) {
-        self.groups[index.0].queues[queue as usize].push_front(ticket);
+    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket, priority: u8) {
+        self.groups[index.0].queues[queue as usize].push(ticket, priority);
         self.rejoin_queue(index, queue);
     }
 
@@ -215,8 +210,7 @@ impl Admission {
             self.sleepers.push(Reverse((until, index)));
             return None;
         }
-        let tickets = &mut group.queues[queue as usize];
-        let ticket = std::iter::from_fn(|| tickets.pop_front()).find(|&ticket| is_valid(ticket))?;
+        let ticket = group.queues[queue as usize].pop(is_valid)?;
         group.gate.pass(now, queue.budget());
         self.rejoin_queue(index, queue);
         Some(ticket)

@@ -4,6 +4,7 @@
 mod admission;
 mod ids;
 mod lanes;
+mod line;
 mod pacer;
 mod session;
 mod slots;
@@ -161,10 +162,10 @@ impl<T> Engine<T> {
     fn queue_start(&mut self, slot: SlotIndex) {
         let Poll { ref job, group, .. } = self.polls[slot];
         let queue = if job.learned.silent { Queue::StartSilent } else { Queue::Start };
+        self.admission.push(group, queue, self.polls.ticket(slot), job.priority);
         if let Some(start_by) = job.start_by {
             self.polls.set_timer(slot, start_by);
         }
-        self.admission.push(group, queue, self.polls.ticket(slot));
     }
 
     /// The next request that the caps allow at `now`.
@@ -268,7 +269,7 @@ impl<T> Engine<T> {
             }
             let group = *group;
             self.polls.set_timer(slot, deadline);
-            self.admission.push(group, Queue::Continue, self.polls.ticket(slot));
+            self.admission.push(group, Queue::Continue, self.polls.ticket(slot), 0);
         }
     }
 
@@ -303,12 +304,9 @@ impl<T> Engine<T> {
                 self.lanes.release(lane, job.target.address);
                 (*place, self.parked) = (None, self.parked + 1);
                 // A device that has answered has probably just lost a packet, and will be quick.
-                match session.heard {
-                    true => self.admission.push_first(*group, Queue::Retry, ticket),
-                    false => self.admission.push(*group, Queue::Retry, ticket),
-                }
+                self.admission.push(*group, Queue::Retry, ticket, session.heard.into());
             }
-            _ => self.admission.push(*group, Queue::Continue, ticket),
+            _ => self.admission.push(*group, Queue::Continue, ticket, 0),
         }
         self.polls.set_timer(slot, deadline);
         None

@@ -1,0 +1,47 @@
+//! A queue of tickets with priorities, nearly all of which are 0.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::slots::Ticket;
+
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    ordinary: VecDeque<Ticket>,
+    /// No queue in here is empty.
+    urgent: BTreeMap<u8, VecDeque<Ticket>>,
+}
+
+impl Line {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.ordinary.is_empty() && self.urgent.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, ticket: Ticket, priority: u8) {
+        match priority {
+            0 => self.ordinary.push_back(ticket),
+            _ => self.urgent.entry(priority).or_default().push_back(ticket),
+        }
+    }
+
+    /// The oldest valid ticket of the highest priority.
+    #[inline]
+    pub(super) fn pop(&mut self, is_valid: impl Fn(Ticket) -> bool) -> Option<Ticket> {
+        // Lapsed tickets go from every priority, or one that never gets a turn would grow for ever.
+        let trim = |tickets: &mut VecDeque<Ticket>| {
+            while tickets.pop_front_if(|ticket| !is_valid(*ticket)).is_some() {}
+            !tickets.is_empty()
+        };
+        trim(&mut self.ordinary);
+        if !self.urgent.is_empty() {
+            self.urgent.retain(|_, tickets| trim(tickets));
+        }
+        let Some(mut highest) = self.urgent.last_entry() else { return self.ordinary.pop_front() };
+        let ticket = highest.get_mut().pop_front();
+        if highest.get().is_empty() {
+            highest.remove();
+        }
+        ticket
+    }
+}
