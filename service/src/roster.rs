@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
@@ -42,6 +43,10 @@ pub struct Class {
     pub group: Option<Group>,
     pub paused: bool,
 }
+
+/// A hash of an address and a community, since one address may serve several agents by community.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AgentHash(u64);
 
 impl Class {
     pub fn target(&self, address: SocketAddr) -> Target {
@@ -94,6 +99,12 @@ impl Roster {
     /// The class of the device at this position.
     pub fn class(&self, position: usize) -> &Class {
         &self.classes[self.class_of[position] as usize]
+    }
+
+    /// Which agent the device at this position is, whatever its id.
+    pub fn agent(&self, position: usize) -> AgentHash {
+        let agent = (&self.devices()[position].address, &self.class(position).target.community);
+        AgentHash(BuildHasherDefault::<DefaultHasher>::default().hash_one(agent))
     }
 
     /// The profiles in use, whose names differ.

@@ -1,0 +1,105 @@
+//! Keeping restraint across a restart.
+//!
+//! A new watcher on the same schedule takes only moments that the old one never reached, so it can
+//! start at once. If the interval has changed or the wall clock has stepped, the moments have moved,
+//! and it must wait. To tell which, a small file beside the database records the schedule against the
+//! system's monotonic clock, which nobody can set.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::{Duration, Instant, SystemTime},
+};
+
+use nix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+use super::{Timing, clock::place_in};
+use crate::store::{PreviousRun, Timestamp};
+
+/// Polls that a killed watcher made but did not store are at most this much newer than its last stored one.
+const UNSTORED: Duration = Duration::from_secs(2);
+
+/// All in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Note {
+    max_age: u64,
+    interval: u64,
+    /// Where in the interval the monotonic clock is when an interval starts.
+    start: u64,
+    /// The wall clock less the monotonic clock.
+    offset: i64,
+    /// The monotonic clock. A smaller reading later on means that the machine has restarted.
+    uptime: u64,
+}
+
+impl Note {
+    fn new(timing: Timing, interval_start: Instant, wall: SystemTime) -> Self {
+        let uptime = clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(Duration::ZERO, Duration::from);
+        let now = Instant::now();
+        let start = uptime + timing.interval * 1000 + (interval_start - now) - (now - interval_start).min(timing.interval * 1000);
+        let milliseconds = |duration: Duration| duration.as_millis() as u64;
+        Self {
+            max_age: milliseconds(timing.max_age),
+            interval: milliseconds(timing.interval),
+            start: milliseconds(place_in(timing.interval, start)),
+            offset: Timestamp::from(wall).as_millis() - milliseconds(uptime) as i64,
+            uptime: milliseconds(uptime),
+        }
+    }
+
+    /// A shift of a twentieth of the slack is within what the lateness limit leaves over.
+    fn tolerance(&self) -> u64 {
+        (2 * self.interval - self.max_age) / 20
+    }
+
+    fn has_moments_of(&self, other: &Self) -> bool {
+        let apart = self.start.abs_diff(other.start);
+        (self.max_age, self.interval) == (other.max_age, other.interval)
+            && apart.min(self.interval.abs_diff(apart)) <= self.tolerance()
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Handover {
+    path: PathBuf,
+    timing: Timing,
+    written: Option<Note>,
+}
+
+impl Handover {
+    pub(super) fn beside(db: &Path, timing: Timing) -> Self {
+        let mut path = db.canonicalize().unwrap_or_else(|_| db.to_owned()).into_os_string();
+        path.push("-schedule");
+        let written = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self { path: path.into(), timing, written }
+    }
+
+    /// How long a new watcher must wait before its first poll.
+    pub(super) fn hold(&self, previous: Option<PreviousRun>, wall: SystemTime) -> Duration {
+        let Timing { max_age, interval } = self.timing;
+        let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let now = Note::new(self.timing, Instant::now() + interval - place_in(interval, since_1970), wall);
+        let by_the_wall_clock =
+            |previous: PreviousRun| (max_age + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt));
+        let hold = match (self.written, previous) {
+            (Some(old), _) if now.has_moments_of(&old) => Duration::ZERO,
+            (Some(old), _) if now.uptime < old.uptime => max_age.saturating_sub(Duration::from_millis(now.uptime)),
+            (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => by_the_wall_clock(previous),
+            (Some(_), _) => max_age,
+            (None, previous) => previous.map_or(Duration::ZERO, by_the_wall_clock),
+        };
+        hold.min(max_age)
+    }
+
+    /// Records the schedule if it has moved, as it does at the start and while it slews.
+    pub(super) fn keep(&mut self, interval_start: Instant, wall: SystemTime) -> io::Result<()> {
+        let note = Note::new(self.timing, interval_start, wall);
+        let is_current = |old: &Note| note.has_moments_of(old) && old.uptime <= note.uptime;
+        if self.written.as_ref().is_some_and(is_current) {
+            return Ok(());
+        }
+        self.written = Some(note);
+        fs::write(&self.path, serde_json::to_vec(&note)?)
+    }
+}

@@ -1,0 +1,81 @@
+//! Looking host names up in the background, so that no poll waits for DNS.
+
+use std::{
+    collections::{HashMap, HashSet},
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use futures_util::{StreamExt, stream};
+use tokio::task::JoinSet;
+
+use super::Fleet;
+use crate::{inventory::Address, roster};
+
+/// How long an answer is used. A name that failed is tried again every interval.
+const LIFETIME: Duration = Duration::from_secs(300);
+
+type Answers = Arc<Mutex<HashMap<Arc<str>, Answer>>>;
+
+#[derive(Clone, Debug)]
+struct Answer {
+    address: Result<IpAddr, Box<str>>,
+    expires: Instant,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Hosts {
+    answers: Answers,
+    /// The one task that refreshes them, which ends with this.
+    task: JoinSet<()>,
+}
+
+impl Hosts {
+    /// Keeps the names of this fleet resolved, and forgets all others.
+    pub(super) fn follow(&mut self, fleet: &Fleet) {
+        let names = fleet.roster.devices().iter().filter_map(|device| match &device.address {
+            Address::Host { name, .. } => Some(name.clone()),
+            Address::Socket(_) => None,
+        });
+        let names: HashSet<_> = names.collect();
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner).retain(|name, _| names.contains(name));
+        self.task = JoinSet::new();
+        if !names.is_empty() {
+            self.task.spawn(refresh(self.answers.clone(), names, fleet.timing.interval));
+        }
+    }
+
+    /// Where to send, or why not; `None` until the first lookup has ended.
+    pub(super) fn find(&self, address: &Address) -> Option<Result<SocketAddr, Box<str>>> {
+        match address {
+            Address::Socket(address) => Some(Ok(*address)),
+            Address::Host { name, port } => {
+                let answer = self.answers.lock().unwrap_or_else(PoisonError::into_inner).get(name)?.clone();
+                Some(answer.address.map(|ip| SocketAddr::new(ip, *port)))
+            }
+        }
+    }
+}
+
+async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration) {
+    let lock = || answers.lock().unwrap_or_else(PoisonError::into_inner);
+    loop {
+        let now = Instant::now();
+        let is_due = |name: &&Arc<str>| lock().get(*name).is_none_or(|answer| answer.expires <= now);
+        let due: Vec<_> = names.iter().filter(is_due).cloned().collect();
+        let look_up = |name: Arc<str>| async {
+            let found = roster::resolve(&name, 0).await;
+            let (address, expires) = match found {
+                Ok(address) => (Ok(address.ip()), now + LIFETIME),
+                Err(error) => (Err(error.to_string().into()), now),
+            };
+            // An outage of DNS should not stop the polling of a device whose address is known.
+            let known = lock().get(&name).and_then(|answer| answer.address.clone().ok());
+            let address = address.or_else(|error| known.ok_or(error));
+            lock().insert(name, Answer { address, expires });
+        };
+        stream::iter(due).for_each_concurrent(roster::CONCURRENT_LOOKUPS, look_up).await;
+        tokio::time::sleep(interval.min(LIFETIME)).await;
+    }
+}

@@ -1,0 +1,20 @@
+//! Polls a fleet on a fixed schedule, and hands the results to the store.
+
+mod clock;
+mod fleet;
+mod handover;
+mod hosts;
+mod meters;
+mod plans;
+mod reload;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod timing;
+mod watcher;
+
+pub use fleet::Fleet;
+pub use plans::stride;
+pub use reload::Reloader;
+pub use timing::{Settings, Timing};
+pub use watcher::{Readiness, Watcher};

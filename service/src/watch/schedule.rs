@@ -1,0 +1,283 @@
+//! Which device is polled when. It has no sockets and reads no clock.
+//!
+//! A device's moments are `k * interval + phase`. Each moment is offered once, and is taken or
+//! skipped; none is ever made up for. That alone keeps the promise of restraint.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use cablewatch::{
+    Plan,
+    poll::{Learned, Outcome, Status},
+};
+
+use super::{
+    Fleet, Timing,
+    clock::{Clock, place_in},
+    plans::{Periods, Plans},
+};
+use crate::{profile::Profile, roster::AgentHash, store::Key};
+
+/// The cycles from a poll to the next, by how many in a row found the device silent.
+const BACK_OFF: [u32; 6] = [1, 1, 2, 4, 8, 10];
+/// An agent that passes to another id waits this many cycles, which is more than `max_age`.
+const HANDOVER_CYCLES: u32 = 3;
+
+/// What becomes of a device's moment.
+#[derive(Debug)]
+pub(super) enum Turn<'a> {
+    Poll(Due<'a>),
+    Skip(Skip),
+}
+
+#[derive(Debug)]
+pub(super) struct Due<'a> {
+    pub(super) fleet: &'a Fleet,
+    pub(super) position: usize,
+    pub(super) plan: &'a Plan,
+    pub(super) learned: Learned,
+    pub(super) start_by: Instant,
+    /// How many moments in a row it lost to overload. Serving these first is what starves nobody.
+    pub(super) priority: u8,
+    pub(super) ticket: Ticket,
+}
+
+/// Travels with a poll, and must come back to [`Schedule::finish`] or [`Schedule::withdraw`].
+#[derive(Clone, Debug)]
+pub(super) struct Ticket {
+    pub(super) key: Key,
+    pub(super) moment: Instant,
+    pub(super) profile: Arc<Profile>,
+    cycle: u32,
+    asked: Periods,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Skip {
+    /// It could not start in time.
+    Late,
+    /// Its last poll has not ended.
+    Busy,
+    BackedOff,
+    Paused,
+    /// An earlier watcher, or the same agent under another id, may have polled it just now.
+    Held,
+}
+
+/// What is kept about each device.
+#[derive(Clone, Copy, Debug)]
+struct Track {
+    learned: Learned,
+    /// The first cycle in which it may be polled again.
+    resume: u32,
+    /// When its data turns stale, in tenths of a second since the watcher started.
+    fresh_until: u32,
+    missed: u8,
+    silences: u8,
+    /// The slower periods that have come round and not been read.
+    owed: Periods,
+    busy: bool,
+}
+
+const _: () = assert!(size_of::<Track>() <= 24);
+
+impl Track {
+    fn new(resume: u32) -> Self {
+        Self { learned: Learned::default(), resume, fresh_until: 0, missed: 0, silences: 0, owed: Periods::ALL, busy: false }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Schedule {
+    timing: Timing,
+    fleet: Arc<Fleet>,
+    /// By the fleet's positions.
+    tracks: Vec<Track>,
+    /// By the roster's profiles.
+    plans: Vec<Plans>,
+    clock: Clock,
+    /// Every moment before this has been offered.
+    offered: Duration,
+    started: Instant,
+    held_until: Instant,
+    /// Agents that a reload took from their id, and the cycle from which another id may poll them.
+    vacated: HashMap<AgentHash, (Key, u32)>,
+}
+
+impl Schedule {
+    /// Starts at the present moment, and skips all moments during `hold`.
+    pub(super) fn new(fleet: Arc<Fleet>, now: Instant, wall: SystemTime, hold: Duration) -> Self {
+        let clock = Clock::new(fleet.timing, now, wall);
+        Self {
+            timing: fleet.timing,
+            tracks: vec![Track::new(0); fleet.keys.len()],
+            plans: plans(&fleet),
+            fleet,
+            offered: clock.time(),
+            clock,
+            started: now,
+            held_until: now + hold,
+            vacated: HashMap::new(),
+        }
+    }
+
+    pub(super) fn fleet(&self) -> &Arc<Fleet> {
+        &self.fleet
+    }
+
+    pub(super) fn is_held(&self, now: Instant) -> bool {
+        now < self.held_until
+    }
+
+    /// The start of some interval, which fixes all the others.
+    pub(super) fn interval_start(&self) -> Instant {
+        let time = self.clock.time();
+        self.clock.instant(time - place_in(self.timing.interval, time) + self.timing.interval)
+    }
+
+    fn cycle(&self) -> u32 {
+        (self.offered.as_nanos() / self.timing.interval.as_nanos()) as u32
+    }
+
+    /// The next moment that has not been offered: its cycle and the device's position.
+    fn upcoming(&self) -> (u32, usize) {
+        let phase = place_in(self.timing.interval, self.offered);
+        (self.cycle(), self.fleet.keys.partition_point(|&key| self.timing.phase(key) < phase))
+    }
+
+    /// A moment by its cycle and position. The position after the last is the next cycle's first.
+    fn moment(&self, cycle: u32, position: usize) -> Option<(u32, usize, Duration)> {
+        let (cycle, position) = if position < self.tracks.len() { (cycle, position) } else { (cycle + 1, 0) };
+        let phase = self.timing.phase(*self.fleet.keys.get(position)?);
+        Some((cycle, position, self.timing.interval * cycle + phase))
+    }
+
+    pub(super) fn next_moment(&self) -> Option<Instant> {
+        let (cycle, position) = self.upcoming();
+        self.moment(cycle, position).map(|(.., time)| self.clock.instant(time))
+    }
+
+    /// Offers every moment up to `now`.
+    pub(super) fn advance(&mut self, now: Instant, wall: SystemTime, mut take: impl FnMut(Turn<'_>)) {
+        self.clock.advance(now, wall);
+        let until = self.clock.time();
+        // After a long freeze, two cycles of moments say all that there is to say.
+        self.offered = self.offered.max(until.saturating_sub(2 * self.timing.interval));
+        let mut next = self.upcoming();
+        while let Some((cycle, position, time)) = self.moment(next.0, next.1).filter(|&(.., time)| time < until) {
+            take(self.turn(now, cycle, position, self.clock.instant(time)));
+            next = (cycle, position + 1);
+        }
+        self.offered = self.offered.max(until);
+    }
+
+    fn turn(&mut self, now: Instant, cycle: u32, position: usize, moment: Instant) -> Turn<'_> {
+        let (key, class) = (self.fleet.keys[position], self.fleet.roster.class(position));
+        let (track, plans) = (&mut self.tracks[position], &mut self.plans[class.profile]);
+        track.owed.0 |= plans.due(key, cycle).0;
+        let start_by = moment + self.timing.lateness_limit();
+        Turn::Skip(if class.paused {
+            Skip::Paused
+        } else if moment < self.held_until {
+            Skip::Held
+        } else if cycle < track.resume {
+            if track.silences > 0 { Skip::BackedOff } else { Skip::Held }
+        } else if track.busy {
+            Skip::Busy
+        } else if now > start_by {
+            track.missed = track.missed.saturating_add(1);
+            Skip::Late
+        } else {
+            track.busy = true;
+            let ticket = Ticket { key, moment, profile: plans.profile.clone(), cycle, asked: track.owed };
+            let (plan, learned, priority) = (plans.plan(track.owed), track.learned, track.missed);
+            return Turn::Poll(Due { fleet: &self.fleet, position, plan, learned, start_by, priority, ticket });
+        })
+    }
+
+    /// Takes back a poll that was never attempted.
+    pub(super) fn withdraw(&mut self, ticket: &Ticket) {
+        if let Some(position) = self.fleet.position(ticket.key) {
+            self.tracks[position].busy = false;
+        }
+    }
+
+    /// Takes note of how a poll ended, and says whether its device is still in the fleet.
+    pub(super) fn finish(&mut self, outcome: &Outcome<Ticket>) -> bool {
+        let (ticket, status) = (&outcome.tag, outcome.status());
+        let Some(position) = self.fleet.position(ticket.key) else { return false };
+        let fresh_until = self.tenths(outcome.started + self.timing.max_age);
+        let (track, plans) = (&mut self.tracks[position], &self.plans[self.fleet.roster.class(position).profile]);
+        track.busy = false;
+        if status == Status::Skipped {
+            track.missed = track.missed.saturating_add(1);
+            return true;
+        }
+        (track.learned, track.missed) = (outcome.learned, 0);
+        track.silences = if outcome.learned.was_silent() { track.silences.saturating_add(1) } else { 0 };
+        let rest = BACK_OFF[usize::from(track.silences).min(BACK_OFF.len() - 1)];
+        track.resume = track.resume.max(ticket.cycle + rest);
+
+        let (unread, lacks_regular) = match status {
+            Status::Ok if Arc::ptr_eq(&plans.profile, &ticket.profile) => (Periods(0), false),
+            _ => plans.unread(outcome.snapshot.as_snapshot()),
+        };
+        track.owed.0 &= !ticket.asked.0 | unread.0;
+        if !lacks_regular {
+            track.fresh_until = fresh_until;
+        }
+        true
+    }
+
+    fn tenths(&self, at: Instant) -> u32 {
+        ((at - self.started).as_millis() / 100) as u32
+    }
+
+    /// The devices that this watcher has not read in full within `max_age`, and those that are backing off.
+    pub(super) fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
+        let now = self.tenths(now);
+        let count = |is: &dyn Fn(&Track) -> bool| self.tracks.iter().filter(|track| is(track)).count();
+        (count(&|track| track.fresh_until <= now), count(&|track| track.silences > 1))
+    }
+
+    /// Changes to a reloaded fleet. A device that stays keeps its moments and all that is known of it.
+    pub(super) fn replace(&mut self, fleet: Arc<Fleet>) {
+        let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle());
+        let new = &self.fleet;
+        self.plans = plans(new);
+        let same_profile: Vec<Vec<_>> =
+            old.roster.profiles().iter().map(|old| new.roster.profiles().iter().map(|new| old == new).collect()).collect();
+
+        self.vacated.retain(|_, (_, free_from)| *free_from > cycle);
+        let mut tracks = vec![Track::new(0); new.keys.len()];
+        let mut at = 0;
+        for (was_at, (&key, mut track)) in old.keys.iter().zip(self.tracks.drain(..)).enumerate() {
+            at += new.keys[at..].iter().take_while(|&&other| other < key).count();
+            let (stays, agent) = (new.keys.get(at) == Some(&key), old.roster.agent(was_at));
+            if !stays || new.roster.agent(at) != agent {
+                self.vacated.insert(agent, (key, cycle + HANDOVER_CYCLES));
+                track = Track { busy: track.busy, fresh_until: track.fresh_until, ..Track::new(0) };
+            }
+            if stays {
+                if !same_profile[old.roster.class(was_at).profile][new.roster.class(at).profile] {
+                    track.owed = Periods::ALL;
+                }
+                tracks[at] = track;
+            }
+        }
+        for (at, track) in tracks.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
+            match self.vacated.get(&new.roster.agent(at)) {
+                Some(&(owner, free_from)) if owner != new.keys[at] => track.resume = track.resume.max(free_from),
+                _ => {}
+            }
+        }
+        self.tracks = tracks;
+    }
+}
+
+fn plans(fleet: &Fleet) -> Vec<Plans> {
+    fleet.roster.profiles().iter().map(|profile| Plans::new(profile.clone(), fleet.timing)).collect()
+}

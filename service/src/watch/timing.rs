@@ -1,0 +1,92 @@
+//! The two promises of `max_age`, as arithmetic.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use crate::{store::Key, units::Span};
+
+/// The least room between `interval` and either of its bounds. The schedule moves in 10 ms ticks.
+const LEAST_SLACK: Duration = Duration::from_millis(100);
+
+/// The `[watch]` table, and the flags of the same names.
+#[derive(Clone, Copy, Debug, Default, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+#[group(id = "watch_settings")]
+pub struct Settings {
+    /// Data is never older than this, and no device is polled more than twice in it [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    pub max_age: Option<Span>,
+    /// The time between polls: above half of --max-age and below it [default: two thirds]
+    #[arg(long, value_name = "DURATION")]
+    pub interval: Option<Span>,
+}
+
+impl Settings {
+    /// An interval belongs to the `max_age` beside it, so it is not taken over without that.
+    pub fn or(self, other: Self) -> Self {
+        match self.max_age {
+            Some(_) if self.max_age != other.max_age => self,
+            _ => Self { max_age: other.max_age, interval: self.interval.or(other.interval) },
+        }
+    }
+
+    pub fn timing(self) -> Result<Timing> {
+        let whole_milliseconds = |it: Duration| Duration::from_millis(it.as_millis() as u64);
+        let max_age = whole_milliseconds(self.max_age.unwrap_or(Span::seconds(30)).0);
+        let interval = whole_milliseconds(self.interval.map_or(max_age * 2 / 3, |Span(interval)| interval));
+        ensure!((1..=86_400).contains(&max_age.as_secs()), "max_age must be from 1s to 24h");
+        let (least, most) = ((max_age + LEAST_SLACK) / 2, max_age - LEAST_SLACK);
+        ensure!(
+            (least..=most).contains(&interval),
+            "with a max_age of {}, the interval must be from {} to {}: above half of it and below it",
+            Span(max_age),
+            Span(least),
+            Span(most),
+        );
+        Ok(Timing { max_age, interval })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    pub max_age: Duration,
+    pub interval: Duration,
+}
+
+impl Timing {
+    /// What two intervals have over `max_age`. If a poll starts later than this, and the next two on
+    /// time, all three fall in one window.
+    fn slack(self) -> Duration {
+        2 * self.interval - self.max_age
+    }
+
+    /// The latest that a poll may start: the slack, less a tenth for slewing and the network's jitter.
+    pub(super) fn lateness_limit(self) -> Duration {
+        self.slack() * 9 / 10
+    }
+
+    /// How much the schedule may gain or lose in `elapsed`: 4% of the slack in two intervals, which
+    /// by default is 1%.
+    pub(super) fn slew_limit(self, elapsed: Duration) -> Duration {
+        elapsed.mul_f64(self.slack().div_duration_f64(self.interval) / 50.0)
+    }
+
+    /// When in each interval a device is polled: its key's share of all keys.
+    pub(super) fn phase(self, key: Key) -> Duration {
+        Duration::from_nanos(((u128::from(key.get()) * self.interval.as_nanos()) >> 64) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_lies_between_half_of_max_age_and_all_of_it() {
+        let timing = |interval: Option<u64>| Settings { max_age: None, interval: interval.map(Span::seconds) }.timing();
+        assert_eq!(timing(None).unwrap().interval, Duration::from_secs(20));
+        assert_eq!([15, 16, 29, 30].map(|it| timing(Some(it)).is_ok()), [false, true, true, false]);
+    }
+}
