@@ -3,5 +3,6 @@
 pub mod device_id;
 pub mod inventory;
 pub mod profile;
+pub mod store;
 pub mod text_file;
 pub mod units;

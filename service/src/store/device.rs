@@ -1,0 +1,146 @@
+//! What readers ask for and get.
+
+use std::{fmt, time::Duration};
+
+use super::{Key, Record, Timestamp};
+use crate::device_id::DeviceId;
+
+/// How a device's last poll ended. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    /// Never polled.
+    Pending = 0,
+    Ok = 1,
+    Partial = 2,
+    Timeout = 3,
+    Malformed = 4,
+    Error = 5,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] =
+        [Self::Pending, Self::Ok, Self::Partial, Self::Timeout, Self::Malformed, Self::Error];
+
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Ok => "ok",
+            Self::Partial => "partial",
+            Self::Timeout => "timeout",
+            Self::Malformed => "malformed",
+            Self::Error => "error",
+        }
+    }
+
+    pub(super) fn from_code(code: i64) -> Self {
+        Self::ALL.into_iter().find(|&status| status as i64 == code).unwrap_or(Self::Error)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// One device as stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Device {
+    pub key: Key,
+    /// The canonical text of its id.
+    pub id: String,
+    pub address: String,
+    pub group: Option<String>,
+    /// The name of its profile.
+    pub profile: String,
+    /// In the order of their names.
+    pub tags: Vec<Tag>,
+    pub paused: bool,
+    pub status: Status,
+    pub error: Option<String>,
+    /// When its last poll started, however that ended.
+    pub attempted_at: Option<Timestamp>,
+    /// The time of its oldest section of the regular period, once all of those have been read.
+    pub collected_at: Option<Timestamp>,
+    /// The watcher's `max_age`, read together with the device.
+    pub max_age: Duration,
+    /// Empty unless it was read with [`Detail::Record`].
+    pub record: Record,
+}
+
+impl Device {
+    pub fn is_stale(&self, now: Timestamp) -> bool {
+        self.collected_at.is_none_or(|at| at.is_stale(now, self.max_age))
+    }
+}
+
+/// A column of the inventory that has no meaning of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tag {
+    pub name: String,
+    pub value: String,
+}
+
+/// How much of each device to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Everything but the record, whose pages stay untouched.
+    State,
+    Record,
+}
+
+/// Selects the devices that meet every condition that is given.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub ids: Option<Vec<DeviceId>>,
+    pub group: Option<String>,
+    pub status: Option<Status>,
+    pub stale: Option<bool>,
+    pub tags: Vec<Tag>,
+}
+
+/// A stretch of devices in key order.
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    /// The key of the last device of the page before.
+    pub after: Option<Key>,
+    pub limit: usize,
+}
+
+/// How many devices there are, and in what state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub devices: u64,
+    pub fresh: u64,
+    pub stale: u64,
+    pub(super) by_status: [u64; Status::ALL.len()],
+}
+
+impl Counts {
+    pub fn with_status(&self, status: Status) -> u64 {
+        self.by_status[status as usize]
+    }
+}
+
+/// What the watcher last said about itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Info {
+    pub max_age: Duration,
+    pub interval: Duration,
+    /// When the latest stored poll started.
+    pub last_attempt: Option<Timestamp>,
+    /// Changes whenever the stored profiles do.
+    pub generation: u64,
+}
+
+/// A device's record as it was after one poll.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HistoryPoint {
+    pub id: String,
+    /// Its address today, or `None` if it has left the inventory.
+    pub address: Option<String>,
+    /// When the poll started.
+    pub at: Timestamp,
+    pub status: Status,
+    pub record: Record,
+}

@@ -1,0 +1,54 @@
+//! The hash that places a device in the schedule and in the table.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::device_id::DeviceId;
+
+/// The XXH3 hash (64 bits, seed 0) of a device's canonical id. Keys order by their high bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn of(id: &DeviceId) -> Self {
+        id.with_text(Self::of_text)
+    }
+
+    /// The key of an id that is already canonical text.
+    pub fn of_text(canonical_id: &str) -> Self {
+        Self(xxh3_64(canonical_id.as_bytes()))
+    }
+
+    /// The key with these bits, such as a cursor's.
+    pub const fn new(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+
+    pub(super) fn successor(self) -> Option<Self> {
+        self.0.checked_add(1).map(Self)
+    }
+
+    /// The signed number that sorts as the key does, since SQL has no unsigned integer.
+    pub(super) const fn to_signed(self) -> i64 {
+        self.0 as i64 ^ i64::MIN
+    }
+
+    pub(super) const fn from_signed(number: i64) -> Self {
+        Self((number ^ i64::MIN) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_signed_form_keeps_the_order() {
+        let keys = [0, 1, u64::MAX / 2, u64::MAX / 2 + 1, u64::MAX].map(Key::new);
+        assert!(keys.map(Key::to_signed).is_sorted());
+        assert_eq!(keys.map(Key::to_signed).map(Key::from_signed), keys);
+    }
+}

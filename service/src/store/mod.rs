@@ -1,0 +1,32 @@
+//! The database between `watch` and `show`: one [`Writer`], and any number of [`Reader`]s.
+//!
+//! `docs/storage.md` describes the schema, the bytes and what happens when the disk fails.
+
+mod codec;
+mod device;
+mod error;
+mod input;
+mod key;
+mod meters;
+mod queue;
+mod rate;
+mod reader;
+mod record;
+mod revision;
+mod settings;
+mod sqlite;
+mod time;
+mod worker;
+mod writer;
+
+pub use device::{Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Tag};
+pub use error::StoreError;
+pub use input::{FleetSource, Member, Poll, PreviousRun};
+pub use key::Key;
+pub use reader::Reader;
+pub use record::{Rates, Reading, Readings, Record, Section};
+pub use settings::{HistorySettings, Prediction, Settings, predict};
+pub use time::Timestamp;
+pub use writer::Writer;
+
+use rate::Moment;

@@ -1,0 +1,147 @@
+//! A device's last good values, section by section.
+
+use std::{fmt, iter::Peekable, time::Duration};
+
+use cablewatch::{
+    OidBuf, Snapshot, Value,
+    snapshot::{Run, SnapshotError, Values},
+};
+
+use super::{Moment, Timestamp, codec, rate};
+
+/// A device's sections. Holds their bytes, and decodes only what is asked for.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Record {
+    bytes: Vec<u8>,
+    damaged: bool,
+}
+
+impl Record {
+    pub(super) fn from_stored(stored: &[u8]) -> Self {
+        match codec::open(stored) {
+            Some((_, sections)) => Self { bytes: sections.to_vec(), damaged: false },
+            None => Self { bytes: Vec::new(), damaged: true },
+        }
+    }
+
+    /// Whether the stored bytes failed their checksum. There are then no sections until the next poll.
+    pub fn is_damaged(&self) -> bool {
+        self.damaged
+    }
+
+    /// The sections that have been read, in the order of the profile.
+    pub fn sections(&self) -> impl Iterator<Item = Section<'_>> + Clone {
+        codec::sections(&self.bytes)
+    }
+
+    pub fn section(&self, name: &str) -> Option<Section<'_>> {
+        self.sections().find(|section| section.name == name)
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sections = self.sections().map(|it| (it.name, (it.moment, it.snapshot())));
+        f.debug_map().entries(sections).finish()
+    }
+}
+
+/// The scalars or one table, as of the last poll that read all of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Section<'a> {
+    pub(super) name: &'a str,
+    pub(super) period: Option<Duration>,
+    pub(super) moment: Moment,
+    pub(super) snapshot: &'a [u8],
+    pub(super) predecessor: Option<Predecessor<'a>>,
+}
+
+/// The runs with counters from the reading before.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Predecessor<'a> {
+    pub moment: Moment,
+    pub counters: &'a [u8],
+}
+
+impl<'a> Section<'a> {
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// When the poll that read it started.
+    pub fn collected_at(&self) -> Timestamp {
+        self.moment.at
+    }
+
+    /// How often it is read, if that is less often than every poll.
+    pub fn period(&self) -> Option<Duration> {
+        self.period
+    }
+
+    /// sysUpTime in that poll, in hundredths of a second.
+    pub fn uptime(&self) -> Option<u32> {
+        self.moment.uptime
+    }
+
+    pub fn is_stale(&self, now: Timestamp, max_age: Duration) -> bool {
+        self.moment.at.is_stale(now, max_age.saturating_add(self.period.unwrap_or_default()))
+    }
+
+    /// Its values, one run for each object. Each call checks the bytes from end to end.
+    pub fn snapshot(&self) -> Result<Snapshot<'a>, SnapshotError> {
+        Snapshot::from_bytes(self.snapshot)
+    }
+
+    /// What is needed to give its counters their rates.
+    pub fn rates(&self) -> Rates<'a> {
+        Rates(self.predecessor.and_then(|before| {
+            let elapsed = self.moment.running_since(before.moment)?;
+            Some((elapsed, Snapshot::from_bytes(before.counters).ok()?))
+        }))
+    }
+}
+
+/// The earlier counters of a section, where rates can be trusted. The default gives no rates.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rates<'a>(Option<(Duration, Snapshot<'a>)>);
+
+impl<'a> Rates<'a> {
+    /// The values of one of the section's runs, each with its rate.
+    pub fn readings(&self, run: &Run<'a>) -> Readings<'a> {
+        let before = self.0.and_then(|(elapsed, counters)| {
+            let earlier = counters.runs().find(|earlier| earlier.root() == run.root())?;
+            Some((elapsed, earlier.values().peekable()))
+        });
+        Readings { values: run.values(), before }
+    }
+}
+
+/// A value, with its growth a second if it is a counter and that is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading<'a> {
+    pub oid: OidBuf,
+    pub value: Value<'a>,
+    pub rate: Option<f64>,
+}
+
+/// An iterator over a run's readings, in OID order.
+#[derive(Clone, Debug)]
+pub struct Readings<'a> {
+    values: Values<'a>,
+    before: Option<(Duration, Peekable<Values<'a>>)>,
+}
+
+impl<'a> Iterator for Readings<'a> {
+    type Item = Reading<'a>;
+
+    fn next(&mut self) -> Option<Reading<'a>> {
+        let (oid, value) = self.values.next()?;
+        // Rows come and go between polls, so they are joined by name.
+        let rate = self.before.as_mut().and_then(|(elapsed, earlier)| {
+            while earlier.next_if(|(name, _)| *name < oid).is_some() {}
+            let (_, before) = earlier.next_if(|(name, _)| *name == oid)?;
+            rate::per_second(before, value, *elapsed)
+        });
+        Some(Reading { oid, value, rate })
+    }
+}

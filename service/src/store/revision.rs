@@ -1,0 +1,154 @@
+//! Folding polls into a device's record.
+
+use std::{mem, sync::LazyLock};
+
+use cablewatch::{
+    Oid, OidBuf, Snapshot, SnapshotBuf, Value,
+    snapshot::{Run, SnapshotBuilder},
+};
+
+use super::{
+    Moment, Poll, Section, Status,
+    codec::{self, Header},
+    rate,
+    record::Predecessor,
+};
+use crate::profile;
+
+static SYS_UP_TIME: LazyLock<OidBuf> =
+    LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0]).expect("a valid OID"));
+
+/// A record while it is being changed. One is reused for every device, to keep its buffers.
+#[derive(Debug, Default)]
+pub(super) struct Revision {
+    pub header: Header,
+    sections: Vec<u8>,
+    spare: Vec<u8>,
+    stored_len: usize,
+    changed: bool,
+}
+
+impl Revision {
+    /// Starts from the stored record, and says whether that was sound. If not, it starts empty.
+    pub fn load(&mut self, stored: Option<&[u8]>) -> bool {
+        let opened = stored.and_then(codec::open);
+        let (header, sections) = opened.unwrap_or_default();
+        self.header = header;
+        self.sections.clear();
+        self.sections.extend_from_slice(sections);
+        self.stored_len = stored.map_or(0, <[u8]>::len);
+        self.changed = false;
+        opened.is_some() == stored.is_some()
+    }
+
+    /// Replaces the sections that the poll completed, and says whether there were any.
+    pub fn apply(&mut self, poll: &Poll) -> bool {
+        let snapshot = poll.snapshot.as_snapshot();
+        let runs = complete_runs(snapshot);
+        let uptime = match snapshot.get(SYS_UP_TIME.as_oid()) {
+            Some(Value::TimeTicks(ticks)) => Some(ticks),
+            _ => None,
+        };
+        let moment = Moment { at: poll.started, uptime };
+        let mut replaced_any = false;
+        self.spare.clear();
+        for wanted in &poll.profile.sections {
+            let (name, period) = (wanted.name.as_str(), wanted.every);
+            let old = codec::sections(&self.sections).find(|old| old.name == name);
+            if let Some(values) = gather(wanted, &runs) {
+                let counters = old.and_then(|old| Some((old.moment, counters(old.snapshot)?)));
+                let predecessor = counters.as_ref().map(|(moment, counters)| Predecessor {
+                    moment: *moment,
+                    counters: counters.as_snapshot().as_bytes(),
+                });
+                let snapshot = values.as_snapshot().as_bytes();
+                let section = Section { name, period, moment, snapshot, predecessor };
+                codec::put_section(&mut self.spare, &section);
+                replaced_any = true;
+            } else if let Some(old) = old {
+                codec::put_section(&mut self.spare, &Section { period, ..old });
+            }
+        }
+        mem::swap(&mut self.sections, &mut self.spare);
+        let before = self.header;
+        self.update_collected_at(poll);
+        self.changed |= replaced_any || self.sections != self.spare || self.header != before;
+        replaced_any
+    }
+
+    fn update_collected_at(&mut self, poll: &Poll) {
+        let wanted = &poll.profile.sections;
+        let regular = wanted.iter().filter(|section| section.every.is_none()).count();
+        let stored = codec::sections(&self.sections);
+        if regular == 0 {
+            // Nothing is due in most polls, so a device is as fresh as its last answer.
+            if poll.status == Status::Ok && stored.count() == wanted.len() {
+                self.header.collected_at = Some(poll.started);
+            }
+            return;
+        }
+        let times = stored.filter(|it| it.period.is_none()).map(|it| it.moment.at);
+        // A time ahead of this poll's is from before the clock was set back, so it is the oldest.
+        let oldest = times.clone().min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
+        self.header.collected_at = oldest.filter(|_| times.count() == regular);
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.changed
+    }
+
+    /// The record's bytes, for history.
+    pub fn sealed(&mut self) -> &[u8] {
+        codec::seal(&mut self.spare, self.header, &self.sections);
+        &self.spare
+    }
+
+    /// The record's bytes, for overwriting the stored ones.
+    pub fn padded(&mut self) -> &[u8] {
+        self.sealed();
+        codec::pad(&mut self.spare, self.stored_len);
+        &self.spare
+    }
+}
+
+/// The names of the sections that a poll replaces.
+pub(super) fn completed_sections(poll: &Poll) -> impl Iterator<Item = &str> {
+    let runs = complete_runs(poll.snapshot.as_snapshot());
+    let sections = poll.profile.sections.iter();
+    sections
+        .filter(move |section| runs_of(section, &runs).is_some())
+        .map(|section| section.name.as_str())
+}
+
+fn complete_runs(snapshot: Snapshot<'_>) -> Vec<Run<'_>> {
+    let mut runs = Vec::with_capacity(16);
+    runs.extend(snapshot.runs().filter(Run::is_complete));
+    runs
+}
+
+/// Where a section's objects are among the runs, if all are there.
+fn runs_of(section: &profile::Section, runs: &[Run<'_>]) -> Option<Vec<usize>> {
+    let find = |root: Oid<'_>| runs.binary_search_by(|run| run.root().cmp(&root)).ok();
+    section.objects.iter().map(|object| find(object.target().as_oid())).collect()
+}
+
+fn gather(section: &profile::Section, runs: &[Run<'_>]) -> Option<SnapshotBuf> {
+    let mut positions = runs_of(section, runs)?;
+    positions.sort_unstable();
+    positions.dedup();
+    copy(positions.into_iter().map(|position| &runs[position]))
+}
+
+/// The runs of a stored snapshot that hold counters, if any do.
+fn counters(stored: &[u8]) -> Option<SnapshotBuf> {
+    let runs = Snapshot::from_bytes(stored).ok()?.runs();
+    let runs: Vec<_> =
+        runs.filter(|run| run.values().any(|(_, value)| rate::is_counter(value))).collect();
+    (!runs.is_empty()).then(|| copy(&runs))?
+}
+
+fn copy<'a>(runs: impl IntoIterator<Item = &'a Run<'a>>) -> Option<SnapshotBuf> {
+    let mut builder = SnapshotBuilder::with_capacity(1024);
+    runs.into_iter().try_for_each(|run| builder.copy_run(run)).ok()?;
+    Some(builder.finish())
+}

@@ -1,0 +1,123 @@
+//! The `[store]` table of the configuration, and the load that it implies.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::Deserialize;
+
+use super::StoreError;
+use crate::units::{Size, Span};
+
+/// Where the database is, and how much it may hold.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The SQLite file.
+    pub db: PathBuf,
+    /// The most memory for polls that wait to be written.
+    pub max_pending: Size,
+    /// The largest that the file may grow. Without it, the disk is the limit.
+    pub max_size: Option<Size>,
+    pub history: HistorySettings,
+}
+
+/// How often each device's record is copied into history, and for how long.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistorySettings {
+    pub enabled: bool,
+    pub step: Span,
+    pub keep: Span,
+    pub max_size: Size,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::at("cablewatch.db")
+    }
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            step: Span::seconds(15 * 60),
+            keep: Span::seconds(14 * 86_400),
+            max_size: Size::mebibytes(10 * 1024),
+        }
+    }
+}
+
+impl Settings {
+    /// The defaults, with the database at this path.
+    pub fn at(db: impl Into<PathBuf>) -> Self {
+        Self {
+            db: db.into(),
+            max_pending: Size::mebibytes(64),
+            max_size: None,
+            history: HistorySettings::default(),
+        }
+    }
+
+    pub fn check(&self) -> Result<(), StoreError> {
+        let require = |holds: bool, name, problem| {
+            holds.then_some(()).ok_or(StoreError::Setting { name, problem })
+        };
+        let (history, least) = (&self.history, Size::mebibytes(1));
+        let too_small = "must be at least 1 MiB";
+        let is_url = self.db.to_string_lossy().contains("://");
+        require(self.db.file_name().is_some() && !is_url, "db", "must be the path of a file")?;
+        require(self.max_pending >= least, "max_pending", too_small)?;
+        require(self.max_size.is_none_or(|size| size >= least), "max_size", too_small)?;
+        require(history.step >= Span::seconds(1), "history.step", "must be at least 1s")?;
+        require(history.keep >= history.step, "history.keep", "must be at least history.step")?;
+        require(history.max_size >= least, "history.max_size", too_small)
+    }
+}
+
+/// What a fleet will ask of the disk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prediction {
+    /// The size of the current data.
+    pub current: Size,
+    /// The size at which history levels off.
+    pub history: Size,
+    /// How far back history then reaches: less than `keep` where the byte cap binds.
+    pub history_span: Duration,
+    /// Current data, history and the write-ahead log together.
+    pub disk: Size,
+    pub polls_per_second: f64,
+    /// Bytes handed to the file system each second, the log's included.
+    pub written_per_second: Size,
+}
+
+/// Estimates the load of `devices` that each give a snapshot of `snapshot_bytes` every `interval`.
+///
+/// The factors are those of a cable modem, a third of whose bytes are counters.
+pub fn predict(
+    settings: &Settings,
+    devices: u64,
+    snapshot_bytes: u64,
+    interval: Duration,
+) -> Prediction {
+    /// Section headers, and the rows that hold the device's id and state.
+    const OVERHEAD: f64 = 250.0;
+    const WITH_PREDECESSORS: f64 = 1.4;
+    const PAGE_FILL: f64 = 0.88;
+
+    let row = (snapshot_bytes as f64 * WITH_PREDECESSORS + OVERHEAD) / PAGE_FILL;
+    let fleet = devices as f64 * row;
+    let interval = interval.as_secs_f64().max(0.001);
+    let history = &settings.history;
+    let step = history.step.0.as_secs_f64().max(interval);
+    let growth = if history.enabled { fleet / step } else { 0.0 };
+    let kept = (growth * history.keep.0.as_secs_f64()).min(history.max_size.0 as f64);
+    Prediction {
+        current: Size(fleet as u64),
+        history: Size(kept as u64),
+        history_span: Duration::from_secs((kept / growth).round() as u64),
+        disk: Size(((fleet + kept) as u64).saturating_add(super::sqlite::LOG_LIMIT)),
+        polls_per_second: devices as f64 / interval,
+        // Each page goes to the log, and from there to the file.
+        written_per_second: Size((2.0 * (fleet / interval + growth)) as u64),
+    }
+}

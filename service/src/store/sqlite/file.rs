@@ -1,0 +1,131 @@
+//! Finding out whose a file is without changing it, and keeping a second writer out.
+//!
+//! Only SQLite may open the database itself: closing any other descriptor of that file would
+//! release the POSIX locks of every connection in this process.
+
+use std::{
+    fmt::{Display, Write},
+    fs::{self, File, TryLockError},
+    io::ErrorKind,
+    os::unix::{ffi::OsStrExt, fs::FileExt},
+    path::{Path, PathBuf},
+};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::{Result, StoreError, schema};
+
+pub fn cannot_open(path: &Path, cause: impl Display) -> StoreError {
+    StoreError::Open { path: path.into(), cause: cause.to_string() }
+}
+
+/// The path with every link resolved, beside which SQLite keeps its log.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => StoreError::Missing(path.into()),
+        _ => cannot_open(path, error),
+    })
+}
+
+pub fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Opens a resolved path without locks, and without reading or creating a log.
+pub fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
+    let mut uri = String::from("file:");
+    for byte in path.as_os_str().as_bytes() {
+        let _ = write!(uri, "%{byte:02x}");
+    }
+    uri.push_str("?immutable=1");
+    let flags = OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(uri, flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
+}
+
+/// The schema version of our database at a resolved path. An empty file counts as missing.
+pub fn identify(path: &Path) -> Result<u32> {
+    let metadata = fs::metadata(path).map_err(|error| cannot_open(path, error))?;
+    if !metadata.is_file() {
+        return Err(cannot_open(path, "it is not a regular file"));
+    } else if metadata.len() == 0 {
+        return Err(StoreError::Missing(path.into()));
+    }
+    let header = open_immutable(path).and_then(|connection| {
+        // In the middle of a checkpoint the header counts pages that are still in the log, which
+        // SQLite otherwise calls damage.
+        connection.pragma_update(None, "writable_schema", true)?;
+        let field = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        Ok((field("application_id")? as u32, field("user_version")? as u32))
+    });
+    match header {
+        Ok((schema::APPLICATION_ID, version)) => {
+            known(path, version.max(logged_version(path).unwrap_or(0)))
+        }
+        Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+            Err(cannot_open(path, error))
+        }
+        _ => Err(StoreError::Foreign(path.into())),
+    }
+}
+
+/// Refuses a version from a later release.
+pub fn known(path: &Path, found: u32) -> Result<u32> {
+    let known = schema::VERSION;
+    (found <= known).then_some(found).ok_or_else(|| StoreError::Newer {
+        path: path.into(),
+        found,
+        known,
+    })
+}
+
+/// The highest schema version in the write-ahead log, where a release that was killed after
+/// migrating leaves it. SQLite would rebuild the `-shm` file to tell us.
+/// The layout is that of <https://sqlite.org/fileformat2.html#the_write_ahead_log>.
+fn logged_version(path: &Path) -> Option<u32> {
+    const LOG_HEADER: u64 = 32;
+    const FRAME_HEADER: usize = 24;
+    const USER_VERSION: usize = FRAME_HEADER + 60;
+    let word = |bytes: &[u8], at: usize| bytes[at..].first_chunk().copied().map(u32::from_be_bytes);
+
+    let log = File::open(beside(path, "-wal")).ok()?;
+    let (mut header, mut frame) = ([0; LOG_HEADER as usize], [0; USER_VERSION + 4]);
+    log.read_exact_at(&mut header, 0).ok()?;
+    let frame_len = FRAME_HEADER + word(&header, 8)? as usize;
+    let mut highest = None;
+    for offset in (LOG_HEADER..).step_by(frame_len) {
+        // Frames with another salt are left over from an earlier use of the log.
+        if log.read_exact_at(&mut frame, offset).is_err() || frame[8..16] != header[16..24] {
+            break;
+        }
+        if word(&frame, 0) == Some(1) {
+            highest = highest.max(word(&frame, USER_VERSION));
+        }
+    }
+    highest
+}
+
+/// The right to write to a database. The kernel takes it back however the process ends.
+#[derive(Debug)]
+pub struct WriterLock(File);
+
+impl WriterLock {
+    pub fn take(resolved: &Path) -> Result<Self> {
+        let path = beside(resolved, ".lock");
+        let file = File::options().append(true).create(true).open(&path);
+        let file = file.map_err(|error| cannot_open(&path, error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(resolved.into())),
+            Err(TryLockError::Error(error)) => Err(cannot_open(&path, error)),
+        }
+    }
+}
+
+impl Drop for WriterLock {
+    fn drop(&mut self) {
+        // Closing alone would leave the lock with a child that has forked and not yet called exec.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,34 @@
+//! The numbered migrations.
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::Result;
+
+/// Marks a file as ours: `CBLW` in ASCII.
+pub const APPLICATION_ID: u32 = 0x4342_4c57;
+
+/// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
+const MIGRATIONS: [&str; 1] = [include_str!("001-initial.sql")];
+
+pub const VERSION: u32 = MIGRATIONS.len() as u32;
+
+pub fn version(connection: &Connection) -> Result<u32> {
+    let number: i32 =
+        connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
+    Ok(number as u32)
+}
+
+/// Applies the migrations that the file lacks, all or none.
+pub fn migrate(connection: &mut Connection) -> Result<()> {
+    let applied = version(connection)?;
+    if applied < VERSION {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in &MIGRATIONS[applied as usize..] {
+            transaction.execute_batch(migration)?;
+        }
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
