@@ -1,0 +1,118 @@
+//! History's step, its spread and its limits.
+
+use std::time::Duration;
+
+use cablewatch_service::{
+    store::*,
+    units::{Size, Span},
+};
+
+use crate::harness::*;
+
+fn points(reader: &mut Reader) -> Vec<HistoryPoint> {
+    reader.all_history(ALWAYS).map(Result::unwrap).collect()
+}
+
+fn seconds(points: &[HistoryPoint]) -> Vec<u64> {
+    points.iter().map(|point| point.at.since(at(0)).as_secs()).collect()
+}
+
+#[test]
+fn each_device_gets_one_point_a_step_and_the_cycles_share_them() {
+    let ids = ids(600);
+    let mut store = Store::with(&ids, |it| it.history.step = Span::seconds(120));
+    for cycle in 0..12 {
+        store.write(ids.iter().map(|id| good(id, cycle * 20)));
+    }
+    let all = seconds(&points(&mut store.reader));
+    for cycle in 0..12 {
+        let share = all.iter().filter(|&&at| at == cycle * 20).count();
+        assert!((70..130).contains(&share), "cycle {cycle} has {share} points");
+    }
+    assert_eq!(store.reader.all_history(at(120)..=at(220)).count(), 600);
+
+    let id = "cm-7".parse().unwrap();
+    let own = store.reader.history(&id, ALWAYS, 9).unwrap();
+    assert_eq!((own.len(), own[1].at.since(own[0].at).as_secs()), (2, 120));
+    assert_eq!(readings(&own[1].record, "ports")[1].1, Some(100.0));
+    assert_eq!(store.reader.history(&id, ALWAYS, 1).unwrap(), own[..1]);
+    assert_eq!(store.reader.history(&id, own[1].at..=own[1].at, 9).unwrap(), own[1..]);
+}
+
+#[test]
+fn a_restart_neither_repeats_points_nor_makes_up_for_missed_ones() {
+    let ids = ids(450);
+    let Store { writer, mut reader, settings, directory: _directory } = Store::new(&ids);
+    drop(writer);
+    let mut totals = Vec::new();
+    for start in [0, 0, 9000] {
+        let writer = Writer::open(&settings).unwrap();
+        writer.set_fleet(Fleet::of(&ids)).unwrap();
+        ids.iter().for_each(|id| writer.submit(good(id, start)));
+        writer.close(LONG).unwrap();
+        totals.push(points(&mut reader).len());
+    }
+    assert!((1..25).contains(&totals[0]), "{totals:?}");
+    assert_eq!(totals[1..], [totals[0], 2 * totals[0]]);
+}
+
+#[test]
+fn old_slices_expire_and_failed_polls_leave_gaps() {
+    let mut store = Store::with(&["a"], |it| {
+        (it.history.step, it.history.keep) = (Span::seconds(20), Span::seconds(60));
+    });
+    for now in (0..=200).step_by(20) {
+        store.write([if now == 160 { timeout("a", now) } else { good("a", now) }]);
+    }
+    assert_eq!(seconds(&points(&mut store.reader)), [140, 180, 200]);
+    let rows = store.sql().query_row("SELECT count(*) FROM history", [], |row| row.get(0));
+    assert_eq!(rows, Ok(3));
+
+    store.list(Fleet::of(&["b"]));
+    let kept = store.reader.history(&"a".parse().unwrap(), ALWAYS, 9).unwrap();
+    assert_eq!((kept.len(), &kept[0].address), (3, &None));
+}
+
+fn thirty_cycles(adjust: impl FnOnce(&mut Settings)) -> Store {
+    let ids = ids(100);
+    let store = Store::with(&ids, |settings| {
+        settings.history.step = Span::seconds(20);
+        adjust(settings);
+    });
+    for cycle in 0..30 {
+        store.write(ids.iter().map(|id| large(id, cycle * 20)));
+    }
+    store
+}
+
+#[test]
+fn the_byte_cap_drops_the_oldest_and_bounds_the_file() {
+    let mut store = thirty_cycles(|it| it.history.max_size = Size::mebibytes(1));
+    let mut kept = seconds(&points(&mut store.reader));
+    kept.sort();
+    assert!(kept.len() >= 200 && kept[0] >= 500 && kept.ends_with(&[580; 100]), "{kept:?}");
+    store.writer.close(LONG).unwrap();
+    assert!(store.settings.db.metadata().unwrap().len() < 2 << 20);
+}
+
+#[test]
+fn history_yields_when_the_database_is_full() {
+    let mut store = thirty_cycles(|it| it.max_size = Some(Size::mebibytes(2)));
+    assert_eq!(store.reader.counts(at(580)).unwrap().fresh, 100);
+    let before = points(&mut store.reader).len();
+    assert!((100..1000).contains(&before), "{before}");
+
+    let more = ids(500);
+    store.list(Fleet::of(&more));
+    store.write(more.iter().map(|id| large(id, 600)));
+    assert_eq!(store.reader.counts(at(630)).unwrap().fresh, 500);
+    assert!(points(&mut store.reader).len() < before);
+}
+
+#[test]
+fn history_can_be_turned_off() {
+    let mut store = thirty_cycles(|it| it.history.enabled = false);
+    assert_eq!(points(&mut store.reader), []);
+    let predicted = predict(&store.settings, 100, 2000, Duration::from_secs(20));
+    assert_eq!((predicted.history, predicted.history_span), (Size(0), Duration::ZERO));
+}
