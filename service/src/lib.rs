@@ -7,5 +7,6 @@ pub mod inventory;
 pub mod output;
 pub mod profile;
 pub mod roster;
+pub mod store;
 pub mod text_file;
 pub mod units;
