@@ -1,0 +1,134 @@
+//! Queries that have passed validation, kept parsed: those two steps cost more than a point read.
+//!
+//! Clients that write a device's id into the text send a different query each time, so a query is
+//! kept with that id blanked out.
+
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use async_graphql::parser::{
+    parse_query,
+    types::{DocumentOperations, ExecutableDocument, Selection},
+};
+use async_graphql_value::Value;
+
+use crate::show::source::lock;
+
+const CAPACITY: usize = 256;
+const LONGEST: usize = 2048;
+const BLANK: &str = "~";
+
+#[derive(Debug, Default)]
+pub(super) struct Documents(Mutex<HashMap<String, Arc<ExecutableDocument>>>);
+
+/// A query's text, with the id blanked if it has one inline.
+pub(super) struct Shape<'a> {
+    text: Cow<'a, str>,
+    id: Option<&'a str>,
+}
+
+impl<'a> Shape<'a> {
+    /// `None` for what is never kept. A directive's variables are checked only by validation.
+    pub(super) fn of(query: &'a str) -> Option<Self> {
+        (query.len() <= LONGEST && !query.contains('@')).then_some(())?;
+        Some(match inline_id(query) {
+            Some(id) => {
+                // Blanks of the same length keep the columns in error messages right.
+                let text = [&query[..id.start], &BLANK.repeat(id.len()), &query[id.end..]].concat();
+                Self { text: text.into(), id: Some(&query[id]) }
+            }
+            None => Self { text: query.into(), id: None },
+        })
+    }
+}
+
+impl Documents {
+    pub(super) fn get(&self, shape: &Shape<'_>) -> Option<ExecutableDocument> {
+        let kept = lock(&self.0).get(&*shape.text)?.clone();
+        let mut document = ExecutableDocument::clone(&kept);
+        if let Some(id) = shape.id {
+            id.clone_into(id_argument(&mut document)?);
+        }
+        Some(document)
+    }
+
+    /// Keeps a query that has been answered without errors.
+    pub(super) fn keep(&self, shape: Shape<'_>) {
+        let Ok(mut document) = parse_query(&shape.text) else { return };
+        // The blanks are nowhere else in the text, so this proves that the guess was the argument.
+        let is_blank = |id: &mut String| shape.id.is_some_and(|it| *id == BLANK.repeat(it.len()));
+        if shape.id.is_none() || id_argument(&mut document).is_some_and(is_blank) {
+            let mut kept = lock(&self.0);
+            if kept.len() >= CAPACITY {
+                kept.clear();
+            }
+            kept.insert(shape.text.into_owned(), Arc::new(document));
+        }
+    }
+}
+
+/// Guesses where the text of `id: "..."` is.
+fn inline_id(query: &str) -> Option<Range<usize>> {
+    let rest = query.split_once("id:")?.1.trim_start().strip_prefix('"')?;
+    let (start, id) = (query.len() - rest.len(), rest.split_once('"')?.0);
+    let is_plain = !id.is_empty() && id.bytes().all(|byte| matches!(byte, b' '..=b'}'));
+    (is_plain && !query.contains(BLANK) && !query.contains('\\')).then_some(start..start + id.len())
+}
+
+/// The id in a document that asks for one device and nothing else.
+fn id_argument(document: &mut ExecutableDocument) -> Option<&mut String> {
+    let operation = match &mut document.operations {
+        DocumentOperations::Single(operation) => operation,
+        DocumentOperations::Multiple(named) if named.len() == 1 => named.values_mut().next()?,
+        DocumentOperations::Multiple(_) => return None,
+    };
+    let [selection] = &mut operation.node.selection_set.node.items[..] else { return None };
+    let Selection::Field(field) = &mut selection.node else { return None };
+    let [(_, argument)] = &mut field.node.arguments[..] else { return None };
+    match &mut argument.node {
+        Value::String(id) => Some(id),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether `second` is found once `first` is kept. If so, it must be what parsing it gives.
+    fn is_found(first: &str, second: &str) -> bool {
+        let documents = Documents::default();
+        documents.keep(Shape::of(first).unwrap());
+        let Some(found) = documents.get(&Shape::of(second).unwrap()) else { return false };
+        assert_eq!(format!("{found:?}"), format!("{:?}", parse_query(second).unwrap()));
+        true
+    }
+
+    #[test]
+    fn a_kept_query_serves_other_ids() {
+        assert!(is_found(r#"{device(id: "cm-1"){id}}"#, r#"{device(id: "cm-2"){id}}"#));
+        assert!(is_found(r#"query Q{device(id:"a"){id}}"#, r#"query Q{device(id:"}"){id}}"#));
+        assert!(is_found("query($id:ID!){device(id:$id){id}}", "query($id:ID!){device(id:$id){id}}"));
+    }
+
+    #[test]
+    fn a_wrong_guess_is_never_used() {
+        let twice = |template: &str| is_found(&template.replace('X', "a"), &template.replace('X', "b"));
+        assert!(!twice("#id:\"X\"\n{device(id:\"c\"){id}}"));
+        assert!(!twice("#id:\"X\"\n{device(id:\"~\"){id}}"));
+        assert!(!twice("#id:\"X\"\n{device(id:\"\\u007e\"){id}}"));
+        assert!(!twice(r#"{device(id:"X"){id} device(id:"a"){status}}"#));
+        assert!(!is_found(r#"{device(id:"a"){id}}"#, r#"{device(id:"~"){id}}"#));
+    }
+
+    #[test]
+    fn few_queries_are_kept() {
+        let documents = Documents::default();
+        (0..1000).for_each(|n| documents.keep(Shape::of(&format!("{{a{n}}}")).unwrap()));
+        assert!(documents.0.lock().unwrap().len() <= CAPACITY);
+    }
+}

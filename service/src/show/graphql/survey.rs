@@ -1,0 +1,226 @@
+//! Measures a query before anything else looks at it: its shape against the limits, and its cost.
+//!
+//! async-graphql has limits too, but it writes fragments out before it applies them, which takes
+//! exponential time for a chain of fragments that each use the next one twice.
+
+use async_graphql::{
+    Variables,
+    parser::types::{ExecutableDocument, Field, OperationDefinition, Selection, SelectionSet},
+};
+use async_graphql_value::{ConstValue, Value};
+
+use crate::show::settings::Limits;
+
+/// Devices in a page, or samples in a history, when `first` is not given.
+const DEFAULT_PAGE: usize = 100;
+/// Reads charged for a filter, which may have to pass over the whole fleet.
+pub(super) const SEARCH_COST: usize = 100;
+/// The parser recurses for each bracket. Counting them all, even in strings, needs no parser.
+const MOST_BRACKETS: usize = 200;
+/// An alias is repeated for every object in an answer.
+const LONGEST_ALIAS: usize = 64;
+/// Introspection's types refer to each other, so each of its nested lists multiplies the answer.
+const MOST_NESTED_TYPE_LISTS: usize = 2;
+const LIGHT_READS: usize = 8;
+const LIGHT_SELECTIONS: usize = 100;
+
+/// What a query may take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Cost {
+    /// The most that it can be charged.
+    pub(super) reads: usize,
+    /// It is large, or scans the fleet.
+    pub(super) is_heavy: bool,
+}
+
+pub(super) fn check_text(query: &str) -> Result<(), String> {
+    let brackets = query.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
+    within(brackets, MOST_BRACKETS, "opening brackets and braces")
+}
+
+/// The size of a page for this `first`.
+pub(super) fn page_size(first: Option<i64>, limits: &Limits) -> Result<usize, String> {
+    let Some(first) = first else { return Ok(DEFAULT_PAGE.min(limits.page)) };
+    let size = usize::try_from(first).ok().filter(|&size| size <= limits.page);
+    size.ok_or_else(|| format!("`first` must be from 0 to {}", limits.page))
+}
+
+/// Checks the whole document, and gives the cost of its dearest operation.
+pub(super) fn survey(
+    document: &ExecutableDocument,
+    variables: &Variables,
+    limits: &Limits,
+) -> Result<Cost, String> {
+    let start = || Survey { document, variables, limits, operation: None, tally: Tally::default() };
+    let (mut survey, mut reads) = (start(), 0);
+    for (_, operation) in document.operations.iter() {
+        survey.operation = Some(&operation.node);
+        reads = reads.max(survey.set(&operation.node.selection_set.node, Place::default())?);
+    }
+    within(reads, limits.reads, "devices and samples to read")?;
+
+    // Validation visits unused fragments too.
+    let mut fragments = start();
+    for fragment in document.fragments.values() {
+        fragments.tally = Tally { work: fragments.tally.work, ..Tally::default() };
+        fragments.set(&fragment.node.selection_set.node, Place::default())?;
+    }
+    let selections = survey.tally.selections + fragments.tally.work;
+    let is_heavy = survey.tally.scans || reads > LIGHT_READS || selections > LIGHT_SELECTIONS;
+    Ok(Cost { reads, is_heavy })
+}
+
+fn within(count: usize, limit: usize, what: &str) -> Result<(), String> {
+    (count <= limit).then_some(()).ok_or_else(|| format!("the query has more than {limit} {what}"))
+}
+
+struct Survey<'a> {
+    document: &'a ExecutableDocument,
+    operation: Option<&'a OperationDefinition>,
+    variables: &'a Variables,
+    limits: &'a Limits,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    selections: usize,
+    /// Selections, without starting again for each fragment.
+    work: usize,
+    aliases: usize,
+    scans: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    type_lists: usize,
+}
+
+/// What the cost depends on, of an argument.
+enum Argument {
+    Number(Option<i64>),
+    List(usize),
+    Other,
+}
+
+impl Survey<'_> {
+    /// The reads that a selection set makes for each object that it is applied to.
+    fn set(&mut self, set: &SelectionSet, mut place: Place) -> Result<usize, String> {
+        place.depth += 1;
+        let mut reads = 0_usize;
+        for selection in &set.items {
+            within(place.depth, self.limits.depth, "levels of fields and fragments")?;
+            self.tally.selections += 1;
+            self.tally.work += 1;
+            within(self.tally.selections, self.limits.selections, "selections, with its fragments written out")?;
+            reads = reads.saturating_add(match &selection.node {
+                Selection::Field(field) => self.field(&field.node, place)?,
+                Selection::InlineFragment(inline) => self.set(&inline.node.selection_set.node, place)?,
+                Selection::FragmentSpread(spread) => {
+                    match self.document.fragments.get(&spread.node.fragment_name.node) {
+                        Some(fragment) => self.set(&fragment.node.selection_set.node, place)?,
+                        None => 0,
+                    }
+                }
+            });
+        }
+        Ok(reads)
+    }
+
+    fn field(&mut self, field: &Field, mut place: Place) -> Result<usize, String> {
+        if let Some(alias) = &field.alias {
+            self.tally.aliases += 1;
+            within(self.tally.aliases, self.limits.aliases, "aliases")?;
+            within(alias.node.len(), LONGEST_ALIAS, "characters in an alias")?;
+        }
+        let name = field.name.node.as_str();
+        if matches!(name, "fields" | "inputFields" | "interfaces" | "possibleTypes") {
+            place.type_lists += 1;
+            within(place.type_lists, MOST_NESTED_TYPE_LISTS, "nested lists in its introspection")?;
+        }
+        let below = self.set(&field.selection_set.node, place)?;
+        let each = below.saturating_add(1);
+        Ok(match name {
+            "device" => each,
+            "devices" => {
+                let (ids, page) = (self.ids(field)?, self.page(field)?);
+                let filters = ["group", "status", "stale", "tags"];
+                let searches = ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
+                let devices = page.min(ids.unwrap_or(page)).max(1);
+                devices.saturating_mul(each).saturating_add(if searches { SEARCH_COST } else { 0 })
+            }
+            "history" | "fleet" | "__schema" | "__type" => {
+                self.tally.scans = true;
+                if name == "history" { self.page(field)?.max(1) } else { 1 }
+            }
+            _ => below,
+        })
+    }
+
+    fn page(&self, field: &Field) -> Result<usize, String> {
+        match self.argument(field, "first") {
+            Some(Argument::Number(first)) => page_size(first.or(Some(-1)), self.limits),
+            _ => page_size(None, self.limits),
+        }
+    }
+
+    fn ids(&self, field: &Field) -> Result<Option<usize>, String> {
+        let count = self.argument(field, "ids").map(|ids| match ids {
+            Argument::List(len) => len,
+            _ => 1,
+        });
+        within(count.unwrap_or(0), self.limits.page, "ids in one list").map(|()| count)
+    }
+
+    /// An argument that is given and not null, whether inline, as a variable or as its default.
+    fn argument(&self, field: &Field, name: &str) -> Option<Argument> {
+        let variable = match &field.get_argument(name)?.node {
+            Value::Variable(variable) => variable,
+            Value::Null => return None,
+            Value::Number(number) => return Some(Argument::Number(number.as_i64())),
+            Value::List(items) => return Some(Argument::List(items.len())),
+            _ => return Some(Argument::Other),
+        };
+        let default = || {
+            let mut definitions = self.operation?.variable_definitions.iter();
+            definitions.find(|it| it.node.name.node == *variable)?.node.default_value()
+        };
+        match self.variables.get(variable).or_else(default)? {
+            ConstValue::Null => None,
+            ConstValue::Number(number) => Some(Argument::Number(number.as_i64())),
+            ConstValue::List(items) => Some(Argument::List(items.len())),
+            _ => Some(Argument::Other),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use async_graphql::parser::parse_query;
+
+    use super::*;
+
+    fn cost(query: &str) -> (usize, bool) {
+        let variables = Variables::from_json(serde_json::json!({"n": 7, "none": null}));
+        let cost = survey(&parse_query(query).unwrap(), &variables, &Limits::default()).unwrap();
+        (cost.reads, cost.is_heavy)
+    }
+
+    #[test]
+    fn every_way_of_reading_is_counted() {
+        for (query, expected) in [
+            ("{device(id:1){values{oid}}}", (1, false)),
+            ("{a:device(id:1){id} ...F ...F} fragment F on Query{device(id:1){id}}", (3, false)),
+            ("{devices(ids:[1,2,3], stale:true){nodes{id}}}", (3, false)),
+            ("{devices{nodes{id}}}", (100, true)),
+            ("query($n:Int=1){devices(first:$n){nodes{id}}}", (7, false)),
+            ("query($m:Int=900){devices(first:$m){nodes{id}}}", (900, true)),
+            ("{devices(first:1, ids:$none, stale:true){nodes{id}}}", (101, true)),
+            ("{devices(first:2){nodes{history(first:5){at}} edges{node{history{at}}}}}", (212, true)),
+            ("{fleet{devices}}", (1, true)),
+        ] {
+            assert_eq!(cost(query), expected, "{query}");
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The schema's small types.
+
+use std::time::Duration;
+
+use async_graphql::{
+    Enum, InputObject, InputValueError, InputValueResult, Scalar, ScalarType, SimpleObject, Value,
+};
+
+use crate::store::{self, Timestamp};
+
+/// How a poll ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
+#[graphql(remote = "store::Status")]
+pub(super) enum Status {
+    /// The device has not been polled yet.
+    Pending,
+    Ok,
+    /// Some sections were read, and the others keep their older values.
+    Partial,
+    Timeout,
+    Malformed,
+    Error,
+}
+
+/// A column of the inventory that has no meaning of its own.
+#[derive(Debug, SimpleObject, InputObject)]
+#[graphql(input_name = "TagInput")]
+pub(super) struct Tag {
+    pub(super) name: String,
+    pub(super) value: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DateTime(pub(super) Timestamp);
+
+/// A moment in RFC 3339, such as `2026-01-02T03:04:05.678Z`.
+#[Scalar(specified_by_url = "https://datatracker.ietf.org/doc/html/rfc3339")]
+impl ScalarType for DateTime {
+    fn parse(value: Value) -> InputValueResult<Self> {
+        let time = if let Value::String(text) = &value { parse_time(text) } else { None };
+        time.map(Self).ok_or_else(|| InputValueError::custom("expected a time such as 2026-01-02T03:04:05Z"))
+    }
+
+    fn to_value(&self) -> Value {
+        Value::String(self.0.to_string())
+    }
+}
+
+/// humantime reads only UTC, so an offset is taken off first.
+fn parse_time(text: &str) -> Option<Timestamp> {
+    let utc = |text: &str| humantime::parse_rfc3339(text).ok().map(Timestamp::from);
+    if text.ends_with('Z') {
+        return utc(text);
+    }
+    let (local, offset) = text.split_at_checked(text.len().checked_sub("+00:00".len())?)?;
+    let (sign, offset) = offset.split_at_checked(1)?;
+    let (hours, minutes) = offset.split_once(':')?;
+    let part = |digits: &str, below| digits.parse().ok().filter(|&it: &u64| it < below);
+    let offset = Duration::from_secs(part(hours, 24)? * 3600 + part(minutes, 60)? * 60);
+    let local = utc(&format!("{local}Z"))?;
+    match sign {
+        "+" => Some(local - offset),
+        "-" => Some(local + offset),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_read_with_any_offset() {
+        let expected = Some(Timestamp::from_millis(1_767_323_045_678));
+        assert_eq!(parse_time("2026-01-02T03:04:05.678Z"), expected);
+        assert_eq!(parse_time("2026-01-02T08:34:05.678+05:30"), expected);
+        assert_eq!(parse_time("2026-01-01T22:04:05.678-05:00"), expected);
+        for wrong in ["", "yesterday", "2026-01-02T03:04:05", "2026-01-02T03:04:05+25:00", "ééééé"] {
+            assert_eq!(parse_time(wrong), None, "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Values, picked out of a record by their OIDs, and rows of them.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use async_graphql::{Context, Object, Result, SelectionField, SimpleObject};
+use cablewatch::{Oid, OidBuf};
+
+use super::{
+    types::DateTime,
+    visit::{Abort, Visit},
+};
+use crate::{
+    profile::{Format, Found},
+    show::names::{self, Names},
+    store::{Device, Rates, Reading, Record, Timestamp},
+};
+
+const MOST_OIDS: usize = 256;
+/// A value counts against the limit once for each so many fields and bytes, which bounds its memory.
+const FIELDS_PER_VALUE: usize = 8;
+const BYTES_PER_VALUE: usize = 256;
+
+/// A record, and the moment at which its age is judged.
+pub(super) struct Stored<'a> {
+    pub(super) record: &'a Record,
+    pub(super) device: &'a Device,
+    pub(super) as_of: Timestamp,
+}
+
+impl<'a> Stored<'a> {
+    pub(super) fn values(&self, context: &Context<'_>, oids: Option<&[String]>) -> Result<Vec<Value<'a>>> {
+        let values = Visit::resolve(context, |visit| self.select(visit, context.field(), oids))?;
+        // Unlike a fault in the query, this spoils only one device of a page.
+        values.ok_or_else(|| "this device's stored values are damaged".into())
+    }
+
+    pub(super) fn rows(&self, context: &Context<'_>, oids: &[String]) -> Result<Vec<Row<'a>>> {
+        let mut rows = BTreeMap::<Vec<u32>, Vec<_>>::new();
+        for value in self.values(context, Some(oids))? {
+            rows.entry(value.index_arcs().collect()).or_default().push(value);
+        }
+        Ok(rows.into_values().map(Row).collect())
+    }
+
+    /// Decodes the runs that `oids` touch. `None` if the record is damaged.
+    fn select(
+        &self,
+        visit: &Visit,
+        field: SelectionField<'_>,
+        oids: Option<&[String]>,
+    ) -> Result<Option<Vec<Value<'a>>>, Abort> {
+        let names = visit.session.database.names(&self.device.profile);
+        let prefixes = oids.map(|oids| prefixes(&names, oids)).transpose()?;
+        let (fields, wants_rates) = look_below(field);
+        let weight = fields.div_ceil(FIELDS_PER_VALUE).max(1);
+
+        let mut values = Vec::new();
+        for section in self.record.sections() {
+            let Ok(snapshot) = section.snapshot() else { return Ok(None) };
+            let stale = section.is_stale(self.as_of, self.device.max_age);
+            let mut rates = (!wants_rates).then(Rates::default);
+            for run in snapshot.runs() {
+                let root = run.root();
+                let (whole, parts) = prefixes.as_deref().map_or((true, &[][..]), |it| touching(it, root));
+                if !whole && parts.is_empty() {
+                    continue;
+                }
+                let root = root.to_buf();
+                for reading in rates.get_or_insert_with(|| section.rates()).readings(&run) {
+                    if whole || touching(parts, reading.oid.as_oid()).0 {
+                        visit.count_values(weight * (1 + bytes(&reading) / BYTES_PER_VALUE))?;
+                        let (root, names, at) = (root.clone(), names.clone(), section.collected_at());
+                        values.push(Value { reading, root, names, at, stale });
+                    }
+                }
+            }
+        }
+        values.sort_by(|a, b| a.reading.oid.cmp(&b.reading.oid));
+        values.dedup_by(|a, b| a.reading.oid == b.reading.oid);
+        Ok((!self.record.is_damaged()).then_some(values))
+    }
+}
+
+/// What `oids` select: in order, and none below another.
+fn prefixes(names: &Names, oids: &[String]) -> Result<Vec<OidBuf>, String> {
+    if oids.len() > MOST_OIDS {
+        return Err(format!("`oids` has at most {MOST_OIDS} entries"));
+    }
+    let mut prefixes = Vec::with_capacity(oids.len());
+    oids.iter().try_for_each(|text| names.select(text, &mut prefixes))?;
+    prefixes.sort_unstable();
+    prefixes.dedup_by(|later, kept| later.as_oid().starts_with(kept.as_oid()));
+    Ok(prefixes)
+}
+
+/// Whether one of the prefixes covers `oid`, and those that lie below it.
+fn touching<'p>(prefixes: &'p [OidBuf], oid: Oid<'_>) -> (bool, &'p [OidBuf]) {
+    let (before, after) = prefixes.split_at(prefixes.partition_point(|it| it.as_oid() <= oid));
+    let below = after.iter().take_while(|it| it.as_oid().starts_with(oid)).count();
+    (before.last().is_some_and(|it| oid.starts_with(it.as_oid())), &after[..below])
+}
+
+/// How many fields are selected below this one, and whether `rate` is among them.
+fn look_below(field: SelectionField<'_>) -> (usize, bool) {
+    field.selection_set().fold((0, false), |(count, rate), field| match field.name() {
+        "values" | "indexParts" => {
+            let (below, rate_below) = look_below(field);
+            (count + 1 + below, rate || rate_below)
+        }
+        name => (count + 1, rate || name == "rate"),
+    })
+}
+
+fn bytes(reading: &Reading<'_>) -> usize {
+    let content = match reading.value {
+        cablewatch::Value::OctetString(bytes) | cablewatch::Value::Opaque(bytes) => bytes.len(),
+        cablewatch::Value::Oid(oid) => oid.arcs().count(),
+        _ => 0,
+    };
+    content + reading.oid.as_ber().len()
+}
+
+pub(super) struct Value<'a> {
+    reading: Reading<'a>,
+    /// What was asked for to get it.
+    root: OidBuf,
+    names: Arc<Names>,
+    at: Timestamp,
+    stale: bool,
+}
+
+impl Value<'_> {
+    fn found(&self) -> Option<Found<'_, '_>> {
+        self.names.of_run(self.root.as_oid()).find(self.reading.oid.as_oid())
+    }
+
+    fn index_arcs(&self) -> impl Iterator<Item = u32> {
+        let below_root = || self.reading.oid.as_oid().strip_prefix(self.root.as_oid());
+        self.found().map(|found| found.arcs).or_else(below_root).into_iter().flatten()
+    }
+
+    fn dotted_index(&self) -> String {
+        self.index_arcs().map(|arc| arc.to_string()).collect::<Vec<_>>().join(".")
+    }
+}
+
+/// One value, with the time and staleness of its own section.
+#[Object]
+impl Value<'_> {
+    /// Numeric, with the instance.
+    async fn oid(&self) -> String {
+        self.reading.oid.to_string()
+    }
+
+    /// The name of its object, without the instance.
+    async fn name(&self) -> Option<&str> {
+        self.found().filter(|it| !it.object.is_anonymous()).map(|it| it.object.name.as_str())
+    }
+
+    /// The arcs after its object's OID: a row's index, or a scalar's `0`.
+    async fn index(&self) -> String {
+        self.dotted_index()
+    }
+
+    /// The SNMP type, such as `Counter32`.
+    #[graphql(name = "type")]
+    async fn type_name(&self) -> &str {
+        self.reading.value.type_name()
+    }
+
+    /// The exact and unscaled text. Null where there is no value, or the bytes are not text.
+    async fn value(&self) -> Option<Cow<'_, str>> {
+        match self.reading.value.as_integer() {
+            Some(number) => Some(itoa::Buffer::new().format(number).to_owned().into()),
+            None => names::exact(self.found().as_ref(), self.reading.value),
+        }
+    }
+
+    /// `value`, but with any bytes that are not text written as `\xNN`.
+    async fn text(&self) -> Option<Cow<'_, str>> {
+        names::readable(self.found().as_ref(), self.reading.value)
+    }
+
+    /// The bytes of an `OctetString` or `Opaque`.
+    async fn hex(&self) -> Option<String> {
+        let value = self.reading.value;
+        let has_bytes = matches!(value, cablewatch::Value::OctetString(_) | cablewatch::Value::Opaque(_));
+        Format::Hex.text(value).filter(|_| has_bytes).map(|hex| hex.to_string())
+    }
+
+    /// The value scaled to `unit`.
+    async fn number(&self) -> Option<f64> {
+        names::number(self.found().as_ref(), self.reading.value)
+    }
+
+    async fn unit(&self) -> Option<&str> {
+        self.found()?.object.unit.as_deref()
+    }
+
+    /// The name of an enumeration's value.
+    async fn label(&self) -> Option<&str> {
+        self.found()?.object.label(self.reading.value)
+    }
+
+    /// A counter's growth in `unit` a second since the poll before. Null when that is not certain.
+    async fn rate(&self) -> Option<f64> {
+        names::number(self.found().as_ref(), cablewatch::Value::Double(self.reading.rate?))
+    }
+
+    /// When the poll that read it started.
+    async fn collected_at(&self) -> DateTime {
+        DateTime(self.at)
+    }
+
+    /// Whether it is older than `max_age`, plus its section's period if that is a slow one.
+    async fn stale(&self) -> bool {
+        self.stale
+    }
+}
+
+/// Never empty.
+pub(super) struct Row<'a>(Vec<Value<'a>>);
+
+/// The values that share an index. A column that lacks this row is left out.
+#[Object]
+impl Row<'_> {
+    /// The index as dotted arcs.
+    async fn index(&self) -> String {
+        self.0[0].dotted_index()
+    }
+
+    /// The decoded index. Empty where it is not known, or the device encodes it unlike its MIB.
+    async fn index_parts(&self) -> Vec<IndexPart<'_>> {
+        let Some(found) = self.0[0].found() else { return Vec::new() };
+        let parts = found.index.iter().zip(found.decode_index().unwrap_or_default());
+        parts.map(|(part, value)| IndexPart { name: &part.name, value: value.to_string() }).collect()
+    }
+
+    async fn values(&self) -> &[Value<'_>] {
+        &self.0
+    }
+}
+
+#[derive(SimpleObject)]
+struct IndexPart<'a> {
+    name: &'a str,
+    value: String,
+}

@@ -1,0 +1,147 @@
+//! API keys, and the consumers that they name. No error here quotes its input, which may be a key.
+
+use std::{env, fmt, fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use subtle::{ConditionallySelectable, ConstantTimeEq};
+
+pub(super) const VARIABLE: &str = "CABLEWATCH_API_KEYS";
+
+/// Refused keys are not rate-limited, so a key must be too long to guess.
+const SHORTEST: usize = 16;
+const LONGEST: usize = 128;
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// A key padded with zeros, so that comparing it does not give away its length.
+type Padded = [u64; LONGEST / 8];
+
+#[derive(Default)]
+pub(super) struct Keys {
+    consumers: Vec<String>,
+    /// Each key with its consumer's position. A consumer has two while its key is being replaced.
+    keys: Vec<(Padded, u32)>,
+}
+
+impl Keys {
+    /// Reads the file, if there is one, and the environment.
+    pub(super) fn load(file: Option<&Path>) -> Result<Self> {
+        let mut keys = Self::default();
+        if let Some(path) = file {
+            keys.add_file(path).with_context(|| format!("API keys in {}", path.display()))?;
+        }
+        if let Some(text) = env::var_os(VARIABLE) {
+            let text = text.to_string_lossy();
+            keys.add_all("entry", text.split([',', '\n'])).context(VARIABLE)?;
+        }
+        Ok(keys)
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let mut text = String::new();
+        let len = File::open(path)?.take(LARGEST_FILE + 1).read_to_string(&mut text)?;
+        ensure!(len as u64 <= LARGEST_FILE, "the file is larger than 1 MiB");
+        self.add_all("line", text.trim_start_matches('\u{feff}').lines())
+    }
+
+    fn add_all<'a>(&mut self, unit: &str, entries: impl Iterator<Item = &'a str>) -> Result<()> {
+        let before = self.keys.len();
+        for (entry, number) in entries.map(str::trim).zip(1..) {
+            if !entry.is_empty() && !entry.starts_with('#') {
+                self.add(entry).with_context(|| format!("{unit} {number}"))?;
+            }
+        }
+        // An emptied secret must not open the API to everyone.
+        ensure!(self.keys.len() > before, "there is no CONSUMER=KEY {unit}");
+        Ok(())
+    }
+
+    fn add(&mut self, entry: &str) -> Result<()> {
+        let Some((name, key)) = entry.split_once('=') else { bail!("expected CONSUMER=KEY") };
+        let (name, key) = (name.trim(), key.trim().as_bytes());
+        ensure!(
+            (1..=64).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
+            "a consumer's name is 1 to 64 letters, digits, '-', '_' or '.'"
+        );
+        let Some(padded) = pad(key) else {
+            bail!("a key is {SHORTEST} to {LONGEST} printable ASCII characters without spaces")
+        };
+        ensure!(self.consumer_of(key).is_none(), "this key is given twice");
+        let position = self.consumers.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.consumers.push(name.to_owned());
+            self.consumers.len() - 1
+        });
+        self.keys.push((padded, position as u32));
+        Ok(())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub(super) fn consumers(&self) -> &[String] {
+        &self.consumers
+    }
+
+    /// The position of the consumer that has this key. Every key is compared, whole.
+    pub(super) fn consumer_of(&self, offered: &[u8]) -> Option<usize> {
+        let offered = pad(offered)?;
+        let mut found = u32::MAX;
+        for (key, consumer) in &self.keys {
+            found.conditional_assign(consumer, key[..].ct_eq(&offered[..]));
+        }
+        (found != u32::MAX).then_some(found as usize)
+    }
+}
+
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keys").field("consumers", &self.consumers).finish_non_exhaustive()
+    }
+}
+
+fn pad(key: &[u8]) -> Option<Padded> {
+    (key.len() >= SHORTEST && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
+    let mut bytes = [0; LONGEST];
+    bytes.get_mut(..key.len())?.copy_from_slice(key);
+    Some(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Keys> {
+        let mut keys = Keys::default();
+        keys.add_all("line", text.lines()).map(|()| keys)
+    }
+
+    #[test]
+    fn only_a_whole_key_names_its_consumer() {
+        let keys =
+            read("# teams\nnoc = secret-secret-one=\r\n\ncare=secret-secret-two\nnoc=secret-secret-new")
+                .unwrap();
+        assert_eq!(keys.consumers(), ["noc", "care"]);
+        assert_eq!(keys.consumer_of(b"secret-secret-one="), Some(0));
+        assert_eq!(keys.consumer_of(b"secret-secret-two"), Some(1));
+        assert_eq!(keys.consumer_of(b"secret-secret-new"), Some(0));
+        for wrong in [&b"secret-secret-one"[..], b"secret-secret-two\0", b"", &[b'a'; 129]] {
+            assert_eq!(keys.consumer_of(wrong), None);
+        }
+        assert!(!format!("{keys:?}").contains("secret"));
+    }
+
+    #[test]
+    fn errors_give_the_line_and_never_the_key() {
+        for (text, expected) in [
+            ("secret-secret-secret", "line 1: expected CONSUMER=KEY"),
+            ("\nnoc=secret", "line 2: a key is 16 to 128"),
+            ("secret/secret+secret==", "line 1: a consumer's name"),
+            ("a=secret-secret-one\nb=secret-secret-one", "line 2: this key is given twice"),
+            ("# none", "there is no CONSUMER=KEY line"),
+        ] {
+            let error = format!("{:#}", read(text).unwrap_err());
+            assert!(error.starts_with(expected) && !error.contains("secret"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Answers consumers from the store, as GraphQL and as Prometheus text. It only ever reads the
+//! database, so nothing that a consumer does can reach a device. `docs/api.md` is its manual.
+
+mod connection;
+mod consumer;
+mod graphql;
+mod keys;
+mod lane;
+mod meter;
+mod names;
+mod refusal;
+mod routes;
+mod scrape;
+mod server;
+mod settings;
+mod source;
+
+pub use graphql::sdl;
+pub use server::{Readiness, Server};
+pub use settings::{Flags, Limits, RateLimit, RateLimitError, Settings};

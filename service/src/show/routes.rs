@@ -1,0 +1,106 @@
+//! The endpoints, and what every request goes through: who asks, their limits, and a lane.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::{Body, Bytes, HttpBody},
+    extract::{Request, State},
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time;
+
+use super::{
+    consumer::{Consumer, KeyHolders, Peer},
+    graphql::Api,
+    lane::Lanes,
+    refusal::{Format, Outcome, Refusal},
+    scrape::Scrape,
+    settings::Limits,
+    source::Source,
+};
+
+struct Shared {
+    key_holders: KeyHolders,
+    source: Arc<Source>,
+    api: Arc<Api>,
+    lanes: Lanes,
+    limits: Limits,
+}
+
+pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, limits: &Limits) -> Router {
+    let (api, lanes) = (Arc::new(Api::new(source.clone(), limits)), Lanes::new(limits));
+    Router::new()
+        .route("/graphql", post(graphql))
+        .route("/snmp", get(snmp))
+        .fallback((StatusCode::NOT_FOUND, "cablewatch serves POST /graphql and GET /snmp?target=ID\n"))
+        .with_state(Arc::new(Shared { key_holders, source, api, lanes, limits: limits.clone() }))
+}
+
+async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let consumer = match shared.identify(&head) {
+        Ok(consumer) => consumer,
+        Err(refusal) => return refusal.into_response(Format::Json),
+    };
+    let answer = async {
+        let ticket = consumer.admit();
+        // Reading the body of a rate-limited request keeps its connection usable.
+        if let Err(refusal @ Refusal::TooManyAtOnce(_)) = ticket {
+            return Err(refusal);
+        }
+        let body = read_body(body, &shared.limits).await;
+        shared.lanes.run(consumer, shared.api.job(ticket?, body?)).await
+    };
+    respond(consumer, Format::Json, answer.await)
+}
+
+async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
+    let consumer = match shared.identify(&head) {
+        Ok(consumer) => consumer,
+        Err(refusal) => return refusal.into_response(Format::Prometheus),
+    };
+    let answer = async {
+        let scrape = Scrape::new(consumer.admit()?, &head.uri, shared.source.clone(), &shared.limits)?;
+        shared.lanes.run(consumer, scrape).await
+    };
+    respond(consumer, Format::Prometheus, answer.await)
+}
+
+impl Shared {
+    fn identify<'a>(&'a self, head: &'a Parts) -> Result<&'a Arc<Consumer>, Refusal> {
+        let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
+        anonymous.map_or_else(|| self.key_holders.identify(&head.headers), Ok)
+    }
+}
+
+fn respond(consumer: &Consumer, format: Format, answer: Result<Bytes, Refusal>) -> Response {
+    consumer.count(answer.as_ref().map_or_else(Refusal::outcome, |_| Outcome::Answered));
+    match answer {
+        Ok(body) => (format.headers(), Body::from(body)).into_response(),
+        Err(refusal) => refusal.into_response(format),
+    }
+}
+
+async fn read_body(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
+    if body.size_hint().lower() > limits.body.0 {
+        return Err(Refusal::LargeBody(limits.body));
+    }
+    // Copied frame by frame, since keeping a body's one-byte chunks would multiply its size.
+    let reading = async {
+        let (mut body, mut bytes) = (Limited::new(body, limits.body.0 as usize), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
+                true => Refusal::LargeBody(limits.body),
+                false => Refusal::BadRequest("the request's body is cut short".into()),
+            })?;
+            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+        Ok(bytes.into())
+    };
+    let patience = limits.client_time;
+    time::timeout(patience.0, reading).await.unwrap_or(Err(Refusal::SlowBody(patience)))
+}

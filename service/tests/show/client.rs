@@ -1,0 +1,102 @@
+//! Just enough of an HTTP client, which can also misbehave.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{SocketAddr, TcpStream},
+};
+
+use serde_json::{Value, json};
+
+use crate::world::PATIENCE;
+
+#[derive(Clone, Copy)]
+pub struct Client {
+    pub address: SocketAddr,
+    pub key: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    head: String,
+    pub body: String,
+}
+
+impl Client {
+    pub fn connect(self) -> TcpStream {
+        let stream = TcpStream::connect(self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
+    /// Sends a request's head, with these further header lines.
+    pub fn begin(self, method_and_path: &str, headers: &str) -> TcpStream {
+        let key = self.key.map(|key| format!("authorization: Bearer {key}\r\n")).unwrap_or_default();
+        let head = format!("{method_and_path} HTTP/1.1\r\nhost: test\r\n{key}{headers}\r\n");
+        let mut stream = self.connect();
+        stream.write_all(head.as_bytes()).unwrap();
+        stream
+    }
+
+    /// Starts a query, and waits until the server asks for its body of this length.
+    pub fn begin_query(self, len: usize) -> TcpStream {
+        let headers = format!("content-length: {len}\r\nexpect: 100-continue\r\n");
+        let stream = self.begin("POST /graphql", &headers);
+        assert_eq!(Reply::read(&stream).status, 100);
+        stream
+    }
+
+    pub fn get(self, path: &str) -> Reply {
+        Reply::read(&self.begin(&format!("GET {path}"), ""))
+    }
+
+    pub fn post(self, body: &str) -> Reply {
+        let mut stream = self.begin("POST /graphql", &format!("content-length: {}\r\n", body.len()));
+        stream.write_all(body.as_bytes()).unwrap();
+        Reply::read(&stream)
+    }
+
+    pub fn query(self, query: &str) -> Reply {
+        self.query_with(query, json!({}))
+    }
+
+    pub fn query_with(self, query: &str, variables: Value) -> Reply {
+        self.post(&json!({"query": query, "variables": variables}).to_string())
+    }
+}
+
+impl Reply {
+    pub fn read(stream: &TcpStream) -> Self {
+        let (mut stream, mut head) = (BufReader::new(stream), String::new());
+        while !head.ends_with("\r\n\r\n") {
+            assert!(stream.read_line(&mut head).unwrap() > 0, "closed after {head:?}");
+        }
+        let mut reply = Self { status: head[9..12].parse().unwrap(), head, body: String::new() };
+        let len = reply.header("content-length").map_or(0, |len| len.parse().unwrap());
+        stream.take(len).read_to_string(&mut reply.body).unwrap();
+        reply
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    /// The data of an answer that has no errors.
+    #[track_caller]
+    pub fn data(&self) -> Value {
+        assert!(self.status == 200 && self.json().get("errors").is_none(), "{self:?}");
+        self.json()["data"].take()
+    }
+
+    /// Asserts an answer without data, whose first error has this text in it.
+    #[track_caller]
+    pub fn is_error(&self, status: u16, text: &str) {
+        let json = self.json();
+        let has_text = json["errors"][0]["message"].as_str().is_some_and(|it| it.contains(text));
+        assert!(self.status == status && json["data"].is_null() && has_text, "{text}: {self:?}");
+    }
+}

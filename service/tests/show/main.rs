@@ -1,0 +1,9 @@
+//! `show` over HTTP on loopback, on databases that a real writer has filled.
+
+mod client;
+mod consumers;
+mod graphql;
+mod lifecycle;
+mod limits;
+mod scrape;
+mod world;
