@@ -106,7 +106,9 @@ impl AsyncWrite for Impatient {
             return written;
         }
         let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        ready!(
+            self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

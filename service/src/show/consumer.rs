@@ -18,7 +18,7 @@ use super::{
     settings::{RateLimit, Settings},
 };
 
-/// Addresses that are remembered beyond those connected now. Each takes about 400 bytes.
+/// Addresses that are remembered beyond those connected now.
 const REMEMBERED: usize = 10_000;
 /// Addresses that get a label of their own in the metrics.
 const LABELLED: usize = 100;
@@ -38,7 +38,10 @@ pub(super) struct Consumer {
 
 impl Consumer {
     fn new(label: &str, settings: &Settings) -> Arc<Self> {
-        let requests = |outcome| counter!("cablewatch_requests_total", "consumer" => label.to_owned(), "outcome" => outcome);
+        let requests = |outcome: &str| {
+            let labels = [("consumer", label.to_owned()), ("outcome", outcome.to_owned())];
+            counter!("cablewatch_requests_total", &labels)
+        };
         let most_under_way = settings.limits.requests_per_consumer;
         Arc::new(Self {
             meter: match settings.rate_limit {
@@ -115,7 +118,10 @@ impl KeyHolders {
     pub(super) fn new(keys: Keys, settings: &Settings) -> Self {
         describe_counter!("cablewatch_requests_total", "API requests by consumer and outcome.");
         describe_counter!("cablewatch_charged_reads_total", "Reads charged to each consumer.");
-        describe_counter!("cablewatch_unauthorized_requests_total", "Requests without a valid key.");
+        describe_counter!(
+            "cablewatch_unauthorized_requests_total",
+            "Requests without a valid key."
+        );
         let consumers = keys.consumers().iter().map(|name| Consumer::new(name, settings)).collect();
         Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
     }
@@ -137,17 +143,25 @@ impl KeyHolders {
     }
 }
 
-/// An address that connects. Each of its connections holds one reference.
+/// The other end of one connection.
 #[derive(Debug)]
 pub(super) struct Peer {
     /// The consumer that its requests count for, on a server without keys.
     pub(super) anonymous: Option<Arc<Consumer>>,
+    _connection: OwnedSemaphorePermit,
+}
+
+/// What the connections from one address share.
+#[derive(Debug)]
+struct Address {
+    anonymous: Option<Arc<Consumer>>,
+    connections: Arc<Semaphore>,
 }
 
 /// The addresses that are connected, or have been lately. It is consulted once for each connection.
 #[derive(Debug)]
 pub(super) struct Peers {
-    known: HashMap<IpAddr, Arc<Peer>>,
+    known: HashMap<IpAddr, Address>,
     settings: Settings,
     anonymous: bool,
     labels_left: usize,
@@ -163,17 +177,20 @@ impl Peers {
     /// The peer for one more connection, unless it has too many or there is no room for another.
     pub(super) fn connect(&mut self, address: IpAddr) -> Option<Arc<Peer>> {
         let address = address.to_canonical();
-        if let Some(peer) = self.known.get(&address) {
-            let connections = Arc::strong_count(peer) - 1;
-            return (connections < self.settings.limits.connections_per_address).then(|| peer.clone());
+        if !self.known.contains_key(&address) && self.make_room() {
+            self.remember(address);
         }
-        if !self.make_room() {
-            return None;
-        }
+        let Address { anonymous, connections } = self.known.get(&address)?;
+        let _connection = connections.clone().try_acquire_owned().ok()?;
+        Some(Arc::new(Peer { anonymous: anonymous.clone(), _connection }))
+    }
+
+    fn remember(&mut self, address: IpAddr) {
         let label = if self.labels_left > 0 { address.to_string() } else { "other".to_owned() };
         self.labels_left = self.labels_left.saturating_sub(1);
         let anonymous = self.anonymous.then(|| Consumer::new(&label, &self.settings));
-        Some(self.known.entry(address).or_insert(Arc::new(Peer { anonymous })).clone())
+        let connections = Arc::new(Semaphore::new(self.settings.limits.connections_per_address));
+        self.known.insert(address, Address { anonymous, connections });
     }
 
     /// Forgets idle addresses when there are too many, but none that would shed a debt that way.
@@ -181,8 +198,9 @@ impl Peers {
         let room = REMEMBERED + self.settings.limits.connections;
         if self.known.len() >= room && Instant::now() >= self.next_sweep {
             self.next_sweep = Instant::now() + SWEEP_PAUSE;
-            self.known.retain(|_, peer| {
-                Arc::strong_count(peer) > 1 || peer.anonymous.as_ref().is_some_and(|it| it.is_in_debt())
+            self.known.retain(|_, Address { anonymous, connections }| {
+                connections.available_permits() < self.settings.limits.connections_per_address
+                    || anonymous.as_ref().is_some_and(|it| it.is_in_debt())
             });
         }
         self.known.len() < room

@@ -118,9 +118,10 @@ mod tests {
 
     #[test]
     fn only_a_whole_key_names_its_consumer() {
-        let keys =
-            read("# teams\nnoc = secret-secret-one=\r\n\ncare=secret-secret-two\nnoc=secret-secret-new")
-                .unwrap();
+        let keys = read(
+            "# teams\nnoc = secret-secret-one=\r\n\ncare=secret-secret-two\nnoc=secret-secret-new",
+        )
+        .unwrap();
         assert_eq!(keys.consumers(), ["noc", "care"]);
         assert_eq!(keys.consumer_of(b"secret-secret-one="), Some(0));
         assert_eq!(keys.consumer_of(b"secret-secret-two"), Some(1));

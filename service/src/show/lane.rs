@@ -56,7 +56,11 @@ impl Lanes {
         }
     }
 
-    pub(super) async fn run(&self, consumer: &Consumer, mut job: impl Job) -> Result<Bytes, Refusal> {
+    pub(super) async fn run(
+        &self,
+        consumer: &Consumer,
+        mut job: impl Job,
+    ) -> Result<Bytes, Refusal> {
         match job.run(Lane::Light).await {
             Ok(body) => Ok(body.into()),
             Err(Stop::Refused(refusal)) => Err(refusal),

@@ -68,10 +68,15 @@ impl Names {
             for object in &section.objects {
                 let target = object.target();
                 let index = match section.kind {
-                    SectionKind::Scalars => catalogue.lookup(target.as_oid()).map_or(&[][..], |it| it.index),
+                    SectionKind::Scalars => {
+                        catalogue.lookup(target.as_oid()).map_or(&[][..], |it| it.index)
+                    }
                     _ => &section.index,
                 };
-                runs.insert(target.clone(), Entry { object: object.clone(), index: index.to_vec() });
+                runs.insert(
+                    target.clone(),
+                    Entry { object: object.clone(), index: index.to_vec() },
+                );
                 for name in [&section.name, &object.name] {
                     selected.entry(name.clone()).or_default().push(target.clone());
                 }
@@ -91,7 +96,8 @@ impl Names {
             return Ok(());
         }
         let name = text.split_once('.').map_or(text, |(name, _)| name);
-        let is_here = || self.catalogue.by_name(name).is_some() || self.catalogue.subtree(name).is_some();
+        let is_here =
+            || self.catalogue.by_name(name).is_some() || self.catalogue.subtree(name).is_some();
         if name.len() > LONGEST_NAME {
             return Err(format!("a name has at most {LONGEST_NAME} bytes"));
         }
@@ -129,7 +135,10 @@ impl<'a> RunNames<'a> {
 }
 
 /// A value as text, whatever its bytes: those that are not text are written as `\xNN`.
-pub(super) fn readable<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Option<Cow<'v, str>> {
+pub(super) fn readable<'v>(
+    found: Option<&Found<'_, '_>>,
+    value: Value<'v>,
+) -> Option<Cow<'v, str>> {
     exact(found, value).or_else(|| {
         let (Value::OctetString(bytes) | Value::Opaque(bytes)) = value else { return None };
         let mut text = String::with_capacity(bytes.len());

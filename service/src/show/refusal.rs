@@ -60,7 +60,9 @@ impl Refusal {
             Self::RateLimited(_) | Self::TooManyAtOnce(_) => {
                 (StatusCode::TOO_MANY_REQUESTS, Outcome::Limited)
             }
-            Self::Overloaded | Self::OutOfTime(_) => (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed),
+            Self::Overloaded | Self::OutOfTime(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed)
+            }
             Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Outcome::Failed),
             Self::Failed(_) => (StatusCode::INTERNAL_SERVER_ERROR, Outcome::Failed),
         }
@@ -72,12 +74,16 @@ impl Refusal {
 
     pub(super) fn into_response(self, format: Format) -> Response {
         let body = match format {
-            Format::Json => serde_json::json!({"errors": [{"message": self.to_string()}]}).to_string(),
+            Format::Json => {
+                serde_json::json!({"errors": [{"message": self.to_string()}]}).to_string()
+            }
             Format::Prometheus => format!("{self}\n"),
         };
         let mut response = (self.kind().0, format.headers(), body).into_response();
         let advice = match self {
-            Self::Unauthorized => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            Self::Unauthorized => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
             Self::RateLimited(wait) => Some((header::RETRY_AFTER, whole_seconds(wait).into())),
             Self::TooManyAtOnce(_) | Self::Overloaded | Self::Unavailable(_) => {
                 Some((header::RETRY_AFTER, 1.into()))

@@ -36,7 +36,10 @@ pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, limits: &Limi
     Router::new()
         .route("/graphql", post(graphql))
         .route("/snmp", get(snmp))
-        .fallback((StatusCode::NOT_FOUND, "cablewatch serves POST /graphql and GET /snmp?target=ID\n"))
+        .fallback((
+            StatusCode::NOT_FOUND,
+            "cablewatch serves POST /graphql and GET /snmp?target=ID\n",
+        ))
         .with_state(Arc::new(Shared { key_holders, source, api, lanes, limits: limits.clone() }))
 }
 
@@ -64,7 +67,8 @@ async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
         Err(refusal) => return refusal.into_response(Format::Prometheus),
     };
     let answer = async {
-        let scrape = Scrape::new(consumer.admit()?, &head.uri, shared.source.clone(), &shared.limits)?;
+        let scrape =
+            Scrape::new(consumer.admit()?, &head.uri, shared.source.clone(), &shared.limits)?;
         shared.lanes.run(consumer, scrape).await
     };
     respond(consumer, Format::Prometheus, answer.await)

@@ -97,7 +97,13 @@ impl Server {
                     let has_room = connections.len() < limits.connections;
                     if let Some(peer) = has_room.then(|| peers.connect(address.ip())).flatten() {
                         let (patience, stopping) = (limits.client_time.0, stopping.subscribe());
-                        connections.spawn(connection::serve(stream, peer, routes.clone(), patience, stopping));
+                        connections.spawn(connection::serve(
+                            stream,
+                            peer,
+                            routes.clone(),
+                            patience,
+                            stopping,
+                        ));
                     } else {
                         refused.increment(1);
                         connection::turn_away(stream);

@@ -48,7 +48,9 @@ impl Settings {
         self.limits.check()?;
         let keys = Keys::load(self.api_keys_file.as_deref())?;
         ensure!(
-            self.listen.ip().to_canonical().is_loopback() || !keys.is_empty() || self.allow_anonymous,
+            self.listen.ip().to_canonical().is_loopback()
+                || !keys.is_empty()
+                || self.allow_anonymous,
             "{} is not a loopback address and there are no API keys: give --api-keys-file or {}, \
              or --allow-anonymous to let anyone who can reach it read every device",
             self.listen,
@@ -71,7 +73,7 @@ pub struct Limits {
     pub page: usize,
     /// Devices and samples that one query may read.
     pub reads: usize,
-    /// Values and rows in one answer.
+    /// Values, tags and samples in one answer.
     pub values: usize,
     pub query_time: Span,
     /// How long a client may take over its headers or its body, or leave an answer unread.

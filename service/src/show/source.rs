@@ -116,7 +116,9 @@ impl Source {
             Err(StoreError::Locked) if current.is_ok() => {}
             Err(error) => {
                 let reason = match error {
-                    StoreError::Missing(_) => "it does not exist yet; `cablewatch watch` creates it",
+                    StoreError::Missing(_) => {
+                        "it does not exist yet; `cablewatch watch` creates it"
+                    }
                     _ => "it cannot be read; the server's log says why",
                 };
                 if current.as_ref().err() != Some(&reason) {

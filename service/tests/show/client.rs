@@ -31,7 +31,8 @@ impl Client {
 
     /// Sends a request's head, with these further header lines.
     pub fn begin(self, method_and_path: &str, headers: &str) -> TcpStream {
-        let key = self.key.map(|key| format!("authorization: Bearer {key}\r\n")).unwrap_or_default();
+        let key =
+            self.key.map(|key| format!("authorization: Bearer {key}\r\n")).unwrap_or_default();
         let head = format!("{method_and_path} HTTP/1.1\r\nhost: test\r\n{key}{headers}\r\n");
         let mut stream = self.connect();
         stream.write_all(head.as_bytes()).unwrap();
@@ -51,7 +52,8 @@ impl Client {
     }
 
     pub fn post(self, body: &str) -> Reply {
-        let mut stream = self.begin("POST /graphql", &format!("content-length: {}\r\n", body.len()));
+        let mut stream =
+            self.begin("POST /graphql", &format!("content-length: {}\r\n", body.len()));
         stream.write_all(body.as_bytes()).unwrap();
         Reply::read(&stream)
     }

@@ -23,13 +23,15 @@ fn with_keys(world: &World, adjust: impl FnOnce(&mut Settings)) -> (Show, Client
         settings.api_keys_file = Some(file);
         adjust(settings);
     });
-    let [greedy, modest] =
-        ["secret-of-the-greedy", "secret-of-the-modest"].map(|key| Client { key: Some(key), ..show.client() });
+    let [greedy, modest] = ["secret-of-the-greedy", "secret-of-the-modest"]
+        .map(|key| Client { key: Some(key), ..show.client() });
     (show, greedy, modest)
 }
 
 fn requests(show: &Show, consumer: &str, outcome: &str) -> u64 {
-    show.metric(&format!(r#"cablewatch_requests_total{{consumer="{consumer}",outcome="{outcome}"}}"#))
+    show.metric(&format!(
+        r#"cablewatch_requests_total{{consumer="{consumer}",outcome="{outcome}"}}"#
+    ))
 }
 
 #[test]
@@ -53,7 +55,10 @@ fn with_keys_both_endpoints_need_one() {
 fn the_largest_page_passes_the_lowest_limit_and_is_then_paid_off() {
     let (world, _watch) = World::with_devices(1000);
     let show = world.show_with(|settings| settings.rate_limit = "1".parse().unwrap());
-    assert_eq!(show.client().query(LARGEST_PAGE).data()["devices"]["nodes"].as_array().unwrap().len(), 1000);
+    assert_eq!(
+        show.client().query(LARGEST_PAGE).data()["devices"]["nodes"].as_array().unwrap().len(),
+        1000
+    );
     for reply in [show.client().query(POINT), show.client().get("/snmp?target=cm-0")] {
         let wait: u64 = reply.header("retry-after").unwrap().parse().unwrap();
         assert!(reply.status == 429 && (900..=1001).contains(&wait), "{reply:?}");
@@ -67,8 +72,11 @@ fn the_charge_is_what_was_read_however_it_was_asked_for() {
     for (query, reads) in [
         (POINT, 1),
         (LARGEST_PAGE, 10),
-        (r#"{ a: device(id: "cm-0") { id } ...F ...F } fragment F on Query { device(id: "x") { id } }"#, 3),
-        ("{ devices { nodes { a: history { at } b: history { at } } } }", 30),
+        (
+            r#"{ a: device(id: "cm-0") { id } ...F ...F } fragment F on Query { device(id: "x") { id } }"#,
+            3,
+        ),
+        ("{ devices(first: 20) { nodes { a: history { at } b: history { at } } } }", 30),
         ("{ devices(status: OK) { nodes { id } } }", 101),
         ("{ fleet { stale } }", 1),
         ("{ nonsense }", 1),
@@ -76,7 +84,8 @@ fn the_charge_is_what_was_read_however_it_was_asked_for() {
         let show = world.show_with(|settings| settings.rate_limit = "1".parse().unwrap());
         assert_eq!(show.client().query(query).status, 200);
         assert_eq!(show.metric("cablewatch_charged_reads_total"), reads, "{query}");
-        let wait = show.client().query(POINT).header("retry-after").map_or(0, |it| it.parse().unwrap());
+        let wait =
+            show.client().query(POINT).header("retry-after").map_or(0, |it| it.parse().unwrap());
         assert!((reads.saturating_sub(9)..=reads + 1).contains(&wait), "{query}: {wait}");
     }
 }
@@ -95,7 +104,13 @@ fn a_greedy_consumer_leaves_another_unaffected() {
             });
         }
         eventually(|| requests(&show, "greedy", "limited") >= 20);
-        let ask = |_| [modest.query(POINT), modest.query("{ fleet { stale } }"), modest.get("/snmp?target=cm-0")];
+        let ask = |_| {
+            [
+                modest.query(POINT),
+                modest.query("{ fleet { stale } }"),
+                modest.get("/snmp?target=cm-0"),
+            ]
+        };
         let statuses = (0..30).flat_map(ask).map(|reply| reply.status).collect();
         done.store(true, Relaxed);
         statuses

@@ -25,6 +25,18 @@ fn the_checked_in_schema_is_current() {
 }
 
 #[test]
+fn the_manuals_queries_run() {
+    let (world, _watch) = World::with_devices(3);
+    let show = world.show();
+    let blocks = include_str!("../../../docs/api.md").split("```graphql").skip(1);
+    let queries: Vec<_> = blocks.map(|block| block.split_once("```").unwrap().0).collect();
+    assert!(!queries.is_empty());
+    for query in queries {
+        show.client().query_with(query, json!({"id": "cm-0"})).data();
+    }
+}
+
+#[test]
 fn a_failed_poll_shows_beside_the_older_values() {
     let (world, watch) = World::with_devices(3);
     let (read, failed) = (Timestamp::now() - HOUR / 2, Timestamp::now());
@@ -37,17 +49,23 @@ fn a_failed_poll_shows_beside_the_older_values() {
              pending: device(id: "0000.5E00.5301") { id status collectedAt ageSeconds stale values { oid } }
              absent: device(id: "cm-9") { id } }"#,
     ).data();
-    assert_eq!(data["device"], json!({
-        "id": "cm-1", "address": "192.0.2.7:161", "group": null, "profile": "test",
-        "tags": [{"name": "plan", "value": "basic"}], "status": "TIMEOUT", "error": "no reply",
-        "attemptedAt": failed.to_string(), "collectedAt": read.to_string(), "stale": false,
-        "values": [{"value": "a modem", "collectedAt": read.to_string()}],
-    }));
+    assert_eq!(
+        data["device"],
+        json!({
+            "id": "cm-1", "address": "192.0.2.7:161", "group": null, "profile": "test",
+            "tags": [{"name": "plan", "value": "basic"}], "status": "TIMEOUT", "error": "no reply",
+            "attemptedAt": failed.to_string(), "collectedAt": read.to_string(), "stale": false,
+            "values": [{"value": "a modem", "collectedAt": read.to_string()}],
+        })
+    );
     assert!((1800.0..1900.0).contains(&data["aged"]["ageSeconds"].as_f64().unwrap()));
-    assert_eq!(data["pending"], json!({
-        "id": "00:00:5e:00:53:01", "status": "PENDING", "collectedAt": null, "ageSeconds": null,
-        "stale": true, "values": [],
-    }));
+    assert_eq!(
+        data["pending"],
+        json!({
+            "id": "00:00:5e:00:53:01", "status": "PENDING", "collectedAt": null, "ageSeconds": null,
+            "stale": true, "values": [],
+        })
+    );
     assert_eq!(data["absent"], Value::Null);
 }
 
@@ -59,7 +77,10 @@ fn values_are_named_scaled_labelled_and_exact() {
              { name index type value text hex number unit label } } }"#,
     ).data();
     let values = &data["device"]["values"];
-    assert_eq!(column(values, "name"), json!(["ifOperStatus", "docsIfDownChannelPower", "ifHCInOctets", "vendor"]));
+    assert_eq!(
+        column(values, "name"),
+        json!(["ifOperStatus", "docsIfDownChannelPower", "ifHCInOctets", "vendor"])
+    );
     assert_eq!(column(values, "index"), json!(["3", "48", "3", "5.0"]));
     assert_eq!(column(values, "type"), json!(["Integer", "Integer", "Counter64", "OctetString"]));
     assert_eq!(column(values, "value"), json!(["2", "347", "18446744073709551615", null]));
@@ -76,7 +97,8 @@ fn oids_select_by_whole_arcs_in_oid_order_and_once() {
     let (world, _watch) = World::with_devices(2);
     let show = world.show();
     let ask = |oids: Value| {
-        let query = r#"query($oids: [String!]) { device(id: "cm-0") { values(oids: $oids) { oid } } }"#;
+        let query =
+            r#"query($oids: [String!]) { device(id: "cm-0") { values(oids: $oids) { oid } } }"#;
         show.client().query_with(query, json!({"oids": oids}))
     };
     let select = |oids| column(&ask(oids).data()["device"]["values"], "oid");
@@ -100,23 +122,31 @@ fn rows_join_by_index_and_decode_it_where_it_fits() {
                ports: rows(oids: ["ifTable", "downstream"]) { index values { value } }
                peers: rows(oids: ["peers"]) { index indexParts { name value } values { number } } } }"#,
     ).data();
-    assert_eq!(data["device"]["ports"], json!([
-        {"index": "1", "values": [{"value": "1"}]},
-        {"index": "3", "values": [{"value": "2"}, {"value": "5000"}, {"value": "-23"}]},
-        {"index": "48", "values": [{"value": "347"}]},
-    ]));
-    assert_eq!(data["device"]["peers"], json!([
-        {"index": "0.0.94.0.83.1.2.97.34", "values": [{"number": 1.5}],
-         "indexParts": [{"name": "mac", "value": "00:00:5e:00:53:01"}, {"name": "node", "value": "a\""}]},
-        {"index": "7", "indexParts": [], "values": [{"number": 2.0}]},
-    ]));
+    assert_eq!(
+        data["device"]["ports"],
+        json!([
+            {"index": "1", "values": [{"value": "1"}]},
+            {"index": "3", "values": [{"value": "2"}, {"value": "5000"}, {"value": "-23"}]},
+            {"index": "48", "values": [{"value": "347"}]},
+        ])
+    );
+    assert_eq!(
+        data["device"]["peers"],
+        json!([
+            {"index": "0.0.94.0.83.1.2.97.34", "values": [{"number": 1.5}],
+             "indexParts": [{"name": "mac", "value": "00:00:5e:00:53:01"}, {"name": "node", "value": "a\""}]},
+            {"index": "7", "indexParts": [], "values": [{"number": 2.0}]},
+        ])
+    );
 }
 
 #[test]
 fn a_counter_has_a_rate_except_after_one_poll_or_a_restart() {
     let (world, watch) = World::with_devices(3);
     let (show, start) = (world.show(), Timestamp::now() - Duration::from_secs(100));
-    for (seconds, uptime, rate) in [(0, 1000, Value::Null), (20, 1020, json!(5.0)), (40, 7, Value::Null)] {
+    for (seconds, uptime, rate) in
+        [(0, 1000, Value::Null), (20, 1020, json!(5.0)), (40, 7, Value::Null)]
+    {
         watch.poll("cm-1", start + Duration::from_secs(seconds), &values(uptime));
         let data = show.client().query(
             r#"{ device(id: "cm-1") { values(oids: ["ifInOctets"]) { ...R } rows(oids: ["ifInOctets"]) { v: values { ...R } } } }
@@ -137,12 +167,16 @@ fn history_gives_a_range_oldest_first() {
     let show = world.show();
     let history = |arguments: &str| {
         let fields = r#"at values(oids: ["sysUpTime"]) { number stale }"#;
-        let query = format!(r#"{{ device(id: "cm-1") {{ history({arguments}) {{ {fields} }} }} }}"#);
+        let query =
+            format!(r#"{{ device(id: "cm-1") {{ history({arguments}) {{ {fields} }} }} }}"#);
         show.client().query(&query).data()["device"]["history"].take()
     };
     let sample = |at: Timestamp, number| json!({"at": at.to_string(), "values": [{"number": number, "stale": false}]});
     assert_eq!(history("first: 2"), json!([sample(times[0], 1000.0), sample(times[1], 4600.0)]));
-    assert_eq!(history(&format!(r#"from: "{0}", to: "{0}""#, times[1])), json!([sample(times[1], 4600.0)]));
+    assert_eq!(
+        history(&format!(r#"from: "{0}", to: "{0}""#, times[1])),
+        json!([sample(times[1], 4600.0)])
+    );
 }
 
 #[test]
@@ -156,7 +190,8 @@ fn pages_cover_each_match_once() {
         );
         let (mut ids, mut after) = (BTreeSet::new(), Value::Null);
         loop {
-            let page = show.client().query_with(&query, json!({"after": after})).data()["devices"].take();
+            let page =
+                show.client().query_with(&query, json!({"after": after})).data()["devices"].take();
             for node in page["nodes"].as_array().unwrap() {
                 assert!(ids.insert(node["id"].as_str().unwrap().to_owned()));
             }
@@ -172,8 +207,13 @@ fn pages_cover_each_match_once() {
     assert_eq!(ids("stale: true").len(), 25);
     assert_eq!(ids("status: OK"), ["cm-0"]);
     assert_eq!(ids(r#"tags: [{name: "plan", value: "gold"}], stale: true"#), ["cm-10", "cm-20"]);
-    assert_eq!(ids(r#"ids: ["cm-7", "nobody", "00-00-5E-00-53-01"]"#), ["00:00:5e:00:53:01", "cm-7"]);
-    show.client().query(r#"{ devices(after: "x") { nodes { id } } }"#).is_error(200, "not a cursor");
+    assert_eq!(
+        ids(r#"ids: ["cm-7", "nobody", "00-00-5E-00-53-01"]"#),
+        ["00:00:5e:00:53:01", "cm-7"]
+    );
+    show.client()
+        .query(r#"{ devices(after: "x") { nodes { id } } }"#)
+        .is_error(200, "not a cursor");
 }
 
 #[test]
@@ -184,10 +224,16 @@ fn a_query_reads_only_what_it_selects_and_a_page_is_one_read() {
         (r#"{ device(id: "cm-0") { values: status stale } }"#, [1, 0, 0, 0]),
         (r#"{ device(id: "cm-0") { id values @skip(if: true) { oid } } }"#, [1, 0, 0, 0]),
         (r#"{ device(id: "cm-0") { history { values { oid } } } }"#, [1, 0, 1, 0]),
-        (r#"{ device(id: "cm-0") { ...F } } fragment F on Device { v: values { oid } }"#, [0, 1, 0, 0]),
+        (
+            r#"{ device(id: "cm-0") { ...F } } fragment F on Device { v: values { oid } }"#,
+            [0, 1, 0, 0],
+        ),
         ("{ devices { nodes { id ageSeconds } } }", [1, 0, 0, 0]),
         ("{ devices { nodes { values { oid } } } }", [0, 1, 0, 0]),
-        (r#"{ devices { e: edges { ... { n: node { rows(oids: "ports") { index } } } } } }"#, [0, 1, 0, 0]),
+        (
+            r#"{ devices { e: edges { ... { n: node { rows(oids: "ports") { index } } } } } }"#,
+            [0, 1, 0, 0],
+        ),
     ] {
         let show = world.show();
         show.client().query(query).data();
@@ -202,7 +248,10 @@ fn a_repeated_query_answers_for_its_own_id_and_variables() {
     let variable = "query($id: ID!) { device(id: $id) { id } }";
     for id in ["cm-0", "cm-1", "cm-2", "cm-0"] {
         let expected = json!({"device": {"id": id}});
-        assert_eq!(show.client().query(&format!(r#"{{ device(id: "{id}") {{ id }} }}"#)).data(), expected);
+        assert_eq!(
+            show.client().query(&format!(r#"{{ device(id: "{id}") {{ id }} }}"#)).data(),
+            expected
+        );
         assert_eq!(show.client().query_with(variable, json!({"id": id})).data(), expected);
         show.client().query(r#"{ device(id: "cm-0") { nonsense } }"#).is_error(200, "nonsense");
     }

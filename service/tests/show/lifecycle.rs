@@ -25,7 +25,10 @@ fn a_missing_database_is_waited_for_and_never_created() {
 
     for devices in [3, 5] {
         let watch = world.watch(devices);
-        eventually(|| show.client().query("{ fleet { devices } }").json()["data"]["fleet"]["devices"] == devices);
+        eventually(|| {
+            show.client().query("{ fleet { devices } }").json()["data"]["fleet"]["devices"]
+                == devices
+        });
         assert!(show.readiness.is_ready());
         watch.writer.close(PATIENCE).unwrap();
         for file in fs::read_dir(&world.directory).unwrap() {
@@ -66,7 +69,9 @@ fn without_a_writer_answers_go_on_and_turn_stale() {
 fn each_section_has_its_own_stale_mark() {
     let (world, watch) = World::with_devices(3);
     watch.poll("cm-1", Timestamp::now() - HOUR * 2, &values(1000));
-    watch.poll_sections("cm-1", Timestamp::now(), Status::Partial, &values(8200), |name| name != "ports");
+    watch.poll_sections("cm-1", Timestamp::now(), Status::Partial, &values(8200), |name| {
+        name != "ports"
+    });
     let show = world.show();
     let data = show.client().query(
         r#"{ fleet { fresh } device(id: "cm-1") { stale values(oids: ["sysUpTime", "ifInOctets"]) { value stale } } }"#,
@@ -74,14 +79,19 @@ fn each_section_has_its_own_stale_mark() {
     let values = json!([{"value": "820000", "stale": false}, {"value": "5000", "stale": true}]);
     assert_eq!(data, json!({"fleet": {"fresh": 1}, "device": {"stale": true, "values": values}}));
     let scrape = show.client().get("/snmp?target=cm-1").body;
-    assert!(scrape.contains("stale{section=\"ports\"} 1\n") && scrape.contains("stale{section=\"identity\"} 0\n"));
+    assert!(
+        scrape.contains("stale{section=\"ports\"} 1\n")
+            && scrape.contains("stale{section=\"identity\"} 0\n")
+    );
 }
 
 #[test]
 fn a_changed_profile_renames_values_without_a_restart() {
     let (world, mut watch) = World::with_devices(2);
     let show = world.show();
-    let ask = || show.client().query(r#"{ device(id: "cm-0") { values(oids: "peerWatts.7") { number } } }"#);
+    let ask = || {
+        show.client().query(r#"{ device(id: "cm-0") { values(oids: "peerWatts.7") { number } } }"#)
+    };
     ask().is_error(200, "peerWatts");
     watch.set_fleet(2, &PROFILE.replace("peerLoad", "peerWatts").replace("0.5", "10"), HOUR);
     watch.poll("cm-0", Timestamp::now(), &values(1020));

@@ -26,7 +26,9 @@ fn a_query_beyond_a_limit_is_told_which_and_reads_nothing() {
     let show = world.show();
     let doubling = repeat(15, |n| format!("fragment F{n} on Query {{ ...F{0} ...F{0} }}", n + 1));
     let doubling = doubling + "fragment F15 on Query { __typename }";
-    let nested = |levels| format!("{{ device(id: {}1{}) {{ id }} }}", "[".repeat(levels), "]".repeat(levels));
+    let nested = |levels| {
+        format!("{{ device(id: {}1{}) {{ id }} }}", "[".repeat(levels), "]".repeat(levels))
+    };
     for (query, expected) in [
         (format!("{{ {} }}", repeat(51, |n| format!("a{n}: fleet {{ stale }}"))), "50 aliases"),
         (format!("{{ {}: fleet {{ stale }} }}", "a".repeat(65)), "64 characters in an alias"),
@@ -39,8 +41,15 @@ fn a_query_beyond_a_limit_is_told_which_and_reads_nothing() {
         ("{ devices(first: 1001) { nodes { id } } }".into(), "from 0 to 1000"),
         ("{ devices(first: -1) { nodes { id } } }".into(), "from 0 to 1000"),
         (format!("{{ devices(ids: [{}]) {{ nodes {{ id }} }} }}", "1 ".repeat(1001)), "1000 ids"),
-        ("{ devices(first: 1000) { nodes { history { at } } } }".into(), "20000 devices and samples"),
-        ("{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(), "nested lists"),
+        (
+            "{ devices(first: 1000) { nodes { history { at } } } }".into(),
+            "20000 devices and samples",
+        ),
+        (
+            "{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }"
+                .into(),
+            "nested lists",
+        ),
         ("mutation { set }".into(), "mutations"),
         ("{ device(".into(), "expected"),
     ] {
@@ -62,17 +71,23 @@ fn the_introspection_query_of_common_tools_fits() {
          fragment Input on __InputValue {{ name description type {{ ...Ref }} defaultValue }}
          fragment Ref on __Type {{ {wrapped} }}"
     );
-    assert_eq!(world.show().client().query(&query).data()["__schema"]["queryType"]["name"], "Query");
+    assert_eq!(
+        world.show().client().query(&query).data()["__schema"]["queryType"]["name"],
+        "Query"
+    );
 }
 
 #[test]
 fn an_answer_holds_a_limited_number_of_values() {
     let (world, _watch) = World::with_devices(2);
     let show = world.show_with(|settings| settings.limits.values = 11);
-    let ask = |fields: &str| show.client().query(&format!(r#"{{ device(id: "cm-0") {{ {fields} }} }}"#));
+    let ask =
+        |fields: &str| show.client().query(&format!(r#"{{ device(id: "cm-0") {{ {fields} }} }}"#));
     ask("values { oid }").data();
-    ask(r#"values { oid } more: values(oids: "sysDescr") { oid }"#).is_error(200, "more than 11 values");
-    ask(&format!("values {{ {} }}", repeat(9, |n| format!("a{n}: oid ")))).is_error(200, "more than 11 values");
+    ask(r#"values { oid } more: values(oids: "sysDescr") { oid }"#)
+        .is_error(200, "more than 11 values");
+    ask(&format!("values {{ {} }}", repeat(9, |n| format!("a{n}: oid "))))
+        .is_error(200, "more than 11 values");
 }
 
 #[test]
@@ -84,7 +99,10 @@ fn a_device_too_large_for_the_light_lane_comes_whole_for_one_charge() {
         watch.poll("cm-1", Timestamp::now(), &values.collect());
         let data = show.client().query(r#"{ device(id: "cm-1") { values { index } } }"#).data();
         assert_eq!(data["device"]["values"].as_array().unwrap().len(), rows as usize);
-        assert_eq!(show.client().get("/snmp?target=cm-1").body.matches("{ifIndex=").count(), rows as usize);
+        assert_eq!(
+            show.client().get("/snmp?target=cm-1").body.matches("{ifIndex=").count(),
+            rows as usize
+        );
         assert_eq!(show.metric("cablewatch_charged_reads_total"), charged);
     }
 }
@@ -92,8 +110,10 @@ fn a_device_too_large_for_the_light_lane_comes_whole_for_one_charge() {
 #[test]
 fn a_query_that_runs_too_long_is_given_up() {
     let (world, _watch) = World::with_devices(1000);
-    let show = world.show_with(|settings| settings.limits.query_time = Span(Duration::from_millis(1)));
-    let reply = show.client().query("{ devices(first: 1000) { nodes { history(first: 1) { at } } } }");
+    let show =
+        world.show_with(|settings| settings.limits.query_time = Span(Duration::from_millis(1)));
+    let reply =
+        show.client().query("{ devices(first: 1000) { nodes { history(first: 1) { at } } } }");
     reply.is_error(503, "longer than 1ms");
 }
 
@@ -101,7 +121,8 @@ fn a_query_that_runs_too_long_is_given_up() {
 fn a_large_body_is_refused_whether_announced_or_not() {
     let (world, _watch) = World::with_devices(2);
     let show = world.show_with(|settings| settings.limits.body = Size(100));
-    Reply::read(&show.client().begin("POST /graphql", "content-length: 101\r\n")).is_error(413, "100 B");
+    Reply::read(&show.client().begin("POST /graphql", "content-length: 101\r\n"))
+        .is_error(413, "100 B");
     let mut stream = show.client().begin("POST /graphql", "transfer-encoding: chunked\r\n");
     stream.write_all(format!("65\r\n{}\r\n", " ".repeat(101)).as_bytes()).unwrap();
     Reply::read(&stream).is_error(413, "100 B");
@@ -111,7 +132,8 @@ fn a_large_body_is_refused_whether_announced_or_not() {
 #[test]
 fn a_slow_client_is_cut_off() {
     let (world, _watch) = World::with_devices(2);
-    let show = world.show_with(|settings| settings.limits.client_time = Span(Duration::from_millis(500)));
+    let show =
+        world.show_with(|settings| settings.limits.client_time = Span(Duration::from_millis(500)));
     let (mut silent, mut half) = (show.client().connect(), show.client().connect());
     half.write_all(b"GET /snmp?target=cm-0 HTTP/1.1\r\n").unwrap();
     Reply::read(&show.client().begin_query(10)).is_error(408, "did not arrive");
@@ -123,7 +145,8 @@ fn a_slow_client_is_cut_off() {
 fn connections_are_capped_in_all_and_by_address() {
     let (world, _watch) = World::with_devices(2);
     for caps in [(2, 100), (100, 2)] {
-        let show = world.show_with(|it| (it.limits.connections, it.limits.connections_per_address) = caps);
+        let show =
+            world.show_with(|it| (it.limits.connections, it.limits.connections_per_address) = caps);
         let held = [show.client().begin_query(1), show.client().begin_query(1)];
         let refused = Reply::read(&show.client().connect());
         assert_eq!((refused.status, &*refused.body), (503, "too many connections\n"));

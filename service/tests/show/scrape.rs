@@ -61,21 +61,25 @@ fn samples(text: &str) -> Vec<&str> {
 #[test]
 fn a_device_has_names_labels_scaled_values_and_its_state() {
     let (world, _watch) = World::with_devices(2);
-    let reply = world.show().client().get("/snmp?module=if_mib&auth=public_v2&module=x&target=cm%2D0");
+    let reply =
+        world.show().client().get("/snmp?module=if_mib&auth=public_v2&module=x&target=cm%2D0");
     assert_eq!(reply.header("content-type"), Some("text/plain; version=0.0.4; charset=utf-8"));
-    assert_eq!(samples(&reply.body), [
-        r#"sysDescr{sysDescr="a modem"} 1"#,
-        "sysUpTime 1000",
-        r#"ifOperStatus{ifIndex="1"} 1"#,
-        r#"ifOperStatus{ifIndex="3"} 2"#,
-        r#"ifInOctets{ifIndex="3"} 5000"#,
-        r#"docsIfDownChannelPower{ifIndex="3"} -2.3"#,
-        r#"docsIfDownChannelPower{ifIndex="48"} 34.7"#,
-        r#"ifHCInOctets{ifIndex="3"} 18446744073709551615"#,
-        r#"peerLoad{mac="00:00:5e:00:53:01",node="a\""} 1.5"#,
-        r#"peerLoad{index="7"} 2"#,
-        r#"vendor{index="5.0",vendor="say \"hi\" C:\\new\nline \\xff\\xfe café"} 1"#,
-    ]);
+    assert_eq!(
+        samples(&reply.body),
+        [
+            r#"sysDescr{sysDescr="a modem"} 1"#,
+            "sysUpTime 1000",
+            r#"ifOperStatus{ifIndex="1"} 1"#,
+            r#"ifOperStatus{ifIndex="3"} 2"#,
+            r#"ifInOctets{ifIndex="3"} 5000"#,
+            r#"docsIfDownChannelPower{ifIndex="3"} -2.3"#,
+            r#"docsIfDownChannelPower{ifIndex="48"} 34.7"#,
+            r#"ifHCInOctets{ifIndex="3"} 18446744073709551615"#,
+            r#"peerLoad{mac="00:00:5e:00:53:01",node="a\""} 1.5"#,
+            r#"peerLoad{index="7"} 2"#,
+            r#"vendor{index="5.0",vendor="say \"hi\" C:\\new\nline \\xff\\xfe café"} 1"#,
+        ]
+    );
     for line in [
         "# TYPE ifInOctets counter\n",
         "# TYPE docsIfDownChannelPower gauge\n",
@@ -96,7 +100,9 @@ fn a_target_is_pending_unknown_or_missing() {
     let pending = show.client().get("/snmp?target=00-00-5E-00-53-01").body;
     assert!(pending.contains("{status=\"pending\"} 1\n") && pending.contains("_stale 1\n"));
     assert!(samples(&pending).is_empty() && !pending.contains("age_seconds"), "{pending}");
-    for (path, status) in [("/snmp?target=cm-7", 404), ("/snmp", 400), ("/snmp?target=", 400), ("/", 404)] {
+    for (path, status) in
+        [("/snmp?target=cm-7", 404), ("/snmp", 400), ("/snmp?target=", 400), ("/", 404)]
+    {
         assert_eq!(show.client().get(path).status, status, "{path}");
     }
 }
@@ -104,19 +110,22 @@ fn a_target_is_pending_unknown_or_missing() {
 #[test]
 fn clashing_names_lose_no_value_and_repeat_no_series() {
     let text = clashing();
-    assert_eq!(samples(&text), [
-        "everything 1",
-        r#"everything{index="99"} -Inf"#,
-        r#"sysDescr{sysDescr="say \"hi\" C:\\new\nline \\xff\\xfe café"} 1"#,
-        r#"a{index="1"} 3"#,
-        r#"a{index="3"} 5"#,
-        r#"b{index="2"} 4"#,
-        r#"text{index="7",text="1",_value="x"} 1"#,
-        r#"text{_index="7",_value="x"} 1"#,
-        r#"cablewatch_snmp_value{oid="1.3.6.1.2.1.1"} 0"#,
-        r#"cablewatch_snmp_value{oid="1.3.6.1.4.1.9.1.0",text="other"} 1"#,
-        r#"cablewatch_snmp_value{oid="1.3.6.1.4.1.9.2.0"} 2"#,
-    ]);
+    assert_eq!(
+        samples(&text),
+        [
+            "everything 1",
+            r#"everything{index="99"} -Inf"#,
+            r#"sysDescr{sysDescr="say \"hi\" C:\\new\nline \\xff\\xfe café"} 1"#,
+            r#"a{index="1"} 3"#,
+            r#"a{index="3"} 5"#,
+            r#"b{index="2"} 4"#,
+            r#"text{index="7",text="1",_value="x"} 1"#,
+            r#"text{_index="7",_value="x"} 1"#,
+            r#"cablewatch_snmp_value{oid="1.3.6.1.2.1.1"} 0"#,
+            r#"cablewatch_snmp_value{oid="1.3.6.1.4.1.9.1.0",text="other"} 1"#,
+            r#"cablewatch_snmp_value{oid="1.3.6.1.4.1.9.2.0"} 2"#,
+        ]
+    );
     let mut seen = HashSet::new();
     assert!(text.lines().all(|line| seen.insert(line.rsplit_once(' ').unwrap().0)), "{text}");
 }

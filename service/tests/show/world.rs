@@ -117,7 +117,9 @@ impl Watch {
         let mut ids: Vec<_> = (0..devices - 1).map(|number| format!("cm-{number}")).collect();
         ids.push("00:00:5e:00:53:01".into());
         ids.sort_by_key(|id| Key::of_text(id));
-        self.writer.set_fleet(Arc::new(Fleet { ids, profile: self.profile.clone(), max_age })).unwrap();
+        self.writer
+            .set_fleet(Arc::new(Fleet { ids, profile: self.profile.clone(), max_age }))
+            .unwrap();
         assert!(self.writer.flush(PATIENCE));
     }
 
@@ -134,7 +136,8 @@ impl Watch {
         values: &Values,
         was_read: impl Fn(&str) -> bool,
     ) {
-        let mut values: Vec<(OidBuf, _)> = values.iter().map(|(oid, value)| (oid.parse().unwrap(), *value)).collect();
+        let mut values: Vec<(OidBuf, _)> =
+            values.iter().map(|(oid, value)| (oid.parse().unwrap(), *value)).collect();
         values.sort_by(|a, b| a.0.cmp(&b.0));
         let sections = self.profile.sections.iter().filter(|section| was_read(&section.name));
         let mut roots: Vec<_> = sections.flat_map(|it| &it.objects).map(|it| it.target()).collect();
@@ -187,11 +190,13 @@ impl World {
         let listen = "127.0.0.1:0".parse().unwrap();
         let mut settings = Settings { listen, rate_limit: RateLimit::Off, ..Settings::default() };
         adjust(&mut settings);
-        let (store, (bound, is_bound), (stop, stopped)) = (self.store.clone(), mpsc::channel(), oneshot::channel());
+        let (store, (bound, is_bound), (stop, stopped)) =
+            (self.store.clone(), mpsc::channel(), oneshot::channel());
         let thread = thread::spawn(move || {
             let recorder = PrometheusBuilder::new().build_recorder();
             let _local = metrics::set_default_local_recorder(&recorder);
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             runtime.block_on(async {
                 let server = Server::bind(&settings, &store).await.unwrap();
                 bound.send((server.local_addr(), server.readiness(), recorder.handle())).unwrap();
@@ -221,13 +226,19 @@ impl Show {
     pub fn metric(&self, series: &str) -> u64 {
         let text = self.metrics.render();
         let line = text.lines().find(|line| line.starts_with(series));
-        line.unwrap_or_else(|| panic!("{series} in {text}")).rsplit(' ').next().unwrap().parse().unwrap()
+        line.unwrap_or_else(|| panic!("{series} in {text}"))
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     /// Queries of the database so far: for states, records, history and counts.
     pub fn store_queries(&self) -> [u64; 4] {
-        ["states", "records", "history", "counts"]
-            .map(|kind| self.metric(&format!("cablewatch_api_store_queries_total{{reads=\"{kind}\"}}")))
+        ["states", "records", "history", "counts"].map(|kind| {
+            self.metric(&format!("cablewatch_api_store_queries_total{{reads=\"{kind}\"}}"))
+        })
     }
 
     pub fn stop(self) -> thread::JoinHandle<()> {

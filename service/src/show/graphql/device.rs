@@ -5,7 +5,7 @@ use async_graphql::{Context, ID, Object, Result};
 use super::{
     survey::page_size,
     types::{DateTime, Status, Tag},
-    value::{Row, Stored, Value},
+    value::{Row, Stored, Value, weight},
     visit::Visit,
 };
 use crate::{
@@ -37,7 +37,9 @@ impl Device {
     }
 
     async fn tags(&self, context: &Context<'_>) -> Result<Vec<Tag>> {
-        Visit::resolve(context, |visit| visit.count_values(self.0.tags.len()))?;
+        Visit::resolve(context, |visit| {
+            visit.count_values(self.0.tags.len() * weight(context.field()))
+        })?;
         let tags = self.0.tags.iter().cloned();
         Ok(tags.map(|store::Tag { name, value }| Tag { name, value }).collect())
     }
@@ -84,7 +86,11 @@ impl Device {
     }
 
     /// Its values in OID order: all, or those under these names or numeric prefixes.
-    async fn values(&self, context: &Context<'_>, oids: Option<Vec<String>>) -> Result<Vec<Value<'_>>> {
+    async fn values(
+        &self,
+        context: &Context<'_>,
+        oids: Option<Vec<String>>,
+    ) -> Result<Vec<Value<'_>>> {
         self.stored(context).values(context, oids.as_deref())
     }
 
@@ -102,11 +108,14 @@ impl Device {
         #[graphql(desc = "The most samples to give: 100 unless given.")] first: Option<i32>,
     ) -> Result<Vec<Sample<'_>>> {
         Visit::resolve(context, |visit| {
-            let range = from.map_or(Timestamp::MIN, |it| it.0)..=to.map_or(Timestamp::MAX, |it| it.0);
+            let range =
+                from.map_or(Timestamp::MIN, |it| it.0)..=to.map_or(Timestamp::MAX, |it| it.0);
             let limit = page_size(first.map(Into::into), &visit.limits)?;
             let id = self.0.id.parse().map_err(|error| format!("{error}"))?;
-            let points = visit.session.read(Read::History, |reader| reader.history(&id, range, limit))?;
+            let points =
+                visit.session.read(Read::History, |reader| reader.history(&id, range, limit))?;
             visit.count_reads(points.len());
+            visit.count_values(points.len() * weight(context.field()))?;
             Ok(points.into_iter().map(|point| Sample { device: &self.0, point }).collect())
         })
     }
@@ -135,7 +144,11 @@ impl Sample<'_> {
         self.point.status.into()
     }
 
-    async fn values(&self, context: &Context<'_>, oids: Option<Vec<String>>) -> Result<Vec<Value<'_>>> {
+    async fn values(
+        &self,
+        context: &Context<'_>,
+        oids: Option<Vec<String>>,
+    ) -> Result<Vec<Value<'_>>> {
         self.stored().values(context, oids.as_deref())
     }
 

@@ -112,12 +112,16 @@ mod tests {
     fn a_kept_query_serves_other_ids() {
         assert!(is_found(r#"{device(id: "cm-1"){id}}"#, r#"{device(id: "cm-2"){id}}"#));
         assert!(is_found(r#"query Q{device(id:"a"){id}}"#, r#"query Q{device(id:"}"){id}}"#));
-        assert!(is_found("query($id:ID!){device(id:$id){id}}", "query($id:ID!){device(id:$id){id}}"));
+        assert!(is_found(
+            "query($id:ID!){device(id:$id){id}}",
+            "query($id:ID!){device(id:$id){id}}"
+        ));
     }
 
     #[test]
     fn a_wrong_guess_is_never_used() {
-        let twice = |template: &str| is_found(&template.replace('X', "a"), &template.replace('X', "b"));
+        let twice =
+            |template: &str| is_found(&template.replace('X', "a"), &template.replace('X', "b"));
         assert!(!twice("#id:\"X\"\n{device(id:\"c\"){id}}"));
         assert!(!twice("#id:\"X\"\n{device(id:\"~\"){id}}"));
         assert!(!twice("#id:\"X\"\n{device(id:\"\\u007e\"){id}}"));

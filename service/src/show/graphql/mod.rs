@@ -59,7 +59,13 @@ pub(super) struct Api {
 impl Api {
     pub(super) fn new(source: Arc<Source>, limits: &Limits) -> Self {
         let (validating, trusting) = (schema(ValidationMode::Strict), schema(ValidationMode::Fast));
-        Self { validating, trusting, documents: Documents::default(), source, limits: limits.clone() }
+        Self {
+            validating,
+            trusting,
+            documents: Documents::default(),
+            source,
+            limits: limits.clone(),
+        }
     }
 
     pub(super) fn job(self: &Arc<Self>, ticket: Ticket, body: Bytes) -> impl Job {
@@ -82,7 +88,8 @@ impl Job for Execution {
         };
         response.errors.truncate(MOST_ERRORS);
         let mut body = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut body, &response).map_err(|it| Refusal::Failed(it.to_string()))?;
+        serde_json::to_writer(&mut body, &response)
+            .map_err(|it| Refusal::Failed(it.to_string()))?;
         Ok(body)
     }
 }

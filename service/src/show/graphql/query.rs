@@ -45,9 +45,11 @@ impl Query {
         Visit::resolve(context, |visit| {
             let filtered = group.is_some() || status.is_some() || stale.is_some() || tags.is_some();
             let search_cost = if filtered && ids.is_none() { SEARCH_COST } else { 0 };
-            let tags = tags.into_iter().flatten().map(|Tag { name, value }| store::Tag { name, value });
+            let tags =
+                tags.into_iter().flatten().map(|Tag { name, value }| store::Tag { name, value });
             let ids = ids.map(|ids| ids.iter().map(device_id).collect()).transpose()?;
-            let filter = Filter { ids, group, status: status.map(Into::into), stale, tags: tags.collect() };
+            let filter =
+                Filter { ids, group, status: status.map(Into::into), stale, tags: tags.collect() };
             if filter.tags.len() > MOST_TAGS {
                 return Err(format!("a filter has at most {MOST_TAGS} tags").into());
             }
@@ -85,7 +87,8 @@ impl Query {
 
 /// Records are read only if one of these selections of a device needs them.
 fn detail(devices: &[Lookahead<'_>]) -> Detail {
-    let needs_record = |it: &Lookahead<'_>| it.field("values").exists() || it.field("rows").exists();
+    let needs_record =
+        |it: &Lookahead<'_>| it.field("values").exists() || it.field("rows").exists();
     if devices.iter().any(needs_record) { Detail::Record } else { Detail::State }
 }
 

@@ -113,10 +113,16 @@ impl Survey<'_> {
             within(place.depth, self.limits.depth, "levels of fields and fragments")?;
             self.tally.selections += 1;
             self.tally.work += 1;
-            within(self.tally.selections, self.limits.selections, "selections, with its fragments written out")?;
+            within(
+                self.tally.selections,
+                self.limits.selections,
+                "selections, with its fragments written out",
+            )?;
             reads = reads.saturating_add(match &selection.node {
                 Selection::Field(field) => self.field(&field.node, place)?,
-                Selection::InlineFragment(inline) => self.set(&inline.node.selection_set.node, place)?,
+                Selection::InlineFragment(inline) => {
+                    self.set(&inline.node.selection_set.node, place)?
+                }
                 Selection::FragmentSpread(spread) => {
                     match self.document.fragments.get(&spread.node.fragment_name.node) {
                         Some(fragment) => self.set(&fragment.node.selection_set.node, place)?,
@@ -146,7 +152,9 @@ impl Survey<'_> {
             "devices" => {
                 let (ids, page) = (self.ids(field)?, self.page(field)?);
                 let filters = ["group", "status", "stale", "tags"];
-                let searches = ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
+                let searches =
+                    ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
+                self.tally.scans |= ids > Some(LIGHT_READS);
                 let devices = page.min(ids.unwrap_or(page)).max(1);
                 devices.saturating_mul(each).saturating_add(if searches { SEARCH_COST } else { 0 })
             }
@@ -217,7 +225,10 @@ mod tests {
             ("query($n:Int=1){devices(first:$n){nodes{id}}}", (7, false)),
             ("query($m:Int=900){devices(first:$m){nodes{id}}}", (900, true)),
             ("{devices(first:1, ids:$none, stale:true){nodes{id}}}", (101, true)),
-            ("{devices(first:2){nodes{history(first:5){at}} edges{node{history{at}}}}}", (212, true)),
+            (
+                "{devices(first:2){nodes{history(first:5){at}} edges{node{history{at}}}}}",
+                (212, true),
+            ),
             ("{fleet{devices}}", (1, true)),
         ] {
             assert_eq!(cost(query), expected, "{query}");

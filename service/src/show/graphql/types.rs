@@ -38,7 +38,8 @@ pub(super) struct DateTime(pub(super) Timestamp);
 impl ScalarType for DateTime {
     fn parse(value: Value) -> InputValueResult<Self> {
         let time = if let Value::String(text) = &value { parse_time(text) } else { None };
-        time.map(Self).ok_or_else(|| InputValueError::custom("expected a time such as 2026-01-02T03:04:05Z"))
+        time.map(Self)
+            .ok_or_else(|| InputValueError::custom("expected a time such as 2026-01-02T03:04:05Z"))
     }
 
     fn to_value(&self) -> Value {
@@ -75,7 +76,8 @@ mod tests {
         assert_eq!(parse_time("2026-01-02T03:04:05.678Z"), expected);
         assert_eq!(parse_time("2026-01-02T08:34:05.678+05:30"), expected);
         assert_eq!(parse_time("2026-01-01T22:04:05.678-05:00"), expected);
-        for wrong in ["", "yesterday", "2026-01-02T03:04:05", "2026-01-02T03:04:05+25:00", "ééééé"] {
+        for wrong in ["", "yesterday", "2026-01-02T03:04:05", "2026-01-02T03:04:05+25:00", "ééééé"]
+        {
             assert_eq!(parse_time(wrong), None, "{wrong}");
         }
     }

@@ -28,7 +28,11 @@ pub(super) struct Stored<'a> {
 }
 
 impl<'a> Stored<'a> {
-    pub(super) fn values(&self, context: &Context<'_>, oids: Option<&[String]>) -> Result<Vec<Value<'a>>> {
+    pub(super) fn values(
+        &self,
+        context: &Context<'_>,
+        oids: Option<&[String]>,
+    ) -> Result<Vec<Value<'a>>> {
         let values = Visit::resolve(context, |visit| self.select(visit, context.field(), oids))?;
         // Unlike a fault in the query, this spoils only one device of a page.
         values.ok_or_else(|| "this device's stored values are damaged".into())
@@ -51,8 +55,7 @@ impl<'a> Stored<'a> {
     ) -> Result<Option<Vec<Value<'a>>>, Abort> {
         let names = visit.session.database.names(&self.device.profile);
         let prefixes = oids.map(|oids| prefixes(&names, oids)).transpose()?;
-        let (fields, wants_rates) = look_below(field);
-        let weight = fields.div_ceil(FIELDS_PER_VALUE).max(1);
+        let (weight, (_, wants_rates)) = (weight(field), look_below(field));
 
         let mut values = Vec::new();
         for section in self.record.sections() {
@@ -61,7 +64,8 @@ impl<'a> Stored<'a> {
             let mut rates = (!wants_rates).then(Rates::default);
             for run in snapshot.runs() {
                 let root = run.root();
-                let (whole, parts) = prefixes.as_deref().map_or((true, &[][..]), |it| touching(it, root));
+                let (whole, parts) =
+                    prefixes.as_deref().map_or((true, &[][..]), |it| touching(it, root));
                 if !whole && parts.is_empty() {
                     continue;
                 }
@@ -69,7 +73,8 @@ impl<'a> Stored<'a> {
                 for reading in rates.get_or_insert_with(|| section.rates()).readings(&run) {
                     if whole || touching(parts, reading.oid.as_oid()).0 {
                         visit.count_values(weight * (1 + bytes(&reading) / BYTES_PER_VALUE))?;
-                        let (root, names, at) = (root.clone(), names.clone(), section.collected_at());
+                        let (root, names, at) =
+                            (root.clone(), names.clone(), section.collected_at());
                         values.push(Value { reading, root, names, at, stale });
                     }
                 }
@@ -98,6 +103,11 @@ fn touching<'p>(prefixes: &'p [OidBuf], oid: Oid<'_>) -> (bool, &'p [OidBuf]) {
     let (before, after) = prefixes.split_at(prefixes.partition_point(|it| it.as_oid() <= oid));
     let below = after.iter().take_while(|it| it.as_oid().starts_with(oid)).count();
     (before.last().is_some_and(|it| oid.starts_with(it.as_oid())), &after[..below])
+}
+
+/// How many values each item of this list counts as.
+pub(super) fn weight(list: SelectionField<'_>) -> usize {
+    look_below(list).0.div_ceil(FIELDS_PER_VALUE).max(1)
 }
 
 /// How many fields are selected below this one, and whether `rate` is among them.
@@ -184,7 +194,8 @@ impl Value<'_> {
     /// The bytes of an `OctetString` or `Opaque`.
     async fn hex(&self) -> Option<String> {
         let value = self.reading.value;
-        let has_bytes = matches!(value, cablewatch::Value::OctetString(_) | cablewatch::Value::Opaque(_));
+        let has_bytes =
+            matches!(value, cablewatch::Value::OctetString(_) | cablewatch::Value::Opaque(_));
         Format::Hex.text(value).filter(|_| has_bytes).map(|hex| hex.to_string())
     }
 
@@ -233,7 +244,9 @@ impl Row<'_> {
     async fn index_parts(&self) -> Vec<IndexPart<'_>> {
         let Some(found) = self.0[0].found() else { return Vec::new() };
         let parts = found.index.iter().zip(found.decode_index().unwrap_or_default());
-        parts.map(|(part, value)| IndexPart { name: &part.name, value: value.to_string() }).collect()
+        parts
+            .map(|(part, value)| IndexPart { name: &part.name, value: value.to_string() })
+            .collect()
     }
 
     async fn values(&self) -> &[Value<'_>] {

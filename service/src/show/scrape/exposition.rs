@@ -61,9 +61,12 @@ fn write_state(out: &mut String, device: &Device, now: Timestamp) {
     };
     let name = gauge(out, "cablewatch_device_status", "1 for how the last poll ended.");
     for status in Status::ALL {
-        Line::new(out, name).label("status", status.as_str()).integer(u8::from(status == device.status));
+        Line::new(out, name)
+            .label("status", status.as_str())
+            .integer(u8::from(status == device.status));
     }
-    let name = gauge(out, "cablewatch_device_stale", "1 if the data is missing or older than max_age.");
+    let name =
+        gauge(out, "cablewatch_device_stale", "1 if the data is missing or older than max_age.");
     Line::new(out, name).integer(u8::from(device.is_stale(now)));
     if let Some(at) = device.collected_at {
         let name = gauge(out, "cablewatch_device_age_seconds", "The age of the data.");
@@ -77,7 +80,9 @@ fn write_state(out: &mut String, device: &Device, now: Timestamp) {
         }
         let name = gauge(out, "cablewatch_section_age_seconds", "The age of the section.");
         for section in device.record.sections() {
-            Line::new(out, name).label("section", section.name()).float(age(section.collected_at()));
+            Line::new(out, name)
+                .label("section", section.name())
+                .float(age(section.collected_at()));
         }
     }
 }
@@ -150,7 +155,8 @@ impl<'a> Families<'a> {
             Value::Counter32(_) | Value::Counter64(_) => "counter",
             _ => "gauge",
         };
-        let help = object.help.as_deref().filter(|help| !help.trim().is_empty()).unwrap_or(&object.name);
+        let help =
+            object.help.as_deref().filter(|help| !help.trim().is_empty()).unwrap_or(&object.name);
         let mut text = String::with_capacity(FAMILY_CAPACITY);
         match &object.unit {
             Some(unit) => header(&mut text, &object.name, kind, &[help, " (", unit, ")"]),
