@@ -34,7 +34,7 @@ pub(super) struct Shape<'a> {
 impl<'a> Shape<'a> {
     /// `None` for what is never kept. A directive's variables are checked only by validation.
     pub(super) fn of(query: &'a str) -> Option<Self> {
-        (query.len() <= LONGEST && !query.contains('@')).then_some(())?;
+        (query.len() <= LONGEST && !query.contains('@') && !query.contains(BLANK)).then_some(())?;
         Some(match inline_id(query) {
             Some(id) => {
                 // Blanks of the same length keep the columns in error messages right.
@@ -43,6 +43,15 @@ impl<'a> Shape<'a> {
             }
             None => Self { text: query.into(), id: None },
         })
+    }
+
+    /// The document of the blanked text, unless the id was not where it seemed to be.
+    fn blank(&self, mut document: ExecutableDocument) -> Option<ExecutableDocument> {
+        let Some(id) = self.id else { return Some(document) };
+        id_argument(&mut document)?;
+        // The blanks are nowhere else in the text, so finding them proves the guess.
+        let mut blanked = parse_query(&self.text).ok()?;
+        (*id_argument(&mut blanked)? == BLANK.repeat(id.len())).then_some(blanked)
     }
 }
 
@@ -56,18 +65,14 @@ impl Documents {
         Some(document)
     }
 
-    /// Keeps a query that has been answered without errors.
-    pub(super) fn keep(&self, shape: Shape<'_>) {
-        let Ok(mut document) = parse_query(&shape.text) else { return };
-        // The blanks are nowhere else in the text, so this proves that the guess was the argument.
-        let is_blank = |id: &mut String| shape.id.is_some_and(|it| *id == BLANK.repeat(it.len()));
-        if shape.id.is_none() || id_argument(&mut document).is_some_and(is_blank) {
-            let mut kept = lock(&self.0);
-            if kept.len() >= CAPACITY {
-                kept.clear();
-            }
-            kept.insert(shape.text.into_owned(), Arc::new(document));
+    /// Keeps a query that has been answered without errors, and the document that it parsed to.
+    pub(super) fn keep(&self, shape: Shape<'_>, document: ExecutableDocument) {
+        let Some(document) = shape.blank(document) else { return };
+        let mut kept = lock(&self.0);
+        if kept.len() >= CAPACITY {
+            kept.clear();
         }
+        kept.insert(shape.text.into_owned(), Arc::new(document));
     }
 }
 
@@ -76,7 +81,7 @@ fn inline_id(query: &str) -> Option<Range<usize>> {
     let rest = query.split_once("id:")?.1.trim_start().strip_prefix('"')?;
     let (start, id) = (query.len() - rest.len(), rest.split_once('"')?.0);
     let is_plain = !id.is_empty() && id.bytes().all(|byte| matches!(byte, b' '..=b'}'));
-    (is_plain && !query.contains(BLANK) && !query.contains('\\')).then_some(start..start + id.len())
+    (is_plain && !query.contains('\\')).then_some(start..start + id.len())
 }
 
 /// The id in a document that asks for one device and nothing else.
@@ -99,11 +104,17 @@ fn id_argument(document: &mut ExecutableDocument) -> Option<&mut String> {
 mod tests {
     use super::*;
 
+    fn keep(documents: &Documents, query: &str) {
+        if let Some(shape) = Shape::of(query) {
+            documents.keep(shape, parse_query(query).unwrap());
+        }
+    }
+
     /// Whether `second` is found once `first` is kept. If so, it must be what parsing it gives.
     fn is_found(first: &str, second: &str) -> bool {
         let documents = Documents::default();
-        documents.keep(Shape::of(first).unwrap());
-        let Some(found) = documents.get(&Shape::of(second).unwrap()) else { return false };
+        keep(&documents, first);
+        let Some(found) = Shape::of(second).and_then(|it| documents.get(&it)) else { return false };
         assert_eq!(format!("{found:?}"), format!("{:?}", parse_query(second).unwrap()));
         true
     }
@@ -127,12 +138,16 @@ mod tests {
         assert!(!twice("#id:\"X\"\n{device(id:\"\\u007e\"){id}}"));
         assert!(!twice(r#"{device(id:"X"){id} device(id:"a"){status}}"#));
         assert!(!is_found(r#"{device(id:"a"){id}}"#, r#"{device(id:"~"){id}}"#));
+        assert!(!is_found(
+            "#id:\"~\"\n{device(id:\"c\"){id}}",
+            "#id:\"a\"\n{device(id:\"c\"){id}}"
+        ));
     }
 
     #[test]
     fn few_queries_are_kept() {
         let documents = Documents::default();
-        (0..1000).for_each(|n| documents.keep(Shape::of(&format!("{{a{n}}}")).unwrap()));
+        (0..1000).for_each(|n| keep(&documents, &format!("{{a{n}}}")));
         assert!(documents.0.lock().unwrap().len() <= CAPACITY);
     }
 }

@@ -121,14 +121,15 @@ impl Execution {
             return Err(Stop::TooHeavy.into());
         }
 
+        let to_keep = shape.filter(|_| !is_valid).map(|shape| (shape, document.clone()));
         request.set_parsed_query(document);
         let visit = Arc::new(Visit::new(session, &api.limits));
         let schema = if is_valid { &api.trusting } else { &api.validating };
         let response = schema.execute(request.data(visit.clone())).await;
         self.ticket.has_used(visit.reads());
         visit.aborted().map_or(Ok(()), Err)?;
-        if let Some(shape) = shape.filter(|_| !is_valid && response.is_ok()) {
-            api.documents.keep(shape);
+        if let Some((shape, document)) = to_keep.filter(|_| response.is_ok()) {
+            api.documents.keep(shape, document);
         }
         Ok(response)
     }
