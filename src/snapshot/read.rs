@@ -8,7 +8,7 @@ use super::{
     varint,
 };
 use crate::{
-    oid::{self, Ber, Oid, OidBuf},
+    oid::{self, Arcs, Ber, Oid, OidBuf},
     snmp::Value,
 };
 
@@ -31,9 +31,9 @@ impl<'a> Snapshot<'a> {
             Oid::from_ber(name).is_ok_and(|name| name.shortest().is_some())
                 && oid::compare(name, before).is_gt()
         };
-        let (mut runs, mut last_root) = (self.runs(), Ber::new());
+        let (mut runs, mut last_name) = (self.runs(), Ber::new());
         while !runs.rest.is_empty() {
-            let run = runs.next().filter(|run| follows(run.root.as_ber(), &last_root))?;
+            let run = runs.next().filter(|run| follows(run.root.as_ber(), &last_name))?;
             let mut values = run.values();
             while let Some(first_byte) = values.rest.first() {
                 let (step, is_first) = (first_byte >> 4, values.rest.len() == run.body.len());
@@ -43,7 +43,7 @@ impl<'a> Snapshot<'a> {
                 let in_order = before.is_none_or(|before| follows(&values.name, &before));
                 (in_order && (step != step::ROOT || is_first)).then_some(())?;
             }
-            last_root = Ber::from_slice(run.root.as_ber());
+            last_name = values.name;
         }
         Some(self)
     }
@@ -150,6 +150,14 @@ impl<'a> Values<'a> {
     #[inline]
     pub(super) fn new(root: &OidBuf, body: &'a [u8]) -> Self {
         Self { rest: body, name: Ber::from_slice(root.as_ber()), root_len: root.as_ber().len() }
+    }
+
+    /// The next value with only the arcs after the run's root: for a column, the row's index. This
+    /// is faster than [`Iterator::next`], since it copies no name.
+    #[inline]
+    pub fn next_with_index(&mut self) -> Option<(Arcs<'_>, Value<'a>)> {
+        let value = self.advance()?;
+        Some((Arcs::of_tail(&self.name[self.root_len..]), value))
     }
 
     #[inline(always)]
