@@ -7,6 +7,7 @@ pub mod inventory;
 pub mod output;
 pub mod profile;
 pub mod roster;
+pub mod show;
 pub mod store;
 pub mod text_file;
 pub mod units;

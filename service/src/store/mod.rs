@@ -14,6 +14,7 @@ mod reader;
 mod record;
 mod revision;
 mod settings;
+mod size;
 mod sqlite;
 mod time;
 mod worker;
