@@ -5,6 +5,8 @@
 pub mod net;
 pub mod oid;
 pub mod poll;
+#[cfg(feature = "profiling")]
+pub mod profiling;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod snapshot;

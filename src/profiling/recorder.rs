@@ -1,0 +1,59 @@
+//! Runs one recording at a time, away from the async threads.
+
+use std::convert::Infallible;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, oneshot};
+
+use super::Error;
+
+/// pprof-rs reads its table through a chain of 4,096 nested iterators.
+const STACK_BYTES: usize = 8 << 20;
+
+pub(super) struct Recorder {
+    subject: &'static str,
+    turn: Semaphore,
+}
+
+impl Recorder {
+    pub(super) const fn new(subject: &'static str) -> Self {
+        Self { subject, turn: Semaphore::const_new(1) }
+    }
+
+    /// Runs `record` on a thread of its own. The turn belongs to that thread and not to the
+    /// request, so that a client who leaves cannot let in a recording before this one has stopped.
+    pub(super) async fn run(
+        &'static self,
+        record: impl FnOnce(&Client) -> Result<Vec<u8>, Error> + Send + 'static,
+    ) -> Result<Vec<u8>, Error> {
+        let turn = self.turn.try_acquire().map_err(|_| Error::Busy(self.subject))?;
+        let (_present, client) = mpsc::channel();
+        let (sender, result) = oneshot::channel();
+        thread::Builder::new()
+            .name("profiler".into())
+            .stack_size(STACK_BYTES)
+            .spawn(move || {
+                let result = record(&Client(client));
+                // Before the answer, or a client's next request could find itself in the way.
+                drop(turn);
+                let _ = sender.send(result);
+            })
+            .map_err(Error::failed("start the profiler's thread"))?;
+        result.await.map_err(|_| Error::failed("record")("the profiler's thread panicked"))?
+    }
+}
+
+/// Whoever asked for the recording. The channel closes when their request is dropped.
+pub(super) struct Client(mpsc::Receiver<Infallible>);
+
+impl Client {
+    /// Sleeps for `duration`, unless the client leaves first.
+    pub(super) fn wait(&self, duration: Duration) -> Result<(), Error> {
+        match self.0.recv_timeout(duration) {
+            Err(RecvTimeoutError::Timeout) => Ok(()),
+            Err(RecvTimeoutError::Disconnected) => Err(Error::ClientLeft),
+        }
+    }
+}
