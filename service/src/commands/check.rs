@@ -1,34 +1,178 @@
-//! `cablewatch check`: reads all that the other commands would, and says what they would cost.
+//! `cablewatch check`: reads all that the other commands would, and says what `watch` would cost.
 
-use std::{io::Write, process::ExitCode};
-
-use anyhow::Result;
-
-use crate::{
-    config::{ConfigFlag, FleetFlags},
-    inventory::{Inventory, Options},
-    roster::Roster,
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    num::{NonZeroU32, NonZeroUsize},
+    process::ExitCode,
+    time::{Duration, Instant},
 };
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Flags {
-    #[command(flatten)]
-    config: ConfigFlag,
-    #[command(flatten)]
-    fleet: FleetFlags,
-}
+use anyhow::Result;
+use cablewatch::{Community, Job, Plan, SnapshotBuf, Target, Version, poll::Engine, sim::Agent};
+use indicatif::HumanCount;
+
+use crate::{
+    config::Config,
+    inventory::{Address, Device, Inventory},
+    profile::{Access, Profile},
+    roster::{self, Roster},
+    store,
+    units::{Size, Span},
+    watch::{self, Fleet, Timing},
+};
+
+/// Assumed for what the built-in modem does not have.
+const ROWS: f64 = 32.0;
+const STORED_BYTES_A_VALUE: f64 = 4.5;
+const WIRE_BYTES_A_VALUE: f64 = 23.0;
+const WIRE_BYTES_A_REPLY: f64 = 1430.0;
+
+pub(super) use super::watch::Flags;
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
-    let mut config = flags.config.read()?;
-    flags.fleet.apply(&mut config);
+    let config = flags.configure()?;
     config.snmp.poller()?;
+    config.watch.timing()?;
+    config.store.check()?;
+    config.show.check()?;
+    config.admin.check()?;
     config.sim.simulator()?;
-    let inventory = config
-        .inventory
-        .as_ref()
-        .map(|path| Inventory::read(path, Options::default()))
-        .transpose()?;
-    let roster = Roster::new(&config, inventory.unwrap_or_default())?;
-    writeln!(std::io::stdout(), "ok: {} devices", roster.devices().len())?;
+    let out = &mut io::stdout();
+    if config.inventory.is_some() {
+        predict(out, &config, &Fleet::load(&config)?)?;
+    } else {
+        // One made-up device has the profile and the credentials read.
+        let wants_something =
+            config.profile.is_some() || !config.get.is_empty() || !config.walk.is_empty();
+        let mut inventory = Inventory::default();
+        inventory.devices.extend(
+            wants_something.then(|| Device::at(Address::Socket(nowhere().address))).transpose()?,
+        );
+        Roster::new(&config, inventory)?;
+        writeln!(out, "no inventory, so no load to predict")?;
+    }
+    writeln!(out, "ok")?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn nowhere() -> Target {
+    Target::new(([127, 0, 0, 1], 161).into(), Community::default())
+}
+
+/// What one poll of a profile takes, on average over its slower sections.
+#[derive(Debug, Default)]
+struct Cost {
+    values: f64,
+    /// The longest column, which v1 reads a row at a time.
+    rows: f64,
+    /// Of all sections, since all are stored whether or not they were just read.
+    bytes: f64,
+}
+
+impl Cost {
+    fn of(profile: &Profile, timing: Timing) -> Self {
+        let sample = rehearse(profile);
+        let mut cost =
+            Self { bytes: sample.as_snapshot().as_bytes().len() as f64, ..Self::default() };
+        for section in &profile.sections {
+            let share = 1.0 / watch::stride(section, timing) as f64;
+            for object in &section.objects {
+                let run = sample.as_snapshot().runs().find(|run| run.root() == *object.target());
+                let seen = run.map_or(0, |run| run.values().count()) as f64;
+                let assumed = if matches!(object.access, Access::Get(_)) { 1.0 } else { ROWS };
+                let values = if seen > 0.0 { seen } else { assumed };
+                cost.bytes += (values - seen) * STORED_BYTES_A_VALUE;
+                cost.values += values * share;
+                cost.rows = cost.rows.max(values * share);
+            }
+        }
+        cost
+    }
+
+    fn requests(&self, version: Version) -> f64 {
+        let full_replies = (self.values * WIRE_BYTES_A_VALUE / WIRE_BYTES_A_REPLY).ceil().max(1.0);
+        if version == Version::V1 { full_replies.max(self.rows + 1.0) } else { full_replies }
+    }
+}
+
+/// Polls the built-in modem in memory.
+fn rehearse(profile: &Profile) -> SnapshotBuf {
+    let (modem, now, mut buffer) = (Agent::modem(), Instant::now(), vec![0; 65_507]);
+    let mut engine = Engine::new(Default::default(), NonZeroUsize::MAX);
+    engine.submit(Job::new(nowhere(), &Plan::new(profile.objects().map(roster::fetch)), ()));
+    while let Some(request) = engine.poll_transmit(now) {
+        if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
+            engine.handle_datagram(now, nowhere().address, reply);
+        }
+    }
+    engine.poll_outcome().map(|outcome| outcome.snapshot).unwrap_or_default()
+}
+
+fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
+    let (roster, Timing { max_age, interval }) = (&fleet.roster, fleet.timing);
+    let costs: Vec<_> =
+        roster.profiles().iter().map(|profile| Cost::of(profile, fleet.timing)).collect();
+    let (mut by_profile, mut by_group) = (vec![0; costs.len()], BTreeMap::new());
+    let (mut polled, mut bytes, mut values, mut requests) = (0, 0.0, 0.0, 0.0);
+    for (position, device) in roster.devices().iter().enumerate() {
+        let class = roster.class(position);
+        by_profile[class.profile] += 1;
+        if !class.paused {
+            let cost = &costs[class.profile];
+            let rate =
+                cost.requests(class.target(nowhere().address).version) / interval.as_secs_f64();
+            (polled, bytes, values, requests) =
+                (polled + 1, bytes + cost.bytes, values + cost.values, requests + rate);
+            if let (Some(name), Some(group)) = (&device.attributes.group, class.group) {
+                by_group.entry(name).or_insert((group, 0.0)).1 += rate;
+            }
+        }
+    }
+
+    let count = |number: f64| HumanCount(number.ceil() as u64);
+    let devices = roster.devices().len() as u64;
+    writeln!(
+        out,
+        "devices   {}, of which {} paused",
+        HumanCount(devices),
+        HumanCount(devices - polled)
+    )?;
+    for ((profile, cost), devices) in roster.profiles().iter().zip(&costs).zip(by_profile) {
+        let (name, devices) = (profile.name.escape_debug(), HumanCount(devices));
+        writeln!(
+            out,
+            "profile   {name}: {devices} devices, about {} values each",
+            count(cost.values)
+        )?;
+    }
+    let disk = store::predict(&config.store, polled, bytes as u64 / polled.max(1), interval);
+    let replies = Size((values * WIRE_BYTES_A_VALUE / interval.as_secs_f64()) as u64);
+    writeln!(out, "schedule  every {}, for a max_age of {}", Span(interval), Span(max_age))?;
+    writeln!(
+        out,
+        "network   {} polls, {} requests and {replies} of replies a second",
+        count(disk.polls_per_second),
+        count(requests)
+    )?;
+    writeln!(out, "disk      {} in all; {} written a second", disk.disk, disk.written_per_second)?;
+    if config.store.history.enabled {
+        let span = Span::seconds(disk.history_span.as_secs() / 60 * 60);
+        writeln!(out, "history   {}, reaching back {span}", disk.history)?;
+    }
+
+    let warn = |who: &str, needed: f64, cap: Option<NonZeroU32>| {
+        if let Some(cap) = cap.filter(|cap| needed > cap.get().into()) {
+            tracing::warn!(
+                "{who} needs {} requests a second but is capped at {cap}, so its data will be stale",
+                count(needed)
+            );
+        }
+    };
+    warn("the fleet", requests, config.snmp.max_rate);
+    let limits: Vec<_> = roster.group_limits().collect();
+    for (name, (group, needed)) in by_group {
+        warn(&format!("group {name:?}"), needed, limits[group.0 as usize].1.packets_per_second);
+    }
+    Ok(())
 }

@@ -1,9 +1,13 @@
 //! The command line: one module for each command.
 
 mod check;
-pub mod poll;
+mod demo;
+mod export;
+mod poll;
 mod progress;
-pub mod sim;
+mod show;
+mod sim;
+mod watch;
 
 use std::{
     fs::File,
@@ -14,10 +18,12 @@ use std::{
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
 };
+use tracing_subscriber::{filter::LevelFilter, fmt, prelude::*};
 
 /// A usage or input error, or any other reason why a command could not do its work.
 const FAILED: u8 = 2;
@@ -34,8 +40,16 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run a simulated fleet, watch and show in one process
+    Demo(demo::Flags),
     /// Poll devices once, and print their values
     Poll(poll::Flags),
+    /// Poll a fleet on a schedule, and keep the results in a database
+    Watch(watch::Flags),
+    /// Serve the database as GraphQL and Prometheus text; never polls
+    Show(show::Flags),
+    /// Print the database's devices or their history
+    Export(export::Flags),
     /// Run simulated devices on loopback, and print their inventory
     Sim(sim::Flags),
     /// Validate the settings and files, and predict the load; nothing is sent
@@ -44,13 +58,17 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
+    let log = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    tracing_subscriber::registry()
+        .with(log.with_target(false).with_filter(LevelFilter::INFO))
+        .with(cablewatch::profiling::trace_layer())
         .init();
     let result = match command {
         Command::Poll(flags) => poll::run(flags),
+        Command::Demo(flags) => demo::run(flags),
+        Command::Watch(flags) => watch::run(flags),
+        Command::Show(flags) => show::run(flags),
+        Command::Export(flags) => export::run(flags),
         Command::Sim(flags) => sim::run(flags),
         Command::Check(flags) => check::run(flags),
     };
@@ -67,6 +85,13 @@ pub fn main() -> ExitCode {
     })
 }
 
+/// Raises the limit on open files as far as it goes, since the usual 1,024 is below the API's cap on
+/// connections. If the system refuses, the API copes with the limit that it has.
+fn allow_all_descriptors() {
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+}
+
 /// Standard output without the standard library's search for line ends.
 fn raw_stdout() -> io::Result<File> {
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
@@ -75,6 +100,11 @@ fn raw_stdout() -> io::Result<File> {
 /// Runs a command on this thread, and does not wait for lookups that it leaves behind.
 fn on_one_thread<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     finish(Builder::new_current_thread().enable_all().build()?, command)
+}
+
+/// The same with a thread for each core.
+fn on_all_cores<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    finish(Builder::new_multi_thread().enable_all().build()?, command)
 }
 
 fn finish<T>(runtime: Runtime, command: impl Future<Output = T>) -> T {

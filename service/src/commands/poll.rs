@@ -18,7 +18,6 @@ use cablewatch::{
     poll::{Limits, Status},
 };
 use futures_util::{FutureExt, StreamExt, stream};
-use serde::Deserialize;
 
 use super::progress::Progress;
 use crate::{
@@ -28,13 +27,6 @@ use crate::{
     profile::Catalogue,
     roster::{self, Roster},
 };
-
-/// The `[poll]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    pub output: Format,
-}
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -58,7 +50,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     }
     flags.fleet.apply(&mut config);
     let roster = Roster::new(&config, inventory(&config, flags.targets)?)?;
-    let format = flags.output.unwrap_or(config.poll.output);
+    let format = flags.output.or(config.poll.output).unwrap_or(Format::Text);
     let catalogue = Catalogue::with_profiles(roster.profiles().iter().map(|profile| &**profile));
     let devices = roster.devices().len();
     // A bar between lines of results would garble both.

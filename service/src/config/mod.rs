@@ -2,6 +2,7 @@
 
 mod flags;
 mod secret;
+mod sim;
 mod snmp;
 
 use std::{
@@ -10,12 +11,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-pub use flags::{ConfigFlag, FleetFlags};
+pub use flags::{ConfigFlag, DbFlag, FleetFlags};
 pub use secret::Secret;
 use serde::Deserialize;
+pub use sim::SimSettings;
 pub use snmp::{Credentials, GroupSettings, SnmpSettings};
 
-use crate::{commands, profile::Profile, text_file};
+use crate::{admin, output::Format, profile::Profile, show, store, text_file, watch};
 
 /// Every setting of every command. Each command reads the parts that concern it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -31,8 +33,20 @@ pub struct Config {
     pub credentials: BTreeMap<String, Credentials>,
     /// By the name that the inventory's `group` column gives; `"*"` fills in for every group.
     pub groups: BTreeMap<String, GroupSettings>,
-    pub poll: commands::poll::Settings,
-    pub sim: commands::sim::Settings,
+    pub poll: Printing,
+    pub export: Printing,
+    pub watch: watch::Settings,
+    pub store: store::Settings,
+    pub show: show::Settings,
+    pub admin: admin::Settings,
+    pub sim: SimSettings,
+}
+
+/// The `[poll]` and `[export]` tables.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Printing {
+    pub output: Option<Format>,
 }
 
 impl Config {
@@ -57,9 +71,11 @@ impl Config {
         let secrets = self.credentials.values_mut().map(|set| &mut set.community_file);
         [&mut self.inventory, &mut self.snmp.community_file, &mut self.sim.recording]
             .into_iter()
+            .chain([&mut self.show.api_keys_file])
             .chain(secrets)
             .flatten()
             .chain(profile)
+            .chain([&mut self.store.db])
     }
 
     /// The files that hold communities.

@@ -18,11 +18,10 @@ use crate::profile::Catalogue;
 /// Large enough that the system call's fixed cost vanishes, and small enough to stay in the cache.
 const FLUSH_AT: usize = 64 * 1024;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     /// A line for each value, as net-snmp prints it
-    #[default]
     Text,
     /// A JSON object for each device
     Jsonl,

@@ -1,7 +1,6 @@
 //! Answers consumers from the store, as GraphQL and as Prometheus text. It only ever reads the
 //! database, so nothing that a consumer does can reach a device. `docs/api.md` is its manual.
 
-mod connection;
 mod consumer;
 mod graphql;
 mod keys;

@@ -18,13 +18,12 @@ use tokio::{
 };
 
 use super::{
-    connection,
     consumer::{KeyHolders, Peers},
     routes,
     settings::Settings,
     source::Source,
 };
-use crate::store;
+use crate::{http, store};
 
 /// Accepting fails mostly for want of file descriptors, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -97,7 +96,7 @@ impl Server {
                     let has_room = connections.len() < limits.connections;
                     if let Some(peer) = has_room.then(|| peers.connect(address.ip())).flatten() {
                         let (patience, stopping) = (limits.client_time.0, stopping.subscribe());
-                        connections.spawn(connection::serve(
+                        connections.spawn(http::serve(
                             stream,
                             peer,
                             routes.clone(),
@@ -106,7 +105,7 @@ impl Server {
                         ));
                     } else {
                         refused.increment(1);
-                        connection::turn_away(stream);
+                        http::turn_away(stream);
                     }
                 }
                 Err(error) => {

@@ -28,7 +28,8 @@ impl Clock {
     pub(super) fn advance(&mut self, now: Instant, wall: SystemTime) {
         let (interval, elapsed) = (self.timing.interval, now - self.read_at);
         (self.read_at, self.time) = (now, self.time + elapsed);
-        let behind = place_in(interval, since_1970(wall) + interval - place_in(interval, self.time));
+        let behind =
+            place_in(interval, since_1970(wall) + interval - place_in(interval, self.time));
         let limit = self.timing.slew_limit(elapsed);
         if behind <= interval / 2 {
             self.time += behind.min(limit);

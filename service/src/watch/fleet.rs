@@ -35,11 +35,19 @@ impl Fleet {
         let keys: Vec<_> = inventory.devices.iter().map(key).collect();
         if let Some(at) = keys.windows(2).position(|pair| pair[0] == pair[1]) {
             let [first, second] = [at, at + 1].map(|at| inventory.devices[at].line);
-            bail!("{}: the ids on lines {first} and {second} have the same hash; change one", path.display());
+            bail!(
+                "{}: the ids on lines {first} and {second} have the same hash; change one",
+                path.display()
+            );
         }
         let roster = Roster::new(config, inventory)?;
         roster.profiles().iter().try_for_each(|profile| plans::check(profile, timing))?;
-        let files = [path].into_iter().chain(roster.profile_files()).chain(config.secret_files()).cloned().collect();
+        let files = [path]
+            .into_iter()
+            .chain(roster.profile_files())
+            .chain(config.secret_files())
+            .cloned()
+            .collect();
         let fleet = Self { timing, roster, keys, files };
         fleet.warn_of_doubles();
         Ok(fleet)
@@ -47,13 +55,16 @@ impl Fleet {
 
     /// Restraint is kept for each id, so an agent under two ids is polled twice as often.
     fn warn_of_doubles(&self) {
-        let mut agents: Vec<_> = (0..self.keys.len()).map(|at| (self.roster.agent(at), at as u32)).collect();
+        let mut agents: Vec<_> =
+            (0..self.keys.len()).map(|at| (self.roster.agent(at), at as u32)).collect();
         agents.sort_unstable();
         let mut doubles = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
         if let Some(pair) = doubles.next() {
             let [first, second] = [0, 1].map(|at| &self.roster.devices()[pair[at].1 as usize].id);
             let others = doubles.count();
-            tracing::warn!("{first} and {second} are the same agent, which is polled for each; {others} more pairs");
+            tracing::warn!(
+                "{first} and {second} are the same agent, which is polled for each; {others} more pairs"
+            );
         }
     }
 

@@ -37,7 +37,8 @@ impl Note {
     fn new(timing: Timing, interval_start: Instant, wall: SystemTime) -> Self {
         let uptime = clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(Duration::ZERO, Duration::from);
         let now = Instant::now();
-        let start = uptime + timing.interval * 1000 + (interval_start - now) - (now - interval_start).min(timing.interval * 1000);
+        let start = uptime + timing.interval * 1000 + (interval_start - now)
+            - (now - interval_start).min(timing.interval * 1000);
         let milliseconds = |duration: Duration| duration.as_millis() as u64;
         Self {
             max_age: milliseconds(timing.max_age),
@@ -79,13 +80,22 @@ impl Handover {
     pub(super) fn hold(&self, previous: Option<PreviousRun>, wall: SystemTime) -> Duration {
         let Timing { max_age, interval } = self.timing;
         let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let now = Note::new(self.timing, Instant::now() + interval - place_in(interval, since_1970), wall);
-        let by_the_wall_clock =
-            |previous: PreviousRun| (max_age + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt));
+        let now = Note::new(
+            self.timing,
+            Instant::now() + interval - place_in(interval, since_1970),
+            wall,
+        );
+        let by_the_wall_clock = |previous: PreviousRun| {
+            (max_age + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
+        };
         let hold = match (self.written, previous) {
             (Some(old), _) if now.has_moments_of(&old) => Duration::ZERO,
-            (Some(old), _) if now.uptime < old.uptime => max_age.saturating_sub(Duration::from_millis(now.uptime)),
-            (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => by_the_wall_clock(previous),
+            (Some(old), _) if now.uptime < old.uptime => {
+                max_age.saturating_sub(Duration::from_millis(now.uptime))
+            }
+            (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => {
+                by_the_wall_clock(previous)
+            }
             (Some(_), _) => max_age,
             (None, previous) => previous.map_or(Duration::ZERO, by_the_wall_clock),
         };

@@ -39,7 +39,10 @@ impl Hosts {
             Address::Socket(_) => None,
         });
         let names: HashSet<_> = names.collect();
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).retain(|name, _| names.contains(name));
+        self.answers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|name, _| names.contains(name));
         self.task = JoinSet::new();
         if !names.is_empty() {
             self.task.spawn(refresh(self.answers.clone(), names, fleet.timing.interval));
@@ -51,7 +54,8 @@ impl Hosts {
         match address {
             Address::Socket(address) => Some(Ok(*address)),
             Address::Host { name, port } => {
-                let answer = self.answers.lock().unwrap_or_else(PoisonError::into_inner).get(name)?.clone();
+                let answer =
+                    self.answers.lock().unwrap_or_else(PoisonError::into_inner).get(name)?.clone();
                 Some(answer.address.map(|ip| SocketAddr::new(ip, *port)))
             }
         }
@@ -62,7 +66,8 @@ async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration)
     let lock = || answers.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
         let now = Instant::now();
-        let is_due = |name: &&Arc<str>| lock().get(*name).is_none_or(|answer| answer.expires <= now);
+        let is_due =
+            |name: &&Arc<str>| lock().get(*name).is_none_or(|answer| answer.expires <= now);
         let due: Vec<_> = names.iter().filter(is_due).cloned().collect();
         let look_up = |name: Arc<str>| async {
             let found = roster::resolve(&name, 0).await;

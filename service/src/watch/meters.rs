@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use cablewatch::{poll::Stats, snmp::Oddity};
-use metrics::{Counter, Histogram, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics::{
+    Counter, Histogram, counter, describe_counter, describe_gauge, describe_histogram, gauge,
+    histogram,
+};
 
 use super::schedule::{Schedule, Skip};
 use crate::store::Status;
@@ -22,10 +25,18 @@ const TOTALS: [Total; 10] = [
     ("cablewatch_snmp_replies_total", "Replies used.", |it| it.replies),
     ("cablewatch_snmp_strays_total", "Duplicate, late and foreign datagrams.", |it| it.strays),
     ("cablewatch_snmp_malformed_total", "Replies that could not be decoded.", |it| it.malformed),
-    ("cablewatch_snmp_refused_total", "Replies refused for coming from another address.", |it| it.refused),
-    ("cablewatch_snmp_retries_shed_total", "Polls that went without their retries.", |it| it.retries_shed),
-    ("cablewatch_snmp_kernel_drops_total", "Replies that the kernel had no room for.", |it| it.kernel_drops),
-    ("cablewatch_snmp_send_drops_total", "Requests that the kernel had no room for.", |it| it.send_drops),
+    ("cablewatch_snmp_refused_total", "Replies refused for coming from another address.", |it| {
+        it.refused
+    }),
+    ("cablewatch_snmp_retries_shed_total", "Polls that went without their retries.", |it| {
+        it.retries_shed
+    }),
+    ("cablewatch_snmp_kernel_drops_total", "Replies that the kernel had no room for.", |it| {
+        it.kernel_drops
+    }),
+    ("cablewatch_snmp_send_drops_total", "Requests that the kernel had no room for.", |it| {
+        it.send_drops
+    }),
 ];
 
 pub(super) struct Meters {
@@ -42,18 +53,42 @@ pub(super) struct Meters {
 impl Meters {
     pub(super) fn new(now: Instant) -> Self {
         describe_counter!("cablewatch_polls_total", "Polls, by how they ended.");
-        describe_counter!("cablewatch_polls_skipped_total", "Moments of the schedule that were not used, by reason.");
-        describe_counter!("cablewatch_snmp_oddities_total", "Replies that departed from the standard, by kind.");
-        describe_counter!("cablewatch_reloads_total", "Reloads of the inventory and profiles, by outcome.");
-        describe_histogram!("cablewatch_poll_lateness_seconds", "How long after its moment a poll started; sampled.");
+        describe_counter!(
+            "cablewatch_polls_skipped_total",
+            "Moments of the schedule that were not used, by reason."
+        );
+        describe_counter!(
+            "cablewatch_snmp_oddities_total",
+            "Replies that departed from the standard, by kind."
+        );
+        describe_counter!(
+            "cablewatch_reloads_total",
+            "Reloads of the inventory and profiles, by outcome."
+        );
+        describe_histogram!(
+            "cablewatch_poll_lateness_seconds",
+            "How long after its moment a poll started; sampled."
+        );
         describe_gauge!("cablewatch_devices", "Devices in the inventory.");
-        describe_gauge!("cablewatch_devices_stale", "Devices that this watcher has not read in full within max_age.");
-        describe_gauge!("cablewatch_devices_backed_off", "Silent devices that are polled less often.");
-        describe_gauge!("cablewatch_polls_pending", "Polls that are in progress or wait for the caps.");
+        describe_gauge!(
+            "cablewatch_devices_stale",
+            "Devices that this watcher has not read in full within max_age."
+        );
+        describe_gauge!(
+            "cablewatch_devices_backed_off",
+            "Silent devices that are polled less often."
+        );
+        describe_gauge!(
+            "cablewatch_polls_pending",
+            "Polls that are in progress or wait for the caps."
+        );
         TOTALS.iter().for_each(|&(name, help, _)| describe_counter!(name, help));
         Self {
-            polls: std::array::from_fn(|at| counter!("cablewatch_polls_total", "status" => Status::ALL[at + 1].as_str())),
-            skips: SKIPS.map(|reason| counter!("cablewatch_polls_skipped_total", "reason" => reason)),
+            polls: std::array::from_fn(
+                |at| counter!("cablewatch_polls_total", "status" => Status::ALL[at + 1].as_str()),
+            ),
+            skips: SKIPS
+                .map(|reason| counter!("cablewatch_polls_skipped_total", "reason" => reason)),
             lateness: histogram!("cablewatch_poll_lateness_seconds"),
             sampled_at: now,
             published: Stats::default(),
@@ -76,7 +111,13 @@ impl Meters {
     }
 
     /// Publishes what is counted elsewhere.
-    pub(super) fn publish(&mut self, now: Instant, schedule: &Schedule, stats: Stats, pending: usize) {
+    pub(super) fn publish(
+        &mut self,
+        now: Instant,
+        schedule: &Schedule,
+        stats: Stats,
+        pending: usize,
+    ) {
         for (name, _, total) in TOTALS {
             counter!(name).increment(total(&stats).saturating_sub(total(&self.published)));
         }

@@ -35,7 +35,11 @@ pub(super) struct Plans {
 
 pub(super) fn check(profile: &Profile, timing: Timing) -> Result<()> {
     let periods = strides(profile, timing).len();
-    ensure!(periods <= u8::BITS as usize, "profile {:?} has more than 8 different values of `every`", profile.name);
+    ensure!(
+        periods <= u8::BITS as usize,
+        "profile {:?} has more than 8 different values of `every`",
+        profile.name
+    );
     Ok(())
 }
 
@@ -45,7 +49,8 @@ pub fn stride(section: &Section, timing: Timing) -> u64 {
 }
 
 fn strides(profile: &Profile, timing: Timing) -> Vec<u64> {
-    let mut strides: Vec<_> = profile.sections.iter().map(|it| stride(it, timing)).filter(|&it| it > 1).collect();
+    let mut strides: Vec<_> =
+        profile.sections.iter().map(|it| stride(it, timing)).filter(|&it| it > 1).collect();
     strides.sort_unstable();
     strides.dedup();
     strides
@@ -59,7 +64,13 @@ impl Plans {
     /// The periods that come round for a device in this cycle. Its key spreads them over the cycles.
     pub(super) fn due(&self, key: Key, cycle: u32) -> Periods {
         let turn = u64::from(key.get() as u32) + u64::from(cycle);
-        Periods(self.strides.iter().zip(0..).map(|(&stride, bit)| u8::from(turn.is_multiple_of(stride)) << bit).sum())
+        Periods(
+            self.strides
+                .iter()
+                .zip(0..)
+                .map(|(&stride, bit)| u8::from(turn.is_multiple_of(stride)) << bit)
+                .sum(),
+        )
     }
 
     /// The section's bit; none for one that every poll reads.
@@ -73,7 +84,8 @@ impl Plans {
         if !self.compiled.contains_key(&periods) {
             let sections = self.profile.sections.iter().filter(|it| self.bit(it) & !periods.0 == 0);
             let uptime = Fetch::Get(SYS_UPTIME.parse().expect("an OID"));
-            let plan = Plan::new(sections.flat_map(|it| &it.objects).map(roster::fetch).chain([uptime]));
+            let plan =
+                Plan::new(sections.flat_map(|it| &it.objects).map(roster::fetch).chain([uptime]));
             self.compiled.insert(periods, plan);
         }
         &self.compiled[&periods]
@@ -83,9 +95,15 @@ impl Plans {
     pub(super) fn unread(&self, snapshot: Snapshot<'_>) -> (Periods, bool) {
         let read: Vec<_> = snapshot.runs().filter(|run| run.is_complete()).collect();
         let is_read = |root| read.binary_search_by(|run| run.root().cmp(&root)).is_ok();
-        let unread = self.profile.sections.iter().filter(|it| !it.objects.iter().all(|it| is_read(it.target().as_oid())));
-        unread.map(|section| self.bit(section)).fold((Periods(0), false), |(periods, regular), bit| {
-            (Periods(periods.0 | bit), regular || bit == 0)
-        })
+        let unread = self
+            .profile
+            .sections
+            .iter()
+            .filter(|it| !it.objects.iter().all(|it| is_read(it.target().as_oid())));
+        unread
+            .map(|section| self.bit(section))
+            .fold((Periods(0), false), |(periods, regular), bit| {
+                (Periods(periods.0 | bit), regular || bit == 0)
+            })
     }
 }

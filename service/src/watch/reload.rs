@@ -52,11 +52,21 @@ pub struct Reloader {
 
 impl Reloader {
     /// Loads the first fleet.
-    pub fn new(config_file: Option<PathBuf>, configure: impl Fn() -> Result<Config> + Send + Sync + 'static) -> Result<Self> {
+    pub fn new(
+        config_file: Option<PathBuf>,
+        configure: impl Fn() -> Result<Config> + Send + Sync + 'static,
+    ) -> Result<Self> {
         let config = configure()?;
         let inventory = config.inventory.as_deref().and_then(stamp);
         let current = Arc::new(Fleet::load(&config)?);
-        let mut reloader = Self { configure: Arc::new(configure), config_file, current, files: Vec::new(), read: Vec::new(), inventory };
+        let mut reloader = Self {
+            configure: Arc::new(configure),
+            config_file,
+            current,
+            files: Vec::new(),
+            read: Vec::new(),
+            inventory,
+        };
         reloader.follow_current();
         Ok(reloader)
     }
@@ -90,7 +100,9 @@ impl Reloader {
                 Ok(()) if fleets.send(self.fleet()).await.is_err() => return,
                 Ok(()) => "ok",
                 Err(error) => {
-                    tracing::error!("not reloaded, so the old devices and profiles stay: {error:#}");
+                    tracing::error!(
+                        "not reloaded, so the old devices and profiles stay: {error:#}"
+                    );
                     "failed"
                 }
             };
@@ -99,7 +111,10 @@ impl Reloader {
     }
 
     async fn load(&mut self, asked: bool) -> Result<()> {
-        ensure!(self.inventory.is_some(), "the inventory came from a pipe, which cannot be read again");
+        ensure!(
+            self.inventory.is_some(),
+            "the inventory came from a pipe, which cannot be read again"
+        );
         let configure = self.configure.clone();
         let (fleet, inventory) = tokio::task::spawn_blocking(move || {
             let config = configure()?;
@@ -110,12 +125,15 @@ impl Reloader {
         let (old, path) = (&self.current, fleet.files[0].display());
         ensure!(fleet.timing == old.timing, "max_age and interval change only with a restart");
         ensure!(
-            fleet.roster.inventory().ends_with_line_break || !old.roster.inventory().ends_with_line_break,
+            fleet.roster.inventory().ends_with_line_break
+                || !old.roster.inventory().ends_with_line_break,
             "{path} looks half written: unlike the last one, it does not end with a line break"
         );
         let in_place = inventory.map(|it| it.inode) == self.inventory.map(|it| it.inode);
         if !asked && in_place && fleet.keys.len() < old.keys.len() {
-            tracing::warn!("{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows");
+            tracing::warn!(
+                "{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows"
+            );
             let since = Instant::now();
             while since.elapsed() < PATIENCE && self.stamps() == self.read {
                 sleep(LOOK_EVERY).await;

@@ -86,7 +86,15 @@ const _: () = assert!(size_of::<Track>() <= 24);
 
 impl Track {
     fn new(resume: u32) -> Self {
-        Self { learned: Learned::default(), resume, fresh_until: 0, missed: 0, silences: 0, owed: Periods::ALL, busy: false }
+        Self {
+            learned: Learned::default(),
+            resume,
+            fresh_until: 0,
+            missed: 0,
+            silences: 0,
+            owed: Periods::ALL,
+            busy: false,
+        }
     }
 }
 
@@ -150,7 +158,8 @@ impl Schedule {
 
     /// A moment by its cycle and position. The position after the last is the next cycle's first.
     fn moment(&self, cycle: u32, position: usize) -> Option<(u32, usize, Duration)> {
-        let (cycle, position) = if position < self.tracks.len() { (cycle, position) } else { (cycle + 1, 0) };
+        let (cycle, position) =
+            if position < self.tracks.len() { (cycle, position) } else { (cycle + 1, 0) };
         let phase = self.timing.phase(*self.fleet.keys.get(position)?);
         Some((cycle, position, self.timing.interval * cycle + phase))
     }
@@ -161,13 +170,20 @@ impl Schedule {
     }
 
     /// Offers every moment up to `now`.
-    pub(super) fn advance(&mut self, now: Instant, wall: SystemTime, mut take: impl FnMut(Turn<'_>)) {
+    pub(super) fn advance(
+        &mut self,
+        now: Instant,
+        wall: SystemTime,
+        mut take: impl FnMut(Turn<'_>),
+    ) {
         self.clock.advance(now, wall);
         let until = self.clock.time();
         // After a long freeze, two cycles of moments say all that there is to say.
         self.offered = self.offered.max(until.saturating_sub(2 * self.timing.interval));
         let mut next = self.upcoming();
-        while let Some((cycle, position, time)) = self.moment(next.0, next.1).filter(|&(.., time)| time < until) {
+        while let Some((cycle, position, time)) =
+            self.moment(next.0, next.1).filter(|&(.., time)| time < until)
+        {
             take(self.turn(now, cycle, position, self.clock.instant(time)));
             next = (cycle, position + 1);
         }
@@ -192,9 +208,18 @@ impl Schedule {
             Skip::Late
         } else {
             track.busy = true;
-            let ticket = Ticket { key, moment, profile: plans.profile.clone(), cycle, asked: track.owed };
+            let ticket =
+                Ticket { key, moment, profile: plans.profile.clone(), cycle, asked: track.owed };
             let (plan, learned, priority) = (plans.plan(track.owed), track.learned, track.missed);
-            return Turn::Poll(Due { fleet: &self.fleet, position, plan, learned, start_by, priority, ticket });
+            return Turn::Poll(Due {
+                fleet: &self.fleet,
+                position,
+                plan,
+                learned,
+                start_by,
+                priority,
+                ticket,
+            });
         })
     }
 
@@ -210,14 +235,16 @@ impl Schedule {
         let (ticket, status) = (&outcome.tag, outcome.status());
         let Some(position) = self.fleet.position(ticket.key) else { return false };
         let fresh_until = self.tenths(outcome.started + self.timing.max_age);
-        let (track, plans) = (&mut self.tracks[position], &self.plans[self.fleet.roster.class(position).profile]);
+        let (track, plans) =
+            (&mut self.tracks[position], &self.plans[self.fleet.roster.class(position).profile]);
         track.busy = false;
         if status == Status::Skipped {
             track.missed = track.missed.saturating_add(1);
             return true;
         }
         (track.learned, track.missed) = (outcome.learned, 0);
-        track.silences = if outcome.learned.was_silent() { track.silences.saturating_add(1) } else { 0 };
+        track.silences =
+            if outcome.learned.was_silent() { track.silences.saturating_add(1) } else { 0 };
         let rest = BACK_OFF[usize::from(track.silences).min(BACK_OFF.len() - 1)];
         track.resume = track.resume.max(ticket.cycle + rest);
 
@@ -239,7 +266,8 @@ impl Schedule {
     /// The devices that this watcher has not read in full within `max_age`, and those that are backing off.
     pub(super) fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
         let now = self.tenths(now);
-        let count = |is: &dyn Fn(&Track) -> bool| self.tracks.iter().filter(|track| is(track)).count();
+        let count =
+            |is: &dyn Fn(&Track) -> bool| self.tracks.iter().filter(|track| is(track)).count();
         (count(&|track| track.fresh_until <= now), count(&|track| track.silences > 1))
     }
 
@@ -248,8 +276,12 @@ impl Schedule {
         let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle());
         let new = &self.fleet;
         self.plans = plans(new);
-        let same_profile: Vec<Vec<_>> =
-            old.roster.profiles().iter().map(|old| new.roster.profiles().iter().map(|new| old == new).collect()).collect();
+        let same_profile: Vec<Vec<_>> = old
+            .roster
+            .profiles()
+            .iter()
+            .map(|old| new.roster.profiles().iter().map(|new| old == new).collect())
+            .collect();
 
         self.vacated.retain(|_, (_, free_from)| *free_from > cycle);
         let mut tracks = vec![Track::new(0); new.keys.len()];
@@ -270,7 +302,9 @@ impl Schedule {
         }
         for (at, track) in tracks.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
             match self.vacated.get(&new.roster.agent(at)) {
-                Some(&(owner, free_from)) if owner != new.keys[at] => track.resume = track.resume.max(free_from),
+                Some(&(owner, free_from)) if owner != new.keys[at] => {
+                    track.resume = track.resume.max(free_from)
+                }
                 _ => {}
             }
         }
@@ -279,5 +313,10 @@ impl Schedule {
 }
 
 fn plans(fleet: &Fleet) -> Vec<Plans> {
-    fleet.roster.profiles().iter().map(|profile| Plans::new(profile.clone(), fleet.timing)).collect()
+    fleet
+        .roster
+        .profiles()
+        .iter()
+        .map(|profile| Plans::new(profile.clone(), fleet.timing))
+        .collect()
 }

@@ -35,7 +35,8 @@ impl Settings {
     pub fn timing(self) -> Result<Timing> {
         let whole_milliseconds = |it: Duration| Duration::from_millis(it.as_millis() as u64);
         let max_age = whole_milliseconds(self.max_age.unwrap_or(Span::seconds(30)).0);
-        let interval = whole_milliseconds(self.interval.map_or(max_age * 2 / 3, |Span(interval)| interval));
+        let interval =
+            whole_milliseconds(self.interval.map_or(max_age * 2 / 3, |Span(interval)| interval));
         ensure!((1..=86_400).contains(&max_age.as_secs()), "max_age must be from 1s to 24h");
         let (least, most) = ((max_age + LEAST_SLACK) / 2, max_age - LEAST_SLACK);
         ensure!(
@@ -85,7 +86,9 @@ mod tests {
 
     #[test]
     fn the_interval_lies_between_half_of_max_age_and_all_of_it() {
-        let timing = |interval: Option<u64>| Settings { max_age: None, interval: interval.map(Span::seconds) }.timing();
+        let timing = |interval: Option<u64>| {
+            Settings { max_age: None, interval: interval.map(Span::seconds) }.timing()
+        };
         assert_eq!(timing(None).unwrap().interval, Duration::from_secs(20));
         assert_eq!([15, 16, 29, 30].map(|it| timing(Some(it)).is_ok()), [false, true, true, false]);
     }

@@ -65,7 +65,11 @@ impl Watcher {
     }
 
     /// The same on another wall clock, such as one that a test steps.
-    pub fn open_with_clock(config: &Config, fleet: Arc<Fleet>, wall_clock: impl Fn() -> SystemTime + Send + 'static) -> Result<Self> {
+    pub fn open_with_clock(
+        config: &Config,
+        fleet: Arc<Fleet>,
+        wall_clock: impl Fn() -> SystemTime + Send + 'static,
+    ) -> Result<Self> {
         let mut settings = config.snmp.poller()?;
         if config.snmp.deadline.is_none() {
             // A poll should be out of the way when the device's next moment comes.
@@ -78,7 +82,10 @@ impl Watcher {
         let handover = Handover::beside(&config.store.db, fleet.timing);
         let hold = handover.hold(writer.previous_run(), wall_clock());
         if !hold.is_zero() {
-            tracing::warn!("the schedule or the clock has changed since the last run, so polling starts in {}", Span(hold));
+            tracing::warn!(
+                "the schedule or the clock has changed since the last run, so polling starts in {}",
+                Span(hold)
+            );
         }
         let now = Instant::now();
         Ok(Self {
@@ -98,7 +105,11 @@ impl Watcher {
     }
 
     /// Polls until `stop`, changing to each fleet that arrives. Then it stores what it has, within a deadline.
-    pub async fn run_until(mut self, mut fleets: mpsc::Receiver<Arc<Fleet>>, stop: impl Future) -> Result<()> {
+    pub async fn run_until(
+        mut self,
+        mut fleets: mpsc::Receiver<Arc<Fleet>>,
+        stop: impl Future,
+    ) -> Result<()> {
         self.follow_fleet();
         let (mut stop, mut tick) = (pin!(stop), pin!(sleep_until(Instant::now().into())));
         let mut chores_at = Instant::now();
@@ -134,10 +145,17 @@ impl Watcher {
 
     fn follow_fleet(&mut self) {
         let fleet = self.schedule.fleet();
-        fleet.roster.group_limits().for_each(|(group, limits)| self.poller.set_group_limits(group, limits));
+        fleet
+            .roster
+            .group_limits()
+            .for_each(|(group, limits)| self.poller.set_group_limits(group, limits));
         self.hosts.follow(fleet);
         let (devices, timing) = (fleet.keys.len(), fleet.timing);
-        tracing::info!("watching {devices} devices every {}, for a max_age of {}", Span(timing.interval), Span(timing.max_age));
+        tracing::info!(
+            "watching {devices} devices every {}, for a max_age of {}",
+            Span(timing.interval),
+            Span(timing.max_age)
+        );
     }
 
     #[tracing::instrument(level = "debug", name = "reload", skip_all)]
@@ -157,7 +175,8 @@ impl Watcher {
         self.meters.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
         // Until the hold is over, the last watcher's schedule is the one that a successor must respect.
         if !self.schedule.is_held(now)
-            && let Err(error) = self.handover.keep(self.schedule.interval_start(), (self.wall_clock)())
+            && let Err(error) =
+                self.handover.keep(self.schedule.interval_start(), (self.wall_clock)())
         {
             tracing::warn!("cannot record the schedule beside the database: {error}");
         }
@@ -168,16 +187,18 @@ impl Watcher {
         let (wall, mut unaddressed) = ((self.wall_clock)(), Vec::new());
         self.schedule.advance(now, wall, |turn| match turn {
             Turn::Skip(reason) => self.meters.skip(reason),
-            Turn::Poll(due) => match self.hosts.find(&due.fleet.roster.devices()[due.position].address) {
-                Some(Ok(address)) => {
-                    let class = due.fleet.roster.class(due.position);
-                    let mut job = Job::new(class.target(address), due.plan, due.ticket);
-                    (job.group, job.learned) = (class.group, due.learned);
-                    (job.start_by, job.priority) = (Some(due.start_by), due.priority);
-                    self.poller.submit(job);
+            Turn::Poll(due) => {
+                match self.hosts.find(&due.fleet.roster.devices()[due.position].address) {
+                    Some(Ok(address)) => {
+                        let class = due.fleet.roster.class(due.position);
+                        let mut job = Job::new(class.target(address), due.plan, due.ticket);
+                        (job.group, job.learned) = (class.group, due.learned);
+                        (job.start_by, job.priority) = (Some(due.start_by), due.priority);
+                        self.poller.submit(job);
+                    }
+                    failed => unaddressed.push((due.ticket, failed.and_then(Result::err))),
                 }
-                failed => unaddressed.push((due.ticket, failed.and_then(Result::err))),
-            },
+            }
         });
         for (ticket, error) in unaddressed {
             self.schedule.withdraw(&ticket);
@@ -187,7 +208,14 @@ impl Watcher {
             }
             self.meters.poll(Status::Error, ticket.moment, now);
             let (Ticket { key, profile, .. }, snapshot) = (ticket, SnapshotBuf::default());
-            self.writer.submit(store::Poll { key, started: wall.into(), status: Status::Error, error, profile, snapshot });
+            self.writer.submit(store::Poll {
+                key,
+                started: wall.into(),
+                status: Status::Error,
+                error,
+                profile,
+                snapshot,
+            });
         }
     }
 
@@ -203,10 +231,20 @@ impl Watcher {
             poll::Status::Malformed => Status::Malformed,
             poll::Status::Error => Status::Error,
         };
-        let Outcome { tag: Ticket { key, moment, profile, .. }, snapshot, failure, started, .. } = outcome;
+        let Outcome {
+            tag: Ticket { key, moment, profile, .. }, snapshot, failure, started, ..
+        } = outcome;
         self.meters.poll(status, moment, started);
-        let (started, error) = ((self.wall_clock)() - started.elapsed(), failure.map(|it| it.to_string().into()));
-        self.writer.submit(store::Poll { key, started: started.into(), status, error, profile, snapshot });
+        let (started, error) =
+            ((self.wall_clock)() - started.elapsed(), failure.map(|it| it.to_string().into()));
+        self.writer.submit(store::Poll {
+            key,
+            started: started.into(),
+            status,
+            error,
+            profile,
+            snapshot,
+        });
     }
 }
 

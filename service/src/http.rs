@@ -3,7 +3,6 @@
 use std::{
     io::{self, IoSlice, Write},
     pin::{Pin, pin},
-    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -24,15 +23,14 @@ use tokio::{
     time::{Sleep, sleep},
 };
 
-use super::consumer::Peer;
-
 /// Bounds a request's head, and so what a connection buffers.
 const LARGEST_HEAD: usize = 16 << 10;
 
-/// Serves requests until the client leaves or times out, or `stopping` changes.
-pub(super) async fn serve(
+/// Serves requests until the client leaves or times out, or `stopping` changes. Each request carries
+/// `peer` as an extension.
+pub(crate) async fn serve(
     stream: TcpStream,
-    peer: Arc<Peer>,
+    peer: impl Clone + Send + Sync + 'static,
     routes: Router,
     client_time: Duration,
     mut stopping: watch::Receiver<()>,
@@ -62,7 +60,7 @@ pub(super) async fn serve(
 }
 
 /// Answers a connection that there is no room for, without spending a task or any waiting on it.
-pub(super) fn turn_away(stream: TcpStream) {
+pub(crate) fn turn_away(stream: TcpStream) {
     const ANSWER: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\n\
         connection: close\r\ncontent-type: text/plain\r\ncontent-length: 21\r\n\r\n\
         too many connections\n";

@@ -1,0 +1,58 @@
+//! `cablewatch watch`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+};
+
+use crate::{
+    admin::{self, Admin},
+    config::{Config, ConfigFlag, DbFlag, FleetFlags},
+    watch::{self, Reloader, Watcher},
+};
+
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct Flags {
+    #[command(flatten)]
+    schedule: watch::Settings,
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    config: ConfigFlag,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    admin: admin::Settings,
+}
+
+impl Flags {
+    /// Reads the configuration file afresh, and lays the flags over it.
+    pub(super) fn configure(&self) -> Result<Config> {
+        let Self { schedule, db, config, fleet, admin } = self.clone();
+        let mut config = config.read()?;
+        fleet.apply(&mut config);
+        db.apply(&mut config);
+        Ok(Config { watch: schedule.or(config.watch), admin: admin.or(config.admin), ..config })
+    }
+}
+
+pub(super) fn run(flags: Flags) -> Result<ExitCode> {
+    super::on_one_thread(async {
+        let hangup = signal(SignalKind::hangup())?;
+        let config = flags.configure()?;
+        let admin = Admin::start(&config.admin).await?;
+        let reloader = Reloader::new(flags.config.config.clone(), move || flags.configure())?;
+        let stop = super::stop_signal()?;
+        let watcher = Watcher::open(&config, reloader.fleet())?;
+
+        let (readiness, (reloaded, fleets)) = (watcher.readiness(), mpsc::channel(1));
+        admin.spawn(move || readiness.is_ready());
+        tokio::spawn(reloader.run(hangup, reloaded));
+        watcher.run_until(fleets, stop).await?;
+        tracing::info!("stopped, with every finished poll stored");
+        Ok(ExitCode::SUCCESS)
+    })
+}
