@@ -1,0 +1,148 @@
+//! snmp2, whose session is one connected socket. It has no walk, timeout or retry of its own.
+
+use std::{hint::black_box, time::Duration};
+
+use anyhow::Result;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use snmp2::{AsyncSession, Oid, Value, Varbinds};
+
+use crate::workload::{self, Device, IN_FLIGHT, Peer, RETRIES, Reading, Workload};
+
+/// The repetitions that fill a frame, with all the objects and then with the downstream columns alone.
+const FIRST_PACKED: u32 = 7;
+const LATER_PACKED: u32 = 13;
+
+pub struct Snmp2 {
+    workload: Workload<Oid<'static>>,
+    packed: bool,
+}
+
+impl Snmp2 {
+    /// One GET and a bulk walk for each column or, if `packed`, many objects in each GETBULK.
+    pub fn new(packed: bool) -> Result<Self> {
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(2 * IN_FLIGHT as u64)), hard)?;
+        Ok(Self { workload: Workload::new(), packed })
+    }
+
+    async fn column_by_column(&self, link: &mut Link<'_>) -> Option<Reading> {
+        let mut reading = Reading::default();
+        let (scalars, name): (Vec<_>, _) = (self.workload.scalars.iter().collect(), link.name);
+        link.ask(&scalars, None, |mut reply| self.read_scalars(&mut reply, name, &mut reading))
+            .await?;
+        for (column, root) in self.workload.columns.iter().enumerate() {
+            let mut cursor = [Cursor::at(root)];
+            while !cursor[0].ended {
+                let (from, bulk) = (cursor[0].next.clone(), (0, workload::repetitions(column)));
+                reading.values +=
+                    link.ask(&[&from], Some(bulk), |reply| advance(&mut cursor, reply)).await?;
+            }
+        }
+        Some(reading)
+    }
+
+    async fn all_at_once(&self, link: &mut Link<'_>) -> Option<Reading> {
+        let (mut reading, name) = (Reading::default(), link.name);
+        let mut cursors: Vec<_> = self.workload.columns.iter().map(Cursor::at).collect();
+        let (mut scalars, mut repetitions) = (&self.workload.before_scalars[..], FIRST_PACKED);
+        while !cursors.is_empty() {
+            let from: Vec<_> = cursors.iter().map(|cursor| cursor.next.clone()).collect();
+            let names: Vec<_> = scalars.iter().chain(&from).collect();
+            link.ask(&names, Some((scalars.len() as u32, repetitions)), |mut reply| {
+                if !scalars.is_empty() {
+                    self.read_scalars(&mut reply, name, &mut reading);
+                }
+                reading.values += advance(&mut cursors, reply);
+            })
+            .await?;
+            cursors.retain(|cursor| !cursor.ended);
+            (scalars, repetitions) = (&[], LATER_PACKED);
+        }
+        Some(reading)
+    }
+
+    fn read_scalars(&self, reply: &mut Varbinds<'_>, device: &str, reading: &mut Reading) {
+        for (wanted, (name, value)) in self.workload.scalars.iter().zip(reply) {
+            reading.values += usize::from(name == *wanted && is_value(&value));
+            reading.has_own_name =
+                matches!(value, Value::OctetString(it) if it == device.as_bytes());
+        }
+    }
+}
+
+impl Peer for Snmp2 {
+    async fn poll(&self, device: Device, timeout: Duration) -> Result<Option<Reading>> {
+        let mut session =
+            AsyncSession::new_v2c(device.address, device.community.as_bytes(), 1).await?;
+        let mut link = Link { session: &mut session, name: device.name, timeout };
+        Ok(match self.packed {
+            true => self.all_at_once(&mut link).await,
+            false => self.column_by_column(&mut link).await,
+        })
+    }
+}
+
+struct Link<'a> {
+    session: &'a mut AsyncSession,
+    name: &'static str,
+    timeout: Duration,
+}
+
+impl Link<'_> {
+    /// A GET, or a GETBULK with these non-repeaters and repetitions. `None` if no try was answered.
+    async fn ask<T>(
+        &mut self,
+        names: &[&Oid<'_>],
+        bulk: Option<(u32, u32)>,
+        read: impl FnOnce(Varbinds<'_>) -> T,
+    ) -> Option<T> {
+        for _ in 0..=RETRIES {
+            let exchange = async {
+                match bulk {
+                    Some((scalars, rows)) => self.session.getbulk(names, scalars, rows).await,
+                    None => self.session.get_many(names).await,
+                }
+            };
+            if let Ok(Ok(reply)) = tokio::time::timeout(self.timeout, exchange).await {
+                return Some(read(reply.varbinds));
+            }
+        }
+        None
+    }
+}
+
+struct Cursor<'a> {
+    root: &'a Oid<'a>,
+    next: Oid<'a>,
+    ended: bool,
+}
+
+impl<'a> Cursor<'a> {
+    fn at(root: &'a Oid<'a>) -> Self {
+        Self { root, next: Oid::new(root.as_bytes().into()), ended: false }
+    }
+}
+
+/// Deals a reply's rows to their columns, and counts the values. Only a column's last name is copied.
+fn advance(cursors: &mut [Cursor<'_>], reply: Varbinds<'_>) -> usize {
+    let (mut last, mut values) = ([const { None }; 8], 0);
+    for (column, (name, value)) in (0..cursors.len()).cycle().zip(reply) {
+        let cursor = &mut cursors[column];
+        cursor.ended |= !(name.starts_with(cursor.root) && is_value(&value));
+        if !cursor.ended {
+            values += 1;
+            last[column] = Some(name);
+        }
+    }
+    for (cursor, last) in cursors.iter_mut().zip(last) {
+        match last {
+            Some(name) if !cursor.ended => cursor.next = Oid::to_owned(&name),
+            _ => cursor.ended = true,
+        }
+    }
+    values
+}
+
+fn is_value(value: &Value<'_>) -> bool {
+    !matches!(black_box(value), Value::EndOfMibView | Value::NoSuchObject | Value::NoSuchInstance)
+}

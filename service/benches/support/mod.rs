@@ -1,0 +1,30 @@
+//! What benchmarks of the `cablewatch` binary share. Their `main` must call [`process::launch_if_asked`] first.
+
+pub mod process;
+pub mod simulator;
+pub mod table;
+
+use std::{fs, time::Duration};
+
+pub const CABLEWATCH: &str = env!("CARGO_BIN_EXE_cablewatch");
+
+/// The datagrams that full receive buffers have cost the whole machine, where the system says.
+pub fn receive_buffer_errors() -> Option<u64> {
+    let counters = fs::read_to_string("/proc/net/snmp").ok()?;
+    let mut udp = counters.lines().filter(|line| line.starts_with("Udp:")).map(|it| it.split(' '));
+    let (_, count) = udp.next()?.zip(udp.next()?).find(|&(name, _)| name == "RcvbufErrors")?;
+    count.parse().ok()
+}
+
+/// The number that follows `label` in a summary, such as 1200 in `kernel drops 1,200`.
+pub fn number_after(label: &str, text: &str) -> Option<u64> {
+    text.split_once(label)?.1.split_whitespace().next()?.replace(',', "").parse().ok()
+}
+
+pub fn micros_each(total: Duration, count: u32) -> f64 {
+    total.as_secs_f64() * 1e6 / f64::from(count)
+}
+
+pub fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
+}
