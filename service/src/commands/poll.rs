@@ -210,3 +210,40 @@ impl Report {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use cablewatch::sim::{self, Simulator};
+    use serde_json::Value as Json;
+
+    use super::*;
+
+    /// No name that the command line accepts is sure to fail without asking a name server. One with a
+    /// NUL in it is.
+    #[tokio::test]
+    async fn a_host_that_does_not_resolve_fails_alone() {
+        let simulator = Simulator::start(sim::Config::new(1)).unwrap();
+        let config = Config { get: vec!["sysName".into()], ..Config::default() };
+        let targets =
+            vec!["nowhere".parse().unwrap(), Address::Socket(simulator.device(0).address())];
+        let mut inventory = inventory(&config, targets).unwrap();
+        inventory.devices[0].address = Address::Host { name: "no\0where".into(), port: 161 };
+        let roster = Roster::new(&config, inventory).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let catalogue = Catalogue::with_profiles([]);
+        let mut report = Report {
+            printer: Printer::new(file.reopen().unwrap(), Format::Jsonl, catalogue, true),
+            progress: Progress::new(2, false),
+        };
+        let mut poller = Poller::new(config.snmp.poller().unwrap()).unwrap();
+        poll_all(&roster, &mut poller, &mut report).await.unwrap();
+
+        let lines = serde_json::Deserializer::from_reader(file).into_iter();
+        let mut devices: Vec<Json> = lines.map(Result::unwrap).collect();
+        devices.sort_by_key(|device| device["id"] == "nowhere");
+        let [found, lost] = &devices[..] else { panic!("{devices:?}") };
+        assert_eq!([&found["status"], &lost["status"]], ["ok", "error"]);
+        assert!(lost["error"].as_str().unwrap().starts_with("cannot resolve "));
+        assert!(!report.progress.all_ok());
+    }
+}

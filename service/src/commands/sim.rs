@@ -112,9 +112,10 @@ pub(super) struct Flags {
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let config = flags.settings.or(flags.config.read()?.sim).simulator()?;
     super::on_one_thread(async {
-        let stop = super::stop_signal()?;
         let simulator = Simulator::start(config).context("cannot start the simulator")?;
         write_inventory(&simulator, super::raw_stdout()?)?;
+        // Not before now, or a signal could not end a write to a pipe that nobody reads.
+        let stop = super::stop_signal()?;
         // A reader at the end of a pipe starts once the inventory has ended.
         nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
         let (devices, first) = (simulator.devices().len(), simulator.device(0).address());

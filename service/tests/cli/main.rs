@@ -1,0 +1,11 @@
+//! The `cablewatch` binary, run as a user runs it. `-- --ignored` adds comparisons with net-snmp.
+
+mod agents;
+mod formats;
+mod net_snmp;
+mod outcomes;
+mod pipes;
+mod settings;
+#[path = "../../../tests/interop/snmpd.rs"]
+mod snmpd;
+mod support;
