@@ -5,12 +5,13 @@
 
 use std::{
     collections::HashMap,
+    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use cablewatch::{
-    Plan,
+    Job, Plan,
     poll::{Learned, Outcome, Status},
 };
 
@@ -43,6 +44,16 @@ pub(super) struct Due<'a> {
     /// How many moments in a row it lost to overload. Serving these first is what starves nobody.
     pub(super) priority: u8,
     pub(super) ticket: Ticket,
+}
+
+impl Due<'_> {
+    pub(super) fn into_job(self, address: SocketAddr) -> Job<Ticket> {
+        let class = self.fleet.roster.class(self.position);
+        let mut job = Job::new(class.target(address), self.plan, self.ticket);
+        (job.group, job.learned) = (class.group, self.learned);
+        (job.start_by, job.priority) = (Some(self.start_by), self.priority);
+        job
+    }
 }
 
 /// Travels with a poll, and must come back to [`Schedule::finish`] or [`Schedule::withdraw`].

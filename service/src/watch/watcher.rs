@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::Result;
 use cablewatch::{
-    Job, Poller, SnapshotBuf,
+    Poller, SnapshotBuf,
     poll::{self, Outcome},
 };
 use futures_util::FutureExt;
@@ -189,13 +189,7 @@ impl Watcher {
             Turn::Skip(reason) => self.meters.skip(reason),
             Turn::Poll(due) => {
                 match self.hosts.find(&due.fleet.roster.devices()[due.position].address) {
-                    Some(Ok(address)) => {
-                        let class = due.fleet.roster.class(due.position);
-                        let mut job = Job::new(class.target(address), due.plan, due.ticket);
-                        (job.group, job.learned) = (class.group, due.learned);
-                        (job.start_by, job.priority) = (Some(due.start_by), due.priority);
-                        self.poller.submit(job);
-                    }
+                    Some(Ok(address)) => self.poller.submit(due.into_job(address)),
                     failed => unaddressed.push((due.ticket, failed.and_then(Result::err))),
                 }
             }

@@ -1,0 +1,123 @@
+//! `watch` at a steady load, judged by what `show` reports.
+
+use std::{
+    path::Path,
+    process::Command,
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use cablewatch_service::watch;
+
+use crate::{
+    Options,
+    daemon::{Daemon, Endpoint},
+    support::{
+        CABLEWATCH, mebibytes,
+        simulator::Simulator,
+        table::{Table, Targets},
+    },
+};
+
+const SAMPLE_EVERY: Duration = Duration::from_secs(2);
+/// The first cycle's last polls take this long to be committed and counted.
+const SETTLING: Duration = Duration::from_secs(3);
+
+struct Sample {
+    stale: u64,
+    resident: u64,
+    cpu: Duration,
+    polls: f64,
+    at: Instant,
+}
+
+pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
+    let timing = watch::Settings { max_age: Some(options.max_age), interval: None }.timing()?;
+    let (admin, api) = (Endpoint::unused()?, Endpoint::unused()?);
+    let mut command = Command::new(CABLEWATCH);
+    command.args(["watch", "--profile=docsis-modem", "--profiling", "--db"]).arg(db);
+    command.arg("--inventory").arg(simulator.inventory());
+    command.args([format!("--max-age={}", options.max_age), format!("--admin-listen={}", admin.0)]);
+    let watch = Daemon::start(&mut command, admin, "/readyz")?;
+    let started = Instant::now();
+    let mut command = Command::new(CABLEWATCH);
+    command.args(["show", "--rate-limit=off", &format!("--listen={}", api.0), "--db"]).arg(db);
+    let show = Daemon::start(&mut command, api, "/snmp?target=cm-0")?;
+
+    sleep((timing.interval + SETTLING).saturating_sub(started.elapsed()));
+    let samples = thread::scope(|scope| {
+        let profiler = scope.spawn(|| profile(options, admin));
+        let mut samples = Vec::new();
+        while started.elapsed() < options.duration.0 || samples.len() < 2 || !profiler.is_finished()
+        {
+            let fleet = &api.query("{ fleet { devices fresh } }")?["fleet"];
+            ensure!(fleet["devices"] == options.devices, "show lists another fleet: {fleet}");
+            samples.push(Sample {
+                stale: u64::from(options.devices) - fleet["fresh"].as_u64().context("no count")?,
+                resident: watch.memory("VmRSS")?,
+                cpu: watch.cpu()?,
+                polls: total(&admin.text("/metrics")?, "cablewatch_polls_total{status=\"ok\"}")?,
+                at: Instant::now(),
+            });
+            sleep(SAMPLE_EVERY);
+        }
+        profiler.join().expect("it does not panic").map(|()| samples)
+    })?;
+    report(options, &samples, &admin.text("/metrics")?, watch.memory("VmHWM")?)?;
+    watch.stop()?;
+    show.stop()
+}
+
+fn profile(options: &Options, admin: Endpoint) -> Result<()> {
+    for _ in 0..options.profiles {
+        ensure!(!admin.get("/debug/pprof/profile?seconds=1")?.is_empty(), "an empty profile");
+    }
+    let save =
+        |folder: &Path| admin.save_profile(Duration::from_secs(10), &folder.join("watch.pb.gz"));
+    options.save_profiles.as_deref().map_or(Ok(()), save)
+}
+
+/// The value of one series in Prometheus text.
+fn total(metrics: &str, series: &str) -> Result<f64> {
+    let value = metrics.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+    Ok(value.with_context(|| format!("no metric {series}"))?.parse()?)
+}
+
+fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Result<()> {
+    let (first, middle, last) =
+        (&samples[0], &samples[samples.len() / 2], &samples[samples.len() - 1]);
+    let (polls, cpu) = (last.polls - first.polls, (last.cpu - first.cpu).as_secs_f64());
+    let most_stale = samples.iter().map(|sample| sample.stale).max().unwrap_or_default();
+    let seconds = (last.at - first.at).as_secs_f64();
+    let resident = [first, middle, last].map(|sample| format!("{:.0}", mebibytes(sample.resident)));
+
+    let Options { devices, max_age, duration, profiles, .. } = options;
+    let mut table =
+        Table::new([&format!("watch: {devices} modems, max_age {max_age}, {duration}"), ""]);
+    table.add(["samples after the first cycle".into(), samples.len().to_string()]);
+    table.add(["stale devices, at the worst sample".into(), most_stale.to_string()]);
+    table.add(["polls a second".into(), format!("{:.0}", polls / seconds)]);
+    table.add(["CPU a poll, the store's included".into(), format!("{:.1} µs", cpu * 1e6 / polls)]);
+    table.add(["share of one core".into(), format!("{:.0}%", 100.0 * cpu / seconds)]);
+    table.add(["resident: first, middle, last".into(), format!("{} MiB", resident.join(", "))]);
+    table.add(["profiles taken".into(), profiles.to_string()]);
+    for (label, series) in [
+        ("polls skipped as late", "cablewatch_polls_skipped_total{reason=\"late\"}"),
+        ("timeouts", "cablewatch_snmp_timeouts_total"),
+        ("kernel drops", "cablewatch_snmp_kernel_drops_total"),
+    ] {
+        table.add([label.into(), total(metrics, series)?.to_string()]);
+    }
+    let mut targets = Targets::new();
+    targets.at_most(
+        "stale, at every sample",
+        0.1,
+        Some(100.0 * most_stale as f64 / f64::from(*devices)),
+        "%",
+    );
+    let allowed = if *devices > 250_000 { 512.0 } else { 256.0 };
+    targets.at_most("peak resident memory", allowed, Some(mebibytes(peak)), " MiB");
+    println!("\n{table}\n{targets}");
+    Ok(())
+}
