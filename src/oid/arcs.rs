@@ -81,12 +81,27 @@ pub(crate) fn push_arc(ber: &mut impl Extend<u8>, number: u64) {
 /// Byte order alone is wrong where arcs differ in length: 16383 is `ff 7f` and 16384 is `81 80 00`.
 #[inline]
 pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
-    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let same = 8 * words.take_while(|(a, b)| a == b).count();
+    let same = same + a[same..].iter().zip(&b[same..]).take_while(|(a, b)| a == b).count();
     let key = |ber: &[u8]| {
         let first = *ber.first()?;
         Some((ber.iter().take_while(|&&byte| byte & MORE != 0).count(), first))
     };
     key(&a[same..]).cmp(&key(&b[same..]))
+}
+
+/// The same as `a == b`, without a call to `memcmp` for the lengths that names and their tails have.
+#[inline(always)]
+pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            ..8 => a.iter().zip(b).all(|(a, b)| a == b),
+            ..=16 => {
+                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+            }
+            _ => a == b,
+        }
 }
 
 /// Whether `ber` is certainly valid and in its shortest form, tested eight bytes at a time.
@@ -97,17 +112,20 @@ pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
 pub(super) fn is_plain(ber: &[u8]) -> bool {
     const TOP: u64 = u64::from_ne_bytes([MORE; 8]);
     let Some(last) = ber.len().checked_sub(8) else { return false };
-    let doubts = |at: usize| {
+    #[inline(always)]
+    fn doubts_at(ber: &[u8], at: usize) -> u64 {
         let word = ber[at..].first_chunk().map_or(TOP, |&word| u64::from_le_bytes(word));
         let more = word & TOP;
         let two_in_a_row = more & more << 8;
         let maybe_padding = more & !((word & !TOP) + !TOP);
         maybe_padding | (two_in_a_row & two_in_a_row << 16)
-    };
+    }
     // Words at most five bytes apart see every run of four.
     let doubts = match last {
-        0..=10 => doubts(0) | doubts(last / 2) | doubts(last),
-        11..=100 => (0..last).step_by(5).fold(doubts(last), |all, at| all | doubts(at)),
+        0..=10 => doubts_at(ber, 0) | doubts_at(ber, last / 2) | doubts_at(ber, last),
+        11..=100 => {
+            (0..last).step_by(5).fold(doubts_at(ber, last), |all, at| all | doubts_at(ber, at))
+        }
         _ => return false,
     };
     doubts == 0 && ber[last + 7] & MORE == 0

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use crate::oid::OidBuf;
+use crate::{oid::OidBuf, snapshot::Layout};
 
 /// One thing to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +24,13 @@ pub enum Fetch {
 /// A plan learns how large its values and how long its columns usually are, so that replies are
 /// full but fit one Ethernet frame. Share one plan between similar devices.
 #[derive(Clone, Debug)]
-pub struct Plan(Arc<[Item]>);
+pub struct Plan(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    items: Box<[Item]>,
+    layout: Layout,
+}
 
 impl Plan {
     /// Compiles a plan. The order does not matter, and what lies inside another part is read once.
@@ -39,13 +45,18 @@ impl Plan {
             same || (earlier.kind.is_walked()
                 && later.root.as_oid().starts_with(earlier.root.as_oid()))
         });
-        Self(items.into())
+        let layout = Layout::new(items.iter().map(|item| &item.root));
+        Self(Arc::new(Compiled { items: items.into(), layout }))
     }
 
     /// In OID order, and none inside a walked one.
     #[inline]
     pub(super) fn items(&self) -> &[Item] {
-        &self.0
+        &self.0.items
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        &self.0.layout
     }
 }
 

@@ -28,7 +28,7 @@ mod write;
 pub use read::{Run, Runs, Snapshot, Values};
 pub use write::{SnapshotBuf, SnapshotBuilder};
 
-pub(crate) use write::RunWriter;
+pub(crate) use write::{Layout, RunWriter};
 
 /// The first byte of every snapshot.
 const VERSION: u8 = 1;

@@ -112,16 +112,10 @@ impl SnapshotBuilder {
                 .any(|(name, _)| name >= *root)
     }
 
-    /// Adds a run whose root is known to be after every root and name before it.
-    pub(crate) fn push_written(&mut self, root: &OidBuf, complete: bool, run: &RunWriter) {
-        self.push_body(root, complete, &run.body);
-    }
-
     fn push_body(&mut self, root: &OidBuf, complete: bool, body: &[u8]) {
         spell(&mut self.bytes, &mut self.last_root, root.as_ber());
-        varint::write(&mut self.bytes, (body.len() as u64) << 1 | u64::from(complete));
-        self.last_body = self.bytes.len();
-        self.bytes.extend_from_slice(body);
+        append_body(&mut self.bytes, complete, body);
+        self.last_body = self.bytes.len() - body.len();
     }
 
     /// The snapshot.
@@ -133,6 +127,50 @@ impl SnapshotBuilder {
 impl Default for SnapshotBuilder {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+#[inline]
+fn append_body(out: &mut Vec<u8>, complete: bool, body: &[u8]) {
+    varint::write(out, (body.len() as u64) << 1 | u64::from(complete));
+    out.extend_from_slice(body);
+}
+
+/// The roots of a plan's runs, spelled once for all its snapshots.
+#[derive(Debug)]
+pub(crate) struct Layout(Box<[Vec<u8>]>);
+
+impl Layout {
+    /// Each root must come after all the names that will be written under the one before.
+    pub(crate) fn new<'a>(roots: impl Iterator<Item = &'a OidBuf>) -> Self {
+        let mut last = Ber::new();
+        let spelled = |root: &OidBuf| {
+            let mut spelling = Vec::new();
+            spell(&mut spelling, &mut last, root.as_ber());
+            spelling
+        };
+        Self(roots.map(spelled).collect())
+    }
+
+    /// A snapshot, in one allocation, of a run for each root and whether it is complete.
+    pub(crate) fn fill<'a>(
+        &self,
+        runs: impl Iterator<Item = (&'a RunWriter, bool)> + Clone,
+    ) -> SnapshotBuf {
+        // A length takes at most five bytes, and writing one needs room for eight.
+        let size: usize = self
+            .0
+            .iter()
+            .zip(runs.clone())
+            .map(|(root, (run, _))| root.len() + 5 + run.len())
+            .sum();
+        let mut bytes = Vec::with_capacity(1 + size + 8);
+        bytes.push(VERSION);
+        for (root, (run, complete)) in self.0.iter().zip(runs) {
+            bytes.extend_from_slice(root);
+            append_body(&mut bytes, complete, &run.body);
+        }
+        SnapshotBuf(bytes)
     }
 }
 
@@ -153,25 +191,36 @@ pub(crate) struct RunWriter {
     tail: Ber,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SmallStep(u8);
+
 impl RunWriter {
-    /// Appends a cell if its name is after the last one, and says whether it did.
+    /// How much larger the last byte of `tail` is, if that is its only difference from the last name
+    /// and a small one. Most rows are like this, and such a tail is valid because the last one was.
     #[inline(always)]
-    pub(crate) fn push(&mut self, tail: &[u8], value: Value<'_>) -> bool {
-        // Most rows differ from the one before only in a slightly larger last byte.
-        if let ([before @ .., last], [new_before @ .., new_last]) = (&mut self.tail[..], tail)
-            && let step @ 1..=step::LARGEST = new_last.wrapping_sub(*last)
-            && before.iter().eq(new_before)
-        {
-            *last = *new_last;
-            cell::write(&mut self.body, step, value);
-            return true;
-        }
-        self.push_spelled(tail, value)
+    pub(crate) fn small_step_to(&self, tail: &[u8]) -> Option<SmallStep> {
+        let ([before @ .., last], [new_before @ .., new_last @ ..0x80]) = (&self.tail[..], tail)
+        else {
+            return None;
+        };
+        let step = new_last.wrapping_sub(*last);
+        ((1..=step::LARGEST).contains(&step) && oid::same_bytes(before, new_before))
+            .then_some(SmallStep(step))
     }
 
-    #[inline(never)]
-    fn push_spelled(&mut self, tail: &[u8], value: Value<'_>) -> bool {
-        if tail.is_empty() && self.body.is_empty() {
+    #[inline(always)]
+    pub(crate) fn push_step(&mut self, SmallStep(step): SmallStep, value: Value<'_>) {
+        if let Some(last) = self.tail.last_mut() {
+            *last += step;
+        }
+        cell::write(&mut self.body, step, value);
+    }
+
+    /// Appends a cell if its name is after the last one, and says whether it did.
+    pub(crate) fn push(&mut self, tail: &[u8], value: Value<'_>) -> bool {
+        if let Some(step) = self.small_step_to(tail) {
+            self.push_step(step, value);
+        } else if tail.is_empty() && self.body.is_empty() {
             cell::write(&mut self.body, step::ROOT, value);
         } else if oid::compare(tail, &self.tail).is_gt() {
             cell::write(&mut self.body, step::SPELLED, value);

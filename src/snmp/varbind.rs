@@ -41,9 +41,19 @@ impl<'a> Varbinds<'a> {
         self.rest.len()
     }
 
-    /// Reads a varbind that has short lengths, a plain name, and an ordinary number or string.
     #[inline(always)]
     fn usual(&mut self) -> Option<Varbind<'a>> {
+        let (name, value) = self.usual_if(Oid::plain)?;
+        Some(Varbind { name, value, oddities: Oddities::NONE })
+    }
+
+    /// Reads a varbind that has short lengths and an ordinary number or string, if `vouch` takes its
+    /// name's unchecked bytes. Otherwise nothing is consumed.
+    #[inline(always)]
+    pub(crate) fn usual_if<N>(
+        &mut self,
+        vouch: impl FnOnce(&'a [u8]) -> Option<N>,
+    ) -> Option<(N, Value<'a>)> {
         let &[tag::SEQUENCE, len @ ..0x80, tag::OID, name_len, ..] = self.rest else { return None };
         let (varbind, rest) = self.rest.split_at_checked(2 + usize::from(len))?;
         let (name, value) = varbind.get(4..)?.split_at_checked(name_len.into())?;
@@ -51,7 +61,7 @@ impl<'a> Varbinds<'a> {
         if usize::from(*value_len) != contents.len() {
             return None;
         }
-        let name = Oid::plain(name)?;
+        let name = vouch(name)?;
 
         // A number ends where its varbind does, so one load reads it whatever its width.
         let spare_bits = 64u32.wrapping_sub(8 * u32::from(*value_len));
@@ -68,7 +78,7 @@ impl<'a> Varbinds<'a> {
             _ => return None,
         };
         self.rest = rest;
-        Some(Varbind { name, value, oddities: Oddities::NONE })
+        Some((name, value))
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
     learned::Size,
     plan::{Item, Kind},
 };
-use crate::snapshot::{SnapshotBuf, SnapshotBuilder};
+use crate::snapshot::SnapshotBuf;
 
 /// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
 const KEPT_BYTES: usize = 16 * 1024;
@@ -82,20 +82,11 @@ impl Collection {
     /// Ends the poll, finished or not, and leaves the collection ready for another.
     pub(super) fn finish(&mut self, plan: &Plan) -> (SnapshotBuf, Option<Failure>, Learned) {
         let items = plan.items();
-        let mut size = 1;
-        let mut last_root: &[u8] = &[];
-        for (cursor, item) in self.cursors.iter_mut().zip(items) {
-            cursor.put_in_order(item);
-            // The root's new bytes and three lengths, with slack for the varint writer's wide stores.
-            let root = item.root.as_ber();
-            size += root.len() - root.iter().zip(last_root).take_while(|(a, b)| a == b).count();
-            size += cursor.run.len() + 8;
-            last_root = root;
-        }
-        let mut snapshot = SnapshotBuilder::with_capacity(size + 8);
+        self.cursors.iter_mut().zip(items).for_each(|(cursor, item)| cursor.put_in_order(item));
+        let snapshot =
+            plan.layout().fill(self.cursors.iter().map(|it| (&it.run, it.state == State::Done)));
         let (keep, mut depth) = (KEPT_BYTES / items.len().max(1), 0);
         for (cursor, item) in self.cursors.iter_mut().zip(items) {
-            snapshot.push_written(&item.root, cursor.state == State::Done, &cursor.run);
             depth = depth.max(teach(item, cursor));
             cursor.run.clear(keep);
         }
@@ -105,7 +96,7 @@ impl Collection {
         if self.cursors.len() > KEPT_CURSORS {
             (self.cursors, self.pending) = Default::default();
         }
-        (snapshot.finish(), self.failure.take(), self.learned)
+        (snapshot, self.failure.take(), self.learned)
     }
 }
 

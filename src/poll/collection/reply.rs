@@ -104,10 +104,15 @@ impl Collection {
         }
         for _ in 0..shape.repetitions {
             for &index in columns {
-                let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
                 let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
+                let is_walking = cursor.state == State::Walking;
+                if is_walking && cursor.take_next_row(item, &mut source.varbinds) {
+                    (used, self.values) = (used + 1, self.values + 1);
+                    continue;
+                }
+                let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
                 used += 1;
-                if cursor.state != State::Walking {
+                if !is_walking {
                     continue;
                 }
                 match cursor.walk(item, name, value, wire) {
