@@ -10,7 +10,8 @@ use pprof::{ProfilerGuard, ProfilerGuardBuilder};
 
 use super::Error;
 use super::recorder::Client;
-use super::stacks::{Stack, Stacks, Symbols, Weight};
+use super::stacks::{Stack, Stacks, Weight};
+use super::symbols::{Symbols, instructions};
 
 /// Samples per second of CPU time. Not 100, which would keep step with periodic work.
 const HERTZ: i32 = 99;
@@ -22,18 +23,20 @@ const BLOCKED_LIBRARIES: [&str; 2] = ["libgcc", "vdso"];
 pub(super) fn sample(duration: Duration, client: &Client) -> Result<Stacks, Error> {
     warm_up()?;
     let sampler = start(HERTZ)?;
-    client.wait(duration)?;
-    let report = sampler.report().build_unresolved().map_err(Error::failed("read the samples"))?;
+    let report = client.wait(duration).map(|()| sampler.report().build_unresolved());
     drop(sampler);
+    // Starting the sampler parses debug information, tens of megabytes that nothing here reads.
+    backtrace::clear_symbol_cache();
+    let report = report?.map_err(Error::failed("read the samples"))?;
 
-    let mut symbols = Symbols::default();
+    let samples = report.data.keys();
+    let symbols = Symbols::resolve(
+        samples.flat_map(|sample| instructions(sample.frames.iter().map(|frame| frame.ip))),
+    );
     let stacks = report.data.iter().map(|(sample, &count)| {
         let thread = String::from_utf8_lossy(&sample.thread_name[..sample.thread_name_length]);
-        // The first address is the interrupted instruction; the others are return addresses.
-        let addresses = (sample.frames.iter().enumerate())
-            .map(|(depth, frame)| frame.ip.saturating_add(usize::from(depth == 0)));
         Stack {
-            functions: symbols.functions(addresses),
+            functions: symbols.functions(instructions(sample.frames.iter().map(|frame| frame.ip))),
             thread: Some(thread.into()),
             weight: count as i64,
         }

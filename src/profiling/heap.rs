@@ -55,7 +55,8 @@ pub(super) fn snapshot() -> Result<Stacks, Error> {
 pub(super) fn snapshot() -> Result<Stacks, Error> {
     use std::time::{Duration, SystemTime};
 
-    use super::stacks::{Stack, Symbols, Weight};
+    use super::stacks::{Stack, Weight};
+    use super::symbols::{Symbols, instructions};
 
     let control = jemalloc_pprof::PROF_CTL.as_ref().map(|control| control.blocking_lock());
     let mut control = control.filter(|control| control.activated()).ok_or(Error::NotSetUp(
@@ -64,9 +65,11 @@ pub(super) fn snapshot() -> Result<Stacks, Error> {
     ))?;
     let dump = control.dump_profile().map_err(Error::failed("dump the heap profile to TMPDIR"))?;
 
-    let mut symbols = Symbols::default();
+    let symbols = Symbols::resolve(
+        dump.stacks.iter().flat_map(|(stack, _)| instructions(stack.addrs.iter().rev().copied())),
+    );
     let stacks = dump.stacks.iter().map(|(stack, _)| {
-        let mut functions = symbols.functions(stack.addrs.iter().rev().copied());
+        let mut functions = symbols.functions(instructions(stack.addrs.iter().rev().copied()));
         functions.drain(..allocator_depth(&functions));
         Stack { functions, thread: None, weight: stack.weight as i64 }
     });

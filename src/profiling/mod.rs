@@ -25,6 +25,7 @@ mod error;
 mod heap;
 mod recorder;
 mod stacks;
+mod symbols;
 mod timeline;
 mod trace;
 
