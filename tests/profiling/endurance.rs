@@ -89,7 +89,7 @@ fn three_profiles_under_load() {
 }
 
 #[test]
-#[ignore = "needs two minutes of every core"]
+#[ignore = "needs minutes of every core"]
 fn fifty_profiles_under_load() {
     survive(50);
 }
