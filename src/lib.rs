@@ -1,4 +1,22 @@
-//! SNMP at ISP scale, in very little memory and CPU.
+//! SNMP v1 and v2c at ISP scale, in very little memory and CPU.
+//!
+//! | To | Use |
+//! |---|---|
+//! | read one agent | [`Client`] |
+//! | poll a fleet | [`Poller`], with a [`Plan`]; see [`poll`] |
+//! | keep and read back a poll's values | [`Snapshot`] |
+//! | decode and encode messages yourself | [`snmp`] |
+//! | read UDP on many sockets | [`Connection`] and [`BufferPool`] |
+//! | parse and format identifiers | [`Oid`], [`PackedOid`] and [`Memo`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sim` (default) | simulated agents, in the module `sim` |
+//! | `serde` | `Serialize` and `Deserialize` for OIDs |
+//! | `profiling` | an axum router that serves profiles to `go tool pprof`, in the module `profiling` |
+//! | `heap-profile` | heap profiles too, from jemalloc |
 
 #![warn(missing_docs)]
 
@@ -17,3 +35,8 @@ pub use oid::{Memo, Oid, OidBuf, PackedOid};
 pub use poll::{Client, Fetch, Job, Plan, Poller, Target};
 pub use snapshot::{Snapshot, SnapshotBuf};
 pub use snmp::{Community, Message, Value, Version};
+
+/// Runs the README's example as a test.
+#[cfg(all(doctest, feature = "sim"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

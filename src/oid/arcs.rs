@@ -97,7 +97,7 @@ pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
         && match a.len() {
             ..8 => a.iter().zip(b).all(|(a, b)| a == b),
-            ..=16 => {
+            8..=16 => {
                 a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
             }
             _ => a == b,

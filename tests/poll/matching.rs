@@ -52,7 +52,7 @@ fn a_second_copy_of_a_reply_is_dropped() {
     let stats = network.engine.stats();
     assert_eq!(
         (outcome.snapshot, stats.retries, stats.strays),
-        (whole_modem(), 0, outcome.requests.into())
+        (whole_modem(), 0, u64::from(outcome.requests))
     );
 }
 
@@ -77,8 +77,8 @@ fn the_answer_to_the_first_try_is_accepted_after_the_retry_went_out() {
     let outcome = network.poll(&workload());
     assert_eq!((outcome.status(), outcome.snapshot), (Status::Ok, whole_modem()));
     // Each request was retried, smaller, and the retry's answer came too late to be of use.
-    assert_eq!(network.engine.stats().retries * 2, outcome.requests.into());
-    assert_eq!(network.engine.stats().strays * 2, outcome.requests.into());
+    assert_eq!(network.engine.stats().retries * 2, u64::from(outcome.requests));
+    assert_eq!(network.engine.stats().strays * 2, u64::from(outcome.requests));
 }
 
 #[test]

@@ -72,6 +72,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         };
         let stop = stop.shared();
         let folder = tempfile::Builder::new().prefix("cablewatch-demo-").tempdir()?;
+        // The profiler keeps a temporary file for as long as the process lives.
+        let _ = tempfile::env::override_temp_dir(folder.path());
         let simulator = Simulator::start(simulated).context("cannot start the simulator")?;
         let inventory = config.inventory.insert(folder.path().join("modems.csv"));
         super::sim::write_inventory(&simulator, File::create(inventory)?)?;

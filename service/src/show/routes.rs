@@ -43,6 +43,7 @@ pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, limits: &Limi
         .with_state(Arc::new(Shared { key_holders, source, api, lanes, limits: limits.clone() }))
 }
 
+#[tracing::instrument(level = "debug", skip_all)]
 async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let consumer = match shared.identify(&head) {
@@ -61,6 +62,7 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     respond(consumer, Format::Json, answer.await)
 }
 
+#[tracing::instrument(level = "debug", skip_all)]
 async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
     let consumer = match shared.identify(&head) {
         Ok(consumer) => consumer,

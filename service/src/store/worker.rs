@@ -158,6 +158,7 @@ impl Worker {
         outcome
     }
 
+    #[tracing::instrument(level = "debug", name = "commit", skip_all, fields(devices = batch.len()))]
     fn write(&mut self, batch: Batch, with_history: bool) -> Result<(), StoreError> {
         let Some(oldest) = batch.iter().map(|(_, waiting)| waiting.since).min() else {
             self.meters.lag(Duration::ZERO);
