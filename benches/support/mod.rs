@@ -14,7 +14,7 @@
 //! suite.finish();
 //! ```
 
-#![allow(dead_code, reason = "each benchmark uses its own part of the harness")]
+#![allow(dead_code, unused_imports, reason = "each benchmark uses its own part of the harness")]
 
 mod answer;
 mod ladder;

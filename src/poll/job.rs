@@ -68,7 +68,8 @@ impl<T> Job<T> {
             tag,
             group: None,
             learned: Learned::default(),
-            start_by: None, priority: 0,
+            start_by: None,
+            priority: 0,
         }
     }
 }

@@ -17,6 +17,10 @@ pub fn unzigzag(number: u32) -> i32 {
 /// Appends `number`, seven bits to a byte, the low bits first.
 #[inline(always)]
 pub fn write(out: &mut Vec<u8>, mut number: u64) {
+    // Lengths and counts nearly always fit one byte, so this branch is cheaper than the word below.
+    if number < 0x80 {
+        return out.push(number as u8);
+    }
     while number >> 56 != 0 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -35,6 +39,11 @@ pub fn write(out: &mut Vec<u8>, mut number: u64) {
 /// Reads one number off the front of `bytes`, unless they end first or it exceeds 64 bits.
 #[inline(always)]
 pub fn read(bytes: &mut &[u8]) -> Option<u64> {
+    // A predicted branch lets the next read start before this byte has been loaded.
+    if let [byte @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some((*byte).into());
+    }
     let word = bytes.first_chunk().map_or(MORE, |&word| u64::from_le_bytes(word));
     let last_bytes = !word & MORE;
     if last_bytes == 0 {

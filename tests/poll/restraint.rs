@@ -205,7 +205,8 @@ fn an_excused_stall_does_not_count_against_the_deadline() {
 
 #[test]
 fn waiting_jobs_start_in_order_of_priority() {
-    let mut network = Network::new(Agent::modem(), faithful).with(|it| it.limits.in_flight = cap(1));
+    let mut network =
+        Network::new(Agent::modem(), faithful).with(|it| it.limits.in_flight = cap(1));
     for (mut job, priority) in fleet(5, one_value()).zip([0, 2, 1, 2, 0]) {
         job.priority = priority;
         network.engine.submit(job);
