@@ -10,8 +10,9 @@ use std::{
 
 use pprof::{ProfilerGuard, ProfilerGuardBuilder, protos::Message};
 
-/// Samples a second. A prime, so that it does not beat with anything periodic.
-const FREQUENCY: i32 = 997;
+/// Samples a second. A prime, so that it does not beat with anything periodic. Linux delivers at
+/// most one sample a tick, which may be 100 a second, so a higher rate would understate every time.
+const FREQUENCY: i32 = 97;
 
 thread_local! {
     static ASKED: Cell<bool> = const { Cell::new(false) };

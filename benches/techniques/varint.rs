@@ -23,7 +23,7 @@ pub fn run(suite: &mut Suite) {
 
         let (name, heading) = (format!("varint/write/{id}"), format!("Write varints of {title}"));
         let mut ladder = suite.ladder(&name, &heading, "value", numbers.len());
-        ladder.rung_with("naive", || writing(&numbers, |out, number| write_naive(out, number)));
+        ladder.rung_with("naive", || writing(&numbers, write_naive));
         ladder.rung_with("integer-encoding", || writing(&numbers, write_with_crate));
         ladder.rung_with("ours", || writing(&numbers, write_ours));
         ladder.target("ours", Target::Faster(1.0, "integer-encoding"));
