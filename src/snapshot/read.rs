@@ -160,6 +160,19 @@ impl<'a> Values<'a> {
         Some((Arcs::of_tail(&self.name[self.root_len..]), value))
     }
 
+    /// The remaining values alone, for which no name is rebuilt.
+    #[inline]
+    pub fn without_names(self) -> impl Iterator<Item = Value<'a>> + use<'a> {
+        let mut rest = self.rest;
+        std::iter::from_fn(move || {
+            let (step, value) = cell::read(&mut rest)?;
+            if step == step::SPELLED {
+                varint::read(&mut rest).and_then(|_| cell::counted(&mut rest))?;
+            }
+            Some(value)
+        })
+    }
+
     #[inline(always)]
     fn advance(&mut self) -> Option<Value<'a>> {
         let (step, value) = cell::read(&mut self.rest)?;
@@ -193,6 +206,7 @@ fn respell(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<()> {
     let kept =
         usize::try_from(varint::read(bytes)?).ok().filter(|&kept| kept <= name.len() - fixed)?;
     name.truncate(fixed + kept);
-    name.extend_from_slice(cell::counted(bytes)?);
+    // A change is a byte or two, for which `extend_from_slice` would call `memmove` twice.
+    name.extend(cell::counted(bytes)?.iter().copied());
     Some(())
 }

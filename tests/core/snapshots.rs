@@ -52,6 +52,14 @@ proptest! {
         let snapshot = Snapshot::from_bytes(built.as_snapshot().as_bytes())?;
         prop_assert_eq!(&Vec::from_iter(snapshot.values()), &values);
         prop_assert_eq!(snapshot.runs().count(), table.len());
+        for run in snapshot.runs() {
+            prop_assert!(run.values().without_names().eq(run.values().map(|(_, value)| value)));
+            let mut indexed = run.values();
+            for (name, value) in run.values() {
+                let (index, same) = indexed.next_with_index().unwrap();
+                prop_assert_eq!((run.root().join(index)?, same), (name, value));
+            }
+        }
         for (name, value) in &values {
             prop_assert_eq!(snapshot.get(name.as_oid()), Some(*value));
         }

@@ -121,6 +121,11 @@ pub(super) struct RunNames<'a> {
 }
 
 impl<'a> RunNames<'a> {
+    /// The column that the run is, if it is exactly one, so that its values need no lookup.
+    pub(super) fn column(self, root: Oid<'_>) -> Option<&'a Entry> {
+        self.asked.filter(|entry| entry.object.access == Access::Column && entry.object.oid == root)
+    }
+
     #[inline]
     pub(super) fn find<'o>(self, oid: Oid<'o>) -> Option<Found<'a, 'o>> {
         let as_asked = || {

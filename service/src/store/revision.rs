@@ -56,6 +56,8 @@ impl Revision {
             let (name, period) = (wanted.name.as_str(), wanted.every);
             let old = codec::sections(&self.sections).find(|old| old.name == name);
             if let Some(values) = gather(wanted, &runs) {
+                // Checking the old bytes is the dearest step, and is for nothing without a counter.
+                let old = old.filter(|_| values.as_snapshot().runs().any(|run| has_counter(&run)));
                 let counters = old.and_then(|old| Some((old.moment, counters(old.snapshot)?)));
                 let predecessor = counters.as_ref().map(|(moment, counters)| Predecessor {
                     moment: *moment,
@@ -142,9 +144,12 @@ fn gather(section: &profile::Section, runs: &[Run<'_>]) -> Option<SnapshotBuf> {
 /// The runs of a stored snapshot that hold counters, if any do.
 fn counters(stored: &[u8]) -> Option<SnapshotBuf> {
     let runs = Snapshot::from_bytes(stored).ok()?.runs();
-    let runs: Vec<_> =
-        runs.filter(|run| run.values().any(|(_, value)| rate::is_counter(value))).collect();
+    let runs: Vec<_> = runs.filter(has_counter).collect();
     (!runs.is_empty()).then(|| copy(&runs))?
+}
+
+fn has_counter(run: &Run<'_>) -> bool {
+    run.values().without_names().any(rate::is_counter)
 }
 
 fn copy<'a>(runs: impl IntoIterator<Item = &'a Run<'a>>) -> Option<SnapshotBuf> {

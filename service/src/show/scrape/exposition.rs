@@ -7,7 +7,7 @@ use cablewatch::{OidBuf, Value};
 
 use super::text::{Line, header};
 use crate::{
-    profile::{Access, Found, IndexKind, IndexPart, IndexValue, Object},
+    profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
     show::{
         names::{self, Names},
         refusal::Refusal,
@@ -32,12 +32,22 @@ pub(super) fn render(device: &Device, names: &Names, now: Timestamp) -> Result<S
     runs.sort_by(|a, b| a.root().cmp(&b.root()));
 
     let (mut families, mut last) = (Families::default(), None::<OidBuf>);
-    for run in &runs {
-        let names = names.of_run(run.root());
+    for (position, run) in runs.iter().enumerate() {
+        let (names, root) = (names.of_run(run.root()), run.root());
         // Sections that were read under different versions of a profile can overlap.
+        let stands_alone = last.as_ref().is_none_or(|last| last.as_oid() < root)
+            && runs.get(position + 1).is_none_or(|next| !next.root().starts_with(root));
+        if let Some(Entry { object, index }) = names.column(root).filter(|_| stands_alone) {
+            let mut values = run.values();
+            while let Some((arcs, value)) = values.next_with_index() {
+                let oid = root.arcs().chain(arcs.clone());
+                families.add(oid, Some(Found { object, index, arcs }), value);
+            }
+            continue;
+        }
         let before = last.clone();
         for (oid, value) in run.values().skip_while(|(oid, _)| Some(oid) <= before.as_ref()) {
-            families.add(&oid, names.find(oid.as_oid()), value);
+            families.add(oid.as_oid().arcs(), names.find(oid.as_oid()), value);
             last = Some(oid);
         }
     }
@@ -103,7 +113,12 @@ struct Family<'a> {
 
 impl<'a> Families<'a> {
     #[inline]
-    fn add(&mut self, oid: &OidBuf, found: Option<Found<'a, '_>>, value: Value<'_>) {
+    fn add(
+        &mut self,
+        oid: impl Iterator<Item = u32>,
+        found: Option<Found<'a, '_>>,
+        value: Value<'_>,
+    ) {
         if value.is_exception() || matches!(value, Value::Null | Value::Invalid) {
             return;
         }
@@ -122,7 +137,7 @@ impl<'a> Families<'a> {
             }
             None => {
                 let mut line = Line::new(&mut self.unnamed, UNNAMED);
-                line.dotted_label("oid", oid.as_oid().arcs());
+                line.dotted_label("oid", oid);
                 write_value(&mut line, found.as_ref(), value, || "text");
             }
         }

@@ -1,7 +1,5 @@
 //! The syntax of Prometheus's text format, written without `fmt`.
 
-use cablewatch::oid::Arcs;
-
 /// Writes the lines that open a family. Prometheus's linter wants help for each.
 pub(super) fn header(out: &mut String, name: &str, kind: &str, help: &[&str]) {
     out.extend(["# HELP ", name, " "]);
@@ -42,7 +40,11 @@ impl<'a> Line<'a> {
         self.label_with(name, |out| out.push_str(itoa::Buffer::new().format(arc)))
     }
 
-    pub(super) fn dotted_label(&mut self, name: &str, arcs: Arcs<'_>) -> &mut Self {
+    pub(super) fn dotted_label(
+        &mut self,
+        name: &str,
+        arcs: impl Iterator<Item = u32>,
+    ) -> &mut Self {
         self.label_with(name, |out| {
             for (position, arc) in arcs.enumerate() {
                 out.push_str(if position == 0 { "" } else { "." });
