@@ -1,6 +1,6 @@
 //! snmp2, whose session is one connected socket. It has no walk, timeout or retry of its own.
 
-use std::{hint::black_box, time::Duration};
+use std::{hint::black_box, io, time::Duration};
 
 use anyhow::Result;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -25,9 +25,10 @@ impl Snmp2 {
         Ok(Self { workload: Workload::new(), packed })
     }
 
-    async fn column_by_column(&self, link: &mut Link<'_>) -> Option<Reading> {
+    async fn column_by_column(&self, link: &mut Link) -> Option<Reading> {
         let mut reading = Reading::default();
-        let (scalars, name): (Vec<_>, _) = (self.workload.scalars.iter().collect(), link.name);
+        let (scalars, name): (Vec<_>, _) =
+            (self.workload.scalars.iter().collect(), link.device.name);
         link.ask(&scalars, None, |mut reply| self.read_scalars(&mut reply, name, &mut reading))
             .await?;
         for (column, root) in self.workload.columns.iter().enumerate() {
@@ -41,8 +42,8 @@ impl Snmp2 {
         Some(reading)
     }
 
-    async fn all_at_once(&self, link: &mut Link<'_>) -> Option<Reading> {
-        let (mut reading, name) = (Reading::default(), link.name);
+    async fn all_at_once(&self, link: &mut Link) -> Option<Reading> {
+        let (mut reading, name) = (Reading::default(), link.device.name);
         let mut cursors: Vec<_> = self.workload.columns.iter().map(Cursor::at).collect();
         let (mut scalars, mut repetitions) = (&self.workload.before_scalars[..], FIRST_PACKED);
         while !cursors.is_empty() {
@@ -72,9 +73,7 @@ impl Snmp2 {
 
 impl Peer for Snmp2 {
     async fn poll(&self, device: Device, timeout: Duration) -> Result<Option<Reading>> {
-        let mut session =
-            AsyncSession::new_v2c(device.address, device.community.as_bytes(), 1).await?;
-        let mut link = Link { session: &mut session, name: device.name, timeout };
+        let mut link = Link { session: open(device).await?, device, timeout };
         Ok(match self.packed {
             true => self.all_at_once(&mut link).await,
             false => self.column_by_column(&mut link).await,
@@ -82,13 +81,17 @@ impl Peer for Snmp2 {
     }
 }
 
-struct Link<'a> {
-    session: &'a mut AsyncSession,
-    name: &'static str,
+async fn open(device: Device) -> io::Result<AsyncSession> {
+    AsyncSession::new_v2c(device.address, device.community.as_bytes(), 1).await
+}
+
+struct Link {
+    session: AsyncSession,
+    device: Device,
     timeout: Duration,
 }
 
-impl Link<'_> {
+impl Link {
     /// A GET, or a GETBULK with these non-repeaters and repetitions. `None` if no try was answered.
     async fn ask<T>(
         &mut self,
@@ -106,6 +109,8 @@ impl Link<'_> {
             if let Ok(Ok(reply)) = tokio::time::timeout(self.timeout, exchange).await {
                 return Some(read(reply.varbinds));
             }
+            // After a late reply, the old socket would answer every request with the one before.
+            self.session = open(self.device).await.ok()?;
         }
         None
     }
