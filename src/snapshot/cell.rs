@@ -3,7 +3,10 @@
 use std::net::IpAddr;
 
 use super::varint;
-use crate::{oid::Oid, snmp::Value};
+use crate::{
+    oid::Oid,
+    snmp::{Number, NumberKind, Value},
+};
 
 const INTEGER: u8 = 0;
 const OCTET_STRING: u8 = 1;
@@ -30,22 +33,24 @@ pub(super) mod step {
     pub const SPELLED: u8 = 15;
 }
 
-/// Appends a cell's first byte and its value. An exception is stored as `Invalid`.
 #[inline(always)]
-pub(super) fn write(out: &mut Vec<u8>, step: u8, value: Value<'_>) {
-    let (code, number) = match value {
-        Value::Integer(number) => (INTEGER, varint::zigzag(number).into()),
-        Value::Counter32(number) => (COUNTER32, number.into()),
-        Value::Gauge32(number) => (GAUGE32, number.into()),
-        Value::TimeTicks(number) => (TIME_TICKS, number.into()),
-        Value::Counter64(number) => (COUNTER64, number),
-        _ => return write_bytes(out, step, value),
+pub(super) fn write_number(out: &mut Vec<u8>, step: u8, Number { kind, bits }: Number) {
+    let (code, bits) = match kind {
+        NumberKind::Integer => (INTEGER, varint::zigzag(bits as i32).into()),
+        NumberKind::Counter32 => (COUNTER32, bits),
+        NumberKind::Gauge32 => (GAUGE32, bits),
+        NumberKind::TimeTicks => (TIME_TICKS, bits),
+        NumberKind::Counter64 => (COUNTER64, bits),
     };
     out.push(step << 4 | code);
-    varint::write(out, number);
+    varint::write(out, bits);
 }
 
-fn write_bytes(out: &mut Vec<u8>, step: u8, value: Value<'_>) {
+/// Appends a cell's first byte and its value. An exception is stored as `Invalid`.
+pub(super) fn write(out: &mut Vec<u8>, step: u8, value: Value<'_>) {
+    if let Some(number) = Number::of(value) {
+        return write_number(out, step, number);
+    }
     let mut put = |code: u8, bytes: &[u8]| {
         out.push(step << 4 | code);
         if matches!(code, OCTET_STRING | OPAQUE | OID) {

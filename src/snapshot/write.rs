@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     oid::{self, Ber, Oid, OidBuf},
-    snmp::Value,
+    snmp::{Number, Value},
 };
 
 /// A snapshot that owns its bytes.
@@ -209,17 +209,24 @@ impl RunWriter {
     }
 
     #[inline(always)]
-    pub(crate) fn push_step(&mut self, SmallStep(step): SmallStep, value: Value<'_>) {
+    pub(crate) fn push_number(&mut self, step: SmallStep, number: Number) {
+        let step = self.take_step(step);
+        cell::write_number(&mut self.body, step, number);
+    }
+
+    #[inline(always)]
+    fn take_step(&mut self, SmallStep(step): SmallStep) -> u8 {
         if let Some(last) = self.tail.last_mut() {
             *last += step;
         }
-        cell::write(&mut self.body, step, value);
+        step
     }
 
     /// Appends a cell if its name is after the last one, and says whether it did.
     pub(crate) fn push(&mut self, tail: &[u8], value: Value<'_>) -> bool {
         if let Some(step) = self.small_step_to(tail) {
-            self.push_step(step, value);
+            let step = self.take_step(step);
+            cell::write(&mut self.body, step, value);
         } else if tail.is_empty() && self.body.is_empty() {
             cell::write(&mut self.body, step::ROOT, value);
         } else if oid::compare(tail, &self.tail).is_gt() {

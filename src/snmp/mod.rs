@@ -38,3 +38,4 @@ pub use value::Value;
 pub use varbind::{Varbind, Varbinds};
 
 pub(crate) use message::response_id;
+pub(crate) use value::{Number, NumberKind};

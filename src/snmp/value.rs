@@ -100,6 +100,49 @@ impl<'a> Value<'a> {
     }
 }
 
+/// A value of an integer type. Unlike a [`Value`], it stays in two registers in the hottest loop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Number {
+    pub(crate) kind: NumberKind,
+    /// An `Integer` is sign-extended.
+    pub(crate) bits: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum NumberKind {
+    Integer,
+    Counter32,
+    Gauge32,
+    TimeTicks,
+    Counter64,
+}
+
+impl Number {
+    #[inline]
+    pub(crate) fn of(value: Value<'_>) -> Option<Self> {
+        let (kind, bits) = match value {
+            Value::Integer(number) => (NumberKind::Integer, i64::from(number) as u64),
+            Value::Counter32(number) => (NumberKind::Counter32, number.into()),
+            Value::Gauge32(number) => (NumberKind::Gauge32, number.into()),
+            Value::TimeTicks(number) => (NumberKind::TimeTicks, number.into()),
+            Value::Counter64(number) => (NumberKind::Counter64, number),
+            _ => return None,
+        };
+        Some(Self { kind, bits })
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(self) -> Value<'static> {
+        match self.kind {
+            NumberKind::Integer => Value::Integer(self.bits as i32),
+            NumberKind::Counter32 => Value::Counter32(self.bits as u32),
+            NumberKind::Gauge32 => Value::Gauge32(self.bits as u32),
+            NumberKind::TimeTicks => Value::TimeTicks(self.bits as u32),
+            NumberKind::Counter64 => Value::Counter64(self.bits),
+        }
+    }
+}
+
 /// Shows the value on one line that is safe for a terminal: text with anything unprintable escaped,
 /// other bytes in hex, and the type's name where there is no value.
 impl fmt::Display for Value<'_> {

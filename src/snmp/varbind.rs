@@ -3,7 +3,7 @@
 use std::{fmt, iter::FusedIterator, net::IpAddr};
 
 use super::{
-    DecodeError, Oddities, Oddity, Value, Version,
+    DecodeError, Number, NumberKind, Oddities, Oddity, Value, Version,
     ber::{self, Reader, tag},
 };
 use crate::oid::{Oid, OidError};
@@ -41,44 +41,77 @@ impl<'a> Varbinds<'a> {
         self.rest.len()
     }
 
+    /// The next varbind, if all its lengths are short and agree.
     #[inline(always)]
-    fn usual(&mut self) -> Option<Varbind<'a>> {
-        let (name, value) = self.usual_if(Oid::plain)?;
-        Some(Varbind { name, value, oddities: Oddities::NONE })
-    }
-
-    /// Reads a varbind that has short lengths and an ordinary number or string, if `vouch` takes its
-    /// name's unchecked bytes. Otherwise nothing is consumed.
-    #[inline(always)]
-    pub(crate) fn usual_if<N>(
-        &mut self,
-        vouch: impl FnOnce(&'a [u8]) -> Option<N>,
-    ) -> Option<(N, Value<'a>)> {
+    fn parts(&self) -> Option<Parts<'a>> {
         let &[tag::SEQUENCE, len @ ..0x80, tag::OID, name_len, ..] = self.rest else { return None };
         let (varbind, rest) = self.rest.split_at_checked(2 + usize::from(len))?;
         let (name, value) = varbind.get(4..)?.split_at_checked(name_len.into())?;
-        let [kind, value_len, contents @ ..] = value else { return None };
-        if usize::from(*value_len) != contents.len() {
-            return None;
-        }
-        let name = vouch(name)?;
+        let &[kind, value_len, ref contents @ ..] = value else { return None };
+        let last_word = u64::from_be_bytes(*varbind.last_chunk()?);
+        (usize::from(value_len) == contents.len()).then_some(Parts {
+            name,
+            kind,
+            contents,
+            last_word,
+            rest,
+        })
+    }
 
-        // A number ends where its varbind does, so one load reads it whatever its width.
-        let spare_bits = 64u32.wrapping_sub(8 * u32::from(*value_len));
-        let word = u64::from_be_bytes(*varbind.last_chunk()?).wrapping_shl(spare_bits);
-        let unsigned = word.wrapping_shr(spare_bits);
-        let narrow = || u32::try_from(unsigned).ok();
-        let value = match (*kind, contents.len()) {
-            (tag::INTEGER, 1..=4) => Value::Integer((word as i64 >> spare_bits) as i32),
-            (tag::COUNTER32, 1..=8) => Value::Counter32(narrow()?),
-            (tag::GAUGE32, 1..=8) => Value::Gauge32(narrow()?),
-            (tag::TIME_TICKS, 1..=8) => Value::TimeTicks(narrow()?),
-            (tag::COUNTER64, 1..=8) if self.version != Version::V1 => Value::Counter64(unsigned),
-            (tag::OCTET_STRING, _) => Value::OctetString(contents),
+    /// Reads a varbind that has a plain name, and an ordinary number or string.
+    #[inline(always)]
+    fn usual(&mut self) -> Option<Varbind<'a>> {
+        let parts = self.parts()?;
+        let name = Oid::plain(parts.name)?;
+        let value = match parts.kind {
+            tag::OCTET_STRING => Value::OctetString(parts.contents),
+            _ => parts.number(self.version)?.value(),
+        };
+        self.rest = parts.rest;
+        Some(Varbind { name, value, oddities: Oddities::NONE })
+    }
+
+    /// Reads a varbind that has an ordinary number, if `vouch` takes its name's unchecked bytes.
+    /// Otherwise nothing is consumed.
+    #[inline(always)]
+    pub(crate) fn next_number_if<N>(
+        &mut self,
+        vouch: impl FnOnce(&[u8]) -> Option<N>,
+    ) -> Option<(N, Number)> {
+        let parts = self.parts()?;
+        let read = (vouch(parts.name)?, parts.number(self.version)?);
+        self.rest = parts.rest;
+        Some(read)
+    }
+}
+
+struct Parts<'a> {
+    name: &'a [u8],
+    kind: u8,
+    contents: &'a [u8],
+    /// A number ends where its varbind does, so this one load holds it whatever its width.
+    last_word: u64,
+    rest: &'a [u8],
+}
+
+impl Parts<'_> {
+    /// The value, if it is a number with nothing odd about it.
+    #[inline(always)]
+    fn number(&self, version: Version) -> Option<Number> {
+        let len @ 1..=8 = self.contents.len() else { return None };
+        let spare_bits = 64 - 8 * len;
+        let word = self.last_word << spare_bits;
+        let (signed, unsigned) = ((word as i64 >> spare_bits) as u64, word >> spare_bits);
+        let is_narrow = unsigned <= u32::MAX.into();
+        let (kind, bits) = match self.kind {
+            tag::INTEGER if len <= 4 => (NumberKind::Integer, signed),
+            tag::COUNTER32 if is_narrow => (NumberKind::Counter32, unsigned),
+            tag::GAUGE32 if is_narrow => (NumberKind::Gauge32, unsigned),
+            tag::TIME_TICKS if is_narrow => (NumberKind::TimeTicks, unsigned),
+            tag::COUNTER64 if version != Version::V1 => (NumberKind::Counter64, unsigned),
             _ => return None,
         };
-        self.rest = rest;
-        Some((name, value))
+        Some(Number { kind, bits })
     }
 }
 

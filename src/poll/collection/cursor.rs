@@ -98,26 +98,25 @@ impl Cursor {
         self.state = if may_be_a_leaf { State::Exact } else { State::Done };
     }
 
-    /// Takes the next varbind if it is simply the next row, as nearly all are. Its name is then known
+    /// Takes the next varbind if it is simply the next row and a number, as nearly all are. Its name is then known
     /// by comparing it with the last one, and is never decoded.
     #[inline(always)]
     pub(super) fn take_next_row(&mut self, item: &Item, varbinds: &mut Varbinds<'_>) -> bool {
         let (root, before) = (item.root.as_ber(), varbinds.remaining());
         // A column out of order has an empty run, to which no step is small.
-        let Some((step, value)) = varbinds.usual_if(|name| {
+        let Some((step, number)) = varbinds.next_number_if(|name| {
             let (head, tail) = name.split_at_checked(root.len())?;
             self.run.small_step_to(tail).filter(|_| oid::same_bytes(head, root))
         }) else {
             return false;
         };
-        self.run.push_step(step, value);
+        self.run.push_number(step, number);
         self.rows += 1;
         self.wire += (before - varbinds.remaining()) as u64;
         true
     }
 
     /// Takes any varbind of a walk.
-    #[inline]
     pub(super) fn walk(
         &mut self,
         item: &Item,

@@ -1,6 +1,10 @@
 //! Reading a reply into the cursors of the items that its request held.
 
-use super::{Collection, Shape, State, cursor::Step, request::Operation};
+use super::{
+    Collection, Shape, State,
+    cursor::{Cursor, Step},
+    request::Operation,
+};
 use crate::{
     oid::Oid,
     poll::{
@@ -34,6 +38,48 @@ impl<'a> Source<'a> {
         let varbind = self.varbinds.next()?.map_err(|error| self.error = Some(error)).ok()?;
         self.oddities |= varbind.oddities;
         Some((varbind, before - self.varbinds.remaining()))
+    }
+}
+
+/// Which column each of a reply's repeated varbinds belongs to: they take turns.
+#[derive(Clone, Copy)]
+struct Turns<'a> {
+    columns: &'a [u32],
+    at: usize,
+    left: usize,
+}
+
+impl Turns<'_> {
+    #[inline(always)]
+    fn current(&self) -> Option<usize> {
+        self.columns.get(self.at).filter(|_| self.left > 0).map(|&index| index as usize)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.at = if self.at + 1 == self.columns.len() { 0 } else { self.at + 1 };
+        self.left -= 1;
+    }
+
+    /// Takes varbinds for as long as each is simply its column's next row, and counts them. This is
+    /// the poller's hottest loop: it stands alone and works on copies, so that it stays in registers.
+    #[inline(never)]
+    fn take_plain_rows(
+        &mut self,
+        items: &[Item],
+        cursors: &mut [Cursor],
+        varbinds: &mut Varbinds<'_>,
+    ) -> u32 {
+        let (mut turns, mut rest) = (*self, varbinds.clone());
+        while let Some(index) = turns.current()
+            && cursors[index].state == State::Walking
+            && cursors[index].take_next_row(&items[index], &mut rest)
+        {
+            turns.advance();
+        }
+        let taken = self.left - turns.left;
+        (*self, *varbinds) = (turns, rest);
+        taken as u32
     }
 }
 
@@ -102,34 +148,32 @@ impl Collection {
                 cursor.state = State::Exact;
             }
         }
-        for _ in 0..shape.repetitions {
-            for &index in columns {
-                let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
-                let is_walking = cursor.state == State::Walking;
-                if is_walking && cursor.take_next_row(item, &mut source.varbinds) {
-                    (used, self.values) = (used + 1, self.values + 1);
-                    continue;
+        let mut turns =
+            Turns { columns, at: 0, left: columns.len() * usize::from(shape.repetitions) };
+        loop {
+            let plain = turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
+            (used, self.values) = (used + plain, self.values + plain);
+            let Some(index) = turns.current() else { return used };
+            let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+            turns.advance();
+            used += 1;
+            let cursor = &mut self.cursors[index];
+            if cursor.state != State::Walking {
+                continue;
+            }
+            match cursor.walk(&items[index], name, value, wire) {
+                Step::Kept => self.values += 1,
+                Step::Ended => {}
+                Step::KeptOutOfOrder => {
+                    self.values += 1;
+                    source.oddities.insert(Oddity::OutOfOrder);
                 }
-                let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
-                used += 1;
-                if !is_walking {
-                    continue;
-                }
-                match cursor.walk(item, name, value, wire) {
-                    Step::Kept => self.values += 1,
-                    Step::Ended => {}
-                    Step::KeptOutOfOrder => {
-                        self.values += 1;
-                        source.oddities.insert(Oddity::OutOfOrder);
-                    }
-                    Step::Repeated => {
-                        source.oddities.insert(Oddity::RepeatedName);
-                        self.failure.get_or_insert(Failure::RepeatedName { name: name.to_buf() });
-                    }
+                Step::Repeated => {
+                    source.oddities.insert(Oddity::RepeatedName);
+                    self.failure.get_or_insert(Failure::RepeatedName { name: name.to_buf() });
                 }
             }
         }
-        used
     }
 
     /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
