@@ -33,6 +33,49 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
     whole().map_err(|cause| TextFileError { path: path.to_owned(), cause })
 }
 
+/// Where TOML is wrong and why, without quoting the line, which may hold a secret.
+///
+/// Text pasted from a web page or a word processor has characters that only look like TOML's. The
+/// parser then asks for what seems to be there already, so they are named instead.
+pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String) {
+    let offset = error.span().map_or(0, |span| span.start);
+    let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    let line = text.lines().nth(number).filter(|_| text.parse::<toml::Table>().is_err());
+    (offset, line.and_then(look_alike).unwrap_or(error.message().trim_end()).to_owned())
+}
+
+/// The first look-alike outside this line's strings and comment, or a string that one seems to end.
+fn look_alike(line: &str) -> Option<&'static str> {
+    const QUOTES: &str = "there is a typographic quotation mark; write \" or ' instead";
+    let is_quote = |character| matches!(character, '\u{2018}'..='\u{201f}' | '«' | '»');
+    let mut rest = line.chars();
+    while let Some(character) = rest.next() {
+        match character {
+            '#' => break,
+            '"' | '\'' => {
+                let string = rest.as_str();
+                loop {
+                    match rest.next() {
+                        None => return string.contains(is_quote).then_some(QUOTES),
+                        Some('\\') if character == '"' => drop(rest.next()),
+                        Some(end) if end == character => break,
+                        Some(_) => {}
+                    }
+                }
+            }
+            '\u{a0}' | '\u{2007}' | '\u{202f}' => {
+                return Some("there is a non-breaking space; write a plain space instead");
+            }
+            '\u{2000}'..='\u{200d}' | '\u{2060}' | '\u{3000}' => {
+                return Some("there is an unusual or invisible space; type the line again");
+            }
+            _ if is_quote(character) => return Some(QUOTES),
+            _ => {}
+        }
+    }
+    None
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
 pub struct TextFileError {

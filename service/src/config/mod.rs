@@ -53,11 +53,10 @@ impl Config {
     /// Reads a file. Paths in it count from its folder.
     pub fn read(path: &Path) -> Result<Self> {
         let text = text_file::read(path)?;
-        // The parser's own report quotes the line, which may hold a secret.
         let mut config: Self = toml::from_str(&text).map_err(|error| {
-            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-            anyhow!("{}, line {line}: {}", path.display(), error.message().trim_end())
+            let (offset, cause) = text_file::toml_fault(&text, &error);
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            anyhow!("{}, line {line}: {cause}", path.display())
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
         for path in config.paths().filter(|path| *path != Path::new("-")) {

@@ -10,6 +10,7 @@ use super::{
     SectionKind,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
 };
+use crate::text_file;
 
 const MAX_NAME: usize = 128;
 
@@ -23,7 +24,8 @@ pub(super) fn profile(
     known: &Catalogue,
 ) -> Result<Profile, ProfileError> {
     let syntax = |error: toml::de::Error| {
-        (error.span().map_or(0, |span| span.start), Cause::Syntax(error.message().to_owned()))
+        let (offset, cause) = text_file::toml_fault(text, &error);
+        (offset, Cause::Syntax(cause))
     };
     let resolver = Resolver { known, sections: Vec::new(), placed: Vec::new() };
     let profile =

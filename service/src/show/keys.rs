@@ -1,16 +1,18 @@
 //! API keys, and the consumers that they name. No error here quotes its input, which may be a key.
 
-use std::{env, fmt, fs::File, io::Read, path::Path};
+use std::{env, fmt, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
+
+use crate::text_file;
 
 pub(super) const VARIABLE: &str = "CABLEWATCH_API_KEYS";
 
 /// Refused keys are not rate-limited, so a key must be too long to guess.
 const SHORTEST: usize = 16;
 const LONGEST: usize = 128;
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FILE: usize = 1 << 20;
 
 /// A key padded with zeros, so that comparing it does not give away its length.
 type Padded = [u64; LONGEST / 8];
@@ -27,7 +29,8 @@ impl Keys {
     pub(super) fn load(file: Option<&Path>) -> Result<Self> {
         let mut keys = Self::default();
         if let Some(path) = file {
-            keys.add_file(path).with_context(|| format!("API keys in {}", path.display()))?;
+            let text = text_file::read(path).context("cannot read the API keys")?;
+            keys.add_file(&text).with_context(|| format!("API keys in {}", path.display()))?;
         }
         if let Some(text) = env::var_os(VARIABLE) {
             let text = text.to_string_lossy();
@@ -36,17 +39,15 @@ impl Keys {
         Ok(keys)
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<()> {
-        let mut text = String::new();
-        let len = File::open(path)?.take(LARGEST_FILE + 1).read_to_string(&mut text)?;
-        ensure!(len as u64 <= LARGEST_FILE, "the file is larger than 1 MiB");
-        self.add_all("line", text.trim_start_matches('\u{feff}').lines())
+    fn add_file(&mut self, text: &str) -> Result<()> {
+        ensure!(text.len() <= LARGEST_FILE, "the file is larger than 1 MiB");
+        self.add_all("line", text.lines())
     }
 
     fn add_all<'a>(&mut self, unit: &str, entries: impl Iterator<Item = &'a str>) -> Result<()> {
         let before = self.keys.len();
-        for (entry, number) in entries.map(str::trim).zip(1..) {
-            if !entry.is_empty() && !entry.starts_with('#') {
+        for (entry, number) in entries.map(without_comment).zip(1..) {
+            if !entry.is_empty() {
                 self.add(entry).with_context(|| format!("{unit} {number}"))?;
             }
         }
@@ -57,11 +58,16 @@ impl Keys {
 
     fn add(&mut self, entry: &str) -> Result<()> {
         let Some((name, key)) = entry.split_once('=') else { bail!("expected CONSUMER=KEY") };
-        let (name, key) = (name.trim(), key.trim().as_bytes());
+        let (name, key) = (name.trim(), without_quotes(key.trim()).as_bytes());
         ensure!(
             (1..=64).contains(&name.len())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
             "a consumer's name is 1 to 64 letters, digits, '-', '_' or '.'"
+        );
+        // These would otherwise become part of a key that no consumer has.
+        ensure!(
+            !key.iter().any(|byte| b",;\"'".contains(byte)),
+            "a key has no comma, semicolon or quotation mark; give each entry a line of its own"
         );
         let Some(padded) = pad(key) else {
             bail!("a key is {SHORTEST} to {LONGEST} printable ASCII characters without spaces")
@@ -100,6 +106,18 @@ impl fmt::Debug for Keys {
     }
 }
 
+/// A `#` starts a comment unless it is inside a word.
+fn without_comment(entry: &str) -> &str {
+    let starts_word = |&at: &usize| entry[..at].chars().next_back().is_none_or(char::is_whitespace);
+    let comment = entry.match_indices('#').map(|(at, _)| at).find(starts_word);
+    entry[..comment.unwrap_or(entry.len())].trim()
+}
+
+fn without_quotes(key: &str) -> &str {
+    let inside = |quote| key.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(key)
+}
+
 fn pad(key: &[u8]) -> Option<Padded> {
     (key.len() >= SHORTEST && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
     let mut bytes = [0; LONGEST];
@@ -133,12 +151,27 @@ mod tests {
     }
 
     #[test]
+    fn a_file_is_read_as_editors_and_shells_write_it() {
+        let text = "\u{feff}noc=\"secret-secret-one\" # theirs\rcare\u{a0}= secret#secret-two\t#\r";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [Vec::from(text), utf16] {
+            std::fs::write(&file, bytes).unwrap();
+            let keys = Keys::load(Some(file.path())).unwrap();
+            assert_eq!(keys.consumer_of(b"secret-secret-one"), Some(0));
+            assert_eq!(keys.consumer_of(b"secret#secret-two"), Some(1));
+        }
+    }
+
+    #[test]
     fn errors_give_the_line_and_never_the_key() {
         for (text, expected) in [
             ("secret-secret-secret", "line 1: expected CONSUMER=KEY"),
             ("\nnoc=secret", "line 2: a key is 16 to 128"),
             ("secret/secret+secret==", "line 1: a consumer's name"),
             ("a=secret-secret-one\nb=secret-secret-one", "line 2: this key is given twice"),
+            ("a=secret-secret-one,b=secret-secret-two", "line 1: a key has no comma"),
+            ("a=\"secret-secret-one", "line 1: a key has no comma, semicolon or quotation mark"),
             ("# none", "there is no CONSUMER=KEY line"),
         ] {
             let error = format!("{:#}", read(text).unwrap_err());

@@ -2,6 +2,7 @@
 
 mod device_id;
 mod inventory;
+mod pasted;
 mod profile;
 
 fn shown<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
