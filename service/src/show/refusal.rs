@@ -9,6 +9,8 @@ use axum::{
 
 use crate::units::{Size, Span};
 
+pub(super) const DAMAGED: &str = "this device's stored values are damaged";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Refusal {
     #[error("{0}")]

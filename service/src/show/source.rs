@@ -26,8 +26,6 @@ const REFRESH: Duration = Duration::from_millis(250);
 /// Counts are kept for this many times as long as they took, which bounds their share of a core.
 const COUNTS_KEPT_FACTOR: u32 = 10;
 const COUNTS_KEPT_AT_MOST: Duration = Duration::from_secs(2);
-/// A modem's record is about 1.5 KiB, and this much is rendered in well under a millisecond.
-const LIGHT_RECORD: usize = 16 << 10;
 
 /// What a query of the database reads, as the metrics tell it.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +40,7 @@ impl From<Detail> for Read {
     fn from(detail: Detail) -> Self {
         match detail {
             Detail::State => Self::States,
-            Detail::Record => Self::Records,
+            Detail::SmallRecord | Detail::Record => Self::Records,
         }
     }
 }
@@ -168,6 +166,11 @@ impl Database {
         })
     }
 
+    /// Names for no device in particular: they accept what any profile has.
+    pub(super) fn common_names(&self) -> Arc<Names> {
+        lock(&self.vocabulary).built_in()
+    }
+
     /// The names of a profile's objects. A device can come with a new profile between two refreshes.
     pub(super) fn names(&self, profile: &str) -> Arc<Names> {
         let known = lock(&self.vocabulary).of(profile);
@@ -205,30 +208,33 @@ impl Session {
         &self,
         kind: Read,
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, Stop> {
         self.database.queries[kind as usize].increment(1);
         self.database.with_reader(Some(self.deadline), query).map_err(|error| match error {
-            StoreError::Deadline => Refusal::OutOfTime(self.query_time),
-            StoreError::Locked => Refusal::Unavailable("another program has locked it"),
-            StoreError::Damaged(_) | StoreError::Database(_) => Refusal::Failed(error.to_string()),
-            _ => Refusal::Unavailable("it cannot be opened"),
+            StoreError::LargeRecord => Stop::TooHeavy,
+            StoreError::Deadline => Refusal::OutOfTime(self.query_time).into(),
+            StoreError::Locked => Refusal::Unavailable("another program has locked it").into(),
+            StoreError::Damaged(_) | StoreError::Database(_) => {
+                Refusal::Failed(error.to_string()).into()
+            }
+            _ => Refusal::Unavailable("it cannot be opened").into(),
         })
     }
 
     pub(super) fn device(&self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, Stop> {
-        let device = self.read(detail.into(), |reader| reader.device(id, detail))?;
-        device.iter().try_for_each(|device| self.check_weight(device))?;
-        Ok(device)
+        self.read(detail.into(), |reader| reader.device(id, detail))
     }
 
-    /// Sends a large record, such as a CMTS's, to the heavy lane.
-    pub(super) fn check_weight(&self, device: &Device) -> Result<(), Stop> {
-        let size = || device.record.sections().map(|section| section.size()).sum::<usize>();
-        (self.lane == Lane::Heavy || size() <= LIGHT_RECORD).then_some(()).ok_or(Stop::TooHeavy)
+    /// How to ask for records. A large one, such as a CMTS's, is read only in the heavy lane.
+    pub(super) fn records(&self) -> Detail {
+        match self.lane {
+            Lane::Light => Detail::SmallRecord,
+            Lane::Heavy => Detail::Record,
+        }
     }
 
     /// The fleet's counts. Requests that come during a scan wait for it, and share it.
-    pub(super) fn counts(&self) -> Result<Counts, Refusal> {
+    pub(super) fn counts(&self) -> Result<Counts, Stop> {
         let mut kept = lock(&self.database.counts);
         let started = Instant::now();
         if let Some((counts, _)) = kept.filter(|&(_, until)| started < until) {

@@ -64,7 +64,7 @@ pub struct Device {
     pub collected_at: Option<Timestamp>,
     /// The watcher's `max_age`, read together with the device.
     pub max_age: Duration,
-    /// Empty unless it was read with [`Detail::Record`].
+    /// Empty if it was read with [`Detail::State`].
     pub record: Record,
 }
 
@@ -86,6 +86,9 @@ pub struct Tag {
 pub enum Detail {
     /// Everything but the record, whose pages stay untouched.
     State,
+    /// The record too, but one of over 16 KiB is left unread and gives
+    /// [`StoreError::LargeRecord`](super::StoreError::LargeRecord).
+    SmallRecord,
     Record,
 }
 
@@ -105,6 +108,14 @@ pub struct Page {
     /// The key of the last device of the page before.
     pub after: Option<Key>,
     pub limit: usize,
+}
+
+/// The first rows of a result: as many as were asked for, or fewer once their records pass 16 MiB.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stretch<T> {
+    pub rows: Vec<T>,
+    /// Whether the result goes on after them.
+    pub has_more: bool,
 }
 
 /// How many devices there are, and in what state.

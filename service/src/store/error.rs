@@ -30,6 +30,8 @@ pub enum StoreError {
     KeyClash { first: String, second: String },
     #[error("the query ran past its deadline")]
     Deadline,
+    #[error("a record is larger than the query allows")]
+    LargeRecord,
     #[error("the database is locked by another program")]
     Locked,
     #[error("the database or its disk is full")]

@@ -14,13 +14,12 @@ mod reader;
 mod record;
 mod revision;
 mod settings;
-mod size;
 mod sqlite;
 mod time;
 mod worker;
 mod writer;
 
-pub use device::{Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Tag};
+pub use device::{Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Stretch, Tag};
 pub use error::StoreError;
 pub use input::{FleetSource, Member, Poll, PreviousRun};
 pub use key::Key;

@@ -23,6 +23,8 @@ pub(super) struct Queue {
     waiting: BTreeMap<Key, Waiting>,
     /// Where the next batch starts, so that a backlog starves no part of the fleet.
     cursor: Key,
+    /// The devices of the batch that is being written, in key order.
+    taken: Vec<Key>,
     /// These two include the batch that is being written.
     bytes: usize,
     polls: usize,
@@ -65,7 +67,9 @@ impl Queue {
         let (key, size) = (poll.key, size(&poll));
         let Some(waiting) = self.waiting.get_mut(&key) else {
             // The last eighth is kept so that devices already here can still get newer polls in.
-            if self.bytes + size > self.limit - self.limit / 8 && self.polls > 0 {
+            let fits = self.bytes + size <= self.limit - self.limit / 8
+                || self.bytes + size <= self.limit && self.taken.binary_search(&key).is_ok();
+            if !fits && self.polls > 0 {
                 self.lost.overflowed += 1;
             } else {
                 (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
@@ -94,10 +98,14 @@ impl Queue {
         if let Some((last, _)) = batch.last() {
             self.cursor = last.successor().unwrap_or_default();
         }
+        self.taken.clear();
+        self.taken.extend(batch.iter().map(|(key, _)| *key));
+        self.taken.sort();
         batch
     }
 
     pub fn release(&mut self, batch: &Batch) {
+        self.taken.clear();
         for poll in batch.iter().flat_map(|(_, waiting)| &waiting.polls) {
             (self.bytes, self.polls) = (self.bytes - size(poll), self.polls - 1);
         }
@@ -142,4 +150,38 @@ fn obsolete(polls: &[Poll]) -> Vec<usize> {
         covered.len() == before
     };
     (0..=earlier.len()).rev().filter(adds_nothing).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use cablewatch::snapshot::SnapshotBuilder;
+
+    use super::*;
+    use crate::{
+        profile::Profile,
+        store::{Status, Timestamp},
+    };
+
+    #[test]
+    fn a_full_queue_takes_a_newer_poll_of_a_device_that_is_being_written() {
+        let profile = Arc::new(Profile::from_toml("name = 'a'\ninclude = ['system']").unwrap());
+        let poll = |key, millis| Poll {
+            key: Key::new(key),
+            started: Timestamp::from_millis(millis),
+            status: Status::Timeout,
+            error: None,
+            profile: profile.clone(),
+            snapshot: SnapshotBuilder::new().finish(),
+        };
+        let (mut queue, now) = (Queue::new(8 * size(&poll(0, 0))), Instant::now());
+        (0..7).for_each(|key| queue.push(poll(key, 1), now));
+        let batch = queue.take(2);
+        queue.push(poll(9, 2), now);
+        queue.push(poll(1, 2), now);
+        queue.restore(batch);
+        assert_eq!(queue.take_losses(), Losses { superseded: 1, overflowed: 1 });
+        assert_eq!(queue.waiting[&Key::new(1)].polls[0].started.as_millis(), 2);
+    }
 }

@@ -3,12 +3,12 @@
 use std::{ops::RangeInclusive, time::Instant};
 
 use super::{
-    Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Settings, StoreError, Timestamp,
-    sqlite::Queries,
+    Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Settings, StoreError, Stretch,
+    Timestamp, sqlite::Queries,
 };
 use crate::{device_id::DeviceId, profile::Profile};
 
-/// Rows that a stream reads in one transaction.
+/// The most rows that a stream reads in one transaction.
 const CHUNK: usize = 256;
 
 /// One read-only connection. It changes no stored data, and holds no transaction between calls.
@@ -51,17 +51,17 @@ impl Reader {
         page: Page,
         detail: Detail,
         now: Timestamp,
-    ) -> Result<Vec<Device>, StoreError> {
+    ) -> Result<Stretch<Device>, StoreError> {
         self.0.devices(filter, page, detail, now)
     }
 
-    /// The first `limit` points of a device's history in `range`, oldest first.
+    /// Up to `limit` points of a device's history in `range`, oldest first.
     pub fn history(
         &mut self,
         id: &DeviceId,
         range: RangeInclusive<Timestamp>,
         limit: usize,
-    ) -> Result<Vec<HistoryPoint>, StoreError> {
+    ) -> Result<Stretch<HistoryPoint>, StoreError> {
         id.with_text(|id| self.0.history(id, &range, limit))
     }
 
@@ -69,7 +69,8 @@ impl Reader {
     pub fn all_devices(&mut self) -> impl Iterator<Item = Result<Device, StoreError>> {
         stream(None, move |after: &mut Option<Key>| {
             let page = Page { after: *after, limit: CHUNK };
-            let devices = self.devices(&Filter::default(), page, Detail::Record, Timestamp::MIN)?;
+            let devices =
+                self.devices(&Filter::default(), page, Detail::Record, Timestamp::MIN)?.rows;
             *after = devices.last().map(|device| device.key);
             Ok((!devices.is_empty()).then_some(devices))
         })

@@ -24,6 +24,11 @@ impl Record {
         }
     }
 
+    /// The bytes that it holds.
+    pub(super) fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Whether the stored bytes failed their checksum. There are then no sections until the next poll.
     pub fn is_damaged(&self) -> bool {
         self.damaged

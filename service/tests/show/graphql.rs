@@ -257,3 +257,27 @@ fn a_repeated_query_answers_for_its_own_id_and_variables() {
     }
     show.client().query_with(variable, json!({"id": true})).is_error(200, "ID");
 }
+
+#[test]
+fn an_unknown_name_is_an_error_even_where_nothing_matches() {
+    let (world, _watch) = World::with_devices(2);
+    let show = world.show();
+    for selection in [
+        r#"device(id: "nobody") { values(oids: $oids) { oid } }"#,
+        r#"devices(group: "none") { edges { node { ... { rows(oids: $oids) { index } } } } }"#,
+        r#"device(id: "00:00:5e:00:53:01") { history { values(oids: $oids) { oid } } }"#,
+    ] {
+        let query = format!("query ($oids: [String!]!) {{ {selection} }}");
+        let ask = |oids| show.client().query_with(&query, json!({"oids": oids}));
+        ask(json!(["sysUpTime", "peerLoad.7", "ports", "IF-MIB::ifInOctets.3", "1.3.6"])).data();
+        ask(json!(["sysDescr", "sysUptime"])).is_error(200, "did you mean sysUpTime?");
+        ask(json!("sysUptime")).is_error(200, "sysUptime");
+    }
+}
+
+#[test]
+fn an_argument_that_does_not_parse_gives_no_data() {
+    let (world, _watch) = World::with_devices(2);
+    let query = r#"{ device(id: "cm-0") { id history(from: "yesterday") { at } } }"#;
+    world.show().client().query(query).is_error(200, "expected a time");
+}

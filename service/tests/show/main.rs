@@ -5,5 +5,6 @@ mod consumers;
 mod graphql;
 mod lifecycle;
 mod limits;
+mod records;
 mod scrape;
 mod world;

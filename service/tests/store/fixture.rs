@@ -33,7 +33,7 @@ fn a_version_1_database_opens_with_its_values_and_history() {
     assert_eq!(device(&mut reader, "1.2.3").status, Status::Pending);
     assert_eq!(reader.profiles().unwrap()[0].sections.len(), 3);
 
-    let history = reader.history(&MODEM.parse().unwrap(), ALWAYS, 9).unwrap();
+    let history = reader.history(&MODEM.parse().unwrap(), ALWAYS, 9).unwrap().rows;
     assert_eq!(Vec::from_iter(history.iter().map(|point| point.at)), [0, 20, 40, 60].map(at));
     assert_eq!(readings(&history[1].record, "ports")[1], (Counter32(2000), Some(100.0)));
 

@@ -13,7 +13,7 @@ const ALL: Page = Page { after: None, limit: usize::MAX };
 const ODD: &str = "a.b \"c\" \\ '\n[0]";
 
 fn matching(store: &mut Store, filter: Filter) -> String {
-    let devices = store.reader.devices(&filter, ALL, Detail::State, at(40)).unwrap();
+    let devices = store.reader.devices(&filter, ALL, Detail::State, at(40)).unwrap().rows;
     let mut ids: Vec<_> = devices.into_iter().map(|device| device.id).collect();
     ids.sort();
     ids.concat()
@@ -114,7 +114,7 @@ fn a_page_continues_after_its_cursor() {
     let mut store = Store::new(&ids(10));
     let mut page = |after, limit| {
         let page = Page { after, limit };
-        store.reader.devices(&Filter::default(), page, Detail::Record, at(0)).unwrap()
+        store.reader.devices(&Filter::default(), page, Detail::Record, at(0)).unwrap().rows
     };
     let all = page(None, 99);
     assert_eq!(page(Some(all[3].key), 4), all[4..8]);
@@ -157,4 +157,16 @@ fn closing_flushes_and_the_next_writer_learns_of_the_run() {
     let (max_age, interval) = (Duration::from_secs(33), Duration::from_secs(20));
     assert_eq!(writer.previous_run(), Some(PreviousRun { max_age, interval, last_attempt: at(9) }));
     assert!(!writer.is_ready());
+}
+
+#[test]
+fn a_large_record_is_refused_where_only_small_ones_are_wanted() {
+    let mut store = Store::new(&["small", "large", "pending"]);
+    store.write([large("small", 0), reading("large", 0, &EVERYTHING, &[7; 9000])]);
+    for id in ["small", "pending"] {
+        let device = store.reader.device(&id.parse().unwrap(), Detail::SmallRecord).unwrap();
+        assert_eq!(device, Some(store.device(id)));
+    }
+    let refused = store.reader.device(&"large".parse().unwrap(), Detail::SmallRecord);
+    assert!(matches!(refused, Err(StoreError::LargeRecord)));
 }

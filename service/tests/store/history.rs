@@ -32,11 +32,11 @@ fn each_device_gets_one_point_a_step_and_the_cycles_share_them() {
     assert_eq!(store.reader.all_history(at(120)..=at(220)).count(), 600);
 
     let id = "cm-7".parse().unwrap();
-    let own = store.reader.history(&id, ALWAYS, 9).unwrap();
+    let own = store.reader.history(&id, ALWAYS, 9).unwrap().rows;
     assert_eq!((own.len(), own[1].at.since(own[0].at).as_secs()), (2, 120));
     assert_eq!(readings(&own[1].record, "ports")[1].1, Some(100.0));
-    assert_eq!(store.reader.history(&id, ALWAYS, 1).unwrap(), own[..1]);
-    assert_eq!(store.reader.history(&id, own[1].at..=own[1].at, 9).unwrap(), own[1..]);
+    assert_eq!(store.reader.history(&id, ALWAYS, 1).unwrap().rows, own[..1]);
+    assert_eq!(store.reader.history(&id, own[1].at..=own[1].at, 9).unwrap().rows, own[1..]);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn old_slices_expire_and_failed_polls_leave_gaps() {
     assert_eq!(rows, Ok(3));
 
     store.list(Fleet::of(&["b"]));
-    let kept = store.reader.history(&"a".parse().unwrap(), ALWAYS, 9).unwrap();
+    let kept = store.reader.history(&"a".parse().unwrap(), ALWAYS, 9).unwrap().rows;
     assert_eq!((kept.len(), &kept[0].address), (3, &None));
 }
 
@@ -115,4 +115,34 @@ fn history_can_be_turned_off() {
     assert_eq!(points(&mut store.reader), []);
     let predicted = predict(&store.settings, 100, 2000, Duration::from_secs(20));
     assert_eq!((predicted.history, predicted.history_span), (Size(0), Duration::ZERO));
+}
+
+#[test]
+fn history_expires_while_no_polls_arrive() {
+    let mut store = Store::with(&["a"], |it| {
+        (it.history.step, it.history.keep) = (Span::seconds(1), Span::seconds(1));
+    });
+    store.write([Poll { started: Timestamp::now(), ..good("a", 0) }]);
+    let slices = store.sql().query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
+    assert_eq!(slices, Ok(1));
+    wait_for(|| points(&mut store.reader).is_empty());
+}
+
+#[test]
+fn streams_of_large_records_are_whole() {
+    let (ids, text) = (ids(100), vec![7; 100_000]);
+    let mut store = Store::with(&ids, |it| it.history.step = Span::seconds(20));
+    store.write(ids.iter().map(|id| reading(id, 0, &EVERYTHING, &text)));
+    let page = Page { after: None, limit: 100 };
+    let first = store.reader.devices(&Filter::default(), page, Detail::Record, at(0)).unwrap();
+    assert_eq!((first.rows.len(), first.has_more), (84, true));
+    assert_eq!(store.reader.all_devices().map(Result::unwrap).count(), 100);
+
+    // A stream that has lost its rows gives only the chunk that it holds.
+    assert_eq!(points(&mut store.reader).len(), 100);
+    let sql = store.sql();
+    let mut stream = store.reader.all_history(ALWAYS);
+    stream.next().unwrap().unwrap();
+    sql.execute_batch("DELETE FROM history").unwrap();
+    assert_eq!(stream.count(), 83);
 }

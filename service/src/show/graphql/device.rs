@@ -5,12 +5,12 @@ use async_graphql::{Context, ID, Object, Result};
 use super::{
     survey::page_size,
     types::{DateTime, Status, Tag},
-    value::{Row, Stored, Value, weight},
+    value::{Row, Stored, Value, check_oids, weight},
     visit::Visit,
 };
 use crate::{
     show::source::Read,
-    store::{self, HistoryPoint, Timestamp},
+    store::{self, HistoryPoint, Stretch, Timestamp},
 };
 
 pub(super) struct Device(pub(super) store::Device);
@@ -112,10 +112,18 @@ impl Device {
                 from.map_or(Timestamp::MIN, |it| it.0)..=to.map_or(Timestamp::MAX, |it| it.0);
             let limit = page_size(first.map(Into::into), &visit.limits)?;
             let id = self.0.id.parse().map_err(|error| format!("{error}"))?;
-            let points =
+            let Stretch { rows: points, has_more } =
                 visit.session.read(Read::History, |reader| reader.history(&id, range, limit))?;
-            visit.count_reads(points.len());
-            visit.count_values(points.len() * weight(context.field()))?;
+            let found = points.len();
+            visit.count_reads(found);
+            // A list has no `hasNextPage`, so a short one would pass for the end.
+            if has_more && found < limit {
+                let advice = format!("ask for {found} at a time with `first`");
+                return Err(format!("this device's samples are too large; {advice}").into());
+            } else if found == 0 {
+                check_oids(visit, context.field())?;
+            }
+            visit.count_values(found * weight(context.field()))?;
             Ok(points.into_iter().map(|point| Sample { device: &self.0, point }).collect())
         })
     }

@@ -24,7 +24,7 @@ use self::{
 use super::{
     consumer::Ticket,
     lane::{Job, Lane, Stop},
-    refusal::Refusal,
+    refusal::{DAMAGED, Refusal},
     settings::Limits,
     source::{Session, Source},
 };
@@ -128,6 +128,11 @@ impl Execution {
         let response = schema.execute(request.data(visit.clone())).await;
         self.ticket.has_used(visit.reads());
         visit.aborted().map_or(Ok(()), Err)?;
+        // An argument that does not parse fails only its own field, and would leave half an answer.
+        if response.errors.iter().any(|error| error.message != DAMAGED) {
+            let faults = response.errors.into_iter().filter(|error| error.message != DAMAGED);
+            return Ok(Response::from_errors(faults.collect()));
+        }
         if let Some((shape, document)) = to_keep.filter(|_| response.is_ok()) {
             api.documents.keep(shape, document);
         }

@@ -6,12 +6,13 @@ use super::{
     device::Device,
     survey::{SEARCH_COST, page_size},
     types::{Status, Tag},
+    value::check_oids,
     visit::{Abort, Visit},
 };
 use crate::{
     device_id::DeviceId,
     show::source::Read,
-    store::{self, Counts, Detail, Filter, Key, Page},
+    store::{self, Counts, Detail, Filter, Key, Page, Stretch},
 };
 
 const MOST_TAGS: usize = 16;
@@ -23,9 +24,13 @@ impl Query {
     /// One device, or null if the inventory has none with this id. A MAC may be in any notation.
     async fn device(&self, context: &Context<'_>, id: ID) -> Result<Option<Device>> {
         Visit::resolve(context, |visit| {
-            let detail = detail(&[context.look_ahead()]);
+            let detail = detail(visit, &[context.look_ahead()]);
             visit.count_reads(1);
-            Ok(visit.session.device(&device_id(&id)?, detail)?.map(Device))
+            let device = visit.session.device(&device_id(&id)?, detail)?;
+            if device.is_none() {
+                check_oids(visit, context.field())?;
+            }
+            Ok(device.map(Device))
         })
     }
 
@@ -39,7 +44,7 @@ impl Query {
         status: Option<Status>,
         stale: Option<bool>,
         tags: Option<Vec<Tag>>,
-        #[graphql(desc = "The size of the page: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "The most devices in the page: 100 unless given.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<DeviceConnection> {
         Visit::resolve(context, |visit| {
@@ -54,24 +59,24 @@ impl Query {
                 return Err(format!("a filter has at most {MOST_TAGS} tags").into());
             }
             let size = page_size(first.map(Into::into), &visit.limits)?;
-            // The one more tells whether there is another page.
-            let page = Page { after: after.as_deref().map(key).transpose()?, limit: size + 1 };
+            let page = Page { after: after.as_deref().map(key).transpose()?, limit: size };
             let ahead = context.look_ahead();
-            let detail = detail(&[ahead.field("nodes"), ahead.field("edges").field("node")]);
+            let detail = detail(visit, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
 
             let session = &visit.session;
             let read = session.read(Read::from(detail), |reader| {
                 reader.devices(&filter, page, detail, session.now)
             });
-            let found = read.as_ref().map_or(0, Vec::len);
-            visit.count_reads(found.min(size).max(1) + search_cost);
-            let mut devices = read?;
-            devices.truncate(size);
-            devices.iter().try_for_each(|device| session.check_weight(device))?;
+            let found = read.as_ref().map_or(0, |it| it.rows.len());
+            visit.count_reads(found.max(1) + search_cost);
+            let Stretch { rows, has_more } = read?;
+            if rows.is_empty() {
+                check_oids(visit, context.field())?;
+            }
             Ok(DeviceConnection {
-                devices: devices.into_iter().map(Device).collect(),
+                devices: rows.into_iter().map(Device).collect(),
                 has_previous_page: page.after.is_some(),
-                has_next_page: found > size,
+                has_next_page: has_more,
             })
         })
     }
@@ -86,10 +91,10 @@ impl Query {
 }
 
 /// Records are read only if one of these selections of a device needs them.
-fn detail(devices: &[Lookahead<'_>]) -> Detail {
+fn detail(visit: &Visit, devices: &[Lookahead<'_>]) -> Detail {
     let needs_record =
         |it: &Lookahead<'_>| it.field("values").exists() || it.field("rows").exists();
-    if devices.iter().any(needs_record) { Detail::Record } else { Detail::State }
+    if devices.iter().any(needs_record) { visit.session.records() } else { Detail::State }
 }
 
 fn device_id(id: &ID) -> Result<DeviceId, Abort> {

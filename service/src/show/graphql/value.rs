@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use async_graphql::{Context, Object, Result, SelectionField, SimpleObject};
+use async_graphql::{
+    Context, Object, Result, SelectionField, ServerError, SimpleObject, Value as Argument,
+};
 use cablewatch::{Oid, OidBuf};
 
 use super::{
@@ -11,7 +13,10 @@ use super::{
 };
 use crate::{
     profile::{Format, Found},
-    show::names::{self, Names},
+    show::{
+        names::{self, Names},
+        refusal::DAMAGED,
+    },
     store::{Device, Rates, Reading, Record, Timestamp},
 };
 
@@ -34,8 +39,12 @@ impl<'a> Stored<'a> {
         oids: Option<&[String]>,
     ) -> Result<Vec<Value<'a>>> {
         let values = Visit::resolve(context, |visit| self.select(visit, context.field(), oids))?;
-        // Unlike a fault in the query, this spoils only one device of a page.
-        values.ok_or_else(|| "this device's stored values are damaged".into())
+        // Returning the error would leave the field out, which its type does not allow.
+        Ok(values.unwrap_or_else(|| {
+            let error = ServerError::new(DAMAGED, Some(context.item.pos));
+            context.add_error(context.set_error_path(error));
+            Vec::new()
+        }))
     }
 
     pub(super) fn rows(&self, context: &Context<'_>, oids: &[String]) -> Result<Vec<Row<'a>>> {
@@ -84,6 +93,23 @@ impl<'a> Stored<'a> {
         values.dedup_by(|a, b| a.reading.oid == b.reading.oid);
         Ok((!self.record.is_damaged()).then_some(values))
     }
+}
+
+/// Checks every `oids` below a field that found nothing, where no resolver will look at them.
+pub(super) fn check_oids(visit: &Visit, field: SelectionField<'_>) -> Result<(), Abort> {
+    for below in field.selection_set() {
+        visit.session.check_time()?;
+        let arguments = below.arguments().unwrap_or_default();
+        let oids = match arguments.into_iter().find(|(name, _)| name == "oids") {
+            Some((_, Argument::List(oids))) => oids,
+            single => single.into_iter().map(|(_, oid)| oid).collect(),
+        };
+        let text = |oid| if let Argument::String(text) = oid { Some(text) } else { None };
+        let oids: Vec<_> = oids.into_iter().filter_map(text).collect();
+        prefixes(&visit.session.database.common_names(), &oids)?;
+        check_oids(visit, below)?;
+    }
+    Ok(())
 }
 
 /// What `oids` select: in order, and none below another.

@@ -10,7 +10,7 @@ use crate::{
     profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
     show::{
         names::{self, Names},
-        refusal::Refusal,
+        refusal::{DAMAGED, Refusal},
     },
     store::{Device, Status, Timestamp},
 };
@@ -21,7 +21,7 @@ const UNNAMED: &str = "cablewatch_snmp_value";
 const FAMILY_CAPACITY: usize = 2048;
 
 pub(super) fn render(device: &Device, names: &Names, now: Timestamp) -> Result<String, Refusal> {
-    let damaged = || Refusal::Failed("this device's stored values are damaged".into());
+    let damaged = || Refusal::Failed(DAMAGED.into());
     if device.record.is_damaged() {
         return Err(damaged());
     }

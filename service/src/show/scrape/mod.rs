@@ -15,7 +15,7 @@ use super::{
     settings::Limits,
     source::{Session, Source},
 };
-use crate::{device_id::DeviceId, store::Detail, units::Span};
+use crate::{device_id::DeviceId, units::Span};
 
 /// snmp_exporter's `module` and `auth` are ignored like any other: the profile decides what is polled.
 #[derive(Deserialize)]
@@ -47,7 +47,8 @@ impl Scrape {
 impl Job for Scrape {
     async fn run(&mut self, lane: Lane) -> Result<Vec<u8>, Stop> {
         let session = Session::start(&self.source, lane, self.query_time)?;
-        let device = session.device(&self.target, Detail::Record)?.ok_or(Refusal::UnknownTarget)?;
+        let device =
+            session.device(&self.target, session.records())?.ok_or(Refusal::UnknownTarget)?;
         let names = session.database.names(&device.profile);
         Ok(exposition::render(&device, &names, session.now)?.into_bytes())
     }

@@ -6,6 +6,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior::Immediate, config::Db
 
 use super::{
     LOG_LIMIT, PAGE_SIZE, Result,
+    disk::Disk,
     file::{self, WriterLock},
     fleet::{self, Merge},
     history::{Appender, History},
@@ -49,6 +50,7 @@ pub struct Database {
     fleet: Option<Arc<dyn FleetSource>>,
     merge: Option<Merge>,
     history: History,
+    disk: Disk,
     revision: Revision,
     last_attempt: Timestamp,
     /// Last, so that it outlives the connections.
@@ -73,6 +75,7 @@ impl Database {
         Ok(Self {
             log: Log::start(connect(&path)?)?,
             history: History::load(&connection, settings.history.clone())?,
+            disk: Disk::of(path),
             connection,
             fleet: None,
             merge: None,
@@ -143,6 +146,11 @@ impl Database {
         let (Some(earliest), Some(latest)) = (times.clone().min(), times.max()) else {
             return Ok(Written::default());
         };
+        let ration = self.disk.ration(self.pages("PRAGMA freelist_count")?);
+        if ration.must_shrink {
+            self.history.give_up_oldest(&self.connection)?;
+        }
+        let with_history = with_history && ration.may_add;
         let transaction = self.connection.transaction_with_behavior(Immediate)?;
         let interval = self.fleet.as_ref().map_or(Duration::MAX, |fleet| fleet.interval());
         let mut history = self.history.appender(&transaction, earliest, interval, with_history);

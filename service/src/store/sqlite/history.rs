@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rusqlite::{Connection, OptionalExtension};
@@ -25,13 +25,15 @@ pub struct History {
     since: Timestamp,
     /// The time of the last batch, until expiry has looked at it.
     unreviewed: Option<Timestamp>,
+    /// When expiry last looked. After a step without polls, it goes by the clock.
+    reviewed: Instant,
     is_deleting: bool,
 }
 
 impl History {
     pub fn load(db: &Connection, settings: HistorySettings) -> Result<Self> {
-        let size = live_size(db)?;
-        Ok(Self { settings, size, since: Timestamp::MAX, unreviewed: None, is_deleting: true })
+        let (size, since, reviewed) = (live_size(db)?, Timestamp::MAX, Instant::now());
+        Ok(Self { settings, size, since, unreviewed: None, reviewed, is_deleting: true })
     }
 
     pub fn size(&self) -> u64 {
@@ -65,7 +67,9 @@ impl History {
     /// Marks the slices that are too old or too many, then deletes some rows of a marked one.
     /// Says whether more remain.
     pub fn expire_some(&mut self, db: &Connection) -> Result<bool> {
-        if let Some(now) = self.unreviewed.take() {
+        let by_clock = || (self.reviewed.elapsed() >= self.settings.step.0).then(Timestamp::now);
+        if let Some(now) = self.unreviewed.take().or_else(by_clock) {
+            self.reviewed = Instant::now();
             self.review(db, now)?;
         }
         if !self.is_deleting {

@@ -1,6 +1,7 @@
 //! The store on SQLite. No SQL and no rusqlite type leaves this module.
 
 mod database;
+mod disk;
 mod file;
 mod fleet;
 mod history;

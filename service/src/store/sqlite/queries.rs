@@ -8,19 +8,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, ToSql, params, params_from_iter};
+use rusqlite::{
+    Connection, OpenFlags, OptionalExtension, Row, Rows, ToSql, params, params_from_iter,
+    types::ValueRef,
+};
 
 use super::{Result, file, schema};
 use crate::{
     profile::Profile,
     store::{
         Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Record, Status, StoreError,
-        Tag, Timestamp, time,
+        Stretch, Tag, Timestamp, time,
     },
 };
 
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2000;
+/// The bytes of records after which a query takes no further row: ten times a page of 1,000 modems.
+const BUDGET: usize = 16 << 20;
 
 /// `CROSS JOIN` fixes the order of the loops, so the record is sought only for rows that match.
 macro_rules! select_devices {
@@ -37,6 +42,11 @@ macro_rules! select_devices {
     ($detail:expr, $condition:literal) => {
         match $detail {
             Detail::State => select_devices!("NULL", $condition),
+            // SQLite knows a blob's length without reading its pages.
+            Detail::SmallRecord => select_devices!(
+                "(SELECT iif(length(bytes) <= 16384, bytes, 0) FROM record WHERE key = s.key)",
+                $condition
+            ),
             Detail::Record => {
                 select_devices!("(SELECT bytes FROM record WHERE key = s.key)", $condition)
             }
@@ -145,7 +155,7 @@ impl Queries {
     pub fn device(&mut self, id: &str, detail: Detail) -> Result<Option<Device>> {
         let sql = select_devices!(detail, "s.key = ?1 AND d.id = ?2");
         let mut select = self.connection()?.prepare_cached(sql)?;
-        Ok(select.query_row((Key::of_text(id), id), device).optional()?)
+        select.query_and_then((Key::of_text(id), id), device)?.next().transpose()
     }
 
     pub fn devices(
@@ -154,9 +164,9 @@ impl Queries {
         page: Page,
         detail: Detail,
         now: Timestamp,
-    ) -> Result<Vec<Device>> {
+    ) -> Result<Stretch<Device>> {
         let Some(first) = page.after.map_or(Some(Key::default()), Key::successor) else {
-            return Ok(Vec::new());
+            return Ok(Stretch { rows: Vec::new(), has_more: false });
         };
         let mut sql = String::from(select_devices!(detail, "s.key >= ?"));
         let mut values: Vec<Box<dyn ToSql + '_>> = vec![Box::new(first)];
@@ -189,9 +199,9 @@ impl Queries {
             values.push(Box::new(&tag.value));
         }
         sql += " ORDER BY s.key LIMIT +?";
-        values.push(Box::new(row_limit(page.limit)));
+        values.push(Box::new(row_limit(page.limit.saturating_add(1))));
         let mut select = self.connection()?.prepare_cached(&sql)?;
-        Ok(select.query_map(params_from_iter(values), device)?.collect::<Result<_, _>>()?)
+        stretch(select.query(params_from_iter(values))?, page.limit, device, |it| &it.record)
     }
 
     pub fn history(
@@ -199,17 +209,25 @@ impl Queries {
         id: &str,
         range: &RangeInclusive<Timestamp>,
         limit: usize,
-    ) -> Result<Vec<HistoryPoint>> {
-        let mut select = self.connection()?.prepare_cached(
+    ) -> Result<Stretch<HistoryPoint>> {
+        let connection = self.connection()?;
+        // Records are fetched after the sort, which would otherwise hold them all.
+        let mut fetch = connection.prepare_cached("SELECT bytes FROM history WHERE rowid = ?")?;
+        let mut select = connection.prepare_cached(
             "SELECT h.id, (SELECT address FROM device WHERE key = ?1 AND id = ?2),
-                    h.at, h.status, h.bytes
+                    h.at, h.status, h.rowid
              FROM slice s CROSS JOIN history h ON h.slice = s.id AND h.key = ?1
              WHERE NOT s.expired AND s.last_at >= ?3 AND s.start <= ?4
                AND h.id = ?2 AND h.at BETWEEN ?3 AND ?4
              ORDER BY h.at LIMIT +?5",
         )?;
-        let values = params![Key::of_text(id), id, range.start(), range.end(), row_limit(limit)];
-        Ok(select.query_map(values, history_point)?.collect::<Result<_, _>>()?)
+        let most = row_limit(limit.saturating_add(1));
+        let rows = select.query(params![Key::of_text(id), id, range.start(), range.end(), most])?;
+        let point = |row: &Row<'_>| {
+            let stored = fetch.query_row([row.get::<_, i64>(4)?], |row| row.get_ref(0).map(record));
+            history_point(row, stored?)
+        };
+        stretch(rows, limit, point, |it| &it.record)
     }
 
     /// Reads up to `limit` more rows and returns those in `range`, or `None` after the last slice.
@@ -238,10 +256,14 @@ impl Queries {
              WHERE h.slice = ?1 AND h.key >= ?2 ORDER BY h.key LIMIT +?3",
         )?;
         let mut rows = select.query((position.slice.1, position.next.take(), row_limit(limit)))?;
-        let mut points = Vec::new();
-        while let Some(row) = rows.next()? {
+        let (mut points, mut bytes) = (Vec::new(), 0);
+        while bytes < BUDGET
+            && let Some(row) = rows.next()?
+        {
             position.next = row.get::<_, Key>(5)?.successor();
-            points.extend(Some(history_point(row)?).filter(|point| range.contains(&point.at)));
+            let point = history_point(row, record(row.get_ref(4)?))?;
+            bytes += point.record.size();
+            points.extend(Some(point).filter(|point| range.contains(&point.at)));
         }
         Ok(Some(points))
     }
@@ -264,7 +286,30 @@ fn row_limit(limit: usize) -> i64 {
     limit.try_into().unwrap_or(i64::MAX)
 }
 
-fn device(row: &Row<'_>) -> rusqlite::Result<Device> {
+/// Takes rows up to `limit` and the [`BUDGET`], and looks whether another follows.
+fn stretch<T>(
+    mut found: Rows<'_>,
+    limit: usize,
+    mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    record_of: fn(&T) -> &Record,
+) -> Result<Stretch<T>> {
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    while let Some(row) = found.next()? {
+        if rows.len() == limit || bytes >= BUDGET {
+            return Ok(Stretch { rows, has_more: true });
+        }
+        let row = read(row)?;
+        bytes += record_of(&row).size();
+        rows.push(row);
+    }
+    Ok(Stretch { rows, has_more: false })
+}
+
+fn device(row: &Row<'_>) -> Result<Device> {
+    let record = match row.get_ref(12)? {
+        ValueRef::Integer(_) => return Err(StoreError::LargeRecord),
+        stored => record(stored),
+    };
     let tags = row.get_ref(5)?.as_bytes().ok().and_then(|json| serde_json::from_slice(json).ok());
     let tags: BTreeMap<String, String> = tags.unwrap_or_default();
     Ok(Device {
@@ -280,20 +325,20 @@ fn device(row: &Row<'_>) -> rusqlite::Result<Device> {
         attempted_at: row.get(9)?,
         collected_at: row.get(10)?,
         max_age: time::duration(row.get(11)?),
-        record: record(row, 12)?,
+        record,
     })
 }
 
-fn history_point(row: &Row<'_>) -> rusqlite::Result<HistoryPoint> {
+fn history_point(row: &Row<'_>, record: Record) -> Result<HistoryPoint> {
     Ok(HistoryPoint {
         id: row.get(0)?,
         address: row.get(1)?,
         at: row.get(2)?,
         status: row.get(3)?,
-        record: record(row, 4)?,
+        record,
     })
 }
 
-fn record(row: &Row<'_>, column: usize) -> rusqlite::Result<Record> {
-    Ok(row.get_ref(column)?.as_bytes().map(Record::from_stored).unwrap_or_default())
+fn record(stored: ValueRef<'_>) -> Record {
+    stored.as_bytes().map(Record::from_stored).unwrap_or_default()
 }

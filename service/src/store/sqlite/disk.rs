@@ -1,0 +1,75 @@
+//! Keeping history from filling the disk.
+//!
+//! Every change passes through the log, and the log is emptied only into a file that can grow. On a
+//! full disk even deleting history fails, so history must stop short of that.
+
+use std::path::PathBuf;
+
+use nix::sys::statvfs::statvfs;
+
+use super::LOG_LIMIT;
+
+/// What history may do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ration {
+    pub may_add: bool,
+    pub must_shrink: bool,
+}
+
+impl Ration {
+    const PLENTY: Self = Self { may_add: true, must_shrink: false };
+
+    /// With less than `reserve` left on the disk, history lives on the file's free pages. It frees
+    /// more before they run out, so that it has no gaps.
+    fn when_short(reserve: u64, free_in_file: u64) -> Self {
+        Self { may_add: free_in_file >= reserve / 16, must_shrink: free_in_file < reserve / 8 }
+    }
+}
+
+pub struct Disk {
+    path: PathBuf,
+    was_short: bool,
+}
+
+impl Disk {
+    pub fn of(path: PathBuf) -> Self {
+        Self { path, was_short: false }
+    }
+
+    pub fn ration(&mut self, free_in_file: u64) -> Ration {
+        let Ok(disk) = statvfs(&self.path) else { return Ration::PLENTY };
+        let bytes = |blocks| (blocks as u128 * disk.fragment_size() as u128) as u64;
+        self.judge(bytes(disk.blocks()), bytes(disk.blocks_available()), free_in_file)
+    }
+
+    fn judge(&mut self, size: u64, available: u64, free_in_file: u64) -> Ration {
+        // A whole log, and the same again as it is copied into the file.
+        let reserve = (2 * LOG_LIMIT).min(size / 4);
+        let is_short = available < reserve;
+        if is_short && !self.was_short {
+            tracing::warn!("the disk is nearly full, so history will take no more of it");
+        }
+        self.was_short = is_short;
+        if is_short { Ration::when_short(reserve, free_in_file) } else { Ration::PLENTY }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_a_nearly_full_disk_history_only_reuses_pages() {
+        let ration = |size: u64, available: u64, in_file: u64| {
+            let ration = Disk::of(PathBuf::new()).judge(size << 20, available << 20, in_file << 20);
+            (ration.may_add, ration.must_shrink)
+        };
+        assert_eq!(ration(10_000, 128, 0), (true, false));
+        assert_eq!(ration(10_000, 127, 0), (false, true));
+        assert_eq!(ration(10_000, 127, 10), (true, true));
+        assert_eq!(ration(10_000, 127, 400), (true, false));
+        assert_eq!(ration(64, 60, 0), (true, false), "a small disk keeps a quarter free");
+        assert_eq!(ration(64, 15, 0), (false, true));
+        assert_eq!(ration(0, 0, 0), (true, false), "a file system that reports no sizes");
+    }
+}
