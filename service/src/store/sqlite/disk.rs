@@ -8,6 +8,10 @@ use std::path::PathBuf;
 use nix::sys::statvfs::statvfs;
 
 use super::LOG_LIMIT;
+use crate::units::Size;
+
+/// Room for a whole log, and the same again as it is copied into the file.
+const RESERVE: u64 = 2 * LOG_LIMIT;
 
 /// What history may do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,10 +23,10 @@ pub struct Ration {
 impl Ration {
     const PLENTY: Self = Self { may_add: true, must_shrink: false };
 
-    /// With less than `reserve` left on the disk, history lives on the file's free pages. It frees
+    /// With less than the reserve left on the disk, history lives on the file's free pages. It frees
     /// more before they run out, so that it has no gaps.
-    fn when_short(reserve: u64, free_in_file: u64) -> Self {
-        Self { may_add: free_in_file >= reserve / 16, must_shrink: free_in_file < reserve / 8 }
+    fn when_short(free_in_file: u64) -> Self {
+        Self { may_add: free_in_file >= RESERVE / 16, must_shrink: free_in_file < RESERVE / 8 }
     }
 }
 
@@ -43,14 +47,15 @@ impl Disk {
     }
 
     fn judge(&mut self, size: u64, available: u64, free_in_file: u64) -> Ration {
-        // A whole log, and the same again as it is copied into the file.
-        let reserve = (2 * LOG_LIMIT).min(size / 4);
-        let is_short = available < reserve;
+        let is_short = size > 0 && available < RESERVE;
         if is_short && !self.was_short {
-            tracing::warn!("the disk is nearly full, so history will take no more of it");
+            tracing::warn!(
+                "the disk has under {} free, so history will take no more of it",
+                Size(RESERVE)
+            );
         }
         self.was_short = is_short;
-        if is_short { Ration::when_short(reserve, free_in_file) } else { Ration::PLENTY }
+        if is_short { Ration::when_short(free_in_file) } else { Ration::PLENTY }
     }
 }
 
@@ -68,8 +73,6 @@ mod tests {
         assert_eq!(ration(10_000, 127, 0), (false, true));
         assert_eq!(ration(10_000, 127, 10), (true, true));
         assert_eq!(ration(10_000, 127, 400), (true, false));
-        assert_eq!(ration(64, 60, 0), (true, false), "a small disk keeps a quarter free");
-        assert_eq!(ration(64, 15, 0), (false, true));
         assert_eq!(ration(0, 0, 0), (true, false), "a file system that reports no sizes");
     }
 }
