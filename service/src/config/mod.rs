@@ -56,6 +56,12 @@ impl Config {
         let mut config: Self = toml::from_str(&text).map_err(|error| {
             let (offset, cause) = text_file::toml_fault(&text, &error);
             let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            // A value of the wrong type may be a misplaced secret, so it is not repeated.
+            let expected =
+                cause.strip_prefix("invalid type").and_then(|it| it.rsplit_once(", expected "));
+            let cause = expected.map_or(cause.clone(), |(_, expected)| {
+                format!("wrong type of value: expected {expected}")
+            });
             anyhow!("{}, line {line}: {cause}", path.display())
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));

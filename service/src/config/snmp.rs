@@ -87,7 +87,7 @@ impl SnmpSettings {
 
 /// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [credentials.NAME]")]
 pub struct Credentials {
     pub community: Option<Secret>,
     pub community_file: Option<PathBuf>,

@@ -158,6 +158,8 @@ fn a_community_is_never_printed() {
         ("--config", "[snmp]\ncommunity = \"$\"\ncommunity = \"$\"\n"),
         ("--config", "[snmp]\ncommunity = \"$\"\ncommunity_env = \"X\"\n"),
         ("--config", "[snmp]\ncommunity_env = \"$\"\n"),
+        ("--config", "[credentials]\nsite = \"$\"\n"),
+        ("--config", "credentials = \"$\"\n"),
         ("--community-file", "$\n$\n"),
         ("--inventory", "address,community\n127.0.0.300,$\n"),
         ("--inventory", "address,community\n$,@\n"),
