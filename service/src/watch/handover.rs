@@ -20,6 +20,9 @@ use crate::store::{PreviousRun, Timestamp};
 /// Polls that a killed watcher made but did not store are at most this much newer than its last stored one.
 const UNSTORED: Duration = Duration::from_secs(2);
 
+/// Two notes of one schedule differ by this many milliseconds, which is less than a restart takes.
+const ROUNDING: u64 = 2;
+
 /// All in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Note {
@@ -54,10 +57,16 @@ impl Note {
         (2 * self.interval - self.max_age) / 20
     }
 
-    fn has_moments_of(&self, other: &Self) -> bool {
+    /// How far the moments have moved, if the timing is the same and they are within the tolerance.
+    fn shift_from(&self, other: &Self) -> Option<u64> {
         let apart = self.start.abs_diff(other.start);
-        (self.max_age, self.interval) == (other.max_age, other.interval)
-            && apart.min(self.interval.abs_diff(apart)) <= self.tolerance()
+        let apart = apart.min(self.interval.abs_diff(apart));
+        let is_same_timing = (self.max_age, self.interval) == (other.max_age, other.interval);
+        (is_same_timing && apart <= self.tolerance()).then_some(if apart <= ROUNDING {
+            0
+        } else {
+            apart
+        })
     }
 }
 
@@ -88,8 +97,11 @@ impl Handover {
         let by_the_wall_clock = |previous: PreviousRun| {
             (max_age + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
         };
+        if let Some(shift) = self.written.and_then(|old| now.shift_from(&old)) {
+            // Moments that moved a little later would otherwise be taken a second time.
+            return Duration::from_millis(shift);
+        }
         let hold = match (self.written, previous) {
-            (Some(old), _) if now.has_moments_of(&old) => Duration::ZERO,
             (Some(old), _) if now.uptime < old.uptime => {
                 max_age.saturating_sub(Duration::from_millis(now.uptime))
             }
@@ -105,11 +117,29 @@ impl Handover {
     /// Records the schedule if it has moved, as it does at the start and while it slews.
     pub(super) fn keep(&mut self, interval_start: Instant, wall: SystemTime) -> io::Result<()> {
         let note = Note::new(self.timing, interval_start, wall);
-        let is_current = |old: &Note| note.has_moments_of(old) && old.uptime <= note.uptime;
+        let is_current = |old: &Note| note.shift_from(old) == Some(0) && old.uptime <= note.uptime;
         if self.written.as_ref().is_some_and(is_current) {
             return Ok(());
         }
         self.written = Some(note);
         fs::write(&self.path, serde_json::to_vec(&note)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::watch::Settings;
+
+    #[test]
+    fn a_small_step_of_the_clock_is_waited_out() {
+        let (folder, timing) =
+            (tempfile::tempdir().unwrap(), Settings::default().timing().unwrap());
+        let handover = || Handover::beside(&folder.path().join("db"), timing);
+        let (started, wall) = (Instant::now(), SystemTime::UNIX_EPOCH + timing.interval * 1000);
+        handover().keep(started, wall).unwrap();
+        let (next, step) = (handover(), Duration::from_millis(300));
+        let hold = next.hold(None, wall + started.elapsed() - step);
+        assert!(hold >= step - Duration::from_millis(ROUNDING), "{hold:?}");
     }
 }
