@@ -26,7 +26,7 @@ const MAX_CONNECTIONS: usize = 64;
 const CLIENT_TIME: Duration = Duration::from_secs(10);
 
 /// The `[admin]` table, and its flags.
-#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 #[group(id = "admin_settings")]
 pub struct Settings {

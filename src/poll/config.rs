@@ -10,7 +10,7 @@ use std::{
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A poller's settings. Start from the default and change fields.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
     /// How long to wait for the first try of a request; 2 s. Each retry waits half as long again

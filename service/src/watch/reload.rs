@@ -42,6 +42,8 @@ pub struct Reloader {
     /// Reads the configuration file and applies the flags.
     configure: Arc<dyn Fn() -> Result<Config> + Send + Sync>,
     config_file: Option<PathBuf>,
+    /// What the watcher started with.
+    first: Config,
     current: Arc<Fleet>,
     /// The files to look at, the inventory first, and how they were when last read.
     files: Vec<PathBuf>,
@@ -62,6 +64,7 @@ impl Reloader {
         let mut reloader = Self {
             configure: Arc::new(configure),
             config_file,
+            first: config,
             current,
             files: Vec::new(),
             read: Vec::new(),
@@ -88,6 +91,9 @@ impl Reloader {
 
     /// Sends each good new fleet, until nobody listens.
     pub async fn run(mut self, mut hangup: Signal, fleets: mpsc::Sender<Arc<Fleet>>) {
+        // An alert on a counter's growth misses its first step unless it has seen the zero.
+        let [reloaded, refused] = ["ok", "failed"]
+            .map(|outcome| metrics::counter!("cablewatch_reloads_total", "outcome" => outcome));
         let mut seen = self.read.clone();
         loop {
             let asked = timeout(LOOK_EVERY, hangup.recv()).await.is_ok();
@@ -96,17 +102,16 @@ impl Reloader {
                 continue;
             }
             self.read = seen.clone();
-            let outcome = match self.load(asked).await {
+            match self.load(asked).await {
                 Ok(()) if fleets.send(self.fleet()).await.is_err() => return,
-                Ok(()) => "ok",
+                Ok(()) => reloaded.increment(1),
                 Err(error) => {
                     tracing::error!(
                         "not reloaded, so the old devices and profiles stay: {error:#}"
                     );
-                    "failed"
+                    refused.increment(1);
                 }
-            };
-            metrics::counter!("cablewatch_reloads_total", "outcome" => outcome).increment(1);
+            }
         }
     }
 
@@ -116,10 +121,11 @@ impl Reloader {
             "the inventory came from a pipe, which cannot be read again"
         );
         let configure = self.configure.clone();
-        let (fleet, inventory) = tokio::task::spawn_blocking(move || {
+        let (config, fleet, inventory) = tokio::task::spawn_blocking(move || {
             let config = configure()?;
             let inventory = config.inventory.as_deref().and_then(stamp);
-            Fleet::load(&config).map(|fleet| (fleet, inventory))
+            config.snmp.poller()?;
+            Fleet::load(&config).map(|fleet| (config, fleet, inventory))
         })
         .await??;
         let (old, path) = (&self.current, fleet.files[0].display());
@@ -142,7 +148,24 @@ impl Reloader {
         ensure!(self.stamps() == self.read, "the files changed while they were being read");
         (self.current, self.inventory) = (Arc::new(fleet), inventory);
         self.follow_current();
+        self.warn_of_fixed_settings(&config);
         Ok(())
+    }
+
+    /// An operator who lowers a cap must not be left believing that it applies.
+    fn warn_of_fixed_settings(&self, new: &Config) {
+        let old = &self.first;
+        let changes = [
+            (
+                "[snmp], apart from its credentials,",
+                old.snmp.poller().ok() != new.snmp.poller().ok(),
+            ),
+            ("[store]", old.store != new.store),
+            ("[admin]", old.admin != new.admin),
+        ];
+        for (table, _) in changes.iter().filter(|(_, has_changed)| *has_changed) {
+            tracing::warn!("a change to {table} takes effect only with a restart");
+        }
     }
 }
 
