@@ -27,6 +27,8 @@ const ROWS: f64 = 32.0;
 const STORED_BYTES_A_VALUE: f64 = 4.5;
 const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
+/// A sum over many devices that should be whole may come out this far above.
+const ROUNDING_ERROR: f64 = 1e-6;
 
 pub(super) use super::watch::Flags;
 
@@ -130,7 +132,7 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
         }
     }
 
-    let count = |number: f64| HumanCount(number.ceil() as u64);
+    let count = |number: f64| HumanCount((number - ROUNDING_ERROR).ceil() as u64);
     let devices = roster.devices().len() as u64;
     writeln!(
         out,
@@ -162,7 +164,7 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     }
 
     let warn = |who: &str, needed: f64, cap: Option<NonZeroU32>| {
-        if let Some(cap) = cap.filter(|cap| needed > cap.get().into()) {
+        if let Some(cap) = cap.filter(|cap| needed - ROUNDING_ERROR > cap.get().into()) {
             tracing::warn!(
                 "{who} needs {} requests a second but is capped at {cap}, so its data will be stale",
                 count(needed)
