@@ -61,6 +61,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     flags.show.apply(&mut config.show);
     let simulated = SimSettings { devices: Some(devices), ..file.sim }.simulator()?;
 
+    super::allow_all_descriptors();
     super::on_all_cores(async {
         // The signals are caught before there is a folder, so that it is always removed.
         let (stop, mut hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
