@@ -52,12 +52,11 @@ impl BatchSocket {
     /// Binds a socket that answers for all of 127.0.0.0/8, and for nothing outside the machine.
     #[cfg(feature = "sim")]
     pub(crate) fn bind_all_loopback(port: u16, buffer: usize) -> io::Result<Self> {
-        Self::bind_with((Ipv4Addr::UNSPECIFIED, port).into(), buffer, Calls::Batched, |socket| {
-            #[cfg(target_os = "linux")]
-            return linux::answer_for_all_loopback(socket);
-            #[cfg(not(target_os = "linux"))]
-            return Err(socket).map_err(|_| io::ErrorKind::Unsupported.into());
-        })
+        #[cfg(target_os = "linux")]
+        let prepare = linux::answer_for_all_loopback;
+        #[cfg(not(target_os = "linux"))]
+        let prepare = |_: &Socket| Err(io::ErrorKind::Unsupported.into());
+        Self::bind_with((Ipv4Addr::UNSPECIFIED, port).into(), buffer, Calls::Batched, prepare)
     }
 
     fn bind_with(

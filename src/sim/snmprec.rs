@@ -125,9 +125,12 @@ fn content(tag: &str, value: &[u8], was_hex: bool) -> Result<Content, Cause> {
         "5" => Value::Null,
         "6" => return parsed(value, "an OID").map(Content::Oid),
         "64" => Value::IpAddress(match <[u8; 4]>::try_from(value) {
-            Ok(octets) => octets.into(),
+            // Recordings hold raw octets too, but four digits and dots are a mistyped address.
+            Ok(octets) if was_hex || !octets.iter().all(|it| b"0123456789.".contains(it)) => {
+                octets.into()
+            }
             Err(_) if was_hex => return Err(Cause::Value("four bytes")),
-            Err(_) => IpAddr::V4(parsed(value, "an IPv4 address")?),
+            _ => IpAddr::V4(parsed(value, "an IPv4 address")?),
         }),
         "65" => Value::Counter32(unsigned()?),
         "66" => Value::Gauge32(unsigned()?),

@@ -75,6 +75,7 @@ fn errors_name_the_line_and_the_cause() {
         (b"1.3|65|-1", "line 1: the value is not a number from 0 to 4294967295"),
         (b"1.3|4x|abc", "line 1: the value is not pairs of hex digits"),
         (b"1.3|64x|0102", "line 1: the value is not four bytes"),
+        (b"1.3|64|1.23", "line 1: the value is not an IPv4 address"),
     ] {
         assert_eq!(Recording::parse(file).unwrap_err().to_string(), error);
     }
