@@ -18,15 +18,14 @@ impl Symbols {
         let addresses: BTreeSet<_> = addresses.collect();
         // The files are read afterwards, since this runs under the dynamic loader's lock.
         let mut libraries = Vec::new();
+        // The program comes first. Linux keeps this link to it even when an upgrade has replaced it.
+        let mut program = cfg!(target_os = "linux").then(|| "/proc/self/exe".into());
         TargetSharedLibrary::each(|library| {
+            let path = program.take().unwrap_or_else(|| library.name().to_owned());
             let start = library.actual_load_addr().0;
             let inside: Vec<_> = addresses.range(start..start + library.len()).copied().collect();
             if !inside.is_empty() {
-                libraries.push((
-                    library.name().to_owned(),
-                    library.virtual_memory_bias().0,
-                    inside,
-                ));
+                libraries.push((path, library.virtual_memory_bias().0, inside));
             }
         });
         let names = libraries

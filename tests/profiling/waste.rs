@@ -24,6 +24,18 @@ fn the_search_for_primes_shows_in_every_view() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn functions_keep_their_names_when_the_program_is_gone_from_the_disk() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = folder.path().join("waste");
+    fs::hard_link(command("waste").get_program(), &program).unwrap();
+    let mut waste = Example::start(std::process::Command::new(&program).arg("0"));
+    fs::remove_file(program).unwrap();
+    waste.ask("cpu 1");
+    assert_eq!(debug(waste.address, "profile?seconds=1").top()[0].0, "waste::is_prime");
+}
+
+#[test]
 fn an_idle_flame_graph_says_so() {
     let waste = Example::waste();
     let graph = debug(waste.address, "flamegraph?seconds=1");

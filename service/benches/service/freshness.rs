@@ -112,7 +112,8 @@ fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Re
     let mut targets = Targets::new();
     targets.at_most(
         "stale, at every sample",
-        0.1,
+        // Profiling must not cost a single device its freshness.
+        if options.profiles > 0 { 0.0 } else { 0.1 },
         Some(100.0 * most_stale as f64 / f64::from(*devices)),
         "%",
     );

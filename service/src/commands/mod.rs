@@ -52,7 +52,7 @@ enum Command {
     Export(export::Flags),
     /// Run simulated devices on loopback, and print their inventory
     Sim(sim::Flags),
-    /// Validate the settings and files, and predict the load; nothing is sent
+    /// Validate the files and the flags that watch would take, and predict the load; nothing is sent
     Check(check::Flags),
 }
 
