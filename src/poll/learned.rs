@@ -82,7 +82,7 @@ impl Learned {
     /// A request of this size got a reply as it was.
     #[inline]
     pub(super) fn answered(&mut self, size: Size) {
-        if size > self.suspected {
+        if size > self.suspected || size.varbinds > self.suspected.varbinds {
             (self.suspected, self.confirmations) = (Size::FULL, 0);
         }
     }

@@ -187,3 +187,28 @@ fn mangled_replies_never_hang_the_engine_or_spoil_a_snapshot() {
     }
     assert!(network.engine.stats().malformed > 100);
 }
+
+#[test]
+fn a_late_reply_with_a_small_id_does_not_meet_that_id_in_use_again() {
+    // Every device's first reply comes after its retry's, when other devices are being polled.
+    let mut asked = HashSet::new();
+    let mut network = Network::new(Agent::modem(), move |request, reply| {
+        vec![Reply {
+            after: seconds(if asked.insert(request.device) { 3.0 } else { 0.01 }),
+            ..reply
+        }]
+    })
+    .with(|it| it.limits.in_flight = 1000.try_into().unwrap());
+    let plan = name_only();
+    let outcomes = network.run((0..3000).map(|device| {
+        let mut job = Network::job(device, &plan);
+        (job.target.small_request_ids, job.target.any_reply_address) = (true, true);
+        job
+    }));
+    for (_, outcome) in outcomes {
+        assert_eq!(
+            outcome.snapshot.values().next().unwrap().1.to_string(),
+            format!("cm-{}", outcome.tag)
+        );
+    }
+}

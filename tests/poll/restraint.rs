@@ -213,3 +213,26 @@ fn waiting_jobs_start_in_order_of_priority() {
     }
     assert!(network.run([]).iter().map(|(_, outcome)| outcome.tag).eq([1, 3, 2, 0, 4]));
 }
+
+#[test]
+fn under_a_packet_cap_silent_devices_get_a_small_share() {
+    let silent = first_twenty_dead().poll(&one_value()).learned;
+    let mut network = first_twenty_dead().with(|it| it.limits.packets_per_second = Some(cap(100)));
+    for mut job in fleet(90, one_value()) {
+        job.learned = if job.tag < 20 { silent } else { job.learned };
+        network.engine.submit(job);
+    }
+    network.run([]);
+    assert_eq!(network.requests[..80].iter().filter(|request| request.device < 20).count(), 10);
+}
+
+#[test]
+fn an_excused_stall_does_not_cut_the_wait_for_a_reply_short() {
+    let mut network =
+        Network::new(Agent::modem(), |_, reply| vec![Reply { after: seconds(1.5), ..reply }])
+            .with(|it| (it.deadline, it.retries) = (seconds(1.0), 0));
+    network.engine.submit(Network::job(0, &one_value()));
+    network.transmit();
+    network.engine.excuse(seconds(1.0));
+    assert_eq!(network.run([])[0].1.status(), Status::Ok);
+}

@@ -1,6 +1,7 @@
 //! Agents that cannot take large requests.
 
 use cablewatch::{
+    Fetch, Plan, Version,
     poll::{Failure, Learned, Status},
     sim::Agent,
     snmp::{ErrorStatus, Pdu},
@@ -141,4 +142,30 @@ fn success_without_varbinds_is_not_the_end_of_a_table() {
         });
     let outcome = network.poll(&workload());
     assert_eq!((outcome.status(), outcome.snapshot), (Status::Ok, whole_modem()));
+}
+
+#[test]
+fn losses_that_are_far_apart_teach_no_limit_on_v1() {
+    let mut network = Network::new(Agent::modem(), {
+        let mut is_retry = false;
+        move |request, reply| {
+            // Each poll's first request is lost once.
+            is_retry = !is_retry && request.names[0] == oid("1.3.6.1.2.1.1.1");
+            if is_retry { vec![] } else { vec![reply] }
+        }
+    });
+    let columns = (1..=5).flat_map(|column| {
+        [1, 4].map(|table| format!("1.3.6.1.2.1.10.127.1.1.{table}.1.{column}"))
+    });
+    let plan = Plan::new(
+        columns.map(|root| Fetch::Column(oid(&root))).chain([Fetch::Get(oid("1.3.6.1.2.1.1.1.0"))]),
+    );
+    let mut learned = Learned::default();
+    for _ in 0..4 {
+        let before = network.requests.len();
+        learned = network
+            .poll_with(&plan, |job| (job.learned, job.target.version) = (learned, Version::V1))
+            .learned;
+        assert_eq!(network.requests[before].names.len(), 11);
+    }
 }

@@ -226,3 +226,20 @@ fn a_get_is_matched_by_name() {
     );
     assert_eq!(network.engine.stats().oddity(Oddity::OtherName), 3);
 }
+
+#[test]
+fn a_varbind_left_out_of_a_reply_does_not_shift_the_others_into_a_false_end() {
+    for (version, positions) in [(Version::V1, 0..11), (Version::V2c, 0..51)] {
+        for left_out in positions {
+            let mut network = Network::new(Agent::modem(), move |request, mut reply: Reply| {
+                if request.at.is_zero() {
+                    reply.varbinds.remove(left_out);
+                }
+                vec![reply]
+            });
+            let outcome = network.poll_with(&workload(), |job| job.target.version = version);
+            let whole = outcome.status() == Status::Ok && outcome.snapshot == whole_modem();
+            assert!(whole, "{version:?} without varbind {left_out}");
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! Reading a reply into the cursors of the items that its request held.
 
+use smallvec::SmallVec;
+
 use super::{
     Collection, Shape, State,
     cursor::{Cursor, Step},
@@ -128,17 +130,22 @@ impl Collection {
         Progress::Answered(source.error)
     }
 
+    /// Only its place says which item a varbind answers. If the agent leaves one out, the later ones
+    /// shift and would each look like an end, so an end is believed only where no shift explains it.
     fn read_by_position(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
-        let (singles, columns) =
-            self.pending[..shape.names().into()].split_at(shape.singles.into());
+        let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
-        for &index in singles {
+        for (position, &index) in asked[..shape.singles.into()].iter().enumerate() {
             let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
             let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
             used += 1;
             if name == item.root {
                 cursor.set(item, &item.root, value, wire);
                 self.values += cursor.rows;
+            } else if is_inside_any(items, &asked[position + 1..], name) && !value.is_exception() {
+                // This is either the scalar's neighbour or the next item's answer. A GET will tell.
+                cursor.state = State::Exact;
+                return used;
             } else if value.is_exception() || name > item.root.as_oid() {
                 // A later name is the neighbour of a scalar that the device lacks.
                 cursor.end(item);
@@ -148,22 +155,44 @@ impl Collection {
                 cursor.state = State::Exact;
             }
         }
-        let mut turns =
-            Turns { columns, at: 0, left: columns.len() * usize::from(shape.repetitions) };
-        loop {
-            let plain = turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
-            (used, self.values) = (used + plain, self.values + plain);
-            let Some(index) = turns.current() else { return used };
-            let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+        used + self.read_rows(items, shape, source)
+    }
+
+    fn read_rows(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+        let columns = &self.pending[shape.singles.into()..shape.names().into()];
+        let all = columns.len() * usize::from(shape.repetitions);
+        let mut turns = Turns { columns, at: 0, left: all };
+        // How many varbinds had been read when each column that has ended did so.
+        let mut ends = SmallVec::<[(u32, u16); 64]>::new();
+        let believed = loop {
+            self.values += turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
+            let read = all - turns.left;
+            let Some(index) = turns.current() else { break all };
+            let Some((Varbind { name, value, .. }, wire)) = source.next() else {
+                // The row is incomplete. If it was the first, ask for no more than came.
+                if read == turns.at && !ends.is_empty() {
+                    self.split = Some(read as u8);
+                }
+                break read - turns.at;
+            };
+            let earlier_columns = &columns[..turns.at];
             turns.advance();
-            used += 1;
             let cursor = &mut self.cursors[index];
             if cursor.state != State::Walking {
                 continue;
             }
             match cursor.walk(&items[index], name, value, wire) {
                 Step::Kept => self.values += 1,
-                Step::Ended => {}
+                Step::Ended => {
+                    ends.push((index as u32, read as u16));
+                    // No column runs on into an earlier one, so the reply has shifted.
+                    let went_back = !value.is_exception() && name < items[index].root.as_oid();
+                    if went_back && is_inside_any(items, earlier_columns, name) {
+                        source.oddities.insert(Oddity::MissingVarbind);
+                        self.split = Some(1);
+                        break 0;
+                    }
+                }
                 Step::KeptOutOfOrder => {
                     self.values += 1;
                     source.oddities.insert(Oddity::OutOfOrder);
@@ -173,7 +202,11 @@ impl Collection {
                     self.failure.get_or_insert(Failure::RepeatedName { name: name.to_buf() });
                 }
             }
+        };
+        for (index, _) in ends.into_iter().filter(|&(_, read)| usize::from(read) >= believed) {
+            self.cursors[index as usize].state = State::Walking;
         }
+        (all - turns.left) as u32
     }
 
     /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
@@ -275,6 +308,10 @@ impl Collection {
             self.cursors[index as usize].state = State::Failed;
         }
     }
+}
+
+fn is_inside_any(items: &[Item], among: &[u32], name: Oid<'_>) -> bool {
+    holder(items, name).is_some_and(|index| among.contains(&(index as u32)))
 }
 
 /// The item that a GET's varbind belongs to: the one with its name, or else the one above it, as

@@ -41,7 +41,7 @@ pub struct Poller<T> {
     timer: Option<Pin<Box<Sleep>>>,
     /// A socket was left with data in it, which the runtime will not report again.
     unread: bool,
-    /// When the engine was last driven, if the consumer has had control since.
+    /// The time from which the engine has gone undriven, if the consumer has had control since.
     driven_at: Option<Instant>,
 }
 
@@ -156,6 +156,8 @@ impl<T> Poller<T> {
             if timer.deadline() != wake_at.into() {
                 timer.as_mut().reset(wake_at.into());
             }
+            // If the consumer cancels this wait, it is away from then on.
+            self.driven_at = Some(wake_at);
             ready!(timer.as_mut().poll(cx));
         }
         Poll::Ready(Visit::All)

@@ -19,12 +19,14 @@ pub(super) enum Queue {
     Continue,
     /// A poll that gave up its place when it missed a reply.
     Retry,
+    Start,
     /// A new poll of a device that was silent last time.
     StartSilent,
-    Start,
 }
 
-const QUEUES: [Queue; 4] = [Queue::Continue, Queue::Retry, Queue::StartSilent, Queue::Start];
+const QUEUES: [Queue; 4] = [Queue::Continue, Queue::Retry, Queue::Start, Queue::StartSilent];
+/// When packets are scarce, one start in this many goes to a silent device, so that it can return.
+const SILENT_SHARE: u8 = 8;
 
 impl Queue {
     /// The budget in which a poll leaving this queue takes a place.
@@ -96,6 +98,8 @@ pub(super) struct Admission {
     sleepers: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
     /// When the overall pacer next allows the request that is waiting for it.
     resume_at: Option<Instant>,
+    /// Starts since the last of a silent device.
+    starts: u8,
 }
 
 impl Admission {
@@ -110,6 +114,7 @@ impl Admission {
             rotations: Default::default(),
             sleepers: BinaryHeap::new(),
             resume_at: None,
+            starts: 0,
         }
     }
 
@@ -175,7 +180,11 @@ impl Admission {
             self.rejoin(index);
         }
         self.resume_at = None;
-        for queue in QUEUES {
+        let mut order = QUEUES;
+        if self.starts >= SILENT_SHARE - 1 {
+            order.swap(Queue::Start as usize, Queue::StartSilent as usize);
+        }
+        for queue in order {
             while !self.rotations[queue as usize].is_empty()
                 && self.overall.has_room(queue.budget())
             {
@@ -185,6 +194,11 @@ impl Admission {
                 }
                 if let Some(ticket) = self.take_turn(now, queue, &is_valid) {
                     self.overall.pass(now, queue.budget());
+                    self.starts = match queue {
+                        Queue::Start => self.starts.saturating_add(1),
+                        Queue::StartSilent => 0,
+                        _ => self.starts,
+                    };
                     return Some((ticket, queue));
                 }
             }

@@ -1,6 +1,6 @@
 //! The request-ids in flight.
 
-use std::collections::hash_map::Entry;
+use std::collections::{VecDeque, hash_map::Entry};
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
@@ -10,15 +10,25 @@ use crate::snmp::RequestId;
 /// With nine tenths of the small ids in use, all these draws still fail only once in 10^11.
 const DRAWS: usize = 256;
 
+/// Small ids are so few that a late reply would often meet its id in use again. So this many of the
+/// latest are kept out of use: of answered requests, and of those that may still get a reply.
+const RESTING: [usize; 2] = [2048, 8192];
+
 pub(super) struct Ids {
     /// A cryptographic generator: whoever can guess an id can forge a reply.
     random: StdRng,
-    owners: foldhash::HashMap<RequestId, SlotIndex>,
+    /// A resting id has no owner.
+    owners: foldhash::HashMap<RequestId, Option<SlotIndex>>,
+    resting: [VecDeque<RequestId>; 2],
 }
 
 impl Ids {
     pub(super) fn new() -> Self {
-        Self { random: StdRng::from_os_rng(), owners: Default::default() }
+        Self {
+            random: StdRng::from_os_rng(),
+            owners: Default::default(),
+            resting: Default::default(),
+        }
     }
 
     /// A positive id that is not in use, since some agents mishandle negative ones.
@@ -28,17 +38,31 @@ impl Ids {
         (0..DRAWS).find_map(|_| {
             let id = RequestId(self.random.random::<i32>() & mask);
             let Entry::Vacant(entry) = self.owners.entry(id) else { return None };
-            (id.0 != 0).then(|| entry.insert(owner)).map(|_| id)
+            (id.0 != 0).then(|| entry.insert(Some(owner))).map(|_| id)
         })
     }
 
     #[inline]
     pub(super) fn owner(&self, id: RequestId) -> Option<SlotIndex> {
-        self.owners.get(&id).copied()
+        *self.owners.get(&id)?
     }
 
     #[inline]
-    pub(super) fn retire(&mut self, id: RequestId) {
-        self.owners.remove(&id);
+    pub(super) fn retire(&mut self, id: RequestId, reply_outstanding: bool) {
+        if id.0 > i16::MAX.into() {
+            self.owners.remove(&id);
+            return;
+        }
+        self.owners.insert(id, None);
+        let (resting, most) = (
+            &mut self.resting[usize::from(reply_outstanding)],
+            RESTING[usize::from(reply_outstanding)],
+        );
+        resting.push_back(id);
+        if resting.len() > most
+            && let Some(rested) = resting.pop_front()
+        {
+            self.owners.remove(&rested);
+        }
     }
 }

@@ -217,7 +217,8 @@ impl<T> Engine<T> {
         *listening = true;
 
         let transmit = Transmit { to: target.address, lane, id, datagram: &[] };
-        let due = (now + wait).min(deadline(&self.config, self.excused, session));
+        session.reply_by = now + wait;
+        let due = session.reply_by.min(deadline(&self.config, self.excused, session));
         self.polls.set_timer(slot, due);
         Ok((transmit, len))
     }
@@ -242,7 +243,7 @@ impl<T> Engine<T> {
         if !session.receive(&job.target, &job.plan, from, id, message, &mut self.stats) {
             return;
         }
-        session.close_request(&mut self.ids);
+        session.close_request(&mut self.ids, true);
         session.received += datagram.len();
         if session.received > LARGE_POLL {
             let bytes = session.collection.bytes();
@@ -288,6 +289,14 @@ impl<T> Engine<T> {
         let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
         let Some(session) = session else { return Some(Failure::Skipped) };
         let deadline = deadline(&self.config, self.excused, session);
+        if let due = session.reply_by.min(deadline)
+            && *listening
+            && now < due
+        {
+            // The timer was set for a deadline that has since been extended.
+            self.polls.set_timer(slot, due);
+            return None;
+        }
         let missed_a_reply = std::mem::take(listening);
         self.stats.timeouts += u64::from(missed_a_reply);
         if now >= deadline || session.tries > self.config.retries.into() {
@@ -308,7 +317,9 @@ impl<T> Engine<T> {
             }
             _ => self.admission.push(*group, Queue::Continue, ticket, 0),
         }
-        self.polls.set_timer(slot, deadline);
+        // A distant timer would linger in the heap long after the retry had replaced it.
+        self.polls
+            .set_timer(slot, deadline.min(now + self.config.timeout.max(Duration::from_secs(1))));
         None
     }
 
@@ -345,7 +356,7 @@ impl<T> Engine<T> {
         };
         self.parked -= usize::from(place.is_none());
         self.large_bytes -= session.charged;
-        session.close_request(&mut self.ids);
+        session.close_request(&mut self.ids, false);
         if let Some(failure) = failure {
             session.collection.fail(failure);
         }

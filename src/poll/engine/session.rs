@@ -25,6 +25,8 @@ pub(super) struct Session {
     pub(super) requests: u32,
     /// How often the unanswered request has been sent.
     pub(super) tries: u16,
+    /// When the wait for its last try ends.
+    pub(super) reply_by: Instant,
     /// Its id and shape at each size that it was sent in. A late reply to any of them is good.
     sent: [Option<(RequestId, Shape)>; Shrink::COUNT],
     /// What came instead of a usable reply to it.
@@ -51,6 +53,7 @@ impl Session {
             excused_before: excused,
             requests: 0,
             tries: 0,
+            reply_by: now,
             sent: [None; Shrink::COUNT],
             instead: None,
             heard: false,
@@ -109,6 +112,15 @@ impl Session {
         message: Result<Message<'_>, DecodeError>,
         stats: &mut Stats,
     ) -> bool {
+        // A small id says little, and devices that share an address often differ by community.
+        let community = message.as_ref().map_or(&[][..], |message| message.header.community);
+        if target.small_request_ids
+            && !community.is_empty()
+            && community != target.community.expose()
+        {
+            stats.strays += 1;
+            return false;
+        }
         let mut oddities = Oddities::NONE;
         let answered = if from.ip() != target.address.ip() && !target.any_reply_address {
             stats.refused += 1;
@@ -162,8 +174,12 @@ impl Session {
 
     /// Forgets the request, so that further replies to it are strays.
     #[inline]
-    pub(super) fn close_request(&mut self, ids: &mut Ids) {
-        self.sent.iter_mut().filter_map(Option::take).for_each(|(id, _)| ids.retire(id));
+    pub(super) fn close_request(&mut self, ids: &mut Ids, answered: bool) {
+        let reply_outstanding = self.tries > answered.into();
+        self.sent
+            .iter_mut()
+            .filter_map(Option::take)
+            .for_each(|(id, _)| ids.retire(id, reply_outstanding));
         (self.tries, self.instead) = (0, None);
     }
 
