@@ -194,7 +194,7 @@ fn a_late_reply_with_a_small_id_does_not_meet_that_id_in_use_again() {
     let mut asked = HashSet::new();
     let mut network = Network::new(Agent::modem(), move |request, reply| {
         vec![Reply {
-            after: seconds(if asked.insert(request.device) { 3.0 } else { 0.01 }),
+            after: seconds(if asked.insert(request.device) { 5.0 } else { 0.01 }),
             ..reply
         }]
     })
