@@ -29,6 +29,7 @@ pub mod profiling;
 pub mod sim;
 pub mod snapshot;
 pub mod snmp;
+pub mod trap;
 
 pub use net::{BufferPool, Connection};
 pub use oid::{Memo, Oid, OidBuf, PackedOid};

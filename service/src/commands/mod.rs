@@ -1,12 +1,15 @@
 //! The command line: one module for each command.
 
 mod check;
+mod db;
 mod demo;
+mod discover;
 mod export;
 mod poll;
 mod progress;
 mod show;
 mod sim;
+mod status;
 mod watch;
 
 use std::{
@@ -54,6 +57,12 @@ enum Command {
     Sim(sim::Flags),
     /// Validate the files and the flags that watch would take, and predict the load; nothing is sent
     Check(check::Flags),
+    /// Walk the configured CMTSes, and print their modems as an inventory; nothing is sent to modems
+    Discover(discover::Flags),
+    /// List the watchers, their partitions and the fleet's freshness
+    Status(status::Flags),
+    /// Set up PostgreSQL and its shards, or copy a database into it
+    Db(db::Flags),
 }
 
 pub fn main() -> ExitCode {
@@ -71,6 +80,9 @@ pub fn main() -> ExitCode {
         Command::Export(flags) => export::run(flags),
         Command::Sim(flags) => sim::run(flags),
         Command::Check(flags) => check::run(flags),
+        Command::Discover(flags) => discover::run(flags),
+        Command::Status(flags) => status::run(flags),
+        Command::Db(flags) => db::run(flags),
     };
     result.unwrap_or_else(|error| {
         if error

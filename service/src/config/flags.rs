@@ -22,21 +22,6 @@ impl ConfigFlag {
     }
 }
 
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct DbFlag {
-    /// The SQLite file [default: cablewatch.db]
-    #[arg(long, value_name = "FILE")]
-    pub db: Option<PathBuf>,
-}
-
-impl DbFlag {
-    pub fn apply(self, config: &mut Config) {
-        if let Some(db) = self.db {
-            config.store.db = db;
-        }
-    }
-}
-
 /// Whom to poll, for what, and how.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct FleetFlags {

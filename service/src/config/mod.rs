@@ -1,5 +1,6 @@
 //! The configuration file, and the flags that override it.
 
+mod db;
 mod flags;
 mod secret;
 mod sim;
@@ -11,13 +12,16 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-pub use flags::{ConfigFlag, DbFlag, FleetFlags};
+pub use db::DbFlag;
+pub use flags::{ConfigFlag, FleetFlags};
 pub use secret::Secret;
 use serde::Deserialize;
 pub use sim::SimSettings;
 pub use snmp::{Credentials, GroupSettings, SnmpSettings};
 
-use crate::{admin, output::Format, profile::Profile, show, store, text_file, watch};
+use crate::{
+    admin, discovery, output::Format, profile::Profile, show, store, text_file, traps, watch,
+};
 
 /// Every setting of every command. Each command reads the parts that concern it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,6 +37,10 @@ pub struct Config {
     pub credentials: BTreeMap<String, Credentials>,
     /// By the name that the inventory's `group` column gives; `"*"` fills in for every group.
     pub groups: BTreeMap<String, GroupSettings>,
+    /// By the name that becomes the group of its modems.
+    pub cmts: BTreeMap<String, discovery::Cmts>,
+    pub discovery: discovery::Settings,
+    pub traps: traps::Settings,
     pub poll: Printing,
     pub export: Printing,
     pub watch: watch::Settings,
@@ -80,7 +88,7 @@ impl Config {
             .chain(secrets)
             .flatten()
             .chain(profile)
-            .chain([&mut self.store.db])
+            .chain(self.store.paths())
     }
 
     /// The files that hold communities.

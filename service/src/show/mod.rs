@@ -1,6 +1,7 @@
 //! Answers consumers from the store, as GraphQL and as Prometheus text. It only ever reads the
 //! database, so nothing that a consumer does can reach a device. `docs/api.md` is its manual.
 
+mod console;
 mod consumer;
 mod graphql;
 mod keys;

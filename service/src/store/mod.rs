@@ -2,13 +2,17 @@
 //!
 //! `docs/storage.md` describes the schema, the bytes and what happens when the disk fails.
 
+pub mod cluster;
 mod codec;
 mod device;
+pub mod discovered;
 mod error;
+pub mod events;
 mod input;
 mod key;
 mod meters;
 mod queue;
+pub mod rankings;
 mod rate;
 mod reader;
 mod record;

@@ -48,6 +48,11 @@ impl Default for HistorySettings {
 }
 
 impl Settings {
+    /// The paths that count from the configuration file's folder.
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        [&mut self.db].into_iter()
+    }
+
     /// The defaults, with the database at this path.
     pub fn at(db: impl Into<PathBuf>) -> Self {
         Self {

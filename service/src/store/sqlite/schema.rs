@@ -8,7 +8,12 @@ use super::Result;
 pub const APPLICATION_ID: u32 = 0x4342_4c57;
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
-const MIGRATIONS: [&str; 1] = [include_str!("001-initial.sql")];
+const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("001-initial.sql"),
+    include_str!("../discovered/sqlite.sql"),
+    include_str!("../events/sqlite.sql"),
+    include_str!("../rankings/sqlite.sql"),
+)];
 
 pub const VERSION: u32 = MIGRATIONS.len() as u32;
 

@@ -1,0 +1,3 @@
+//! How many traps a second the receiver takes.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The leases by which watchers share a fleet.

@@ -1,0 +1,1 @@
+//! What the CMTSes say about their modems.

@@ -1,0 +1,1 @@
+//! The worst modems and nodes.
