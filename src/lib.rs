@@ -1,4 +1,4 @@
-//! SNMP v1 and v2c at ISP scale, in very little memory and CPU.
+//! SNMP v1, v2c and v3 at ISP scale, in very little memory and CPU.
 //!
 //! | To | Use |
 //! |---|---|
@@ -14,6 +14,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sim` (default) | simulated agents, in the module `sim` |
+//! | `v3` (default) | SNMPv3 with the User-based Security Model, in the module `snmp::usm` |
 //! | `serde` | `Serialize` and `Deserialize` for OIDs |
 //! | `profiling` | an axum router that serves profiles to `go tool pprof`, in the module `profiling` |
 //! | `heap-profile` | heap profiles too, from jemalloc |
@@ -35,6 +36,8 @@ pub use net::{BufferPool, Connection};
 pub use oid::{Memo, Oid, OidBuf, PackedOid};
 pub use poll::{Client, Fetch, Job, Plan, Poller, Target};
 pub use snapshot::{Snapshot, SnapshotBuf};
+#[cfg(feature = "v3")]
+pub use snmp::usm::User;
 pub use snmp::{Community, Message, Value, Version};
 
 /// Runs the README's example as a test.

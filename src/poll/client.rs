@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Config, Failure, Fetch, Job, Learned, Plan, Poller, Target};
+use super::{Config, Failure, Fetch, Job, Learned, Plan, Poller, Remote, Target};
 use crate::{oid::OidBuf, snapshot::SnapshotBuf};
 
 /// Reads one agent, with the same packing, retries and tolerance as a fleet gets.
@@ -27,6 +27,7 @@ pub struct Client {
     poller: Poller<()>,
     target: Target,
     learned: Learned,
+    remote: Remote,
 }
 
 impl Client {
@@ -37,7 +38,8 @@ impl Client {
 
     /// A client with these settings.
     pub fn with_config(target: Target, config: Config) -> io::Result<Self> {
-        Ok(Self { poller: Poller::new(config)?, target, learned: Learned::default() })
+        let (learned, remote) = Default::default();
+        Ok(Self { poller: Poller::new(config)?, target, learned, remote })
     }
 
     /// Reads these names. One that the agent lacks is left out.
@@ -59,10 +61,10 @@ impl Client {
     pub async fn poll(&mut self, plan: &Plan) -> Result<SnapshotBuf, ClientError> {
         while self.poller.next_outcome().await.is_some() {}
         let mut job = Job::new(self.target.clone(), plan, ());
-        job.learned = self.learned;
+        (job.learned, job.remote) = (self.learned, std::mem::take(&mut self.remote));
         self.poller.submit(job);
         let outcome = self.poller.next_outcome().await.expect("every job has an outcome");
-        self.learned = outcome.learned;
+        (self.learned, self.remote) = (outcome.learned, outcome.remote);
         match outcome.failure {
             None => Ok(outcome.snapshot),
             Some(failure) => Err(ClientError { failure, partial: outcome.snapshot }),

@@ -1,8 +1,10 @@
 //! What a poller is asked to do.
 
-use std::{net::SocketAddr, time::Instant};
+use std::{hash::Hash, net::SocketAddr, time::Instant};
 
-use super::{Learned, Plan};
+use super::{Learned, Plan, Remote};
+#[cfg(feature = "v3")]
+use crate::snmp::usm::User;
 use crate::snmp::{Community, Version};
 
 /// An agent, and how to talk to it.
@@ -11,8 +13,11 @@ use crate::snmp::{Community, Version};
 pub struct Target {
     /// Where it listens.
     pub address: SocketAddr,
-    /// Its community.
+    /// Its community, for v1 and v2c.
     pub community: Community,
+    /// Its user, for v3; none.
+    #[cfg(feature = "v3")]
+    pub user: Option<User>,
     /// The version to speak; v2c.
     pub version: Version,
     /// Keep request-ids below 2<sup>15</sup>, for an agent that cuts them to 16 bits; false.
@@ -28,10 +33,36 @@ impl Target {
         Self {
             address,
             community: community.into(),
+            #[cfg(feature = "v3")]
+            user: None,
             version: Version::V2c,
             small_request_ids: false,
             any_reply_address: false,
         }
+    }
+
+    /// A v3 agent.
+    #[cfg(feature = "v3")]
+    pub fn v3(address: SocketAddr, user: User) -> Self {
+        // Shared, so that making a target allocates nothing.
+        static EMPTY: std::sync::LazyLock<Community> = std::sync::LazyLock::new(|| "".into());
+        Self { user: Some(user), version: Version::V3, ..Self::new(address, EMPTY.clone()) }
+    }
+
+    /// What tells this agent from others: one address may serve several, by community or by context.
+    pub fn agent(&self) -> impl Hash + Eq {
+        #[cfg(feature = "v3")]
+        if let Some(user) = self.v3_user() {
+            return (self.address, user.context());
+        }
+        (self.address, self.community.expose())
+    }
+
+    /// The user, if it is in use.
+    #[cfg(feature = "v3")]
+    #[inline]
+    pub(super) fn v3_user(&self) -> Option<&User> {
+        self.user.as_ref().filter(|_| self.version == Version::V3)
     }
 }
 
@@ -53,6 +84,8 @@ pub struct Job<T> {
     pub group: Option<Group>,
     /// What the device's last poll found out; nothing.
     pub learned: Learned,
+    /// What the device's last poll found out about its SNMPv3 engine; nothing.
+    pub remote: Remote,
     /// If the caps hold the first request back past this time, the poll is skipped; never.
     pub start_by: Option<Instant>,
     /// Of the jobs that wait in one group, those with a higher number start first; 0.
@@ -68,6 +101,7 @@ impl<T> Job<T> {
             tag,
             group: None,
             learned: Learned::default(),
+            remote: Remote::default(),
             start_by: None,
             priority: 0,
         }

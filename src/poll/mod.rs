@@ -33,6 +33,9 @@ mod job;
 mod learned;
 mod outcome;
 mod plan;
+mod remote;
+#[cfg(feature = "v3")]
+mod security;
 mod stats;
 
 pub use client::{Client, ClientError};
@@ -43,4 +46,7 @@ pub use job::{Group, Job, Target};
 pub use learned::Learned;
 pub use outcome::{Failure, Outcome, Status};
 pub use plan::{Fetch, Plan};
+pub use remote::Remote;
+#[cfg(feature = "v3")]
+pub use security::SecurityFailure;
 pub use stats::Stats;

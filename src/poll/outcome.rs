@@ -7,7 +7,9 @@ use std::{
     time::Instant,
 };
 
-use super::Learned;
+#[cfg(feature = "v3")]
+use super::SecurityFailure;
+use super::{Learned, Remote};
 use crate::{
     oid::OidBuf,
     snapshot::SnapshotBuf,
@@ -32,6 +34,8 @@ pub struct Outcome<T> {
     pub requests: u32,
     /// Give this to the device's next job.
     pub learned: Learned,
+    /// And this, if it speaks SNMPv3.
+    pub remote: Remote,
 }
 
 impl<T> Outcome<T> {
@@ -44,6 +48,8 @@ impl<T> Outcome<T> {
             Failure::Timeout { .. } | Failure::Deadline | Failure::OtherAddress(_) => {
                 Status::Timeout
             }
+            #[cfg(feature = "v3")]
+            Failure::Security(SecurityFailure::Unanswered) => Status::Timeout,
             Failure::Malformed(_) => Status::Malformed,
             Failure::Skipped => Status::Skipped,
             _ => Status::Error,
@@ -104,6 +110,10 @@ pub enum Failure {
     /// The only replies could not be decoded.
     #[error("undecodable reply: {0}")]
     Malformed(DecodeError),
+    /// SNMPv3's security refused a request or its replies.
+    #[cfg(feature = "v3")]
+    #[error(transparent)]
+    Security(SecurityFailure),
     /// The agent answered with an error.
     #[error("the agent answered {status} for {name}")]
     Refused {

@@ -20,6 +20,10 @@ pub struct Stats {
     pub malformed: u64,
     /// Replies refused because they came from another address.
     pub refused: u64,
+    /// SNMPv3 Reports that were acted on, the answers to discovery among them.
+    pub reports: u64,
+    /// Replies that SNMPv3's security refused: for their digest, level, time or encryption.
+    pub unauthentic: u64,
     /// Polls that went without their retries because too many others were waiting for theirs.
     pub retries_shed: u64,
     /// Replies that the kernel dropped because a socket's buffer was full (on Linux).

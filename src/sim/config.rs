@@ -19,6 +19,9 @@ pub struct Config {
     pub agent: Agent,
     /// What requests must carry; `public` by default. Others get no answer.
     pub community: Community,
+    /// If there is one, the devices speak only SNMPv3, and only to this user at its level.
+    #[cfg(feature = "v3")]
+    pub user: Option<crate::User>,
     /// How the devices are told apart.
     pub addressing: Addressing,
     /// The port of the first socket, or 0 for any. Further sockets always take any.
@@ -41,6 +44,7 @@ pub enum Addressing {
     /// this acts as `Community`.
     Address,
     /// Every device is at 127.0.0.1, and device `n` has the community `public@n`. Plain `public` is device 0.
+    /// In SNMPv3 it has the context `@n`.
     Community,
     /// The same as `Community`, at `::1`.
     CommunityV6,
@@ -53,6 +57,8 @@ impl Config {
             devices,
             agent: Agent::modem(),
             community: Community::default(),
+            #[cfg(feature = "v3")]
+            user: None,
             addressing: Addressing::Address,
             port: 0,
             delay: Duration::ZERO,

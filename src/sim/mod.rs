@@ -19,6 +19,8 @@ mod request;
 mod server;
 mod simulator;
 mod snmprec;
+#[cfg(feature = "v3")]
+mod usm;
 
 pub use agent::Agent;
 pub use config::{Addressing, Config};

@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    net::Ipv4Addr,
     os::fd::AsFd,
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -22,10 +23,17 @@ const MAX_DELAYED_BYTES: usize = 256 << 20;
 /// How soon an idle thread notices that it should stop.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
-struct Server<'a> {
-    fleet: &'a Fleet,
-    started: Instant,
+/// The fleet as it answers v1 and v2c.
+pub(super) struct Devices<'a> {
+    pub(super) fleet: &'a Fleet,
+    pub(super) started: Instant,
     draws: u64,
+}
+
+struct Server<'a> {
+    devices: Devices<'a>,
+    #[cfg(feature = "v3")]
+    front: Option<super::usm::Front>,
     reply: Box<[u8]>,
     outbox: Outbox<()>,
     /// In order of their time, since the delay is constant.
@@ -45,9 +53,9 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     let mut waits: Vec<_> =
         sockets.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)).collect();
     let mut server = Server {
-        fleet,
-        started: Instant::now(),
-        draws: 0,
+        devices: Devices { fleet, started: Instant::now(), draws: 0 },
+        #[cfg(feature = "v3")]
+        front: fleet.config.user.clone().map(super::usm::Front::new),
         reply: vec![0; LARGEST_REPLY].into(),
         outbox: Outbox::new(),
         delayed: VecDeque::new(),
@@ -71,6 +79,36 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     }
 }
 
+impl Devices<'_> {
+    pub(super) fn answer<'b>(
+        &mut self,
+        now: Instant,
+        datagram: &[u8],
+        destination: Option<Ipv4Addr>,
+        buffer: &'b mut [u8],
+    ) -> Option<&'b [u8]> {
+        let request = Request::parse(datagram)?;
+        let device = self.fleet.identify(destination, request.community())?;
+        let names = request.names()?;
+        self.fleet.record(device, now, request.pdu, &names);
+        if self.loses_one() || self.is_dead(device) {
+            return None;
+        }
+        let moment = Moment::new(device, now - self.started);
+        self.fleet.config.agent.respond(&request, &names, moment, buffer)
+    }
+
+    /// Draws whether a request is lost.
+    pub(super) fn loses_one(&mut self) -> bool {
+        self.draws += 1;
+        f64::from(mix(0, self.draws) as u32) < self.fleet.config.loss * 2f64.powi(32)
+    }
+
+    pub(super) fn is_dead(&self, device: u32) -> bool {
+        self.fleet.devices[device as usize].dead.load(Relaxed)
+    }
+}
+
 impl<'a> Server<'a> {
     fn answer(
         &mut self,
@@ -79,22 +117,18 @@ impl<'a> Server<'a> {
         socket: &'a BatchSocket,
         route: Route,
     ) -> Option<()> {
-        let config = &self.fleet.config;
-        let request = Request::parse(datagram)?;
-        let device = self.fleet.identify(route.local, request.community())?;
-        let names = request.names()?;
-        self.fleet.record(device, now, request.pdu, &names);
-
-        self.draws += 1;
-        let lost = f64::from(mix(0, self.draws) as u32) < config.loss * 2f64.powi(32);
-        if lost || self.fleet.devices[device as usize].dead.load(Relaxed) {
-            return None;
-        }
         if self.outbox.is_full() {
             self.flush(socket);
         }
-        let moment = Moment::new(device, now - self.started);
-        let reply = config.agent.respond(&request, &names, moment, &mut self.reply)?;
+        let config = &self.devices.fleet.config;
+        let (devices, buffer) = (&mut self.devices, &mut self.reply);
+        #[cfg(feature = "v3")]
+        let reply = match &mut self.front {
+            Some(front) => front.answer(devices, now, datagram, route.local, buffer),
+            None => devices.answer(now, datagram, route.local, buffer),
+        }?;
+        #[cfg(not(feature = "v3"))]
+        let reply = devices.answer(now, datagram, route.local, buffer)?;
         if config.delay.is_zero() {
             self.outbox.push(reply, route, ());
         } else if self.delayed_bytes < MAX_DELAYED_BYTES {

@@ -10,6 +10,7 @@ use std::{
 use super::{Addressing, Asked, Config, JournalEntry, fleet::Fleet, server};
 use crate::{
     net::batch::{BatchSocket, Calls},
+    poll::Target,
     snmp::Community,
 };
 
@@ -143,7 +144,21 @@ impl Device<'_> {
         self.simulator.fleet.community(self.number)
     }
 
-    /// What it was asked.
+    /// How to poll it, in the version that it speaks.
+    pub fn target(self) -> Target {
+        let community = self.community();
+        #[cfg(feature = "v3")]
+        if let Config { user: Some(user), community: base, .. } = &self.simulator.fleet.config {
+            let user = match &community.expose()[base.expose().len()..] {
+                context if context == user.context() => user.clone(),
+                context => user.clone().with_context(context).expect("a number is short"),
+            };
+            return Target::v3(self.address(), user);
+        }
+        Target::new(self.address(), community)
+    }
+
+    /// What it was asked. SNMPv3's discovery, and any request that its security refuses, counts as a GET.
     pub fn asked(self) -> Asked {
         self.simulator.fleet.devices[self.number as usize].add_to(Asked::default())
     }

@@ -117,6 +117,14 @@ impl<'a> Reader<'a> {
         self.contents(wanted).map(Self)
     }
 
+    /// Passes the tag `wanted` and its length, whatever that claims.
+    pub(super) fn step_into(&mut self, wanted: u8) -> Option<()> {
+        match self.head() {
+            Ok((found, _)) => (found == wanted).then_some(()),
+            Err(error) => (error == DecodeError::IndefiniteLength).then_some(()),
+        }
+    }
+
     /// An INTEGER of the header. One sent as its unsigned 32-bit pattern is taken as that pattern.
     #[inline]
     pub(super) fn integer(&mut self) -> Result<i32, DecodeError> {

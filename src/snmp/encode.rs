@@ -2,17 +2,24 @@
 
 use std::{fmt, net::IpAddr};
 
-use super::{Header, Pdu, Value, Version, ber::tag};
+use super::{Header, Pdu, Value, Varbinds, Version, ber::tag};
 use crate::oid::Oid;
 
 /// Four lengths of up to 65,535 bytes under their tags, the version, and three 32-bit fields.
 const LARGEST_HEADER: usize = 4 * 4 + 3 + 3 * 6;
 
-/// The message does not fit the buffer.
+/// Why a message cannot be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the message does not fit the buffer")]
 #[non_exhaustive]
-pub struct EncodeError;
+pub enum EncodeError {
+    /// The message does not fit the buffer.
+    #[error("the message does not fit the buffer")]
+    TooLarge,
+    /// An SNMPv3 message was not given to [`Encoder::seal`], with keys for its level.
+    #[cfg(feature = "v3")]
+    #[error("an SNMPv3 message must be sealed with keys for its security level")]
+    NoKeys,
+}
 
 impl Header<'_> {
     /// Writes a whole message at the start of `buffer`, and returns that part of it.
@@ -64,6 +71,12 @@ impl<'b> Encoder<'b> {
         Ok(())
     }
 
+    /// Adds another message's varbinds byte for byte, or changes nothing if they do not fit.
+    pub fn push_all(&mut self, varbinds: &Varbinds<'_>) -> Result<(), EncodeError> {
+        self.claim(varbinds.remaining())?.bytes(varbinds.as_ber());
+        Ok(())
+    }
+
     /// Adds a request's varbind, whose name is in two pieces of BER.
     #[inline]
     pub(crate) fn ask(&mut self, root: &[u8], tail: &[u8]) -> Result<(), EncodeError> {
@@ -80,19 +93,48 @@ impl<'b> Encoder<'b> {
 
     #[inline]
     fn claim(&mut self, len: usize) -> Result<Writer<'_>, EncodeError> {
-        let claimed =
-            self.buffer[..self.limit].get_mut(self.len..self.len + len).ok_or(EncodeError)?;
+        let claimed = self.buffer[..self.limit].get_mut(self.len..self.len + len);
+        let claimed = claimed.ok_or(EncodeError::TooLarge)?;
         self.len += len;
         Ok(Writer(claimed))
     }
 
     /// Puts the header in front of the varbinds, and returns the message.
     pub fn finish(self, header: &Header<'_>) -> Result<&'b [u8], EncodeError> {
+        let version = match header.version {
+            Version::V1 => 0,
+            Version::V2c => 1,
+            #[cfg(feature = "v3")]
+            Version::V3 => return Err(EncodeError::NoKeys),
+        };
+        let version = Field::Number(tag::INTEGER, version);
+        let community = Field::Bytes(tag::OCTET_STRING, header.community);
+        let header_len = version.len() + community.len();
+        let (message, pdu_len) =
+            self.close(header.pdu, |pdu_len| (wrapped_len(header_len + pdu_len), 0))?;
+
+        let mut writer = Writer(message);
+        writer.head(tag::SEQUENCE, header_len + pdu_len);
+        writer.field(version);
+        writer.field(community);
+        Ok(message)
+    }
+
+    /// Completes the PDU at the end of a message, and returns the message and the PDU's length. What
+    /// comes before the PDU is left to write.
+    ///
+    /// Given the PDU's length, `layout` says the message's, and how many zeros follow the PDU.
+    #[inline]
+    pub(super) fn close(
+        self,
+        pdu: Pdu<'_>,
+        layout: impl FnOnce(usize) -> (usize, usize),
+    ) -> Result<(&'b mut [u8], usize), EncodeError> {
         let octets;
         let integer = |number: i32| Field::Number(tag::INTEGER, number.into());
         let count = |count: u32| integer(i32::try_from(count).unwrap_or(i32::MAX));
         let plain = |id: super::RequestId| [integer(id.0), integer(0), integer(0)];
-        let (kind, fields): (u8, &[Field<'_>]) = match header.pdu {
+        let (kind, fields): (u8, &[Field<'_>]) = match pdu {
             Pdu::Get(id) => (tag::GET, &plain(id)),
             Pdu::GetNext(id) => (tag::GET_NEXT, &plain(id)),
             Pdu::Set(id) => (tag::SET, &plain(id)),
@@ -119,26 +161,19 @@ impl<'b> Encoder<'b> {
                 )
             }
         };
-        let version = integer(match header.version {
-            Version::V1 => 0,
-            Version::V2c => 1,
-        });
-        let community = Field::Bytes(tag::OCTET_STRING, header.community);
+        let contents_len = fields.iter().map(Field::len).sum::<usize>() + wrapped_len(self.len);
+        let pdu_len = wrapped_len(contents_len);
+        let (total, padding) = layout(pdu_len);
+        let message = self.buffer.get_mut(..total).ok_or(EncodeError::TooLarge)?;
+        let end = total - padding;
+        message.copy_within(..self.len, end - self.len);
+        message[end..].fill(0);
 
-        let pdu_len = fields.iter().map(Field::len).sum::<usize>() + head_len(self.len) + self.len;
-        let message_len = version.len() + community.len() + head_len(pdu_len) + pdu_len;
-        let total = head_len(message_len) + message_len;
-        let message = self.buffer.get_mut(..total).ok_or(EncodeError)?;
-        message.copy_within(..self.len, total - self.len);
-
-        let mut writer = Writer(message);
-        writer.head(tag::SEQUENCE, message_len);
-        writer.field(version);
-        writer.field(community);
-        writer.head(kind, pdu_len);
-        fields.iter().for_each(|&field| writer.field(field));
+        let mut writer = Writer(&mut message[end - pdu_len..]);
+        writer.head(kind, contents_len);
+        writer.fields(fields);
         writer.head(tag::SEQUENCE, self.len);
-        Ok(message)
+        Ok((message, pdu_len))
     }
 }
 
@@ -150,7 +185,7 @@ impl fmt::Debug for Encoder<'_> {
 
 /// A primitive value under its tag, whose length is known before it is written.
 #[derive(Clone, Copy)]
-enum Field<'a> {
+pub(super) enum Field<'a> {
     Number(u8, i128),
     Bytes(u8, &'a [u8]),
     PaddedOid(Oid<'a>),
@@ -213,8 +248,8 @@ impl<'a> Field<'a> {
     }
 
     #[inline(always)]
-    fn len(&self) -> usize {
-        head_len(self.contents_len()) + self.contents_len()
+    pub(super) fn len(&self) -> usize {
+        wrapped_len(self.contents_len())
     }
 }
 
@@ -224,8 +259,14 @@ fn head_len(len: usize) -> usize {
     if len < 0x80 { 2 } else { 3 + len.ilog2() as usize / 8 }
 }
 
+/// The size of `len` bytes with their tag and length.
+#[inline(always)]
+pub(super) fn wrapped_len(len: usize) -> usize {
+    head_len(len) + len
+}
+
 /// Fills a slice that was measured to fit.
-struct Writer<'b>(&'b mut [u8]);
+pub(super) struct Writer<'b>(pub(super) &'b mut [u8]);
 
 impl Writer<'_> {
     #[inline(always)]
@@ -236,7 +277,7 @@ impl Writer<'_> {
     }
 
     #[inline(always)]
-    fn head(&mut self, tag: u8, len: usize) {
+    pub(super) fn head(&mut self, tag: u8, len: usize) {
         match head_len(len) - 2 {
             0 => self.bytes(&[tag, len as u8]),
             width => {
@@ -247,7 +288,12 @@ impl Writer<'_> {
     }
 
     #[inline(always)]
-    fn field(&mut self, field: Field<'_>) {
+    pub(super) fn fields(&mut self, fields: &[Field<'_>]) {
+        fields.iter().for_each(|&field| self.field(field));
+    }
+
+    #[inline(always)]
+    pub(super) fn field(&mut self, field: Field<'_>) {
         let len = field.contents_len();
         match field {
             Field::Number(tag, number) => {

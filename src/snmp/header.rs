@@ -33,6 +33,9 @@ pub enum Version {
     /// RFC 1901.
     #[default]
     V2c,
+    /// RFC 3412. Its messages have a user in place of a community; see [`usm`](super::usm).
+    #[cfg(feature = "v3")]
+    V3,
 }
 
 /// The number that pairs a response with its request.
@@ -74,6 +77,23 @@ pub enum Pdu<'a> {
     TrapV1(TrapV1<'a>),
     /// One engine's complaint to another.
     Report(RequestId),
+}
+
+impl Pdu<'_> {
+    /// The request-id, which every kind has but a v1 trap.
+    pub fn id(&self) -> Option<RequestId> {
+        match *self {
+            Self::Get(id)
+            | Self::GetNext(id)
+            | Self::GetBulk { id, .. }
+            | Self::Set(id)
+            | Self::Response { id, .. }
+            | Self::Inform(id)
+            | Self::Trap(id)
+            | Self::Report(id) => Some(id),
+            Self::TrapV1(_) => None,
+        }
+    }
 }
 
 /// The fields of a v1 trap (RFC 1157 section 4.1.6).

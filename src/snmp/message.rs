@@ -22,7 +22,6 @@ impl<'a> Message<'a> {
     /// Reads the header. The varbinds are read, and checked, as they are visited.
     #[inline]
     pub fn decode(datagram: &'a [u8]) -> Result<Self, DecodeError> {
-        let mut oddities = Oddities::NONE;
         let mut datagram = Reader(datagram);
         let mut message = datagram.enter(tag::SEQUENCE)?;
         let version = match message.integer()? {
@@ -31,18 +30,32 @@ impl<'a> Message<'a> {
             _ => return Err(DecodeError::UnsupportedVersion),
         };
         let community = message.contents(tag::OCTET_STRING)?;
-        let (kind, len) = message.head()?;
-        let mut fields = Reader(message.take(len)?);
+        let mut message = Self::from_pdu(version, community, message)?;
+        if community.is_empty() {
+            message.oddities.insert(Oddity::EmptyCommunity);
+        }
+        if !datagram.0.is_empty() {
+            message.oddities.insert(Oddity::TrailingBytes);
+        }
+        Ok(message)
+    }
+
+    /// Reads the PDU with which a message of any version ends.
+    #[inline(always)]
+    pub(super) fn from_pdu(
+        version: Version,
+        community: &'a [u8],
+        mut rest: Reader<'a>,
+    ) -> Result<Self, DecodeError> {
+        let mut oddities = Oddities::NONE;
+        let (kind, len) = rest.head()?;
+        let mut fields = Reader(rest.take(len)?);
         let pdu = match kind {
             tag::TRAP_V1 => Pdu::TrapV1(trap_v1(&mut fields, &mut oddities)?),
             _ => pdu(kind, &mut fields)?,
         };
         let varbinds = Varbinds::new(fields.contents(tag::SEQUENCE)?, version);
-
-        if community.is_empty() {
-            oddities.insert(Oddity::EmptyCommunity);
-        }
-        if [datagram, message, fields].iter().any(|rest| !rest.0.is_empty()) {
+        if !rest.0.is_empty() || !fields.0.is_empty() {
             oddities.insert(Oddity::TrailingBytes);
         }
         Ok(Self { header: Header { version, community, pdu }, oddities, varbinds })
@@ -99,13 +112,9 @@ fn trap_v1<'a>(
 /// The request-id of a response that may be cut short or broken after it.
 pub(crate) fn response_id(datagram: &[u8]) -> Option<RequestId> {
     let mut reader = Reader(datagram);
-    let open = |reader: &mut Reader<'_>, wanted| match reader.head() {
-        Ok((found, _)) => (found == wanted).then_some(()),
-        Err(error) => (error == DecodeError::IndefiniteLength).then_some(()),
-    };
-    open(&mut reader, tag::SEQUENCE)?;
+    reader.step_into(tag::SEQUENCE)?;
     reader.integer().ok()?;
     reader.contents(tag::OCTET_STRING).ok()?;
-    open(&mut reader, tag::RESPONSE)?;
+    reader.step_into(tag::RESPONSE)?;
     reader.integer().ok().map(RequestId)
 }

@@ -1,5 +1,7 @@
 //! SNMP v1 and v2c messages: decoded by borrowing, encoded into the caller's buffer, never allocating.
 //!
+//! SNMPv3 wraps the same PDUs in another way, which the module `usm` has.
+//!
 //! The decoder takes what real agents send. A value that cannot be read becomes [`Value::Invalid`]
 //! and the others stand; each departure from the standard is reported as an [`Oddity`].
 //!
@@ -25,6 +27,8 @@ mod encode;
 mod header;
 mod message;
 mod oddity;
+#[cfg(feature = "v3")]
+pub mod usm;
 mod value;
 mod varbind;
 

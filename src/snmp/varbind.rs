@@ -41,6 +41,11 @@ impl<'a> Varbinds<'a> {
         self.rest.len()
     }
 
+    /// Those bytes, as they came.
+    pub(super) fn as_ber(&self) -> &'a [u8] {
+        self.rest
+    }
+
     /// The next varbind, if all its lengths are short and agree.
     #[inline(always)]
     fn parts(&self) -> Option<Parts<'a>> {

@@ -8,7 +8,7 @@ mod request;
 
 use cursor::{Cursor, State};
 pub(super) use reply::Progress;
-pub(super) use request::{Shape, Shrink};
+pub(super) use request::{Carrier, Shape, Shrink};
 
 use super::{
     Failure, Learned, Plan,

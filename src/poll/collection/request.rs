@@ -3,14 +3,37 @@
 use super::{Collection, State};
 use crate::{
     poll::{Plan, Target, learned::Size, plan::Item},
-    snmp::{EncodeError, Encoder, Header, Pdu, RequestId, Version},
+    snmp::{EncodeError, Encoder, Pdu, RequestId, Version},
 };
 
 /// The UDP payload of a 1,500-byte frame.
 const FRAME_V4: u32 = 1472;
 const FRAME_V6: u32 = 1452;
-/// A successful response's header, apart from its community.
-const HEADER: u32 = 29;
+/// What a successful response's PDU has before its varbinds.
+const PDU_HEADER: u32 = 20;
+/// What v1 and v2c put before a PDU, apart from the community.
+const MESSAGE_HEADER: u32 = 9;
+
+/// What the way to an agent allows.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::poll) struct Carrier {
+    /// The size that a reply should stay within.
+    pub(in crate::poll) message: u32,
+    /// How much of that is not the PDU's.
+    pub(in crate::poll) overhead: u32,
+    pub(in crate::poll) bulk: bool,
+}
+
+impl Carrier {
+    #[inline]
+    pub(in crate::poll) fn of(target: &Target) -> Self {
+        Self {
+            message: if target.address.is_ipv4() { FRAME_V4 } else { FRAME_V6 },
+            overhead: MESSAGE_HEADER + target.community.expose().len().min(512) as u32,
+            bulk: target.version != Version::V1,
+        }
+    }
+}
 
 /// Which of the pending items a request holds, and how it asks for them.
 ///
@@ -73,15 +96,15 @@ impl Shrink {
 
 impl Collection {
     /// The next request.
-    pub(in crate::poll) fn shape(&self, plan: &Plan, target: &Target) -> Shape {
-        self.pack(plan, target, self.size())
+    pub(in crate::poll) fn shape(&self, plan: &Plan, carrier: Carrier) -> Shape {
+        self.pack(plan, carrier, self.size())
     }
 
     /// A retry of the request `first`.
     pub(in crate::poll) fn reshape(
         &self,
         plan: &Plan,
-        target: &Target,
+        carrier: Carrier,
         first: Shape,
         shrink: Shrink,
     ) -> Shape {
@@ -90,16 +113,15 @@ impl Collection {
             _ if shrink == Shrink::Whole || first.varbinds() <= Size::FEW => return first,
             _ => self.size().at_most((first.varbinds() >> shrink as u8).max(Size::FEW)),
         };
-        self.pack(plan, target, size)
+        self.pack(plan, carrier, size)
     }
 
     fn size(&self) -> Size {
         self.learned.size.at_most(self.split.unwrap_or(u8::MAX))
     }
 
-    fn pack(&self, plan: &Plan, target: &Target, size: Size) -> Shape {
-        let frame = if target.address.is_ipv4() { FRAME_V4 } else { FRAME_V6 };
-        let room = frame.saturating_sub(HEADER + target.community.expose().len().min(512) as u32);
+    fn pack(&self, plan: &Plan, carrier: Carrier, size: Size) -> Shape {
+        let room = carrier.message.saturating_sub(carrier.overhead + PDU_HEADER);
         let pending = || {
             self.pending.iter().map(|&it| (&plan.items()[it as usize], &self.cursors[it as usize]))
         };
@@ -115,7 +137,7 @@ impl Collection {
         };
 
         // Two rows of fewer columns cost the same in replies as one row of more, and less in requests.
-        let bulk = size.bulk && target.version != Version::V1;
+        let bulk = size.bulk && carrier.bulk;
         let (columns, row) =
             fitting(walking().map(width), varbinds_left, room_left >> u8::from(bulk));
         if columns == 0 || (singles > 0 && row > room_left) {
@@ -142,15 +164,14 @@ impl Collection {
         each.max().unwrap_or(1)
     }
 
-    pub(in crate::poll) fn encode<'b>(
+    /// Writes the names of a request, and returns its PDU.
+    pub(in crate::poll) fn ask(
         &self,
         plan: &Plan,
-        target: &Target,
         shape: Shape,
         id: RequestId,
-        buffer: &'b mut [u8],
-    ) -> Result<&'b [u8], EncodeError> {
-        let mut encoder = Encoder::new(buffer);
+        encoder: &mut Encoder<'_>,
+    ) -> Result<Pdu<'static>, EncodeError> {
         for &index in &self.pending[..shape.names().into()] {
             let (item, cursor) = (&plan.items()[index as usize], &self.cursors[index as usize]);
             let root = item.root.as_ber();
@@ -160,7 +181,7 @@ impl Collection {
                 _ => encoder.ask(root, cursor.tail(item)),
             }?;
         }
-        let pdu = match shape.operation {
+        Ok(match shape.operation {
             Operation::Get => Pdu::Get(id),
             Operation::GetNext => Pdu::GetNext(id),
             Operation::GetBulk => Pdu::GetBulk {
@@ -168,11 +189,6 @@ impl Collection {
                 non_repeaters: shape.singles.into(),
                 max_repetitions: shape.repetitions.into(),
             },
-        };
-        encoder.finish(&Header {
-            version: target.version,
-            community: target.community.expose(),
-            pdu,
         })
     }
 }

@@ -6,6 +6,8 @@ mod ids;
 mod lanes;
 mod line;
 mod pacer;
+#[cfg(feature = "v3")]
+mod sealed;
 mod session;
 mod slots;
 
@@ -27,7 +29,7 @@ use lanes::Lanes;
 use session::Session;
 use slots::{SlotIndex, Slots};
 
-use super::{Config, Failure, Group, Job, Limits, Outcome, Stats};
+use super::{Config, Failure, Group, Job, Limits, Outcome, Stats, Target};
 use crate::{
     snapshot::SnapshotBuf,
     snmp::{self, Message, Pdu, RequestId},
@@ -81,10 +83,13 @@ pub struct Engine<T> {
     large_bytes: usize,
     excused: Duration,
     request: Box<[u8]>,
+    /// The last reply that was decrypted.
+    #[cfg(feature = "v3")]
+    plaintext: Vec<u8>,
     stats: Stats,
 }
 
-/// A hash of an address and a community. Two devices that collide are merely polled in turn.
+/// A hash of [`Target::agent`](super::Target::agent). Two devices that collide are merely polled in turn.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct DeviceKey(u64);
 
@@ -118,6 +123,8 @@ impl<T> Engine<T> {
             large_bytes: 0,
             excused: Duration::ZERO,
             request: vec![0; LARGEST_REQUEST].into(),
+            #[cfg(feature = "v3")]
+            plaintext: Vec::new(),
             stats: Stats::default(),
             config: config.bounded(),
         }
@@ -136,11 +143,11 @@ impl<T> Engine<T> {
             && self.outcomes.len() < MAX_OUTCOMES
     }
 
-    /// Queues a job. Jobs for one address and community run one after another.
+    /// Queues a job. Jobs for one [agent](super::Target::agent) run one after another.
     pub fn submit(&mut self, mut job: Job<T>) {
         let address = &mut job.target.address;
         address.set_ip(address.ip().to_canonical());
-        let device = DeviceKey(self.devices.hasher().hash_one((*address, &job.target.community)));
+        let device = DeviceKey(self.devices.hasher().hash_one(job.target.agent()));
         let group = self.admission.index(job.group);
         let poll = Poll {
             job,
@@ -190,9 +197,8 @@ impl<T> Engine<T> {
         queue: Queue,
     ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
         let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
-        let Job { target, plan, .. } = &*job;
         if let Some(budget) = queue.budget() {
-            *place = Some((budget, self.lanes.take(target.address)));
+            *place = Some((budget, self.lanes.take(job.target.address)));
         }
         self.parked -= usize::from(queue == Queue::Retry);
         if session.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
@@ -200,23 +206,22 @@ impl<T> Engine<T> {
         }
         let session = session.get_or_insert_with(|| {
             self.unstarted -= 1;
-            Session::start(self.spare_sessions.pop(), now, self.excused, plan, job.learned)
+            #[cfg(feature = "v3")]
+            job.remote.begin(now, job.target.v3_user());
+            Session::start(self.spare_sessions.pop(), now, self.excused, &job.plan, job.learned)
         });
         let (false, Some((_, lane))) = (session.collection.is_finished(), *place) else {
             return Err(None);
         };
 
         let wait = self.config.wait(session.tries as u8);
-        let (id, shape) =
-            session.next_try(target, plan, self.config.retries, &mut self.ids, slot)?;
-        let request = session.collection.encode(plan, target, shape, id, &mut self.request);
-        let len =
-            request.map_err(|error| Failure::NotSent(Arc::new(io::Error::other(error))))?.len();
+        let (ids, buffer) = (&mut self.ids, &mut self.request);
+        let (id, len) = session.write_try(now, job, self.config.retries, ids, slot, buffer)?;
         self.stats.requests += 1;
         self.stats.retries += u64::from(session.tries > 1);
         *listening = true;
 
-        let transmit = Transmit { to: target.address, lane, id, datagram: &[] };
+        let transmit = Transmit { to: job.target.address, lane, id, datagram: &[] };
         session.reply_by = now + wait;
         let due = session.reply_by.min(deadline(&self.config, self.excused, session));
         self.polls.set_timer(slot, due);
@@ -229,22 +234,33 @@ impl<T> Engine<T> {
         let id = match message.as_ref().map(|message| message.header.pdu) {
             Ok(Pdu::Response { id, .. }) => Some(id),
             Ok(_) => None,
-            Err(_) => snmp::response_id(datagram),
+            Err(_) => {
+                #[cfg(feature = "v3")]
+                if let Some(id) = snmp::usm::message_id(datagram) {
+                    return self.handle_sealed(now, from, id, datagram);
+                }
+                snmp::response_id(datagram)
+            }
         };
         let Some((id, slot)) = id.and_then(|id| Some((id, self.ids.owner(id)?))) else {
             self.stats.strays += 1;
             return;
         };
-        let Poll { job, session: Some(session), place, listening, group, .. } =
-            &mut self.polls[slot]
+        let Poll { job, session: Some(session), .. } = &mut self.polls[slot] else { return };
+        if session.receive_plain(job, from, id, message, &mut self.stats) {
+            self.advance(now, slot, datagram.len());
+        }
+    }
+
+    /// Moves on from a request that was answered with this many bytes.
+    #[inline]
+    fn advance(&mut self, now: Instant, slot: SlotIndex, received: usize) {
+        let Poll { session: Some(session), place, listening, group, .. } = &mut self.polls[slot]
         else {
             return;
         };
-        if !session.receive(&job.target, &job.plan, from, id, message, &mut self.stats) {
-            return;
-        }
         session.close_request(&mut self.ids, true);
-        session.received += datagram.len();
+        session.received += received;
         if session.received > LARGE_POLL {
             let bytes = session.collection.bytes();
             self.large_bytes = self.large_bytes - session.charged + bytes;
@@ -338,7 +354,7 @@ impl<T> Engine<T> {
 
     fn end(&mut self, now: Instant, slot: SlotIndex, failure: Option<Failure>) {
         let Poll { job, group, device, next_in_line, session, place, .. } = self.polls.remove(slot);
-        let address = job.target.address;
+        let Job { target: Target { address, .. }, plan, tag, learned, remote, .. } = job;
         if let Some((budget, lane)) = place {
             self.admission.release(group, budget);
             self.lanes.release(lane, address);
@@ -349,28 +365,31 @@ impl<T> Engine<T> {
         }
         let Some(mut session) = session else {
             self.unstarted -= 1;
-            let (tag, snapshot, learned) = (job.tag, SnapshotBuf::default(), job.learned);
+            let (snapshot, started, requests) = (SnapshotBuf::default(), now, 0);
             let skipped =
-                Outcome { tag, address, snapshot, failure, started: now, requests: 0, learned };
+                Outcome { tag, address, snapshot, failure, started, requests, learned, remote };
             return self.outcomes.push_back(skipped);
         };
         self.parked -= usize::from(place.is_none());
         self.large_bytes -= session.charged;
         session.close_request(&mut self.ids, false);
         if let Some(failure) = failure {
+            #[cfg(feature = "v3")]
+            let failure = remote.explain(failure);
             session.collection.fail(failure);
         }
-        let (snapshot, failure, mut learned) = session.collection.finish(&job.plan);
+        let (snapshot, failure, mut learned) = session.collection.finish(&plan);
         learned.silent = !session.heard && session.requests > 0;
         let Session { started, requests, .. } = *session;
         self.outcomes.push_back(Outcome {
-            tag: job.tag,
+            tag,
             address,
             snapshot,
             failure,
             started,
             requests,
             learned,
+            remote,
         });
         self.spare_sessions.push(session);
     }

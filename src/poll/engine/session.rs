@@ -8,12 +8,14 @@ use std::{
 };
 
 use super::{ids::Ids, slots::SlotIndex};
+#[cfg(feature = "v3")]
+use crate::{poll::SecurityFailure, snmp::Version};
 use crate::{
     poll::{
-        Failure, Learned, Plan, Stats, Target,
-        collection::{Collection, Progress, Shape, Shrink},
+        Failure, Job, Learned, Plan, Stats, Target,
+        collection::{Carrier, Collection, Progress, Shape, Shrink},
     },
-    snmp::{DecodeError, ErrorStatus, Message, Oddities, Oddity, Pdu, RequestId},
+    snmp::{DecodeError, Encoder, ErrorStatus, Header, Message, Oddities, Oddity, Pdu, RequestId},
 };
 
 /// Sessions are reused, with the memory of their collections.
@@ -71,12 +73,40 @@ impl Session {
         session
     }
 
-    /// Chooses the next try's id and shape. A try of a size already sent is the same datagram again.
+    /// Writes the next try into `buffer`, and returns its id and length.
     #[inline]
-    pub(super) fn next_try(
+    pub(super) fn write_try<T>(
         &mut self,
-        target: &Target,
-        plan: &Plan,
+        #[cfg_attr(not(feature = "v3"), expect(unused_variables))] now: Instant,
+        job: &Job<T>,
+        retries: u8,
+        ids: &mut Ids,
+        slot: SlotIndex,
+        buffer: &mut [u8],
+    ) -> Result<(RequestId, usize), Failure> {
+        let Job { target, plan, .. } = job;
+        let (carrier, mut encoder) = (Carrier::of(target), Encoder::new(buffer));
+        let not_sent = |error| Failure::NotSent(Arc::new(io::Error::other(error)));
+        #[cfg(feature = "v3")]
+        if target.version == Version::V3 {
+            target.user.as_ref().ok_or(Failure::Security(SecurityFailure::NoUser))?;
+            let carrier = job.remote.narrow(now, carrier);
+            let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
+            let ask = |encoder: &mut Encoder<'_>| self.collection.ask(plan, shape, id, encoder);
+            return Ok((id, job.remote.seal(now, id, encoder, ask).map_err(not_sent)?.len()));
+        }
+        let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
+        let pdu = self.collection.ask(plan, shape, id, &mut encoder).map_err(not_sent)?;
+        let header = Header { version: target.version, community: target.community.expose(), pdu };
+        Ok((id, encoder.finish(&header).map_err(not_sent)?.len()))
+    }
+
+    /// Chooses the next try's id and shape. A try of a size already sent is the same request again.
+    #[inline]
+    fn next_try<T>(
+        &mut self,
+        Job { target, plan, .. }: &Job<T>,
+        carrier: Carrier,
         retries: u8,
         ids: &mut Ids,
         slot: SlotIndex,
@@ -88,8 +118,8 @@ impl Session {
             return Ok(same);
         }
         let shape = match self.sent[Shrink::Whole as usize] {
-            Some((_, first)) => self.collection.reshape(plan, target, first, shrink),
-            None => self.collection.shape(plan, target),
+            Some((_, first)) => self.collection.reshape(plan, carrier, first, shrink),
+            None => self.collection.shape(plan, carrier),
         };
         if let Some(&same) = self.sent.iter().flatten().find(|(_, sent)| *sent == shape) {
             return Ok(same);
@@ -102,11 +132,12 @@ impl Session {
         Ok(*self.sent[shrink as usize].insert((id, shape)))
     }
 
-    /// Takes a datagram that bears one of this session's ids, and says whether it answered the request.
-    pub(super) fn receive(
+    /// Takes a v1 or v2c datagram that bears one of this session's ids, and says whether it answered
+    /// the request.
+    #[inline]
+    pub(super) fn receive_plain<T>(
         &mut self,
-        target: &Target,
-        plan: &Plan,
+        Job { target, plan, .. }: &Job<T>,
         from: SocketAddr,
         id: RequestId,
         message: Result<Message<'_>, DecodeError>,
@@ -121,30 +152,69 @@ impl Session {
             stats.strays += 1;
             return false;
         }
+        if !self.admits(target, from, stats) {
+            return false;
+        }
+        #[cfg(feature = "v3")]
+        if target.version == Version::V3 {
+            self.refuse(Failure::Security(SecurityFailure::OtherLevel), stats);
+            return false;
+        }
+        self.receive(plan, id, message, stats)
+    }
+
+    /// Whether a reply may come from this address.
+    #[inline]
+    pub(super) fn admits(&mut self, target: &Target, from: SocketAddr, stats: &mut Stats) -> bool {
         let mut oddities = Oddities::NONE;
-        let answered = if from.ip() != target.address.ip() && !target.any_reply_address {
-            stats.refused += 1;
-            self.instead = Some(Failure::OtherAddress(from.ip()));
-            false
-        } else {
-            self.heard = true;
-            let progress = message
-                .map_or_else(Progress::Unreadable, |it| self.read(plan, id, &it, &mut oddities));
-            stats.malformed += u64::from(progress != Progress::Answered(None));
-            // The wait goes on, since a smaller retry may come through whole.
-            if let Progress::Unreadable(error) = progress {
-                self.instead = Some(Failure::Malformed(error));
-            }
-            matches!(progress, Progress::Answered(_))
-        };
         if from.ip() != target.address.ip() {
             oddities.insert(Oddity::OtherAddress);
         } else if from.port() != target.address.port() {
             oddities.insert(Oddity::OtherPort);
         }
         stats.count(oddities);
-        stats.replies += u64::from(answered);
-        answered
+        let admitted = from.ip() == target.address.ip() || target.any_reply_address;
+        match admitted {
+            true => self.heard = true,
+            false => self.refuse(Failure::OtherAddress(from.ip()), stats),
+        }
+        admitted
+    }
+
+    /// Counts a reply that cannot be used. The wait goes on, since another may yet come through whole.
+    #[cold]
+    pub(super) fn refuse(&mut self, failure: Failure, stats: &mut Stats) {
+        *match failure {
+            Failure::OtherAddress(_) => &mut stats.refused,
+            Failure::Malformed(_) => &mut stats.malformed,
+            _ => &mut stats.unauthentic,
+        } += 1;
+        self.instead = Some(failure);
+    }
+
+    /// Reads the device's response, and says whether it answered the request.
+    pub(super) fn receive(
+        &mut self,
+        plan: &Plan,
+        id: RequestId,
+        message: Result<Message<'_>, DecodeError>,
+        stats: &mut Stats,
+    ) -> bool {
+        let mut oddities = Oddities::NONE;
+        let progress =
+            message.map_or_else(Progress::Unreadable, |it| self.read(plan, id, &it, &mut oddities));
+        stats.count(oddities);
+        match progress {
+            Progress::Answered(cut_short) => {
+                stats.malformed += u64::from(cut_short.is_some());
+                stats.replies += 1;
+                true
+            }
+            Progress::Unreadable(error) => {
+                self.refuse(Failure::Malformed(error), stats);
+                false
+            }
+        }
     }
 
     fn read(

@@ -1,0 +1,22 @@
+//! What is kept about an SNMPv3 agent between polls.
+
+/// An SNMPv3 agent's engine id and clock, and the user's keys for it.
+///
+/// Move it from each [`Outcome`](super::Outcome) to the device's next [`Job`](super::Job); without it,
+/// a poll starts with one more request. It is a pointer to at most 232 bytes, and for v1 and v2c it
+/// stays empty. A poll notices by itself if the agent or the user is no longer the same.
+#[derive(Clone, Debug, Default)]
+pub struct Remote {
+    #[cfg(feature = "v3")]
+    pub(super) known: Option<Box<super::security::Known>>,
+}
+
+impl Remote {
+    /// Whether there is nothing to keep.
+    pub fn is_empty(&self) -> bool {
+        #[cfg(feature = "v3")]
+        return self.known.is_none();
+        #[cfg(not(feature = "v3"))]
+        return true;
+    }
+}

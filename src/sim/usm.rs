@@ -1,0 +1,95 @@
+//! The simulator's SNMPv3 front. Like a proxy, it opens a request, puts it to the devices in v2c, and
+//! seals their reply. So they need know nothing of v3, and snmp-parser still reads every PDU.
+
+use std::{net::Ipv4Addr, time::Instant};
+
+use super::{Addressing, server::Devices};
+use crate::snmp::{
+    Encoder, Header, Message, Pdu, Version,
+    usm::{Authority, EngineId, EngineTime, Keys, MAX_MESSAGE, Sealed, User},
+};
+
+pub(super) struct Front {
+    user: User,
+    /// Random, as a restarted simulator has not counted its boots.
+    base_id: EngineId,
+    /// By engine number, since some ciphers' keys are slow to make.
+    keys: foldhash::HashMap<u32, Keys>,
+    refusals: u32,
+    community: Vec<u8>,
+    plaintext: Vec<u8>,
+    request: Box<[u8]>,
+    response: Box<[u8]>,
+}
+
+impl Front {
+    pub(super) fn new(user: User) -> Self {
+        Self {
+            user,
+            base_id: EngineId::random(),
+            keys: Default::default(),
+            refusals: 0,
+            community: Vec::new(),
+            plaintext: Vec::new(),
+            request: vec![0; MAX_MESSAGE as usize].into(),
+            response: vec![0; MAX_MESSAGE as usize].into(),
+        }
+    }
+
+    /// Each address has an engine. Where devices share one, the context `@n` names device `n`.
+    pub(super) fn answer<'b>(
+        &mut self,
+        devices: &mut Devices<'_>,
+        now: Instant,
+        datagram: &[u8],
+        destination: Option<Ipv4Addr>,
+        buffer: &'b mut [u8],
+    ) -> Option<&'b [u8]> {
+        let (sealed, fleet) = (Sealed::parse(datagram).ok()?, devices.fleet);
+        let community = fleet.config.community.expose();
+        let number = fleet.identify(destination, str::from_utf8(community).ok()?)?;
+        let seconds = (now - devices.started).as_secs() as u32;
+        let authority =
+            Authority { engine: self.engine_id(number)?, time: EngineTime { boots: 1, seconds } };
+        let keys = self.keys.entry(number).or_insert_with(|| self.user.localize(&authority.engine));
+        let known = (sealed.envelope.user == self.user.name()).then_some(&*keys);
+
+        let opened = match authority.accept(&sealed, known, &mut self.plaintext) {
+            Ok(opened) => opened,
+            Err(refusal) => {
+                fleet.record(number, now, Pdu::Get(sealed.envelope.id), &[]);
+                let is_own_engine = fleet.config.addressing == Addressing::Address;
+                if devices.loses_one() || is_own_engine && devices.is_dead(number) {
+                    return None;
+                }
+                self.refusals = self.refusals.wrapping_add(1);
+                return authority.report(&sealed, refusal, self.refusals, known, buffer);
+            }
+        };
+
+        self.community.clear();
+        self.community.extend(community.iter().chain(opened.context.name));
+        let pdu = opened.message.header.pdu;
+        let header = Header { version: Version::V2c, community: &self.community, pdu };
+        let request = copy(&opened.message, &mut self.request)?.finish(&header).ok()?;
+
+        let overhead = opened.envelope.overhead(keys, opened.context);
+        let room = (opened.envelope.room() as usize).checked_sub(overhead)?;
+        let response = devices.answer(now, request, destination, &mut self.response[..room])?;
+        let response = Message::decode(response).ok()?;
+        authority.respond(&opened, keys, response.header.pdu, copy(&response, buffer)?).ok()
+    }
+
+    /// As long as an id that is made from a MAC address.
+    fn engine_id(&self, number: u32) -> Option<EngineId> {
+        let mut id: [u8; 11] = *self.base_id.as_bytes().first_chunk()?;
+        id[8..].copy_from_slice(&number.to_be_bytes()[1..]);
+        EngineId::new(&id)
+    }
+}
+
+fn copy<'b>(message: &Message<'_>, buffer: &'b mut [u8]) -> Option<Encoder<'b>> {
+    let mut encoder = Encoder::new(buffer);
+    encoder.push_all(&message.varbinds()).ok()?;
+    Some(encoder)
+}

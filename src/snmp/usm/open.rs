@@ -1,0 +1,174 @@
+//! Reading a message: first its envelope, and with the right keys its PDU.
+
+use std::fmt;
+
+use super::{
+    Context, EngineId, EngineTime, Envelope, Keys, Level, Refusal, User,
+    envelope::{MODEL, VERSION, flag},
+    privacy::{Direction, Salt},
+    user::LONGEST_NAME,
+};
+use crate::snmp::{
+    DecodeError, Message, Oddity, RequestId, Version,
+    ber::{Reader, tag},
+};
+
+/// A message whose envelope has been read. Nothing in it is authenticated yet.
+#[derive(Clone, Copy)]
+pub struct Sealed<'a> {
+    /// What it claims about itself.
+    pub envelope: Envelope<'a>,
+    /// All that is before the digest, the digest, and all that is after it.
+    signed: [&'a [u8]; 3],
+    salt: &'a [u8],
+    /// The scoped PDU, encrypted or not, and any padding.
+    data: &'a [u8],
+    has_trailing_bytes: bool,
+}
+
+/// A message whose digest was right, if it had one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Opened<'a> {
+    /// Its envelope.
+    pub envelope: Envelope<'a>,
+    /// What its PDU is about.
+    pub context: Context<'a>,
+    /// Its PDU and varbinds. The community is empty.
+    pub message: Message<'a>,
+}
+
+impl<'a> Sealed<'a> {
+    /// Reads the envelope.
+    pub fn parse(datagram: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut rest = Reader(datagram);
+        let mut message = rest.enter(tag::SEQUENCE)?;
+        let whole = &datagram[..datagram.len() - rest.0.len()];
+        if message.integer()? != VERSION {
+            return Err(DecodeError::BadField);
+        }
+
+        let mut global = message.enter(tag::SEQUENCE)?;
+        let (id, max_size) = (RequestId(global.integer()?), global.integer()?.cast_unsigned());
+        let (&[flags], MODEL) = (global.contents(tag::OCTET_STRING)?, global.integer()?) else {
+            return Err(DecodeError::BadField);
+        };
+        let level = match (flags & flag::AUTH != 0, flags & flag::PRIV != 0) {
+            (false, false) => Level::NoAuthNoPriv,
+            (true, false) => Level::AuthNoPriv,
+            (true, true) => Level::AuthPriv,
+            (false, true) => return Err(DecodeError::BadField),
+        };
+
+        let mut usm = message.enter(tag::OCTET_STRING)?.enter(tag::SEQUENCE)?;
+        let engine =
+            EngineId::new(usm.contents(tag::OCTET_STRING)?).ok_or(DecodeError::BadField)?;
+        let (boots, seconds) = (usm.integer()?.cast_unsigned(), usm.integer()?.cast_unsigned());
+        let user = usm.contents(tag::OCTET_STRING)?;
+        let (digest, salt) = (usm.contents(tag::OCTET_STRING)?, usm.contents(tag::OCTET_STRING)?);
+        if user.len() > LONGEST_NAME {
+            return Err(DecodeError::BadField);
+        }
+        let (before, from_digest) = whole.split_at(digest.as_ptr().addr() - whole.as_ptr().addr());
+
+        let (reportable, time) = (flags & flag::REPORTABLE != 0, EngineTime { boots, seconds });
+        Ok(Self {
+            envelope: Envelope { id, max_size, level, reportable, engine, time, user },
+            signed: [before, digest, &from_digest[digest.len()..]],
+            salt,
+            data: match level {
+                Level::AuthPriv => message.contents(tag::OCTET_STRING)?,
+                _ => message.0,
+            },
+            has_trailing_bytes: !rest.0.is_empty(),
+        })
+    }
+
+    /// Whether it has a digest by this user's key. Unlike [`User::localize`], this is always cheap.
+    pub fn is_signed_by(&self, user: &User) -> bool {
+        let keys = Keys { auth: user.auth_key(&self.envelope.engine), privacy: None };
+        keys.auth_at(self.envelope.level).is_some_and(|(hash, key)| hash.verify(key, self.signed))
+    }
+
+    /// Checks the digest, and decrypts into `scratch`. The level must be exactly that of the keys.
+    ///
+    /// The caller chooses the keys by the envelope's user and engine, and checks the time with a
+    /// [`Clock`](super::Clock).
+    pub fn open<'b>(&self, keys: &Keys, scratch: &'b mut Vec<u8>) -> Result<Opened<'b>, Refusal>
+    where
+        'a: 'b,
+    {
+        if self.envelope.level != keys.level() {
+            return Err(Refusal::UnsupportedLevel);
+        }
+        self.verify(keys)?;
+        self.read(keys, scratch)
+    }
+
+    /// Checks as much as the message's own level offers, which may be nothing.
+    pub(crate) fn verify(&self, keys: &Keys) -> Result<(), Refusal> {
+        match keys.auth_at(self.envelope.level) {
+            _ if self.envelope.level > keys.level() => Err(Refusal::UnsupportedLevel),
+            Some((hash, key)) if !hash.verify(key, self.signed) => Err(Refusal::WrongDigest),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads a message that has passed [`verify`](Self::verify).
+    pub(crate) fn read<'b>(
+        &self,
+        keys: &Keys,
+        scratch: &'b mut Vec<u8>,
+    ) -> Result<Opened<'b>, Refusal>
+    where
+        'a: 'b,
+    {
+        let Some((cipher, key)) = keys.privacy_at(self.envelope.level) else {
+            return self.plain().map_err(Refusal::Malformed);
+        };
+        let salt = Salt::try_from(self.salt).map_err(|_| Refusal::Undecryptable)?;
+        if cipher.padded(self.data.len()) != self.data.len() {
+            return Err(Refusal::Undecryptable);
+        }
+        scratch.clear();
+        scratch.extend_from_slice(self.data);
+        cipher.apply(Direction::Decrypt, key, self.envelope.time, salt, scratch);
+        // The ciphers check nothing, so nonsense is the only sign of a wrong key.
+        self.scoped(scratch).map_err(|_| Refusal::Undecryptable)
+    }
+
+    /// Reads a PDU that is not encrypted, without any check.
+    pub(super) fn plain(&self) -> Result<Opened<'a>, DecodeError> {
+        self.scoped(self.data)
+    }
+
+    /// Whatever follows the scoped PDU is padding.
+    fn scoped<'b>(&self, data: &'b [u8]) -> Result<Opened<'b>, DecodeError>
+    where
+        'a: 'b,
+    {
+        let mut scoped = Reader(data).enter(tag::SEQUENCE)?;
+        let engine = scoped.contents(tag::OCTET_STRING)?;
+        let context = Context { engine, name: scoped.contents(tag::OCTET_STRING)? };
+        let mut message = Message::from_pdu(Version::V3, &[], scoped)?;
+        if self.has_trailing_bytes {
+            message.oddities.insert(Oddity::TrailingBytes);
+        }
+        Ok(Opened { envelope: self.envelope, context, message })
+    }
+}
+
+impl fmt::Debug for Sealed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sealed").field("envelope", &self.envelope).finish_non_exhaustive()
+    }
+}
+
+/// The msgID of a v3 message that may be cut short or broken after it.
+pub(crate) fn message_id(datagram: &[u8]) -> Option<RequestId> {
+    let mut reader = Reader(datagram);
+    reader.step_into(tag::SEQUENCE)?;
+    reader.integer().ok().filter(|&version| version == VERSION)?;
+    reader.step_into(tag::SEQUENCE)?;
+    reader.integer().ok().map(RequestId)
+}

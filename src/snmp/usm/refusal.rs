@@ -1,0 +1,57 @@
+//! Why a message is not accepted, and the counters by which a Report says so.
+
+use crate::{oid::Oid, snmp::DecodeError};
+
+/// Why a message is not accepted (RFC 3414 section 3.2).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// It is meant for another engine, or asks which engine this is.
+    #[error("the message is for another engine")]
+    UnknownEngine,
+    /// Its user is not known.
+    #[error("the user is unknown")]
+    UnknownUser,
+    /// Its level is not its user's.
+    #[error("the security level is not the user's")]
+    UnsupportedLevel,
+    /// It was signed with another key, or changed since.
+    #[error("the digest is wrong")]
+    WrongDigest,
+    /// It is old, or its sender does not know the time yet.
+    #[error("the message is outside the time window")]
+    NotInTimeWindow,
+    /// It was encrypted with another key.
+    #[error("the message cannot be decrypted")]
+    Undecryptable,
+    /// Its PDU cannot be read.
+    #[error(transparent)]
+    Malformed(DecodeError),
+}
+
+/// The BER of a counter's name below usmStats, 1.3.6.1.6.3.15.1.1.
+const fn usm_stats(arc: u8) -> [u8; 10] {
+    [0x2b, 6, 1, 6, 3, 15, 1, 1, arc, 0]
+}
+
+static COUNTERS: [(Refusal, [u8; 10]); 6] = [
+    (Refusal::UnsupportedLevel, usm_stats(1)),
+    (Refusal::NotInTimeWindow, usm_stats(2)),
+    (Refusal::UnknownUser, usm_stats(3)),
+    (Refusal::UnknownEngine, usm_stats(4)),
+    (Refusal::WrongDigest, usm_stats(5)),
+    (Refusal::Undecryptable, usm_stats(6)),
+];
+
+impl Refusal {
+    /// The name in its Report, if it has one.
+    pub(super) fn counter(self) -> Option<Oid<'static>> {
+        let (_, name) = COUNTERS.iter().find(|(refusal, _)| *refusal == self)?;
+        Oid::from_ber(name).ok()
+    }
+
+    /// What a Report with this name says. The name may lack its `.0`.
+    pub(crate) fn counted_by(name: Oid<'_>) -> Option<Self> {
+        let is_below = |ber: &[u8]| Oid::from_ber(ber).is_ok_and(|it| name.starts_with(it));
+        COUNTERS.iter().find(|(_, [object @ .., _])| is_below(object)).map(|&(refusal, _)| refusal)
+    }
+}
