@@ -4,7 +4,7 @@ use std::{fmt, io::Write, sync::Arc, time::Duration};
 
 use smallvec::SmallVec;
 
-use super::{mix, request::Request};
+use super::{Model, mix, model::Computed, request::Request};
 use crate::{
     oid::{Oid, OidBuf},
     snmp::{Encoder, ErrorStatus, Header, Pdu, Value, Version},
@@ -12,9 +12,13 @@ use crate::{
 
 /// The objects of a simulated device. One agent serves a whole fleet, and is cheap to clone.
 #[derive(Clone)]
-pub struct Agent {
+pub struct Agent(Source);
+
+#[derive(Clone)]
+enum Source {
     /// In OID order.
-    pub(super) objects: Arc<[Object]>,
+    Listed(Arc<[Object]>),
+    Computed(Arc<dyn Model>),
 }
 
 #[derive(Clone)]
@@ -65,6 +69,15 @@ impl Moment {
 struct Refusal(ErrorStatus, usize);
 
 impl Agent {
+    /// Serves whatever `model` says that each device holds.
+    pub fn computed(model: Arc<dyn Model>) -> Self {
+        Self(Source::Computed(model))
+    }
+
+    pub(super) fn listing(objects: Vec<Object>) -> Self {
+        Self(Source::Listed(objects.into()))
+    }
+
     /// Answers one datagram into `buffer`, as device number `device` would after running for `elapsed`.
     ///
     /// This is the simulator without its sockets and clock. It accepts any community, and stays
@@ -93,8 +106,7 @@ impl Agent {
             Header { version, community, pdu }
         };
         let mut encoder = Encoder::new(buffer).leaving_room_for(community);
-        let mut reply = Reply { objects: &self.objects, version, moment, encoder: &mut encoder };
-        let message = match reply.fill(request.pdu, names) {
+        let message = match self.fill(version, request.pdu, names, moment, &mut encoder)? {
             Ok(()) => encoder.finish(&header(ErrorStatus::NO_ERROR, 0)),
             Err(Refusal(status, index)) => {
                 let echoed = if (version, status) == (Version::V2c, ErrorStatus::TOO_BIG) {
@@ -108,22 +120,64 @@ impl Agent {
         let len = message.ok()?.len();
         Some(&buffer[..len])
     }
+
+    /// Encodes the varbinds that answer a request. `None` if the device stays silent.
+    fn fill(
+        &self,
+        version: Version,
+        pdu: Pdu<'_>,
+        names: &[Oid<'_>],
+        moment: Moment,
+        encoder: &mut Encoder<'_>,
+    ) -> Option<Result<(), Refusal>> {
+        match &self.0 {
+            Source::Listed(objects) => {
+                let objects = &Listed { objects, moment };
+                Some(Reply { objects, version, encoder }.fill(pdu, names))
+            }
+            Source::Computed(model) => {
+                let mut answer = None;
+                model.lend(moment.device, &mut |mib| {
+                    let objects = &Computed::new(mib);
+                    let filled =
+                        Reply { objects, version, encoder: &mut *encoder }.fill(pdu, names);
+                    let is_cut_bulk = filled.is_ok() && objects.gave_any.get();
+                    answer = (!objects.hung.get() || is_cut_bulk).then_some(filled);
+                });
+                answer
+            }
+        }
+    }
 }
 
 impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Agent").field("objects", &self.objects.len()).finish()
+        let mut agent = f.debug_struct("Agent");
+        match &self.0 {
+            Source::Listed(objects) => agent.field("objects", &objects.len()).finish(),
+            Source::Computed(_) => agent.finish_non_exhaustive(),
+        }
     }
 }
 
-struct Reply<'a, 'b> {
-    objects: &'a [Object],
+/// What a reply is made from: one device's objects, by their positions in OID order.
+pub(super) trait Objects {
+    fn count(&self) -> usize;
+    fn with_name<T>(&self, position: usize, read: impl FnOnce(Oid<'_>) -> T) -> T;
+    /// How many have this name or an earlier one.
+    fn count_through(&self, name: Oid<'_>) -> usize;
+    fn is_counter64(&self, position: usize) -> bool;
+    /// `None` if the reply has to end before this object.
+    fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()>;
+}
+
+struct Reply<'a, 'b, O> {
+    objects: &'a O,
     version: Version,
-    moment: Moment,
     encoder: &'a mut Encoder<'b>,
 }
 
-impl Reply<'_, '_> {
+impl<O: Objects> Reply<'_, '_, O> {
     fn fill(&mut self, pdu: Pdu<'_>, names: &[Oid<'_>]) -> Result<(), Refusal> {
         let v1 = self.version == Version::V1;
         match pdu {
@@ -141,7 +195,7 @@ impl Reply<'_, '_> {
                     _ => (self.after(name), Value::EndOfMibView),
                 };
                 match found {
-                    Some(position) => self.push(position),
+                    Some(position) => self.objects.push(position, self.encoder),
                     None if v1 => return Err(Refusal(ErrorStatus::NO_SUCH_NAME, index)),
                     None => self.encoder.push(name, otherwise).ok(),
                 }
@@ -151,7 +205,7 @@ impl Reply<'_, '_> {
     }
 
     fn bulk(&mut self, once: &[Oid<'_>], repeated: &[Oid<'_>], repetitions: u32) -> Option<()> {
-        let (objects, end) = (self.objects, self.objects.len());
+        let (objects, end) = (self.objects, self.objects.count());
         let mut cursors: SmallVec<[_; 16]> = once
             .iter()
             .chain(repeated)
@@ -160,12 +214,17 @@ impl Reply<'_, '_> {
         let mut advance = |cursors: &mut [(Oid<'_>, usize)], reached: &mut usize| {
             for (asked, next) in cursors.iter_mut() {
                 if *next < end {
-                    self.push(*next)?;
+                    objects.push(*next, self.encoder)?;
                     *next += 1;
                     *reached += 1;
                 } else {
-                    let last = objects.last().map_or(*asked, |last| last.name.as_oid().max(*asked));
-                    self.encoder.push(last, Value::EndOfMibView).ok()?;
+                    let mut finish = |last: Oid<'_>| {
+                        self.encoder.push(last.max(*asked), Value::EndOfMibView).ok()
+                    };
+                    match end.checked_sub(1) {
+                        Some(last) => objects.with_name(last, finish),
+                        None => finish(*asked),
+                    }?;
                 }
             }
             Some(())
@@ -184,26 +243,48 @@ impl Reply<'_, '_> {
 
     /// v1 has no Counter64, so a v1 manager does not see those objects (RFC 3584 section 4.2.2.1).
     fn is_visible(&self, position: usize) -> bool {
-        let content = &self.objects[position].content;
-        self.version != Version::V1
-            || !matches!(
-                content,
-                Content::Plain(Value::Counter64(_)) | Content::Counter { wide: true, .. }
-            )
+        self.version != Version::V1 || !self.objects.is_counter64(position)
     }
 
     fn exactly(&self, name: Oid<'_>) -> Option<usize> {
-        let position = self.objects.binary_search_by(|object| object.name.as_oid().cmp(&name)).ok();
-        position.filter(|&position| self.is_visible(position))
+        let position = self.objects.count_through(name).checked_sub(1)?;
+        let is_it = self.objects.with_name(position, |found| found == name);
+        (is_it && self.is_visible(position)).then_some(position)
     }
 
     fn after(&self, name: Oid<'_>) -> Option<usize> {
-        let first = self.objects.partition_point(|object| object.name.as_oid() <= name);
-        (first..self.objects.len()).find(|&position| self.is_visible(position))
+        let first = self.objects.count_through(name);
+        (first..self.objects.count()).find(|&position| self.is_visible(position))
+    }
+}
+
+struct Listed<'a> {
+    objects: &'a [Object],
+    moment: Moment,
+}
+
+impl Objects for Listed<'_> {
+    fn count(&self) -> usize {
+        self.objects.len()
+    }
+
+    fn with_name<T>(&self, position: usize, read: impl FnOnce(Oid<'_>) -> T) -> T {
+        read(self.objects[position].name.as_oid())
+    }
+
+    fn count_through(&self, name: Oid<'_>) -> usize {
+        self.objects.partition_point(|object| object.name.as_oid() <= name)
+    }
+
+    fn is_counter64(&self, position: usize) -> bool {
+        matches!(
+            self.objects[position].content,
+            Content::Plain(Value::Counter64(_)) | Content::Counter { wide: true, .. }
+        )
     }
 
     #[inline]
-    fn push(&mut self, position: usize) -> Option<()> {
+    fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()> {
         let Object { name, content } = &self.objects[position];
         let Moment { device, centiseconds } = self.moment;
         let own = || mix(device.into(), position as u64) & 0xffff;
@@ -238,6 +319,6 @@ impl Reply<'_, '_> {
                 Value::OctetString(&text[..6])
             }
         };
-        self.encoder.push(name.as_oid(), value).ok()
+        encoder.push(name.as_oid(), value).ok()
     }
 }

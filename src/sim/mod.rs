@@ -14,6 +14,7 @@
 mod agent;
 mod config;
 mod fleet;
+mod model;
 mod modem;
 mod request;
 mod server;
@@ -25,6 +26,7 @@ mod usm;
 pub use agent::Agent;
 pub use config::{Addressing, Config};
 pub use fleet::{Asked, JournalEntry};
+pub use model::{Mib, Model};
 pub use simulator::{Device, Simulator};
 pub use snmprec::{Recording, SnmprecError};
 

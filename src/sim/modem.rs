@@ -1,8 +1,9 @@
 //! The built-in cable modem: a recording, with rules that make its values move and differ by device.
 
 use super::{
-    Agent, Recording,
+    Agent,
     agent::{Content, Object},
+    snmprec,
 };
 use crate::{oid::OidBuf, snmp::Value};
 
@@ -44,15 +45,14 @@ impl Agent {
     /// Its counters move and its levels differ by device. Device 7 has the sysName `cm-7` and the MAC
     /// address `02:00:00:00:00:07`.
     pub fn modem() -> Self {
-        let recording =
-            Recording::parse(RECORDING.as_bytes()).expect("the built-in recording is valid");
-        let mut objects = recording.agent.objects.to_vec();
+        let (mut objects, _) =
+            snmprec::objects(RECORDING.as_bytes()).expect("the built-in recording is valid");
         for &(prefix, rule) in RULES {
             let prefix: OidBuf = prefix.parse().expect("the built-in rules are valid");
             let below = |object: &&mut Object| object.name.as_oid().starts_with(prefix.as_oid());
             objects.iter_mut().filter(below).for_each(|object| rule.apply(&mut object.content));
         }
-        Self { objects: objects.into() }
+        Self::listing(objects)
     }
 }
 

@@ -59,36 +59,42 @@ impl Recording {
     ///
     /// A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
     pub fn parse(file: &[u8]) -> Result<Self, SnmprecError> {
-        if file.starts_with(b"\xff\xfe")
-            || file.starts_with(b"\xfe\xff")
-            || file.get(..2).is_some_and(|it| it.contains(&0))
-        {
-            return Err(SnmprecError { line: 1, cause: Cause::Utf16 });
-        }
-        let file = file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file);
-        let line_end = if file.contains(&b'\n') { b'\n' } else { b'\r' };
-        let (mut objects, mut warnings) = (BTreeMap::new(), Vec::new());
-        for (text, line) in file.split(|&byte| byte == line_end).zip(1..) {
-            let text = text.strip_suffix(b"\r").unwrap_or(text).trim_ascii_start();
-            if text.is_empty() || text.starts_with(b"#") {
-                continue;
-            }
-            match parse_line(text) {
-                Ok(object) if objects.contains_key(&object.name) => {
-                    warnings.push(SnmprecError { line, cause: Cause::Repeated });
-                }
-                Ok(object) => drop(objects.insert(object.name.clone(), object)),
-                Err(cause @ (Cause::Computed | Cause::Exception)) => {
-                    warnings.push(SnmprecError { line, cause })
-                }
-                Err(cause) => return Err(SnmprecError { line, cause }),
-            }
-        }
-        if objects.is_empty() {
-            return Err(SnmprecError { line: 1, cause: Cause::Empty });
-        }
-        Ok(Self { agent: Agent { objects: objects.into_values().collect() }, warnings })
+        let (objects, warnings) = objects(file)?;
+        Ok(Self { agent: Agent::listing(objects), warnings })
     }
+}
+
+/// A file's objects in OID order, and the lines that were left out.
+pub(super) fn objects(file: &[u8]) -> Result<(Vec<Object>, Vec<SnmprecError>), SnmprecError> {
+    if file.starts_with(b"\xff\xfe")
+        || file.starts_with(b"\xfe\xff")
+        || file.get(..2).is_some_and(|it| it.contains(&0))
+    {
+        return Err(SnmprecError { line: 1, cause: Cause::Utf16 });
+    }
+    let file = file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file);
+    let line_end = if file.contains(&b'\n') { b'\n' } else { b'\r' };
+    let (mut objects, mut warnings) = (BTreeMap::new(), Vec::new());
+    for (text, line) in file.split(|&byte| byte == line_end).zip(1..) {
+        let text = text.strip_suffix(b"\r").unwrap_or(text).trim_ascii_start();
+        if text.is_empty() || text.starts_with(b"#") {
+            continue;
+        }
+        match parse_line(text) {
+            Ok(object) if objects.contains_key(&object.name) => {
+                warnings.push(SnmprecError { line, cause: Cause::Repeated });
+            }
+            Ok(object) => drop(objects.insert(object.name.clone(), object)),
+            Err(cause @ (Cause::Computed | Cause::Exception)) => {
+                warnings.push(SnmprecError { line, cause })
+            }
+            Err(cause) => return Err(SnmprecError { line, cause }),
+        }
+    }
+    if objects.is_empty() {
+        return Err(SnmprecError { line: 1, cause: Cause::Empty });
+    }
+    Ok((objects.into_values().collect(), warnings))
 }
 
 fn parse_line(line: &[u8]) -> Result<Object, Cause> {
