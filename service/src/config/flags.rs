@@ -28,7 +28,7 @@ pub struct FleetFlags {
     /// A CSV file of devices, or one address a line
     #[arg(long, value_name = "FILE")]
     pub inventory: Option<PathBuf>,
-    /// What to read: system, interfaces, docsis-modem, or a file
+    /// What to read: a built-in profile, such as system, interfaces or docsis-mixed, or a file
     #[arg(long, value_name = "NAME|FILE.toml", conflicts_with_all = ["get", "walk"])]
     pub profile: Option<PathBuf>,
     /// Read this object, by number or built-in name; may be repeated

@@ -2,6 +2,7 @@
 
 mod ad_hoc;
 mod catalogue;
+pub mod docsis;
 mod error;
 mod file;
 mod index;
@@ -17,10 +18,15 @@ pub use object::{Access, Format, Object, Scale};
 
 use crate::text_file;
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 8] = [
     ("system", include_str!("../../profiles/system.toml")),
     ("interfaces", include_str!("../../profiles/interfaces.toml")),
     ("docsis-modem", include_str!("../../profiles/docsis-modem.toml")),
+    ("docsis20-modem", include_str!("../../profiles/docsis20-modem.toml")),
+    ("docsis30-modem", include_str!("../../profiles/docsis30-modem.toml")),
+    ("docsis31-modem", include_str!("../../profiles/docsis31-modem.toml")),
+    ("docsis-mixed", include_str!("../../profiles/docsis-mixed.toml")),
+    ("docsis-cmts", include_str!("../../profiles/docsis-cmts.toml")),
 ];
 
 /// What to fetch from a device. No value is fetched by two of its objects.

@@ -1,6 +1,7 @@
 //! Device ids, profiles and inventories, as users write them.
 
 mod device_id;
+mod docsis;
 mod inventory;
 mod pasted;
 mod profile;

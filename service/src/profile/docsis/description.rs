@@ -1,0 +1,37 @@
+//! The fields that DOCSIS puts in sysDescr: `text <<HW_REV: 1.0; VENDOR: Example; ...>> text`.
+
+/// Who made a modem, and what it runs. The text is the device's own, and is not escaped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Description<'a> {
+    pub vendor: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub firmware: Option<&'a str>,
+    pub hardware: Option<&'a str>,
+    pub boot_rom: Option<&'a str>,
+}
+
+impl<'a> Description<'a> {
+    /// A field that is missing or empty is `None`. Of two with one name, the first counts.
+    pub fn parse(sys_descr: &'a str) -> Self {
+        let mut description = Self::default();
+        let Some((_, rest)) = sys_descr.split_once("<<") else { return description };
+        // sysDescr ends at 255 bytes, so without the closing brackets the last field may be cut.
+        let whole = rest.rsplit_once(">>").or_else(|| rest.rsplit_once(';'));
+        let fields = whole.map_or("", |(fields, _)| fields).split(';');
+        for (name, text) in fields.filter_map(|field| field.split_once(':')) {
+            let Self { vendor, model, firmware, hardware, boot_rom } = &mut description;
+            let slots = [
+                ("VENDOR", vendor),
+                ("MODEL", model),
+                ("SW_REV", firmware),
+                ("HW_REV", hardware),
+                ("BOOTR", boot_rom),
+            ];
+            let slot = slots.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
+            if let Some((_, slot)) = slot {
+                *slot = slot.or(Some(text.trim()).filter(|text| !text.is_empty()));
+            }
+        }
+        description
+    }
+}

@@ -1,0 +1,206 @@
+//! Joins a modem's tables into channels.
+
+use cablewatch::{Oid, Value, oid::Arcs, snapshot::Run};
+
+use super::{
+    ChannelKind, Channels, Codewords, Downstream, Upstream,
+    columns::{COLUMNS, Cell, Column, Draft},
+};
+
+/// A channel id is one byte, so no modem has more channels of one kind.
+const MOST_INTERFACES: usize = 256;
+/// RxMER is a byte of quarter decibels, so a higher mean says that nothing was measured.
+const MOST_MER_DB: f64 = 63.5;
+
+/// Makes [`Channels`] of a modem's values, given in any order.
+#[derive(Clone, Debug, Default)]
+pub struct ChannelReader {
+    /// One for each kind of interface.
+    parts: [Drafts; 5],
+}
+
+#[derive(Clone, Debug, Default)]
+struct Drafts {
+    all: Vec<Draft>,
+    /// The one after the last that was asked for. Columns list their rows in the same order.
+    next: usize,
+}
+
+impl ChannelReader {
+    /// Takes a run, and says whether it could tell of a channel. `rates` has an item for each value,
+    /// and is drawn on only as far as the last counter.
+    pub fn add_run(&mut self, run: &Run<'_>, mut rates: impl Iterator<Item = Option<f64>>) -> bool {
+        let root = run.root();
+        let (column, later) = locate(root);
+        let holds_columns = later.is_some_and(|it| it.object.oid.as_oid().starts_with(root));
+        let mut passed = 0;
+        let mut rate = |value: Value<'_>| match value {
+            Value::Counter32(_) | Value::Counter64(_) => rates.nth(std::mem::take(&mut passed))?,
+            _ => {
+                passed += 1;
+                None
+            }
+        };
+        match column {
+            Some(column) if column.object.oid == root => {
+                let mut values = run.values();
+                while let Some((index, value)) = values.next_with_index() {
+                    self.keep(column, index, value, rate(value));
+                }
+            }
+            None if !holds_columns => return false,
+            _ => run.values().for_each(|(oid, value)| self.add(oid.as_oid(), value, rate(value))),
+        }
+        true
+    }
+
+    /// Takes one value, with its growth a second if it is a counter.
+    pub fn add(&mut self, oid: Oid<'_>, value: Value<'_>, rate: Option<f64>) {
+        if let (Some(column), _) = locate(oid)
+            && let Some(index) = oid.strip_prefix(column.object.oid.as_oid())
+        {
+            self.keep(column, index, value, rate);
+        }
+    }
+
+    fn keep(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
+        if value.as_integer().is_some()
+            && let Some(if_index) = index.next()
+            && let Some(draft) = self.parts[column.part as usize].at(if_index)
+        {
+            (column.keep)(draft, Cell { object: column.object, value, rate, within: index.next() });
+        }
+    }
+
+    /// There are no channels for a device that is no modem.
+    pub fn finish(self) -> Channels {
+        let [mut down, mut ofdm, mut up, mut ofdma, mac] = self.parts.map(|drafts| drafts.all);
+        // A CMTS has the same tables, but measures its upstreams.
+        if down.iter().any(|it| known(it.snr).is_some() && find(&up, it.if_index).is_some()) {
+            return Channels::default();
+        }
+        // An OFDM or OFDMA channel may have a row in the older tables too, mostly of zeros.
+        for draft in &mut ofdm {
+            let older = find(&down, draft.if_index).and_then(|older| older.snr);
+            let mut candidates = draft.snr.into_iter().chain(older);
+            draft.snr = candidates.find(|&mer| mer > 0.0 && mer <= MOST_MER_DB);
+        }
+        down.retain(|it| it.is_in_use(it.snr) && find(&ofdm, it.if_index).is_none());
+        up.retain(|it| it.is_in_use(it.power) && find(&ofdma, it.if_index).is_none());
+        for drafts in [&mut ofdm, &mut ofdma] {
+            drafts.retain(|it| it.last_subcarrier != Some(0.0));
+            drafts.iter_mut().for_each(Draft::combine_subcarriers);
+        }
+        match (mac.first(), &mut up[..]) {
+            (Some(status), []) if ofdma.is_empty() => up.push(*status),
+            (Some(status), [only]) if ofdma.is_empty() => {
+                only.power = only.power.or(status.power);
+                (only.t3, only.t4) = (only.t3.or(status.t3), only.t4.or(status.t4));
+            }
+            _ => {}
+        }
+        let mut downstream: Vec<_> = of_kinds(&down, &ofdm).map(downstream).collect();
+        let mut upstream: Vec<_> = of_kinds(&up, &ofdma).map(upstream).collect();
+        downstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
+        upstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
+        Channels { downstream, upstream }
+    }
+}
+
+/// The column that `oid` lies in, and the first that comes after it.
+fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
+    let columns: &'static [Column] = &COLUMNS;
+    let (before, after) =
+        columns.split_at(columns.partition_point(|it| it.object.oid.as_oid() <= oid));
+    (before.last().filter(|it| oid.starts_with(it.object.oid.as_oid())), after.first())
+}
+
+fn find(drafts: &[Draft], if_index: u32) -> Option<&Draft> {
+    drafts.iter().find(|draft| draft.if_index == if_index)
+}
+
+fn of_kinds<'a>(
+    single: &'a [Draft],
+    ofdm: &'a [Draft],
+) -> impl Iterator<Item = (ChannelKind, &'a Draft)> {
+    let single = single.iter().map(|draft| (ChannelKind::SingleCarrier, draft));
+    single.chain(ofdm.iter().map(|draft| (ChannelKind::Ofdm, draft)))
+}
+
+fn unknown_last(frequency: Option<f64>) -> u64 {
+    frequency.map_or(u64::MAX, |hz| hz as u64)
+}
+
+/// The MIBs give zero for an id, a frequency or a width that is not known.
+fn known(number: Option<f64>) -> Option<f64> {
+    number.filter(|&number| number > 0.0)
+}
+
+fn downstream((kind, draft): (ChannelKind, &Draft)) -> Downstream {
+    Downstream {
+        if_index: draft.if_index,
+        channel_id: known(draft.id).map(|id| id as u32),
+        kind,
+        frequency_hz: known(draft.frequency),
+        width_hz: known(draft.width),
+        modulation: draft.modulation,
+        power_dbmv: draft.power,
+        snr_db: draft.snr,
+        codewords: draft.codewords,
+    }
+}
+
+fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
+    Upstream {
+        if_index: Some(draft.if_index),
+        channel_id: known(draft.id).map(|id| id as u32),
+        kind,
+        frequency_hz: known(draft.frequency),
+        width_hz: known(draft.width),
+        power_dbmv: draft.power,
+        t3_timeouts: draft.t3,
+        t4_timeouts: draft.t4,
+        reception: None,
+    }
+}
+
+impl Drafts {
+    /// Finds or starts an interface's draft, unless there are too many.
+    fn at(&mut self, if_index: u32) -> Option<&mut Draft> {
+        let is_it = |draft: &Draft| draft.if_index == if_index;
+        let found = match self.all.get(self.next) {
+            Some(draft) if is_it(draft) => Some(self.next),
+            _ => self.all.iter().position(is_it),
+        };
+        let position = found.unwrap_or(self.all.len());
+        if found.is_none() && position < MOST_INTERFACES {
+            self.all.push(Draft { if_index, ..Draft::default() });
+        }
+        self.next = position + 1;
+        self.all.get_mut(position)
+    }
+}
+
+impl Draft {
+    /// Modems list their idle tuners and transmitters too, with no frequency and no signal.
+    fn is_in_use(&self, signal: Option<f64>) -> bool {
+        self.frequency != Some(0.0) || known(signal).is_some()
+    }
+
+    fn combine_subcarriers(&mut self) {
+        if let (Some(first), Some(last), Some(spacing)) =
+            (self.first_subcarrier, self.last_subcarrier, self.spacing_khz)
+            && first <= last
+        {
+            // One of the MIB's UNITS clauses says Hz where its values are kHz, so accept either.
+            let spacing = if spacing < 1000.0 { spacing * 1000.0 } else { spacing };
+            self.frequency = self.subcarrier_zero.map(|zero| zero + first.midpoint(last) * spacing);
+            self.width = Some((last - first + 1.0) * spacing);
+        }
+        if let (sum, bands @ 1..) = self.bands {
+            self.power = Some((sum / f64::from(bands) * 10.0).round() / 10.0);
+        }
+        let Codewords { corrected, uncorrectable, .. } = self.codewords;
+        self.codewords = Codewords::of_total(self.total_codewords, corrected, uncorrectable);
+    }
+}

@@ -1,0 +1,153 @@
+//! The levels between which a channel counts as healthy.
+
+use serde::Deserialize;
+
+/// Something that is measured on each channel, and has [`Limits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Measure {
+    DownstreamPower,
+    DownstreamSnr,
+    /// What the modem transmits on a single-carrier channel.
+    UpstreamPower,
+    /// What it transmits in each 1.6 MHz of an OFDMA channel.
+    OfdmaPower,
+    /// What reaches the CMTS.
+    ReceivedPower,
+    /// As the CMTS hears it.
+    UpstreamSnr,
+    /// The share of codewords that were lost between two readings, in either direction.
+    UncorrectableRatio,
+}
+
+impl Measure {
+    pub const ALL: [Self; 7] = [
+        Self::DownstreamPower,
+        Self::DownstreamSnr,
+        Self::UpstreamPower,
+        Self::OfdmaPower,
+        Self::ReceivedPower,
+        Self::UpstreamSnr,
+        Self::UncorrectableRatio,
+    ];
+
+    /// Its key among the [`Thresholds`] of a configuration file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DownstreamPower => "downstream_power",
+            Self::DownstreamSnr => "downstream_snr",
+            Self::UpstreamPower => "upstream_power",
+            Self::OfdmaPower => "ofdma_power",
+            Self::ReceivedPower => "received_power",
+            Self::UpstreamSnr => "upstream_snr",
+            Self::UncorrectableRatio => "uncorrectable_ratio",
+        }
+    }
+
+    pub fn unit(self) -> Option<&'static str> {
+        match self {
+            Self::DownstreamSnr | Self::UpstreamSnr => Some("dB"),
+            Self::UncorrectableRatio => None,
+            _ => Some("dBmV"),
+        }
+    }
+
+    /// What a built-in object says about a modem, if that has limits.
+    pub fn of_object(name: &str) -> Option<Self> {
+        Some(match name {
+            "docsIfDownChannelPower" | "docsIf31CmDsOfdmChannelPowerRxPower" => {
+                Self::DownstreamPower
+            }
+            "docsIfSigQSignalNoise"
+            | "docsIf3SignalQualityExtRxMER"
+            | "docsPnmCmDsOfdmRxMerMean" => Self::DownstreamSnr,
+            "docsIfCmStatusTxPower" | "docsIf3CmStatusUsTxPower" => Self::UpstreamPower,
+            "docsIf31CmUsOfdmaChanTxPower" => Self::OfdmaPower,
+            "docsIfCmtsCmStatusRxPower"
+            | "docsIf3CmtsCmUsStatusRxPower"
+            | "docsIf31CmtsCmUsOfdmaChannelRxPower" => Self::ReceivedPower,
+            "docsIfCmtsCmStatusSignalNoise"
+            | "docsIf3CmtsCmUsStatusSignalNoise"
+            | "docsIf31CmtsCmUsOfdmaChannelMeanRxMer" => Self::UpstreamSnr,
+            _ => return None,
+        })
+    }
+}
+
+/// The least and the most that is healthy, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Limits {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Limits {
+    pub fn admits(self, value: f64) -> bool {
+        self.min.is_none_or(|min| value >= min) && self.max.is_none_or(|max| value <= max)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Unchecked {
+    min: Option<f64>,
+    max: Option<f64>,
+}
+
+impl TryFrom<Unchecked> for Limits {
+    type Error = &'static str;
+
+    fn try_from(Unchecked { min, max }: Unchecked) -> Result<Self, Self::Error> {
+        if !min.into_iter().chain(max).all(f64::is_finite) {
+            Err("a threshold must be a finite number")
+        } else if min.zip(max).is_some_and(|(min, max)| min > max) {
+            Err("a threshold's `min` is above its `max`")
+        } else {
+            Ok(Self { min, max })
+        }
+    }
+}
+
+/// [`Limits`] for each [`Measure`]. The defaults are rules of thumb for 256-QAM down and 64-QAM up.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Thresholds {
+    downstream_power: Limits,
+    downstream_snr: Limits,
+    upstream_power: Limits,
+    ofdma_power: Limits,
+    received_power: Limits,
+    upstream_snr: Limits,
+    uncorrectable_ratio: Limits,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        let between = |min, max| Limits { min: Some(min), max: Some(max) };
+        let at_least = |min| Limits { min: Some(min), max: None };
+        Self {
+            downstream_power: between(-10.0, 10.0),
+            downstream_snr: at_least(33.0),
+            upstream_power: between(35.0, 51.0),
+            // The same density: 1.6 MHz holds 6 dB less than a channel of 6.4 MHz.
+            ofdma_power: between(29.0, 45.0),
+            received_power: between(-4.0, 4.0),
+            upstream_snr: at_least(27.0),
+            uncorrectable_ratio: Limits { min: None, max: Some(1e-4) },
+        }
+    }
+}
+
+impl Thresholds {
+    pub fn of(&self, measure: Measure) -> Limits {
+        match measure {
+            Measure::DownstreamPower => self.downstream_power,
+            Measure::DownstreamSnr => self.downstream_snr,
+            Measure::UpstreamPower => self.upstream_power,
+            Measure::OfdmaPower => self.ofdma_power,
+            Measure::ReceivedPower => self.received_power,
+            Measure::UpstreamSnr => self.upstream_snr,
+            Measure::UncorrectableRatio => self.uncorrectable_ratio,
+        }
+    }
+}
