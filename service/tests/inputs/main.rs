@@ -4,6 +4,7 @@ mod device_id;
 mod docsis;
 mod inventory;
 mod pasted;
+mod plant;
 mod profile;
 
 fn shown<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {

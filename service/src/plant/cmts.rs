@@ -1,0 +1,189 @@
+//! A simulated CMTS: its interfaces, and its list of modems.
+
+use std::{net::IpAddr, time::Duration};
+
+use super::{
+    Generation,
+    layout::{DOWNSTREAMS, MAC_DOMAINS, OFDMA, PLACES, Place, SITES, Site, UPSTREAMS},
+    modem::{self, ModemState},
+    signal::Line,
+    tables::Clock,
+};
+
+/// How far a modem has come, by the numbers that both of a CMTS's tables use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Registration {
+    Offline = 1,
+    Ranging = 2,
+    Complete = 6,
+    Operational = 8,
+}
+
+impl Registration {
+    pub fn is_online(self) -> bool {
+        matches!(self, Self::Complete | Self::Operational)
+    }
+}
+
+/// Every list is in the order of its table's index.
+pub(super) struct CmtsState {
+    pub site: &'static Site,
+    pub clock: Clock,
+    pub is_silent: bool,
+    /// How many rows of a modem table it gives before it hangs.
+    pub patience: Option<usize>,
+    pub listings: Vec<Listing>,
+    /// A position in `listings`, and a channel that the modem is heard on.
+    pub single_carrier: Vec<(u32, u32)>,
+    pub ofdma: Vec<(u32, u32)>,
+    pub downstreams: Vec<Interface>,
+    pub upstreams: Vec<Interface>,
+    /// Both of those, the OFDMA channels and the MAC domains.
+    pub interfaces: Vec<Interface>,
+    /// A MAC domain's ifIndex, and that of a channel in it.
+    pub stack: Vec<[u32; 2]>,
+    /// A MAC domain's ifIndex, a node's name and its service group, as arcs.
+    pub nodes: Vec<Vec<u32>>,
+}
+
+/// A row of the modem tables. It stays as it is until the CMTS hears from the modem again.
+#[derive(Clone, Copy)]
+pub(super) struct Listing {
+    pub row: u32,
+    pub modem: u32,
+    pub mac: [u8; 6],
+    pub line: Line,
+    pub place: &'static Place,
+    pub registration: Registration,
+    /// The one that it lacks is all zeros.
+    pub ipv4: [u8; 4],
+    pub ipv6: [u8; 16],
+}
+
+#[derive(Clone)]
+pub(super) struct Interface {
+    pub index: u32,
+    pub if_type: i32,
+    pub name: String,
+    pub place: &'static Place,
+    pub channel: u32,
+}
+
+impl CmtsState {
+    pub(super) fn new(site: usize, modems: &[ModemState]) -> Self {
+        let interface = |place: &'static Place, index, if_type, channel, suffix: String| {
+            let name = format!("{}{suffix}", MAC_DOMAINS[place.domain as usize]);
+            Interface { index, if_type, name, place, channel }
+        };
+        let upstream = |place: &'static Place, channel, if_type| {
+            let suffix = format!("-upstream{}", place.upstream_id(channel) - 1);
+            interface(place, place.upstream_interface(channel), if_type, channel, suffix)
+        };
+        let (mut domains, mut downstreams, mut upstreams) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut interfaces, mut nodes) = (Vec::new(), Vec::new());
+        for place in Place::at(site) {
+            if place.group == 0 {
+                domains.push(interface(place, place.domain_interface(), 127, 0, String::new()));
+                downstreams.extend((0..DOWNSTREAMS).map(|channel| {
+                    let suffix = format!("-downstream{channel}");
+                    interface(place, place.downstream_interface(channel), 128, channel, suffix)
+                }));
+            }
+            upstreams.extend((0..UPSTREAMS).map(|channel| upstream(place, channel, 205)));
+            if let Some(node) = place.node {
+                interfaces.push(upstream(place, OFDMA, 278));
+                let start = [place.domain_interface(), node.len() as u32].into_iter();
+                let index = start.chain(node.bytes().map(u32::from)).chain([place.group + 1]);
+                nodes.push(index.collect::<Vec<_>>());
+            }
+        }
+        interfaces.extend(downstreams.iter().chain(&upstreams).cloned());
+        let layers = |it: &Interface| [it.place.domain_interface(), it.index];
+        let mut stack: Vec<_> = interfaces.iter().map(layers).collect();
+        interfaces.extend(domains);
+        interfaces.sort_by_key(|interface| interface.index);
+        stack.sort_unstable();
+        nodes.sort_unstable();
+
+        let own = modems.iter().filter(|modem| modem.place.site == site);
+        let mut cmts = Self {
+            site: &SITES[site],
+            clock: Clock::reading(Duration::from_secs(86_400 * (90 + 40 * site as u64))),
+            is_silent: false,
+            patience: None,
+            listings: own.zip(1..).filter_map(|(modem, row)| Listing::new(row, modem)).collect(),
+            single_carrier: Vec::new(),
+            ofdma: Vec::new(),
+            downstreams,
+            upstreams,
+            interfaces,
+            stack,
+            nodes,
+        };
+        cmts.index_channels();
+        cmts
+    }
+
+    /// Brings a modem's row up to date, or adds or removes it.
+    pub(super) fn list(&mut self, modem: &ModemState) {
+        let position = self.listings.iter().position(|listing| listing.modem == modem.number);
+        let next_row = self.listings.last().map_or(1, |last| last.row + 1);
+        let row = position.map_or(next_row, |position| self.listings[position].row);
+        match (position, Listing::new(row, modem)) {
+            (Some(position), Some(listing)) => self.listings[position] = listing,
+            (Some(position), None) => _ = self.listings.remove(position),
+            (None, listing) => self.listings.extend(listing),
+        }
+        self.index_channels();
+    }
+
+    /// The modems come back in another order, so each row number now means another modem.
+    pub(super) fn restart(&mut self) {
+        self.clock = Clock::reading(Duration::ZERO);
+        let first = self.listings.len().min(1);
+        self.listings.rotate_left(first);
+        self.listings.iter_mut().zip(1..).for_each(|(listing, row)| listing.row = row);
+        self.index_channels();
+    }
+
+    fn index_channels(&mut self) {
+        self.single_carrier.clear();
+        self.ofdma.clear();
+        let is_heard = |it: &Listing| self.site.is_modern && it.registration.is_online();
+        for (listing, position) in self.listings.iter().zip(0..).filter(|(it, _)| is_heard(it)) {
+            let generation = Generation::of(listing.modem);
+            let rows = 0..generation.channels().1 as usize;
+            let channels = rows.map(|row| (position, listing.line.upstream_channel(row)));
+            self.single_carrier.extend(channels);
+            self.ofdma.extend((generation == Generation::Docsis31).then_some((position, OFDMA)));
+        }
+    }
+}
+
+impl Listing {
+    fn new(row: u32, modem: &ModemState) -> Option<Self> {
+        let ModemState { number, line, place, .. } = *modem;
+        let (ipv4, ipv6) = octets(modem.address);
+        let (mac, registration) = (modem::mac(number), modem.registration?);
+        Some(Self { row, modem: number, mac, line, place, registration, ipv4, ipv6 })
+    }
+
+    pub(super) fn readdress(&mut self, address: IpAddr) {
+        (self.ipv4, self.ipv6) = octets(address);
+    }
+}
+
+fn octets(address: IpAddr) -> ([u8; 4], [u8; 16]) {
+    match address {
+        IpAddr::V4(address) => (address.octets(), [0; 16]),
+        IpAddr::V6(address) => ([0; 4], address.octets()),
+    }
+}
+
+impl Interface {
+    /// A line that stands for all those on this upstream.
+    pub(super) fn typical_line(&self) -> Line {
+        let place = PLACES.iter().position(|place| place == self.place).unwrap_or(0);
+        Line::of((PLACES.len() + place) as u32)
+    }
+}

@@ -1,0 +1,139 @@
+//! What never changes in the plant: its sites, its nodes and its channel plan.
+
+use super::Registration;
+
+/// The node whose modems suffer from ingress. Modem 0 has the worst of it.
+pub const NOISY_NODE: &str = "mill-lane";
+
+pub(super) struct Site {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// Whether it has the tables of DOCSIS 3.0 and 3.1, and so names its nodes.
+    pub is_modern: bool,
+    /// What it calls a modem that is online. Vendors differ.
+    pub online: Registration,
+}
+
+pub(super) static SITES: [Site; 3] = [
+    Site {
+        name: "north",
+        description: "Simulated CCAP <<HW_REV: 4.0; VENDOR: Example; SW_REV: 12.1.3; MODEL: CCAP-9000>>",
+        is_modern: true,
+        online: Registration::Operational,
+    },
+    Site {
+        name: "south",
+        description: "Simulated CCAP <<HW_REV: 2.1; VENDOR: Specimen; SW_REV: 8.8.0; MODEL: Edge 400>>",
+        is_modern: true,
+        online: Registration::Complete,
+    },
+    Site {
+        name: "valley",
+        description: "Simulated DOCSIS 2.0 CMTS",
+        is_modern: false,
+        online: Registration::Complete,
+    },
+];
+
+/// A group of modems that share their upstream channels: a fibre node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub site: usize,
+    /// Its MAC domain among the site's.
+    pub domain: u32,
+    /// Its number within the MAC domain.
+    pub group: u32,
+    pub node: Option<&'static str>,
+}
+
+/// Modems are dealt to these in turn. Within a MAC domain, the order is not that of the names.
+pub(super) static PLACES: [Place; 10] = [
+    Place { site: 0, domain: 0, group: 0, node: Some(NOISY_NODE) },
+    Place { site: 0, domain: 0, group: 1, node: Some("harbour") },
+    Place { site: 0, domain: 1, group: 0, node: Some("old-town") },
+    Place { site: 0, domain: 1, group: 1, node: Some("station-road") },
+    Place { site: 1, domain: 0, group: 0, node: Some("orchard") },
+    Place { site: 1, domain: 0, group: 1, node: Some("riverside") },
+    Place { site: 1, domain: 1, group: 0, node: Some("hillcrest") },
+    Place { site: 1, domain: 1, group: 1, node: Some("market-square") },
+    Place { site: 2, domain: 0, group: 0, node: None },
+    Place { site: 2, domain: 1, group: 0, node: None },
+];
+
+pub(super) const MAC_DOMAINS: [&str; 2] = ["Cable1/0", "Cable1/1"];
+
+pub(super) const DOWNSTREAMS: u32 = 32;
+pub(super) const DOWNSTREAM_WIDTH_HZ: i32 = 6_000_000;
+pub(super) const UPSTREAMS: u32 = 4;
+pub(super) const UPSTREAM_WIDTH_HZ: i32 = 6_400_000;
+/// The OFDMA channel's number among a node's upstreams.
+pub(super) const OFDMA: u32 = UPSTREAMS;
+
+pub(super) fn downstream_hz(channel: u32) -> i32 {
+    555_000_000 + channel as i32 * DOWNSTREAM_WIDTH_HZ
+}
+
+pub(super) fn upstream_hz(channel: u32) -> i32 {
+    17_600_000 + channel as i32 * UPSTREAM_WIDTH_HZ
+}
+
+/// The version of DOCSIS that a modem speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Generation {
+    Docsis20,
+    Docsis30,
+    Docsis31,
+}
+
+impl Generation {
+    pub(super) fn of(modem: u32) -> Self {
+        match (SITES[Place::of(modem).site].is_modern, turn(modem) % 2) {
+            (false, _) => Self::Docsis20,
+            (true, 0) => Self::Docsis31,
+            (true, _) => Self::Docsis30,
+        }
+    }
+
+    /// How many single-carrier channels it bonds: down, and up.
+    pub(super) fn channels(self) -> (u32, u32) {
+        match self {
+            Self::Docsis20 => (1, 1),
+            Self::Docsis30 => (24, UPSTREAMS),
+            Self::Docsis31 => (DOWNSTREAMS, UPSTREAMS),
+        }
+    }
+}
+
+/// How many modems were dealt to this one's place before it.
+pub(super) fn turn(modem: u32) -> u32 {
+    modem / PLACES.len() as u32
+}
+
+impl Place {
+    /// Where a modem starts out.
+    pub(super) fn of(modem: u32) -> &'static Self {
+        &PLACES[modem as usize % PLACES.len()]
+    }
+
+    pub(super) fn at(site: usize) -> impl DoubleEndedIterator<Item = &'static Self> {
+        PLACES.iter().filter(move |place| place.site == site)
+    }
+
+    /// Ids are unique within a MAC domain.
+    pub(super) fn upstream_id(&self, channel: u32) -> u32 {
+        self.group * 8 + channel + 1
+    }
+
+    /// These three are the CMTS's ifIndexes.
+    pub(super) fn domain_interface(&self) -> u32 {
+        1000 + self.domain
+    }
+
+    pub(super) fn downstream_interface(&self, channel: u32) -> u32 {
+        2000 + self.domain * 100 + channel
+    }
+
+    pub(super) fn upstream_interface(&self, channel: u32) -> u32 {
+        3000 + self.domain * 100 + self.group * 10 + channel
+    }
+}

@@ -1,0 +1,69 @@
+//! Everything in the plant that can change, and who answers at which address.
+
+use std::{
+    collections::HashMap,
+    net::{IpAddr, SocketAddr},
+};
+
+use cablewatch::sim::Mib;
+
+use super::{
+    FIRST_MODEM, address_of, cmts::CmtsState, device_at, layout::SITES, modem::ModemState,
+};
+
+pub(super) struct State {
+    pub modems: Vec<ModemState>,
+    /// In the order of [`SITES`], and at the simulator's first addresses.
+    pub cmtses: Vec<CmtsState>,
+    pub trap_receiver: Option<SocketAddr>,
+    /// The modem that last took each address.
+    tenants: HashMap<IpAddr, u32>,
+}
+
+impl State {
+    pub(super) fn new(modems: u32) -> Self {
+        let modem = |number| ModemState::new(number, address_of(device_at(FIRST_MODEM) + number));
+        let modems: Vec<_> = (0..modems).map(modem).collect();
+        Self {
+            cmtses: (0..SITES.len()).map(|site| CmtsState::new(site, &modems)).collect(),
+            tenants: modems.iter().map(|modem| (modem.address, modem.number)).collect(),
+            trap_receiver: None,
+            modems,
+        }
+    }
+
+    pub(super) fn lend(&self, address: IpAddr, answer: &mut dyn FnMut(&dyn Mib)) {
+        if let Some((cmts, _)) = self.cmtses.iter().zip(0..).find(|it| address_of(it.1) == address)
+        {
+            cmts.lend(answer);
+        } else if let Some(&number) = self.tenants.get(&address) {
+            self.modems[number as usize].lend(answer);
+        }
+    }
+
+    /// Changes a modem, and has its CMTS take note.
+    pub(super) fn change(&mut self, number: u32, change: impl FnOnce(&mut ModemState)) {
+        let modem = &mut self.modems[number as usize];
+        change(modem);
+        self.cmtses[modem.place.site].list(modem);
+    }
+
+    /// Moves a modem to an address, without its CMTS knowing.
+    pub(super) fn readdress(&mut self, number: u32, address: IpAddr) {
+        let old = std::mem::replace(&mut self.modems[number as usize].address, address);
+        if self.tenants.get(&old) == Some(&number) {
+            self.tenants.remove(&old);
+        }
+        self.tenants.insert(address, number);
+    }
+
+    /// A row that a modem left behind on another CMTS keeps its old address.
+    pub(super) fn update_tables(&mut self) {
+        for listing in self.cmtses.iter_mut().flat_map(|cmts| &mut cmts.listings) {
+            let modem = &self.modems[listing.modem as usize];
+            if modem.place == listing.place {
+                listing.readdress(modem.address);
+            }
+        }
+    }
+}
