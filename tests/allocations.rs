@@ -170,3 +170,74 @@ fn a_poller_in_steady_state_allocates_one_snapshot_a_poll_and_nothing_for_a_data
         assert_eq!((0..8).map(|_| round()).min(), Some(20));
     }
 }
+
+#[test]
+fn a_receiver_allocates_for_no_trap_inform_or_stray_datagram() {
+    use cablewatch::{snmp::TrapV1, trap};
+
+    let [name, kind]: [OidBuf; 2] =
+        ["1.3.6.1.6.3.1.1.4.1.0", "1.3.6.1.4.1.4491.2.1.20.0.1"].map(|it| it.parse().unwrap());
+    let (id, value, agent) = (RequestId(1), Value::Oid(kind.as_oid()), [0; 4].into());
+    let v1 = TrapV1 { enterprise: kind.as_oid(), agent, generic: 6, specific: 1, uptime: 0 };
+    let mut config = trap::Config::default();
+    config.credentials.communities.insert("c".into());
+    config.sender_rate.as_mut().unwrap().burst = 1000.try_into().unwrap();
+    let mut datagrams = vec![b"not SNMP".to_vec()];
+    for (version, pdu) in [
+        (Version::V1, Pdu::TrapV1(v1)),
+        (Version::V2c, Pdu::Trap(id)),
+        (Version::V2c, Pdu::Inform(id)),
+    ] {
+        let header = Header { version, community: b"c", pdu };
+        datagrams.push(header.encode([(name.as_oid(), value)], &mut [0; 200]).unwrap().to_vec());
+    }
+    #[cfg(feature = "v3")]
+    {
+        use cablewatch::snmp::{Encoder, usm::*};
+
+        let user = User::new("u").and_then(|it| it.with_auth(AuthProtocol::Sha256, "password"));
+        let user = user.and_then(|it| it.with_privacy(PrivProtocol::Aes128, "password")).unwrap();
+        for (engine, pdu) in [(EngineId::random(), Pdu::Trap(id)), (config.engine, Pdu::Inform(id))]
+        {
+            let envelope = Envelope {
+                id,
+                max_size: MAX_MESSAGE,
+                level: user.level(),
+                reportable: pdu == Pdu::Inform(id),
+                engine,
+                time: EngineTime { boots: config.boots, seconds: 0 },
+                user: user.name(),
+            };
+            let mut buffer = [0; 300];
+            let mut encoder = Encoder::new(&mut buffer);
+            encoder.push(name.as_oid(), value).unwrap();
+            let sealed = encoder.seal(&envelope, &user.localize(&engine), Context::default(), pdu);
+            datagrams.push(sealed.unwrap().to_vec());
+        }
+        config.credentials.users.insert(user);
+    }
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let local = ([127, 0, 0, 1], 0).into();
+    let mut receiver = trap::Receiver::bind(local, config, &BufferPool::default()).unwrap();
+    let sender = std::net::UdpSocket::bind(local).unwrap();
+    sender.connect(receiver.local_addr().unwrap()).unwrap();
+    let mut round = || {
+        let work = pin!(async {
+            let mut expected = 10 * (datagrams.len() - 1);
+            for datagram in datagrams.iter().cycle().take(10 * datagrams.len()) {
+                sender.send(datagram).unwrap();
+            }
+            while expected > 0 {
+                let batch = receiver.recv(|_, receipt| {
+                    receipt.map_or(Ok(()), trap::Receipt::send).unwrap();
+                    expected -= 1;
+                });
+                batch.await.unwrap();
+            }
+        });
+        allocations(|| runtime.block_on(work))
+    };
+    // A new v3 sender allocates, and so does each return of the socket to the event queue.
+    assert_eq!((0..8).map(|_| round()).min(), Some(0));
+}

@@ -59,6 +59,20 @@ impl BatchSocket {
         Self::bind_with((Ipv4Addr::UNSPECIFIED, port).into(), buffer, Calls::Batched, prepare)
     }
 
+    /// Binds a socket that can answer from the IPv4 address at which it was asked, where the system
+    /// tells which that was.
+    pub(crate) fn bind_server(local: SocketAddr, buffer: usize) -> io::Result<Self> {
+        Self::bind_with(local, buffer, Calls::Batched, |socket| {
+            if local.is_ipv6() {
+                // Systems differ in whether `[::]` takes IPv4 too, and some refuse it.
+                let _ = socket.set_only_v6(false);
+            }
+            #[cfg(target_os = "linux")]
+            linux::report_destinations(socket)?;
+            Ok(())
+        })
+    }
+
     fn bind_with(
         local: SocketAddr,
         buffer: usize,
@@ -83,7 +97,6 @@ impl BatchSocket {
         self.granted
     }
 
-    #[cfg(any(test, feature = "sim"))]
     pub(crate) fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
@@ -136,6 +149,11 @@ impl BatchSocket {
             rest = &rest[sent.max(1)..];
         }
         outbox.queued.clear();
+    }
+
+    /// Sends a single datagram.
+    pub(crate) fn send_one(&self, datagram: &[u8], route: Route) -> io::Result<()> {
+        self.send_some(datagram, &[Queued { at: 0..datagram.len(), route, tag: () }]).map(drop)
     }
 
     fn send_some<T>(&self, bytes: &[u8], queued: &[Queued<T>]) -> io::Result<usize> {

@@ -169,7 +169,12 @@ pub(super) fn drops(socket: BorrowedFd<'_>) -> io::Result<u32> {
 /// Ties a socket to the loopback device, and has it report each datagram's destination.
 #[cfg(feature = "sim")]
 pub(super) fn answer_for_all_loopback(socket: &socket2::Socket) -> io::Result<()> {
-    use nix::sys::socket::{setsockopt, sockopt::Ipv4PacketInfo};
     socket.bind_device(Some(b"lo"))?;
+    report_destinations(socket)
+}
+
+/// Has a socket of either family report the destination of each IPv4 datagram.
+pub(super) fn report_destinations(socket: &socket2::Socket) -> io::Result<()> {
+    use nix::sys::socket::{setsockopt, sockopt::Ipv4PacketInfo};
     Ok(setsockopt(socket, Ipv4PacketInfo, &true)?)
 }

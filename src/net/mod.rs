@@ -9,6 +9,7 @@ mod connection;
 #[expect(unsafe_code, reason = "batched UDP system calls")]
 mod linux;
 mod pool;
+pub(crate) mod rhythm;
 
 pub use connection::{Connection, Packet, Source};
 pub use pool::{BufferPool, PoolStats, PooledBuffer};

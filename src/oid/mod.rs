@@ -22,7 +22,7 @@ pub use owned::{OidBuf, OidError};
 pub use packed::{PackedOid, PackedOidError, PackedText};
 pub use text::OidText;
 
-pub(crate) use arcs::{compare, same_bytes};
+pub(crate) use arcs::{compare, push_arc, same_bytes};
 pub(crate) use owned::Ber;
 
 /// The most arcs an [`Oid`] may have: twice RFC 2578's limit, which some routers exceed.

@@ -1,6 +1,6 @@
 //! The password of SNMP v1 and v2c.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Borrow, fmt, sync::Arc};
 
 /// A community string. It is cheap to clone, and `Debug` does not show it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,6 +28,13 @@ impl Default for Community {
 impl From<&str> for Community {
     fn from(secret: &str) -> Self {
         Self::new(secret)
+    }
+}
+
+/// Lets a set of communities be searched for the bytes in a datagram.
+impl Borrow<[u8]> for Community {
+    fn borrow(&self) -> &[u8] {
+        &self.0
     }
 }
 

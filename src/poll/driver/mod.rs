@@ -1,6 +1,5 @@
 //! The engine on tokio: it moves bytes and keeps time, and decides nothing.
 
-mod rhythm;
 mod sender;
 mod sockets;
 
@@ -14,7 +13,6 @@ use std::{
 };
 
 use futures_core::Stream;
-use rhythm::Rhythm;
 use sender::Sender;
 use sockets::Sockets;
 use tokio::{task::coop, time::Sleep};
@@ -23,6 +21,7 @@ use super::{Config, Engine, Group, Job, Limits, Outcome, Stats};
 use crate::net::{
     BufferPool,
     batch::{BATCH, Inbox},
+    rhythm::Rhythm,
 };
 
 /// Polls a fleet on a few shared sockets, with no task, socket or timer for each device.

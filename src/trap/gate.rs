@@ -1,0 +1,212 @@
+//! Deciding what each datagram is, without a socket or a clock.
+
+use std::{fmt, net::IpAddr, time::Instant};
+
+#[cfg(feature = "v3")]
+use super::usm::{self, Usm};
+use super::{
+    Config, Credentials, Notification, Reason, Stats,
+    limiter::{Exceeded, Limiter},
+};
+use crate::{
+    oid::MAX_ARCS,
+    snmp::{Community, EncodeError, Encoder, ErrorStatus, Header, Message, Pdu},
+};
+
+/// UDP's largest payload over IPv6. A response is no longer than its inform.
+const LARGEST_REPLY: usize = 65_527;
+
+/// The state of a receiver, for those who bring their own socket.
+///
+/// Credentials are checked before rates, so a datagram from somebody who knows none can neither use
+/// up a device's allowance nor take a place in memory.
+pub struct Gate {
+    /// The keys are ours and not the network's, so a fast hash is safe.
+    communities: foldhash::HashSet<Community>,
+    #[cfg(feature = "v3")]
+    usm: Usm,
+    door: Door,
+    stats: Stats,
+    /// Room for a decrypted PDU, a v1 trap's OID and a reply.
+    #[cfg(feature = "v3")]
+    plain: Vec<u8>,
+    name: Vec<u8>,
+    reply: Box<[u8]>,
+}
+
+/// What [`Gate::handle`] made of a datagram.
+#[non_exhaustive]
+pub enum Verdict<'a> {
+    /// A notification.
+    Accepted {
+        /// What it says.
+        notification: Notification<'a>,
+        /// For an inform, the datagram to send back once it is safe.
+        response: Option<&'a [u8]>,
+    },
+    /// Anything else.
+    Dropped {
+        /// Why.
+        reason: Reason,
+        /// A v3 Report to send back at once, from which the sender learns our engine id and time,
+        /// or what is wrong. Reports have rate limits of their own.
+        report: Option<&'a [u8]>,
+    },
+}
+
+/// What a message must still pass once its credentials are known to be good.
+struct Door {
+    relays: Vec<IpAddr>,
+    limiter: Limiter,
+}
+
+impl Gate {
+    /// Makes a gate. `now` is when its engine starts.
+    pub fn new(config: Config, now: Instant) -> Self {
+        let mut gate = Self {
+            communities: Default::default(),
+            #[cfg(feature = "v3")]
+            usm: Usm::new(&config, now),
+            door: Door {
+                relays: config.relays.iter().map(IpAddr::to_canonical).collect(),
+                limiter: Limiter::new(now, config.sender_rate, config.total_rate, config.senders),
+            },
+            stats: Stats::default(),
+            #[cfg(feature = "v3")]
+            plain: Vec::new(),
+            name: Vec::with_capacity(5 * (MAX_ARCS + 2)),
+            reply: vec![0; LARGEST_REPLY].into(),
+        };
+        gate.set_credentials(&config.credentials);
+        gate
+    }
+
+    /// Accepts these from now on, and no others. Rates and clocks carry on.
+    pub fn set_credentials(&mut self, credentials: &Credentials) {
+        self.communities = credentials.communities.iter().cloned().collect();
+        #[cfg(feature = "v3")]
+        self.usm.set_users(&credentials.users);
+    }
+
+    /// The totals so far.
+    pub fn stats(&self) -> Stats {
+        self.stats
+    }
+
+    /// Judges and counts one datagram.
+    pub fn handle<'a>(&'a mut self, now: Instant, from: IpAddr, datagram: &'a [u8]) -> Verdict<'a> {
+        let from = from.to_canonical();
+        let verdict = match Message::decode(datagram) {
+            Ok(message) if self.communities.contains(message.header.community) => {
+                let admitted = self.door.admit(now, from, &message, &mut self.name);
+                Verdict::of(admitted, &message, &mut self.reply, |pdu, varbinds| {
+                    varbinds.finish(&Header { pdu, ..message.header })
+                })
+            }
+            Ok(_) => Reason::UnknownCommunity.into(),
+            #[cfg(feature = "v3")]
+            Err(crate::snmp::DecodeError::UnsupportedVersion) => {
+                match self.usm.open(now, datagram, &mut self.plain) {
+                    Ok(opened) => {
+                        let message = opened.message();
+                        let admitted = self.door.admit(now, from, message, &mut self.name);
+                        let is_authenticated = opened.is_authenticated();
+                        let admitted = admitted.map(|mut notification| {
+                            notification.is_authenticated = is_authenticated;
+                            notification
+                        });
+                        Verdict::of(admitted, message, &mut self.reply, |pdu, varbinds| {
+                            opened.respond(pdu, varbinds)
+                        })
+                    }
+                    Err(refusal) => {
+                        let reason = usm::reason(refusal);
+                        let count = self.stats.dropped(reason) as u32;
+                        let report =
+                            self.usm.report(now, from, datagram, refusal, count, &mut self.reply);
+                        Verdict::Dropped { reason, report }
+                    }
+                }
+            }
+            Err(_) => Reason::Malformed.into(),
+        };
+        self.stats.datagrams += 1;
+        match verdict {
+            Verdict::Accepted { response: None, .. } => self.stats.traps += 1,
+            Verdict::Accepted { response: Some(_), .. } => self.stats.informs += 1,
+            Verdict::Dropped { reason, report } => {
+                self.stats.count_drop(reason, from);
+                self.stats.reports += u64::from(report.is_some());
+            }
+        }
+        verdict
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate").field("stats", &self.stats).finish_non_exhaustive()
+    }
+}
+
+impl Door {
+    #[inline]
+    fn admit<'a>(
+        &mut self,
+        now: Instant,
+        from: IpAddr,
+        message: &Message<'a>,
+        name: &'a mut Vec<u8>,
+    ) -> Result<Notification<'a>, Reason> {
+        let notification = Notification::read(message, from, self.relays.contains(&from), name)?;
+        match self.limiter.take(now, notification.origin) {
+            Ok(()) => Ok(notification),
+            Err(Exceeded::Sender) => Err(Reason::SenderRate),
+            Err(Exceeded::Total) => Err(Reason::TotalRate),
+        }
+    }
+}
+
+impl<'a> Verdict<'a> {
+    /// An inform's response repeats its varbinds (RFC 3416 section 4.2.7), and `wrap` finishes it.
+    #[inline]
+    fn of(
+        admitted: Result<Notification<'a>, Reason>,
+        message: &Message<'_>,
+        reply: &'a mut [u8],
+        wrap: impl FnOnce(Pdu<'static>, Encoder<'a>) -> Result<&'a [u8], EncodeError>,
+    ) -> Self {
+        let notification = match admitted {
+            Ok(notification) => notification,
+            Err(reason) => return reason.into(),
+        };
+        let Pdu::Inform(id) = message.header.pdu else {
+            return Self::Accepted { notification, response: None };
+        };
+        let pdu = Pdu::Response { id, status: ErrorStatus::NO_ERROR, index: 0 };
+        let mut varbinds = Encoder::new(reply);
+        match varbinds.push_all(&message.varbinds()).and_then(|()| wrap(pdu, varbinds)) {
+            Ok(response) => Self::Accepted { notification, response: Some(response) },
+            Err(_) => Reason::Malformed.into(),
+        }
+    }
+}
+
+/// Dropped, with no report.
+impl From<Reason> for Verdict<'_> {
+    fn from(reason: Reason) -> Self {
+        Self::Dropped { reason, report: None }
+    }
+}
+
+/// Leaves out the replies, which hold a community.
+impl fmt::Debug for Verdict<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Accepted { notification, .. } => {
+                f.debug_tuple("Accepted").field(notification).finish()
+            }
+            Self::Dropped { reason, .. } => f.debug_tuple("Dropped").field(reason).finish(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Rate limits for any number of senders, in fixed memory.
+//!
+//! A token bucket is one number: the time at which it will be full again. A full bucket is the same
+//! as none, so only senders in debt need a place. Each address hashes to a set of four places, and a
+//! newcomer takes that of the smallest debt. A crowd that sends one trap each therefore cannot push
+//! out the sender that storms, and nobody is ever charged for another's traps.
+
+use std::{
+    hash::BuildHasher,
+    net::IpAddr,
+    num::NonZeroU32,
+    time::{Duration, Instant},
+};
+
+use super::Rate;
+
+const WAYS: usize = 4;
+
+pub(super) struct Limiter {
+    /// Times are nanoseconds since this.
+    start: Instant,
+    each: Option<Price>,
+    total: Option<Price>,
+    total_full_at: u64,
+    sets: Box<[Set]>,
+    hasher: foldhash::quality::RandomState,
+}
+
+/// One cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Set([Bucket; WAYS]);
+
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    /// The hash of its address.
+    owner: u64,
+    full_at: u64,
+}
+
+/// A rate, in nanoseconds.
+#[derive(Clone, Copy)]
+struct Price {
+    each: u64,
+    credit: u64,
+}
+
+impl Limiter {
+    pub(super) fn new(
+        now: Instant,
+        each: Option<Rate>,
+        total: Option<Rate>,
+        senders: NonZeroU32,
+    ) -> Self {
+        let sets = each.map_or(0, |_| (senders.get() as usize).div_ceil(WAYS));
+        Self {
+            start: now,
+            each: each.map(Price::of),
+            total: total.map(Price::of),
+            total_full_at: 0,
+            sets: vec![Set::default(); sets].into(),
+            hasher: Default::default(),
+        }
+    }
+
+    /// Takes a token from the sender's bucket and one from the common bucket, or says which is empty.
+    /// A sender over its own rate uses up nothing of the others'.
+    pub(super) fn take(&mut self, now: Instant, sender: IpAddr) -> Result<(), Exceeded> {
+        let now = now.saturating_duration_since(self.start).as_nanos() as u64;
+        if let Some(price) = self.each
+            && !price.charge(now, &mut self.bucket(sender).full_at)
+        {
+            return Err(Exceeded::Sender);
+        }
+        match self.total {
+            Some(price) if !price.charge(now, &mut self.total_full_at) => Err(Exceeded::Total),
+            _ => Ok(()),
+        }
+    }
+
+    fn bucket(&mut self, sender: IpAddr) -> &mut Bucket {
+        let owner = self.hasher.hash_one(sender);
+        let at = (u128::from(owner) * self.sets.len() as u128) >> 64;
+        let Set(set) = &mut self.sets[at as usize];
+        let way = set.iter().position(|it| it.owner == owner).unwrap_or_else(|| {
+            let way = (0..WAYS).min_by_key(|&way| set[way].full_at).unwrap_or(0);
+            set[way] = Bucket { owner, full_at: 0 };
+            way
+        });
+        &mut set[way]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exceeded {
+    Sender,
+    Total,
+}
+
+impl Price {
+    fn of(rate: Rate) -> Self {
+        let each = (Duration::from_secs(1) / rate.per_second.get()).as_nanos() as u64;
+        Self { each, credit: each * u64::from(rate.burst.get()) }
+    }
+
+    fn charge(self, now: u64, full_at: &mut u64) -> bool {
+        let later = now.max(*full_at) + self.each;
+        let is_covered = later - now <= self.credit;
+        if is_covered {
+            *full_at = later;
+        }
+        is_covered
+    }
+}

@@ -1,0 +1,102 @@
+//! A trap or an inform, in one shape for every version.
+
+use std::net::IpAddr;
+
+use super::Reason;
+use crate::{
+    oid::{Oid, push_arc},
+    snmp::{Header, Message, Pdu, TrapV1, Value, Varbinds},
+};
+
+/// sysUpTime.0, `1.3.6.1.2.1.1.3.0`.
+const UPTIME: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 2, 1, 1, 3, 0]);
+/// snmpTrapOID.0, `1.3.6.1.6.3.1.1.4.1.0`.
+const TRAP: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 4, 1, 0]);
+/// snmpTrapAddress.0, `1.3.6.1.6.3.18.1.3.0`.
+const ADDRESS: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 18, 1, 3, 0]);
+/// snmpTraps, `1.3.6.1.6.3.1.1.5`, under which the generic traps lie.
+const GENERIC: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 5]);
+/// The limit of RFC 2578 section 3.5. Routers exceed it in a row's index, but no trap needs to, and
+/// a database cannot index a name of any length.
+const MAX_TRAP_ARCS: usize = 128;
+
+/// A trap or an inform that was accepted. It borrows its datagram.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Notification<'a> {
+    /// The version, the community (empty in v3) and the PDU as it came.
+    pub header: Header<'a>,
+    /// The datagram's source; from a relay, the address that the notification names, if it names one.
+    /// An IPv4 address is never in its IPv6 form.
+    pub origin: IpAddr,
+    /// What happened: snmpTrapOID.0. That of a v1 trap is made as RFC 3584 section 3.1 says.
+    /// It has at most 128 arcs.
+    pub trap: Oid<'a>,
+    /// The sender's sysUpTime, in hundredths of a second.
+    pub uptime: Option<u32>,
+    /// Whether it had a v3 digest, which was right.
+    pub is_authenticated: bool,
+    varbinds: Varbinds<'a>,
+}
+
+impl<'a> Notification<'a> {
+    /// Checks every varbind. `name` is where a v1 trap's OID is put together.
+    #[inline]
+    pub(super) fn read(
+        message: &Message<'a>,
+        source: IpAddr,
+        is_relayed: bool,
+        name: &'a mut Vec<u8>,
+    ) -> Result<Self, Reason> {
+        let (mut trap, mut uptime, mut claimed) = match message.header.pdu {
+            Pdu::Trap(_) | Pdu::Inform(_) => (None, None, None),
+            Pdu::TrapV1(v1) => (Some(translate(v1, name)?), Some(v1.uptime), Some(v1.agent.into())),
+            _ => return Err(Reason::NotANotification),
+        };
+        // RFC 3416 puts these two first, but not every agent does.
+        for varbind in message.varbinds() {
+            let varbind = varbind.map_err(|_| Reason::Malformed)?;
+            match varbind.value {
+                Value::TimeTicks(ticks) if varbind.name == UPTIME => {
+                    uptime = uptime.or(Some(ticks))
+                }
+                Value::Oid(oid) if varbind.name == TRAP => trap = trap.or(Some(oid)),
+                Value::IpAddress(address) if varbind.name == ADDRESS => claimed = Some(address),
+                _ => {}
+            }
+        }
+        let trap = trap.filter(|trap| trap.arcs().nth(MAX_TRAP_ARCS).is_none());
+        let claimed = claimed.filter(|address: &IpAddr| is_relayed && !address.is_unspecified());
+        Ok(Self {
+            header: message.header,
+            origin: claimed.map_or(source, |address| address.to_canonical()),
+            trap: trap.ok_or(Reason::Malformed)?,
+            uptime,
+            is_authenticated: false,
+            varbinds: message.varbinds(),
+        })
+    }
+
+    /// Whether the sender waits for a response.
+    pub fn is_inform(&self) -> bool {
+        matches!(self.header.pdu, Pdu::Inform(_))
+    }
+
+    /// The names and values in the order sent, without sysUpTime.0 and snmpTrapOID.0.
+    pub fn values(&self) -> impl Iterator<Item = (Oid<'a>, Value<'a>)> + use<'a> {
+        let varbinds = self.varbinds.clone().flatten().map(|it| (it.name, it.value));
+        varbinds.filter(|&(name, _)| name != UPTIME && name != TRAP)
+    }
+}
+
+fn translate<'a>(trap: TrapV1<'_>, name: &'a mut Vec<u8>) -> Result<Oid<'a>, Reason> {
+    let (root, arcs): (_, &[u32]) = match trap.generic {
+        generic @ 0..6 => (GENERIC, &[generic as u32 + 1]),
+        6 => (trap.enterprise, &[0, trap.specific as u32]),
+        _ => return Err(Reason::Malformed),
+    };
+    name.clear();
+    name.extend(root.shortest_bytes());
+    arcs.iter().for_each(|&arc| push_arc(name, arc.into()));
+    Oid::from_ber(name).map_err(|_| Reason::Malformed)
+}

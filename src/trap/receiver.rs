@@ -1,0 +1,168 @@
+//! The gate on a tokio socket.
+
+use std::{fmt, io, net::SocketAddr, sync::Arc, time::Instant};
+
+use smallvec::SmallVec;
+use tokio::{io::unix::AsyncFd, task::coop, time::sleep_until};
+
+use super::{Config, Credentials, Gate, Notification, Stats, Verdict};
+use crate::net::{
+    BufferPool,
+    batch::{BATCH, BatchSocket, Inbox, Route},
+    rhythm::Rhythm,
+};
+
+/// A buffer of this size holds a thousand traps, which is enough to leave it alone for a tick.
+const AMPLE_BUFFER: usize = 1 << 20;
+
+/// A socket that receives traps and informs. It spawns nothing, and works only while it is awaited.
+///
+/// It holds 32 buffers of its pool, of which only the pages that datagrams reach become resident.
+pub struct Receiver {
+    socket: Arc<BatchSocket>,
+    /// The socket's place in the event queue, which it leaves during a storm.
+    watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    rhythm: Rhythm,
+    /// Whether the last read may have left datagrams behind.
+    is_behind: bool,
+    inbox: Inbox,
+    gate: Gate,
+}
+
+impl Receiver {
+    /// Opens the socket. The usual port is 162, and `[::]` takes IPv4 too where the system allows.
+    pub fn bind(local: SocketAddr, config: Config, pool: &BufferPool) -> io::Result<Self> {
+        let now = Instant::now();
+        Ok(Self {
+            socket: BatchSocket::bind_server(local, config.socket_buffer)?.into(),
+            watch: None,
+            rhythm: Rhythm::new(now),
+            is_behind: false,
+            inbox: Inbox::new(pool),
+            gate: Gate::new(config, now),
+        })
+    }
+
+    /// Where it listens.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Accepts these from now on, and no others.
+    pub fn set_credentials(&mut self, credentials: &Credentials) {
+        self.gate.set_credentials(credentials);
+    }
+
+    /// The totals so far.
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.gate.stats();
+        stats.kernel_drops = self.socket.drops();
+        stats
+    }
+
+    /// Waits for datagrams, reads up to 32, and calls `accept` for each notification among them,
+    /// which may be none. It needs a tokio runtime with I/O and time enabled.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing: it does not wait between reading and handing over.
+    pub async fn recv(
+        &mut self,
+        mut accept: impl FnMut(&Notification<'_>, Option<Receipt>),
+    ) -> io::Result<()> {
+        let now = self.read().await?;
+        for (datagram, route) in self.inbox.iter() {
+            match self.gate.handle(now, route.peer.ip(), datagram) {
+                Verdict::Accepted { notification, response } => {
+                    let receipt = response.map(|bytes| Receipt {
+                        socket: self.socket.clone(),
+                        route,
+                        response: SmallVec::from_slice(bytes),
+                    });
+                    accept(&notification, receipt);
+                }
+                Verdict::Dropped { report: Some(report), .. } => {
+                    // A sender that misses its report asks again.
+                    let _ = self.socket.send_one(report, route);
+                }
+                Verdict::Dropped { .. } => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the inbox with at least one datagram, and returns when that was.
+    async fn read(&mut self) -> io::Result<Instant> {
+        loop {
+            self.wait().await?;
+            self.is_behind = true;
+            self.socket.receive(&mut self.inbox)?;
+            self.is_behind = self.inbox.len() == BATCH;
+            let now = Instant::now();
+            if self.socket.granted() >= AMPLE_BUFFER {
+                // No sender waits on us for its next trap, so a tick's delay never slows them.
+                self.rhythm.record(now, self.inbox.len(), usize::MAX);
+            }
+            if self.inbox.len() > 0 {
+                return Ok(now);
+            }
+        }
+    }
+
+    async fn wait(&mut self) -> io::Result<()> {
+        let tick = self.rhythm.next_tick();
+        if tick.is_some() {
+            self.watch = None;
+        }
+        if self.is_behind {
+            coop::consume_budget().await;
+        } else if let Some(tick) = tick {
+            sleep_until(tick.into()).await;
+        } else {
+            let watch = match &mut self.watch {
+                Some(watch) => watch,
+                none => none.insert(self.socket.watch()?),
+            };
+            // Cleared before the read, so that whatever arrives after it is reported.
+            watch.readable().await?.clear_ready();
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Receiver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut f = f.debug_struct("Receiver");
+        f.field("socket", &self.socket).field("gate", &self.gate).finish_non_exhaustive()
+    }
+}
+
+/// The response to an inform, ready to be sent from any thread. If it is dropped instead, the
+/// sender tries again.
+///
+/// One of more than 512 bytes lies on the heap. It keeps the receiver's socket open.
+#[must_use = "the sender repeats an inform until its receipt is sent"]
+pub struct Receipt {
+    socket: Arc<BatchSocket>,
+    route: Route,
+    response: SmallVec<[u8; 512]>,
+}
+
+impl Receipt {
+    /// Acknowledges the inform, without waiting.
+    pub fn send(self) -> io::Result<()> {
+        self.socket.send_one(&self.response, self.route)
+    }
+
+    /// The bytes of memory that it occupies.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + if self.response.spilled() { self.response.capacity() } else { 0 }
+    }
+}
+
+/// Leaves out the response, which holds a community.
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").field("to", &self.route.peer).finish_non_exhaustive()
+    }
+}
