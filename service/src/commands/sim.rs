@@ -38,7 +38,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 }
 
 /// Device 7 is called `cm-7`, like its sysName.
-pub(super) fn write_inventory(simulator: &Simulator, sink: impl Write) -> io::Result<()> {
+fn write_inventory(simulator: &Simulator, sink: impl Write) -> io::Result<()> {
     let mut sink = io::BufWriter::new(sink);
     writeln!(sink, "id,address,community")?;
     for device in simulator.devices() {

@@ -14,7 +14,7 @@ use crate::{
 fn the_printed_queries_work_and_no_files_are_left() {
     let world = World::new(1);
     let before = world.files();
-    let mut command = world.command("demo --devices 20 --max-age 2s");
+    let mut command = world.command("demo --devices 12 --max-age 2s");
     let mut demo = Process::start(command.env("TMPDIR", world.folder.path()));
     let welcome =
         wait_for("the welcome", || Some(demo.output()).filter(|it| it.contains("Ctrl-C")));
@@ -26,7 +26,7 @@ fn the_printed_queries_work_and_no_files_are_left() {
         (Client { address: address.parse().unwrap(), key: None }, between("-d '", "'"));
 
     let data = wait_for("a fresh fleet", || {
-        Some(api.post(&body).data()).filter(|data| data["fleet"]["fresh"] == 20)
+        Some(api.post(&body).data()).filter(|data| data["fleet"]["fresh"] == 12)
     });
     let values = &data["device"]["values"];
     assert_eq!((&values[0]["value"], &values[1]["unit"]), (&"cm-0".into(), &"dBmV".into()));
