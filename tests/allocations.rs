@@ -146,9 +146,27 @@ fn a_warm_connection_waits_reads_and_decodes_without_allocating() {
 #[test]
 #[cfg(feature = "sim")]
 fn a_poller_in_steady_state_allocates_one_snapshot_a_poll_and_nothing_for_a_datagram() {
-    use cablewatch::{Fetch, Job, Plan, Poller, Target, poll::Config, sim};
+    assert_one_allocation_a_poll(cablewatch::sim::Config::new(20));
+}
 
-    let simulator = sim::Simulator::start(sim::Config::new(20)).unwrap();
+#[test]
+#[cfg(all(feature = "sim", feature = "v3"))]
+fn snmpv3_in_steady_state_allocates_no_more() {
+    for (auth, privacy) in [("SHA-256", "AES"), ("MD5", "DES")] {
+        let user = cablewatch::User::new("noc").unwrap();
+        let user = user.with_auth(auth.parse().unwrap(), "auth secret").unwrap();
+        let mut fleet = cablewatch::sim::Config::new(20);
+        fleet.user = Some(user.with_privacy(privacy.parse().unwrap(), "priv secret").unwrap());
+        assert_one_allocation_a_poll(fleet);
+    }
+}
+
+#[cfg(feature = "sim")]
+fn assert_one_allocation_a_poll(fleet: cablewatch::sim::Config) {
+    use cablewatch::{Fetch, Job, Plan, Poller, poll::Config, sim};
+
+    let mut remotes = vec![Default::default(); fleet.devices as usize];
+    let simulator = sim::Simulator::start(fleet).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     for (root, least_requests) in [("1.3.6.1.2.1.10.127.1.1.4.1.5", 1), ("1.3.6.1", 9)] {
         let plan = Plan::new([Fetch::Walk(root.parse().unwrap())]);
@@ -156,12 +174,17 @@ fn a_poller_in_steady_state_allocates_one_snapshot_a_poll_and_nothing_for_a_data
         config.timeout = std::time::Duration::from_secs(60);
         let mut poller = Poller::new(config).unwrap();
         let mut round = || {
-            let targets = simulator.devices().map(|it| Target::new(it.address(), it.community()));
-            let jobs: Vec<_> = targets.map(|target| Job::new(target, &plan, ())).collect();
+            let job = |device: sim::Device<'_>| {
+                let mut job = Job::new(device.target(), &plan, device.number() as usize);
+                job.remote = std::mem::take(&mut remotes[job.tag]);
+                job
+            };
+            let jobs: Vec<_> = simulator.devices().map(job).collect();
             let work = pin!(async {
                 jobs.into_iter().for_each(|job| poller.submit(job));
                 while let Some(outcome) = poller.next_outcome().await {
                     assert!(outcome.failure.is_none() && outcome.requests >= least_requests);
+                    remotes[outcome.tag] = outcome.remote;
                 }
             });
             allocations(|| runtime.block_on(work))

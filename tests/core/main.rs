@@ -16,3 +16,5 @@ mod simulator;
 mod snapshots;
 #[cfg(feature = "sim")]
 mod snmprec;
+#[cfg(feature = "v3")]
+mod usm;

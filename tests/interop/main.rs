@@ -3,6 +3,8 @@
 #[path = "../support/collector.rs"]
 mod collector;
 mod snmpd;
+#[cfg(feature = "v3")]
+mod v3;
 
 use std::{collections::BTreeSet, fs, path::Path, time::Duration};
 

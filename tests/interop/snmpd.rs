@@ -24,14 +24,10 @@ impl Snmpd {
         // snmpd cannot say which port it was given, and another test may take a free one first.
         let mut log = String::new();
         for _ in 0..3 {
-            let mut snmpd = Self::spawn(config);
-            let deadline = Instant::now() + Duration::from_secs(20);
-            while snmpd.child.try_wait().unwrap().is_none() && Instant::now() < deadline {
-                // It logs its version once its ports are open.
-                if snmpd.log().contains("NET-SNMP version") {
-                    return snmpd;
-                }
-                thread::sleep(Duration::from_millis(20));
+            let address = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            let mut snmpd = Self::spawn(config, address);
+            if snmpd.comes_up() {
+                return snmpd;
             }
             log = snmpd.log();
         }
@@ -43,9 +39,32 @@ impl Snmpd {
         self.address
     }
 
-    fn spawn(config: &str) -> Self {
+    /// Replaces it with a new agent at the same address, which remembers nothing.
+    #[allow(dead_code, reason = "not every test program that has this file restarts an agent")]
+    pub fn restart(&mut self, config: &str) {
+        self.stop();
+        *self = Self::spawn(config, self.address);
+        assert!(self.comes_up(), "snmpd did not start again:\n{}", self.log());
+    }
+
+    fn comes_up(&mut self) -> bool {
+        let deadline = Instant::now() + Duration::from_secs(20);
+        while self.child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+            // It logs its version once its ports are open.
+            if self.log().contains("NET-SNMP version") {
+                return true;
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
+        false
+    }
+
+    fn stop(&mut self) {
+        drop(self.child.kill().and_then(|()| self.child.wait()));
+    }
+
+    fn spawn(config: &str, address: SocketAddr) -> Self {
         let home = TempDir::new().unwrap();
-        let address = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         fs::write(home.path().join("agent.conf"), format!("{config}\n")).unwrap();
         // An ordinary user's PATH lacks /usr/sbin.
         let program = Some("/usr/sbin/snmpd").filter(|it| Path::new(it).exists());
@@ -68,7 +87,7 @@ impl Snmpd {
 
 impl Drop for Snmpd {
     fn drop(&mut self) {
-        drop(self.child.kill().and_then(|()| self.child.wait()));
+        self.stop();
     }
 }
 

@@ -163,3 +163,23 @@ async fn a_client_reports_silence_without_showing_the_community() {
     assert_eq!(error.to_string(), "no reply after 3 tries");
     assert!(!format!("{client:?} {error:?}").contains("s3cret"));
 }
+
+#[tokio::test]
+#[cfg(feature = "v3")]
+async fn a_client_discovers_a_simulated_v3_device_once_however_it_is_addressed() {
+    use cablewatch::sim;
+
+    for addressing in [sim::Addressing::Address, sim::Addressing::Community] {
+        let mut fleet = sim::Config::new(10);
+        (fleet.addressing, fleet.user) = (addressing, Some(crate::v3_agent::usual_user()));
+        let simulator = sim::Simulator::start(fleet).unwrap();
+        let mut config = Config::default();
+        config.timeout = Duration::from_secs(20);
+        let mut client = Client::with_config(simulator.device(7).target(), config).unwrap();
+        for _ in 0..3 {
+            let snapshot = client.get([oid(SYS_NAME)]).await.unwrap();
+            assert_eq!(snapshot.values().next().unwrap().1, Value::OctetString(b"cm-7"));
+        }
+        assert_eq!(simulator.asked().requests(), 1 + 3);
+    }
+}

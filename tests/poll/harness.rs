@@ -110,6 +110,8 @@ pub fn faithful(_: &Request, reply: Reply) -> Vec<Reply> {
 }
 
 type Behaviour = Box<dyn FnMut(&Request, Reply) -> Vec<Reply>>;
+/// Given the time, the device and a datagram, returns the datagrams that come back.
+type Answerer = Box<dyn FnMut(Duration, u32, &[u8]) -> Vec<Vec<u8>>>;
 
 pub struct Network {
     pub engine: Engine<u32>,
@@ -119,6 +121,7 @@ pub struct Network {
     pub elapsed: Duration,
     agent: Agent,
     behaviour: Behaviour,
+    answerer: Option<Answerer>,
     in_transit: BTreeMap<(Duration, usize), (SocketAddr, Vec<u8>)>,
 }
 
@@ -135,6 +138,7 @@ impl Network {
             elapsed: Duration::ZERO,
             agent,
             behaviour: Box::new(behaviour),
+            answerer: None,
             in_transit: BTreeMap::new(),
         }
     }
@@ -144,6 +148,15 @@ impl Network {
         change(&mut config);
         self.engine = Engine::new(config, NonZero::<usize>::MAX);
         self
+    }
+
+    /// Replaces the agent and its behaviour with something that works on bytes.
+    #[cfg(feature = "v3")]
+    pub fn answered_by(
+        self,
+        answerer: impl FnMut(Duration, u32, &[u8]) -> Vec<Vec<u8>> + 'static,
+    ) -> Self {
+        Self { answerer: Some(Box::new(answerer)), ..self }
     }
 
     pub fn job(device: u32, plan: &Plan) -> Job<u32> {
@@ -201,6 +214,12 @@ impl Network {
         while let Some(transmit) = self.engine.poll_transmit(self.start + self.elapsed) {
             let SocketAddr::V4(to) = transmit.to else { panic!("{}", transmit.to) };
             let device = to.ip().to_bits() - 0x7f00_0001;
+            if let Some(answerer) = &mut self.answerer {
+                for bytes in answerer(self.elapsed, device, transmit.datagram) {
+                    self.deliver(ROUND_TRIP, to.into(), bytes);
+                }
+                continue;
+            }
             let mut buffer = vec![0; 65_507];
             let answer = self.agent.answer(transmit.datagram, device, Duration::ZERO, &mut buffer);
             // Leaked, so that tests can pass values around without lifetimes.
@@ -232,15 +251,15 @@ impl Network {
                 names,
             };
             for reply in (self.behaviour)(&request, reply) {
-                let bytes = reply.bytes();
-                self.reply_sizes.push(bytes.len());
-                self.in_transit.insert(
-                    (self.elapsed + reply.after, self.reply_sizes.len()),
-                    (reply.from, bytes),
-                );
+                self.deliver(reply.after, reply.from, reply.bytes());
             }
             self.requests.push(request);
         }
+    }
+
+    fn deliver(&mut self, after: Duration, from: SocketAddr, bytes: Vec<u8>) {
+        self.reply_sizes.push(bytes.len());
+        self.in_transit.insert((self.elapsed + after, self.reply_sizes.len()), (from, bytes));
     }
 }
 

@@ -6,4 +6,10 @@ mod matching;
 mod plans;
 mod restraint;
 mod sizes;
+#[cfg(feature = "v3")]
+mod v3;
+#[cfg(feature = "v3")]
+mod v3_agent;
+#[cfg(feature = "v3")]
+mod v3_replies;
 mod walks;
