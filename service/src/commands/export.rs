@@ -8,7 +8,7 @@ use crate::{
     config::{ConfigFlag, DbFlag},
     output::{Format, Heading, Printer},
     profile::Catalogue,
-    store::{Reader, Record, Status, Timestamp},
+    store::{Reader, Record, Status, StoreError, Timestamp},
     units::Span,
 };
 
@@ -75,7 +75,12 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         }
     }
     printer.flush().context("cannot write the export")?;
-    Ok(ExitCode::SUCCESS)
+    let missing = reader.take_missing();
+    if missing.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    tracing::error!("the export is incomplete: {}", StoreError::ShardDown(missing));
+    Ok(ExitCode::FAILURE)
 }
 
 struct Stored<'a> {
@@ -99,6 +104,7 @@ impl Stored<'_> {
             }
             Status::Ok => (Status::Ok, None),
             Status::Pending => (Status::Pending, Some("not polled yet")),
+            Status::Offline => (Status::Offline, Some("its CMTS reports it offline")),
             failed => (failed, self.error.or(Some("the poll did not read everything"))),
         };
         let mut runs: Vec<_> =

@@ -1,14 +1,13 @@
 //! The `--db` flag.
 
-use std::path::PathBuf;
-
 use super::Config;
+use crate::store::Location;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct DbFlag {
-    /// The SQLite file [default: cablewatch.db]
-    #[arg(long, value_name = "FILE")]
-    pub db: Option<PathBuf>,
+    /// The SQLite file, or postgres://USER@HOST/DATABASE [default: cablewatch.db]
+    #[arg(long, value_name = "FILE|URL")]
+    pub db: Option<Location>,
 }
 
 impl DbFlag {

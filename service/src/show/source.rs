@@ -62,6 +62,7 @@ impl Source {
         match source.refresh() {
             Err(
                 error @ (StoreError::Setting { .. }
+                | StoreError::Url(_)
                 | StoreError::Foreign(_)
                 | StoreError::Newer { .. }
                 | StoreError::Open { .. }),
@@ -93,7 +94,12 @@ impl Source {
     }
 
     fn refresh(&self) -> Result<Arc<Database>, StoreError> {
-        let file = self.settings.db.metadata().ok().map(|it| (it.dev(), it.ino()));
+        let file = self
+            .settings
+            .db
+            .file()
+            .and_then(|it| it.metadata().ok())
+            .map(|it| (it.dev(), it.ino()));
         let database = self.database().ok().filter(|open| open.file == file).unwrap_or_else(|| {
             let (settings, queries) = (self.settings.clone(), self.queries.clone());
             let (idle, vocabulary, counts) = Default::default();

@@ -1,6 +1,6 @@
 //! What readers ask for and get.
 
-use std::{fmt, time::Duration};
+use std::{fmt, iter::Sum, time::Duration};
 
 use super::{Key, Record, Timestamp};
 use crate::device_id::DeviceId;
@@ -15,11 +15,20 @@ pub enum Status {
     Timeout = 3,
     Malformed = 4,
     Error = 5,
+    /// Its CMTS reports it offline, so it is not polled.
+    Offline = 6,
 }
 
 impl Status {
-    pub const ALL: [Self; 6] =
-        [Self::Pending, Self::Ok, Self::Partial, Self::Timeout, Self::Malformed, Self::Error];
+    pub const ALL: [Self; 7] = [
+        Self::Pending,
+        Self::Ok,
+        Self::Partial,
+        Self::Timeout,
+        Self::Malformed,
+        Self::Error,
+        Self::Offline,
+    ];
 
     pub const fn as_str(self) -> &'static str {
         match self {
@@ -29,6 +38,7 @@ impl Status {
             Self::Timeout => "timeout",
             Self::Malformed => "malformed",
             Self::Error => "error",
+            Self::Offline => "offline",
         }
     }
 
@@ -130,6 +140,17 @@ pub struct Counts {
 impl Counts {
     pub fn with_status(&self, status: Status) -> u64 {
         self.by_status[status as usize]
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            devices: sum.devices + part.devices,
+            fresh: sum.fresh + part.fresh,
+            stale: sum.stale + part.stale,
+            by_status: std::array::from_fn(|code| sum.by_status[code] + part.by_status[code]),
+        })
     }
 }
 

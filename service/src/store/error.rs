@@ -1,6 +1,6 @@
 //! What can go wrong with the store.
 
-use std::path::PathBuf;
+use super::{Location, Partitions};
 
 /// Why the store could not be opened, read or written.
 #[derive(Debug, thiserror::Error)]
@@ -8,26 +8,35 @@ use std::path::PathBuf;
 pub enum StoreError {
     #[error("store.{name} {problem}")]
     Setting { name: &'static str, problem: &'static str },
+    #[error("the database's URL {0}")]
+    Url(String),
     #[error("there is no database at {0:?}; `cablewatch watch` creates it")]
-    Missing(PathBuf),
+    Missing(Location),
     #[error("{0:?} is not a cablewatch database, and was left as it is")]
-    Foreign(PathBuf),
+    Foreign(Location),
     #[error(
-        "{path:?} has schema version {found} and this release knows up to {known}; \
+        "{db:?} has schema version {found} and this release knows up to {known}; \
          it was left as it is, so upgrade cablewatch"
     )]
-    Newer { path: PathBuf, found: u32, known: u32 },
+    Newer { db: Location, found: u32, known: u32 },
     #[error(
-        "{path:?} has schema version {found} and this release reads {known}; \
+        "{db:?} has schema version {found} and this release reads {known}; \
          `cablewatch watch` migrates it"
     )]
-    Older { path: PathBuf, found: u32, known: u32 },
+    Older { db: Location, found: u32, known: u32 },
     #[error("another `cablewatch watch` is writing to {0:?}")]
-    InUse(PathBuf),
-    #[error("cannot open {path:?}: {cause}")]
-    Open { path: PathBuf, cause: String },
+    InUse(Location),
+    #[error("cannot open {db:?}: {cause}")]
+    Open { db: Location, cause: String },
     #[error("the ids {first:?} and {second:?} have the same hash or are out of order; rename one")]
     KeyClash { first: String, second: String },
+    #[error("the database cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the shard that holds partitions {0} cannot be reached")]
+    ShardDown(Partitions),
+    /// `db init` or `db copy` was asked for something that would lose data or cannot work.
+    #[error("{0}")]
+    Refused(String),
     #[error("the query ran past its deadline")]
     Deadline,
     #[error("a record is larger than the query allows")]

@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use cablewatch::SnapshotBuf;
 
-use super::{Key, Status, Timestamp};
+use super::{Key, Status, Timestamp, Token};
 use crate::profile::Profile;
 
 /// The outcome of one poll.
 #[derive(Clone, Debug)]
 pub struct Poll {
     pub key: Key,
+    /// That of the lease under which it was made.
+    pub token: Token,
     pub started: Timestamp,
     pub status: Status,
     pub error: Option<Box<str>>,
@@ -29,6 +31,17 @@ pub trait FleetSource: Send + Sync {
     /// Keys ascend with the position.
     fn key(&self, position: usize) -> Key;
     fn member(&self, position: usize) -> Member<'_>;
+
+    /// Tells this fleet from those before it.
+    fn revision(&self) -> u64 {
+        0
+    }
+
+    /// The keys that were added, changed or removed since an earlier fleet, if that is known. The
+    /// writer then compares only those.
+    fn changed_since(&self, _revision: u64) -> Option<&[Key]> {
+        None
+    }
 }
 
 /// All that the store is told about a device. Credentials have no place in it.
@@ -43,6 +56,8 @@ pub struct Member<'a> {
     /// Names and values.
     pub tags: Vec<(&'a str, &'a str)>,
     pub paused: bool,
+    /// Its status is then [`Status::Offline`] whatever polls come, and its values stay.
+    pub offline: bool,
 }
 
 /// What the last watcher did, so that the next one does not poll too soon after it.
@@ -55,10 +70,15 @@ pub struct PreviousRun {
 }
 
 pub(super) fn position_of(fleet: &dyn FleetSource, key: Key) -> Option<usize> {
+    Some(first_from(fleet, key)).filter(|&at| at < fleet.device_count() && fleet.key(at) == key)
+}
+
+/// The position of the first device whose key is not below this one.
+pub(super) fn first_from(fleet: &dyn FleetSource, key: Key) -> usize {
     let (mut low, mut high) = (0, fleet.device_count());
     while low < high {
         let middle = low.midpoint(high);
         if fleet.key(middle) < key { low = middle + 1 } else { high = middle }
     }
-    (low < fleet.device_count() && fleet.key(low) == key).then_some(low)
+    low
 }

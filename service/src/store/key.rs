@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Partition;
 use crate::device_id::DeviceId;
 
 /// The XXH3 hash (64 bits, seed 0) of a device's canonical id. Keys order by their high bits.
@@ -25,6 +26,10 @@ impl Key {
 
     pub const fn get(self) -> u64 {
         self.0
+    }
+
+    pub const fn partition(self) -> Partition {
+        Partition::new(self.0 as u8)
     }
 
     pub(super) fn successor(self) -> Option<Self> {

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use metrics::{Counter, Gauge, counter, describe_counter, describe_gauge, gauge};
+use metrics::{Counter, Gauge, Label, counter, describe_counter, describe_gauge, gauge};
 
 use super::{
     StoreError,
+    backend::{Usage, Written},
     queue::Losses,
-    sqlite::{LOG_LIMIT, Usage, Written},
+    sqlite::LOG_LIMIT,
 };
 use crate::units::Size;
 
@@ -29,6 +30,7 @@ pub(super) struct Meters {
     superseded: Counter,
     overflowed: Counter,
     unlisted: Counter,
+    fenced: Counter,
     unwritable: Counter,
     unlogged: Losses,
     is_failing: bool,
@@ -45,11 +47,13 @@ enum Topic {
 }
 
 impl Meters {
-    pub fn register() -> Self {
+    /// Each shard has levels of its own, and adds to the same totals.
+    pub fn register(shard: Option<usize>) -> Self {
+        let labels = Vec::from_iter(shard.map(|it| Label::new("shard", it.to_string())));
         let level = |name: &str, help: &'static str| {
             let name = format!("cablewatch_store_{name}");
             describe_gauge!(name.clone(), help);
-            gauge!(name)
+            gauge!(name, labels.clone())
         };
         let total = |name: &str, help: &'static str| {
             let name = format!("cablewatch_store_{name}_total");
@@ -73,6 +77,7 @@ impl Meters {
             superseded: counter!(LOST, "reason" => "superseded"),
             overflowed: counter!(LOST, "reason" => "overflow"),
             unlisted: counter!(LOST, "reason" => "unlisted"),
+            fenced: counter!(LOST, "reason" => "fenced"),
             unwritable: counter!(LOST, "reason" => "damage"),
             unlogged: Losses::default(),
             is_failing: false,
@@ -88,6 +93,7 @@ impl Meters {
         self.commits.increment(1);
         self.polls.increment(written.polls);
         self.unlisted.increment(written.unlisted);
+        self.fenced.increment(written.fenced);
         self.history_points.increment(written.history_points);
         self.history_deferred.increment(written.history_deferred);
         self.damaged_records.increment(written.damaged);

@@ -169,6 +169,7 @@ mod tests {
         let profile = Arc::new(Profile::from_toml("name = 'a'\ninclude = ['system']").unwrap());
         let poll = |key, millis| Poll {
             key: Key::new(key),
+            token: Default::default(),
             started: Timestamp::from_millis(millis),
             status: Status::Timeout,
             error: None,

@@ -3,22 +3,36 @@
 use std::{ops::RangeInclusive, time::Instant};
 
 use super::{
-    Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Settings, StoreError, Stretch,
-    Timestamp, sqlite::Queries,
+    Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Link, Page, Partition, Partitions,
+    Settings, StoreError, Stretch, Timestamp,
+    history::{self, End},
+    queries,
 };
 use crate::{device_id::DeviceId, profile::Profile};
 
 /// The most rows that a stream reads in one transaction.
 const CHUNK: usize = 256;
 
-/// One read-only connection. It changes no stored data, and holds no transaction between calls.
+/// A read-only view of the store, which holds no transaction between calls.
+///
+/// While a shard is down, reading one of its devices fails with [`StoreError::ShardDown`]. Lists and
+/// counts leave its devices out, and [`take_missing`](Self::take_missing) says so.
 #[derive(Debug)]
-pub struct Reader(Queries);
+pub struct Reader(Link);
 
 impl Reader {
     pub fn open(settings: &Settings) -> Result<Self, StoreError> {
-        settings.check()?;
-        Queries::open(&settings.db).map(Self)
+        Link::read_only(settings).map(Self)
+    }
+
+    /// For queries of one's own, under the same deadline.
+    pub fn link(&mut self) -> Result<&mut Link, StoreError> {
+        self.0.follow().map(|()| &mut self.0)
+    }
+
+    /// The partitions that queries have left out since the last call.
+    pub fn take_missing(&mut self) -> Partitions {
+        self.0.take_missing()
     }
 
     /// Makes queries that run past this moment fail with [`StoreError::Deadline`].
@@ -28,20 +42,29 @@ impl Reader {
 
     /// Reads one row. Fails if a newer release has migrated the database meanwhile.
     pub fn info(&mut self) -> Result<Info, StoreError> {
-        self.0.info()
+        self.link()?.check_version()?;
+        queries::info(&self.0)
     }
 
     /// The watcher's profiles. Read them again when [`Info::generation`] changes.
     pub fn profiles(&mut self) -> Result<Vec<Profile>, StoreError> {
-        self.0.profiles()
+        queries::profiles(self.link()?)
     }
 
     pub fn counts(&mut self, now: Timestamp) -> Result<Counts, StoreError> {
-        self.0.counts(now)
+        Ok(queries::counts(self.link()?, now, false)?.into_iter().map(|(_, counts)| counts).sum())
+    }
+
+    /// The counts of each partition that has devices, in order.
+    pub fn counts_by_partition(
+        &mut self,
+        now: Timestamp,
+    ) -> Result<Vec<(Partition, Counts)>, StoreError> {
+        queries::counts(self.link()?, now, true)
     }
 
     pub fn device(&mut self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, StoreError> {
-        id.with_text(|id| self.0.device(id, detail))
+        id.with_text(|id| queries::device(self.link()?, id, detail))
     }
 
     /// One page of the devices that match, in key order, from one query.
@@ -52,7 +75,7 @@ impl Reader {
         detail: Detail,
         now: Timestamp,
     ) -> Result<Stretch<Device>, StoreError> {
-        self.0.devices(filter, page, detail, now)
+        queries::devices(self.link()?, filter, page, detail, now)
     }
 
     /// Up to `limit` points of a device's history in `range`, oldest first.
@@ -62,7 +85,17 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| self.0.history(id, &range, limit))
+        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, End::Oldest))
+    }
+
+    /// The same from the other end: the newest points, newest first.
+    pub fn latest_history(
+        &mut self,
+        id: &DeviceId,
+        range: RangeInclusive<Timestamp>,
+        limit: usize,
+    ) -> Result<Stretch<HistoryPoint>, StoreError> {
+        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, End::Newest))
     }
 
     /// Every device with its record, in key order. Each is as it was when the stream reached it.
@@ -81,7 +114,7 @@ impl Reader {
         &mut self,
         range: RangeInclusive<Timestamp>,
     ) -> impl Iterator<Item = Result<HistoryPoint, StoreError>> {
-        stream(Default::default(), move |position| self.0.history_after(position, &range, CHUNK))
+        stream(history::Position::START, move |at| at.advance(self.link()?, &range, CHUNK))
     }
 }
 

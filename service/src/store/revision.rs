@@ -18,6 +18,19 @@ use crate::profile;
 static SYS_UP_TIME: LazyLock<OidBuf> =
     LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0]).expect("a valid OID"));
 
+/// The columns of `state` that hold [`Revision::summary`].
+pub(super) const SUMMARY_COLUMNS: [&str; 9] = [
+    "min_snr",
+    "min_power",
+    "max_power",
+    "min_tx_power",
+    "max_tx_power",
+    "min_ofdma_power",
+    "max_ofdma_power",
+    "uncorrectable_rate",
+    "uncorrectable_ratio",
+];
+
 /// A record while it is being changed. One is reused for every device, to keep its buffers.
 #[derive(Debug, Default)]
 pub(super) struct Revision {
@@ -41,8 +54,13 @@ impl Revision {
         opened.is_some() == stored.is_some()
     }
 
+    /// Applies polls in order, and returns the last one that replaced a section.
+    pub fn apply_all<'a>(&mut self, polls: impl Iterator<Item = &'a Poll>) -> Option<&'a Poll> {
+        polls.fold(None, |newest, poll| if self.apply(poll) { Some(poll) } else { newest })
+    }
+
     /// Replaces the sections that the poll completed, and says whether there were any.
-    pub fn apply(&mut self, poll: &Poll) -> bool {
+    fn apply(&mut self, poll: &Poll) -> bool {
         let snapshot = poll.snapshot.as_snapshot();
         let runs = complete_runs(snapshot);
         let uptime = match snapshot.get(SYS_UP_TIME.as_oid()) {
@@ -93,6 +111,11 @@ impl Revision {
         // A time ahead of this poll's is from before the clock was set back, so it is the oldest.
         let oldest = times.clone().min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
         self.header.collected_at = oldest.filter(|_| times.count() == regular);
+    }
+
+    /// The figures that rankings read from the `state` table, once `last` has been applied.
+    pub fn summary(&self, _last: &Poll) -> [Option<f64>; SUMMARY_COLUMNS.len()] {
+        [None; _]
     }
 
     pub fn is_changed(&self) -> bool {

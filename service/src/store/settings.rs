@@ -4,18 +4,19 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
-use super::StoreError;
+use super::{Location, StoreError};
 use crate::units::{Size, Span};
 
 /// Where the database is, and how much it may hold.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// The SQLite file.
-    pub db: PathBuf,
+    pub db: Location,
+    /// The most connections that a process's readers open to PostgreSQL.
+    pub connections: usize,
     /// The most memory for polls that wait to be written.
     pub max_pending: Size,
-    /// The largest that the file may grow. Without it, the disk is the limit.
+    /// The largest that an SQLite file may grow. Without it, the disk is the limit.
     pub max_size: Option<Size>,
     pub history: HistorySettings,
 }
@@ -50,13 +51,17 @@ impl Default for HistorySettings {
 impl Settings {
     /// The paths that count from the configuration file's folder.
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.db].into_iter()
+        match &mut self.db {
+            Location::File(path) => Some(path).into_iter(),
+            Location::Postgres(_) => None.into_iter(),
+        }
     }
 
-    /// The defaults, with the database at this path.
-    pub fn at(db: impl Into<PathBuf>) -> Self {
+    /// The defaults, with the database at this path or URL.
+    pub fn at(db: impl Into<Location>) -> Self {
         Self {
             db: db.into(),
+            connections: 8,
             max_pending: Size::mebibytes(64),
             max_size: None,
             history: HistorySettings::default(),
@@ -69,8 +74,16 @@ impl Settings {
         };
         let (history, least) = (&self.history, Size::mebibytes(1));
         let too_small = "must be at least 1 MiB";
-        let is_url = self.db.to_string_lossy().contains("://");
-        require(self.db.file_name().is_some() && !is_url, "db", "must be the path of a file")?;
+        match &self.db {
+            Location::File(path) => {
+                require(path.file_name().is_some(), "db", "must be the path of a file, or a URL")?;
+            }
+            Location::Postgres(url) => {
+                url.check()?;
+                require(self.max_size.is_none(), "max_size", "is only for SQLite")?;
+            }
+        }
+        require((1..=1000).contains(&self.connections), "connections", "must be from 1 to 1000")?;
         require(self.max_pending >= least, "max_pending", too_small)?;
         require(self.max_size.is_none_or(|size| size >= least), "max_size", too_small)?;
         require(history.step >= Span::seconds(1), "history.step", "must be at least 1s")?;

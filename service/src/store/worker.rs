@@ -8,9 +8,10 @@ use std::{
 
 use super::{
     FleetSource, StoreError,
+    backend::Backend,
     meters::Meters,
+    partition::Tenures,
     queue::{Batch, Queue},
-    sqlite::Database,
 };
 use crate::units::Size;
 
@@ -37,11 +38,19 @@ pub(super) struct State {
     pub queue: Queue,
     /// A fleet that the thread has not yet seen.
     pub fleet: Option<Arc<dyn FleetSource>>,
+    /// Likewise.
+    pub tenures: Option<Box<Tenures>>,
     pub phase: Phase,
     pub has_fleet: bool,
     pub is_settled: bool,
     /// Why the last write failed, if it did.
     pub failure: Option<String>,
+}
+
+impl State {
+    fn has_news(&self) -> bool {
+        self.fleet.is_some() || self.tenures.is_some()
+    }
 }
 
 /// What the thread and its [`Writer`](super::Writer) share.
@@ -87,15 +96,15 @@ impl Drop for Farewell {
 }
 
 pub(super) struct Worker {
-    database: Database,
+    database: Box<dyn Backend>,
     shared: Arc<Shared>,
     meters: Meters,
     history_resumes: Instant,
 }
 
 impl Worker {
-    pub fn new(database: Database, shared: Arc<Shared>) -> Self {
-        Self { database, shared, meters: Meters::register(), history_resumes: Instant::now() }
+    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, meters: Meters) -> Self {
+        Self { database, shared, meters, history_resumes: Instant::now() }
     }
 
     pub fn run(mut self) {
@@ -108,16 +117,15 @@ impl Worker {
 
             let mut state = shared.lock();
             let (pending, losses) = (state.queue.bytes(), state.queue.take_losses());
-            let is_written = pending == 0 && state.fleet.is_none() && !self.database.is_merging();
+            let is_written = pending == 0 && !state.has_news() && !self.database.merge().is_busy();
             state.failure = outcome.as_ref().err().map(ToString::to_string);
-            state.has_fleet |= self.database.has_fleet();
+            state.has_fleet |= self.database.merge().has_stored_a_fleet();
             state.is_settled = is_written && matches!(outcome, Ok(false));
             shared.progress.notify_all();
             let is_over =
                 state.phase == Phase::Abandoned || state.phase == Phase::Closing && is_written;
-            let is_urgent = state.phase == Phase::Closing
-                || state.fleet.is_some()
-                || state.queue.is_backed_up();
+            let is_urgent =
+                state.phase == Phase::Closing || state.has_news() || state.queue.is_backed_up();
             if is_over || outcome.is_ok_and(|has_more| has_more || is_urgent) {
                 drop(state);
             } else {
@@ -136,16 +144,20 @@ impl Worker {
     fn round(&mut self) -> Result<bool, StoreError> {
         let mut state = self.shared.lock();
         // Taken together, so that no poll is seen before the fleet that it belongs to.
-        let (fleet, batch) = (state.fleet.take(), state.queue.take(BATCH));
+        let (fleet, tenures) = (state.fleet.take(), state.tenures.take());
+        let batch = state.queue.take(BATCH);
         let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
         drop(state);
         if let Some(fleet) = fleet {
-            self.database.set_fleet(fleet);
+            self.database.merge().set_fleet(fleet);
+        }
+        if let Some(tenures) = tenures {
+            self.database.set_tenures(&tenures);
         }
         let has_more_polls = batch.len() == BATCH;
         let written = self.write(batch, !is_backed_up && Instant::now() >= self.history_resumes);
-        if matches!(written, Err(StoreError::Locked)) {
-            return Err(StoreError::Locked);
+        if let Err(error @ (StoreError::Locked | StoreError::Unreachable(_))) = written {
+            return Err(error);
         }
         // Expiry goes on when the rest fails, since it is what makes room.
         let (merged, expired) = (self.database.merge_some(), self.database.expire_some());
@@ -154,7 +166,7 @@ impl Worker {
             self.history_resumes = Instant::now() + HISTORY_PAUSE;
             self.database.make_room()?;
         }
-        self.database.tend_log()?;
+        self.database.tend()?;
         outcome
     }
 

@@ -7,39 +7,59 @@ use std::{
 };
 
 use super::{
-    FleetSource, Poll, PreviousRun, Settings, StoreError,
-    sqlite::Database,
+    FleetSource, Location, Partition, Partitions, Poll, PreviousRun, Settings, StoreError, Tenure,
+    backend::Backend,
+    meters::Meters,
+    postgres, sqlite,
     worker::{Phase, Shared, State, Worker},
 };
+use crate::units::Size;
 
 /// How long dropping a writer that was not closed waits for pending polls.
 const DROP_DEADLINE: Duration = Duration::from_secs(2);
 
-/// The only writer of a database, with its thread.
+/// A watcher's writer: the only one of an SQLite file, or one of many on PostgreSQL.
 #[derive(Debug)]
 pub struct Writer {
-    shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    lanes: Vec<Lane>,
     previous_run: Option<PreviousRun>,
 }
 
+/// A thread and its queue. Each shard has its own, so that one that fails holds up no other.
+#[derive(Debug)]
+struct Lane {
+    partitions: Partitions,
+    shared: Arc<Shared>,
+    thread: JoinHandle<()>,
+}
+
 impl Writer {
-    /// Creates or migrates the database, locks out other writers, and starts the thread.
+    /// Creates or migrates the database, locks other writers out of a file, and starts the threads.
     /// Install the metrics recorder first.
     pub fn open(settings: &Settings) -> Result<Self, StoreError> {
         settings.check()?;
-        let database = Database::open(settings)?;
-        let info = database.info()?;
+        let (info, backends) = match &settings.db {
+            Location::File(path) => {
+                let database = sqlite::Database::open(path, settings)?;
+                (database.info()?, vec![(Partitions::ALL, Box::new(database) as Box<dyn Backend>)])
+            }
+            Location::Postgres(url) => postgres::backends(url, &settings.history)?,
+        };
         let previous_run = info.last_attempt.map(|last_attempt| PreviousRun {
             max_age: info.max_age,
             interval: info.interval,
             last_attempt,
         });
-        let shared = Arc::new(Shared::new(settings.max_pending));
-        let worker = Worker::new(database, Arc::clone(&shared));
-        let thread = thread::Builder::new().name("store".into()).spawn(|| worker.run());
-        let thread = thread.map_err(|error| StoreError::Database(error.to_string()))?;
-        Ok(Self { shared, thread: Some(thread), previous_run })
+        let (mut writer, shards) = (Self { lanes: Vec::new(), previous_run }, backends.len());
+        for (shard, (partitions, backend)) in backends.into_iter().enumerate() {
+            let shared = Arc::new(Shared::new(Size(settings.max_pending.0 / shards as u64)));
+            let meters = Meters::register((shards > 1).then_some(shard));
+            let worker = Worker::new(backend, Arc::clone(&shared), meters);
+            let thread = thread::Builder::new().name("store".into()).spawn(|| worker.run());
+            let thread = thread.map_err(|error| StoreError::Database(error.to_string()))?;
+            writer.lanes.push(Lane { partitions, shared, thread });
+        }
+        Ok(writer)
     }
 
     pub fn previous_run(&self) -> Option<PreviousRun> {
@@ -54,35 +74,59 @@ impl Writer {
             let (first, second) = (fleet.member(at - 1).id, fleet.member(at).id);
             return Err(StoreError::KeyClash { first, second });
         }
-        let mut state = self.shared.lock();
-        (state.fleet, state.is_settled) = (Some(fleet), false);
-        self.shared.work.notify_one();
+        self.announce(|state| state.fleet = Some(Arc::clone(&fleet)));
         Ok(())
     }
 
-    /// Whether a fleet has been stored, and the last write succeeded.
+    /// Says which partitions this watcher holds. On PostgreSQL the fleet is merged only into those,
+    /// and there are none until the first call. A new tenure fences off the partition's earlier owners.
+    ///
+    /// Polls go by their own tokens, so those of a partition that has been given up are still written,
+    /// unless its next owner has come.
+    pub fn set_tenures(&self, tenures: [Option<Tenure>; Partition::COUNT]) {
+        self.announce(|state| state.tenures = Some(Box::new(tenures)));
+    }
+
+    fn announce(&self, news: impl Fn(&mut State)) {
+        for Lane { shared, .. } in &self.lanes {
+            let mut state = shared.lock();
+            news(&mut state);
+            state.is_settled = false;
+            shared.work.notify_one();
+        }
+    }
+
+    /// Whether a fleet has been stored, and the last write succeeded, on every shard.
     pub fn is_ready(&self) -> bool {
-        let state = self.shared.lock();
-        state.has_fleet && state.failure.is_none() && state.phase == Phase::Running
+        self.lanes.iter().all(|lane| {
+            let state = lane.shared.lock();
+            state.has_fleet && state.failure.is_none() && state.phase == Phase::Running
+        })
     }
 
     /// Queues a poll of a device in the fleet. Of two polls, the one submitted later is the newer,
     /// whatever their times.
     pub fn submit(&self, poll: Poll) {
-        let now = Instant::now();
-        let mut state = self.shared.lock();
+        let (now, partition) = (Instant::now(), poll.key.partition());
+        let lane = self.lanes.iter().find(|lane| lane.partitions.contains(partition));
+        let shared = &lane.expect("the lanes cover every partition").shared;
+        let mut state = shared.lock();
         let was_backed_up = state.queue.is_backed_up();
         state.queue.push(poll, now);
         state.is_settled = false;
         if !was_backed_up && state.queue.is_backed_up() {
-            self.shared.work.notify_one();
+            shared.work.notify_one();
         }
     }
 
-    /// Waits until the thread has nothing left to write, and says whether that came in time.
+    /// Waits until there is nothing left to write, and says whether that came in time.
     pub fn flush(&self, deadline: Duration) -> bool {
-        self.shared.work.notify_one();
-        self.shared.wait_until(deadline, |state| state.is_settled).is_settled
+        let start = Instant::now();
+        self.lanes.iter().for_each(|lane| lane.shared.work.notify_one());
+        self.lanes.iter().all(|lane| {
+            let left = deadline.saturating_sub(start.elapsed());
+            lane.shared.wait_until(left, |state| state.is_settled).is_settled
+        })
     }
 
     /// Writes what is pending and releases the database. Fails if polls are left at the deadline.
@@ -91,23 +135,30 @@ impl Writer {
     }
 
     fn stop(&mut self, deadline: Duration) -> Result<(), StoreError> {
-        let Some(thread) = self.thread.take() else { return Ok(()) };
-        let advance = |state: &mut State, phase: Phase| {
-            state.phase = state.phase.max(phase);
-            self.shared.work.notify_one();
-        };
-        advance(&mut self.shared.lock(), Phase::Closing);
+        let start = Instant::now();
+        self.announce(|state| state.phase = state.phase.max(Phase::Closing));
+        let (mut polls, mut cause) = (0, String::new());
+        for lane in self.lanes.drain(..) {
+            if let Some((lost, why)) = lane.stop(deadline.saturating_sub(start.elapsed())) {
+                (polls, cause) = (polls + lost, why);
+            }
+        }
+        if polls == 0 { Ok(()) } else { Err(StoreError::Unflushed { polls, cause }) }
+    }
+}
+
+impl Lane {
+    /// Waits for a thread that is closing. Returns how many polls it left unwritten, and why.
+    fn stop(self, deadline: Duration) -> Option<(usize, String)> {
         let mut state = self.shared.wait_until(deadline, |state| state.phase == Phase::Ended);
-        advance(&mut state, Phase::Abandoned);
+        state.phase = state.phase.max(Phase::Abandoned);
+        self.shared.work.notify_one();
         let (polls, cause, phase) = (state.queue.polls(), state.failure.take(), state.phase);
         drop(state);
         // A thread that is stuck in the disk cannot be joined within the deadline.
-        let panicked = phase == Phase::Ended && thread.join().is_err();
+        let panicked = phase == Phase::Ended && self.thread.join().is_err();
         let otherwise = if panicked { "the writing thread failed" } else { "the deadline passed" };
-        match polls {
-            0 => Ok(()),
-            _ => Err(StoreError::Unflushed { polls, cause: cause.unwrap_or(otherwise.into()) }),
-        }
+        (polls > 0).then(|| (polls, cause.unwrap_or(otherwise.into())))
     }
 }
 

@@ -103,6 +103,7 @@ impl FleetSource for Fleet {
             profile: &self.roster.profiles()[class.profile].name,
             tags: self.roster.inventory().tags(device).collect(),
             paused: class.paused,
+            offline: false,
         }
     }
 }

@@ -40,8 +40,8 @@ const TOTALS: [Total; 10] = [
 ];
 
 pub(super) struct Meters {
-    /// By status, from `Ok` on.
-    polls: [Counter; Status::ALL.len() - 1],
+    /// By status, from `Ok` to `Error`.
+    polls: [Counter; Status::Error as usize],
     skips: [Counter; SKIPS.len()],
     lateness: Histogram,
     sampled_at: Instant,

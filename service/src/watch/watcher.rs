@@ -79,7 +79,8 @@ impl Watcher {
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
-        let handover = Handover::beside(&config.store.db, fleet.timing);
+        let handover =
+            Handover::beside(config.store.db.file().unwrap_or("cablewatch".as_ref()), fleet.timing);
         let hold = handover.hold(writer.previous_run(), wall_clock());
         if !hold.is_zero() {
             tracing::warn!(
@@ -204,6 +205,7 @@ impl Watcher {
             let (Ticket { key, profile, .. }, snapshot) = (ticket, SnapshotBuf::default());
             self.writer.submit(store::Poll {
                 key,
+                token: store::Token::default(),
                 started: wall.into(),
                 status: Status::Error,
                 error,
@@ -233,6 +235,7 @@ impl Watcher {
             ((self.wall_clock)() - started.elapsed(), failure.map(|it| it.to_string().into()));
         self.writer.submit(store::Poll {
             key,
+            token: store::Token::default(),
             started: started.into(),
             status,
             error,

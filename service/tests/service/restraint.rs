@@ -92,7 +92,7 @@ impl Ahead {
     /// Runs a watcher on this clock, in this process, for as long as `meanwhile` takes.
     fn watch(&self, world: &World, meanwhile: impl FnOnce()) {
         let mut config = Config::read(&world.path("cablewatch.toml")).unwrap();
-        config.store.db = world.path("cablewatch.db");
+        config.store.db = world.path("cablewatch.db").into();
         let (ahead, fleet) = (self.0.clone(), Fleet::load(&config).unwrap().into());
         let clock = move || SystemTime::now() + Duration::from_millis(ahead.load(Relaxed));
         let (runtime, (running, stop)) =

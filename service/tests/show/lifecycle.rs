@@ -41,7 +41,7 @@ fn a_missing_database_is_waited_for_and_never_created() {
 #[tokio::test]
 async fn a_file_that_is_not_ours_is_refused() {
     let world = World::empty();
-    fs::write(&world.store.db, "a shopping list").unwrap();
+    fs::write(world.store.db.file().unwrap(), "a shopping list").unwrap();
     let settings = Settings { listen: "127.0.0.1:0".parse().unwrap(), ..Settings::default() };
     let error = Server::bind(&settings, &world.store).await.unwrap_err();
     assert!(error.to_string().contains("not a cablewatch database"), "{error}");

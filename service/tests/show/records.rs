@@ -53,7 +53,7 @@ fn a_history_of_large_records_says_how_many_fit() {
 #[test]
 fn a_damaged_record_spoils_only_its_own_values_until_the_next_poll() {
     let (world, watch) = World::with_devices(3);
-    let sql = rusqlite::Connection::open(&world.store.db).unwrap();
+    let sql = rusqlite::Connection::open(world.store.db.file().unwrap()).unwrap();
     assert_eq!(sql.execute("UPDATE record SET bytes = substr(bytes, 1, 50)", []), Ok(1));
     watch.poll("cm-1", Timestamp::now(), &values(1000));
     let show = world.show();

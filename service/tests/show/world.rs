@@ -99,6 +99,7 @@ impl FleetSource for Fleet {
             profile: &self.profile.name,
             tags: vec![("plan", if id.ends_with('0') { "gold" } else { "basic" })],
             paused: false,
+            offline: false,
             id,
         }
     }
@@ -149,7 +150,15 @@ impl Watch {
         }
         let error = (status != Status::Ok).then(|| "no reply".into());
         let (key, profile, snapshot) = (Key::of_text(id), self.profile.clone(), builder.finish());
-        self.writer.submit(Poll { key, started, status, error, profile, snapshot });
+        self.writer.submit(Poll {
+            key,
+            token: store::Token::default(),
+            started,
+            status,
+            error,
+            profile,
+            snapshot,
+        });
         assert!(self.writer.flush(PATIENCE));
     }
 }

@@ -78,7 +78,7 @@ fn closing_on_a_locked_database_gives_up_and_says_what_is_lost() {
 fn the_log_stays_bounded_under_overlapping_readers() {
     let ids = ids(20);
     let store = Store::new(&ids);
-    let log = store.settings.db.with_extension("db-wal");
+    let log = file(&store.settings).with_extension("db-wal");
     let (start, done, mut largest) = (Instant::now(), AtomicBool::new(false), 0);
     thread::scope(|scope| {
         for _ in 0..3 {
@@ -138,7 +138,7 @@ fn after_kill_9_the_database_is_whole_and_nothing_served_is_lost() {
     for round in 0..6 {
         let before = last_attempt();
         let mut command = Command::new(env::current_exe().unwrap());
-        command.arg("after_kill_9").env(VICTIM_DB, &settings.db).stdout(Stdio::null());
+        command.arg("after_kill_9").env(VICTIM_DB, file(&settings)).stdout(Stdio::null());
         let victim = Victim(command.spawn().unwrap());
         wait_for(|| last_attempt() > before);
         assert!(matches!(Writer::open(&settings), Err(StoreError::InUse(_))));
@@ -158,6 +158,6 @@ fn after_kill_9_the_database_is_whole_and_nothing_served_is_lost() {
         }
     }
     let _writer = Writer::open(&settings).unwrap();
-    let sql = rusqlite::Connection::open(&settings.db).unwrap();
+    let sql = rusqlite::Connection::open(file(&settings)).unwrap();
     assert_eq!(sql.query_row("PRAGMA integrity_check", [], |row| row.get(0)), Ok("ok".to_owned()));
 }

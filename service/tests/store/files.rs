@@ -23,7 +23,7 @@ fn contents(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 fn assert_refused_untouched(settings: &Settings, complaint: &str) {
-    let directory = settings.db.parent().unwrap();
+    let directory = file(settings).parent().unwrap();
     let before = contents(directory);
     for error in [Writer::open(settings).unwrap_err(), Reader::open(settings).unwrap_err()] {
         assert!(error.to_string().contains(complaint), "{error}");
@@ -33,7 +33,7 @@ fn assert_refused_untouched(settings: &Settings, complaint: &str) {
 
 /// Runs SQL, and then either closes as usual or leaves the log as a killed program would.
 fn meddle(settings: &Settings, sql: &str, leave_log: bool) {
-    let connection = Connection::open(&settings.db).unwrap();
+    let connection = Connection::open(file(settings)).unwrap();
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leave_log).unwrap();
     connection.execute_batch(sql).unwrap();
 }
@@ -42,7 +42,7 @@ fn meddle(settings: &Settings, sql: &str, leave_log: bool) {
 fn files_that_are_not_ours_are_refused_untouched() {
     for text in ["id,address\n".repeat(500), "id\n".into(), "x".into()] {
         let (_directory, settings) = scratch();
-        fs::write(&settings.db, text).unwrap();
+        fs::write(file(&settings), text).unwrap();
         assert_refused_untouched(&settings, "is not a cablewatch database");
     }
     for leave_log in [false, true] {
@@ -57,8 +57,8 @@ fn a_newer_version_is_refused_untouched_even_if_only_its_log_says_so() {
     for leave_log in [false, true] {
         let (_directory, settings) = scratch();
         Writer::open(&settings).unwrap().close(LONG).unwrap();
-        fs::remove_file(settings.db.with_extension("db.lock")).unwrap();
-        meddle(&settings, "UPDATE watcher SET max_age = 1; PRAGMA user_version = 99", leave_log);
+        fs::remove_file(file(&settings).with_extension("db.lock")).unwrap();
+        meddle(&settings, "UPDATE overview SET max_age = 1; PRAGMA user_version = 99", leave_log);
         assert_refused_untouched(&settings, "has schema version 99");
     }
 }
@@ -75,7 +75,7 @@ fn an_open_reader_notices_a_newer_version() {
 fn a_second_writer_is_refused_under_any_name() {
     let (directory, settings) = scratch();
     let link = Settings::at(directory.path().join("link.db"));
-    symlink(&settings.db, &link.db).unwrap();
+    symlink(file(&settings), file(&link)).unwrap();
     let first = Writer::open(&link).unwrap();
     for name in [&settings, &link] {
         assert!(matches!(Writer::open(name), Err(StoreError::InUse(_))));
@@ -118,7 +118,7 @@ fn a_user_who_can_only_read_can_read_with_or_without_a_writer() {
         assert!(copied.unwrap().success());
     }
     for suffix in ["db", "db-wal", "db-shm"] {
-        set_mode(&settings.db.with_extension(suffix), 0o444).unwrap();
+        set_mode(&file(&settings).with_extension(suffix), 0o444).unwrap();
     }
     let read = || {
         let mut command = Command::new(env::current_exe().unwrap());
@@ -127,7 +127,7 @@ fn a_user_who_can_only_read_can_read_with_or_without_a_writer() {
             command.uid(65_534).gid(65_534);
         }
         set_mode(directory.path(), 0o555).unwrap();
-        let output = command.arg("can_only_read").env(READ_ONLY_DB, &settings.db).output();
+        let output = command.arg("can_only_read").env(READ_ONLY_DB, file(&settings)).output();
         set_mode(directory.path(), 0o755).unwrap();
         let text = String::from_utf8(output.unwrap().stdout).unwrap();
         assert!(text.contains("ok. 1 passed"), "{text}");
@@ -136,7 +136,7 @@ fn a_user_who_can_only_read_can_read_with_or_without_a_writer() {
     writer.close(LONG).unwrap();
     read();
     for suffix in ["db-wal", "db-shm"] {
-        fs::remove_file(settings.db.with_extension(suffix)).unwrap();
+        fs::remove_file(file(&settings).with_extension(suffix)).unwrap();
     }
     read();
 }

@@ -14,7 +14,7 @@ const NOT_TEXT: &[u8] = b"say \"hi\"\n\xff";
 #[test]
 fn a_version_1_database_opens_with_its_values_and_history() {
     let (_directory, settings) = scratch();
-    fs::copy(FIXTURE, &settings.db).unwrap();
+    fs::copy(FIXTURE, file(&settings)).unwrap();
     let writer = Writer::open(&settings).unwrap();
     assert_eq!(writer.previous_run().unwrap().last_attempt, at(60));
     let mut reader = Reader::open(&settings).unwrap();
@@ -47,7 +47,7 @@ fn a_reader_of_a_bare_copy_follows_a_writer_that_comes_later() {
     let Store { writer, settings: original, directory: _kept, .. } = Store::new(&["a"]);
     writer.close(LONG).unwrap();
     let (directory, settings) = scratch();
-    fs::copy(original.db, &settings.db).unwrap();
+    fs::copy(file(&original), file(&settings)).unwrap();
     let mut reader = Reader::open(&settings).unwrap();
     assert_eq!(device(&mut reader, "a").status, Status::Pending);
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
@@ -73,6 +73,6 @@ fn regenerate() {
     store.writer.close(LONG).unwrap();
     if !fs::exists(FIXTURE).unwrap() {
         assert_eq!(version, Ok(1), "only a release with schema version 1 can write it");
-        fs::copy(&store.settings.db, FIXTURE).unwrap();
+        fs::copy(file(&store.settings), FIXTURE).unwrap();
     }
 }

@@ -1,17 +1,21 @@
 //! A small profile, a fleet, and polls whose values tell which poll they came from.
 
 use std::{
+    path::Path,
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{profile::Profile, store::*};
-use tempfile::TempDir;
+
+pub(crate) use crate::back_ends::on_every_back_end;
+pub use crate::back_ends::{Scratch, scratch};
 
 /// Only a hung test waits this long.
 pub const LONG: Duration = Duration::from_secs(60);
 pub const ALWAYS: std::ops::RangeInclusive<Timestamp> = Timestamp::MIN..=Timestamp::MAX;
+pub const TOKEN: Token = Token(5);
 
 pub const UPTIME: &str = "1.3.6.1.2.1.1.3.0";
 pub const NAME: &str = "1.3.6.1.2.1.1.5.0";
@@ -57,6 +61,7 @@ pub fn reading(id: &str, seconds: u32, roots: &[&str], name: &[u8]) -> Poll {
     }
     Poll {
         key: Key::of(&id.parse().unwrap()),
+        token: TOKEN,
         started: at(seconds),
         status: Status::Ok,
         error: None,
@@ -89,12 +94,21 @@ pub fn ids(count: usize) -> Vec<String> {
 
 pub fn member(id: &str) -> Member<'static> {
     let (id, address) = (id.into(), "192.0.2.7:161".into());
-    Member { id, address, group: None, profile: "test", tags: Vec::new(), paused: false }
+    Member {
+        id,
+        address,
+        group: None,
+        profile: "test",
+        tags: Vec::new(),
+        paused: false,
+        offline: false,
+    }
 }
 
 pub struct Fleet {
     pub members: Vec<(Key, Member<'static>)>,
     pub profile: Arc<Profile>,
+    pub changed: Option<Vec<Key>>,
 }
 
 impl Fleet {
@@ -102,7 +116,7 @@ impl Fleet {
         let mut members: Vec<_> =
             members.into_iter().map(|it| (Key::of_text(&it.id), it)).collect();
         members.sort_by_key(|(key, _)| *key);
-        Self { members, profile: PROFILE.clone() }
+        Self { members, profile: PROFILE.clone(), changed: None }
     }
 
     pub fn of(ids: &[impl AsRef<str>]) -> Arc<Self> {
@@ -134,12 +148,22 @@ impl FleetSource for Fleet {
     fn member(&self, position: usize) -> Member<'_> {
         self.members[position].1.clone()
     }
+
+    fn changed_since(&self, _: u64) -> Option<&[Key]> {
+        self.changed.as_deref()
+    }
 }
 
-pub fn scratch() -> (TempDir, Settings) {
-    let directory = tempfile::tempdir().unwrap();
-    let settings = Settings::at(directory.path().join("a b?%.db"));
-    (directory, settings)
+/// A writer that holds every partition.
+pub fn open(settings: &Settings) -> Writer {
+    let writer = Writer::open(settings).unwrap();
+    writer.set_tenures([Some(Tenure { token: TOKEN, prunes: true }); _]);
+    writer
+}
+
+/// The path of an SQLite database.
+pub fn file(settings: &Settings) -> &Path {
+    settings.db.file().unwrap()
 }
 
 /// A running store in a directory of its own.
@@ -147,7 +171,7 @@ pub struct Store {
     pub writer: Writer,
     pub reader: Reader,
     pub settings: Settings,
-    pub directory: TempDir,
+    pub directory: Scratch,
 }
 
 impl Store {
@@ -158,7 +182,7 @@ impl Store {
     pub fn with(ids: &[impl AsRef<str>], adjust: impl FnOnce(&mut Settings)) -> Self {
         let (directory, mut settings) = scratch();
         adjust(&mut settings);
-        let writer = Writer::open(&settings).unwrap();
+        let writer = open(&settings);
         let store = Self { writer, reader: Reader::open(&settings).unwrap(), settings, directory };
         store.list(Fleet::of(ids));
         store
@@ -178,9 +202,13 @@ impl Store {
         device(&mut self.reader, id)
     }
 
+    pub fn link(&self) -> Link {
+        Link::open(&self.settings).unwrap()
+    }
+
     /// A connection such as another program would have.
     pub fn sql(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(&self.settings.db).unwrap()
+        rusqlite::Connection::open(file(&self.settings)).unwrap()
     }
 }
 

@@ -6,8 +6,19 @@ use cablewatch_service::{
     store::*,
     units::{Size, Span},
 };
+use metrics_exporter_prometheus::PrometheusBuilder;
 
 use crate::harness::*;
+
+on_every_back_end!(
+    each_device_gets_one_point_a_step_and_the_cycles_share_them,
+    a_restart_neither_repeats_points_nor_makes_up_for_missed_ones,
+    old_slices_expire_and_failed_polls_leave_gaps,
+    the_byte_cap_drops_the_oldest_and_bounds_the_file,
+    history_can_be_turned_off,
+    history_expires_while_no_polls_arrive,
+    streams_of_large_records_are_whole,
+);
 
 fn points(reader: &mut Reader) -> Vec<HistoryPoint> {
     reader.all_history(ALWAYS).map(Result::unwrap).collect()
@@ -17,7 +28,6 @@ fn seconds(points: &[HistoryPoint]) -> Vec<u64> {
     points.iter().map(|point| point.at.since(at(0)).as_secs()).collect()
 }
 
-#[test]
 fn each_device_gets_one_point_a_step_and_the_cycles_share_them() {
     let ids = ids(600);
     let mut store = Store::with(&ids, |it| it.history.step = Span::seconds(120));
@@ -36,17 +46,17 @@ fn each_device_gets_one_point_a_step_and_the_cycles_share_them() {
     assert_eq!((own.len(), own[1].at.since(own[0].at).as_secs()), (2, 120));
     assert_eq!(readings(&own[1].record, "ports")[1].1, Some(100.0));
     assert_eq!(store.reader.history(&id, ALWAYS, 1).unwrap().rows, own[..1]);
+    assert_eq!(store.reader.latest_history(&id, ALWAYS, 1).unwrap().rows, own[1..]);
     assert_eq!(store.reader.history(&id, own[1].at..=own[1].at, 9).unwrap().rows, own[1..]);
 }
 
-#[test]
 fn a_restart_neither_repeats_points_nor_makes_up_for_missed_ones() {
     let ids = ids(450);
     let Store { writer, mut reader, settings, directory: _directory } = Store::new(&ids);
     drop(writer);
     let mut totals = Vec::new();
     for start in [0, 0, 9000] {
-        let writer = Writer::open(&settings).unwrap();
+        let writer = open(&settings);
         writer.set_fleet(Fleet::of(&ids)).unwrap();
         ids.iter().for_each(|id| writer.submit(good(id, start)));
         writer.close(LONG).unwrap();
@@ -56,7 +66,6 @@ fn a_restart_neither_repeats_points_nor_makes_up_for_missed_ones() {
     assert_eq!(totals[1..], [totals[0], 2 * totals[0]]);
 }
 
-#[test]
 fn old_slices_expire_and_failed_polls_leave_gaps() {
     let mut store = Store::with(&["a"], |it| {
         (it.history.step, it.history.keep) = (Span::seconds(20), Span::seconds(60));
@@ -65,8 +74,10 @@ fn old_slices_expire_and_failed_polls_leave_gaps() {
         store.write([if now == 160 { timeout("a", now) } else { good("a", now) }]);
     }
     assert_eq!(seconds(&points(&mut store.reader)), [140, 180, 200]);
-    let rows = store.sql().query_row("SELECT count(*) FROM history", [], |row| row.get(0));
-    assert_eq!(rows, Ok(3));
+    assert_eq!(
+        store.link().one("SELECT count(*) FROM history", &[], |row| row.get(0)).ok(),
+        Some(3)
+    );
 
     store.list(Fleet::of(&["b"]));
     let kept = store.reader.history(&"a".parse().unwrap(), ALWAYS, 9).unwrap().rows;
@@ -85,14 +96,13 @@ fn thirty_cycles(adjust: impl FnOnce(&mut Settings)) -> Store {
     store
 }
 
-#[test]
 fn the_byte_cap_drops_the_oldest_and_bounds_the_file() {
     let mut store = thirty_cycles(|it| it.history.max_size = Size::mebibytes(1));
     let mut kept = seconds(&points(&mut store.reader));
     kept.sort();
     assert!(kept.len() >= 200 && kept[0] >= 500 && kept.ends_with(&[580; 100]), "{kept:?}");
     store.writer.close(LONG).unwrap();
-    assert!(store.settings.db.metadata().unwrap().len() < 2 << 20);
+    assert!(store.settings.db.file().is_none_or(|it| it.metadata().unwrap().len() < 2 << 20));
 }
 
 #[test]
@@ -109,7 +119,6 @@ fn history_yields_when_the_database_is_full() {
     assert!(points(&mut store.reader).len() < before);
 }
 
-#[test]
 fn history_can_be_turned_off() {
     let mut store = thirty_cycles(|it| it.history.enabled = false);
     assert_eq!(points(&mut store.reader), []);
@@ -117,18 +126,18 @@ fn history_can_be_turned_off() {
     assert_eq!((predicted.history, predicted.history_span), (Size(0), Duration::ZERO));
 }
 
-#[test]
 fn history_expires_while_no_polls_arrive() {
-    let mut store = Store::with(&["a"], |it| {
-        (it.history.step, it.history.keep) = (Span::seconds(1), Span::seconds(1));
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let mut store = metrics::with_local_recorder(&recorder, || {
+        Store::with(&["a"], |it| {
+            (it.history.step, it.history.keep) = (Span::seconds(1), Span::seconds(1));
+        })
     });
     store.write([Poll { started: Timestamp::now(), ..good("a", 0) }]);
-    let slices = store.sql().query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
-    assert_eq!(slices, Ok(1));
+    assert!(recorder.handle().render().contains("cablewatch_store_history_points_total 1\n"));
     wait_for(|| points(&mut store.reader).is_empty());
 }
 
-#[test]
 fn streams_of_large_records_are_whole() {
     let (ids, text) = (ids(100), vec![7; 100_000]);
     let mut store = Store::with(&ids, |it| it.history.step = Span::seconds(20));
@@ -140,9 +149,9 @@ fn streams_of_large_records_are_whole() {
 
     // A stream that has lost its rows gives only the chunk that it holds.
     assert_eq!(points(&mut store.reader).len(), 100);
-    let sql = store.sql();
+    let link = store.link();
     let mut stream = store.reader.all_history(ALWAYS);
     stream.next().unwrap().unwrap();
-    sql.execute_batch("DELETE FROM history").unwrap();
+    link.execute("DELETE FROM history", &[]).unwrap();
     assert_eq!(stream.count(), 83);
 }

@@ -11,7 +11,19 @@ use cablewatch_service::store::*;
 
 use crate::harness::*;
 
-#[test]
+on_every_back_end!(
+    polls_are_committed_unasked_and_counters_get_rates,
+    rates_join_rows_by_name,
+    a_failed_poll_neither_erases_nor_refreshes,
+    a_partial_poll_replaces_only_the_sections_that_it_completed,
+    a_run_that_was_cut_short_replaces_nothing,
+    a_slow_section_ages_by_its_own_period,
+    sections_that_left_the_profile_are_dropped,
+    a_clock_set_back_keeps_nothing_fresh_and_blocks_no_write,
+    a_damaged_record_is_marked_and_then_replaced,
+    a_nul_in_a_devices_text_holds_up_nothing,
+);
+
 fn polls_are_committed_unasked_and_counters_get_rates() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 0)]);
@@ -24,7 +36,6 @@ fn polls_are_committed_unasked_and_counters_get_rates() {
     );
 }
 
-#[test]
 fn rates_join_rows_by_name() {
     let mut store = Store::new(&["a"]);
     let (mut builder, column) = (SnapshotBuilder::new(), oid(OCTETS));
@@ -41,7 +52,6 @@ fn rates_join_rows_by_name() {
     assert_eq!(readings(&store.device("a").record, "ports"), expected);
 }
 
-#[test]
 fn a_failed_poll_neither_erases_nor_refreshes() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 0)]);
@@ -58,7 +68,6 @@ fn a_failed_poll_neither_erases_nor_refreshes() {
     assert_eq!(readings(&after.record, "ports")[1].1, Some(100.0), "averaged over the gap");
 }
 
-#[test]
 fn a_partial_poll_replaces_only_the_sections_that_it_completed() {
     let mut store = Store::new(&["a"]);
     store.write([partial("a", 0, &[NAME])]);
@@ -71,7 +80,6 @@ fn a_partial_poll_replaces_only_the_sections_that_it_completed() {
     assert_eq!(readings(&device.record, "ports")[0].0, Gauge32(20));
 }
 
-#[test]
 fn a_run_that_was_cut_short_replaces_nothing() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 0)]);
@@ -86,7 +94,6 @@ fn a_run_that_was_cut_short_replaces_nothing() {
     assert_eq!(times(&store.device("a").record), "system@20 place@0 ports@0");
 }
 
-#[test]
 fn a_slow_section_ages_by_its_own_period() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 0)]);
@@ -98,7 +105,6 @@ fn a_slow_section_ages_by_its_own_period() {
     assert_eq!([3633, 3634].map(|now| place.is_stale(at(now), device.max_age)), [false, true]);
 }
 
-#[test]
 fn sections_that_left_the_profile_are_dropped() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 0)]);
@@ -112,7 +118,6 @@ fn sections_that_left_the_profile_are_dropped() {
     assert_eq!(store.device("a").collected_at, Some(at(40)), "nothing was due, and it answered");
 }
 
-#[test]
 fn a_clock_set_back_keeps_nothing_fresh_and_blocks_no_write() {
     let mut store = Store::new(&["a"]);
     store.write([good("a", 90_000)]);
@@ -125,13 +130,11 @@ fn a_clock_set_back_keeps_nothing_fresh_and_blocks_no_write() {
     assert_eq!(readings(&device.record, "ports")[1], (Counter32(4000), None));
 }
 
-#[test]
 fn a_damaged_record_is_marked_and_then_replaced() {
     let mut store = Store::new(&["a", "b"]);
     store.write([good("a", 0), good("b", 0)]);
-    let sql = "UPDATE record SET bytes = substr(bytes, 1, 40)
-               WHERE key = (SELECT key FROM device WHERE id = 'a')";
-    store.sql().execute(sql, []).unwrap();
+    let sql = "UPDATE record SET bytes = substr(bytes, 1, 40) WHERE key = $1";
+    store.link().execute(sql, &[&Key::of_text("a")]).unwrap();
     let record = store.device("a").record;
     assert!(record.is_damaged() && record.sections().count() == 0);
     assert_eq!(store.reader.all_devices().map(Result::unwrap).count(), 2);
@@ -139,4 +142,13 @@ fn a_damaged_record_is_marked_and_then_replaced() {
     store.write([good("a", 20), good("b", 20)]);
     let record = store.device("a").record;
     assert_eq!((record.is_damaged(), &*times(&record)), (false, "system@20 place@20 ports@20"));
+}
+
+fn a_nul_in_a_devices_text_holds_up_nothing() {
+    let mut store = Store::new(&["a"]);
+    store.list(Fleet::new([Member { tags: vec![("x", "1\x002")], ..member("a") }, member("b")]));
+    store.write([Poll { error: Some("3\x004".into()), ..timeout("a", 0) }, good("b", 0)]);
+    let device = store.device("a");
+    assert!(device.error.unwrap().ends_with('4') && device.tags[0].value == "1\u{fffd}2");
+    assert_eq!(store.device("b").status, Status::Ok);
 }

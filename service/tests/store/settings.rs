@@ -16,7 +16,9 @@ fn mistakes_are_named() {
     assert_eq!(check("max_pending = '8 MiB'\nhistory = { step = '1h' }"), Ok(()));
     for (text, complaint) in [
         ("db = ''", "store.db must be the path of a file"),
-        ("db = 'postgres://user:secret@host/db'", "store.db must be the path of a file"),
+        ("db = 'mysql://user:secret@host/db'", "URL must begin with postgres://"),
+        ("db = 'postgres://host/db'\nmax_size = '1 GiB'", "store.max_size is only for SQLite"),
+        ("connections = 0", "store.connections must be from 1 to 1000"),
         ("max_pending = '1 KiB'", "store.max_pending must be at least 1 MiB"),
         ("history.step = '0s'", "store.history.step must be at least 1s"),
         ("history.keep = '1m'", "store.history.keep must be at least history.step"),

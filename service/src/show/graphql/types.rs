@@ -20,6 +20,8 @@ pub(super) enum Status {
     Timeout,
     Malformed,
     Error,
+    /// Its CMTS reports it offline, so it is not polled.
+    Offline,
 }
 
 /// A column of the inventory that has no meaning of its own.

@@ -1,20 +1,26 @@
 //! The writer's connection, and the transaction that stores a batch of polls.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, time::Duration};
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior::Immediate, config::DbConfig};
+use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior::Immediate, params_from_iter};
 
 use super::{
-    LOG_LIMIT, PAGE_SIZE, Result,
+    LOG_LIMIT, PAGE_SIZE, Result, Session,
     disk::Disk,
-    file::{self, WriterLock},
-    fleet::{self, Merge},
+    file::{self, WriterLock, connect},
     history::{Appender, History},
     log::Log,
-    queries, schema,
+    schema,
 };
 use crate::store::{
-    FleetSource, Info, Settings, StoreError, Timestamp, input, queue::Batch, revision::Revision,
+    Info, Link, Settings, Status, StoreError, Timestamp,
+    backend::{self, Backend, Usage, Written},
+    history::Pace,
+    listing::Changes,
+    merge::{Merge, Scope},
+    queries,
+    queue::Batch,
+    revision::{Revision, SUMMARY_COLUMNS},
 };
 
 /// Holds the pages of one batch and the upper levels of the trees. Each leaf is visited once a
@@ -25,31 +31,12 @@ const PATIENCE: Duration = Duration::from_millis(250);
 /// Free space in the file beyond which dropping history would not help a batch to fit.
 const AMPLE_ROOM: u64 = 16 << 20;
 
-/// What became of a batch.
-#[derive(Debug, Default)]
-pub struct Written {
-    pub polls: u64,
-    /// Polls of devices that are not in the fleet.
-    pub unlisted: u64,
-    pub damaged: u64,
-    pub history_points: u64,
-    pub history_deferred: u64,
-}
-
-/// Sizes in bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Usage {
-    pub file: u64,
-    pub log: u64,
-    pub history: u64,
-}
-
 pub struct Database {
     log: Log,
-    connection: Connection,
-    fleet: Option<Arc<dyn FleetSource>>,
-    merge: Option<Merge>,
+    link: Link,
+    merge: Merge,
     history: History,
+    pace: Pace,
     disk: Disk,
     revision: Revision,
     last_attempt: Timestamp,
@@ -58,14 +45,14 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn open(settings: &Settings) -> Result<Self> {
-        match file::resolve(&settings.db).and_then(|path| file::identify(&path)) {
+    pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
+        match file::resolve(path).and_then(|path| file::identify(&path)) {
             Ok(_) => {}
             // An empty file gives a dangling link a target, beside which the lock can lie.
-            Err(StoreError::Missing(_)) => drop(connect(&settings.db)?),
+            Err(StoreError::Missing(_)) => drop(connect(path)?),
             Err(refusal) => return Err(refusal),
         }
-        let path = file::resolve(&settings.db)?;
+        let path = file::resolve(path)?;
         let lock = WriterLock::take(&path)?;
         let mut connection = connect(&path)?;
         prepare(&mut connection, &path, settings).map_err(|error| match error {
@@ -75,10 +62,10 @@ impl Database {
         Ok(Self {
             log: Log::start(connect(&path)?)?,
             history: History::load(&connection, settings.history.clone())?,
-            disk: Disk::of(path),
-            connection,
-            fleet: None,
-            merge: None,
+            pace: Pace::new(&settings.history),
+            disk: Disk::of(path.clone()),
+            link: Session::around(connection, path).into(),
+            merge: Merge::default(),
             revision: Revision::default(),
             last_attempt: Timestamp::MIN,
             _lock: lock,
@@ -86,104 +73,68 @@ impl Database {
     }
 
     pub fn info(&self) -> Result<Info> {
-        queries::info(&self.connection)
-    }
-
-    pub fn usage(&self) -> Usage {
-        let file = self.pages("PRAGMA page_count").unwrap_or(0);
-        Usage { file, log: self.log.size(), history: self.history.size() }
+        queries::info(&self.link)
     }
 
     fn pages(&self, pragma: &str) -> Result<u64> {
-        let pages: u32 = self.connection.prepare_cached(pragma)?.query_row([], |row| row.get(0))?;
-        Ok(u64::from(pages) * PAGE_SIZE)
+        self.link.one(pragma, &[], |row| Ok(row.get::<u64>(0)? * PAGE_SIZE))
+    }
+}
+
+impl Backend for Database {
+    fn merge(&mut self) -> &mut Merge {
+        &mut self.merge
     }
 
-    pub fn set_fleet(&mut self, fleet: Arc<dyn FleetSource>) {
-        (self.fleet, self.merge) = (Some(fleet), Some(Merge::default()));
-    }
-
-    pub fn is_merging(&self) -> bool {
-        self.merge.is_some()
-    }
-
-    pub fn has_fleet(&self) -> bool {
-        self.fleet.is_some() && !self.is_merging()
-    }
-
-    /// Brings some devices in line with the fleet, and says whether more remain.
-    pub fn merge_some(&mut self) -> Result<bool> {
-        if let (Some(fleet), Some(merge)) = (&self.fleet, self.merge) {
-            let transaction = self.connection.transaction_with_behavior(Immediate)?;
-            let rest = merge.step(&transaction, &**fleet)?;
-            transaction.commit()?;
-            self.merge = rest;
-        }
-        Ok(self.is_merging())
-    }
-
-    /// Deletes some expired history, and says whether more remains.
-    pub fn expire_some(&mut self) -> Result<bool> {
-        self.history.expire_some(&self.connection)
-    }
-
-    /// Reuses the log's space, and gives up the oldest history unless the file has room inside.
-    pub fn make_room(&mut self) -> Result<()> {
-        self.log.restart(&self.connection)?;
-        if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
-            self.history.give_up_oldest(&self.connection)?;
-        }
-        Ok(())
-    }
-
-    pub fn tend_log(&mut self) -> Result<()> {
-        self.log.tend(&self.connection)
-    }
-
-    /// Stores a batch, all or nothing.
-    pub fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
-        let times = batch.iter().flat_map(|(_, waiting)| &waiting.polls).map(|poll| poll.started);
-        let (Some(earliest), Some(latest)) = (times.clone().min(), times.max()) else {
-            return Ok(Written::default());
-        };
+    fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
+        let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
         let ration = self.disk.ration(self.pages("PRAGMA freelist_count")?);
         if ration.must_shrink {
-            self.history.give_up_oldest(&self.connection)?;
+            self.history.give_up_oldest(self.link.sqlite())?;
         }
-        let with_history = with_history && ration.may_add;
-        let transaction = self.connection.transaction_with_behavior(Immediate)?;
-        let interval = self.fleet.as_ref().map_or(Duration::MAX, |fleet| fleet.interval());
-        let mut history = self.history.appender(&transaction, earliest, interval, with_history);
-        let fleet = self.fleet.as_deref();
-        let written = write_polls(&transaction, batch, fleet, &mut self.revision, &mut history)?;
-        history.finish()?;
+        self.pace.begin(earliest, backend::interval(&self.merge), with_history && ration.may_add);
+        let transaction = Transaction::new_unchecked(self.link.sqlite(), Immediate)?;
+        let written = write_polls(&self.link, batch, &self.merge, &self.pace, &mut self.revision)?;
         self.last_attempt = self.last_attempt.max(latest);
-        let sql = "UPDATE watcher SET last_attempt = ?";
-        transaction.prepare_cached(sql)?.execute([self.last_attempt])?;
+        self.link.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
         transaction.commit()?;
         self.history.note_time(latest);
         Ok(written)
     }
 
+    fn merge_some(&mut self) -> Result<bool> {
+        self.merge.step(&mut self.link, Scope::EVERYTHING)
+    }
+
+    fn expire_some(&mut self) -> Result<bool> {
+        self.history.expire_some(self.link.sqlite())
+    }
+
+    /// Reuses the log's space, and gives up the oldest history unless the file has room inside.
+    fn make_room(&mut self) -> Result<()> {
+        self.log.restart(self.link.sqlite())?;
+        if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
+            self.history.give_up_oldest(self.link.sqlite())?;
+        }
+        Ok(())
+    }
+
+    fn tend(&mut self) -> Result<()> {
+        self.log.tend(self.link.sqlite())
+    }
+
+    fn usage(&self) -> Usage {
+        let file = self.pages("PRAGMA page_count").unwrap_or(0);
+        Usage { file, log: self.log.size(), history: self.history.size() }
+    }
+
     /// Moves the log into the file, if readers allow it. Nothing is lost if they do not.
-    pub fn close(mut self) {
+    fn close(&mut self) {
         self.log.stop();
-        if let Err(error) = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+        if let Err(error) = self.link.script("PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("the write-ahead log stays until the next start: {error}");
         }
     }
-}
-
-fn connect(path: &Path) -> Result<Connection> {
-    let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI;
-    // An absolute path cannot be mistaken for `:memory:` or a `file:` URI.
-    let absolute = std::path::absolute(path).map_err(|error| file::cannot_open(path, error))?;
-    let connection = Connection::open_with_flags(absolute, flags);
-    let connection = connection.map_err(|error| file::cannot_open(path, error))?;
-    // This also leaves the `-wal` and `-shm` files, which a user who can only read cannot create.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.set_prepared_statement_cache_capacity(32);
-    Ok(connection)
 }
 
 fn prepare(connection: &mut Connection, path: &Path, settings: &Settings) -> Result<()> {
@@ -207,22 +158,26 @@ fn prepare(connection: &mut Connection, path: &Path, settings: &Settings) -> Res
 }
 
 fn write_polls(
-    connection: &Connection,
+    link: &Link,
     batch: &Batch,
-    fleet: Option<&dyn FleetSource>,
+    merge: &Merge,
+    pace: &Pace,
     revision: &mut Revision,
-    history: &mut Appender<'_>,
 ) -> Result<Written> {
+    let connection = link.sqlite();
     let mut select = connection.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
     // OR FAIL spares SQLite a journal for each statement. Any failure undoes the whole batch.
     let mut insert = connection.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
     let mut update =
         connection.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
-    let mut set_state = connection.prepare_cached(
-        "UPDATE OR FAIL state SET status = ?2, attempted_at = ?3, collected_at = ?4, error = ?5
-         WHERE key = ?1",
-    )?;
-    let mut written = Written::default();
+    let (offline, summary) = (Status::Offline as u8, SUMMARY_COLUMNS.join(" = ?, "));
+    let mut set_state = connection.prepare_cached(&format!(
+        "UPDATE OR FAIL state
+         SET status = iif(status = {offline}, status, ?), error = iif(status = {offline}, NULL, ?),
+             attempted_at = ?, collected_at = ?, {summary} = ?
+         WHERE key = ?"
+    ))?;
+    let (mut written, mut history) = (Written::default(), Appender::new(connection));
     for (key, waiting) in batch {
         let Some(last) = waiting.polls.last() else { continue };
         let mut rows = select.query([key])?;
@@ -230,26 +185,26 @@ fn write_polls(
         let stored = stored.map(|bytes| bytes.as_bytes().unwrap_or_default());
         let (exists, is_sound) = (stored.is_some(), revision.load(stored));
         drop(rows);
-        let mut newest_values = None;
-        for poll in &waiting.polls {
-            if revision.apply(poll) {
-                newest_values = Some(poll);
-            }
-        }
+        let newest_values = revision.apply_all(waiting.polls.iter());
 
-        let state = (key, last.status, last.started, revision.header.collected_at, &last.error);
-        if set_state.execute(state)? == 0 {
+        let (collected_at, summary) = (revision.header.collected_at, revision.summary(last));
+        let state: [&dyn ToSql; _] = [&last.status, &last.error, &last.started, &collected_at];
+        let values = state.into_iter().chain(summary.iter().map(|it| it as &dyn ToSql));
+        let state = params_from_iter(values.chain([key as &dyn ToSql]));
+        if set_state.execute(state.clone())? == 0 {
             // Either the device was removed, or the merge has not reached it yet.
-            let member = fleet.and_then(|it| Some(it.member(input::position_of(it, *key)?)));
-            let Some(member) = member else {
+            let mut changes = Changes::default();
+            if !merge.add_early(*key, &mut changes) {
                 written.unlisted += waiting.polls.len() as u64;
                 continue;
-            };
-            fleet::add(connection, *key, &member.into())?;
+            }
+            changes.apply(link)?;
             set_state.execute(state)?;
         }
-        if let Some(poll) = newest_values {
-            history.offer(poll, revision, &mut written)?;
+        if let Some(poll) = newest_values
+            && let Some(start) = pace.due(poll, revision, &mut written)
+        {
+            written.history_points += u64::from(history.append(start, poll, revision.sealed())?);
         }
         if revision.is_changed() || !is_sound {
             if exists { &mut update } else { &mut insert }.execute((key, revision.padded()))?;
@@ -257,5 +212,6 @@ fn write_polls(
         written.polls += waiting.polls.len() as u64;
         written.damaged += u64::from(!is_sound);
     }
+    history.finish()?;
     Ok(written)
 }

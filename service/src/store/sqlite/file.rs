@@ -11,12 +11,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
 use super::{Result, StoreError, schema};
 
 pub fn cannot_open(path: &Path, cause: impl Display) -> StoreError {
-    StoreError::Open { path: path.into(), cause: cause.to_string() }
+    StoreError::Open { db: path.into(), cause: cause.to_string() }
 }
 
 /// The path with every link resolved, beside which SQLite keeps its log.
@@ -31,6 +31,19 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+/// Opens a file for writing, and creates it if need be.
+pub fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI;
+    // An absolute path cannot be mistaken for `:memory:` or a `file:` URI.
+    let absolute = std::path::absolute(path).map_err(|error| cannot_open(path, error))?;
+    let connection = Connection::open_with_flags(absolute, flags);
+    let connection = connection.map_err(|error| cannot_open(path, error))?;
+    // This also leaves the `-wal` and `-shm` files, which a user who can only read cannot create.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.set_prepared_statement_cache_capacity(48);
+    Ok(connection)
 }
 
 /// Opens a resolved path without locks, and without reading or creating a log.
@@ -74,7 +87,7 @@ pub fn identify(path: &Path) -> Result<u32> {
 pub fn known(path: &Path, found: u32) -> Result<u32> {
     let known = schema::VERSION;
     (found <= known).then_some(found).ok_or_else(|| StoreError::Newer {
-        path: path.into(),
+        db: path.into(),
         found,
         known,
     })

@@ -1,17 +1,14 @@
 //! Copying records into history, and dropping it by whole slices.
-//!
-//! A slice holds one point for each device. A device's moment lies as far into the step as its key
-//! lies into the range of keys, so every cycle appends the next short stretch of the fleet.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::{PAGE_SIZE, Result, Written};
-use crate::store::{HistorySettings, Key, Poll, Timestamp, revision::Revision, time};
+use super::{PAGE_SIZE, Result};
+use crate::store::{HistorySettings, Poll, Timestamp};
 
 /// Rows deleted in one transaction, which takes a few milliseconds.
 const DELETE_STEP: i64 = 2000;
@@ -21,8 +18,6 @@ pub struct History {
     settings: HistorySettings,
     /// The size of the slices that have not expired.
     size: u64,
-    /// When this run's first poll started.
-    since: Timestamp,
     /// The time of the last batch, until expiry has looked at it.
     unreviewed: Option<Timestamp>,
     /// When expiry last looked. After a step without polls, it goes by the clock.
@@ -32,8 +27,8 @@ pub struct History {
 
 impl History {
     pub fn load(db: &Connection, settings: HistorySettings) -> Result<Self> {
-        let (size, since, reviewed) = (live_size(db)?, Timestamp::MAX, Instant::now());
-        Ok(Self { settings, size, since, unreviewed: None, reviewed, is_deleting: true })
+        let (size, reviewed) = (live_size(db)?, Instant::now());
+        Ok(Self { settings, size, unreviewed: None, reviewed, is_deleting: true })
     }
 
     pub fn size(&self) -> u64 {
@@ -42,26 +37,6 @@ impl History {
 
     pub fn note_time(&mut self, now: Timestamp) {
         self.unreviewed = Some(now);
-    }
-
-    /// Serves one transaction, whose first poll started at `earliest`.
-    pub fn appender<'a>(
-        &mut self,
-        db: &'a Connection,
-        earliest: Timestamp,
-        interval: Duration,
-        is_allowed: bool,
-    ) -> Appender<'a> {
-        self.since = self.since.min(earliest);
-        let HistorySettings { enabled, step, .. } = self.settings;
-        Appender {
-            db,
-            step: enabled.then_some(step.0),
-            since: self.since,
-            interval,
-            is_allowed,
-            slices: BTreeMap::new(),
-        }
     }
 
     /// Marks the slices that are too old or too many, then deletes some rows of a marked one.
@@ -131,50 +106,30 @@ struct Growth {
     size: u64,
 }
 
+/// Serves one transaction.
 pub struct Appender<'a> {
     db: &'a Connection,
-    /// `None` if history is off.
-    step: Option<Duration>,
-    since: Timestamp,
-    interval: Duration,
-    /// False while history yields to current data.
-    is_allowed: bool,
     slices: BTreeMap<Timestamp, Growth>,
 }
 
-impl Appender<'_> {
-    /// Appends the record if this is the device's first reading since its moment in the step.
-    pub fn offer(&mut self, poll: &Poll, record: &mut Revision, tally: &mut Written) -> Result<()> {
-        let Some(step) = self.step else { return Ok(()) };
-        let (start, moment) = slice_of(poll.key, poll.started, step);
-        if record.header.slice == Some(start) {
-            return Ok(());
-        }
-        // Making up for moments from before this run, or from before a device was first read,
-        // would put a whole fleet into one cycle.
-        let watched_since = if record.header.slice.is_some() { self.since } else { poll.started };
-        if moment + self.interval < watched_since {
-            record.header.slice = Some(start);
-            return Ok(());
-        }
-        if !self.is_allowed {
-            tally.history_deferred += 1;
-            return Ok(());
-        }
-        record.header.slice = Some(start);
-        let bytes = record.sealed();
-        let size = footprint(bytes.len());
-        let db = self.db;
+impl<'a> Appender<'a> {
+    pub fn new(db: &'a Connection) -> Self {
+        Self { db, slices: BTreeMap::new() }
+    }
+
+    /// Adds a point to the slice that begins at `start`, and says whether it is new.
+    pub fn append(&mut self, start: Timestamp, poll: &Poll, record: &[u8]) -> Result<bool> {
+        let (db, size) = (self.db, footprint(record.len()));
         let slice = self.slice(start)?;
         let mut insert = db.prepare_cached(
             "INSERT OR IGNORE INTO history
              VALUES (?1, ?2, (SELECT id FROM device WHERE key = ?2), ?3, ?4, ?5)",
         )?;
-        if insert.execute((slice.id, poll.key, poll.started, poll.status, bytes))? > 0 {
+        let is_new = insert.execute((slice.id, poll.key, poll.started, poll.status, record))? > 0;
+        if is_new {
             (slice.last_at, slice.size) = (slice.last_at.max(poll.started), slice.size + size);
-            tally.history_points += 1;
         }
-        Ok(())
+        Ok(is_new)
     }
 
     fn slice(&mut self, start: Timestamp) -> Result<&mut Growth> {
@@ -196,14 +151,6 @@ impl Appender<'_> {
         }
         Ok(())
     }
-}
-
-/// The start of the slice that a device is in at this time, and its moment in that slice.
-fn slice_of(key: Key, at: Timestamp, step: Duration) -> (Timestamp, Timestamp) {
-    let step = time::millis(step);
-    let offset = ((u128::from(key.get()) * step as u128) >> 64) as i64;
-    let start = (at.as_millis() - offset).div_euclid(step) * step;
-    (Timestamp::from_millis(start), Timestamp::from_millis(start + offset))
 }
 
 /// The bytes of the file that a point takes: its share of a page, and its entry in the index.

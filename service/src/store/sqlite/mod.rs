@@ -1,31 +1,28 @@
-//! The store on SQLite. No SQL and no rusqlite type leaves this module.
+//! The store on SQLite.
 
 mod database;
 mod disk;
 mod file;
-mod fleet;
 mod history;
 mod log;
-mod queries;
 mod schema;
+mod session;
 
 use rusqlite::{
     ErrorCode, ToSql,
     types::{Assign, FromSql, FromSqlResult, ValueRef},
 };
 
-pub(super) use database::{Database, Usage, Written};
-pub(super) use queries::Queries;
+pub(super) use database::Database;
+pub(super) use session::Session;
 
-use super::{Key, Status, StoreError, Timestamp};
+use super::{Key, Result, Status, StoreError, Timestamp};
 
 /// The size of the write-ahead log at which the writer waits for readers so as to start it afresh.
 pub(super) const LOG_LIMIT: u64 = 64 << 20;
 
 /// Five modems fill nine tenths of such a page, where two would fill two thirds of 4 KiB.
 const PAGE_SIZE: u64 = 8192;
-
-type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {

@@ -1,0 +1,114 @@
+//! Rows that have been read, and rows that wait to be inserted.
+
+use std::{any, fmt, ops::Range};
+
+use super::{Cell, FromSql, ToSql};
+use crate::store::StoreError;
+
+/// A back end's own row.
+pub(in crate::store) trait Cells {
+    /// `None` if there is no such column, or no [`Cell`] for its type.
+    fn cell(&self, column: usize) -> Option<Cell<'_>>;
+}
+
+/// One row of a result.
+pub struct Row<'a>(pub(in crate::store) &'a dyn Cells);
+
+impl<'a> Row<'a> {
+    /// The value of a column, counting from 0.
+    pub fn get<T: FromSql<'a>>(&self, column: usize) -> Result<T, StoreError> {
+        self.0.cell(column).and_then(T::from_sql).ok_or_else(|| {
+            let wanted = any::type_name::<T>();
+            StoreError::Database(format!("column {column} of a result is no {wanted}"))
+        })
+    }
+}
+
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries((0..).map_while(|column| self.0.cell(column))).finish()
+    }
+}
+
+/// Copies of rows of one width, in three buffers however many there are.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    width: usize,
+    slots: Vec<Slot>,
+    text: String,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(Range<usize>),
+    Blob(Range<usize>),
+}
+
+impl Rows {
+    /// # Panics
+    ///
+    /// If the row holds a list, or is not as wide as those before it.
+    pub fn push(&mut self, row: &[&dyn ToSql]) {
+        assert!(self.is_empty() || row.len() == self.width, "rows differ in width");
+        self.width = row.len();
+        for value in row {
+            self.slots.push(match value.to_sql() {
+                Cell::Null => Slot::Null,
+                Cell::Integer(number) => Slot::Integer(number),
+                Cell::Real(number) => Slot::Real(number),
+                Cell::Text(text) => {
+                    self.text.push_str(text);
+                    Slot::Text(self.text.len() - text.len()..self.text.len())
+                }
+                Cell::Blob(bytes) => {
+                    self.bytes.extend_from_slice(bytes);
+                    Slot::Blob(self.bytes.len() - bytes.len()..self.bytes.len())
+                }
+                Cell::List(_) => panic!("a list cannot be inserted"),
+            });
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len().checked_div(self.width).unwrap_or(0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.clear();
+        self.text.clear();
+        self.bytes.clear();
+    }
+
+    /// The bytes that the rows take.
+    pub(in crate::store) fn size(&self) -> usize {
+        size_of_val(&*self.slots) + self.text.len() + self.bytes.len()
+    }
+
+    pub(in crate::store) fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(in crate::store) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        match self.slots[row * self.width + column].clone() {
+            Slot::Null => Cell::Null,
+            Slot::Integer(number) => Cell::Integer(number),
+            Slot::Real(number) => Cell::Real(number),
+            Slot::Text(range) => Cell::Text(&self.text[range]),
+            Slot::Blob(range) => Cell::Blob(&self.bytes[range]),
+        }
+    }
+
+    /// One list for each column.
+    pub(in crate::store) fn columns(&self) -> Vec<Cell<'_>> {
+        let list = |column| (0..self.len()).map(|row| self.cell(row, column)).collect();
+        (0..self.width).map(list).map(Cell::List).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! Moving an SQLite installation into PostgreSQL.
+
+use std::time::Duration;
+
+use super::{Purpose, eras, link, open, placement, schema, url_of};
+use crate::store::{
+    Cell, Link, Location, Partition, Partitions, Result, Rows, Settings, StoreError, Timestamp,
+    ToSql, link::params,
+};
+
+/// Rows are sent once they take this many bytes.
+const CHUNK: usize = 4 << 20;
+/// The tables whose rows go to their partition's server.
+const BY_PARTITION: [&str; 3] = ["device", "state", "record"];
+
+/// How many rows of a table were copied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Copied {
+    pub table: String,
+    pub rows: u64,
+}
+
+/// Copies a file as it is at one moment into an empty database, in one transaction on each server.
+/// The settings give the file, and how wide the partitions of history may be.
+pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
+    let url = url_of(to)?;
+    if from.db.is_postgres() {
+        return Err(StoreError::Refused("only an SQLite file can be copied from".into()));
+    }
+    let source = Link::read_only(from)?;
+    source.script("BEGIN")?;
+    let coordinator = open(url)?;
+    let mut servers = Vec::new();
+    for (partitions, conninfo) in placement::servers(&coordinator, url.conninfo()?)? {
+        if conninfo != *url.conninfo()? {
+            servers.push((partitions, link(&conninfo, Purpose::Writing)?));
+        }
+    }
+    // The coordinator is last, and so is its commit.
+    let own = if servers.is_empty() { Partitions::ALL } else { Partitions::NONE };
+    servers.push((own, coordinator));
+    for (_, server) in &mut servers {
+        server.begin()?;
+        server.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
+    }
+    let job = Job { source: &source, servers: &servers };
+    job.coordinator().script("LOCK TABLE overview IN EXCLUSIVE MODE")?;
+    for server in job.holders() {
+        schema::require_empty(server, to, "db copy")?;
+    }
+    let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'
+               AND name NOT IN ('slice', 'history') ORDER BY rowid";
+    let tables = source.all(sql, &[], |row| row.get::<String>(0))?.into_iter();
+    let mut copied = tables.map(|table| job.table(table)).collect::<Result<Vec<_>>>()?;
+    copied.push(job.history(from)?);
+    for (_, server) in &mut servers {
+        server.commit()?;
+    }
+    Ok(copied)
+}
+
+struct Job<'a> {
+    source: &'a Link,
+    servers: &'a [(Partitions, Link)],
+}
+
+impl Job<'_> {
+    fn coordinator(&self) -> &Link {
+        &self.servers[self.servers.len() - 1].1
+    }
+
+    /// The servers that hold devices.
+    fn holders(&self) -> impl Iterator<Item = &Link> {
+        self.servers.iter().filter(|(partitions, _)| !partitions.is_empty()).map(|(_, link)| link)
+    }
+
+    /// Copies a table into the one of the same name, column by column.
+    fn table(&self, table: String) -> Result<Copied> {
+        let sql = "SELECT name FROM pragma_table_info($1)";
+        let names = self.source.all(sql, &[&table], |row| row.get::<String>(0))?;
+        let columns = Vec::from_iter(names.iter().map(|name| quoted(name))).join(", ");
+        let name = quoted(&table);
+        if BY_PARTITION.contains(&&*table) {
+            let columns = format!("part, {columns}");
+            let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
+            return Ok(Copied { table, rows });
+        }
+        // The migration may have put a first row there.
+        self.coordinator().script(&format!("DELETE FROM {name}"))?;
+        let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
+        for column in &names {
+            let sql = "SELECT pg_get_serial_sequence($1, $2)";
+            let sequence = self.coordinator().one(sql, &[&name, column], |row| row.get(0))?;
+            if let Some::<String>(sequence) = sequence {
+                let sql = format!("SELECT setval($1::text, max({})) FROM {name}", quoted(column));
+                self.coordinator().execute(&sql, &[&sequence])?;
+            }
+        }
+        Ok(Copied { table, rows })
+    }
+
+    fn history(&self, settings: &Settings) -> Result<Copied> {
+        let (eras, mut rows) = (eras::Eras::new(&settings.history, Partitions::ALL), 0);
+        let sql =
+            "SELECT id, start, last_at - start, size FROM slice WHERE NOT expired ORDER BY start";
+        let slices: Vec<(i64, Timestamp, Duration, u64)> = self
+            .source
+            .all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)))?;
+        let size = slices.iter().map(|it| it.3).max().unwrap_or(0);
+        for (id, start, reach, _) in slices {
+            eras::extend_reach(self.coordinator(), reach)?;
+            self.holders().try_for_each(|server| eras.cover(server, start, size))?;
+            let sql =
+                "SELECT key & 255, $2, key, id, at, status, bytes FROM history WHERE slice = $1";
+            let columns = "part, slice, key, id, at, status, bytes";
+            rows += self.rows(sql, &[&id, &start], "history", columns)?;
+        }
+        Ok(Copied { table: "history".into(), rows })
+    }
+
+    /// Inserts a query's rows: where the first column is `part`, on that partition's server.
+    fn rows(&self, sql: &str, values: &[&dyn ToSql], table: &str, columns: &str) -> Result<u64> {
+        let (width, is_placed) = (columns.split(", ").count(), columns.starts_with("part, "));
+        let (mut chunks, mut sent) = (vec![Rows::default(); self.servers.len()], 0);
+        let mut send = |server: usize, chunk: &mut Rows| -> Result<()> {
+            sent += self.servers[server].1.insert(table, columns, chunk, "")?;
+            chunk.clear();
+            Ok(())
+        };
+        self.source.each(sql, values, |row| {
+            let cells = (0..width).map(|column| row.get(column));
+            let cells = cells.collect::<Result<Vec<Cell<'_>>>>()?;
+            let partition = is_placed.then(|| row.get::<Partition>(0)).transpose()?;
+            let holder =
+                partition.and_then(|it| self.servers.iter().position(|s| s.0.contains(it)));
+            let server = holder.unwrap_or(self.servers.len() - 1);
+            chunks[server].push(&params(&cells));
+            if chunks[server].size() < CHUNK { Ok(()) } else { send(server, &mut chunks[server]) }
+        })?;
+        chunks.iter_mut().enumerate().try_for_each(|(server, chunk)| send(server, chunk))?;
+        Ok(sent)
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -1,0 +1,145 @@
+//! Setting up a database, and placing its partitions on shards.
+
+use std::fmt::Write;
+
+use super::{Conninfo, Placement, Purpose, link, open, placement, schema, url_of};
+use crate::store::{Link, Location, Partition, Result, StoreError};
+
+/// What a coordinator reads from its shards, views first since they depend on the tables.
+const SHARDED: [(&str, &str); 7] = [
+    ("VIEW", "device_view"),
+    ("VIEW", "history_view"),
+    ("TABLE", "device"),
+    ("TABLE", "state"),
+    ("TABLE", "record"),
+    ("TABLE", "history"),
+    ("TABLE", "fence"),
+];
+
+/// Creates the schema, and gives each shard an equal run of the partitions. Doing the same again
+/// changes nothing, and after a failure it can be done again.
+pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
+    let shards = shards.iter().map(|shard| url_of(shard)?.conninfo());
+    let shards = shards.collect::<Result<Vec<_>>>()?;
+    if shards.len() > Partition::COUNT {
+        return Err(refusal("there are more shards than the 256 partitions"));
+    }
+    let url = url_of(db)?;
+    let mut coordinator = open(url)?;
+    let placed = |coordinator: &Link| -> Result<Vec<Placement>> {
+        let servers = placement::servers(coordinator, url.conninfo()?)?.into_iter();
+        Ok(servers.map(|(partitions, it)| Placement { partitions, db: (&it).into() }).collect())
+    };
+    if !shards.is_empty() {
+        coordinator.transaction(|coordinator| {
+            coordinator.script(schema::TAKE_TURN)?;
+            coordinator.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
+            if !is_coordinator(coordinator)? {
+                return place(coordinator, db, &shards);
+            }
+            let present = placement::servers(coordinator, url.conninfo()?)?;
+            let is_same =
+                present.iter().map(|(_, it)| address(it)).eq(shards.iter().map(|it| address(it)));
+            is_same.then_some(()).ok_or_else(|| refusal(format!("{db:?} has other shards already")))
+        })?;
+    }
+    placed(&coordinator)
+}
+
+fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> {
+    schema::require_empty(coordinator, db, "db init --shard")?;
+    let mut ids = vec![schema::identity(coordinator)?.id];
+    let links = shards.iter().map(|shard| vet(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
+
+    let mut sql = String::from("CREATE EXTENSION IF NOT EXISTS postgres_fdw;");
+    for (kind, name) in SHARDED {
+        let _ = write!(
+            sql,
+            "CREATE TABLE sharded (LIKE {name}) PARTITION BY RANGE (part);
+             DROP {kind} {name};
+             ALTER TABLE sharded RENAME TO {name};"
+        );
+    }
+    coordinator.script(&sql)?;
+    for (number, (conninfo, mut shard)) in shards.iter().zip(links).enumerate() {
+        let [from, to] = [number, number + 1].map(|it| it * Partition::COUNT / shards.len());
+        let user = shard.transaction(|shard| {
+            shard.execute("UPDATE meta SET shard_of = $1", &[&ids[0]])?;
+            shard.script("DELETE FROM fence")?;
+            shard.execute(
+                "INSERT INTO fence SELECT generate_series($1::int, $2 - 1), 0",
+                &[&from, &to],
+            )?;
+            shard.one("SELECT current_user", &[], |row| row.get::<String>(0))
+        })?;
+        let server = format!("cablewatch_shard_{number}");
+        let mut sql = foreign_server(&server, conninfo, &user);
+        for (_, name) in SHARDED {
+            let _ = write!(
+                sql,
+                "CREATE FOREIGN TABLE {name}_{number} PARTITION OF {name}
+                 FOR VALUES FROM ({from}) TO ({to})
+                 SERVER {server} OPTIONS (schema_name 'cablewatch', table_name '{name}');"
+            );
+        }
+        coordinator.script(&sql)?;
+        // The address has to be right for the coordinator too, and not only for us.
+        let sql = format!("SELECT count(*) FROM fence_{number}");
+        if coordinator.one(&sql, &[], |row| row.get::<usize>(0))? != to - from {
+            return Err(refusal(format!("the coordinator finds another database at {conninfo}")));
+        }
+    }
+    Ok(())
+}
+
+/// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
+/// the coordinator's.
+fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
+    let (mut shard, db) = (link(conninfo, Purpose::Writing)?, Location::from(conninfo));
+    schema::migrate(&mut shard, &db)?;
+    let schema::Identity { id, shard_of } = schema::identity(&shard)?;
+    if ids.contains(&id) {
+        return Err(refusal(format!("{db:?} is given twice, or is a copy of another that is")));
+    } else if shard_of.is_some_and(|owner| owner != ids[0]) || is_coordinator(&shard)? {
+        return Err(refusal(format!("{db:?} is part of another installation")));
+    }
+    schema::require_empty(&shard, &db, "db init --shard")?;
+    ids.push(id);
+    Ok(shard)
+}
+
+fn foreign_server(name: &str, conninfo: &Conninfo, user: &str) -> String {
+    let mut server = conninfo.clone();
+    server.remove(&["user", "password", "passfile", "application_name"]);
+    for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
+        server.set(name, conninfo.get(name).unwrap_or(value));
+    }
+    let password = conninfo.password();
+    let identity =
+        [("user", user)].into_iter().chain(password.as_deref().map(|it| ("password", it)));
+    format!(
+        "CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({}, fetch_size '300');
+         CREATE USER MAPPING FOR CURRENT_USER SERVER {name} OPTIONS ({});",
+        options(server.iter()),
+        options(identity)
+    )
+}
+
+/// Statements that define things take no parameters.
+fn options<'a>(pairs: impl Iterator<Item = (&'static str, &'a str)>) -> String {
+    let quote = |value: &str| value.replace('\\', "\\\\").replace('\'', "''");
+    Vec::from_iter(pairs.map(|(name, value)| format!("\"{name}\" E'{}'", quote(value)))).join(", ")
+}
+
+fn is_coordinator(link: &Link) -> Result<bool> {
+    Ok(link.first(placement::CATALOGUE, &[], |_| Ok(()))?.is_some())
+}
+
+fn address(conninfo: &Conninfo) -> [Option<&str>; 4] {
+    let database = conninfo.get("dbname").or(conninfo.get("user"));
+    [conninfo.get("host"), conninfo.get("hostaddr"), conninfo.get("port"), database]
+}
+
+fn refusal(why: impl Into<String>) -> StoreError {
+    StoreError::Refused(why.into())
+}

@@ -1,0 +1,112 @@
+//! The numbered migrations, which any number of processes may try at once.
+
+use crate::store::{Link, Location, Result, StoreError};
+
+/// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
+const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("001-initial.sql"),
+    include_str!("../cluster/postgres.sql"),
+    include_str!("../discovered/postgres.sql"),
+    include_str!("../events/postgres.sql"),
+    include_str!("../rankings/postgres.sql"),
+)];
+
+const VERSION: u32 = MIGRATIONS.len() as u32;
+
+/// Begins a transaction that changes the schema. The lock's number is `CBLW` in ASCII.
+pub const TAKE_TURN: &str = "SET LOCAL idle_in_transaction_session_timeout = '20s';
+                             SELECT pg_advisory_xact_lock(1128418391)";
+
+/// The schema's version, which is 0 where it is absent or empty. Refuses a later release's.
+fn version(link: &Link, db: &Location) -> Result<u32> {
+    // Unlike a lookup by name, this sees what was committed while we waited for our turn.
+    let sql = "SELECT count(*), count(*) FILTER (WHERE relname IN ('meta', 'fence'))
+               FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+               WHERE nspname = 'cablewatch'";
+    let found = match link.one(sql, &[], |row| Ok((row.get::<u64>(0)?, row.get::<u64>(1)?)))? {
+        (0, _) => 0,
+        (_, 2) => link
+            .one("SELECT version FROM cablewatch.meta", &[], |row| row.get(0))
+            .map_err(|error| while_opening(db, error))?,
+        _ => return Err(StoreError::Foreign(db.clone())),
+    };
+    let newer = || StoreError::Newer { db: db.clone(), found, known: VERSION };
+    (found <= VERSION).then_some(found).ok_or_else(newer)
+}
+
+/// Fails unless the schema is this release's.
+pub fn check_version(link: &Link, db: &Location) -> Result<()> {
+    match version(link, db)? {
+        0 => Err(StoreError::Missing(db.clone())),
+        found if found < VERSION => {
+            Err(StoreError::Older { db: db.clone(), found, known: VERSION })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Applies the migrations that the database lacks, all or none, and makes sure that we may write.
+pub fn migrate(link: &mut Link, db: &Location) -> Result<()> {
+    let holds = |link: &Link, sql| link.one(sql, &[], |row| row.get::<bool>(0));
+    if holds(link, "SELECT current_setting('transaction_read_only')::boolean")? {
+        return Err(cannot_open(db, "it is read-only, as a replica is"));
+    }
+    if version(link, db)? < VERSION {
+        let migration = link.transaction(|link| {
+            link.script(TAKE_TURN)?;
+            // Even IF NOT EXISTS would need the right to create schemas.
+            if !holds(link, "SELECT count(*) = 1 FROM pg_namespace WHERE nspname = 'cablewatch'")? {
+                link.script("CREATE SCHEMA cablewatch")?;
+            }
+            let applied = version(link, db)? as usize;
+            MIGRATIONS[applied..].iter().try_for_each(|migration| link.script(migration))?;
+            link.execute("UPDATE cablewatch.meta SET version = $1", &[&VERSION])
+        });
+        migration.map_err(|error| while_opening(db, error))?;
+    }
+    let may_write = holds(link, "SELECT has_table_privilege('cablewatch.overview', 'UPDATE')")?;
+    may_write.then_some(()).ok_or_else(|| cannot_open(db, "this role may only read it"))
+}
+
+/// A shard alone would pass for a whole database that lacks most devices.
+pub fn refuse_shard(link: &Link, db: &Location) -> Result<()> {
+    match identity(link)?.shard_of {
+        Some(_) => Err(cannot_open(db, "it is a shard; give the URL of its coordinator")),
+        None => Ok(()),
+    }
+}
+
+/// What tells databases apart, whatever their URLs.
+pub struct Identity {
+    pub id: String,
+    pub shard_of: Option<String>,
+}
+
+pub fn identity(link: &Link) -> Result<Identity> {
+    link.one("SELECT id, shard_of FROM meta", &[], |row| {
+        Ok(Identity { id: row.get(0)?, shard_of: row.get(1)? })
+    })
+}
+
+/// Fails if the database holds devices or history, which `command` would lose or mix with others.
+pub fn require_empty(link: &Link, db: &Location, command: &str) -> Result<()> {
+    let sql = "SELECT EXISTS (SELECT FROM device) OR EXISTS (SELECT FROM history)";
+    if link.one(sql, &[], |row| row.get(0))? {
+        return Err(StoreError::Refused(format!(
+            "{db:?} has devices or history already, and `{command}` needs an empty database"
+        )));
+    }
+    Ok(())
+}
+
+fn cannot_open(db: &Location, cause: &str) -> StoreError {
+    StoreError::Open { db: db.clone(), cause: cause.into() }
+}
+
+/// A statement that fails here, for want of a privilege say, will fail again.
+fn while_opening(db: &Location, error: StoreError) -> StoreError {
+    match error {
+        StoreError::Database(cause) => cannot_open(db, &cause),
+        other => other,
+    }
+}

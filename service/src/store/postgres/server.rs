@@ -1,0 +1,157 @@
+//! A pool of connections to one server, and what its errors mean.
+
+use std::{
+    error::Error,
+    io,
+    pin::Pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use deadpool_postgres::{Connect, Manager, ManagerConfig, Object, Pool, PoolError};
+use tokio::task::JoinHandle;
+use tokio_postgres::{Client, Config, error::SqlState};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{Conninfo, outage::Outage, tls, wait};
+use crate::store::{Location, Result, StoreError};
+
+/// How long a request to cancel a statement is kept up.
+const CANCELLING: Duration = Duration::from_secs(5);
+
+/// Every session's settings. A coordinator knows nothing of its shards' rows, and would fetch them all
+/// to sort them; it also prunes partitions best when it plans for the values at hand.
+const SETTINGS: &str = r"
+    SET search_path = cablewatch;
+    SET jit = off;
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '2s';
+    SELECT set_config('plan_cache_mode', 'force_custom_plan', false),
+           set_config('enable_sort', 'off', false),
+           set_config('enable_partitionwise_aggregate', 'on', false)
+    FROM pg_foreign_server WHERE srvname = 'cablewatch_shard_0';";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Reading,
+    Writing,
+    /// Storing polls and devices.
+    Batches,
+}
+
+impl Purpose {
+    fn settings(self) -> &'static str {
+        match self {
+            Self::Reading => "SET default_transaction_read_only = on",
+            Self::Writing => "",
+            // Batches go by key. Statistics from when the tables were small must not make scans of them.
+            Self::Batches => {
+                "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
+                 SET enable_hashjoin = off; SET enable_mergejoin = off"
+            }
+        }
+    }
+}
+
+pub struct Server {
+    pub location: Location,
+    pub outage: Outage,
+    pool: Pool,
+    tls: MakeRustlsConnect,
+}
+
+impl Server {
+    pub fn new(conninfo: &Conninfo, purpose: Purpose, connections: usize) -> Result<Arc<Self>> {
+        let location = Location::from(conninfo);
+        let cannot_open = |cause| StoreError::Open { db: location.clone(), cause };
+        let tls = tls::connector(conninfo).map_err(cannot_open)?;
+        let config = conninfo.config().map_err(StoreError::Url)?;
+        let connector = Connector { tls: tls.clone(), purpose };
+        let manager = Manager::from_connect(config, connector, ManagerConfig::default());
+        let pool = Pool::builder(manager).max_size(connections).build();
+        let pool = pool.map_err(|error| cannot_open(error.to_string()))?;
+        Ok(Arc::new(Self { location, outage: Outage::default(), pool, tls }))
+    }
+
+    /// Takes a connection, or makes one. Gives `None` if the deadline passes first.
+    pub fn connection(&self, deadline: Instant) -> Option<Result<Object>> {
+        Some(wait::until(deadline, self.pool.get())?.map_err(|error| match error {
+            PoolError::Backend(error) if is_passing(&error) => self.unreachable(&describe(&error)),
+            PoolError::Backend(error) => {
+                StoreError::Open { db: self.location.clone(), cause: describe(&error) }
+            }
+            _ => self.unreachable(&error.to_string()),
+        }))
+    }
+
+    /// Closes a connection whose statement is still running, and asks the server to stop it.
+    pub fn abandon(&self, connection: Object) {
+        let (token, tls) = (connection.cancel_token(), self.tls.clone());
+        drop(Object::take(connection));
+        wait::RUNTIME.spawn(async move {
+            let _ = tokio::time::timeout(CANCELLING, token.cancel_query(tls)).await;
+        });
+    }
+
+    pub fn unreachable(&self, cause: &str) -> StoreError {
+        StoreError::Unreachable(format!("{}: {cause}", self.location))
+    }
+
+    /// What a statement's failure means.
+    pub fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
+        let cause = describe(error);
+        match error.code().map(SqlState::code) {
+            _ if is_passing(error) => self.unreachable(&cause),
+            Some("57014") => StoreError::Deadline,
+            // A lock's timeout, a conflict with a replica's recovery, a deadlock.
+            Some("55P03" | "40001" | "40P01") => StoreError::Locked,
+            Some("53100") => StoreError::Full,
+            Some("XX001" | "XX002") => StoreError::Damaged(cause),
+            _ => StoreError::Database(cause),
+        }
+    }
+}
+
+/// Whether the server, or a shard behind it, is away and may come back. A wrong password or
+/// certificate is not mended by waiting.
+fn is_passing(error: &tokio_postgres::Error) -> bool {
+    if let Some(code) = error.code().map(SqlState::code) {
+        // Connection exceptions, shutdowns, too many connections, and the idle transaction's end.
+        return ["08", "57P", "53300", "25P03"].iter().any(|class| code.starts_with(class));
+    }
+    let is_tls = |it: &io::Error| it.get_ref().is_some_and(|cause| cause.is::<rustls::Error>());
+    let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    error.is_closed() || io.is_some_and(|it| !is_tls(it))
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        // Other details quote rows, and this one is why a shard cannot be reached.
+        (Some(error), _) => match error.detail().filter(|_| error.code().code() == "08001") {
+            Some(detail) => format!("{}: {}", error.message(), detail.lines().next().unwrap_or("")),
+            None => error.message().into(),
+        },
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+struct Connector {
+    tls: MakeRustlsConnect,
+    purpose: Purpose,
+}
+
+type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
+
+impl Connect for Connector {
+    fn connect(&self, config: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
+        let config = config.clone();
+        Box::pin(async move {
+            let (client, connection) = config.connect(self.tls.clone()).await?;
+            // The statement that meets a connection's failure reports it.
+            let task = wait::RUNTIME.spawn(async { drop(connection.await) });
+            client.batch_execute(&[SETTINGS, self.purpose.settings()].concat()).await?;
+            Ok((client, task))
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! A [`Link`](crate::store::Link)'s side of a pool. Outside a transaction, each statement borrows a
+//! connection for as long as it runs.
+
+use std::{
+    cell,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use deadpool_postgres::Object;
+use futures_util::TryStreamExt;
+use tokio_postgres::error::Severity;
+
+use super::{Server, outage, wait};
+use crate::store::{
+    Cell, Location, Partitions, Result, Row, Rows, StoreError, ToSql,
+    link::{self, REACHABLE, Visit},
+};
+
+/// Without a deadline, a server that takes this long over a statement is taken to be gone.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(in crate::store) struct Session {
+    server: Arc<Server>,
+    deadline: Option<Instant>,
+    is_in_transaction: bool,
+    /// The transaction's connection, until one of its statements fails.
+    pinned: cell::Cell<Option<Object>>,
+    missing: cell::Cell<Partitions>,
+}
+
+impl Session {
+    pub(super) fn new(server: Arc<Server>) -> Self {
+        let (pinned, missing) = Default::default();
+        Self { server, deadline: None, is_in_transaction: false, pinned, missing }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.server.location
+    }
+
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
+    }
+
+    pub fn take_missing(&mut self) -> Partitions {
+        self.missing.take()
+    }
+
+    pub fn begin(&mut self) -> Result<()> {
+        if self.is_in_transaction {
+            return Err(StoreError::Database("a transaction is open already".into()));
+        }
+        self.pinned.set(Some(self.borrow(self.limit())?));
+        self.is_in_transaction = true;
+        self.script("BEGIN").inspect_err(|_| self.roll_back())
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")?;
+        self.pinned.set(None);
+        self.is_in_transaction = false;
+        Ok(())
+    }
+
+    pub fn roll_back(&mut self) {
+        if self.script("ROLLBACK").is_ok() {
+            self.pinned.set(None);
+        }
+        self.is_in_transaction = false;
+    }
+
+    pub fn script(&self, sql: &str) -> Result<()> {
+        self.run(async |connection| connection.batch_execute(sql).await)
+    }
+
+    pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
+        self.run(async |connection| {
+            let shape =
+                connection.prepare_cached(&format!("SELECT {columns} FROM {table}")).await?;
+            let lists = shape.columns().iter().zip(1..);
+            let lists =
+                Vec::from_iter(lists.map(|(it, n)| format!("${n}::{}[]", it.type_().name())));
+            let lists = lists.join(", ");
+            let sql =
+                format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest({lists}) {tail}");
+            connection.execute_raw(&connection.prepare_cached(&sql).await?, rows.columns()).await
+        })
+    }
+
+    /// Runs a statement, and finds out whether a failure is a shard's.
+    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
+        let spans = sql.contains(REACHABLE);
+        let mut down = self.server.outage.partitions(&self.server);
+        loop {
+            let mut has_rows = false;
+            let text = link::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
+            let outcome = self.scan_once(&text, params, &mut |row| {
+                has_rows = true;
+                visit(row)
+            });
+            match outcome {
+                Ok(_) if spans => self.missing.set(self.missing.get() | down),
+                Err(StoreError::Unreachable(_)) if !self.is_in_transaction => {
+                    let found = self.server.outage.survey(&self.server, self.limit());
+                    // Each turn leaves out another shard, so the turns end.
+                    if spans && !has_rows && !(found - down).is_empty() {
+                        down = down | found;
+                        continue;
+                    } else if !found.is_empty() {
+                        return Err(StoreError::ShardDown(found));
+                    }
+                }
+                // A shard that hangs gives no error.
+                Err(StoreError::Deadline) => self.server.outage.survey_soon(&self.server),
+                _ => {}
+            }
+            return outcome;
+        }
+    }
+
+    pub(super) fn scan_once(
+        &self,
+        sql: &str,
+        params: &[&dyn ToSql],
+        visit: Visit<'_>,
+    ) -> Result<u64> {
+        self.run(async |connection| {
+            let statement = connection.prepare_cached(sql).await?;
+            // The text for the other back end may use more of them.
+            let cells = params.iter().take(statement.params().len()).map(|it| it.to_sql());
+            let cells: Vec<Cell<'_>> = cells.collect();
+            let mut rows = pin!(connection.query_raw(&statement, cells).await?);
+            while let Some(row) = rows.try_next().await? {
+                match visit(&Row(&row)) {
+                    Ok(flow) if flow.is_continue() => {}
+                    outcome => return Ok(outcome.map(|_| 0)),
+                }
+            }
+            Ok(Ok(rows.rows_affected().unwrap_or(0)))
+        })?
+    }
+
+    fn run<T>(
+        &self,
+        work: impl AsyncFnOnce(&Object) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
+        let limit = self.limit();
+        let connection = if self.is_in_transaction {
+            let failed = || StoreError::Database("the transaction has failed".into());
+            self.pinned.take().ok_or_else(failed)?
+        } else {
+            self.borrow(limit)?
+        };
+        let outcome = wait::until(limit, work(&connection));
+        match outcome {
+            Some(Ok(done)) => {
+                self.pinned.set(self.is_in_transaction.then_some(connection));
+                Ok(done)
+            }
+            Some(Err(error)) => {
+                // Closing the connection ends its transaction. The pool does not know yet of one
+                // that the server is closing.
+                let is_fatal = error
+                    .as_db_error()
+                    .is_some_and(|it| it.parsed_severity() != Some(Severity::Error));
+                if self.is_in_transaction || is_fatal {
+                    drop(Object::take(connection));
+                }
+                Err(self.server.explain(&error))
+            }
+            None => {
+                self.server.abandon(connection);
+                Err(self.lateness())
+            }
+        }
+    }
+
+    fn borrow(&self, limit: Instant) -> Result<Object> {
+        self.server.connection(limit).unwrap_or_else(|| Err(self.lateness()))
+    }
+
+    fn limit(&self) -> Instant {
+        self.deadline.unwrap_or_else(|| Instant::now() + PATIENCE)
+    }
+
+    fn lateness(&self) -> StoreError {
+        match self.deadline {
+            Some(_) => StoreError::Deadline,
+            None => self.server.unreachable("it does not answer"),
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // An open transaction must not go back to the pool.
+        drop(self.pinned.take().map(Object::take));
+    }
+}

@@ -1,0 +1,139 @@
+//! TLS that checks as much of the server as `sslmode` asks for.
+
+use std::{path::Path, sync::Arc};
+
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    client::{
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
+    },
+    crypto::{self, WebPkiSupportedAlgorithms},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    server::ParsedCertificate,
+};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::Conninfo;
+
+/// libpq's `sslmode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Disable,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+impl Mode {
+    pub fn negotiation(self) -> SslMode {
+        match self {
+            Self::Disable => SslMode::Disable,
+            Self::Prefer => SslMode::Prefer,
+            Self::Require | Self::VerifyCa | Self::VerifyFull => SslMode::Require,
+        }
+    }
+}
+
+pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with cc alone")]
+    let provider = crypto::ring::default_provider();
+    let mode = conninfo.mode()?;
+    let verifier = Verifier {
+        roots: roots(conninfo, mode)?,
+        checks_name: mode == Mode::VerifyFull,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let ours = conninfo.tls_file("sslcert", "postgresql.crt").filter(|_| mode != Mode::Disable);
+    let config = match ours {
+        None => builder.with_no_client_auth(),
+        Some(chain) => {
+            let file = conninfo.tls_file("sslkey", "postgresql.key");
+            let file = file.ok_or("sslcert needs sslkey")?;
+            // The parser's own complaint can quote a line of the key.
+            let key = PrivateKeyDer::from_pem_file(&file)
+                .map_err(|_| format!("cannot read an unencrypted key in PEM from {file:?}"))?;
+            let config = builder.with_client_auth_cert(certificates(&chain)?, key);
+            config.map_err(|error| format!("{file:?}: {error}"))?
+        }
+    };
+    Ok(MakeRustlsConnect::new(config))
+}
+
+/// The authorities that the server's certificate must come from, if it is checked at all.
+fn roots(conninfo: &Conninfo, mode: Mode) -> Result<Option<RootCertStore>, String> {
+    let file = conninfo.tls_file("sslrootcert", "root.crt").filter(|it| it != Path::new("system"));
+    let certificates = match (mode, file) {
+        (Mode::Disable | Mode::Prefer, _) | (Mode::Require, None) => return Ok(None),
+        (_, Some(file)) => certificates(&file)?,
+        // Anybody can get some certificate from a public authority.
+        (Mode::VerifyCa, None) => return Err("sslmode=verify-ca needs sslrootcert".into()),
+        (Mode::VerifyFull, None) => rustls_native_certs::load_native_certs().certs,
+    };
+    let mut roots = RootCertStore::empty();
+    match roots.add_parsable_certificates(certificates) {
+        (0, _) => Err("there is no usable root certificate; give sslrootcert".into()),
+        _ => Ok(Some(roots)),
+    }
+}
+
+fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let all = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
+    all.map_err(|error| format!("cannot read certificates from {file:?}: {error}"))
+}
+
+#[derive(Debug)]
+struct Verifier {
+    roots: Option<RootCertStore>,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if let Some(roots) = &self.roots {
+            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, all)?;
+            if self.checks_name {
+                verify_server_name(&parsed, name)?;
+            }
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,185 @@
+//! A [`Link`](crate::store::Link)'s side of an SQLite connection.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use rusqlite::{
+    Connection, OpenFlags, Statement,
+    types::{Null, ValueRef},
+};
+
+use super::{Result, file, schema};
+use crate::store::{
+    Cell, Row, Rows, StoreError, ToSql,
+    link::{Cells, REACHABLE, Visit, rewrite},
+};
+
+/// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
+const STEPS_PER_CHECK: i32 = 2000;
+
+pub(in crate::store) struct Session {
+    connection: Connection,
+    path: PathBuf,
+    /// The log that did not exist when the file was opened, as with a copy or a backup.
+    awaited_log: Option<PathBuf>,
+    deadline: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Session {
+    /// Around a connection that is set up already, and is not held to deadlines.
+    pub fn around(connection: Connection, path: PathBuf) -> Self {
+        Self { connection, path, awaited_log: None, deadline: Arc::default() }
+    }
+
+    /// A second writing connection, for a file that the writer has made.
+    pub fn open(path: &Path) -> Result<Self> {
+        let path = current(path)?;
+        let connection = file::connect(&path)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.pragma_update(None, "synchronous", "normal")?;
+        connection.pragma_update(None, "wal_autocheckpoint", 0)?;
+        Self::around(connection, path).held_to_deadline()
+    }
+
+    pub fn read_only(path: &Path) -> Result<Self> {
+        let path = current(path)?;
+        // A writer always leaves its log in place. Creating one here would need write access, and
+        // could leave files that the writer's user cannot open.
+        let awaited_log = Some(file::beside(&path, "-wal")).filter(|log| !log.exists());
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = match awaited_log {
+            Some(_) => file::open_immutable(&path),
+            None => Connection::open_with_flags(&path, flags),
+        };
+        let connection = connection.map_err(|error| file::cannot_open(&path, error))?;
+        connection.busy_timeout(Duration::from_secs(1))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        Self { awaited_log, ..Self::around(connection, path) }.held_to_deadline()
+    }
+
+    fn held_to_deadline(mut self) -> Result<Self> {
+        let watched = Arc::clone(&self.deadline);
+        let is_late = move || {
+            let deadline = watched.lock().unwrap_or_else(PoisonError::into_inner);
+            deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        };
+        self.connection.progress_handler(STEPS_PER_CHECK, Some(is_late))?;
+        Ok(self)
+    }
+
+    /// Opens the file again if a writer has come to one that had none.
+    pub fn follow(&mut self) -> Result<()> {
+        if self.awaited_log.as_ref().is_some_and(|log| log.exists()) {
+            let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+            *self = Self::read_only(&self.path)?;
+            self.set_deadline(deadline);
+        }
+        Ok(())
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+    }
+
+    pub fn check_version(&self) -> Result<()> {
+        file::known(&self.path, schema::version(&self.connection)?).map(drop)
+    }
+
+    pub fn script(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
+    pub fn begin(&mut self) -> Result<()> {
+        self.script("BEGIN IMMEDIATE")
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")
+    }
+
+    pub fn roll_back(&mut self) {
+        // It fails where the error has rolled back already.
+        let _ = self.script("ROLLBACK");
+    }
+
+    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
+        let sql = rewrite(sql, REACHABLE, |_| "true".into());
+        let sql = rewrite(&sql, "= ANY(", |it| format!("IN (SELECT value FROM json_each({it}))"));
+        let mut statement = self.connection.prepare_cached(&sql)?;
+        // SQLite takes `$2` for a name, and numbers the names as they appear.
+        for place in 1..=statement.parameter_count() {
+            let number = statement.parameter_name(place).and_then(|it| it[1..].parse().ok());
+            let param = number.and_then(|number: usize| params.get(number.checked_sub(1)?));
+            let absent = || StoreError::Database("a statement lacks a parameter".into());
+            bind(&mut statement, place, param.ok_or_else(absent)?.to_sql())?;
+        }
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()?
+            && visit(&Row(row))?.is_continue()
+        {}
+        Ok(self.connection.changes())
+    }
+
+    pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
+        let places = vec!["?"; rows.width()].join(", ");
+        let sql = format!("INSERT INTO {table} ({columns}) VALUES ({places}) {tail}");
+        let (mut statement, mut changed) = (self.connection.prepare_cached(&sql)?, 0);
+        for row in 0..rows.len() {
+            for column in 0..rows.width() {
+                bind(&mut statement, column + 1, rows.cell(row, column))?;
+            }
+            changed += statement.raw_execute()? as u64;
+        }
+        Ok(changed)
+    }
+}
+
+/// The real path of a database whose schema is this release's.
+fn current(path: &Path) -> Result<PathBuf> {
+    let path = file::resolve(path)?;
+    let (found, known) = (file::identify(&path)?, schema::VERSION);
+    if found < known {
+        return Err(StoreError::Older { db: path.into(), found, known });
+    }
+    Ok(path)
+}
+
+fn bind(statement: &mut Statement<'_>, place: usize, cell: Cell<'_>) -> rusqlite::Result<()> {
+    match cell {
+        Cell::Null => statement.raw_bind_parameter(place, Null),
+        Cell::Integer(number) => statement.raw_bind_parameter(place, number),
+        Cell::Real(number) => statement.raw_bind_parameter(place, number),
+        Cell::Text(text) => statement.raw_bind_parameter(place, text),
+        Cell::Blob(bytes) => statement.raw_bind_parameter(place, bytes),
+        Cell::List(_) => statement.raw_bind_parameter(place, json(cell).to_string()),
+    }
+}
+
+fn json(cell: Cell<'_>) -> serde_json::Value {
+    match cell {
+        Cell::Null | Cell::Blob(_) => serde_json::Value::Null,
+        Cell::Integer(number) => number.into(),
+        Cell::Real(number) => number.into(),
+        Cell::Text(text) => text.into(),
+        Cell::List(cells) => cells.into_iter().map(json).collect(),
+    }
+}
+
+impl Cells for rusqlite::Row<'_> {
+    fn cell(&self, column: usize) -> Option<Cell<'_>> {
+        Some(match self.get_ref(column).ok()? {
+            ValueRef::Null => Cell::Null,
+            ValueRef::Integer(number) => Cell::Integer(number),
+            ValueRef::Real(number) => Cell::Real(number),
+            ValueRef::Text(text) => Cell::Text(str::from_utf8(text).ok()?),
+            ValueRef::Blob(bytes) => Cell::Blob(bytes),
+        })
+    }
+}

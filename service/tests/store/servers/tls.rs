@@ -1,0 +1,85 @@
+//! Each `sslmode`, against certificates that are right and wrong.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
+    path::Path,
+    process::Command,
+};
+
+use super::*;
+use crate::postgres::{Postgres, psql};
+
+/// Makes `NAME.key` and `NAME.crt`: an authority's without an issuer, else one for 127.0.0.1.
+fn certify(folder: &Path, name: &str, issuer: Option<&str>) {
+    let mut arguments = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+         -subj /CN={name} -keyout {name}.key -out {name}.crt"
+    );
+    if let Some(issuer) = issuer {
+        arguments += &format!(
+            " -CA {issuer}.crt -CAkey {issuer}.key \
+             -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
+        );
+    }
+    succeed(Command::new("openssl").args(arguments.split(' ')).current_dir(folder));
+    let (key, owner) = (folder.join(format!("{name}.key")), folder.metadata().unwrap());
+    fs::set_permissions(&key, Permissions::from_mode(0o600)).unwrap();
+    chown(key, Some(owner.uid()), Some(owner.gid())).unwrap();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn the_server_is_verified_as_sslmode_says() {
+    let server = Postgres::start();
+    let (url, folder) = (server.url(), server.folder());
+    fill(&url, &["a"]);
+    let with = |parameters: &str| {
+        let mut command = export(&format!("{url}?{parameters}"));
+        command.current_dir(folder);
+        command
+    };
+    let expected = succeed(&mut with("sslmode=prefer"));
+    assert_refused(&mut with("sslmode=require"), "server does not support TLS");
+
+    for (name, issuer) in
+        [("ours", None), ("other", None), ("server", Some("ours")), ("postgres", Some("ours"))]
+    {
+        certify(folder, name, issuer);
+    }
+    psql(&url, "ALTER SYSTEM SET ssl = on");
+    psql(&url, "ALTER SYSTEM SET ssl_ca_file = 'ours.crt'");
+    let admit = |rule: &str| {
+        fs::write(folder.join("pg_hba.conf"), rule).unwrap();
+        server.restart();
+    };
+    admit("hostssl all all 127.0.0.1/32 md5");
+    let misnamed = "hostaddr=127.0.0.1&host=db.invalid";
+    for parameters in [
+        "",
+        "sslmode=require",
+        "sslmode=verify-full&sslrootcert=ours.crt",
+        &format!("sslmode=verify-ca&sslrootcert=ours.crt&{misnamed}"),
+    ] {
+        assert_eq!(succeed(&mut with(parameters)), expected, "{parameters}");
+    }
+    for (parameters, complaint) in [
+        ("sslmode=disable", "no encryption"),
+        ("sslmode=require&sslrootcert=other.crt", "UnknownIssuer"),
+        ("sslmode=verify-ca&sslrootcert=other.crt", "UnknownIssuer"),
+        ("sslmode=verify-full&sslrootcert=other.crt", "UnknownIssuer"),
+        (&format!("sslmode=verify-full&sslrootcert=ours.crt&{misnamed}"), "not valid for name"),
+        ("sslmode=verify-ca", "needs sslrootcert"),
+        ("sslmode=verify-full&sslrootcert=absent.crt", "cannot read certificates"),
+    ] {
+        assert_refused(&mut with(parameters), complaint);
+    }
+    let mut by_the_system = with("");
+    by_the_system.env("PGSSLMODE", "verify-full");
+    assert_refused(by_the_system.env("SSL_CERT_FILE", "other.crt"), "UnknownIssuer");
+    assert_eq!(succeed(by_the_system.env("SSL_CERT_FILE", "ours.crt")), expected);
+
+    admit("hostssl all all 127.0.0.1/32 cert");
+    assert_refused(&mut with("sslmode=require"), "requires a valid client certificate");
+    assert_eq!(succeed(&mut with("sslcert=postgres.crt&sslkey=postgres.key")), expected);
+}
