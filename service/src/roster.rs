@@ -16,7 +16,7 @@ use cablewatch::{
 };
 
 use crate::{
-    config::{Config, GroupSettings},
+    config::{self, Config, GroupSettings},
     inventory::{Attributes, Device, Inventory},
     profile::{Access, Object, Profile},
 };
@@ -44,7 +44,7 @@ pub struct Class {
     pub paused: bool,
 }
 
-/// A hash of an address and a community, since one address may serve several agents by community.
+/// A hash of an address and a community or context, since one address may serve several agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentHash(u64);
 
@@ -103,7 +103,7 @@ impl Roster {
 
     /// Which agent the device at this position is, whatever its id.
     pub fn agent(&self, position: usize) -> AgentHash {
-        let agent = (&self.devices()[position].address, &self.class(position).target.community);
+        let agent = (&self.devices()[position].address, self.class(position).target.agent());
         AgentHash(BuildHasherDefault::<DefaultHasher>::default().hash_one(agent))
     }
 
@@ -190,8 +190,13 @@ impl<'a> Joiner<'a> {
             None => &self.default_target,
         }
         .clone();
-        target.community = attributes.community.clone().unwrap_or(target.community);
-        target.version = attributes.version.map_or(Ok(target.version), TryFrom::try_from)?;
+        match (attributes.community.clone(), &attributes.credentials) {
+            (Some(community), None) => config::use_community(&mut target, community),
+            // A named user is given up only for a row's own version.
+            (Some(community), Some(_)) => target.community = community,
+            (None, _) => {}
+        }
+        attributes.version.map_or(Ok(()), |it| config::use_version(&mut target, it))?;
         let group = attributes.group.as_deref().map(|name| self.groups[name]);
         let profile = match self.profile_positions.get(&attributes.profile) {
             Some(&position) => position,

@@ -4,7 +4,7 @@ use std::{env, net::IpAddr, num::NonZeroU32, path::PathBuf};
 
 use anyhow::Result;
 
-use super::{Config, GroupSettings, Secret};
+use super::{Config, GroupSettings, Secret, UserFlags};
 use crate::{inventory::SnmpVersion, units::Span};
 
 const COMMUNITY_VARIABLE: &str = "CABLEWATCH_COMMUNITY";
@@ -45,7 +45,7 @@ pub struct FleetFlags {
     #[arg(long, value_name = "FILE", conflicts_with = "community", help_heading = "SNMP")]
     pub community_file: Option<PathBuf>,
     /// [default: 2c]
-    #[arg(long, value_name = "1|2c", help_heading = "SNMP")]
+    #[arg(long, short = 'v', value_name = "1|2c|3", help_heading = "SNMP")]
     pub snmp_version: Option<SnmpVersion>,
     /// How long to wait for a reply; each retry waits half as long again [default: 2s]
     #[arg(long, value_name = "DURATION", help_heading = "SNMP")]
@@ -65,6 +65,8 @@ pub struct FleetFlags {
     /// Accept a reply from another address than was asked
     #[arg(long, help_heading = "SNMP")]
     pub any_reply_address: bool,
+    #[command(flatten)]
+    pub user: UserFlags,
 
     /// The most devices polled at once; as many again may be retrying [default: 5000]
     #[arg(long, value_name = "DEVICES", help_heading = "Restraint")]
@@ -91,10 +93,13 @@ impl FleetFlags {
         if self.community.is_some() || self.community_file.is_some() {
             (snmp.community, snmp.community_file, snmp.community_env) =
                 (self.community, self.community_file, None);
+            snmp.version =
+                snmp.version.filter(|&it| it != SnmpVersion::V3).or(Some(SnmpVersion::V2c));
         } else if env::var_os(COMMUNITY_VARIABLE).is_some_and(|value| !value.is_empty()) {
             (snmp.community, snmp.community_file) = (None, None);
             snmp.community_env = Some(COMMUNITY_VARIABLE.into());
         }
+        self.user.apply(snmp);
         snmp.version = self.snmp_version.or(snmp.version);
         snmp.timeout = self.timeout.or(snmp.timeout);
         snmp.retries = self.retries.or(snmp.retries);

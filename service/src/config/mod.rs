@@ -1,10 +1,12 @@
 //! The configuration file, and the flags that override it.
 
+mod credentials;
 mod db;
 mod flags;
 mod secret;
 mod sim;
 mod snmp;
+mod user_flags;
 
 use std::{
     collections::BTreeMap,
@@ -12,12 +14,14 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+pub use credentials::{Credentials, Protection, use_community, use_version};
 pub use db::DbFlag;
 pub use flags::{ConfigFlag, FleetFlags};
 pub use secret::Secret;
 use serde::Deserialize;
 pub use sim::SimSettings;
-pub use snmp::{Credentials, GroupSettings, SnmpSettings};
+pub use snmp::{GroupSettings, SnmpSettings};
+pub use user_flags::UserFlags;
 
 use crate::{
     admin, discovery, output::Format, profile::Profile, show, store, text_file, traps, watch,
@@ -81,19 +85,25 @@ impl Config {
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let profile = self.profile.as_mut().filter(|profile| Profile::is_file(profile));
-        let secrets = self.credentials.values_mut().map(|set| &mut set.community_file);
-        [&mut self.inventory, &mut self.snmp.community_file, &mut self.sim.recording]
+        let secrets = self.credentials.values_mut().flat_map(|set| {
+            [&mut set.community_file, &mut set.auth.password_file, &mut set.privacy.password_file]
+        });
+        let SnmpSettings { community_file, auth, privacy, .. } = &mut self.snmp;
+        [&mut self.inventory, &mut self.sim.recording, &mut self.show.api_keys_file]
             .into_iter()
-            .chain([&mut self.show.api_keys_file])
+            .chain([community_file, &mut auth.password_file, &mut privacy.password_file])
             .chain(secrets)
             .flatten()
             .chain(profile)
             .chain(self.store.paths())
     }
 
-    /// The files that hold communities.
+    /// The files that hold communities and passwords.
     pub fn secret_files(&self) -> impl Iterator<Item = &PathBuf> {
-        let sets = self.credentials.values().map(|set| &set.community_file);
-        sets.chain([&self.snmp.community_file]).flatten()
+        let sets = self.credentials.values().flat_map(|set| {
+            [&set.community_file, &set.auth.password_file, &set.privacy.password_file]
+        });
+        let SnmpSettings { community_file, auth, privacy, .. } = &self.snmp;
+        sets.chain([community_file, &auth.password_file, &privacy.password_file]).flatten()
     }
 }

@@ -1,4 +1,4 @@
-//! Communities, which no message ever repeats.
+//! Communities and passwords, which no message ever repeats.
 
 use std::{convert::Infallible, env, os::unix::ffi::OsStrExt, path::Path, str::FromStr};
 
@@ -8,39 +8,57 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::text_file;
 
-/// RFC 3584 puts no limit on a community, but agents do, and none above this.
+/// The RFCs put no limit on a community or a password, but agents do, and none above this.
 const LONGEST: usize = 255;
 
-/// A community as the user wrote it.
+/// A community or a password as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Secret(Community);
 
-impl Secret {
-    /// The community from whichever one of its three sources is given.
-    pub(super) fn resolve(
-        given: Option<&Self>,
-        file: Option<&Path>,
-        variable: Option<&str>,
-    ) -> Result<Option<Community>> {
-        let community = match (given, file, variable) {
+/// The three places where a secret may be: the keys `KEY`, `KEY_file` and `KEY_env`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sources<'a> {
+    pub key: &'a str,
+    pub given: Option<&'a Secret>,
+    pub file: Option<&'a Path>,
+    pub variable: Option<&'a str>,
+}
+
+impl Sources<'_> {
+    /// The secret from whichever one is given.
+    pub fn read(self) -> Result<Option<Secret>> {
+        let key = self.key;
+        let secret = match (self.given, self.file, self.variable) {
             (None, None, None) => return Ok(None),
-            (Some(Self(community)), None, None) => community.clone(),
+            (Some(secret), None, None) => secret.clone(),
             (None, Some(file), None) => {
                 let text = text_file::read(file)?;
                 let line = text.trim_end_matches(['\r', '\n']);
                 let is_one_line = !line.is_empty() && !line.contains(['\r', '\n']);
-                ensure!(is_one_line, "{}: expected one line, the community", file.display());
-                Community::new(line)
+                ensure!(is_one_line, "{}: expected one line, the {key}", file.display());
+                Secret(Community::new(line))
             }
             (None, None, Some(variable)) => {
                 let value = env::var_os(variable)
-                    .context("the variable that community_env names is not set")?;
-                Community::new(value.as_bytes())
+                    .with_context(|| format!("the variable that {key}_env names is not set"))?;
+                Secret(Community::new(value.as_bytes()))
             }
-            _ => bail!("give only one of community, community_file and community_env"),
+            _ => bail!("give only one of {key}, {key}_file and {key}_env"),
         };
-        ensure!(community.expose().len() <= LONGEST, "a community has at most {LONGEST} bytes");
-        Ok(Some(community))
+        ensure!(secret.expose().len() <= LONGEST, "the {key} has at most {LONGEST} bytes");
+        Ok(Some(secret))
+    }
+}
+
+impl Secret {
+    pub fn expose(&self) -> &[u8] {
+        self.0.expose()
+    }
+}
+
+impl From<Secret> for Community {
+    fn from(secret: Secret) -> Self {
+        secret.0
     }
 }
 
@@ -56,7 +74,7 @@ impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // The usual error for a wrong type would quote the value.
         let text = String::deserialize(deserializer)
-            .map_err(|_| D::Error::custom("put the community in quotes"))?;
+            .map_err(|_| D::Error::custom("put a community or a password in quotes"))?;
         Ok(Self(Community::new(text)))
     }
 }

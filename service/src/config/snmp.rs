@@ -4,12 +4,12 @@ use std::{net::IpAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 use cablewatch::{
-    Target, Version,
     poll::{self, Limits},
+    snmp::usm::{AuthProtocol, Level, PrivProtocol},
 };
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::Deserialize;
 
-use super::Secret;
+use super::{Credentials, Protection, Secret};
 use crate::{
     inventory::SnmpVersion,
     units::{Size, Span},
@@ -23,6 +23,12 @@ pub struct SnmpSettings {
     pub community_file: Option<PathBuf>,
     pub community_env: Option<String>,
     pub version: Option<SnmpVersion>,
+    pub user: Option<String>,
+    #[serde(deserialize_with = "super::credentials::by_name")]
+    pub level: Option<Level>,
+    pub auth: Protection<AuthProtocol>,
+    pub privacy: Protection<PrivProtocol>,
+    pub context: Option<String>,
     pub small_request_ids: Option<bool>,
     pub any_reply_address: Option<bool>,
     pub timeout: Option<Span>,
@@ -45,6 +51,11 @@ impl SnmpSettings {
             community_file: self.community_file.clone(),
             community_env: self.community_env.clone(),
             version: self.version,
+            user: self.user.clone(),
+            level: self.level,
+            auth: self.auth.clone(),
+            privacy: self.privacy.clone(),
+            context: self.context.clone(),
             small_request_ids: self.small_request_ids,
             any_reply_address: self.any_reply_address,
         }
@@ -82,54 +93,6 @@ impl SnmpSettings {
             "the timeout and the deadline are at least 1ms"
         );
         Ok(config)
-    }
-}
-
-/// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as [credentials.NAME]")]
-pub struct Credentials {
-    pub community: Option<Secret>,
-    pub community_file: Option<PathBuf>,
-    /// The name of an environment variable.
-    pub community_env: Option<String>,
-    pub version: Option<SnmpVersion>,
-    pub small_request_ids: Option<bool>,
-    pub any_reply_address: Option<bool>,
-}
-
-impl Credentials {
-    /// `target` with these settings over its own.
-    pub fn over(&self, mut target: Target) -> Result<Target> {
-        let (file, variable) = (self.community_file.as_deref(), self.community_env.as_deref());
-        target.community =
-            Secret::resolve(self.community.as_ref(), file, variable)?.unwrap_or(target.community);
-        target.version = self.version.map_or(Ok(target.version), Version::try_from)?;
-        target.small_request_ids = self.small_request_ids.unwrap_or(target.small_request_ids);
-        target.any_reply_address = self.any_reply_address.unwrap_or(target.any_reply_address);
-        Ok(target)
-    }
-}
-
-impl TryFrom<SnmpVersion> for Version {
-    type Error = anyhow::Error;
-
-    fn try_from(version: SnmpVersion) -> Result<Self> {
-        match version {
-            SnmpVersion::V1 => Ok(Self::V1),
-            SnmpVersion::V2c => Ok(Self::V2c),
-            SnmpVersion::V3 => bail!("SNMPv3 is not supported; use version 1 or 2c"),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for SnmpVersion {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text.parse(),
-            other => other.to_string().parse(),
-        }
-        .map_err(D::Error::custom)
     }
 }
 

@@ -9,3 +9,4 @@ mod settings;
 #[path = "../../../tests/interop/snmpd.rs"]
 mod snmpd;
 mod support;
+mod users;

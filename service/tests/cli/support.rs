@@ -36,7 +36,10 @@ impl Folder {
     /// Any program, to be run here without the user's own settings.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.0).env_remove("CABLEWATCH_COMMUNITY").stdin(Stdio::null());
+        command.current_dir(&self.0).stdin(Stdio::null());
+        for secret in ["COMMUNITY", "AUTH_PASSWORD", "PRIVACY_PASSWORD"] {
+            command.env_remove(format!("CABLEWATCH_{secret}"));
+        }
         command
     }
 

@@ -12,4 +12,5 @@ mod polling;
 mod process;
 mod reload;
 mod restraint;
+mod users;
 mod world;
