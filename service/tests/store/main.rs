@@ -1,6 +1,7 @@
 //! The store, through its writer and its reader.
 
 mod back_ends;
+mod events;
 mod failures;
 mod files;
 mod fixture;

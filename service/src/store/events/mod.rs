@@ -1,1 +1,171 @@
 //! Traps and informs, as stored.
+//!
+//! They form a log, and an event's id is its position there in bytes. One counter therefore gives
+//! ids that rise in commit order among all watchers, and a size cap that needs no sum.
+
+mod event;
+mod names;
+
+pub use event::{Event, EventId, NewEvent};
+pub use names::trap_named;
+
+use std::time::Duration;
+
+use cablewatch::OidBuf;
+
+use super::{Link, Row, Rows, StoreError, Stretch, Timestamp, ToSql};
+use crate::{device_id::DeviceId, inventory::SnmpVersion, units::Size};
+
+const COLUMNS: &str =
+    "id, at, device, sender, version, inform, authenticated, trap, uptime, varbinds";
+/// A page ends early once its values pass this size.
+const PAGE_BYTES: usize = 16 << 20;
+/// The most bytes for one [`append`], if an [`expire`] after each is to keep up with it.
+pub const BATCH_BYTES: u64 = 256 << 10;
+/// The most rows that one statement deletes. Even the smallest add up to more than a batch.
+const EXPIRY_ROWS: u32 = 2500;
+
+/// Which events to read. The default is all.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub device: Option<DeviceId>,
+    pub trap: Option<OidBuf>,
+    /// The first and the last time of arrival.
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    /// The last event of the page before.
+    pub before: Option<EventId>,
+}
+
+/// How long events are kept, and how much room they may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    pub keep: Duration,
+    pub max_size: Size,
+}
+
+/// Up to `limit` events that match, newest first.
+pub fn read(link: &mut Link, filter: &Filter, limit: usize) -> Result<Stretch<Event>, StoreError> {
+    fn given<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
+        value.as_ref().map(|value| value as _)
+    }
+    let device = filter.device.as_ref().map(DeviceId::to_string);
+    let trap = filter.trap.as_ref().map(OidBuf::to_string);
+    let before = filter.before.map(|EventId(id)| id);
+    let conditions = [
+        ("device =", given(&device)),
+        ("trap =", given(&trap)),
+        ("at >=", given(&filter.from)),
+        ("at <=", given(&filter.to)),
+        ("id <", given(&before)),
+    ];
+    let most = i64::try_from(limit).unwrap_or(i64::MAX).saturating_add(1);
+    let mut sql = format!("SELECT {COLUMNS} FROM event WHERE true");
+    let mut values: Vec<&dyn ToSql> = vec![&most];
+    for (condition, value) in conditions {
+        if let Some(value) = value {
+            values.push(value);
+            sql += &format!(" AND {condition} ${}", values.len());
+        }
+    }
+    sql += " ORDER BY id DESC LIMIT $1";
+
+    let (mut page, mut bytes) = (Stretch { rows: Vec::new(), has_more: false }, 0);
+    link.each(&sql, &values, |row| {
+        if page.rows.len() == limit || bytes >= PAGE_BYTES {
+            page.has_more = true;
+        } else {
+            let event = event(row)?;
+            bytes += event.varbinds.as_bytes().len();
+            page.rows.push(event);
+        }
+        Ok(())
+    })?;
+    Ok(page)
+}
+
+fn event(row: &Row<'_>) -> Result<Event, StoreError> {
+    let id = EventId(row.get(0)?);
+    let damaged = |what| StoreError::Damaged(format!("event {id} has an unreadable {what}"));
+    Ok(Event {
+        id,
+        at: row.get(1)?,
+        device: row.get(2)?,
+        sender: row.get::<&str>(3)?.parse().map_err(|_| damaged("sender"))?,
+        version: match row.get::<u8>(4)? {
+            1 => SnmpVersion::V1,
+            2 => SnmpVersion::V2c,
+            3 => SnmpVersion::V3,
+            _ => return Err(damaged("version")),
+        },
+        is_inform: row.get(5)?,
+        is_authenticated: row.get(6)?,
+        trap: row.get::<&str>(7)?.parse().map_err(|_| damaged("trap"))?,
+        uptime: row.get(8)?,
+        varbinds: event::Varbinds::from_bytes(row.get(9)?).ok_or_else(|| damaged("value"))?,
+    })
+}
+
+/// Stores all of them or none. If there is an inform among them, they are on the disk on return.
+pub fn append(link: &mut Link, events: &[NewEvent]) -> Result<(), StoreError> {
+    if events.is_empty() {
+        return Ok(());
+    }
+    if !link.is_postgres() {
+        let has_inform = events.iter().any(|event| event.is_inform);
+        let level = if has_inform { "full" } else { "normal" };
+        link.execute(&format!("PRAGMA synchronous = {level}"), &[])?;
+    }
+    let added: u64 = events.iter().map(NewEvent::size).sum();
+    link.transaction(|link| {
+        // The row stays locked until the commit, so no smaller id can appear later.
+        let end = link.one(
+            "INSERT INTO event_log (id, bytes) VALUES (1, $1)
+             ON CONFLICT (id) DO UPDATE SET bytes = event_log.bytes + excluded.bytes
+             RETURNING bytes",
+            &[&added],
+            |row| row.get::<u64>(0),
+        )?;
+        let start = end.checked_sub(added);
+        let mut id = 1 + start.ok_or_else(|| StoreError::Damaged("event_log is wrong".into()))?;
+        let mut rows = Rows::default();
+        for event in events {
+            let version: u8 = match event.version {
+                SnmpVersion::V1 => 1,
+                SnmpVersion::V2c => 2,
+                SnmpVersion::V3 => 3,
+            };
+            rows.push(&[
+                &id,
+                &event.at,
+                &event.device.as_ref().map(DeviceId::to_string),
+                &event.sender.to_string(),
+                &version,
+                &event.is_inform,
+                &event.is_authenticated,
+                &event.trap.to_string(),
+                &event.uptime,
+                &event.varbinds.as_bytes(),
+            ]);
+            id += event.size();
+        }
+        link.insert("event", COLUMNS, &rows, "").map(drop)
+    })
+}
+
+/// Deletes some of the events that are too old or beyond the cap, oldest first, and returns how many.
+/// None are left once it returns 0.
+pub fn expire(link: &mut Link, retention: Retention, now: Timestamp) -> Result<u64, StoreError> {
+    let max_size = i64::try_from(retention.max_size.0).unwrap_or(i64::MAX);
+    let over_size = link.execute(
+        "DELETE FROM event WHERE id IN (
+             SELECT id FROM event WHERE id <= (SELECT bytes - $1 FROM event_log)
+             ORDER BY id LIMIT $2)",
+        &[&max_size, &EXPIRY_ROWS],
+    )?;
+    let over_age = link.execute(
+        "DELETE FROM event WHERE id IN (SELECT id FROM event WHERE at < $1 ORDER BY at LIMIT $2)",
+        &[&(now - retention.keep), &EXPIRY_ROWS],
+    )?;
+    Ok(over_size + over_age)
+}
