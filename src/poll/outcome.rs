@@ -43,6 +43,7 @@ impl<T> Outcome<T> {
     pub fn status(&self) -> Status {
         let Some(failure) = &self.failure else { return Status::Ok };
         match failure {
+            Failure::Abandoned => Status::Skipped,
             _ if self.snapshot.as_snapshot().runs().any(|run| !run.is_empty()) => Status::Partial,
             Failure::RepeatedName { .. } => Status::Partial,
             Failure::Timeout { .. } | Failure::Deadline | Failure::OtherAddress(_) => {
@@ -70,7 +71,7 @@ pub enum Status {
     Malformed,
     /// The device refused, or the request could not be sent.
     Error,
-    /// Nothing was sent, because the job's `start_by` passed first.
+    /// It says nothing of the device: the job's `start_by` passed first, or the caller abandoned it.
     Skipped,
 }
 
@@ -149,4 +150,7 @@ pub enum Failure {
     /// The job's `start_by` passed while the caps held it back.
     #[error("skipped, because it could not start in time")]
     Skipped,
+    /// The caller ended it, with `abandon` or `send_until`.
+    #[error("abandoned")]
+    Abandoned,
 }

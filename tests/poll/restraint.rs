@@ -236,3 +236,31 @@ fn an_excused_stall_does_not_cut_the_wait_for_a_reply_short() {
     network.engine.excuse(seconds(1.0));
     assert_eq!(network.run([])[0].1.status(), Status::Ok);
 }
+
+#[test]
+fn nothing_is_sent_once_the_right_to_send_has_run_out() {
+    let mut network = Network::new(Agent::modem(), faithful);
+    network.engine.send_until(Some(network.start + ROUND_TRIP));
+    let outcomes = network.run(fleet(5, workload()));
+    assert_eq!((network.requests.len(), outcomes.len()), (5, 5));
+    assert!(outcomes.iter().all(|(_, outcome)| outcome.status() == Status::Skipped));
+    network.engine.send_until(None);
+    assert_eq!(network.poll(&workload()).status(), Status::Ok);
+}
+
+#[test]
+fn abandoned_polls_send_nothing_more_and_the_others_go_on() {
+    let mut network = Network::new(Agent::modem(), faithful);
+    // Each device has one poll under way, and one in line behind it.
+    for job in fleet(2, workload()).chain(fleet(2, workload())) {
+        network.engine.submit(job);
+    }
+    network.transmit();
+    network.engine.abandon(|&device| device == 0);
+    let outcomes = network.run([]);
+    assert_eq!(outcomes.len(), 4);
+    for (_, outcome) in outcomes {
+        assert_eq!(outcome.status(), [Status::Skipped, Status::Ok][outcome.tag as usize]);
+    }
+    assert_eq!(network.requests.iter().filter(|request| request.device == 0).count(), 1);
+}

@@ -91,6 +91,17 @@ impl<T> Poller<T> {
         self.engine.set_group_limits(group, limits);
     }
 
+    /// See [`Engine::send_until`]. The clock is read for each batch, so a process that is stopped
+    /// and later continued sends only the batch that it was gathering.
+    pub fn send_until(&mut self, time: Option<Instant>) {
+        self.engine.send_until(time);
+    }
+
+    /// See [`Engine::abandon`].
+    pub fn abandon(&mut self, matches: impl FnMut(&T) -> bool) {
+        self.engine.abandon(matches);
+    }
+
     /// The totals so far. This costs a system call for each socket.
     pub fn stats(&self) -> Stats {
         let mut stats = self.engine.stats().clone();

@@ -82,6 +82,7 @@ pub struct Engine<T> {
     parked: usize,
     large_bytes: usize,
     excused: Duration,
+    send_until: Option<Instant>,
     request: Box<[u8]>,
     /// The last reply that was decrypted.
     #[cfg(feature = "v3")]
@@ -105,6 +106,8 @@ struct Poll<T> {
     place: Option<(Budget, Lane)>,
     /// Whether it awaits a reply, rather than its turn to send.
     listening: bool,
+    /// Whether it ends instead of sending again.
+    abandoned: bool,
 }
 
 impl<T> Engine<T> {
@@ -122,6 +125,7 @@ impl<T> Engine<T> {
             parked: 0,
             large_bytes: 0,
             excused: Duration::ZERO,
+            send_until: None,
             request: vec![0; LARGEST_REQUEST].into(),
             #[cfg(feature = "v3")]
             plaintext: Vec::new(),
@@ -133,6 +137,18 @@ impl<T> Engine<T> {
     /// Sets one group's caps. Polls in flight go on.
     pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
         self.admission.set_limits(group, limits);
+    }
+
+    /// From this time on, a poll that has a request to send ends as [`Failure::Abandoned`] instead.
+    /// It is for a caller whose right to poll runs out unless it is renewed.
+    pub fn send_until(&mut self, time: Option<Instant>) {
+        self.send_until = time;
+    }
+
+    /// Sends nothing more for the jobs whose tags match. One that needs no further request ends as
+    /// usual, and the others as [`Failure::Abandoned`].
+    pub fn abandon(&mut self, mut matches: impl FnMut(&T) -> bool) {
+        self.polls.iter_mut().for_each(|poll| poll.abandoned |= matches(&poll.job.tag));
     }
 
     /// Whether another job could start. Submitting only while this holds keeps memory bounded.
@@ -157,6 +173,7 @@ impl<T> Engine<T> {
             session: None,
             place: None,
             listening: false,
+            abandoned: false,
         };
         let slot = self.polls.insert(poll);
         self.unstarted += 1;
@@ -196,11 +213,14 @@ impl<T> Engine<T> {
         slot: SlotIndex,
         queue: Queue,
     ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
-        let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
+        let Poll { job, session, place, listening, abandoned, .. } = &mut self.polls[slot];
         if let Some(budget) = queue.budget() {
             *place = Some((budget, self.lanes.take(job.target.address)));
         }
         self.parked -= usize::from(queue == Queue::Retry);
+        if *abandoned || self.send_until.is_some_and(|until| now >= until) {
+            return Err(Some(Failure::Abandoned));
+        }
         if session.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
             return Err(Some(Failure::Skipped));
         }

@@ -72,6 +72,10 @@ impl<P> Slots<P> {
         self.slots[ticket.slot.0 as usize].generation == ticket.generation
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut P> {
+        self.slots.iter_mut().filter_map(|slot| slot.poll.as_mut())
+    }
+
     /// Replaces the slot's timer.
     #[inline]
     pub(super) fn set_timer(&mut self, index: SlotIndex, due: Instant) {
