@@ -6,10 +6,10 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result};
-use cablewatch::sim::Simulator;
+use anyhow::{Context, Result, ensure};
+use cablewatch::{Target, User, Version, sim::Simulator};
 
-use crate::config::{ConfigFlag, SimSettings};
+use crate::config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -17,10 +17,13 @@ pub(super) struct Flags {
     settings: SimSettings,
     #[command(flatten)]
     config: ConfigFlag,
+    #[command(flatten)]
+    user: UserFlags,
 }
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
-    let config = flags.settings.or(flags.config.read()?.sim).simulator()?;
+    let mut config = flags.settings.or(flags.config.read()?.sim).simulator()?;
+    config.user = user(flags.user)?;
     super::on_one_thread(async {
         let simulator = Simulator::start(config).context("cannot start the simulator")?;
         write_inventory(&simulator, super::raw_stdout()?)?;
@@ -37,19 +40,28 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     })
 }
 
+fn user(flags: UserFlags) -> Result<Option<User>> {
+    ensure!(flags.context.is_none(), "the simulated devices have only the default context");
+    let mut settings = SnmpSettings::default();
+    flags.apply(&mut settings);
+    Ok(settings.credentials().over(Target::new(([127, 0, 0, 1], 0).into(), ""))?.user)
+}
+
 /// Device 7 is called `cm-7`, like its sysName.
-fn write_inventory(simulator: &Simulator, sink: impl Write) -> io::Result<()> {
+fn write_inventory(simulator: &Simulator, sink: impl Write) -> Result<()> {
+    let last = simulator.device(simulator.devices().len() as u32 - 1).target();
+    let is_v3 = last.version == Version::V3;
+    // An inventory has no column for the context, which is all that would tell them apart.
+    ensure!(
+        last.user.is_none_or(|user| user.context().is_empty()),
+        "SNMPv3 needs an address for each device, which takes Linux and IPv4"
+    );
     let mut sink = io::BufWriter::new(sink);
-    writeln!(sink, "id,address,community")?;
+    writeln!(sink, "id,address,{}", if is_v3 { "version" } else { "community" })?;
     for device in simulator.devices() {
         let community = device.community();
-        writeln!(
-            sink,
-            "cm-{},{},{}",
-            device.number(),
-            device.address(),
-            community.expose().escape_ascii()
-        )?;
+        let cell = if is_v3 { b"3" } else { community.expose() };
+        writeln!(sink, "cm-{},{},{}", device.number(), device.address(), cell.escape_ascii())?;
     }
-    sink.flush()
+    Ok(sink.flush()?)
 }

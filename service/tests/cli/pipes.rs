@@ -37,6 +37,17 @@ fn sim_pipes_its_inventory_into_poll() {
 }
 
 #[test]
+fn sim_with_a_user_is_polled_in_v3_and_only_so() {
+    let (folder, user) = (Folder::new(), "-u noc -a SHA-256 -A auth-secret -x AES -X priv-secret");
+    let mut sim = Running::start(&mut folder.command(&format!("sim --devices 5 {user}")));
+    folder.write("fleet.csv", sim.read_output());
+    let poll = format!("poll --inventory fleet.csv {POLL_NAMES} --timeout 20s");
+    assert_each_gave_its_name(folder.run(&format!("{poll} {user}")), 5);
+    folder.run(&poll).refuses("SNMPv3 needs a user");
+    folder.run(&format!("sim --ipv6 {user}")).refuses("an address for each device");
+}
+
+#[test]
 fn an_inventory_file_larger_than_64_kib_is_read_whole() {
     let fleet = agents::modems(4000);
     let inventory = agents::inventory(&fleet);
