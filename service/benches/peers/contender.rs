@@ -178,17 +178,16 @@ impl Child {
     /// Prints how many devices were read in full.
     pub fn run(self) -> Result<()> {
         let (devices, timeout) = (workload::devices(&self.inventory)?, self.timeout.into());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let complete = tokio::task::LocalSet::new().block_on(&runtime, async {
+        let complete = workload::on_one_thread(async {
             match self.contender {
                 #[cfg(target_os = "linux")]
                 Contender::Floor => crate::floor::poll_all(&devices, timeout, self.check),
                 Contender::Snmp2 | Contender::Snmp2Packed => {
                     let peer = Snmp2::new(self.contender == Contender::Snmp2Packed)?;
-                    workload::poll_all(peer, devices, timeout).await
+                    workload::poll_all(peer.into(), devices, timeout).await
                 }
                 Contender::AsyncSnmp => {
-                    workload::poll_all(AsyncSnmp::new().await?, devices, timeout).await
+                    workload::poll_all(AsyncSnmp::new().await?.into(), devices, timeout).await
                 }
                 other => anyhow::bail!("{} does not run here", other.label()),
             }

@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo bench --bench peers                            # 20,000 modems, lossless and then lossy
 //! cargo bench --bench peers -- --scale                 # cablewatch on 100,000 and 1,000,000
+//! cargo bench --bench peers -- --v3                    # SNMPv3 in steady state
 //! cargo bench --bench peers -- --devices 200 --quick   # only shows that it works
 //! ```
 //!
@@ -12,9 +13,11 @@ mod contender;
 #[cfg(target_os = "linux")]
 mod floor;
 mod results;
+mod steady;
 #[path = "../support/mod.rs"]
 mod support;
 mod with_async_snmp;
+mod with_cablewatch;
 mod with_snmp2;
 mod workload;
 
@@ -38,7 +41,7 @@ struct Flags {
     /// How many modems [default: 20000, or 1000000 with --scale]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(10..))]
     devices: Option<u32>,
-    /// How often to run each row without loss [default: 5, or 3 with --scale]
+    /// How often to run each row without loss [default: 5, or 3 with --scale or --v3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     runs: Option<u32>,
     /// One run of each row, and short timeouts under loss
@@ -47,6 +50,9 @@ struct Flags {
     /// Compare cablewatch on the whole fleet and on a tenth of it
     #[arg(long)]
     scale: bool,
+    /// Compare SNMPv3 in steady state with async-snmp's, and with v2c
+    #[arg(long, conflicts_with_all = ["scale", "lossless", "only"])]
+    v3: bool,
     /// Leave out the scenario with delay, loss and dead devices
     #[arg(long, conflicts_with = "scale")]
     lossless: bool,
@@ -64,16 +70,25 @@ struct Flags {
 enum Role {
     #[command(hide = true)]
     Child(contender::Child),
+    #[command(hide = true)]
+    Steady(steady::Child),
 }
 
 fn main() -> Result<()> {
     support::process::launch_if_asked()?;
     let flags = Flags::parse();
-    if let Some(Role::Child(child)) = flags.role {
-        return child.run();
+    match flags.role {
+        Some(Role::Child(child)) => return child.run(),
+        Some(Role::Steady(child)) => return child.run(),
+        None => {}
     }
     if cfg!(debug_assertions) {
         println!("This build is not optimised, so its figures mean nothing.\n");
+    }
+    if flags.v3 {
+        let runs = flags.runs.unwrap_or(if flags.quick { 1 } else { 3 });
+        println!("\n{}", steady::compare(flags.devices.unwrap_or(20_000), runs)?);
+        return Ok(());
     }
     let targets = if flags.scale { scale(&flags) } else { compare(&flags) }?;
     println!("{LEGEND}\n\n{targets}");

@@ -53,6 +53,7 @@ pub fn repetitions(column: usize) -> u32 {
 pub struct Device {
     pub name: &'static str,
     pub address: SocketAddr,
+    /// Means nothing if the simulator speaks v3.
     pub community: &'static str,
 }
 
@@ -80,8 +81,14 @@ pub struct Reading {
     pub has_own_name: bool,
 }
 
+/// Runs a contender.
+pub fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, work)
+}
+
 /// Polls every device from [`IN_FLIGHT`] tasks on a `LocalSet`, and returns how many were read in full.
-pub async fn poll_all(peer: impl Peer, devices: Vec<Device>, timeout: Duration) -> Result<u32> {
+pub async fn poll_all(peer: Rc<impl Peer>, devices: Vec<Device>, timeout: Duration) -> Result<u32> {
     let workers = devices.len().min(IN_FLIGHT);
     let shared = Rc::new((peer, RefCell::new(devices.into_iter())));
     let mut tasks = JoinSet::new();

@@ -52,9 +52,15 @@ pub struct Served {
 impl Simulator {
     /// Returns once the devices answer.
     pub fn start(fleet: Fleet) -> Result<Self> {
+        Self::start_with(fleet, &[])
+    }
+
+    /// The same, with more flags for `cablewatch sim`.
+    pub fn start_with(fleet: Fleet, flags: &[&str]) -> Result<Self> {
         let inventory = NamedTempFile::new()?;
         let child = process::pinned(CABLEWATCH, Core::Simulator)?
             .arg("sim")
+            .args(flags)
             .arg(format!("--devices={}", fleet.devices))
             .arg(format!("--delay={}ms", fleet.delay.as_millis()))
             .arg(format!("--loss={}", fleet.loss_percent))
