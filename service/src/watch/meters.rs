@@ -14,7 +14,7 @@ use crate::store::Status;
 /// Lateness is the same for devices that are due together, so a sample says as much as all of them.
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const WARN_EVERY: Duration = Duration::from_secs(10);
-const SKIPS: [&str; 5] = ["late", "busy", "backed_off", "paused", "held"];
+const SKIPS: [&str; 6] = ["late", "busy", "backed_off", "paused", "held", "abandoned"];
 
 type Total = (&'static str, &'static str, fn(&Stats) -> u64);
 
@@ -72,7 +72,7 @@ impl Meters {
         describe_gauge!("cablewatch_devices", "Devices in the inventory.");
         describe_gauge!(
             "cablewatch_devices_stale",
-            "Devices that this watcher has not read in full within max_age."
+            "Devices of this watcher that it has not read in full within max_age."
         );
         describe_gauge!(
             "cablewatch_devices_backed_off",

@@ -1,6 +1,7 @@
 //! Polls a fleet on a fixed schedule, and hands the results to the store.
 
 mod clock;
+mod cluster;
 mod fleet;
 mod handover;
 mod hosts;
@@ -8,11 +9,13 @@ mod meters;
 mod plans;
 mod reload;
 mod schedule;
+mod share;
 #[cfg(test)]
 mod tests;
 mod timing;
 mod watcher;
 
+pub use clock::WallClock;
 pub use fleet::Fleet;
 pub use plans::stride;
 pub use reload::Reloader;

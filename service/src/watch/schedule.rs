@@ -6,6 +6,7 @@
 use std::{
     collections::HashMap,
     net::SocketAddr,
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
@@ -19,8 +20,13 @@ use super::{
     Fleet, Timing,
     clock::{Clock, place_in},
     plans::{Periods, Plans},
+    share::{Right, Share},
 };
-use crate::{profile::Profile, roster::AgentHash, store::Key};
+use crate::{
+    profile::Profile,
+    roster::AgentHash,
+    store::{Key, Partition, Partitions, Timestamp, Token},
+};
 
 /// The cycles from a poll to the next, by how many in a row found the device silent.
 const BACK_OFF: [u32; 6] = [1, 1, 2, 4, 8, 10];
@@ -60,6 +66,7 @@ impl Due<'_> {
 #[derive(Clone, Debug)]
 pub(super) struct Ticket {
     pub(super) key: Key,
+    pub(super) token: Token,
     pub(super) moment: Instant,
     pub(super) profile: Arc<Profile>,
     cycle: u32,
@@ -76,6 +83,8 @@ pub(super) enum Skip {
     Paused,
     /// An earlier watcher, or the same agent under another id, may have polled it just now.
     Held,
+    /// Its partition's lease ended before the poll did.
+    Abandoned,
 }
 
 /// What is kept about each device.
@@ -118,8 +127,9 @@ pub(super) struct Schedule {
     /// By the roster's profiles.
     plans: Vec<Plans>,
     clock: Clock,
-    /// Every moment before this has been offered.
+    /// Every moment before this has been offered. It is whole milliseconds, as a lease records it.
     offered: Duration,
+    share: Share,
     started: Instant,
     held_until: Instant,
     /// Agents that a reload took from their id, and the cycle from which another id may poll them.
@@ -133,9 +143,10 @@ impl Schedule {
         Self {
             timing: fleet.timing,
             tracks: vec![Track::new(0); fleet.keys.len()],
-            plans: plans(&fleet),
+            plans: plans(&fleet, Vec::new()),
             fleet,
-            offered: clock.time(),
+            offered: whole_milliseconds(clock.time()),
+            share: Share::whole(),
             clock,
             started: now,
             held_until: now + hold,
@@ -157,14 +168,36 @@ impl Schedule {
         self.clock.instant(time - place_in(self.timing.interval, time) + self.timing.interval)
     }
 
-    fn cycle(&self) -> u32 {
-        (self.offered.as_nanos() / self.timing.interval.as_nanos()) as u32
+    /// Whether its moments are those of any other watcher that keeps the same wall clock.
+    pub(super) fn is_in_step(&self) -> bool {
+        self.clock.skew() <= self.timing.step_tolerance()
     }
 
-    /// The next moment that has not been offered: its cycle and the device's position.
-    fn upcoming(&self) -> (u32, usize) {
-        let phase = place_in(self.timing.interval, self.offered);
-        (self.cycle(), self.fleet.keys.partition_point(|&key| self.timing.phase(key) < phase))
+    /// Offers a partition's moments from `first` on. If that has just passed, none is lost.
+    pub(super) fn take_on(&mut self, partition: Partition, token: Token, first: Timestamp) {
+        let from = self.clock.time_of(first);
+        self.share.set(partition, Some(Right { token, from }));
+        let gap = self.clock.timestamp(self.offered).since(first);
+        if from < self.offered && gap <= self.timing.longest_arrears() {
+            self.share.owe(partition, from..self.offered);
+        }
+    }
+
+    /// Offers no more of a partition's moments, and returns the first that is left for others.
+    pub(super) fn give_up(&mut self, partition: Partition) -> Timestamp {
+        let from = self.share.right(partition).unwrap_or_default().from;
+        self.share.set(partition, None);
+        self.clock.timestamp(self.offered.max(from))
+    }
+
+    fn cycle(&self, time: Duration) -> u32 {
+        (time.as_nanos() / self.timing.interval.as_nanos()) as u32
+    }
+
+    /// The first moment from `time` on: its cycle and the device's position.
+    fn upcoming(&self, time: Duration) -> (u32, usize) {
+        let phase = place_in(self.timing.interval, time);
+        (self.cycle(time), self.fleet.keys.partition_point(|&key| self.timing.phase(key) < phase))
     }
 
     /// A moment by its cycle and position. The position after the last is the next cycle's first.
@@ -176,7 +209,7 @@ impl Schedule {
     }
 
     pub(super) fn next_moment(&self) -> Option<Instant> {
-        let (cycle, position) = self.upcoming();
+        let (cycle, position) = self.upcoming(self.offered);
         self.moment(cycle, position).map(|(.., time)| self.clock.instant(time))
     }
 
@@ -188,27 +221,53 @@ impl Schedule {
         mut take: impl FnMut(Turn<'_>),
     ) {
         self.clock.advance(now, wall);
-        let until = self.clock.time();
+        let until = whole_milliseconds(self.clock.time());
+        for arrears in self.share.take_arrears(until.saturating_sub(self.offered)) {
+            self.offer(now, arrears.time, arrears.partitions, &mut take);
+        }
         // After a long freeze, two cycles of moments say all that there is to say.
         self.offered = self.offered.max(until.saturating_sub(2 * self.timing.interval));
-        let mut next = self.upcoming();
-        while let Some((cycle, position, time)) =
-            self.moment(next.0, next.1).filter(|&(.., time)| time < until)
-        {
-            take(self.turn(now, cycle, position, self.clock.instant(time)));
-            next = (cycle, position + 1);
-        }
+        self.offer(now, self.offered..until, Partitions::ALL, &mut take);
         self.offered = self.offered.max(until);
     }
 
-    fn turn(&mut self, now: Instant, cycle: u32, position: usize, moment: Instant) -> Turn<'_> {
+    fn offer(
+        &mut self,
+        now: Instant,
+        stretch: Range<Duration>,
+        partitions: Partitions,
+        take: &mut impl FnMut(Turn<'_>),
+    ) {
+        let mut next = self.upcoming(stretch.start);
+        while let Some((cycle, position, time)) =
+            self.moment(next.0, next.1).filter(|&(.., time)| time < stretch.end)
+        {
+            if partitions.contains(self.fleet.keys[position].partition())
+                && let Some(turn) = self.turn(now, cycle, position, time)
+            {
+                take(turn);
+            }
+            next = (cycle, position + 1);
+        }
+    }
+
+    /// None if the device is another watcher's.
+    fn turn(
+        &mut self,
+        now: Instant,
+        cycle: u32,
+        position: usize,
+        time: Duration,
+    ) -> Option<Turn<'_>> {
         let (key, class) = (self.fleet.keys[position], self.fleet.roster.class(position));
         let (track, plans) = (&mut self.tracks[position], &mut self.plans[class.profile]);
         track.owed.0 |= plans.due(key, cycle).0;
+        let (Right { token, from }, moment) =
+            (self.share.right(key.partition())?, self.clock.instant(time));
         let start_by = moment + self.timing.lateness_limit();
-        Turn::Skip(if class.paused {
+        Some(Turn::Skip(if class.paused {
             Skip::Paused
-        } else if moment < self.held_until {
+        } else if moment < self.held_until || time < from {
             Skip::Held
         } else if cycle < track.resume {
             if track.silences > 0 { Skip::BackedOff } else { Skip::Held }
@@ -219,10 +278,16 @@ impl Schedule {
             Skip::Late
         } else {
             track.busy = true;
-            let ticket =
-                Ticket { key, moment, profile: plans.profile.clone(), cycle, asked: track.owed };
+            let ticket = Ticket {
+                key,
+                token,
+                moment,
+                profile: plans.profile.clone(),
+                cycle,
+                asked: track.owed,
+            };
             let (plan, learned, priority) = (plans.plan(track.owed), track.learned, track.missed);
-            return Turn::Poll(Due {
+            return Some(Turn::Poll(Due {
                 fleet: &self.fleet,
                 position,
                 plan,
@@ -230,8 +295,8 @@ impl Schedule {
                 start_by,
                 priority,
                 ticket,
-            });
-        })
+            }));
+        }))
     }
 
     /// Takes back a poll that was never attempted.
@@ -274,19 +339,24 @@ impl Schedule {
         ((at - self.started).as_millis() / 100) as u32
     }
 
-    /// The devices that this watcher has not read in full within `max_age`, and those that are backing off.
+    /// Of its own devices, those that this watcher has not read in full within `max_age`, and those that are backing off.
     pub(super) fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
         let now = self.tenths(now);
-        let count =
-            |is: &dyn Fn(&Track) -> bool| self.tracks.iter().filter(|track| is(track)).count();
-        (count(&|track| track.fresh_until <= now), count(&|track| track.silences > 1))
+        let tracks = self.tracks.iter().zip(&self.fleet.keys);
+        let own = tracks.filter(|(_, key)| self.share.right(key.partition()).is_some());
+        own.fold((0, 0), |(stale, silent), (track, _)| {
+            (
+                stale + usize::from(track.fresh_until <= now),
+                silent + usize::from(track.silences > 1),
+            )
+        })
     }
 
     /// Changes to a reloaded fleet. A device that stays keeps its moments and all that is known of it.
     pub(super) fn replace(&mut self, fleet: Arc<Fleet>) {
-        let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle());
+        let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle(self.offered));
         let new = &self.fleet;
-        self.plans = plans(new);
+        self.plans = plans(new, std::mem::take(&mut self.plans));
         let same_profile: Vec<Vec<_>> = old
             .roster
             .profiles()
@@ -323,11 +393,15 @@ impl Schedule {
     }
 }
 
-fn plans(fleet: &Fleet) -> Vec<Plans> {
-    fleet
-        .roster
-        .profiles()
-        .iter()
-        .map(|profile| Plans::new(profile.clone(), fleet.timing))
-        .collect()
+/// The plans of a profile that has not changed are kept, for the sizes that they have learned.
+fn plans(fleet: &Fleet, mut known: Vec<Plans>) -> Vec<Plans> {
+    let plans = |profile: &Arc<Profile>| match known.iter().position(|it| it.profile == *profile) {
+        Some(at) => known.swap_remove(at),
+        None => Plans::new(profile.clone(), fleet.timing),
+    };
+    fleet.roster.profiles().iter().map(plans).collect()
+}
+
+fn whole_milliseconds(time: Duration) -> Duration {
+    Duration::from_millis(time.as_millis() as u64)
 }

@@ -23,7 +23,7 @@ const STEP: Duration = Duration::from_millis(50);
 const MAX_AGE: Duration = Duration::from_secs(30);
 const INTERVAL: Duration = Duration::from_secs(20);
 
-fn fleet(rows: impl IntoIterator<Item = String>, profile: &str) -> Arc<Fleet> {
+pub(super) fn fleet(rows: impl IntoIterator<Item = String>, profile: &str) -> Arc<Fleet> {
     let folder = tempfile::tempdir().unwrap();
     let [inventory, profile_file] =
         ["devices.csv", "test.toml"].map(|name| folder.path().join(name));
@@ -36,7 +36,7 @@ fn fleet(rows: impl IntoIterator<Item = String>, profile: &str) -> Arc<Fleet> {
 }
 
 /// Devices are known to the tests by their ports.
-fn rows(prefix: &str, devices: u16) -> impl Iterator<Item = String> {
+pub(super) fn rows(prefix: &str, devices: u16) -> impl Iterator<Item = String> {
     (1..=devices).map(move |port| format!("{prefix}{port},127.0.0.1:{port}\n"))
 }
 

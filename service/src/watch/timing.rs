@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::{store::Key, units::Span};
+use crate::{
+    store::{Key, cluster::LONGEST_TERM},
+    units::Span,
+};
 
 /// The least room between `interval` and either of its bounds. The schedule moves in 10 ms ticks.
 const LEAST_SLACK: Duration = Duration::from_millis(100);
@@ -72,6 +75,33 @@ impl Timing {
     /// by default is 1%.
     pub(super) fn slew_limit(self, elapsed: Duration) -> Duration {
         elapsed.mul_f64(self.slack().div_duration_f64(self.interval) / 50.0)
+    }
+
+    /// How long a lease on a partition runs. A dead watcher's devices wait for this, a round and an
+    /// interval, which stays below twice `max_age`.
+    pub(super) fn lease_term(self) -> Duration {
+        (self.max_age * 2 / 3).min(LONGEST_TERM)
+    }
+
+    /// How often leases are renewed, and how long before their expiry polling stops.
+    pub(super) fn lease_round(self) -> Duration {
+        self.lease_term() / 10
+    }
+
+    /// How far a schedule may be from the database's clock and still count as in step with it. Two
+    /// such differ by no more than the lateness limit leaves over, nor than a lease keeps in hand.
+    pub(super) fn step_tolerance(self) -> Duration {
+        (self.slack() / 40).min(self.lease_round() / 2)
+    }
+
+    /// How long the polls of a partition have to end and be stored before it is released.
+    pub(super) fn drain(self) -> Duration {
+        (self.lateness_limit() / 4).min(Duration::from_secs(1))
+    }
+
+    /// The longest gap between two holders of a partition whose moments the second still takes.
+    pub(super) fn longest_arrears(self) -> Duration {
+        (self.lateness_limit() * 2 / 3).min(2 * self.lease_round() + self.drain())
     }
 
     /// When in each interval a device is polled: its key's share of all keys.

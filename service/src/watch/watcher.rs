@@ -1,6 +1,7 @@
 //! The loop that joins the schedule, the poller and the store.
 
 use std::{
+    collections::HashMap,
     fmt,
     pin::pin,
     sync::{
@@ -10,16 +11,17 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cablewatch::{
     Poller, SnapshotBuf,
-    poll::{self, Outcome},
+    poll::{self, Outcome, Remote},
 };
 use futures_util::FutureExt;
 use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
-    Fleet,
+    Fleet, WallClock,
+    cluster::Cluster,
     handover::Handover,
     hosts::Hosts,
     meters::Meters,
@@ -27,7 +29,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    store::{self, Status, Writer},
+    store::{self, Key, Status, StoreError, Writer, cluster::Board},
     units::Span,
 };
 
@@ -52,23 +54,46 @@ pub struct Watcher {
     poller: Poller<Ticket>,
     writer: Writer,
     hosts: Hosts,
-    handover: Handover,
+    /// What SNMPv3 devices have said of their engines. Other devices take no room here.
+    remotes: HashMap<Key, Remote>,
+    company: Company,
     meters: Meters,
     readiness: Readiness,
-    wall_clock: Box<dyn Fn() -> SystemTime + Send>,
+    wall_clock: WallClock,
+}
+
+/// The other watchers, with which restraint must be kept.
+enum Company {
+    /// On SQLite, only the one before and the one after.
+    Alone(Handover),
+    Cluster(Box<Cluster>),
+}
+
+impl Company {
+    fn cluster(&self) -> Option<&Cluster> {
+        let Self::Cluster(cluster) = self else { return None };
+        Some(cluster)
+    }
+
+    async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+        match self {
+            Self::Alone(_) => std::future::pending().await,
+            Self::Cluster(cluster) => cluster.answer().await,
+        }
+    }
 }
 
 impl Watcher {
-    /// Opens the store, as its only writer. Nothing is polled until [`Watcher::run_until`].
+    /// Opens the store, and on SQLite locks out other watchers. Nothing is polled until [`Watcher::run_until`].
     pub fn open(config: &Config, fleet: Arc<Fleet>) -> Result<Self> {
         Self::open_with_clock(config, fleet, SystemTime::now)
     }
 
-    /// The same on another wall clock, such as one that a test steps.
+    /// The same on another wall clock, such as one that a test steps. PostgreSQL has its own.
     pub fn open_with_clock(
         config: &Config,
         fleet: Arc<Fleet>,
-        wall_clock: impl Fn() -> SystemTime + Send + 'static,
+        wall_clock: impl Fn() -> SystemTime + Send + Sync + 'static,
     ) -> Result<Self> {
         let mut settings = config.snmp.poller()?;
         if config.snmp.deadline.is_none() {
@@ -79,30 +104,45 @@ impl Watcher {
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
-        let handover =
-            Handover::beside(config.store.db.file().unwrap_or("cablewatch".as_ref()), fleet.timing);
-        let hold = handover.hold(writer.previous_run(), wall_clock());
-        if !hold.is_zero() {
-            tracing::warn!(
-                "the schedule or the clock has changed since the last run, so polling starts in {}",
-                Span(hold)
-            );
-        }
-        let now = Instant::now();
+        let (schedule, wall_clock, company) = if let Some(file) = config.store.db.file() {
+            let handover = Handover::beside(file, fleet.timing);
+            let hold = handover.hold(writer.previous_run(), wall_clock());
+            if !hold.is_zero() {
+                tracing::warn!(
+                    "the schedule or the clock has changed since the last run, so polling starts in {}",
+                    Span(hold)
+                );
+            }
+            let schedule = Schedule::new(fleet, Instant::now(), wall_clock(), hold);
+            (
+                schedule,
+                WallClock::new(move |at| wall_clock() - at.elapsed()),
+                Company::Alone(handover),
+            )
+        } else {
+            let (cluster, schedule) = Cluster::join(&config.store, fleet)?;
+            (schedule, cluster.clock(), Company::Cluster(cluster.into()))
+        };
         Ok(Self {
-            schedule: Schedule::new(fleet, now, wall_clock(), hold),
+            schedule,
             poller,
             writer,
             hosts: Hosts::default(),
-            handover,
-            meters: Meters::new(now),
+            remotes: HashMap::new(),
+            company,
+            meters: Meters::new(Instant::now()),
             readiness: Readiness::default(),
-            wall_clock: Box::new(wall_clock),
+            wall_clock,
         })
     }
 
     pub fn readiness(&self) -> Readiness {
         self.readiness.clone()
+    }
+
+    /// The clock by which polls are scheduled and dated.
+    pub fn clock(&self) -> WallClock {
+        self.wall_clock.clone()
     }
 
     /// Polls until `stop`, changing to each fleet that arrives. Then it stores what it has, within a deadline.
@@ -111,7 +151,7 @@ impl Watcher {
         mut fleets: mpsc::Receiver<Arc<Fleet>>,
         stop: impl Future,
     ) -> Result<()> {
-        self.follow_fleet();
+        self.follow_fleet(None);
         let (mut stop, mut tick) = (pin!(stop), pin!(sleep_until(Instant::now().into())));
         let mut chores_at = Instant::now();
         loop {
@@ -119,14 +159,24 @@ impl Watcher {
                 biased;
                 _ = &mut stop => break,
                 Some(fleet) = fleets.recv() => self.change_fleet(fleet),
+                answer = self.company.answer() => {
+                    let (answer, now) = (answer.context("the thread that renews the leases failed")?, Instant::now());
+                    if let Company::Cluster(cluster) = &mut self.company {
+                        cluster.handle_answer(now, answer, &mut self.schedule);
+                    }
+                    self.follow_leases(now);
+                    tick.as_mut().reset(now.into());
+                }
                 () = &mut tick => {
                     let now = Instant::now();
+                    self.follow_leases(now);
                     if now >= chores_at {
                         self.chores(now);
                         chores_at = now + if self.readiness.is_ready() { CHORES_EVERY } else { CHORES_EVERY / 10 };
                     }
                     self.start_due(now);
-                    let next = self.schedule.next_moment().map_or(chores_at, |moment| moment.min(chores_at));
+                    let leases_due = self.company.cluster().and_then(Cluster::next_deadline);
+                    let next = self.schedule.next_moment().into_iter().chain(leases_due).fold(chores_at, Instant::min);
                     tick.as_mut().reset(next.max(now + TICK).into());
                 }
                 Some(outcome) = self.poller.next_outcome() => {
@@ -141,30 +191,63 @@ impl Watcher {
         }
         self.readiness.0.store(false, Relaxed);
         let writer = self.writer;
-        Ok(tokio::task::spawn_blocking(|| writer.close(FLUSH_DEADLINE)).await??)
+        let closed = tokio::task::spawn_blocking(|| writer.close(FLUSH_DEADLINE)).await;
+        if let Company::Cluster(cluster) = self.company {
+            cluster.leave(&mut self.schedule).await;
+        }
+        Ok(closed??)
     }
 
-    fn follow_fleet(&mut self) {
+    fn follow_fleet(&mut self, devices_before: Option<usize>) {
+        self.set_group_limits();
         let fleet = self.schedule.fleet();
-        fleet
-            .roster
-            .group_limits()
-            .for_each(|(group, limits)| self.poller.set_group_limits(group, limits));
         self.hosts.follow(fleet);
+        self.remotes.retain(|&key, _| fleet.position(key).is_some());
         let (devices, timing) = (fleet.keys.len(), fleet.timing);
-        tracing::info!(
-            "watching {devices} devices every {}, for a max_age of {}",
-            Span(timing.interval),
-            Span(timing.max_age)
-        );
+        if devices_before != Some(devices) {
+            tracing::info!(
+                "watching {devices} devices every {}, for a max_age of {}",
+                Span(timing.interval),
+                Span(timing.max_age)
+            );
+        }
+    }
+
+    fn set_group_limits(&mut self) {
+        let standing = self.company.cluster().map(Cluster::standing);
+        for (group, limits) in self.schedule.fleet().roster.group_limits() {
+            self.poller.set_group_limits(group, standing.map_or(limits, |it| it.share_of(limits)));
+        }
+    }
+
+    /// Holds the poller and the writer to what the leases allow.
+    fn follow_leases(&mut self, now: Instant) {
+        let Company::Cluster(cluster) = &mut self.company else { return };
+        let Some(before) = cluster.advance(now, &mut self.schedule) else { return };
+        let standing = *cluster.standing();
+        // The poller checks this itself, since the process may be stopped anywhere.
+        self.poller.send_until(standing.valid_until.or(Some(now)));
+        if standing.active != before.active {
+            self.poller.abandon(|ticket| !standing.active.contains(ticket.key.partition()));
+            self.set_group_limits();
+        }
+        if standing.tenures != before.tenures {
+            self.writer.set_tenures(standing.tenures);
+        }
     }
 
     #[tracing::instrument(level = "debug", name = "reload", skip_all)]
     fn change_fleet(&mut self, fleet: Arc<Fleet>) {
+        // First, so that the writer deletes nothing that other watchers still list.
+        if let Company::Cluster(cluster) = &mut self.company {
+            cluster.handle_fleet(Instant::now(), &fleet);
+            self.follow_leases(Instant::now());
+        }
         match self.writer.set_fleet(fleet.clone()) {
             Ok(()) => {
+                let devices_before = self.schedule.fleet().keys.len();
                 self.schedule.replace(fleet);
-                self.follow_fleet();
+                self.follow_fleet(Some(devices_before));
             }
             Err(error) => tracing::error!("not reloaded: {error}"),
         }
@@ -172,12 +255,13 @@ impl Watcher {
 
     #[tracing::instrument(level = "debug", skip_all)]
     fn chores(&mut self, now: Instant) {
-        self.readiness.0.store(self.writer.is_ready(), Relaxed);
+        let may_poll = self.company.cluster().is_none_or(|it| it.standing().valid_until.is_some());
+        self.readiness.0.store(may_poll && self.writer.is_ready(), Relaxed);
         self.meters.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
         // Until the hold is over, the last watcher's schedule is the one that a successor must respect.
-        if !self.schedule.is_held(now)
-            && let Err(error) =
-                self.handover.keep(self.schedule.interval_start(), (self.wall_clock)())
+        if let Company::Alone(handover) = &mut self.company
+            && !self.schedule.is_held(now)
+            && let Err(error) = handover.keep(self.schedule.interval_start(), self.wall_clock.now())
         {
             tracing::warn!("cannot record the schedule beside the database: {error}");
         }
@@ -185,12 +269,18 @@ impl Watcher {
 
     #[tracing::instrument(level = "debug", name = "schedule", skip_all)]
     fn start_due(&mut self, now: Instant) {
-        let (wall, mut unaddressed) = ((self.wall_clock)(), Vec::new());
+        let (wall, mut unaddressed) = (self.wall_clock.at(now), Vec::new());
         self.schedule.advance(now, wall, |turn| match turn {
             Turn::Skip(reason) => self.meters.skip(reason),
             Turn::Poll(due) => {
                 match self.hosts.find(&due.fleet.roster.devices()[due.position].address) {
-                    Some(Ok(address)) => self.poller.submit(due.into_job(address)),
+                    Some(Ok(address)) => {
+                        let mut job = due.into_job(address);
+                        if let Some(remote) = self.remotes.get_mut(&job.tag.key) {
+                            job.remote = std::mem::take(remote);
+                        }
+                        self.poller.submit(job);
+                    }
                     failed => unaddressed.push((due.ticket, failed.and_then(Result::err))),
                 }
             }
@@ -202,10 +292,10 @@ impl Watcher {
                 continue;
             }
             self.meters.poll(Status::Error, ticket.moment, now);
-            let (Ticket { key, profile, .. }, snapshot) = (ticket, SnapshotBuf::default());
+            let (Ticket { key, token, profile, .. }, snapshot) = (ticket, SnapshotBuf::default());
             self.writer.submit(store::Poll {
                 key,
-                token: store::Token::default(),
+                token,
                 started: wall.into(),
                 status: Status::Error,
                 error,
@@ -215,11 +305,17 @@ impl Watcher {
         }
     }
 
-    fn store(&mut self, outcome: Outcome<Ticket>) {
+    fn store(&mut self, mut outcome: Outcome<Ticket>) {
         if !self.schedule.finish(&outcome) {
             return;
         }
+        if !outcome.remote.is_empty() {
+            self.remotes.insert(outcome.tag.key, std::mem::take(&mut outcome.remote));
+        }
         let status = match outcome.status() {
+            _ if matches!(outcome.failure, Some(poll::Failure::Abandoned)) => {
+                return self.meters.skip(Skip::Abandoned);
+            }
             poll::Status::Skipped => return self.meters.skip(Skip::Late),
             poll::Status::Ok => Status::Ok,
             poll::Status::Partial => Status::Partial,
@@ -228,14 +324,18 @@ impl Watcher {
             poll::Status::Error => Status::Error,
         };
         let Outcome {
-            tag: Ticket { key, moment, profile, .. }, snapshot, failure, started, ..
+            tag: Ticket { key, token, moment, profile, .. },
+            snapshot,
+            failure,
+            started,
+            ..
         } = outcome;
         self.meters.poll(status, moment, started);
         let (started, error) =
-            ((self.wall_clock)() - started.elapsed(), failure.map(|it| it.to_string().into()));
+            (self.wall_clock.at(started), failure.map(|it| it.to_string().into()));
         self.writer.submit(store::Poll {
             key,
-            token: store::Token::default(),
+            token,
             started: started.into(),
             status,
             error,

@@ -1,0 +1,70 @@
+//! The thread that carries reports to the database, so that polling never waits for it.
+
+use std::{
+    sync::mpsc as blocking,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+use crate::store::{
+    self, Link, StoreError,
+    cluster::{Board, ClockReading, Report},
+};
+
+/// The schedule starts on the best of this many readings of the clock.
+const FIRST_READINGS: usize = 8;
+
+/// Its thread ends with it.
+#[derive(Debug)]
+pub(super) struct Courier {
+    reports: blocking::Sender<Report>,
+    boards: mpsc::UnboundedReceiver<Result<Board, StoreError>>,
+}
+
+impl Courier {
+    /// Connects, and reads the clock. A round that takes longer than `patience` fails.
+    pub(super) fn start(
+        settings: &store::Settings,
+        patience: Duration,
+    ) -> Result<(Self, ClockReading)> {
+        let mut link = Link::open(settings)?;
+        let mut clock = ClockReading::take(&link)?;
+        for _ in 1..FIRST_READINGS {
+            clock = std::cmp::min_by_key(clock, ClockReading::take(&link)?, |it| it.error);
+        }
+        // Neither grows, since a report is sent only when the last has been answered.
+        let ((reports, inbox), (outbox, boards)) =
+            (blocking::channel::<Report>(), mpsc::unbounded_channel());
+        thread::Builder::new().name("leases".into()).spawn(move || {
+            for report in inbox {
+                link.set_deadline(Some(Instant::now() + patience));
+                let _ = outbox.send(report.send(&link).and_then(|()| Board::read(&link)));
+            }
+        })?;
+        Ok((Self { reports, boards }, clock))
+    }
+
+    pub(super) fn send(&self, report: Report) {
+        // If the thread has failed, no answer comes, and the leases lapse.
+        let _ = self.reports.send(report);
+    }
+
+    /// The next answer, or none if the thread has failed. This is cancel-safe.
+    pub(super) async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+        self.boards.recv().await
+    }
+
+    /// Sends a last report, and says whether it arrived.
+    pub(super) async fn finish(self, report: Report) -> bool {
+        self.send(report);
+        let (Self { reports, mut boards }, mut has_arrived) = (self, false);
+        drop(reports);
+        while let Some(answer) = boards.recv().await {
+            has_arrived = answer.is_ok();
+        }
+        has_arrived
+    }
+}

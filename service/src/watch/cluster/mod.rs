@@ -1,0 +1,197 @@
+//! Sharing the fleet with other watchers, through leases in PostgreSQL.
+//!
+//! [`Tenancy`] decides. This joins it to the database, and tells the watcher and the log what changed.
+
+mod balance;
+mod clock;
+mod courier;
+mod tenancy;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    fs,
+    hash::{BuildHasher, RandomState},
+    num::NonZeroU32,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::Result;
+use cablewatch::poll::Limits;
+use metrics::{counter, describe_counter, describe_gauge, gauge};
+
+use self::{clock::DatabaseClock, courier::Courier, tenancy::Tenancy};
+use super::{Fleet, WallClock, schedule::Schedule};
+use crate::store::{
+    self, Partition, Partitions, StoreError, Tenure,
+    cluster::{Board, Digest, WatcherId},
+};
+
+/// How long stopping waits for the release of the leases, which otherwise expire.
+const LEAVE_DEADLINE: Duration = Duration::from_secs(2);
+
+pub(super) struct Cluster {
+    tenancy: Tenancy,
+    courier: Courier,
+    clock: Arc<Mutex<DatabaseClock>>,
+    /// When the tenancy next needs attention.
+    due: Option<Instant>,
+    standing: Standing,
+    is_failing: bool,
+}
+
+/// What the leases allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Standing {
+    /// Nothing may be sent from this time on, nor while there is none.
+    pub(super) valid_until: Option<Instant>,
+    /// The partitions to which requests may go.
+    pub(super) active: Partitions,
+    pub(super) tenures: [Option<Tenure>; Partition::COUNT],
+}
+
+impl Cluster {
+    /// Connects, and makes a schedule on the database's clock that has no partitions yet.
+    pub(super) fn join(settings: &store::Settings, fleet: Arc<Fleet>) -> Result<(Self, Schedule)> {
+        describe_metrics();
+        let (courier, reading) = Courier::start(settings, fleet.timing.lease_term() / 2)?;
+        let (now, clock, name) = (Instant::now(), DatabaseClock(reading), own_name());
+        let mut schedule = Schedule::new(fleet, now, clock.at(now), Duration::ZERO);
+        tracing::info!("sharing the fleet as {name}");
+        let id = WatcherId(RandomState::new().hash_one(&name) as i64);
+        let tenancy = Tenancy::new(id, name, reading, &mut schedule);
+        let (standing, clock) = (Standing::of(&tenancy), Arc::new(Mutex::new(clock)));
+        Ok((
+            Self { tenancy, courier, clock, due: Some(now), standing, is_failing: false },
+            schedule,
+        ))
+    }
+
+    pub(super) fn clock(&self) -> WallClock {
+        let clock = self.clock.clone();
+        WallClock::new(move |at| clock.lock().unwrap_or_else(PoisonError::into_inner).at(at))
+    }
+
+    pub(super) fn standing(&self) -> &Standing {
+        &self.standing
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.due
+    }
+
+    /// The answer to the last report, or none if there will never be one. This is cancel-safe.
+    pub(super) async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+        self.courier.answer().await
+    }
+
+    pub(super) fn handle_answer(
+        &mut self,
+        now: Instant,
+        answer: Result<Board, StoreError>,
+        schedule: &mut Schedule,
+    ) {
+        let was_failing = std::mem::replace(&mut self.is_failing, answer.is_err());
+        match answer {
+            Ok(board) => {
+                self.tenancy.handle_board(now, &board, schedule);
+                let clock = self.tenancy.clock();
+                *self.clock.lock().unwrap_or_else(PoisonError::into_inner) = clock;
+                let ahead = SystemTime::now().duration_since(clock.at(Instant::now()));
+                let ahead =
+                    ahead.map_or_else(|it| -it.duration().as_secs_f64(), |it| it.as_secs_f64());
+                gauge!("cablewatch_clock_offset_seconds").set(ahead);
+                gauge!("cablewatch_watchers").set(board.live_watchers().count() as f64);
+                if was_failing {
+                    tracing::info!("the leases are being renewed again");
+                }
+            }
+            Err(error) => {
+                self.tenancy.handle_failure(now);
+                counter!("cablewatch_lease_failures_total").increment(1);
+                if !was_failing {
+                    tracing::warn!("cannot renew the leases, and will keep trying: {error}");
+                }
+            }
+        }
+        self.due = Some(now);
+    }
+
+    pub(super) fn handle_fleet(&mut self, now: Instant, fleet: &Fleet) {
+        self.tenancy.handle_inventory(Digest::of(&fleet.keys));
+        self.due = Some(now);
+    }
+
+    /// Does what is due. If anything was, it returns the standing from before.
+    pub(super) fn advance(&mut self, now: Instant, schedule: &mut Schedule) -> Option<Standing> {
+        self.due.filter(|&due| now >= due)?;
+        self.tenancy.handle_timeout(now, schedule);
+        if let Some(report) = self.tenancy.poll_report(now, schedule) {
+            self.courier.send(report);
+        }
+        self.due = self.tenancy.next_deadline();
+        let before = std::mem::replace(&mut self.standing, Standing::of(&self.tenancy));
+        let active = self.standing.active;
+        if before.valid_until.is_some() && self.standing.valid_until.is_none() {
+            counter!("cablewatch_lease_lapses_total").increment(1);
+            tracing::error!("the leases were not renewed in time, so polling stops until they are");
+        } else if active != before.active {
+            tracing::info!("polling {} of {} partitions", active.len(), Partition::COUNT);
+        }
+        gauge!("cablewatch_partitions").set(active.len() as f64);
+        Some(before)
+    }
+
+    /// Releases the leases, so that the others need not wait for them to expire.
+    pub(super) async fn leave(self, schedule: &mut Schedule) {
+        let sent = self.courier.finish(self.tenancy.leave(schedule));
+        if tokio::time::timeout(LEAVE_DEADLINE, sent).await != Ok(true) {
+            tracing::warn!("could not release the leases, which will expire instead");
+        }
+    }
+}
+
+impl Standing {
+    fn of(tenancy: &Tenancy) -> Self {
+        Self {
+            valid_until: tenancy.valid_until(),
+            active: tenancy.active(),
+            tenures: tenancy.tenures(),
+        }
+    }
+
+    /// This watcher's part of caps that hold for the whole fleet. None is below one.
+    pub(super) fn share_of(&self, mut limits: Limits) -> Limits {
+        let share = |cap: NonZeroU32| {
+            let share = u64::from(cap.get()) * self.active.len() as u64 / Partition::COUNT as u64;
+            NonZeroU32::new(share as u32).unwrap_or(NonZeroU32::MIN)
+        };
+        (limits.in_flight, limits.retrying) = (share(limits.in_flight), share(limits.retrying));
+        limits.packets_per_second = limits.packets_per_second.map(share);
+        limits
+    }
+}
+
+/// The host's name and the process id, for people to read.
+fn own_name() -> String {
+    let files = ["/proc/sys/kernel/hostname", "/etc/hostname"];
+    let host = files.into_iter().find_map(|file| fs::read_to_string(file).ok());
+    format!("{}:{}", host.as_deref().map_or("localhost", str::trim), std::process::id())
+}
+
+fn describe_metrics() {
+    describe_gauge!("cablewatch_partitions", "Partitions that this watcher is polling.");
+    describe_gauge!("cablewatch_watchers", "Watchers that share the fleet.");
+    describe_gauge!(
+        "cablewatch_clock_offset_seconds",
+        "How far this machine's clock is ahead of the database's."
+    );
+    for (name, help) in [
+        ("cablewatch_lease_failures_total", "Attempts to renew the leases that failed."),
+        ("cablewatch_lease_lapses_total", "Times that polling stopped for want of a renewal."),
+    ] {
+        describe_counter!(name, help);
+        counter!(name).increment(0);
+    }
+}

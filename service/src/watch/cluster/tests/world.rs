@@ -1,0 +1,223 @@
+//! Watchers and a database in memory, on a virtual clock. Every poll is checked against the leases.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    store::{
+        Key, Partition, Timestamp, Token,
+        cluster::{Board, ClockReading, PartitionLease, Peer, Report, WatcherId},
+    },
+    watch::{
+        Fleet,
+        cluster::tenancy::Tenancy,
+        schedule::{Schedule, Turn},
+    },
+};
+
+pub const STEP: Duration = Duration::from_millis(100);
+
+/// What becomes of a watcher's reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    Open,
+    Cut,
+    /// They take effect, but their answers are lost.
+    OneWay,
+}
+
+pub struct Node {
+    id: WatcherId,
+    pub schedule: Schedule,
+    pub tenancy: Tenancy,
+    pub is_frozen: bool,
+    pub path: Path,
+    /// It arrives in the watcher's next step.
+    answer: Option<Option<Board>>,
+}
+
+pub struct World {
+    /// In the order in which they joined.
+    pub nodes: Vec<Node>,
+    pub board: Board,
+    start: Instant,
+    joined: i64,
+    has_stepped: bool,
+    /// When each poll started.
+    pub polls: BTreeMap<Key, Vec<Duration>>,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let (start, time) = (Instant::now(), Timestamp::from_millis(1_800_000_007_000));
+        let unclaimed = |partition| PartitionLease {
+            partition,
+            token: Token::default(),
+            holder: None,
+            expires_at: Timestamp::MIN,
+            next_moment: Timestamp::MIN,
+            cadence: None,
+        };
+        let board = Board {
+            watchers: Vec::new(),
+            leases: Partition::all().map(unclaimed).collect(),
+            clock: ClockReading { at: start, time, error: Duration::from_millis(1) },
+        };
+        Self {
+            nodes: Vec::new(),
+            board,
+            start,
+            joined: 0,
+            has_stepped: false,
+            polls: BTreeMap::new(),
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.board.clock.at - self.start
+    }
+
+    pub fn join(&mut self, fleet: &Arc<Fleet>) {
+        self.joined += 1;
+        let (id, clock) = (WatcherId(self.joined), self.board.clock);
+        let mut schedule =
+            Schedule::new(fleet.clone(), clock.at, clock.time.into(), Duration::ZERO);
+        let tenancy = Tenancy::new(id, String::new(), clock, &mut schedule);
+        self.nodes.push(Node {
+            id,
+            schedule,
+            tenancy,
+            is_frozen: false,
+            path: Path::Open,
+            answer: None,
+        });
+    }
+
+    pub fn leave(&mut self, at: usize) {
+        let Node { mut schedule, tenancy, .. } = self.nodes.remove(at);
+        apply(&mut self.board, tenancy.leave(&mut schedule));
+    }
+
+    pub fn set_paths(&mut self, path: Path) {
+        self.nodes.iter_mut().for_each(|node| node.path = path);
+    }
+
+    pub fn step_the_clock(&mut self, seconds: i64) {
+        let time = &mut self.board.clock.time;
+        (*time, self.has_stepped) =
+            (Timestamp::from_millis(time.as_millis() + 1000 * seconds), true);
+    }
+
+    pub fn run(&mut self, time: Duration) {
+        for _ in 0..time.div_duration_f64(STEP).round() as u32 {
+            let clock = &mut self.board.clock;
+            (clock.at, clock.time) = (clock.at + STEP, clock.time + STEP);
+            (0..self.nodes.len()).for_each(|at| self.step(at));
+        }
+    }
+
+    fn step(&mut self, at: usize) {
+        let (now, elapsed) = (self.board.clock.at, self.elapsed());
+        let Node { id, schedule, tenancy, is_frozen: false, path, answer } = &mut self.nodes[at]
+        else {
+            return;
+        };
+        match answer.take() {
+            Some(Some(board)) => tenancy.handle_board(now, &board, schedule),
+            Some(None) => tenancy.handle_failure(now),
+            None => {}
+        }
+        if tenancy.next_deadline().is_some_and(|deadline| now >= deadline) {
+            tenancy.handle_timeout(now, schedule);
+            if let Some(report) = tenancy.poll_report(now, schedule) {
+                if *path != Path::Cut {
+                    apply(&mut self.board, report);
+                }
+                *answer = Some((*path == Path::Open).then(|| self.board.clone()));
+            }
+        }
+        let mut tickets = Vec::new();
+        schedule.advance(now, tenancy.clock().at(now), |turn| {
+            if let Turn::Poll(due) = turn {
+                tickets.push(due.ticket);
+            }
+        });
+        for ticket in tickets {
+            let lease = &self.board.leases[ticket.key.partition().index()];
+            assert_eq!((lease.holder, lease.token), (Some(*id), ticket.token), "at {elapsed:?}");
+            assert!(self.has_stepped || self.board.owner(lease).is_some(), "at {elapsed:?}");
+            self.polls.entry(ticket.key).or_default().push(elapsed);
+            schedule.withdraw(&ticket);
+        }
+    }
+
+    /// How many partitions each watcher is polling.
+    pub fn shares(&self) -> Vec<usize> {
+        self.nodes.iter().map(|node| node.tenancy.active().len()).collect()
+    }
+
+    /// The times from each poll of a device to the one `apart` polls later.
+    pub fn gaps(&self, apart: usize) -> impl Iterator<Item = Duration> {
+        let runs = self.polls.values().flat_map(move |polls| polls.windows(apart + 1));
+        runs.map(move |run| run[apart] - run[0])
+    }
+
+    /// How many devices have been polled within this time.
+    pub fn polled_within(&self, time: Duration) -> usize {
+        let latest = self.polls.values().filter_map(|polls| polls.last());
+        latest.filter(|&&at| self.elapsed() - at <= time).count()
+    }
+
+    pub fn busiest_second(&self) -> usize {
+        let mut seconds = BTreeMap::<_, usize>::new();
+        self.polls.values().flatten().for_each(|at| *seconds.entry(at.as_secs()).or_default() += 1);
+        seconds.into_values().max().unwrap()
+    }
+}
+
+/// What [`Report::send`] does in PostgreSQL.
+fn apply(board: &mut Board, report: Report) {
+    let Report { id, name, cadence, is_in_step, devices, digest, term, releases, claims } = report;
+    let (now, expires_at) = (board.clock.time, board.clock.time + term);
+    let mut peer = Peer {
+        id,
+        name,
+        cadence,
+        devices,
+        digest,
+        listed_at: now,
+        started_at: now,
+        seen_at: now,
+        expires_at,
+    };
+    match board.watchers.iter_mut().find(|old| old.id == id) {
+        Some(old) => {
+            peer.listed_at = if old.digest == peer.digest { old.listed_at } else { now };
+            *old = Peer { started_at: old.started_at, ..peer };
+        }
+        None => board.watchers.push(peer),
+    }
+    let (holder, cadence) = (Some(id), is_in_step.then_some(cadence));
+    for lease in board.leases.iter_mut().filter(|lease| lease.holder == holder) {
+        (lease.expires_at, lease.cadence) = (expires_at, cadence);
+    }
+    for release in releases {
+        let lease = &mut board.leases[release.lease.partition.index()];
+        if (lease.holder, lease.token) == (holder, release.lease.token) {
+            (lease.holder, lease.expires_at, lease.next_moment) = (None, now, release.next_moment);
+        }
+    }
+    for claim in claims {
+        let lease = &mut board.leases[claim.lease.partition.index()];
+        if (lease.token, lease.expires_at) == (claim.lease.token, claim.lease.expires_at) {
+            let (token, next_moment) = (Token(lease.token.0 + 1), claim.next_moment);
+            *lease = PartitionLease { token, holder, expires_at, next_moment, cadence, ..*lease };
+        }
+    }
+    for lease in board.leases.iter_mut().filter(|_| term.is_zero()) {
+        lease.holder.take_if(|holder| *holder == id);
+    }
+}

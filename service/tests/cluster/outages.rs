@@ -1,0 +1,93 @@
+//! PostgreSQL goes away under running watchers.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use cablewatch_service::store::{Reader, Timestamp};
+use nix::sys::signal::Signal::SIGTERM;
+
+use crate::{
+    postgres::Postgres,
+    site::{INTERVAL, MAX_AGE, Site, busiest},
+    world::wait_for,
+};
+
+const DEVICES: usize = 300;
+
+fn history(site: &Site) -> BTreeSet<(String, Timestamp)> {
+    let mut reader = Reader::open(&site.store).unwrap();
+    let points = reader.all_history(Timestamp::MIN..=Timestamp::MAX).map(Result::unwrap);
+    points.map(|point| (point.id, point.at)).collect()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_restart_and_a_crash_lose_no_committed_row_and_cause_no_burst() {
+    let server = Postgres::start();
+    let site = Site::new(DEVICES as u32, &server.url(), "store.history.step = '4s'");
+    let (mut watchers, show) = ([(); 2].map(|()| site.world.watch("")), site.world.start("show"));
+    site.balances(2);
+    site.refreshes(DEVICES);
+
+    server.restart();
+    site.refreshes(DEVICES);
+    let (devices, points) = (site.devices(), history(&site));
+    assert!(points.len() >= DEVICES);
+
+    server.crash();
+    for watch in &watchers {
+        wait_for("polling to stop", || {
+            (watch.metric("cablewatch_partitions") == 0.0).then_some(())
+        });
+        wait_for("unreadiness", || (watch.admin().get("/readyz").status == 503).then_some(()));
+    }
+    // Long enough for every device to have missed a moment.
+    let requests = site.world.simulator.asked().requests();
+    std::thread::sleep(INTERVAL);
+    assert_eq!(site.world.simulator.asked().requests(), requests);
+
+    server.resume();
+    let recovered = site.devices();
+    assert_eq!(recovered.len(), DEVICES);
+    assert!(recovered.iter().zip(&devices).all(|(new, old)| new.collected_at >= old.collected_at));
+    assert!(history(&site).is_superset(&points));
+    site.refreshes(DEVICES);
+    site.balances(2);
+    wait_for("the API", || {
+        let answer = show.api().query("{ fleet { fresh } }").body;
+        answer.contains(&format!(r#""fresh":{DEVICES}"#)).then_some(())
+    });
+    watchers.iter_mut().for_each(|watch| watch.stop(SIGTERM));
+
+    site.world.assert_restraint(MAX_AGE);
+    // A second has a quarter of the moments, and a busy machine may bunch them a little.
+    let most = busiest(site.world.collections().concat(), Duration::from_secs(1));
+    assert!(most < DEVICES * 2 / 3, "{most} collections in a second");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_stopped_shard_leaves_the_others_devices_fresh() {
+    let (coordinator, shards) = (Postgres::start(), [Postgres::start(), Postgres::start()]);
+    let site = Site::new(DEVICES as u32, &coordinator.url(), "");
+    let [first, second] = shards.each_ref().map(Postgres::url);
+    site.world.run(&format!("db init --shard {first} --shard {second}"), 0);
+    let _watchers = [(); 2].map(|()| site.world.watch(""));
+    site.balances(2);
+    site.refreshes(DEVICES);
+
+    shards[0].crash();
+    let others = site.devices().len();
+    assert!((DEVICES / 3..DEVICES * 2 / 3).contains(&others), "{others}");
+    // Two rounds outlast both `max_age` and a lease.
+    for _ in 0..2 {
+        site.refreshes(others);
+    }
+    let status = site.world.run("status", 1).output();
+    assert!(status.contains("whose shard is down"), "{status}");
+    assert!(status.contains(&format!("devices   {others}, ")), "{status}");
+    assert!(status.contains("watchers  2, with 256 of 256 partitions"), "{status}");
+
+    shards[0].resume();
+    site.refreshes(DEVICES);
+    site.world.assert_restraint(MAX_AGE);
+}

@@ -1,0 +1,99 @@
+//! Watchers that come and go in good order.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal::{SIGHUP, SIGTERM};
+
+use crate::{
+    postgres::Postgres,
+    site::{INTERVAL, MAX_AGE, Site, busiest},
+    world::wait_for,
+};
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn status_follows_watchers_as_they_join_and_leave() {
+    let server = Postgres::shared();
+    let site = Site::new(100, &server.create_database(), "");
+    let [mut first, mut second] = [(); 2].map(|()| site.world.watch(""));
+    let [first_name, second_name] = [&first, &second].map(|it| it.logs("sharing the fleet as "));
+    site.balances(2);
+    site.refreshes(100);
+    let status = site.world.run("status", 0).output();
+    let row = |status: &str, name: &str| {
+        let row = status.lines().find(|line| line.starts_with(&format!("{name} ")));
+        row.unwrap_or_else(|| panic!("no {name} in {status}")).to_owned()
+    };
+    assert!(status.contains("watchers  2, with 256 of 256 partitions\n"), "{status}");
+    assert!([&first_name, &second_name].iter().all(|name| row(&status, name).contains(" 128: ")));
+
+    // Its leases are released by the time that it has ended, long before they would expire.
+    let id = site.board().watchers[0].id;
+    first.stop(SIGTERM);
+    assert!(site.board().leases.iter().all(|lease| lease.holder != Some(id)));
+    site.balances(1);
+    site.refreshes(100);
+    second.stop(SIGTERM);
+    let status = site.world.run("status", 1).output();
+    assert!(row(&status, &first_name).contains(" gone "), "{status}");
+    assert!(row(&status, "nobody").ends_with("256: 0-255"), "{status}");
+
+    let _third = site.world.watch("");
+    site.world.rounds(1);
+    site.world.assert_restraint(MAX_AGE);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn watchers_with_different_inventories_delete_nothing_until_they_agree() {
+    let server = Postgres::shared();
+    let site = Site::new(300, &server.create_database(), "");
+    let world = &site.world;
+    world.write("fleet.csv", &world.inventory("cm", 0..200));
+    world.write("next.csv", &world.inventory("cm", 100..300));
+    let ids = || -> Vec<u32> {
+        site.devices().iter().map(|it| it.id["cm-".len()..].parse().unwrap()).collect()
+    };
+    let old = world.watch("");
+    site.refreshes(200);
+    let mut new = world.watch("--inventory next.csv");
+    site.balances(2);
+    new.reaches(r#"cablewatch_polls_total{status="ok"}"#, 100);
+    let during = ids();
+    assert!((0..200).all(|it| during.contains(&it)) && during.len() > 200, "{during:?}");
+
+    // Its partitions go back to the old inventory while it restarts.
+    new.stop(SIGTERM);
+    site.balances(1);
+    site.refreshes(200);
+    assert_eq!(ids(), during);
+
+    let _new = world.watch("--inventory next.csv");
+    world.write("fleet.csv", &world.inventory("cm", 100..300));
+    old.signal(SIGHUP);
+    wait_for("the old devices to go", || {
+        let ids = ids();
+        (ids.len() == 200 && ids.iter().all(|it| (100..300).contains(it))).then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_groups_rate_cap_holds_for_all_watchers_together() {
+    // The group wants 50 requests a second.
+    let server = Postgres::shared();
+    let site = Site::new(400, &server.create_database(), "groups.even.max_rate = 12");
+    let watchers = [(); 3].map(|()| site.world.watch(""));
+    site.balances(3);
+    site.world.collects((1..400).step_by(2), 2);
+    assert!(
+        watchers
+            .iter()
+            .all(|it| it.metric(r#"cablewatch_polls_skipped_total{reason="late"}"#) > 0.0)
+    );
+    let capped = site.world.collections().into_iter().step_by(2).flatten().collect();
+    // Each watcher may have one request on either edge of the window.
+    let (window, allowed) = (INTERVAL + Duration::from_secs(1), 5 * 12);
+    let most = busiest(capped, window);
+    assert!((allowed / 2..=allowed + 6).contains(&most), "{most}");
+}
