@@ -1,10 +1,149 @@
-//! `cablewatch status`.
+//! `cablewatch status`: who polls which partitions, and how fresh they are. It only reads.
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::Result;
+use indicatif::HumanCount;
+
+use crate::{
+    config::{ConfigFlag, DbFlag},
+    store::{Counts, Info, Partition, Partitions, Reader, Status, Timestamp, cluster::Board},
+    units::Span,
+};
+
+const HEADINGS: [&str; 8] =
+    ["WATCHER", "UP", "SEEN", "MAX_AGE", "INVENTORY", "DEVICES", "FRESH", "PARTITIONS"];
 
 #[derive(Clone, Debug, clap::Args)]
-pub(super) struct Flags {}
+pub(super) struct Flags {
+    #[command(flatten)]
+    db: DbFlag,
+    #[command(flatten)]
+    config: ConfigFlag,
+}
 
-pub(super) fn run(_: Flags) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub(super) fn run(flags: Flags) -> Result<ExitCode> {
+    let mut config = flags.config.read()?;
+    flags.db.apply(&mut config);
+    let mut reader = Reader::open(&config.store)?;
+    let info = reader.info()?;
+    let link = reader.link()?;
+    let board = link.is_postgres().then(|| Board::read(link)).transpose()?;
+    let now = link.now()?;
+    let counts = reader.counts_by_partition(now)?;
+    let survey = Survey { now, info, counts, missing: reader.take_missing() };
+
+    let out = &mut io::stdout().lock();
+    survey.print_fleet(out)?;
+    let is_watched = match &board {
+        Some(board) => survey.print_watchers(out, board)?,
+        None => survey.print_sole_watcher(out)?,
+    };
+    Ok(if is_watched && survey.missing.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+struct Survey {
+    now: Timestamp,
+    info: Info,
+    counts: Vec<(Partition, Counts)>,
+    /// On shards that did not answer.
+    missing: Partitions,
+}
+
+impl Survey {
+    fn total(&self, partitions: Partitions, count: impl Fn(&Counts) -> u64) -> HumanCount {
+        let within = self.counts.iter().filter(|(partition, _)| partitions.contains(*partition));
+        HumanCount(within.map(|(_, counts)| count(counts)).sum())
+    }
+
+    fn devices_and_fresh(&self, partitions: Partitions) -> [HumanCount; 2] {
+        [self.total(partitions, |it| it.devices), self.total(partitions, |it| it.fresh)]
+    }
+
+    /// To the second.
+    fn age(&self, of: Timestamp) -> Span {
+        Span(Duration::from_secs(self.now.since(of).as_secs()))
+    }
+
+    fn print_fleet(&self, out: &mut impl Write) -> io::Result<()> {
+        let Info { interval, max_age, .. } = self.info;
+        writeln!(out, "schedule  every {}, for a max_age of {}", Span(interval), Span(max_age))?;
+        let [devices, fresh] = self.devices_and_fresh(Partitions::ALL);
+        writeln!(out, "devices   {devices}, of which {fresh} fresh")?;
+        let by_status = Status::ALL
+            .map(|it| (it, self.total(Partitions::ALL, |counts| counts.with_status(it))));
+        let by_status = by_status.iter().filter(|(_, count)| count.0 > 0);
+        let by_status: Vec<_> =
+            by_status.map(|(status, count)| format!("{count} {status}")).collect();
+        if !by_status.is_empty() {
+            writeln!(out, "status    {}", by_status.join(", "))?;
+        }
+        if !self.missing.is_empty() {
+            writeln!(out, "missing   partitions {}, whose shard is down", self.missing)?;
+        }
+        Ok(())
+    }
+
+    /// SQLite's watcher leaves no sign but its polls. Says whether it is storing any.
+    fn print_sole_watcher(&self, out: &mut impl Write) -> io::Result<bool> {
+        let recent = |at: &Timestamp| self.now.since(*at) <= self.info.max_age;
+        let is_watched = self.info.last_attempt.as_ref().is_some_and(recent);
+        let who = if is_watched { "one, with every partition" } else { "none is polling" };
+        match self.info.last_attempt.map(|at| self.age(at)) {
+            Some(age) => writeln!(out, "watchers  {who}; the last stored poll was {age} ago")?,
+            None => writeln!(out, "watchers  {who}")?,
+        }
+        Ok(is_watched)
+    }
+
+    /// Says whether every partition has an owner.
+    fn print_watchers(&self, out: &mut impl Write, board: &Board) -> io::Result<bool> {
+        let row = |[name, up, seen, max_age, inventory]: [String; 5], partitions: Partitions| {
+            let [devices, fresh] = self.devices_and_fresh(partitions).map(|it| it.to_string());
+            let listed = match partitions.len() {
+                0 => "0".into(),
+                count => format!("{count}: {partitions}"),
+            };
+            [name, up, seen, max_age, inventory, devices, fresh, listed]
+        };
+        let (mut rows, mut unheld) = (vec![HEADINGS.map(String::from)], Partitions::ALL);
+        for peer in &board.watchers {
+            let partitions = board.partitions_of(peer.id).collect();
+            unheld = unheld - partitions;
+            let about = [
+                peer.name.escape_debug().to_string(),
+                if board.is_live(peer) {
+                    self.age(peer.started_at).to_string()
+                } else {
+                    "gone".into()
+                },
+                format!("{} ago", self.age(peer.seen_at)),
+                Span(peer.cadence.max_age).to_string(),
+                format!("{} ({})", HumanCount(peer.devices), peer.digest),
+            ];
+            rows.push(row(about, partitions));
+        }
+        if !unheld.is_empty() {
+            rows.push(row(["nobody", "-", "-", "-", "-"].map(String::from), unheld));
+        }
+        let (watchers, held) = (board.live_watchers().count(), Partition::COUNT - unheld.len());
+        writeln!(out, "watchers  {watchers}, with {held} of {} partitions\n", Partition::COUNT)?;
+        print_table(out, &rows)?;
+        Ok(unheld.is_empty())
+    }
+}
+
+fn print_table(out: &mut impl Write, rows: &[[String; HEADINGS.len()]]) -> io::Result<()> {
+    for [cells @ .., last] in rows {
+        for (column, cell) in cells.iter().enumerate() {
+            let width = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+            write!(out, "{cell:width$}  ")?;
+        }
+        writeln!(out, "{last}")?;
+    }
+    Ok(())
 }

@@ -12,5 +12,6 @@ mod polling;
 mod process;
 mod reload;
 mod restraint;
+mod status;
 mod users;
 mod world;
