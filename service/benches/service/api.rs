@@ -1,6 +1,7 @@
 //! `show` and snmp_exporter, each on one core, under wrk on another.
 
 use std::{
+    ffi::OsStr,
     fmt::Write,
     fs,
     path::Path,
@@ -51,8 +52,7 @@ struct Load<'a> {
     wanted: &'a str,
 }
 
-pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
-    let folder = db.parent().context("the database is in a folder")?;
+pub fn run(options: &Options, simulator: &Simulator, db: &OsStr, folder: &Path) -> Result<()> {
     let mut table = Table::new([
         "One core",
         "answers a second",

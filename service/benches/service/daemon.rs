@@ -34,6 +34,10 @@ impl Daemon {
         Ok(daemon)
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn cpu(&self) -> Result<Duration> {
         process::cpu_so_far(&self.0).context("this system does not tell a child's CPU time")
     }

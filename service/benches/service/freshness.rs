@@ -1,6 +1,7 @@
 //! `watch` at a steady load, judged by what `show` reports.
 
 use std::{
+    ffi::OsStr,
     path::Path,
     process::Command,
     thread::{self, sleep},
@@ -12,7 +13,9 @@ use cablewatch_service::watch;
 
 use crate::{
     Options,
+    cost::Totals,
     daemon::{Daemon, Endpoint},
+    postgres::Postgres,
     support::{
         CABLEWATCH, mebibytes,
         simulator::Simulator,
@@ -32,7 +35,12 @@ struct Sample {
     at: Instant,
 }
 
-pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
+pub fn run(
+    options: &Options,
+    simulator: &Simulator,
+    db: &OsStr,
+    server: Option<&Postgres>,
+) -> Result<()> {
     let timing = watch::Settings { max_age: Some(options.max_age), interval: None }.timing()?;
     let (admin, api) = (Endpoint::unused()?, Endpoint::unused()?);
     let mut command = Command::new(CABLEWATCH);
@@ -46,6 +54,9 @@ pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
     let show = Daemon::start(&mut command, api, "/snmp?target=cm-0")?;
 
     sleep((timing.interval + SETTLING).saturating_sub(started.elapsed()));
+    let polls = || total(&admin.text("/metrics")?, "cablewatch_polls_total{status=\"ok\"}");
+    let totals = || server.map(|server| Totals::read(watch.id(), server, polls()?)).transpose();
+    let first_totals = totals()?;
     let samples = thread::scope(|scope| {
         let profiler = scope.spawn(|| profile(options, admin));
         let mut samples = Vec::new();
@@ -57,7 +68,7 @@ pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
                 stale: u64::from(options.devices) - fleet["fresh"].as_u64().context("no count")?,
                 resident: watch.memory("VmRSS")?,
                 cpu: watch.cpu()?,
-                polls: total(&admin.text("/metrics")?, "cablewatch_polls_total{status=\"ok\"}")?,
+                polls: polls()?,
                 at: Instant::now(),
             });
             sleep(SAMPLE_EVERY);
@@ -65,6 +76,9 @@ pub fn run(options: &Options, simulator: &Simulator, db: &Path) -> Result<()> {
         profiler.join().expect("it does not panic").map(|()| samples)
     })?;
     report(options, &samples, &admin.text("/metrics")?, watch.memory("VmHWM")?)?;
+    if let Some((first, last)) = first_totals.zip(totals()?) {
+        println!("{}", last.table_since(&first, options.devices));
+    }
     watch.stop()?;
     show.stop()
 }

@@ -1,12 +1,16 @@
 //! The whole service under load: `watch` keeping a fleet fresh, then `show` beside snmp_exporter.
 //!
-//!     cargo bench --bench service -- [--devices N] [--max-age 30s] [--duration 5m] [--api 10s]
+//!     cargo bench --bench service -- [--devices N] [--max-age 30s] [--duration 5m] [--api 10s] [--postgres]
 //!
 //! It needs Linux. The API part also needs `wrk` and `prometheus-snmp-exporter`; `--api 0s` leaves it out.
+//! `--postgres` needs PostgreSQL and `ss`.
 
 mod api;
+mod cost;
 mod daemon;
 mod freshness;
+#[path = "../../tests/support/postgres.rs"]
+mod postgres;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the peer benchmark uses the rest")]
 mod support;
@@ -16,6 +20,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cablewatch_service::units::Span;
 use clap::Parser;
+use postgres::Postgres;
 use support::{
     process,
     simulator::{Fleet, Simulator},
@@ -33,6 +38,9 @@ struct Options {
     /// How long wrk runs against each endpoint
     #[arg(long, default_value = "10s")]
     api: Span,
+    /// Store in a PostgreSQL server that shares the machine, and print what a device costs
+    #[arg(long)]
+    postgres: bool,
     /// Take this many one-second CPU profiles of watch in a row, once the fleet is fresh
     #[arg(long, default_value_t = 0)]
     profiles: u32,
@@ -49,11 +57,13 @@ fn main() -> Result<()> {
     let options = Options::parse();
     // Not the system's temporary folder, which may be in memory.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let db = folder.path().join("cablewatch.db");
+    let server = options.postgres.then(|| Postgres::start_with(&cost::SERVER_SETTINGS));
+    let file = folder.path().join("cablewatch.db");
+    let db = server.as_ref().map_or(file.into_os_string(), |server| server.url().into());
     let simulator = Simulator::start(Fleet { devices: options.devices, ..Fleet::default() })?;
-    freshness::run(&options, &simulator, &db)?;
+    freshness::run(&options, &simulator, &db, server.as_ref())?;
     if !options.api.0.is_zero() {
-        api::run(&options, &simulator, &db)?;
+        api::run(&options, &simulator, &db, folder.path())?;
     }
     Ok(())
 }
