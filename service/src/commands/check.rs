@@ -14,6 +14,7 @@ use indicatif::HumanCount;
 
 use crate::{
     config::Config,
+    discovery::Walker,
     inventory::{Address, Device, Inventory},
     profile::{Access, Profile},
     roster::{self, Roster},
@@ -27,6 +28,10 @@ const ROWS: f64 = 32.0;
 const STORED_BYTES_A_VALUE: f64 = 4.5;
 const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
+/// What a walk reads for one modem: its row, and with `upstream` four channels and an OFDMA one.
+const WALKED_VALUES: [f64; 2] = [7.0, 35.0];
+/// The CMTS's tables have longer names than a modem's.
+const WALKED_VALUES_A_REPLY: f64 = 50.0;
 /// A sum over many devices that should be whole may come out this far above.
 const ROUNDING_ERROR: f64 = 1e-6;
 
@@ -41,8 +46,13 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     config.admin.check()?;
     config.sim.simulator()?;
     let out = &mut io::stdout();
-    if config.inventory.is_some() {
-        predict(out, &config, &Fleet::load(&config)?)?;
+    config.discovery.check()?;
+    if config.inventory.is_some() || !config.cmts.is_empty() {
+        let fleet = Fleet::load(&config)?;
+        if config.inventory.is_some() {
+            predict(out, &config, &fleet)?;
+        }
+        predict_cmtses(out, &config, &fleet)?;
     } else {
         // One made-up device has the profile and the credentials read.
         let wants_something =
@@ -111,6 +121,54 @@ fn rehearse(profile: &Profile) -> SnapshotBuf {
     engine.poll_outcome().map(|outcome| outcome.snapshot).unwrap_or_default()
 }
 
+/// How many modems a CMTS has is not known without asking it, so the load is for each thousand.
+fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
+    let (roster, interval) = (&fleet.roster, fleet.timing.interval);
+    let costs: Vec<_> = roster.profiles().iter().map(|it| Cost::of(it, fleet.timing)).collect();
+    let limits: Vec<_> = roster.group_limits().collect();
+    for (walker, class) in fleet.walkers.iter().zip(roster.cmts_classes()) {
+        let Walker { name, cmts, settings, .. } = walker;
+        let (rate, every) = (walker.max_rate(), settings.interval);
+        let walk = WALKED_VALUES[usize::from(settings.upstream)] / WALKED_VALUES_A_REPLY;
+        writeln!(
+            out,
+            "cmts      {name} at {}: walked every {every} at up to {rate} requests a second, \
+             about {} for each 1,000 modems",
+            cmts.address,
+            Span(Duration::from_secs_f64(1000.0 * walk / f64::from(rate.get())))
+        )?;
+        let prefixes: Vec<_> = cmts.prefixes.iter().map(ToString::to_string).collect();
+        let profile = roster.profiles()[class.profile].name.escape_debug();
+        let paused = if class.paused { ", paused" } else { "" };
+        writeln!(
+            out,
+            "          modems in {}, with profile {profile}{paused}",
+            prefixes.join(" ")
+        )?;
+
+        let cost = &costs[class.profile];
+        let requests = cost.requests(class.target(nowhere().address).version)
+            + f64::from(u8::from(class.check_mac));
+        let requests = requests / interval.as_secs_f64();
+        let disk = store::predict(&config.store, 1000, cost.bytes as u64, interval);
+        writeln!(
+            out,
+            "          each 1,000 online take {} requests a second and {} of disk",
+            count(1000.0 * requests),
+            disk.disk
+        )?;
+        if let Some(cap) = class.group.and_then(|it| limits[it.0 as usize].1.packets_per_second) {
+            let modems = HumanCount((f64::from(cap.get()) / requests + ROUNDING_ERROR) as u64);
+            writeln!(out, "          its group's cap of {cap} a second keeps {modems} fresh")?;
+        }
+    }
+    Ok(())
+}
+
+fn count(number: f64) -> HumanCount {
+    HumanCount((number - ROUNDING_ERROR).ceil() as u64)
+}
+
 fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     let (roster, Timing { max_age, interval }) = (&fleet.roster, fleet.timing);
     let costs: Vec<_> =
@@ -132,7 +190,6 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
         }
     }
 
-    let count = |number: f64| HumanCount((number - ROUNDING_ERROR).ceil() as u64);
     let devices = roster.devices().len() as u64;
     writeln!(
         out,

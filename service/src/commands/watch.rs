@@ -50,8 +50,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 
         let (readiness, (reloaded, fleets)) = (watcher.readiness(), mpsc::channel(1));
         admin.spawn(move || readiness.is_ready());
-        tokio::spawn(reloader.run(hangup, reloaded));
+        let reloading = tokio::spawn(reloader.run(hangup, reloaded));
         watcher.run_until(fleets, stop).await?;
+        reloading.await?;
         tracing::info!("stopped, with every finished poll stored");
         Ok(ExitCode::SUCCESS)
     })

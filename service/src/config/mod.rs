@@ -85,6 +85,7 @@ impl Config {
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let profile = self.profile.as_mut().filter(|profile| Profile::is_file(profile));
+        let modem_profiles = self.cmts.values_mut().filter_map(|it| it.modem_profile.as_mut());
         let secrets = self.credentials.values_mut().flat_map(|set| {
             [&mut set.community_file, &mut set.auth.password_file, &mut set.privacy.password_file]
         });
@@ -95,6 +96,7 @@ impl Config {
             .chain(secrets)
             .flatten()
             .chain(profile)
+            .chain(modem_profiles.filter(|profile| Profile::is_file(profile)))
             .chain(self.store.paths())
     }
 

@@ -34,7 +34,7 @@ pub struct Inventory {
     pub ends_with_line_break: bool,
     tag_names: Vec<String>,
     /// Rows of tag values, each value ended by a NUL, which no text file holds.
-    tag_values: String,
+    tag_values: Arc<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,8 +98,12 @@ impl Device {
 
     /// A device that is known by its address alone, such as a target on the command line.
     pub fn at(address: Address) -> Result<Self, DeviceIdError> {
-        let (id, attributes) = (address.default_id()?, Arc::default());
-        Ok(Self { id, address, attributes, line: 0, tags: Self::NO_TAGS })
+        Ok(Self::new(address.default_id()?, address, Arc::default()))
+    }
+
+    /// A device that is in no file.
+    pub fn new(id: DeviceId, address: Address, attributes: Arc<Attributes>) -> Self {
+        Self { id, address, attributes, line: 0, tags: Self::NO_TAGS }
     }
 }
 
@@ -130,6 +134,16 @@ impl Inventory {
             line,
             cause,
         })
+    }
+
+    /// An inventory without devices, to which any of this one's may be added.
+    pub fn emptied(&self) -> Self {
+        Self {
+            devices: Vec::new(),
+            ends_with_line_break: self.ends_with_line_break,
+            tag_names: self.tag_names.clone(),
+            tag_values: self.tag_values.clone(),
+        }
     }
 
     /// The name and value of each tag that one of this inventory's devices has.

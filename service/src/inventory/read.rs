@@ -49,7 +49,7 @@ pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory
     }
     inventory.ends_with_line_break = rows.lines.terminated;
     inventory.devices.shrink_to_fit();
-    inventory.tag_values.shrink_to_fit();
+    Arc::make_mut(&mut inventory.tag_values).shrink_to_fit();
     check_ids(&inventory.devices)?;
     Ok(inventory)
 }
@@ -208,7 +208,7 @@ impl Builder {
         if offset + self.key.len() > MAX_TAGS {
             return Err(Cause::TooManyTags);
         }
-        self.inventory.tag_values.push_str(&self.key);
+        Arc::make_mut(&mut self.inventory.tag_values).push_str(&self.key);
         if self.tags.len() < MAX_SHARED {
             self.tags.insert(self.key.clone(), offset as u32);
         }

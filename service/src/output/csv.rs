@@ -94,23 +94,27 @@ impl Row<'_> {
         self.writer.write_field(&self.cell)
     }
 
-    /// A cell from a device or a user. An apostrophe goes before anything that could start a formula,
-    /// and also after a semicolon or a tab, where a spreadsheet in another locale splits the row.
+    /// A cell from a device or a user.
     fn text(&mut self, cell: Option<impl Display>) -> csv::Result<()> {
-        const SPLITS: [char; 4] = [';', '\t', '\r', '\n'];
-        let is_formula = |part: &str| {
-            part.trim_start_matches([' ', '"'])
-                .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-        };
         self.fill(cell);
-        if self.cell.starts_with(['\t', '\r', '\n']) {
-            self.cell.insert(0, '\'');
-        }
-        if self.cell.split(SPLITS).any(is_formula) {
-            let parts = self.cell.split_inclusive(SPLITS);
-            self.cell =
-                parts.flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect();
-        }
+        defuse_formulas(&mut self.cell);
         self.writer.write_field(&self.cell)
+    }
+}
+
+/// Puts an apostrophe before anything that could start a formula, and also after a semicolon or a
+/// tab, where a spreadsheet in another locale splits the row.
+pub fn defuse_formulas(cell: &mut String) {
+    const SPLITS: [char; 4] = [';', '\t', '\r', '\n'];
+    let is_formula = |part: &str| {
+        part.trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    if cell.starts_with(['\t', '\r', '\n']) {
+        cell.insert(0, '\'');
+    }
+    if cell.split(SPLITS).any(is_formula) {
+        let parts = cell.split_inclusive(SPLITS);
+        *cell = parts.flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect();
     }
 }

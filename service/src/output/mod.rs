@@ -4,6 +4,8 @@ mod csv;
 mod json;
 mod text;
 
+pub use self::csv::defuse_formulas;
+
 use std::{
     fmt::Display,
     io::{self, Write},

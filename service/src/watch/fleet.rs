@@ -1,56 +1,141 @@
 //! The devices in the order of the schedule, as the store and the scheduler both read them.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::IpAddr,
+    path::PathBuf,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::{Timing, plans};
+use super::{Timing, modems, plans};
 use crate::{
     config::Config,
-    inventory::{Inventory, Options},
+    device_id::DeviceId,
+    discovery::{Lists, Walker},
+    inventory::{Address, Inventory, Options},
     profile::Profile,
     roster::Roster,
     store::{FleetSource, Key, Member},
 };
 
-/// It never changes: a reload makes a new one.
+/// It never changes: a reload or a walk of a CMTS makes a new one.
 #[derive(Debug)]
 pub struct Fleet {
     pub timing: Timing,
     /// Its devices are in key order.
     pub roster: Roster,
+    /// The CMTSes, in the order of their names.
+    pub walkers: Arc<[Walker]>,
     pub(super) keys: Vec<Key>,
-    /// What it was read from, apart from the configuration file. The inventory is first.
+    /// What it was read from, apart from the configuration file. The inventory, if any, is first.
     pub(super) files: Vec<PathBuf>,
+    revision: u64,
+    /// The revision that it was made from, and the keys that differ.
+    changes: Option<(u64, Vec<Key>)>,
+    /// Positions in the order of their addresses, made when first needed.
+    by_address: OnceLock<Vec<u32>>,
 }
 
 impl Fleet {
-    /// Reads the inventory and all that it refers to.
+    /// Reads the inventory and all that it and the CMTSes refer to. It has no modem of theirs yet.
     pub fn load(config: &Config) -> Result<Self> {
         let timing = config.watch.timing()?;
-        let path = config.inventory.as_ref().context("no devices: give --inventory")?;
-        let mut inventory = Inventory::read(path, Options::default())?;
+        let path = config.inventory.as_ref();
+        ensure!(
+            path.is_some() || !config.cmts.is_empty(),
+            "no devices: give --inventory, or a [cmts.NAME] in the configuration"
+        );
+        let inventory = path.map(|path| Inventory::read(path, Options::default()));
+        let mut inventory = inventory.transpose()?.unwrap_or_default();
         let key = |device: &crate::inventory::Device| device.id.with_text(Key::of_text);
         inventory.devices.sort_by_cached_key(key);
         let keys: Vec<_> = inventory.devices.iter().map(key).collect();
-        if let Some(at) = keys.windows(2).position(|pair| pair[0] == pair[1]) {
+        if let Some((at, path)) = keys.windows(2).position(|pair| pair[0] == pair[1]).zip(path) {
             let [first, second] = [at, at + 1].map(|at| inventory.devices[at].line);
             bail!(
                 "{}: the ids on lines {first} and {second} have the same hash; change one",
                 path.display()
             );
         }
-        let roster = Roster::new(config, inventory)?;
+        let roster = Roster::with_cmtses(config, inventory)?;
+        let walkers = Walker::all(config, &roster)?.into();
         roster.profiles().iter().try_for_each(|profile| plans::check(profile, timing))?;
-        let files = [path]
+        let files = path
             .into_iter()
             .chain(roster.profile_files())
             .chain(config.secret_files())
             .cloned()
             .collect();
-        let fleet = Self { timing, roster, keys, files };
+        let fleet = Self::new(timing, roster, walkers, keys, files);
         fleet.warn_of_doubles();
         Ok(fleet)
+    }
+
+    fn new(
+        timing: Timing,
+        roster: Roster,
+        walkers: Arc<[Walker]>,
+        keys: Vec<Key>,
+        files: Vec<PathBuf>,
+    ) -> Self {
+        static REVISIONS: AtomicU64 = AtomicU64::new(1);
+        let (revision, by_address) = (REVISIONS.fetch_add(1, Relaxed), OnceLock::new());
+        Self { timing, roster, walkers, keys, files, revision, changes: None, by_address }
+    }
+
+    /// The same fleet with these modems of its CMTSes, unless nothing would differ. No file is read.
+    pub fn with_modems(&self, lists: &Lists) -> Option<Self> {
+        if self.walkers.is_empty() {
+            return None;
+        }
+        let (keys, roster) = modems::join(self, lists);
+        let mut new =
+            Self::new(self.timing, roster, self.walkers.clone(), keys, self.files.clone());
+        let changed = Some(modems::differences(self, &new)).filter(|keys| !keys.is_empty())?;
+        new.changes = Some((self.revision, changed));
+        // Whoever looks addresses up should not have to wait for the index each time.
+        if self.by_address.get().is_some() {
+            new.by_address();
+        }
+        Some(new)
+    }
+
+    /// The one device with this address. An offline modem's last address counts only if no other
+    /// device has it, and a host name does not count.
+    pub fn device_at(&self, ip: IpAddr) -> Option<(Key, &DeviceId)> {
+        let (ip, index) = (Some(ip.to_canonical()), self.by_address());
+        let first = index.partition_point(|&at| self.claim(at).0 < ip);
+        let at = index.get(first).copied().filter(|&at| self.claim(at).0 == ip)?;
+        let is_shared =
+            index.get(first + 1).is_some_and(|&next| self.claim(next) == self.claim(at));
+        (!is_shared).then(|| (self.keys[at as usize], &self.roster.devices()[at as usize].id))
+    }
+
+    fn by_address(&self) -> &[u32] {
+        self.by_address.get_or_init(|| {
+            let mut index: Vec<_> = (0..self.keys.len() as u32).collect();
+            index.sort_by_cached_key(|&at| self.claim(at));
+            index
+        })
+    }
+
+    /// A device's address, and whether it may well have lost it.
+    fn claim(&self, position: u32) -> (Option<IpAddr>, bool) {
+        let ip = match self.roster.devices()[position as usize].address {
+            Address::Socket(address) => Some(address.ip().to_canonical()),
+            Address::Host { .. } => None,
+        };
+        (ip.filter(|ip| !ip.is_unspecified()), self.roster.class(position as usize).is_set_aside())
+    }
+
+    /// How many of its devices are from the inventory.
+    pub(super) fn listed(&self) -> usize {
+        (0..self.keys.len()).filter(|&at| self.roster.is_listed(at)).count()
     }
 
     /// Restraint is kept for each id, so an agent under two ids is polled twice as often.
@@ -96,14 +181,23 @@ impl FleetSource for Fleet {
 
     fn member(&self, position: usize) -> Member<'_> {
         let (device, class) = (&self.roster.devices()[position], self.roster.class(position));
+        let found = class.tags.iter().map(|(name, value)| (*name, &**value));
         Member {
             id: device.id.to_string(),
             address: device.address.to_string(),
             group: device.attributes.group.as_deref(),
             profile: &self.roster.profiles()[class.profile].name,
-            tags: self.roster.inventory().tags(device).collect(),
+            tags: self.roster.inventory().tags(device).chain(found).collect(),
             paused: class.paused,
-            offline: false,
+            offline: class.offline,
         }
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn changed_since(&self, revision: u64) -> Option<&[Key]> {
+        self.changes.as_ref().filter(|(base, _)| *base == revision).map(|(_, keys)| &keys[..])
     }
 }

@@ -29,6 +29,7 @@ pub(super) struct Hosts {
     answers: Answers,
     /// The one task that refreshes them, which ends with this.
     task: JoinSet<()>,
+    names: HashSet<Arc<str>>,
 }
 
 impl Hosts {
@@ -39,6 +40,11 @@ impl Hosts {
             Address::Socket(_) => None,
         });
         let names: HashSet<_> = names.collect();
+        // Starting afresh with every walk of a CMTS might never get through a long list.
+        if names == self.names {
+            return;
+        }
+        self.names = names.clone();
         self.answers
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -14,7 +14,7 @@ use crate::store::Status;
 /// Lateness is the same for devices that are due together, so a sample says as much as all of them.
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const WARN_EVERY: Duration = Duration::from_secs(10);
-const SKIPS: [&str; 6] = ["late", "busy", "backed_off", "paused", "held", "abandoned"];
+const SKIPS: [&str; 7] = ["late", "busy", "backed_off", "paused", "held", "abandoned", "offline"];
 
 type Total = (&'static str, &'static str, fn(&Stats) -> u64);
 
@@ -65,6 +65,11 @@ impl Meters {
             "cablewatch_reloads_total",
             "Reloads of the inventory and profiles, by outcome."
         );
+        describe_counter!(
+            "cablewatch_mac_mismatches_total",
+            "Polls of a modem that were thrown away for lacking its MAC."
+        );
+        counter!("cablewatch_mac_mismatches_total").increment(0);
         describe_histogram!(
             "cablewatch_poll_lateness_seconds",
             "How long after its moment a poll started; sampled."

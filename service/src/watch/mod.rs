@@ -5,7 +5,9 @@ mod cluster;
 mod fleet;
 mod handover;
 mod hosts;
+mod identity;
 mod meters;
+mod modems;
 mod plans;
 mod reload;
 mod schedule;
@@ -17,6 +19,7 @@ mod watcher;
 
 pub use clock::WallClock;
 pub use fleet::Fleet;
+pub use modems::NOT_POLLED_TAG;
 pub use plans::stride;
 pub use reload::Reloader;
 pub use timing::{Settings, Timing};

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::{Result, ensure};
 use cablewatch::{Fetch, Plan, Snapshot};
 
-use super::Timing;
+use super::{Timing, identity};
 use crate::{
     profile::{Profile, Section},
     roster,
@@ -30,7 +30,8 @@ pub(super) struct Plans {
     timing: Timing,
     /// Each slower period, in intervals. Its position is its bit in [`Periods`].
     strides: Vec<u64>,
-    compiled: HashMap<Periods, Plan>,
+    /// By the periods, and whether it reads the MAC.
+    compiled: HashMap<(Periods, bool), Plan>,
 }
 
 pub(super) fn check(profile: &Profile, timing: Timing) -> Result<()> {
@@ -79,16 +80,16 @@ impl Plans {
     }
 
     /// The plan for the regular sections and those with these periods.
-    pub(super) fn plan(&mut self, periods: Periods) -> &Plan {
+    pub(super) fn plan(&mut self, periods: Periods, with_mac: bool) -> &Plan {
         let periods = Periods(periods.0 & !(u32::MAX << self.strides.len()) as u8);
-        if !self.compiled.contains_key(&periods) {
+        if !self.compiled.contains_key(&(periods, with_mac)) {
             let sections = self.profile.sections.iter().filter(|it| self.bit(it) & !periods.0 == 0);
             let uptime = Fetch::Get(SYS_UPTIME.parse().expect("an OID"));
-            let plan =
-                Plan::new(sections.flat_map(|it| &it.objects).map(roster::fetch).chain([uptime]));
-            self.compiled.insert(periods, plan);
+            let objects = sections.flat_map(|it| &it.objects).map(roster::fetch);
+            let plan = Plan::new(objects.chain([uptime]).chain(with_mac.then(identity::fetch)));
+            self.compiled.insert((periods, with_mac), plan);
         }
-        &self.compiled[&periods]
+        &self.compiled[&(periods, with_mac)]
     }
 
     /// What a partial poll left unread: the periods, and whether any regular section.

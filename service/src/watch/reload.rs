@@ -1,4 +1,5 @@
-//! Reading the files again when they change, or on SIGHUP, and refusing those that look half written.
+//! Making a new fleet when the CMTSes' lists change, when the files do, or on SIGHUP, and refusing
+//! files that look half written.
 
 use std::{
     fs,
@@ -11,17 +12,25 @@ use std::{
 use anyhow::{Result, ensure};
 use tokio::{
     signal::unix::Signal,
-    sync::mpsc,
+    sync::{mpsc, watch},
+    task::spawn_blocking,
     time::{sleep, timeout},
 };
 
 use super::Fleet;
-use crate::config::Config;
+use crate::{
+    config::Config,
+    discovery::{Discovery, Lists},
+};
 
 /// Files are looked at this often, and read once they have been the same twice.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// An inventory that lost devices while being rewritten in place may just not be finished.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// After joining the modems into a fleet, the next join waits this many times as long as it took.
+/// That keeps a large fleet, where some CMTS has always just been walked, to a small share of a core.
+const REST_FACTOR: u32 = 20;
+const LEAST_REST: Duration = Duration::from_secs(1);
 
 /// What tells one version of a file from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,59 +53,101 @@ pub struct Reloader {
     config_file: Option<PathBuf>,
     /// What the watcher started with.
     first: Config,
-    current: Arc<Fleet>,
+    current: watch::Sender<Arc<Fleet>>,
+    /// What the CMTSes list, which `discovery` keeps up to date once there is a CMTS.
+    lists: watch::Sender<Lists>,
+    discovery: Option<Discovery>,
     /// The files to look at, the inventory first, and how they were when last read.
     files: Vec<PathBuf>,
     read: Vec<Option<Stamp>>,
     /// The inventory that `current` came from.
     inventory: Option<Stamp>,
+    is_piped: bool,
 }
 
 impl Reloader {
-    /// Loads the first fleet.
+    /// Loads the first fleet, with the modems that earlier walks have stored.
     pub fn new(
         config_file: Option<PathBuf>,
         configure: impl Fn() -> Result<Config> + Send + Sync + 'static,
     ) -> Result<Self> {
         let config = configure()?;
         let inventory = config.inventory.as_deref().and_then(stamp);
-        let current = Arc::new(Fleet::load(&config)?);
+        let (fleet, has_inventory) = (Fleet::load(&config)?, config.inventory.is_some());
+        let lists =
+            if fleet.walkers.is_empty() { Lists::default() } else { Lists::load(&config.store)? };
+        let current = watch::Sender::new(Arc::new(fleet.with_modems(&lists).unwrap_or(fleet)));
         let mut reloader = Self {
             configure: Arc::new(configure),
             config_file,
             first: config,
             current,
+            lists: watch::Sender::new(lists),
+            discovery: None,
             files: Vec::new(),
             read: Vec::new(),
             inventory,
+            is_piped: false,
         };
-        reloader.follow_current();
+        reloader.follow_current(has_inventory);
         Ok(reloader)
     }
 
     pub fn fleet(&self) -> Arc<Fleet> {
-        self.current.clone()
+        self.current.borrow().clone()
     }
 
-    fn follow_current(&mut self) {
-        self.files = self.current.files.iter().chain(&self.config_file).cloned().collect();
+    /// Always holds the latest fleet.
+    pub fn fleets(&self) -> watch::Receiver<Arc<Fleet>> {
+        self.current.subscribe()
+    }
+
+    fn follow_current(&mut self, has_inventory: bool) {
+        self.is_piped = has_inventory && self.inventory.is_none();
+        self.files = self.fleet().files.iter().chain(&self.config_file).cloned().collect();
         self.read = self.stamps();
         // If the inventory changed while it was being read, that shows as a change now.
-        self.read[0] = self.inventory;
+        if has_inventory {
+            self.read[0] = self.inventory;
+        }
     }
 
     fn stamps(&self) -> Vec<Option<Stamp>> {
         self.files.iter().map(|path| stamp(path)).collect()
     }
 
-    /// Sends each good new fleet, until nobody listens.
-    pub async fn run(mut self, mut hangup: Signal, fleets: mpsc::Sender<Arc<Fleet>>) {
+    /// Walks the CMTSes and sends each good new fleet, until nobody listens.
+    pub async fn run(mut self, hangup: Signal, fleets: mpsc::Sender<Arc<Fleet>>) {
+        tokio::select! {
+            () = fleets.closed() => {}
+            () = self.follow(hangup, &fleets) => {}
+        }
+        if let Some(discovery) = self.discovery {
+            discovery.stop().await;
+        }
+    }
+
+    async fn follow(&mut self, mut hangup: Signal, fleets: &mpsc::Sender<Arc<Fleet>>) {
         // An alert on a counter's growth misses its first step unless it has seen the zero.
         let [reloaded, refused] = ["ok", "failed"]
             .map(|outcome| metrics::counter!("cablewatch_reloads_total", "outcome" => outcome));
         let mut seen = self.read.clone();
+        let (mut lists, mut rest_until) = (self.lists.subscribe(), Instant::now());
+        self.direct_discovery();
         loop {
             let asked = timeout(LOOK_EVERY, hangup.recv()).await.is_ok();
+            let now = Instant::now();
+            if now >= rest_until && lists.has_changed().unwrap_or(false) {
+                let (old, lists) = (self.fleet(), lists.borrow_and_update().clone());
+                let new = spawn_blocking(move || old.with_modems(&lists)).await;
+                rest_until = now + (now.elapsed() * REST_FACTOR).max(LEAST_REST);
+                if let Ok(Some(new)) = new {
+                    self.current.send_replace(new.into());
+                    if fleets.send(self.fleet()).await.is_err() {
+                        return;
+                    }
+                }
+            }
             let before = std::mem::replace(&mut seen, self.stamps());
             if !asked && (seen == self.read || seen != before) {
                 continue;
@@ -115,28 +166,48 @@ impl Reloader {
         }
     }
 
+    /// Hands the current CMTSes to discovery, which starts with the first of them.
+    fn direct_discovery(&mut self) {
+        let walkers = self.fleet().walkers.clone();
+        match &self.discovery {
+            Some(discovery) => discovery.configure(walkers),
+            None if walkers.is_empty() => {}
+            None => {
+                self.discovery =
+                    Discovery::start(self.first.store.clone(), walkers, self.lists.clone())
+                        .inspect_err(|error| tracing::error!("cannot start discovery: {error}"))
+                        .ok();
+            }
+        }
+    }
+
     async fn load(&mut self, asked: bool) -> Result<()> {
-        ensure!(
-            self.inventory.is_some(),
-            "the inventory came from a pipe, which cannot be read again"
-        );
-        let configure = self.configure.clone();
-        let (config, fleet, inventory) = tokio::task::spawn_blocking(move || {
+        ensure!(!self.is_piped, "the inventory came from a pipe, which cannot be read again");
+        let (configure, store) = (self.configure.clone(), self.first.store.clone());
+        let lists = self.discovery.as_ref().map(|_| self.lists.borrow().clone());
+        let (config, fleet, inventory) = spawn_blocking(move || {
             let config = configure()?;
             let inventory = config.inventory.as_deref().and_then(stamp);
             config.snmp.poller()?;
-            Fleet::load(&config).map(|fleet| (config, fleet, inventory))
+            let fleet = Fleet::load(&config)?;
+            let lists = match lists {
+                None if !fleet.walkers.is_empty() => Lists::load(&store)?,
+                lists => lists.unwrap_or_default(),
+            };
+            anyhow::Ok((config, fleet.with_modems(&lists).unwrap_or(fleet), inventory))
         })
         .await??;
-        let (old, path) = (&self.current, fleet.files[0].display());
+        let (old, has_inventory) = (self.fleet(), config.inventory.is_some());
+        let path = config.inventory.as_deref().unwrap_or(Path::new("")).display();
         ensure!(fleet.timing == old.timing, "max_age and interval change only with a restart");
         ensure!(
-            fleet.roster.inventory().ends_with_line_break
+            !has_inventory
+                || fleet.roster.inventory().ends_with_line_break
                 || !old.roster.inventory().ends_with_line_break,
             "{path} looks half written: unlike the last one, it does not end with a line break"
         );
         let in_place = inventory.map(|it| it.inode) == self.inventory.map(|it| it.inode);
-        if !asked && in_place && fleet.keys.len() < old.keys.len() {
+        if !asked && in_place && fleet.listed() < old.listed() {
             tracing::warn!(
                 "{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows"
             );
@@ -146,8 +217,10 @@ impl Reloader {
             }
         }
         ensure!(self.stamps() == self.read, "the files changed while they were being read");
-        (self.current, self.inventory) = (Arc::new(fleet), inventory);
-        self.follow_current();
+        self.current.send_replace(fleet.into());
+        self.inventory = inventory;
+        self.follow_current(has_inventory);
+        self.direct_discovery();
         self.warn_of_fixed_settings(&config);
         Ok(())
     }

@@ -12,13 +12,14 @@ use std::{
 };
 
 use cablewatch::{
-    Job, Plan,
+    Job, Plan, SnapshotBuf,
     poll::{Learned, Outcome, Status},
 };
 
 use super::{
     Fleet, Timing,
     clock::{Clock, place_in},
+    identity::{self, Stranger},
     plans::{Periods, Plans},
     share::{Right, Share},
 };
@@ -71,6 +72,7 @@ pub(super) struct Ticket {
     pub(super) profile: Arc<Profile>,
     cycle: u32,
     asked: Periods,
+    reads_mac: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +87,8 @@ pub(super) enum Skip {
     Held,
     /// Its partition's lease ended before the poll did.
     Abandoned,
+    /// Its CMTS says so.
+    Offline,
 }
 
 /// What is kept about each device.
@@ -265,7 +269,9 @@ impl Schedule {
         let (Right { token, from }, moment) =
             (self.share.right(key.partition())?, self.clock.instant(time));
         let start_by = moment + self.timing.lateness_limit();
-        Some(Turn::Skip(if class.paused {
+        Some(Turn::Skip(if class.offline {
+            Skip::Offline
+        } else if class.paused {
             Skip::Paused
         } else if moment < self.held_until || time < from {
             Skip::Held
@@ -285,8 +291,10 @@ impl Schedule {
                 profile: plans.profile.clone(),
                 cycle,
                 asked: track.owed,
+                reads_mac: class.check_mac,
             };
-            let (plan, learned, priority) = (plans.plan(track.owed), track.learned, track.missed);
+            let (plan, learned, priority) =
+                (plans.plan(track.owed, class.check_mac), track.learned, track.missed);
             return Some(Turn::Poll(Due {
                 fleet: &self.fleet,
                 position,
@@ -304,6 +312,12 @@ impl Schedule {
         if let Some(position) = self.fleet.position(ticket.key) {
             self.tracks[position].busy = false;
         }
+    }
+
+    /// Empties the outcome of a modem's poll unless it is known to be that modem's.
+    pub(super) fn vet(&self, outcome: &mut Outcome<Ticket>) -> Option<Stranger> {
+        let position = outcome.tag.reads_mac.then(|| self.fleet.position(outcome.tag.key))??;
+        identity::vet(&self.fleet.roster.devices()[position].id, outcome)
     }
 
     /// Takes note of how a poll ended, and says whether its device is still in the fleet.
@@ -325,6 +339,9 @@ impl Schedule {
         track.resume = track.resume.max(ticket.cycle + rest);
 
         let (unread, lacks_regular) = match status {
+            _ if ticket.reads_mac && outcome.snapshot == SnapshotBuf::default() => {
+                (Periods::ALL, true)
+            }
             Status::Ok if Arc::ptr_eq(&plans.profile, &ticket.profile) => (Periods(0), false),
             _ => plans.unread(outcome.snapshot.as_snapshot()),
         };
@@ -372,7 +389,13 @@ impl Schedule {
             let (stays, agent) = (new.keys.get(at) == Some(&key), old.roster.agent(was_at));
             if !stays || new.roster.agent(at) != agent {
                 self.vacated.insert(agent, (key, cycle + HANDOVER_CYCLES));
-                track = Track { busy: track.busy, fresh_until: track.fresh_until, ..Track::new(0) };
+                // A wait for an agent to pass from another id outlasts a spell offline.
+                let resume = if track.silences == 0 { track.resume } else { 0 };
+                track = Track {
+                    busy: track.busy,
+                    fresh_until: track.fresh_until,
+                    ..Track::new(resume)
+                };
             }
             if stays {
                 if !same_profile[old.roster.class(was_at).profile][new.roster.class(at).profile] {

@@ -1,8 +1,11 @@
 //! The schedule on a virtual clock. A stand-in for the poller answers at once, or not at all.
 
+mod discovered;
+
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
+    net::IpAddr,
     num::NonZeroUsize,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -51,6 +54,8 @@ struct World {
     /// By port: when each poll started, and how many values it read.
     polls: BTreeMap<u16, Vec<(Duration, usize)>>,
     late: usize,
+    /// Where the engine wanted to send anything.
+    asked: BTreeSet<IpAddr>,
 }
 
 impl World {
@@ -69,6 +74,7 @@ impl World {
             alive: true,
             polls: BTreeMap::new(),
             late: 0,
+            asked: BTreeSet::new(),
         }
     }
 
@@ -90,6 +96,7 @@ impl World {
             });
             self.engine.handle_timeout(now);
             while let Some(request) = self.engine.poll_transmit(now) {
+                self.asked.insert(request.to.ip());
                 let (from, reply) =
                     (request.to, self.agent.answer(request.datagram, 0, self.elapsed, &mut buffer));
                 reply

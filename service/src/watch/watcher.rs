@@ -306,6 +306,7 @@ impl Watcher {
     }
 
     fn store(&mut self, mut outcome: Outcome<Ticket>) {
+        let stranger = self.schedule.vet(&mut outcome);
         if !self.schedule.finish(&outcome) {
             return;
         }
@@ -317,6 +318,7 @@ impl Watcher {
                 return self.meters.skip(Skip::Abandoned);
             }
             poll::Status::Skipped => return self.meters.skip(Skip::Late),
+            _ if stranger.is_some() => Status::Error,
             poll::Status::Ok => Status::Ok,
             poll::Status::Partial => Status::Partial,
             poll::Status::Timeout => Status::Timeout,
@@ -333,6 +335,7 @@ impl Watcher {
         self.meters.poll(status, moment, started);
         let (started, error) =
             (self.wall_clock.at(started), failure.map(|it| it.to_string().into()));
+        let error = stranger.map(|it| it.to_string().into()).or(error);
         self.writer.submit(store::Poll {
             key,
             token,

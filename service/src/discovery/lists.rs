@@ -1,0 +1,64 @@
+//! A copy of the CMTSes' stored lists.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::store::{
+    self, Link, StoreError,
+    discovered::{self, CmtsState, Modem},
+};
+
+/// Each CMTS's modems, in key order. It is cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Lists(BTreeMap<String, List>);
+
+#[derive(Clone, Debug)]
+struct List {
+    generation: u64,
+    modems: Arc<[Modem]>,
+}
+
+impl Lists {
+    /// What the store holds, which is nothing if no watcher has created it yet.
+    pub fn load(settings: &store::Settings) -> Result<Self, StoreError> {
+        let mut lists = Self::default();
+        match Link::open(settings) {
+            Ok(mut link) => {
+                let states = discovered::cmtses(&mut link)?;
+                lists.follow(&mut link, &states)?;
+            }
+            Err(StoreError::Missing(_) | StoreError::Older { found: 0, .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(lists)
+    }
+
+    pub fn of(&self, cmts: &str) -> &[Modem] {
+        self.0.get(cmts).map_or(&[], |list| &list.modems)
+    }
+
+    /// Sets a list that did not come from the store.
+    pub fn set(&mut self, cmts: &str, modems: Vec<Modem>) {
+        self.0.insert(cmts.into(), List { generation: 0, modems: modems.into() });
+    }
+
+    /// Reads the lists that have changed, all or none, and says whether there were any.
+    pub(super) fn follow(
+        &mut self,
+        link: &mut Link,
+        states: &[CmtsState],
+    ) -> Result<bool, StoreError> {
+        let (mut lists, mut has_changed) = (BTreeMap::new(), states.len() != self.0.len());
+        for &CmtsState { ref name, generation, .. } in states {
+            let list = match self.0.get(name).filter(|it| it.generation == generation) {
+                Some(list) => list.clone(),
+                None => {
+                    has_changed = true;
+                    List { generation, modems: discovered::modems(link, name)?.into() }
+                }
+            };
+            lists.insert(name.clone(), list);
+        }
+        self.0 = lists;
+        Ok(has_changed)
+    }
+}

@@ -1,0 +1,305 @@
+//! The thread that walks each CMTS when it is due, and follows what all the watchers have found.
+//!
+//! A CMTS's lease is held only for a walk. Whichever watcher has room takes the next CMTS that is
+//! due, which spreads the work with no further agreement.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use metrics::{counter, describe_counter, describe_gauge, gauge};
+use tokio::{
+    runtime::{Builder, Runtime},
+    sync::{oneshot, watch},
+    time::{sleep_until, timeout},
+};
+
+use super::{Lists, Walk, Walker, census::revise, cmts::due};
+use crate::{
+    store::{
+        self, Link, StoreError, Timestamp,
+        cluster::Lease,
+        discovered::{self, CmtsState, Ending},
+    },
+    units::Span,
+};
+
+type Result<T = ()> = std::result::Result<T, StoreError>;
+
+const TICK: Duration = Duration::from_millis(500);
+/// How long stopping waits for the leases to be given back. After that they lapse.
+const STOP_DEADLINE: Duration = Duration::from_secs(2);
+
+/// The handle on the thread, which ends with it.
+#[derive(Debug)]
+pub struct Discovery {
+    events: mpsc::Sender<Event>,
+    ended: oneshot::Receiver<()>,
+}
+
+#[derive(Debug)]
+enum Event {
+    Configure(Arc<[Walker]>),
+    /// A walk has a result.
+    Wake,
+    Stop,
+}
+
+impl Discovery {
+    /// Keeps `lists` up to date from now on.
+    pub fn start(
+        store: store::Settings,
+        walkers: Arc<[Walker]>,
+        lists: watch::Sender<Lists>,
+    ) -> io::Result<Self> {
+        describe_counter!("cablewatch_cmts_walks_total", "Walks of CMTSes, by how they ended.");
+        describe_gauge!("cablewatch_cmts_modems", "Modems that a CMTS lists, online or offline.");
+        describe_gauge!(
+            "cablewatch_cmts_walk_age_seconds",
+            "Time since any watcher finished a whole walk of the CMTS."
+        );
+        for outcome in ["ok", "cut_short", "lease_lost"] {
+            count_walk(outcome, 0);
+        }
+        // Walks have a thread of their own, so that they wait for neither the polls nor the database.
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("walks")
+            .enable_all()
+            .build()?;
+        let ((events, inbox), (end, ended)) = (mpsc::channel(), oneshot::channel());
+        let (wake, walks, started) = (events.clone(), BTreeMap::new(), Instant::now());
+        let service = Service { runtime, wake, walkers, walks, lists, started };
+        thread::Builder::new().name("discovery".into()).spawn(move || {
+            service.run(&store, &inbox);
+            let _ = end.send(());
+        })?;
+        Ok(Self { events, ended })
+    }
+
+    /// Walks in progress go on, unless their CMTS has left.
+    pub fn configure(&self, walkers: Arc<[Walker]>) {
+        let _ = self.events.send(Event::Configure(walkers));
+    }
+
+    pub async fn stop(mut self) {
+        let _ = self.events.send(Event::Stop);
+        let _ = timeout(STOP_DEADLINE, &mut self.ended).await;
+    }
+}
+
+impl Drop for Discovery {
+    fn drop(&mut self) {
+        let _ = self.events.send(Event::Stop);
+    }
+}
+
+struct Service {
+    runtime: Runtime,
+    wake: mpsc::Sender<Event>,
+    walkers: Arc<[Walker]>,
+    /// By CMTS.
+    walks: BTreeMap<String, Leased>,
+    lists: watch::Sender<Lists>,
+    started: Instant,
+}
+
+/// A walk from the taking of its lease until it is stored. Dropping it stops the walk.
+struct Leased {
+    walker: Walker,
+    lease: Lease,
+    /// Tells the walk how long it may go on sending.
+    held_until: watch::Sender<Instant>,
+    started_at: Timestamp,
+    coming: oneshot::Receiver<Walk>,
+    /// Kept until the database has it.
+    result: Option<Walk>,
+}
+
+impl Service {
+    fn run(mut self, store: &store::Settings, inbox: &mpsc::Receiver<Event>) {
+        let (mut link, mut is_failing) = (None, false);
+        loop {
+            let opened = link.take().map_or_else(|| Link::open(store), Ok);
+            let turn = opened.and_then(|opened| self.turn(link.insert(opened)));
+            match &turn {
+                Err(error) if !is_failing => tracing::error!("discovery is held up: {error}"),
+                Ok(()) if is_failing => tracing::info!("discovery has resumed"),
+                _ => {}
+            }
+            is_failing = turn.is_err();
+            match inbox.recv_timeout(TICK) {
+                Ok(Event::Configure(walkers)) => self.walkers = walkers,
+                Ok(Event::Stop) => break,
+                Ok(Event::Wake) | Err(_) => {}
+            }
+        }
+        let leases: Vec<_> = self.walks.into_values().map(|it| it.lease).collect();
+        self.runtime.shutdown_background();
+        if let Some(link) = &mut link {
+            let _ = leases.into_iter().try_for_each(|lease| lease.release(link));
+        }
+    }
+
+    fn turn(&mut self, link: &mut Link) -> Result {
+        self.renew(link)?;
+        // One CMTS that cannot be stored must not keep this watcher from following the others.
+        let saved = self.save_one(link);
+        let (states, now) = (discovered::cmtses(link)?, link.now()?);
+        let mut lists = self.lists.borrow().clone();
+        if lists.follow(link, &states)? {
+            self.lists.send_replace(lists);
+        }
+        self.publish(&states, now);
+        self.start_due(link, &states, now)?;
+        self.sweep(link, &states, now)?;
+        saved
+    }
+
+    fn renew(&mut self, link: &mut Link) -> Result {
+        self.walks.retain(|name, _| self.walkers.iter().any(|it| it.name == *name));
+        let mut lost = Vec::new();
+        for (name, leased) in &mut self.walks {
+            let is_running_out = leased.lease.remaining() < leased.walker.settings.lease.0 * 3 / 4;
+            let is_held = !is_running_out || leased.lease.renew(link)?;
+            leased.held_until.send_replace(Instant::now() + leased.lease.remaining());
+            let has_lapsed = match leased.result.is_none().then(|| leased.coming.try_recv()) {
+                Some(Ok(walk)) => leased.result.replace(walk).is_some(),
+                other => matches!(other, Some(Err(oneshot::error::TryRecvError::Closed))),
+            };
+            lost.extend((!is_held || has_lapsed).then(|| name.clone()));
+        }
+        for name in lost {
+            self.walks.remove(&name);
+            report_lost_lease(&name);
+        }
+        Ok(())
+    }
+
+    /// Only one, since the other leases wait meanwhile. Each result brings a turn of its own.
+    fn save_one(&mut self, link: &mut Link) -> Result {
+        let ready =
+            self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
+        let Some((name, walk)) = ready else { return Ok(()) };
+        let Leased { walker, lease, started_at, .. } = &self.walks[&name];
+        let (at, error, rows) = (link.now()?, walk.error.clone(), walk.rows.len());
+        let (known, took) = (discovered::modems(link, &name)?, at.since(*started_at));
+        let is_first = known.is_empty();
+        let census = revise(known, walk, *started_at, took, &walker.settings);
+        let ending = Ending { at, error: error.as_deref() };
+        match (discovered::save(link, lease, &name, census, ending)?, &error) {
+            (false, _) => report_lost_lease(&name),
+            (true, Some(error)) => {
+                tracing::warn!(
+                    "the walk of CMTS {name:?} was cut short after {rows} modems: {error}"
+                );
+                count_walk("cut_short", 1);
+            }
+            (true, None) => {
+                if rows == 0 {
+                    tracing::warn!("CMTS {name:?} lists no modems; check what its view allows");
+                } else if is_first {
+                    tracing::info!("CMTS {name:?} lists {rows} modems, read in {}", Span(took));
+                }
+                count_walk("ok", 1);
+            }
+        }
+        self.walks.remove(&name).map_or(Ok(()), |leased| leased.lease.release(link))
+    }
+
+    fn start_due(&mut self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
+        let walkers = self.walkers.clone();
+        let when = |states: &[CmtsState], it: &Walker| due(find(states, it), now, &it.settings);
+        let mut waiting: Vec<_> = walkers.iter().map(|it| (when(states, it), it)).collect();
+        waiting.retain(|(due, it)| *due <= now && !self.walks.contains_key(&it.name));
+        waiting.sort_by_key(|(due, _)| *due);
+        for (_, walker) in waiting {
+            if self.walks.len() >= walker.settings.max_walks.get().into() {
+                break;
+            }
+            let Walker { name, settings, .. } = walker;
+            let Some(lease) = discovered::lease(link, name, settings.lease.0)? else { continue };
+            // Another watcher may have done the whole walk since `states` was read.
+            let (is_due, at) = (when(&discovered::cmtses(link)?, walker) <= now, link.now()?);
+            if is_due && discovered::begin(link, &lease, name, at)? {
+                self.walks.insert(name.clone(), self.spawn(walker.clone(), lease, at));
+            } else {
+                lease.release(link)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(&self, walker: Walker, lease: Lease, started_at: Timestamp) -> Leased {
+        let (held_until, holding) = watch::channel(Instant::now() + lease.remaining());
+        let ((result, coming), wake, own) = (oneshot::channel(), self.wake.clone(), walker.clone());
+        self.runtime.spawn(async move {
+            tokio::select! {
+                biased;
+                () = lapse(holding) => {}
+                walk = own.walk() => drop(result.send(walk)),
+            }
+            let _ = wake.send(Event::Wake);
+        });
+        Leased { walker, lease, held_until, started_at, coming, result: None }
+    }
+
+    /// Deletes CMTSes that no watcher walks any more. During a roll-out, another may know more of them.
+    fn sweep(&self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
+        let Some(Walker { settings, .. }) = self.walkers.first() else { return Ok(()) };
+        let patience = settings.forget_after.0.max(3 * settings.interval.0);
+        let is_abandoned = |state: &&CmtsState| {
+            now.since(state.started_at.unwrap_or_default()) > patience
+                && self.walkers.iter().all(|it| it.name != state.name)
+        };
+        for state in states.iter().filter(is_abandoned) {
+            if let Some(lease) = discovered::lease(link, &state.name, settings.lease.0)? {
+                discovered::forget(link, &lease, &state.name)?;
+                lease.release(link)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, states: &[CmtsState], now: Timestamp) {
+        for walker in self.walkers.iter() {
+            let (state, name) = (find(states, walker), || walker.name.clone());
+            let (all, online) = state.map_or((0, 0), |it| (it.modems, it.online));
+            for (state, modems) in [("online", online), ("offline", all.saturating_sub(online))] {
+                gauge!("cablewatch_cmts_modems", "cmts" => name(), "state" => state).set(modems);
+            }
+            let completed_at = state.and_then(|it| it.completed_at);
+            let age = completed_at.map_or(self.started.elapsed(), |at| now.since(at));
+            gauge!("cablewatch_cmts_walk_age_seconds", "cmts" => name()).set(age);
+        }
+    }
+}
+
+fn find<'a>(states: &'a [CmtsState], walker: &Walker) -> Option<&'a CmtsState> {
+    states.iter().find(|state| state.name == walker.name)
+}
+
+/// Ends when the lease runs out or is given up.
+async fn lapse(mut held_until: watch::Receiver<Instant>) {
+    loop {
+        let until = *held_until.borrow_and_update();
+        tokio::select! {
+            biased;
+            renewed = held_until.changed() => if renewed.is_err() { return },
+            () = sleep_until(until.into()) => return,
+        }
+    }
+}
+
+fn report_lost_lease(cmts: &str) {
+    tracing::warn!("the lease on CMTS {cmts:?} ran out, so its walk was dropped");
+    count_walk("lease_lost", 1);
+}
+
+fn count_walk(outcome: &'static str, walks: u64) {
+    counter!("cablewatch_cmts_walks_total", "outcome" => outcome).increment(walks);
+}

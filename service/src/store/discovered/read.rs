@@ -1,0 +1,147 @@
+//! Reading the CMTSes' lists.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{Mac, Modem, State, Upstreams};
+use crate::store::{Key, Link, Row, StoreError, Timestamp};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+pub(super) const MODEM: &str =
+    "key, mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";
+pub(super) const UPSTREAMS: &str = "walked_at, max_age, uptime, session, channels";
+
+/// A CMTS, and how its last walk went.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CmtsState {
+    pub name: String,
+    /// Changes whenever its modems may have.
+    pub generation: u64,
+    /// Later than `ended_at` while a walk is in progress.
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    /// When the last walk that was not cut short ended.
+    pub completed_at: Option<Timestamp>,
+    /// Why the last walk was cut short.
+    pub error: Option<String>,
+    pub modems: u32,
+    pub online: u32,
+}
+
+/// A modem as its present CMTS sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub cmts: String,
+    pub modem: Modem,
+    /// There are none while it is offline.
+    pub upstreams: Option<Upstreams>,
+}
+
+/// Which modems to read. Each choice has an index.
+#[derive(Clone, Copy, Debug)]
+pub enum Among<'a> {
+    Keys(&'a [Key]),
+    Cmts(&'a str),
+    Node(&'a str),
+}
+
+/// Every CMTS that has been walked, in the order of their names.
+pub fn cmtses(link: &mut Link) -> Result<Vec<CmtsState>> {
+    let sql = "SELECT name, generation, started_at, ended_at, completed_at, error, modems, online
+               FROM cmts ORDER BY name";
+    link.all(sql, &[], |row| {
+        Ok(CmtsState {
+            name: row.get(0)?,
+            generation: row.get(1)?,
+            started_at: row.get(2)?,
+            ended_at: row.get(3)?,
+            completed_at: row.get(4)?,
+            error: row.get(5)?,
+            modems: row.get(6)?,
+            online: row.get(7)?,
+        })
+    })
+}
+
+/// All that one CMTS lists, whether or not another has the better claim, in key order.
+pub fn modems(link: &mut Link, cmts: &str) -> Result<Vec<Modem>> {
+    let sql = format!("SELECT {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
+    let mut names = Names::default();
+    link.all(&sql, &[&cmts], |row| modem(row, &mut names))
+}
+
+/// One view of each modem, in key order. A modem that has moved is only where it went.
+pub fn views(link: &mut Link, of: Among<'_>) -> Result<Vec<View>> {
+    let sql = |keys: &str| {
+        format!(
+            "SELECT {MODEM}, cmts, {UPSTREAMS}
+             FROM cmts_modem LEFT JOIN cmts_upstream USING (cmts, key) WHERE {keys}"
+        )
+    };
+    let mut names = Names::default();
+    let view = |row: &Row<'_>| {
+        let modem = modem(row, &mut names)?;
+        Ok(View { modem, cmts: row.get(10)?, upstreams: upstreams(row, 11)? })
+    };
+    let mut views = match of {
+        Among::Keys(keys) => link.all(&sql("key = ANY($1)"), &[&keys], view),
+        Among::Cmts(name) => {
+            link.all(&sql("key IN (SELECT key FROM cmts_modem WHERE cmts = $1)"), &[&name], view)
+        }
+        Among::Node(name) => {
+            link.all(&sql("key IN (SELECT key FROM cmts_modem WHERE node = $1)"), &[&name], view)
+        }
+    }?;
+    views.sort_unstable_by(|a, b| (a.modem.key, &a.cmts).cmp(&(b.modem.key, &b.cmts)));
+    Modem::keep_present(&mut views, |view| &view.modem);
+    views.retain(|view| match of {
+        Among::Keys(_) => true,
+        Among::Cmts(name) => view.cmts == name,
+        Among::Node(name) => view.modem.node.as_deref() == Some(name),
+    });
+    Ok(views)
+}
+
+/// One copy of each name, which hundreds of modems share.
+#[derive(Default)]
+struct Names(HashSet<Arc<str>>);
+
+impl Names {
+    fn share(&mut self, name: &str) -> Arc<str> {
+        self.0.get(name).cloned().unwrap_or_else(|| {
+            let name = Arc::<str>::from(name);
+            self.0.insert(name.clone());
+            name
+        })
+    }
+}
+
+fn modem(row: &Row<'_>, names: &mut Names) -> Result<Modem> {
+    let damaged = || StoreError::Damaged("a discovered modem has no MAC".into());
+    let bytes = |column| row.get::<Option<&[u8]>>(column).map(Option::unwrap_or_default);
+    Ok(Modem {
+        key: row.get(0)?,
+        mac: Mac::from_bytes(bytes(1)?).ok_or_else(damaged)?,
+        state: State(row.get(2)?),
+        ipv4: <[u8; 4]>::try_from(bytes(3)?).ok().map(Into::into),
+        ipv6: <[u8; 16]>::try_from(bytes(4)?).ok().map(Into::into),
+        mac_domain: row.get::<Option<&str>>(5)?.map(|name| names.share(name)),
+        node: row.get::<Option<&str>>(6)?.map(|name| names.share(name)),
+        since: row.get(7)?,
+        listed_at: row.get(8)?,
+        online_at: row.get(9)?,
+    })
+}
+
+/// The columns of [`UPSTREAMS`], from `first` on. Damaged ones count as none until the next walk.
+pub(super) fn upstreams(row: &Row<'_>, first: usize) -> Result<Option<Upstreams>> {
+    let text = row.get::<Option<&str>>(first + 4)?;
+    let Some(channels) = text.and_then(Upstreams::decode_channels) else { return Ok(None) };
+    Ok(Some(Upstreams {
+        at: row.get(first)?,
+        max_age: row.get(first + 1)?,
+        uptime: row.get(first + 2)?,
+        session: row.get(first + 3)?,
+        channels,
+    }))
+}

@@ -1,0 +1,170 @@
+//! How a CMTS receives one modem.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    profile::docsis::{ChannelKind, Codewords, Count, Reception},
+    store::{Moment, Timestamp},
+};
+
+/// One walk's values for one modem.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Upstreams {
+    /// When the walk started.
+    pub at: Timestamp,
+    /// The age that they reach only if a walk is missed.
+    pub max_age: Duration,
+    /// The CMTS's sysUpTime, in hundredths of a second.
+    pub uptime: Option<u32>,
+    /// A hash of the modem's row number and time of registration. Counters may restart when it changes.
+    pub session: u32,
+    pub channels: Vec<Channel>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Channel {
+    /// The CMTS's own, which the modem does not know.
+    pub if_index: u32,
+    /// What the modem and the CMTS both call it.
+    pub channel_id: Option<u32>,
+    /// The CMTS's name for the interface.
+    pub name: Option<Arc<str>>,
+    pub kind: ChannelKind,
+    pub reception: Reception,
+    /// Whether its counters are of 32 bits.
+    pub wraps: bool,
+}
+
+/// A channel as it is stored: a JSON array of its fields.
+type Stored = (u32, Option<u32>, Option<String>, bool, bool, [Option<f64>; 2], [StoredCount; 3]);
+type StoredCount = Option<(u64, Option<f64>)>;
+
+impl Upstreams {
+    pub fn is_stale(&self, now: Timestamp) -> bool {
+        self.at.is_stale(now, self.max_age)
+    }
+
+    /// Gives the counters their rates, if they have certainly run on since the earlier walk.
+    pub(super) fn follow(&mut self, earlier: &Self) {
+        let moment = |it: &Self| Moment { at: it.at, uptime: it.uptime };
+        let elapsed = moment(self).running_since(moment(earlier));
+        let Some(elapsed) = elapsed.filter(|_| self.session == earlier.session) else { return };
+        for channel in &mut self.channels {
+            let is_same =
+                |it: &&Channel| (it.if_index, it.wraps) == (channel.if_index, channel.wraps);
+            let Some(before) = earlier.channels.iter().find(is_same) else { continue };
+            let Codewords { unerrored, corrected, uncorrectable } =
+                &mut channel.reception.codewords;
+            let counters = [unerrored, corrected, uncorrectable].into_iter().zip(before.counts());
+            let growths: Option<Vec<_>> = counters
+                .filter_map(|(now, before)| Some((now.as_mut()?, before?)))
+                .map(|(now, before)| Some((growth(before.total, now.total, channel.wraps)?, now)))
+                .collect();
+            // Counters are cleared together, so one that fell spoils all three.
+            for (growth, count) in growths.into_iter().flatten() {
+                count.rate = Some(growth as f64 / elapsed.as_secs_f64());
+            }
+        }
+    }
+
+    pub(super) fn encode_channels(&self) -> String {
+        let stored = self.channels.iter().map(|it| -> Stored {
+            let levels = [it.reception.power_dbmv, it.reception.snr_db];
+            let counts = it.counts().map(|count| count.map(|it| (it.total, it.rate)));
+            let (name, is_ofdma) =
+                (it.name.as_deref().map(Into::into), it.kind == ChannelKind::Ofdm);
+            (it.if_index, it.channel_id, name, is_ofdma, it.wraps, levels, counts)
+        });
+        serde_json::to_string(&stored.collect::<Vec<_>>()).expect("JSON has a form for each field")
+    }
+
+    pub(super) fn decode_channels(text: &str) -> Option<Vec<Channel>> {
+        let channel = |(if_index, channel_id, name, is_ofdma, wraps, levels, counts): Stored| {
+            let [power_dbmv, snr_db] = levels;
+            let [unerrored, corrected, uncorrectable] =
+                counts.map(|count| count.map(|(total, rate)| Count { total, rate }));
+            let codewords = Codewords { unerrored, corrected, uncorrectable };
+            Channel {
+                if_index,
+                channel_id,
+                name: name.map(Into::into),
+                kind: if is_ofdma { ChannelKind::Ofdm } else { ChannelKind::SingleCarrier },
+                reception: Reception { power_dbmv, snr_db, codewords },
+                wraps,
+            }
+        };
+        Some(serde_json::from_str::<Vec<Stored>>(text).ok()?.into_iter().map(channel).collect())
+    }
+}
+
+impl Channel {
+    fn counts(&self) -> [Option<Count>; 3] {
+        let words = &self.reception.codewords;
+        [words.unerrored, words.corrected, words.uncorrectable]
+    }
+}
+
+/// An upstream channel carries under 100,000 codewords a second, and so takes hours to count 2^30.
+/// A fall that a wrap could explain only with more is an operator clearing the counters.
+fn growth(before: u64, now: u64, wraps: bool) -> Option<u64> {
+    let wrapped = u64::from((now as u32).wrapping_sub(before as u32));
+    now.checked_sub(before).or((wraps && wrapped < 1 << 30).then_some(wrapped))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn walk(second: u32, corrected: u64, uncorrectable: u64) -> Upstreams {
+        let count = |total| Some(Count { total, rate: None });
+        let codewords = Codewords {
+            unerrored: None,
+            corrected: count(corrected),
+            uncorrectable: count(uncorrectable),
+        };
+        Upstreams {
+            at: Timestamp::from_millis(i64::from(second) * 1000),
+            max_age: Duration::ZERO,
+            uptime: Some(90_000 + second * 100),
+            session: 7,
+            channels: vec![Channel {
+                if_index: 4001,
+                channel_id: Some(1),
+                name: Some("Cable1/0 \"u0\"".into()),
+                kind: ChannelKind::SingleCarrier,
+                reception: Reception { power_dbmv: Some(-0.3), snr_db: None, codewords },
+                wraps: true,
+            }],
+        }
+    }
+
+    fn rates(earlier: &Upstreams, mut later: Upstreams) -> [Option<f64>; 2] {
+        later.follow(earlier);
+        let [_, corrected, uncorrectable] = later.channels[0].counts();
+        [corrected.unwrap().rate, uncorrectable.unwrap().rate]
+    }
+
+    #[test]
+    fn a_wrap_has_a_rate_and_a_clearing_has_none() {
+        let first = walk(0, u64::from(u32::MAX) - 99, 500);
+        assert_eq!(rates(&first, walk(100, 100, 550)), [Some(2.0), Some(0.5)]);
+        assert_eq!(rates(&first, walk(100, 100, 3)), [None, None]);
+    }
+
+    #[test]
+    fn there_is_no_rate_across_a_restart_or_a_new_registration() {
+        let (first, later) = (walk(0, 0, 0), walk(100, 100, 100));
+        assert_eq!(rates(&first, later.clone()), [Some(1.0); 2]);
+        assert_eq!(rates(&first, Upstreams { uptime: Some(900), ..later.clone() }), [None; 2]);
+        assert_eq!(rates(&first, Upstreams { session: 8, ..later }), [None; 2]);
+    }
+
+    #[test]
+    fn channels_come_back_as_they_were_stored() {
+        let mut later = walk(100, u64::MAX, 50);
+        later.channels[0].reception.codewords.uncorrectable =
+            Some(Count { total: 1, rate: Some(0.5) });
+        assert_eq!(Upstreams::decode_channels(&later.encode_channels()), Some(later.channels));
+        assert_eq!(Upstreams::decode_channels("[[1]]"), None);
+    }
+}

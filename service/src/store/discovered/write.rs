@@ -1,0 +1,165 @@
+//! Writing a CMTS's list. Each function returns false, and writes no more, once the lease is lost.
+
+use std::{collections::BTreeMap, thread, time::Duration};
+
+use super::{
+    Modem, Upstreams,
+    read::{self, MODEM, UPSTREAMS},
+};
+use crate::store::{Key, Link, Rows, StoreError, Timestamp, cluster::Lease};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// Modems in one transaction. They do not depend on each other, so a list may be saved in part.
+const CHUNK: usize = 1000;
+/// SQLite has one writer at a time and no queue for it, so the polls need a gap to get in.
+const GAP: Duration = Duration::from_millis(20);
+
+/// A CMTS's list after a walk.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    /// In key order.
+    pub modems: Vec<Modem>,
+    /// Without rates, which saving adds. A modem that is not here keeps what it had.
+    pub upstreams: BTreeMap<Key, Option<Upstreams>>,
+    pub forgotten: Vec<Key>,
+}
+
+/// When a walk ended, and why if it was cut short.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending<'a> {
+    pub at: Timestamp,
+    pub error: Option<&'a str>,
+}
+
+/// Takes a CMTS's lease, unless somebody holds it.
+pub fn lease(link: &mut Link, cmts: &str, term: Duration) -> Result<Option<Lease>> {
+    Lease::acquire(link, &format!("cmts {cmts}"), term)
+}
+
+/// Records that a walk starts.
+pub fn begin(link: &mut Link, lease: &Lease, cmts: &str, at: Timestamp) -> Result<bool> {
+    let sql = "INSERT INTO cmts (name, generation, started_at, modems, online)
+               VALUES ($1, 0, $2, 0, 0)
+               ON CONFLICT (name) DO UPDATE SET started_at = excluded.started_at";
+    fenced(link, lease, |link| link.execute(sql, &[&cmts, &at]))
+}
+
+/// Stores the result of the walk that [`begin`] recorded.
+pub fn save(
+    link: &mut Link,
+    lease: &Lease,
+    cmts: &str,
+    mut census: Census,
+    ending: Ending<'_>,
+) -> Result<bool> {
+    for modems in census.modems.chunks(CHUNK) {
+        let (mut fresh, mut cleared) = (BTreeMap::new(), Vec::new());
+        for modem in modems {
+            match census.upstreams.remove(&modem.key) {
+                Some(Some(upstreams)) => drop(fresh.insert(modem.key, upstreams)),
+                Some(None) => cleared.push(modem.key),
+                None => {}
+            }
+        }
+        let (listed, received) = (modem_rows(cmts, modems), upstream_rows(link, cmts, fresh)?);
+        let write = |link: &mut Link| {
+            upsert(link, "cmts_modem", MODEM, &listed)?;
+            upsert(link, "cmts_upstream", &format!("key, {UPSTREAMS}"), &received)?;
+            delete(link, "cmts_upstream", cmts, &cleared)
+        };
+        if !fenced(link, lease, write)? {
+            return Ok(false);
+        }
+        thread::sleep(link.pick(GAP, Duration::ZERO));
+    }
+    let online = census.modems.iter().filter(|it| it.state.is_online()).count();
+    let completed_at = ending.error.is_none().then_some(ending.at);
+    fenced(link, lease, |link| {
+        delete(link, "cmts_modem", cmts, &census.forgotten)?;
+        delete(link, "cmts_upstream", cmts, &census.forgotten)?;
+        link.execute(
+            "UPDATE cmts SET generation = generation + 1, ended_at = $2, error = $3,
+                 completed_at = coalesce($4, completed_at), modems = $5, online = $6
+             WHERE name = $1",
+            &[&cmts, &ending.at, &ending.error, &completed_at, &census.modems.len(), &online],
+        )
+    })
+}
+
+/// Deletes a CMTS with all its modems.
+pub fn forget(link: &mut Link, lease: &Lease, cmts: &str) -> Result<bool> {
+    fenced(link, lease, |link| {
+        link.execute("DELETE FROM cmts_upstream WHERE cmts = $1", &[&cmts])?;
+        link.execute("DELETE FROM cmts_modem WHERE cmts = $1", &[&cmts])?;
+        link.execute("DELETE FROM cmts WHERE name = $1", &[&cmts])
+    })
+}
+
+fn fenced(
+    link: &mut Link,
+    lease: &Lease,
+    write: impl FnOnce(&mut Link) -> Result<u64>,
+) -> Result<bool> {
+    link.transaction(|link| if lease.check(link)? { write(link).map(|_| true) } else { Ok(false) })
+}
+
+fn modem_rows(cmts: &str, modems: &[Modem]) -> Rows {
+    let mut rows = Rows::default();
+    for it in modems {
+        let (ipv4, ipv6) = (it.ipv4.map(|ip| ip.octets()), it.ipv6.map(|ip| ip.octets()));
+        rows.push(&[
+            &cmts,
+            &it.key,
+            &it.mac.0.as_slice(),
+            &it.state.0,
+            &ipv4.as_ref().map(|octets| octets.as_slice()),
+            &ipv6.as_ref().map(|octets| octets.as_slice()),
+            &it.mac_domain,
+            &it.node,
+            &it.since,
+            &it.listed_at,
+            &it.online_at,
+        ]);
+    }
+    rows
+}
+
+/// Rates come from the stored counters, so they go on when another watcher takes the next walk.
+fn upstream_rows(link: &Link, cmts: &str, mut fresh: BTreeMap<Key, Upstreams>) -> Result<Rows> {
+    let sql =
+        format!("SELECT key, {UPSTREAMS} FROM cmts_upstream WHERE cmts = $1 AND key = ANY($2)");
+    let keys: Vec<_> = fresh.keys().copied().collect();
+    link.each(&sql, &[&cmts, &keys], |row| {
+        if let (Some(now), Some(earlier)) = (fresh.get_mut(&row.get(0)?), read::upstreams(row, 1)?)
+        {
+            now.follow(&earlier);
+        }
+        Ok(())
+    })?;
+    let mut rows = Rows::default();
+    for (key, it) in &fresh {
+        rows.push(&[
+            &cmts,
+            key,
+            &it.at,
+            &it.max_age,
+            &it.uptime,
+            &it.session,
+            &it.encode_channels(),
+        ]);
+    }
+    Ok(rows)
+}
+
+/// `columns` are those after `cmts`, and start with `key`.
+fn upsert(link: &Link, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
+    let updates = columns.split(", ").skip(1).map(|name| format!("{name} = excluded.{name}"));
+    let tail =
+        format!("ON CONFLICT (cmts, key) DO UPDATE SET {}", Vec::from_iter(updates).join(", "));
+    link.insert(table, &format!("cmts, {columns}"), rows, &tail)
+}
+
+fn delete(link: &Link, table: &str, cmts: &str, keys: &[Key]) -> Result<u64> {
+    link.execute(&format!("DELETE FROM {table} WHERE cmts = $1 AND key = ANY($2)"), &[&cmts, &keys])
+}

@@ -1,0 +1,41 @@
+//! Keeping another device's values off a modem, whose address may have been given away since its
+//! CMTS was walked.
+
+use std::sync::LazyLock;
+
+use cablewatch::{Fetch, OidBuf, SnapshotBuf, Value, poll::Outcome};
+
+use crate::{device_id::DeviceId, store::discovered::Mac};
+
+/// ifPhysAddress.2. DOCSIS fixes the cable side's ifIndex at 2, and that is the MAC that registers.
+static CABLE_MAC: LazyLock<OidBuf> =
+    LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 2, 2, 1, 6, 2]).expect("a valid OID"));
+
+/// Why the answers to a poll were thrown away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Stranger {
+    #[error("another device, {0}, answers at its address")]
+    Other(Mac),
+    #[error("the device at its address gives no MAC in ifPhysAddress.2; see check_mac")]
+    Nameless,
+}
+
+pub(super) fn fetch() -> Fetch {
+    Fetch::Get(CABLE_MAC.clone())
+}
+
+/// Empties the outcome unless it holds the modem's own MAC. A poll that failed before it reached the
+/// MAC keeps that failure as its reason.
+pub(super) fn vet<T>(modem: &DeviceId, outcome: &mut Outcome<T>) -> Option<Stranger> {
+    let mac = match outcome.snapshot.as_snapshot().get(CABLE_MAC.as_oid()) {
+        Some(Value::OctetString(bytes)) => Mac::from_bytes(bytes),
+        _ => None,
+    };
+    if mac.is_some_and(|mac| mac.id() == *modem) {
+        return None;
+    }
+    outcome.snapshot = SnapshotBuf::default();
+    let stranger =
+        mac.map(Stranger::Other).or(outcome.failure.is_none().then_some(Stranger::Nameless));
+    stranger.inspect(|_| metrics::counter!("cablewatch_mac_mismatches_total").increment(1))
+}

@@ -1,0 +1,149 @@
+//! Joining the CMTSes' modems with the inventory's devices, and deciding which may be polled.
+
+use std::{
+    cmp::Reverse,
+    collections::HashMap,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::Arc,
+};
+
+use super::Fleet;
+use crate::{
+    discovery::{Lists, MAC_DOMAIN_TAG, NODE_TAG, Walker},
+    inventory::{Address, Device},
+    roster::{Class, Roster},
+    store::{Key, discovered::Modem},
+};
+
+/// The tag that says why an online modem is not polled.
+pub const NOT_POLLED_TAG: &str = "not_polled";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Standing {
+    Polled,
+    Offline,
+    Barred(&'static str),
+}
+
+const NO_ADDRESS: Standing = Standing::Barred("no address");
+const OUTSIDE: Standing = Standing::Barred("address outside the prefixes");
+const TAKEN: Standing = Standing::Barred("address belongs to another device");
+
+struct Found<'a> {
+    modem: &'a Modem,
+    walker: &'a Walker,
+    class: &'a Class,
+    address: SocketAddr,
+    standing: Standing,
+}
+
+impl<'a> Found<'a> {
+    fn new(modem: &'a Modem, walker: &'a Walker, class: &'a Class) -> Self {
+        let allowed = walker.cmts.allowed(modem.ipv4, modem.ipv6);
+        let listed = modem.ipv4.map(IpAddr::V4).or(modem.ipv6.map(IpAddr::V6));
+        let standing = match (allowed, listed) {
+            _ if !modem.state.is_online() => Standing::Offline,
+            (Some(_), _) => Standing::Polled,
+            (None, Some(_)) => OUTSIDE,
+            (None, None) => NO_ADDRESS,
+        };
+        let shown = (listed.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), walker.cmts.modem_port.get());
+        Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), standing }
+    }
+
+    /// All that its class depends on.
+    fn kind(&self) -> (&'a str, Standing, Option<&'a str>, Option<&'a str>) {
+        let Modem { mac_domain, node, .. } = self.modem;
+        (&self.walker.name, self.standing, mac_domain.as_deref(), node.as_deref())
+    }
+
+    fn own_class(&self) -> Class {
+        let mut class = self.class.clone();
+        let reason = match self.standing {
+            Standing::Barred(reason) => Some(Arc::from(reason)),
+            Standing::Polled | Standing::Offline => None,
+        };
+        class.offline = self.standing == Standing::Offline;
+        class.barred = reason.is_some();
+        class.paused |= class.barred;
+        let tags = [
+            (MAC_DOMAIN_TAG, self.modem.mac_domain.clone()),
+            (NODE_TAG, self.modem.node.clone()),
+            (NOT_POLLED_TAG, reason),
+        ];
+        class.tags = tags.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        class
+    }
+}
+
+/// The fleet's inventory with these modems in place of its own, in key order.
+pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Roster) {
+    let roster = &fleet.roster;
+    let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| roster.is_listed(at)).collect();
+    let mut found = Vec::new();
+    for (walker, class) in fleet.walkers.iter().zip(roster.cmts_classes()) {
+        found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
+    }
+    // A stable sort merges the lists, which are in order already.
+    found.sort_by_key(|it| it.modem.key);
+    Modem::keep_present(&mut found, |it| it.modem);
+    // A row of the inventory overrides what the CMTS says.
+    found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| fleet.keys[at]).is_err());
+    bar_doubles(&mut found, &listed, roster);
+
+    let count = listed.len() + found.len();
+    let (mut keys, mut next) = (Vec::with_capacity(count), roster.successor(count));
+    let (mut listed, mut classes) = (listed.into_iter().peekable(), HashMap::new());
+    for it in found.iter().map(Some).chain([None]) {
+        let is_before = |&at: &usize| it.is_none_or(|it| fleet.keys[at] < it.modem.key);
+        while let Some(at) = listed.next_if(is_before) {
+            keys.push(fleet.keys[at]);
+            next.keep(roster, at);
+        }
+        let Some(it) = it else { break };
+        let class = *classes.entry(it.kind()).or_insert_with(|| next.add_class(it.own_class()));
+        let attributes = it.class.attributes.clone();
+        keys.push(it.modem.key);
+        next.add(Device::new(it.modem.mac.id(), Address::Socket(it.address), attributes), class);
+    }
+    (keys, next)
+}
+
+/// Addresses are reused, and a list may be old. Restraint allows an agent only one of the ids that
+/// claim it: the inventory's, or else the one that was listed last.
+fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], roster: &Roster) {
+    let polled = found.iter().enumerate().filter(|(_, it)| it.standing == Standing::Polled);
+    let mut claims: Vec<_> = polled
+        .map(|(at, it)| (it.class.agent(&Address::Socket(it.address)), Some(at as u32)))
+        .chain(listed.iter().map(|&at| (roster.agent(at), None)))
+        .collect();
+    claims.sort_unstable();
+    for rivals in claims.chunk_by_mut(|a, b| a.0 == b.0).filter(|rivals| rivals.len() > 1) {
+        let recency = |modem: &Modem| Reverse((modem.listed_at, modem.since));
+        rivals.sort_by_key(|(_, at)| at.map(|at| recency(found[at as usize].modem)));
+        for at in rivals[1..].iter().filter_map(|(_, at)| *at) {
+            found[at as usize].standing = TAKEN;
+        }
+    }
+}
+
+/// The keys whose devices were added, changed or removed, between two fleets from the same files.
+pub(super) fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
+    let (mut was_at, mut at, mut keys) = (0, 0, Vec::new());
+    loop {
+        let (was, is) = (old.keys.get(was_at), new.keys.get(at));
+        let Some(key) = was.into_iter().chain(is).min() else { return keys };
+        if was != is || listing(&old.roster, was_at) != listing(&new.roster, at) {
+            keys.push(*key);
+        }
+        was_at += usize::from(was == Some(key));
+        at += usize::from(is == Some(key));
+    }
+}
+
+type Listing<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
+
+fn listing(roster: &Roster, at: usize) -> Listing<'_> {
+    let class = roster.class(at);
+    (&roster.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
+}

@@ -1,0 +1,69 @@
+//! Several watchers on PostgreSQL.
+
+use std::time::{Duration, Instant};
+
+use cablewatch_service::store::{
+    Link, Timestamp,
+    discovered::{self, Census, Ending},
+};
+use nix::sys::signal::Signal;
+
+use crate::{changes, postgres::Postgres, site::Site, watching, world::wait_for};
+
+fn site(postgres: &Postgres) -> Site {
+    let site = Site { db: postgres.create_database(), ..Site::new(10) };
+    site.configure(|text| text.replace("1500ms", "3s"));
+    site
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn two_watchers_walk_each_cmts_once_and_one_carries_on_alone() {
+    let postgres = Postgres::shared();
+    let (site, started) = (site(&postgres), Instant::now());
+    let (mut first, _second) = (site.watch(), site.watch());
+    watching::assert_views(&site);
+    changes::assert_moves(&site);
+    let walks = site.cmts("north").generation;
+    assert!(walks <= started.elapsed().as_secs() + 1, "{walks} in {:?}", started.elapsed());
+
+    first.stop(Signal::SIGKILL);
+    site.plant.cmtses().for_each(|cmts| assert_eq!(site.walks(cmts.name()).error, None));
+    site.plant.modems().for_each(|modem| drop(site.polls(modem)));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_cmts_that_another_has_leased_is_left_alone() {
+    let postgres = Postgres::shared();
+    let site = site(&postgres);
+    let link = &mut Link::open(&site.store()).unwrap();
+    let lease = discovered::lease(link, "north", Duration::from_secs(600)).unwrap().unwrap();
+    let _watch = site.world.watch("");
+    site.walks("south");
+    assert_eq!(site.plant.requests_to(site.plant.cmts("north").address().ip()), 0);
+    lease.release(link).unwrap();
+    site.polls(site.plant.modem(0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn nothing_is_written_under_a_lost_lease() {
+    let postgres = Postgres::shared();
+    let site = site(&postgres);
+    site.watch().stop(Signal::SIGTERM);
+    let link = &mut Link::open(&site.store()).unwrap();
+    let mut take = |term| wait_for("the lease", || discovered::lease(link, "north", term).unwrap());
+    let (lost, held) = (take(Duration::from_millis(50)), take(Duration::from_secs(600)));
+
+    let (before, state) = (discovered::modems(link, "north").unwrap(), site.cmts("north"));
+    let mut census = Census { modems: before.clone(), ..Census::default() };
+    census.modems.iter_mut().for_each(|modem| modem.node = Some("elsewhere".into()));
+    let ending = Ending { at: Timestamp::now(), error: None };
+    assert!(!discovered::begin(link, &lost, "north", ending.at).unwrap());
+    assert!(!discovered::save(link, &lost, "north", census.clone(), ending).unwrap());
+    assert!(!discovered::forget(link, &lost, "north").unwrap());
+    assert_eq!((discovered::modems(link, "north").unwrap(), site.cmts("north")), (before, state));
+    assert!(discovered::save(link, &held, "north", census.clone(), ending).unwrap());
+    assert_eq!(discovered::modems(link, "north").unwrap(), census.modems);
+}
