@@ -106,6 +106,7 @@ pub fn of_device(
         End::Newest => sql.replace("at LIMIT", "at DESC LIMIT"),
     };
     let (key, most) = (Key::of_text(id), limit.saturating_add(1));
+    link.require(key.partition())?;
     let params: [&dyn ToSql; _] = [&key, &id, range.start(), range.end(), &most, &key.partition()];
     queries::stretch(link, &sql, &params, limit, read_point, |it| &it.record)
 }

@@ -91,6 +91,7 @@ fn select(link: &Link, detail: Detail, lead: Lead) -> String {
 pub fn device(link: &Link, id: &str, detail: Detail) -> Result<Option<Device>> {
     let condition = link.pick("key = $1 AND id = $2", "key = $1 AND id = $2 AND part = $3");
     let (sql, key) = (select(link, detail, Lead::State) + condition, Key::of_text(id));
+    link.require(key.partition())?;
     link.first(&sql, &[&key, &id, &key.partition()], read_device)
 }
 

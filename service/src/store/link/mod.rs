@@ -9,7 +9,7 @@ pub(super) use rows::Cells;
 pub use rows::{Row, Rows};
 pub use value::{Cell, FromSql, ToSql};
 
-use super::{Location, Partitions, Result, Settings, Timestamp, postgres, sqlite};
+use super::{Location, Partition, Partitions, Result, Settings, Timestamp, postgres, sqlite};
 
 /// Takes a result's rows, until it has enough.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>>;
@@ -83,6 +83,17 @@ impl Link {
         match &mut self.0 {
             Session::Sqlite(_) => Partitions::NONE,
             Session::Postgres(session) => session.take_missing(),
+        }
+    }
+
+    /// Fails at once if this partition's shard is known to be down, where a query would hold a
+    /// connection while the coordinator tries it again.
+    pub(super) fn require(&self, partition: Partition) -> Result<()> {
+        match &self.0 {
+            Session::Postgres(session) if session.down().contains(partition) => {
+                Err(super::StoreError::ShardDown(session.down()))
+            }
+            _ => Ok(()),
         }
     }
 

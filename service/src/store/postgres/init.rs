@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::{Conninfo, Placement, Purpose, link, open, placement, schema, url_of};
+use super::{
+    Conninfo, Placement, Purpose, link, open, placement, schema, server::PLANNER_OFF, url_of,
+};
 use crate::store::{Link, Location, Partition, Result, StoreError};
 
 /// What a coordinator reads from its shards, views first since they depend on the tables.
@@ -114,6 +116,8 @@ fn foreign_server(name: &str, conninfo: &Conninfo, user: &str) -> String {
     for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
         server.set(name, conninfo.get(name).unwrap_or(value));
     }
+    let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
+    server.set("options", &(planner + conninfo.get("options").unwrap_or_default()));
     let password = conninfo.password();
     let identity =
         [("user", user)].into_iter().chain(password.as_deref().map(|it| ("password", it)));

@@ -10,54 +10,61 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Server, Session, placement};
+use super::{Conninfo, Purpose, Server, Session, placement};
 use crate::store::{Partitions, Result, Row, StoreError};
 
-/// How often dead shards are tried again, while queries come.
+/// How often dead shards are tried again.
 const RETRY: Duration = Duration::from_secs(1);
 /// A shard that takes longer over one row is down.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Default)]
-pub struct Outage(Mutex<Known>);
+pub struct Outage {
+    /// A survey makes a connection of its own, since waiting for a busy pool says nothing of a shard.
+    coordinator: Conninfo,
+    known: Mutex<Known>,
+}
 
 #[derive(Default)]
 struct Known {
     down: Partitions,
-    surveyed: Option<Instant>,
-    is_surveying: bool,
+    /// Whether a thread is trying the shards, as one does for as long as any is down.
+    is_watched: bool,
 }
 
 impl Outage {
-    /// The partitions that were down when last tried.
-    pub fn partitions(&self, server: &Arc<Server>) -> Partitions {
-        let down = self.lock().down;
-        if !down.is_empty() {
-            self.survey_soon(server);
-        }
-        down
+    pub fn new(coordinator: Conninfo) -> Arc<Self> {
+        Arc::new(Self { coordinator, known: Mutex::default() })
     }
 
-    /// Has another thread try the shards, unless that has just been done.
-    pub fn survey_soon(&self, server: &Arc<Server>) {
-        let mut known = self.lock();
-        if known.is_surveying || known.surveyed.is_some_and(|at| at.elapsed() < RETRY) {
-            return;
-        }
-        let server = Arc::clone(server);
-        let survey = move || {
-            server.outage.survey(&server, Instant::now() + Duration::from_secs(3600));
-            server.outage.lock().is_surveying = false;
+    /// The partitions that were down when last tried.
+    pub fn partitions(&self) -> Partitions {
+        self.lock().down
+    }
+
+    /// Has another thread try the shards, until all of them answer.
+    pub fn watch(self: &Arc<Self>) {
+        let (mut known, outage) = (self.lock(), Arc::downgrade(self));
+        let watch = move || {
+            loop {
+                thread::sleep(RETRY);
+                let Some(outage) = outage.upgrade() else { return };
+                outage.survey(None);
+                let mut known = outage.lock();
+                known.is_watched = !known.down.is_empty();
+                if !known.is_watched {
+                    return;
+                }
+            }
         };
-        known.is_surveying = thread::Builder::new().name("shards".into()).spawn(survey).is_ok();
+        known.is_watched =
+            known.is_watched || thread::Builder::new().name("shards".into()).spawn(watch).is_ok();
     }
 
     /// Tries every shard, and returns the partitions that are down. There are none if the coordinator
     /// itself fails, or the deadline passes.
-    pub fn survey(&self, server: &Arc<Server>, deadline: Instant) -> Partitions {
-        let found = dead_shards(server, deadline);
+    pub fn survey(&self, deadline: Option<Instant>) -> Partitions {
+        let found = dead_shards(&self.coordinator, deadline);
         let mut known = self.lock();
-        known.surveyed = Some(Instant::now());
         let Ok(dead) = found else { return Partitions::NONE };
         let mut down = Partitions::NONE;
         for (partitions, cause) in dead {
@@ -74,14 +81,17 @@ impl Outage {
     }
 
     fn lock(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn dead_shards(server: &Arc<Server>, deadline: Instant) -> Result<Vec<(Partitions, StoreError)>> {
-    let mut session = Session::new(Arc::clone(server));
+fn dead_shards(
+    coordinator: &Conninfo,
+    deadline: Option<Instant>,
+) -> Result<Vec<(Partitions, StoreError)>> {
+    let mut session = Session::new(Server::new(coordinator, Purpose::Reading, 1)?);
     let mut ask = |sql: &str, visit: &mut dyn FnMut(&Row<'_>) -> Result<()>| {
-        session.set_deadline(Some(deadline.min(Instant::now() + PATIENCE)));
+        session.set_deadline(deadline.into_iter().chain([Instant::now() + PATIENCE]).min());
         session.scan_once(sql, &[], &mut |row| visit(row).map(Continue))
     };
     let (mut shards, mut dead) = (Vec::new(), Vec::new());

@@ -19,11 +19,16 @@ use crate::store::{Location, Result, StoreError};
 /// How long a request to cancel a statement is kept up.
 const CANCELLING: Duration = Duration::from_secs(5);
 
-/// Every session's settings. A coordinator knows nothing of its shards' rows, and would fetch them all
+/// What is turned off in every session, a coordinator's on its shards included.
+///
+/// Times of polls outrun their statistics, so the planner expects few fresh devices. It would keep
+/// those in a list, and go through all of it for each device that it joins them to.
+pub const PLANNER_OFF: [&str; 2] = ["enable_material", "jit"];
+
+/// Every session's other settings. A coordinator knows nothing of its shards' rows, and would fetch them all
 /// to sort them; it also prunes partitions best when it plans for the values at hand.
 const SETTINGS: &str = r"
     SET search_path = cablewatch;
-    SET jit = off;
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '2s';
     SELECT set_config('plan_cache_mode', 'force_custom_plan', false),
@@ -55,7 +60,7 @@ impl Purpose {
 
 pub struct Server {
     pub location: Location,
-    pub outage: Outage,
+    pub outage: Arc<Outage>,
     pool: Pool,
     tls: MakeRustlsConnect,
 }
@@ -70,7 +75,7 @@ impl Server {
         let manager = Manager::from_connect(config, connector, ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(connections).build();
         let pool = pool.map_err(|error| cannot_open(error.to_string()))?;
-        Ok(Arc::new(Self { location, outage: Outage::default(), pool, tls }))
+        Ok(Arc::new(Self { location, outage: Outage::new(conninfo.clone()), pool, tls }))
     }
 
     /// Takes a connection, or makes one. Gives `None` if the deadline passes first.
@@ -150,7 +155,8 @@ impl Connect for Connector {
             let (client, connection) = config.connect(self.tls.clone()).await?;
             // The statement that meets a connection's failure reports it.
             let task = wait::RUNTIME.spawn(async { drop(connection.await) });
-            client.batch_execute(&[SETTINGS, self.purpose.settings()].concat()).await?;
+            let planner = PLANNER_OFF.map(|name| format!("SET {name} = off;")).concat();
+            client.batch_execute(&[&planner, SETTINGS, self.purpose.settings()].concat()).await?;
             Ok((client, task))
         })
     }

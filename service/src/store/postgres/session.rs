@@ -27,13 +27,15 @@ pub(in crate::store) struct Session {
     is_in_transaction: bool,
     /// The transaction's connection, until one of its statements fails.
     pinned: cell::Cell<Option<Object>>,
+    /// Whether the last statement got a connection. If not, no shard is to blame.
+    was_connected: cell::Cell<bool>,
     missing: cell::Cell<Partitions>,
 }
 
 impl Session {
     pub(super) fn new(server: Arc<Server>) -> Self {
-        let (pinned, missing) = Default::default();
-        Self { server, deadline: None, is_in_transaction: false, pinned, missing }
+        let (pinned, was_connected, missing) = Default::default();
+        Self { server, deadline: None, is_in_transaction: false, pinned, was_connected, missing }
     }
 
     pub fn location(&self) -> &Location {
@@ -46,6 +48,11 @@ impl Session {
 
     pub fn take_missing(&mut self) -> Partitions {
         self.missing.take()
+    }
+
+    /// The partitions that are known to be down.
+    pub fn down(&self) -> Partitions {
+        self.server.outage.partitions()
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -92,7 +99,7 @@ impl Session {
     /// Runs a statement, and finds out whether a failure is a shard's.
     pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
         let spans = sql.contains(REACHABLE);
-        let mut down = self.server.outage.partitions(&self.server);
+        let mut down = self.server.outage.partitions();
         loop {
             let mut has_rows = false;
             let text = link::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
@@ -102,8 +109,13 @@ impl Session {
             });
             match outcome {
                 Ok(_) if spans => self.missing.set(self.missing.get() | down),
-                Err(StoreError::Unreachable(_)) if !self.is_in_transaction => {
-                    let found = self.server.outage.survey(&self.server, self.limit());
+                Err(StoreError::Unreachable(_))
+                    if !self.is_in_transaction && self.was_connected.get() =>
+                {
+                    let found = self.server.outage.survey(self.deadline);
+                    if !found.is_empty() {
+                        self.server.outage.watch();
+                    }
                     // Each turn leaves out another shard, so the turns end.
                     if spans && !has_rows && !(found - down).is_empty() {
                         down = down | found;
@@ -113,7 +125,7 @@ impl Session {
                     }
                 }
                 // A shard that hangs gives no error.
-                Err(StoreError::Deadline) => self.server.outage.survey_soon(&self.server),
+                Err(StoreError::Deadline) => self.server.outage.watch(),
                 _ => {}
             }
             return outcome;
@@ -178,7 +190,9 @@ impl Session {
     }
 
     fn borrow(&self, limit: Instant) -> Result<Object> {
-        self.server.connection(limit).unwrap_or_else(|| Err(self.lateness()))
+        let connection = self.server.connection(limit).unwrap_or_else(|| Err(self.lateness()));
+        self.was_connected.set(connection.is_ok());
+        connection
     }
 
     fn limit(&self) -> Instant {

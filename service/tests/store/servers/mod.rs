@@ -2,6 +2,7 @@
 
 mod access;
 mod copy;
+mod expiry;
 mod fencing;
 mod shards;
 mod tls;

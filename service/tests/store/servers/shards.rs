@@ -1,8 +1,15 @@
 //! A coordinator whose devices lie on other servers.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use cablewatch_service::store::*;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 
 use super::*;
 use crate::postgres::{Postgres, psql};
@@ -62,6 +69,49 @@ fn each_device_is_on_one_shard_and_the_other_goes_on_without_it() {
     fragile.resume();
     assert!(writer.flush(LONG));
     wait_for(|| reader.counts(at(1020)).unwrap().fresh == 400);
+}
+
+/// Stops a server's processes until it is dropped. Their sockets stay open, and say nothing.
+struct Frozen(Vec<Pid>);
+
+impl Frozen {
+    fn new(server: &Postgres) -> Self {
+        let sessions = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()";
+        let pids = format!("{} {}", server.pid(), psql(&server.url(), sessions));
+        let frozen =
+            Self(pids.split_whitespace().map(|it| Pid::from_raw(it.parse().unwrap())).collect());
+        frozen.0.iter().for_each(|&pid| _ = kill(pid, Signal::SIGSTOP));
+        frozen
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|&pid| _ = kill(pid, Signal::SIGCONT));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_shard_that_hangs_comes_to_count_as_down() {
+    let (shared, fragile, ids) = (Postgres::shared(), Postgres::start(), ids(40));
+    let url = shared.create_database();
+    succeed(&mut init(&url, &[&shared.create_database(), &fragile.url()]));
+    let (writer, mut reader) = fill(&url, &ids);
+    assert_eq!(reader.counts(at(0)).unwrap().fresh, 40);
+
+    let frozen = Frozen::new(&fragile);
+    ids.iter().for_each(|id| writer.submit(good(id, 100)));
+    let reachable = ids.iter().filter(|id| is_on_first(id)).count() as u64;
+    wait_for(|| {
+        reader.set_deadline(Some(Instant::now() + Duration::from_secs(1)));
+        reader.counts(at(100)).is_ok_and(|counts| counts.fresh == reachable)
+    });
+    assert_eq!(reader.take_missing().to_string(), "128-255");
+
+    drop(frozen);
+    reader.set_deadline(None);
+    wait_for(|| reader.counts(at(100)).unwrap().fresh == 40);
 }
 
 #[test]
