@@ -42,6 +42,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     config.snmp.poller()?;
     config.watch.timing()?;
     config.store.check()?;
+    config.traps.check(&config)?;
     config.show.check()?;
     config.admin.check()?;
     config.sim.simulator()?;

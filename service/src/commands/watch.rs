@@ -11,6 +11,7 @@ use tokio::{
 use crate::{
     admin::{self, Admin},
     config::{Config, ConfigFlag, DbFlag, FleetFlags},
+    traps::{self, Traps},
     watch::{self, Reloader, Watcher},
 };
 
@@ -18,6 +19,8 @@ use crate::{
 pub(super) struct Flags {
     #[command(flatten)]
     schedule: watch::Settings,
+    #[command(flatten)]
+    traps: traps::Flag,
     #[command(flatten)]
     db: DbFlag,
     #[command(flatten)]
@@ -31,10 +34,11 @@ pub(super) struct Flags {
 impl Flags {
     /// Reads the configuration file afresh, and lays the flags over it.
     pub(super) fn configure(&self) -> Result<Config> {
-        let Self { schedule, db, config, fleet, admin } = self.clone();
+        let Self { schedule, traps, db, config, fleet, admin } = self.clone();
         let mut config = config.read()?;
         fleet.apply(&mut config);
         db.apply(&mut config);
+        traps.apply(&mut config);
         Ok(Config { watch: schedule.or(config.watch), admin: admin.or(config.admin), ..config })
     }
 }
@@ -47,6 +51,12 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         let reloader = Reloader::new(flags.config.config.clone(), move || flags.configure())?;
         let stop = super::stop_signal()?;
         let watcher = Watcher::open(&config, reloader.fleet())?;
+        let traps = Traps::start(&config, reloader.fleets(), watcher.clock())?;
+        // The last events are written while the store is still open.
+        let stop = async {
+            stop.await;
+            tokio::task::spawn_blocking(|| drop(traps)).await
+        };
 
         let (readiness, (reloaded, fleets)) = (watcher.readiness(), mpsc::channel(1));
         admin.spawn(move || readiness.is_ready());

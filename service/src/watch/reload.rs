@@ -234,6 +234,7 @@ impl Reloader {
                 old.snmp.poller().ok() != new.snmp.poller().ok(),
             ),
             ("[store]", old.store != new.store),
+            ("[traps]", old.traps != new.traps),
             ("[admin]", old.admin != new.admin),
         ];
         for (table, _) in changes.iter().filter(|(_, has_changed)| *has_changed) {

@@ -1,0 +1,105 @@
+//! The senders that the fleet cannot find by address: CMTSes, and devices listed by host name.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    convert::Infallible,
+    net::IpAddr,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+
+use crate::{config::Config, device_id::DeviceId, inventory::Address, roster, watch::Fleet};
+
+/// How often names are looked up, and how often while some have never had an address.
+const REFRESH: Duration = Duration::from_secs(300);
+const RETRY: Duration = Duration::from_secs(30);
+
+type Entry = (Address, DeviceId);
+
+#[derive(Debug)]
+pub(super) struct Directory {
+    cmtses: Vec<Entry>,
+    /// `None` where several have one address.
+    ids: RefCell<HashMap<IpAddr, Option<DeviceId>>>,
+}
+
+impl Directory {
+    pub(super) fn new(config: &Config) -> Self {
+        let cmtses = config.cmts.iter();
+        let cmtses = cmtses.filter_map(|(name, it)| Some((it.address.clone(), name.parse().ok()?)));
+        Self { cmtses: cmtses.collect(), ids: RefCell::default() }
+    }
+
+    pub(super) fn find(&self, address: IpAddr) -> Option<DeviceId> {
+        self.ids.borrow().get(&address)?.clone()
+    }
+
+    /// Keeps it up to date. No trap causes a lookup, or waits for one.
+    pub(super) async fn maintain(&self, mut fleets: watch::Receiver<Arc<Fleet>>) -> Infallible {
+        let (mut entries, mut answers) = (Vec::new(), HashMap::new());
+        let mut due = Instant::now();
+        loop {
+            let current = self.entries(&fleets.borrow_and_update());
+            if current != entries || Instant::now() >= due {
+                entries = current;
+                self.fill(&entries, &answers);
+                let is_complete = look_up(&entries, &mut answers).await;
+                self.fill(&entries, &answers);
+                due = Instant::now() + if is_complete { REFRESH } else { RETRY };
+            }
+            tokio::select! {
+                Ok(()) = fleets.changed() => {}
+                () = sleep_until(due) => {}
+            }
+        }
+    }
+
+    /// A CMTS that the inventory lists too goes by its id there.
+    fn entries(&self, fleet: &Fleet) -> Vec<Entry> {
+        let devices = fleet.roster.devices().iter();
+        let named = devices.filter(|device| matches!(device.address, Address::Host { .. }));
+        let mut entries: Vec<_> = named.map(|it| (it.address.clone(), it.id.clone())).collect();
+        let listed: HashSet<_> = entries.iter().map(|(address, _)| address.clone()).collect();
+        entries.extend(self.cmtses.iter().filter(|it| !listed.contains(&it.0)).cloned());
+        entries
+    }
+
+    fn fill(&self, entries: &[Entry], answers: &HashMap<Arc<str>, IpAddr>) {
+        let mut ids = HashMap::new();
+        for (address, id) in entries {
+            let ip = match address {
+                Address::Socket(socket) => Some(socket.ip()),
+                Address::Host { name, .. } => answers.get(name).copied(),
+            };
+            if let Some(ip) = ip {
+                let entry = ids.entry(ip.to_canonical());
+                entry.and_modify(|known| *known = None).or_insert_with(|| Some(id.clone()));
+            }
+        }
+        self.ids.replace(ids);
+    }
+}
+
+/// Renews the answers, keeping the old one where a lookup fails. Returns whether every name has one.
+async fn look_up(entries: &[Entry], answers: &mut HashMap<Arc<str>, IpAddr>) -> bool {
+    let names = entries.iter().filter_map(|(address, _)| match address {
+        Address::Host { name, .. } => Some(name),
+        Address::Socket(_) => None,
+    });
+    let names: HashSet<_> = names.collect();
+    answers.retain(|name, _| names.contains(name));
+    let mut lookups = stream::iter(&names)
+        .map(async |&name| (name, roster::resolve(name, 0).await))
+        .buffer_unordered(roster::CONCURRENT_LOOKUPS);
+    while let Some((name, found)) = lookups.next().await {
+        answers.extend(found.map(|address| (name.clone(), address.ip())));
+    }
+    answers.len() == names.len()
+}

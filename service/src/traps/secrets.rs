@@ -1,0 +1,55 @@
+//! Which communities and users are accepted, and keeping communities out of the store.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use cablewatch::{Community, Oid, OidBuf, Value, Version, trap::Credentials};
+
+use crate::roster::Roster;
+
+/// A shorter community, such as `public`, is too likely to be an innocent word.
+const DISTINCTIVE: usize = 8;
+
+/// Objects whose value is a community, whether or not it is one of ours.
+static HOLDERS: LazyLock<Vec<OidBuf>> = LazyLock::new(|| {
+    let snmp_trap_community = "1.3.6.1.6.3.18.1.4";
+    let snmp_community_name = "1.3.6.1.6.3.18.1.1.1.2";
+    let docs_dev_nm_access_community = "1.3.6.1.2.1.69.1.2.1.4";
+    let names = [snmp_trap_community, snmp_community_name, docs_dev_nm_access_community];
+    names.iter().flat_map(|name| name.parse()).collect()
+});
+
+#[derive(Debug)]
+pub(super) struct Secrets {
+    pub(super) accepted: Credentials,
+    /// Every community that the watcher knows, accepted or not.
+    communities: HashSet<Community>,
+}
+
+impl Secrets {
+    /// With `only`, just the sets of those names are accepted.
+    pub(super) fn of(roster: &Roster, only: Option<&[String]>) -> Self {
+        let (mut accepted, mut communities) = (Credentials::default(), HashSet::new());
+        for (name, target) in roster.credentials() {
+            let is_accepted =
+                only.is_none_or(|only| only.iter().any(|it| Some(it.as_str()) == name));
+            if target.version == Version::V3 {
+                accepted.users.extend(target.user.clone().filter(|_| is_accepted));
+            } else {
+                communities.insert(target.community.clone());
+                accepted.communities.extend(is_accepted.then(|| target.community.clone()));
+            }
+        }
+        Self { accepted, communities }
+    }
+
+    /// The value, or `Null` in place of one that gives a community away. `own` came with it.
+    pub(super) fn censor<'v>(&self, name: Oid<'_>, value: Value<'v>, own: &[u8]) -> Value<'v> {
+        let (Value::OctetString(bytes) | Value::Opaque(bytes)) = value else { return value };
+        let mut words = bytes.split(|byte| byte.is_ascii_whitespace() || b"\0\"',=".contains(byte));
+        let is_secret = HOLDERS.iter().any(|holder| name.starts_with(holder.as_oid()))
+            || (!bytes.is_empty() && self.communities.contains(bytes))
+            || words.any(|word| word.len() >= DISTINCTIVE && self.communities.contains(word))
+            || (own.len() >= DISTINCTIVE && bytes.windows(own.len()).any(|part| part == own));
+        if is_secret { Value::Null } else { value }
+    }
+}
