@@ -72,11 +72,14 @@ fn slice_of(key: Key, at: Timestamp, step: Duration) -> (Timestamp, Timestamp) {
     (Timestamp::from_millis(start), Timestamp::from_millis(start + offset))
 }
 
-/// Which end of a range of history is read first.
+/// Which points of a range of history are read.
 #[derive(Clone, Copy, Debug)]
-pub enum End {
+pub enum Pick {
     Oldest,
+    /// These come newest first.
     Newest,
+    /// Evenly by their count, from the oldest to the newest.
+    Spread,
 }
 
 pub fn of_device(
@@ -84,7 +87,7 @@ pub fn of_device(
     id: &str,
     range: &RangeInclusive<Timestamp>,
     limit: usize,
-    from: End,
+    pick: Pick,
 ) -> Result<Stretch<HistoryPoint>> {
     let sql = link.pick(
         // Records are fetched after the sort, which would otherwise hold them all. The offset keeps
@@ -101,14 +104,33 @@ pub fn of_device(
            AND slice BETWEEN $3 - (SELECT history_reach FROM overview) AND $4
          ORDER BY at LIMIT $5",
     );
-    let sql = match from {
-        End::Oldest => sql.into(),
-        End::Newest => sql.replace("at LIMIT", "at DESC LIMIT"),
-    };
     let (key, most) = (Key::of_text(id), limit.saturating_add(1));
     link.require(key.partition())?;
-    let params: [&dyn ToSql; _] = [&key, &id, range.start(), range.end(), &most, &key.partition()];
+    let partition = key.partition();
+    let times;
+    let mut params: Vec<&dyn ToSql> =
+        vec![&key, &id, range.start(), range.end(), &most, &partition];
+    let sql = match pick {
+        Pick::Oldest => sql.into(),
+        Pick::Newest => sql.replace("at LIMIT", "at DESC LIMIT"),
+        Pick::Spread => {
+            // Neither database fetches the records for a column that is left out here.
+            let (listing, mut of_all) = (format!("SELECT at FROM ({sql}) points"), params.clone());
+            of_all[4] = &usize::MAX;
+            let all = link.all(&listing, &of_all, |row| row.get(0))?;
+            times = spread(&all, limit);
+            params.push(&times);
+            sql.replace("ORDER BY", "AND at = ANY($7) ORDER BY")
+        }
+    };
     queries::stretch(link, &sql, &params, limit, read_point, |it| &it.record)
+}
+
+/// Up to `count` of these times at even steps: the last, and from two on also the first.
+fn spread(times: &[Timestamp], count: usize) -> Vec<Timestamp> {
+    let count = count.min(times.len());
+    let back = |step: usize| step * (times.len() - 1) / (count - 1).max(1);
+    (0..count).map(|step| times[times.len() - 1 - back(step)]).collect()
 }
 
 /// How far a stream of history has come.

@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, time::Instant};
 use super::{
     Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Link, Page, Partition, Partitions,
     Settings, StoreError, Stretch, Timestamp,
-    history::{self, End},
+    history::{self, Pick},
     queries,
 };
 use crate::{device_id::DeviceId, profile::Profile};
@@ -85,7 +85,7 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, End::Oldest))
+        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Oldest))
     }
 
     /// The same from the other end: the newest points, newest first.
@@ -95,7 +95,17 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, End::Newest))
+        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Newest))
+    }
+
+    /// Up to `limit` points spread evenly over those in `range`, the newest among them, oldest first.
+    pub fn spread_history(
+        &mut self,
+        id: &DeviceId,
+        range: RangeInclusive<Timestamp>,
+        limit: usize,
+    ) -> Result<Stretch<HistoryPoint>, StoreError> {
+        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Spread))
     }
 
     /// Every device with its record, in key order. Each is as it was when the stream reached it.

@@ -99,10 +99,9 @@ impl<'a> Section<'a> {
 
     /// What is needed to give its counters their rates.
     pub fn rates(&self) -> Rates<'a> {
-        Rates(self.predecessor.and_then(|before| {
-            let elapsed = self.moment.running_since(before.moment)?;
-            Some((elapsed, Snapshot::from_bytes(before.counters).ok()?))
-        }))
+        let checked =
+            |it: Predecessor<'a>| Some((it.moment, Snapshot::from_bytes(it.counters).ok()?));
+        Rates::since(self.predecessor.and_then(checked), self.moment)
     }
 }
 
@@ -111,6 +110,11 @@ impl<'a> Section<'a> {
 pub struct Rates<'a>(Option<(Duration, Snapshot<'a>)>);
 
 impl<'a> Rates<'a> {
+    /// For a reading at `now`, from the counters of the one before.
+    pub(super) fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
+        Self(earlier.and_then(|(then, counters)| Some((now.running_since(then)?, counters))))
+    }
+
     /// The values of one of the section's runs, each with its rate.
     pub fn readings(&self, run: &Run<'a>) -> Readings<'a> {
         let before = self.0.and_then(|(elapsed, counters)| {

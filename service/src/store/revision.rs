@@ -8,8 +8,9 @@ use cablewatch::{
 };
 
 use super::{
-    Moment, Poll, Section, Status,
+    Moment, Poll, Rates, Section, Status,
     codec::{self, Header},
+    rankings::{Summary, Tally},
     rate,
     record::Predecessor,
 };
@@ -18,23 +19,12 @@ use crate::profile;
 static SYS_UP_TIME: LazyLock<OidBuf> =
     LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0]).expect("a valid OID"));
 
-/// The columns of `state` that hold [`Revision::summary`].
-pub(super) const SUMMARY_COLUMNS: [&str; 9] = [
-    "min_snr",
-    "min_power",
-    "max_power",
-    "min_tx_power",
-    "max_tx_power",
-    "min_ofdma_power",
-    "max_ofdma_power",
-    "uncorrectable_rate",
-    "uncorrectable_ratio",
-];
-
 /// A record while it is being changed. One is reused for every device, to keep its buffers.
 #[derive(Debug, Default)]
 pub(super) struct Revision {
     pub header: Header,
+    /// For the `state` table, as of the last poll that was applied.
+    pub summary: Summary,
     sections: Vec<u8>,
     spare: Vec<u8>,
     stored_len: usize,
@@ -68,7 +58,7 @@ impl Revision {
             _ => None,
         };
         let moment = Moment { at: poll.started, uptime };
-        let mut replaced_any = false;
+        let (mut replaced_any, mut tally) = (false, Tally::at(poll.started));
         self.spare.clear();
         for wanted in &poll.profile.sections {
             let (name, period) = (wanted.name.as_str(), wanted.every);
@@ -84,11 +74,20 @@ impl Revision {
                 let snapshot = values.as_snapshot().as_bytes();
                 let section = Section { name, period, moment, snapshot, predecessor };
                 codec::put_section(&mut self.spare, &section);
+                tally.add_new(values.as_snapshot(), || {
+                    Rates::since(
+                        counters.as_ref().map(|(then, it)| (*then, it.as_snapshot())),
+                        moment,
+                    )
+                });
                 replaced_any = true;
             } else if let Some(old) = old {
-                codec::put_section(&mut self.spare, &Section { period, ..old });
+                let section = Section { period, ..old };
+                codec::put_section(&mut self.spare, &section);
+                tally.add_kept(&section, wanted);
             }
         }
+        self.summary = tally.finish();
         mem::swap(&mut self.sections, &mut self.spare);
         let before = self.header;
         self.update_collected_at(poll);
@@ -111,11 +110,6 @@ impl Revision {
         // A time ahead of this poll's is from before the clock was set back, so it is the oldest.
         let oldest = times.clone().min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
         self.header.collected_at = oldest.filter(|_| times.count() == regular);
-    }
-
-    /// The figures that rankings read from the `state` table, once `last` has been applied.
-    pub fn summary(&self, _last: &Poll) -> [Option<f64>; SUMMARY_COLUMNS.len()] {
-        [None; _]
     }
 
     pub fn is_changed(&self) -> bool {

@@ -15,7 +15,8 @@ use crate::store::{
     merge::{Merge, Tables},
     partition::Tenures,
     queue::Batch,
-    revision::{Revision, SUMMARY_COLUMNS},
+    rankings::Summary,
+    revision::Revision,
 };
 
 /// How long a batch waits for the coordinator to note its time.
@@ -94,7 +95,7 @@ impl Database {
 
             let (part, is_sound) = (key.partition(), revision.load(row.get(1)?));
             let newest_values = revision.apply_all(polls);
-            let (collected_at, summary) = (revision.header.collected_at, revision.summary(last));
+            let (collected_at, summary) = (revision.header.collected_at, revision.summary.0);
             let state: [&dyn ToSql; _] =
                 [&part, key, &last.status, &last.error, &last.started, &collected_at];
             draft.states.push(&[&state, &link::params(&summary)[..]].concat());
@@ -228,7 +229,7 @@ impl Draft {
     /// Returns the number of new points of history.
     fn store(&self, link: &Link) -> Result<u64> {
         self.added.apply(link)?;
-        let columns = format!("attempted_at, collected_at, {}", SUMMARY_COLUMNS.join(", "));
+        let columns = format!("attempted_at, collected_at, {}", Summary::COLUMNS.join(", "));
         let (offline, others) = (Status::Offline as u8, listing::overwriting(&columns));
         let tail = format!(
             "ON CONFLICT (part, key) DO UPDATE SET {others},

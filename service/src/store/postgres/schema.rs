@@ -8,7 +8,6 @@ const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("../cluster/postgres.sql"),
     include_str!("../discovered/postgres.sql"),
     include_str!("../events/postgres.sql"),
-    include_str!("../rankings/postgres.sql"),
 )];
 
 const VERSION: u32 = MIGRATIONS.len() as u32;

@@ -1,1 +1,20 @@
-//! The worst modems and nodes.
+//! Questions about many modems: the worst of them, the health of nodes, and search.
+//!
+//! Each poll leaves a [`Summary`] in its device's state row, so these read no records, and a group
+//! or a node is found by its index. The summaries have no index of their own: they change with
+//! every poll, and sorting one CMTS's takes less than keeping them in order would.
+
+mod health;
+mod measure;
+mod scope;
+mod search;
+mod summary;
+mod worst;
+
+pub use health::{Area, Health, census};
+pub use measure::{Extreme, Measure};
+pub use scope::Scope;
+pub use search::search;
+pub use summary::Summary;
+pub(super) use summary::Tally;
+pub use worst::{Leaders, Placing, each_record, worst};

@@ -20,7 +20,8 @@ use crate::store::{
     merge::{Merge, Scope},
     queries,
     queue::Batch,
-    revision::{Revision, SUMMARY_COLUMNS},
+    rankings::Summary,
+    revision::Revision,
 };
 
 /// Holds the pages of one batch and the upper levels of the trees. Each leaf is visited once a
@@ -170,7 +171,7 @@ fn write_polls(
     let mut insert = connection.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
     let mut update =
         connection.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
-    let (offline, summary) = (Status::Offline as u8, SUMMARY_COLUMNS.join(" = ?, "));
+    let (offline, summary) = (Status::Offline as u8, Summary::COLUMNS.join(" = ?, "));
     let mut set_state = connection.prepare_cached(&format!(
         "UPDATE OR FAIL state
          SET status = iif(status = {offline}, status, ?), error = iif(status = {offline}, NULL, ?),
@@ -187,7 +188,7 @@ fn write_polls(
         drop(rows);
         let newest_values = revision.apply_all(waiting.polls.iter());
 
-        let (collected_at, summary) = (revision.header.collected_at, revision.summary(last));
+        let (collected_at, summary) = (revision.header.collected_at, revision.summary.0);
         let state: [&dyn ToSql; _] = [&last.status, &last.error, &last.started, &collected_at];
         let values = state.into_iter().chain(summary.iter().map(|it| it as &dyn ToSql));
         let state = params_from_iter(values.chain([key as &dyn ToSql]));

@@ -12,7 +12,6 @@ const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("001-initial.sql"),
     include_str!("../discovered/sqlite.sql"),
     include_str!("../events/sqlite.sql"),
-    include_str!("../rankings/sqlite.sql"),
 )];
 
 pub const VERSION: u32 = MIGRATIONS.len() as u32;

@@ -1,0 +1,105 @@
+//! How many modems of each node are offline, silent or past a threshold.
+
+use std::cmp::Ordering;
+
+use super::{Extreme, Measure, Scope, scope::FRESH};
+use crate::{
+    profile::docsis::Thresholds,
+    store::{Reader, Status, StoreError, Timestamp},
+};
+
+/// The devices that share a group and a node, either of which may be none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Area {
+    pub group: Option<String>,
+    pub node: Option<String>,
+    pub health: Health,
+}
+
+/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Health {
+    pub devices: u64,
+    pub offline: u64,
+    /// Not known to be offline, yet without fresh values.
+    pub stale: u64,
+    /// Fresh, and past any threshold.
+    pub impaired: u64,
+    /// Of the fresh devices.
+    pub lowest_snr: Option<f64>,
+    past: [u64; Measure::ALL.len()],
+}
+
+impl Health {
+    /// The fresh devices that are past this measure's threshold.
+    pub fn past_threshold(&self, measure: Measure) -> u64 {
+        self.past[measure as usize]
+    }
+
+    pub fn troubled(&self) -> u64 {
+        self.offline + self.stale + self.impaired
+    }
+
+    /// A count as a part of all the devices, from 0 to 1.
+    pub fn share(&self, count: u64) -> f64 {
+        count as f64 / self.devices.max(1) as f64
+    }
+
+    /// Sorts the largest share in trouble first, and then the most devices.
+    pub fn by_trouble(&self, other: &Self) -> Ordering {
+        let (ours, theirs) = (self.share(self.troubled()), other.share(other.troubled()));
+        theirs.total_cmp(&ours).then(other.devices.cmp(&self.devices))
+    }
+
+    /// Takes in the devices of another area.
+    pub fn add(&mut self, other: &Self) {
+        self.devices += other.devices;
+        self.offline += other.offline;
+        self.stale += other.stale;
+        self.impaired += other.impaired;
+        self.lowest_snr = Extreme::Lowest.of(self.lowest_snr.into_iter().chain(other.lowest_snr));
+        self.past.iter_mut().zip(other.past).for_each(|(sum, count)| *sum += count);
+    }
+}
+
+/// Every area of the scope, the most troubled first.
+pub fn census(
+    reader: &mut Reader,
+    scope: &Scope,
+    thresholds: &Thresholds,
+    now: Timestamp,
+) -> Result<Vec<Area>, StoreError> {
+    let selection = scope.at(reader, now)?;
+    let (from, mut parameters) = selection.sql();
+    // A comparison with a limit that is null holds for no row.
+    let limits = Measure::ALL.map(|measure| measure.limit(thresholds));
+    let breaches = Measure::ALL.map(|measure| {
+        parameters.push(&limits[measure as usize]);
+        let beyond = if measure.worst() == Extreme::Lowest { '<' } else { '>' };
+        format!("{} {beyond} ${}", measure.column(), parameters.len())
+    });
+    let count = |breach: &String| format!("count(*) FILTER (WHERE ({breach}) AND {FRESH})");
+    let sql = format!(
+        "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
+                count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any}, {each}
+         {from} GROUP BY group_name, node",
+        offline = Status::Offline as u8,
+        snr = Measure::LowestSnr.column(),
+        any = count(&breaches.join(" OR ")),
+        each = breaches.each_ref().map(count).join(", "),
+    );
+    let mut areas = reader.link()?.all(&sql, &parameters, |row| {
+        let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
+        let mut past = [0; Measure::ALL.len()];
+        for (position, count) in past.iter_mut().enumerate() {
+            *count = row.get(7 + position)?;
+        }
+        let (stale, lowest_snr, impaired) = (devices - offline - fresh, row.get(5)?, row.get(6)?);
+        let health = Health { devices, offline, stale, impaired, lowest_snr, past };
+        Ok(Area { group: row.get(0)?, node: row.get(1)?, health })
+    })?;
+    areas.sort_by(|a, b| {
+        a.health.by_trouble(&b.health).then_with(|| (&a.node, &a.group).cmp(&(&b.node, &b.group)))
+    });
+    Ok(areas)
+}

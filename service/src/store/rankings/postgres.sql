@@ -1,1 +1,0 @@
--- Times are milliseconds since 1970.

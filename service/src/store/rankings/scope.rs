@@ -1,0 +1,53 @@
+//! Which devices a question is about, as SQL for either back end.
+
+use crate::store::{Reader, Status, StoreError, Timestamp, ToSql};
+
+/// The devices that meet every condition that is given.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub group: Option<String>,
+    pub node: Option<String>,
+}
+
+/// Holds for a device whose values may be judged, given the parameters of a [`Selection`].
+pub(super) const FRESH: &str = "(collected_at BETWEEN $1 AND $2 AND status <> 6)";
+const _: () = assert!(Status::Offline as u8 == 6);
+
+/// A scope at one moment.
+pub(super) struct Selection<'a> {
+    scope: &'a Scope,
+    fresh: (Timestamp, Timestamp),
+}
+
+impl Scope {
+    pub fn is_whole_fleet(&self) -> bool {
+        self.group.is_none() && self.node.is_none()
+    }
+
+    pub(super) fn at(
+        &self,
+        reader: &mut Reader,
+        now: Timestamp,
+    ) -> Result<Selection<'_>, StoreError> {
+        Ok(Selection { scope: self, fresh: now.fresh_range(reader.info()?.max_age) })
+    }
+}
+
+impl Selection<'_> {
+    /// The `FROM` and `WHERE` clauses, and the parameters of those and of [`FRESH`].
+    pub(super) fn sql(&self) -> (String, Vec<&dyn ToSql>) {
+        let mut sql = String::from("FROM device_view WHERE reachable(part)");
+        let mut parameters: Vec<&dyn ToSql> = vec![&self.fresh.0, &self.fresh.1];
+        if let Some(node) = &self.scope.node {
+            parameters.push(node);
+            sql += " AND node = $3";
+        }
+        if let Some(group) = &self.scope.group {
+            parameters.push(group);
+            // A node is far smaller than its group, which SQLite cannot know: hide the group's index.
+            let column = if self.scope.node.is_some() { "group_name || ''" } else { "group_name" };
+            sql += &format!(" AND {column} = ${}", parameters.len());
+        }
+        (sql, parameters)
+    }
+}

@@ -1,0 +1,147 @@
+//! The few numbers of a modem that rankings read in place of its record.
+
+use std::{cell::LazyCell, iter, sync::LazyLock};
+
+use cablewatch::{
+    Oid, OidBuf, Snapshot,
+    snapshot::{Run, SnapshotError},
+};
+
+use super::Measure;
+use crate::{
+    profile::{
+        self, Catalogue,
+        docsis::{ChannelReader, Channels, Thresholds},
+    },
+    store::{Rates, Record, Section, Timestamp},
+};
+
+/// Each [`Measure`] of one device, in the order of [`Measure::ALL`]. `None` is not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Summary(pub [Option<f64>; Measure::ALL.len()]);
+
+impl Summary {
+    /// The columns of the state row that hold it.
+    pub(in crate::store) const COLUMNS: [&str; Measure::ALL.len()] = [
+        "min_snr",
+        "min_power",
+        "max_power",
+        "min_tx_power",
+        "max_tx_power",
+        "min_ofdma_power",
+        "max_ofdma_power",
+        "uncorrectable_rate",
+        "uncorrectable_ratio",
+    ];
+
+    pub fn of(record: &Record) -> Result<Self, SnapshotError> {
+        let newest = record.sections().map(|it| it.collected_at()).max();
+        let mut tally = Tally::at(newest.unwrap_or_default());
+        record.sections().try_for_each(|section| tally.add(&section))?;
+        Ok(tally.finish())
+    }
+
+    fn of_channels(channels: &Channels) -> Self {
+        let lost = || channels.downstream.iter().filter_map(|it| it.codewords.uncorrectable?.rate);
+        Self(Measure::ALL.map(|measure| match measure.of_channel() {
+            Some(each) => measure.worst().of(channels.readings(each)),
+            None => lost().reduce(|sum, rate| sum + rate),
+        }))
+    }
+
+    pub fn get(&self, measure: Measure) -> Option<f64> {
+        self.0[measure as usize]
+    }
+
+    /// The measures that are past their thresholds.
+    pub fn breaches(&self, thresholds: &Thresholds) -> impl Iterator<Item = Measure> {
+        Measure::ALL.into_iter().filter(move |&measure| {
+            let known = self.get(measure).zip(measure.limit(thresholds));
+            known.is_some_and(|(value, limit)| measure.worst().is_beyond(value, limit))
+        })
+    }
+}
+
+/// Makes a summary section by section, while a poll is folded into a record.
+pub(in crate::store) struct Tally {
+    now: Timestamp,
+    /// `None` for a device that is no modem.
+    reader: Option<ChannelReader>,
+}
+
+impl Tally {
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, reader: None }
+    }
+
+    /// Takes values that have just been read, and so need no check.
+    pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
+        let mut runs = values.runs().filter(|run| bears_on_levels(run.root())).peekable();
+        if runs.peek().is_some() {
+            add_runs(self.reader.get_or_insert_default(), runs, rates);
+        }
+    }
+
+    /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
+    pub fn add_kept(&mut self, section: &Section<'_>, wanted: &profile::Section) {
+        if wanted.objects.iter().any(|object| bears_on_levels(object.oid.as_oid())) {
+            // Queries report the damage, and the section's next reading mends it.
+            let _ = self.add(section);
+        }
+    }
+
+    /// Leaves out a slow section that has missed its turn, which its device's staleness does not show.
+    fn add(&mut self, section: &Section<'_>) -> Result<(), SnapshotError> {
+        let age = self.now.since(section.collected_at());
+        if section.period().is_none_or(|period| age <= period.saturating_mul(2)) {
+            self.add_new(section.snapshot()?, || section.rates());
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Summary {
+        self.reader.map(|it| Summary::of_channels(&it.finish())).unwrap_or_default()
+    }
+}
+
+impl Section<'_> {
+    /// Gives the reader this section's values and rates, and says whether it had a use for any.
+    pub fn add_to(&self, reader: &mut ChannelReader) -> Result<bool, SnapshotError> {
+        Ok(add_runs(reader, self.snapshot()?.runs(), || self.rates()))
+    }
+}
+
+fn add_runs<'a>(
+    reader: &mut ChannelReader,
+    runs: impl Iterator<Item = Run<'a>>,
+    rates: impl FnOnce() -> Rates<'a>,
+) -> bool {
+    let rates = LazyCell::new(rates);
+    runs.filter(|run| !run.is_empty()).fold(false, |is_used, run| {
+        let readings = iter::once_with(|| rates.readings(&run)).flatten();
+        reader.add_run(&run, readings.map(|reading| reading.rate)) || is_used
+    })
+}
+
+/// Whether the values at or below an OID could change a summary. Nearly half of a modem's cannot.
+fn bears_on_levels(oid: Oid<'_>) -> bool {
+    /// DOCS-IF-MIB, and CableLabs' own.
+    static BRANCHES: LazyLock<[OidBuf; 2]> = LazyLock::new(|| {
+        ["1.3.6.1.2.1.10.127", "1.3.6.1.4.1.4491"].map(|it| it.parse().expect("a valid OID"))
+    });
+    static BESIDE_THE_POINT: LazyLock<[Oid<'static>; 6]> = LazyLock::new(|| {
+        [
+            "docsIfDownChannelId",
+            "docsIfDownChannelWidth",
+            "docsIfDownChannelModulation",
+            "docsIfUpChannelWidth",
+            "docsIf3CmStatusUsT3Timeouts",
+            "docsIf3CmStatusUsT4Timeouts",
+        ]
+        .map(|name| {
+            Catalogue::built_in().by_name(name).expect("a built-in object").object.oid.as_oid()
+        })
+    });
+    BRANCHES.iter().map(OidBuf::as_oid).any(|it| oid.starts_with(it) || it.starts_with(oid))
+        && !BESIDE_THE_POINT.contains(&oid)
+}

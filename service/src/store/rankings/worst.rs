@@ -1,0 +1,111 @@
+//! The worst modems of a scope.
+
+use super::{Extreme, Measure, Scope, scope::FRESH};
+use crate::{
+    device_id::DeviceId,
+    store::{Key, Reader, Record, StoreError, Timestamp},
+};
+
+/// A device's place in a ranking.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placing {
+    pub key: Key,
+    pub id: DeviceId,
+    pub value: f64,
+    /// The row that has the value, as dotted arcs.
+    pub index: Option<String>,
+}
+
+/// Up to `limit` fresh devices, the worst first, from their summaries. Equals are in key order.
+pub fn worst(
+    reader: &mut Reader,
+    scope: &Scope,
+    measure: Measure,
+    limit: usize,
+    now: Timestamp,
+) -> Result<Vec<Placing>, StoreError> {
+    let selection = scope.at(reader, now)?;
+    let (from, mut parameters) = selection.sql();
+    parameters.push(&limit);
+    let column = measure.column();
+    let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
+    let sql = format!(
+        "SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL
+         ORDER BY {column} {direction}, key LIMIT ${}",
+        parameters.len()
+    );
+    reader.link()?.all(&sql, &parameters, |row| {
+        let id = stored_id(row.get(1)?)?;
+        Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
+    })
+}
+
+/// Shows `visit` the id, the profile's name and the record of each fresh device, one at a time.
+pub fn each_record(
+    reader: &mut Reader,
+    scope: &Scope,
+    now: Timestamp,
+    mut visit: impl FnMut(DeviceId, &str, &Record),
+) -> Result<(), StoreError> {
+    let selection = scope.at(reader, now)?;
+    let (from, parameters) = selection.sql();
+    let sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
+    reader.link()?.each(&sql, &parameters, |row| {
+        let record = row.get(2)?;
+        visit(stored_id(row.get(0)?)?, row.get(1)?, &record);
+        Ok(())
+    })
+}
+
+pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {
+    text.parse().map_err(|error| StoreError::Damaged(format!("{error}")))
+}
+
+/// Keeps the worst of any number of placings, in memory that only the limit decides.
+#[derive(Debug)]
+pub struct Leaders {
+    extreme: Extreme,
+    limit: usize,
+    placings: Vec<Placing>,
+}
+
+impl Leaders {
+    pub fn new(extreme: Extreme, limit: usize) -> Self {
+        Self { extreme, limit, placings: Vec::new() }
+    }
+
+    pub fn offer(&mut self, placing: Placing) {
+        self.placings.push(placing);
+        if self.placings.len() / 2 > self.limit {
+            self.settle();
+        }
+    }
+
+    /// In the order of [`worst`].
+    pub fn finish(mut self) -> Vec<Placing> {
+        self.settle();
+        self.placings
+    }
+
+    fn settle(&mut self) {
+        self.placings.sort_by(|a, b| self.extreme.order(a.value, b.value).then(a.key.cmp(&b.key)));
+        self.placings.truncate(self.limit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leaders_are_the_start_of_a_full_sort_and_few_are_held() {
+        let mut leaders = Leaders::new(Extreme::Highest, 3);
+        for number in 0..1000_u32 {
+            let (key, id) = (Key::new(number.into()), DeviceId::from_mac([0; 6]));
+            leaders.offer(Placing { key, id, value: (number * 7 % 500).into(), index: None });
+            assert!(leaders.placings.len() < 8);
+        }
+        let found: Vec<_> = leaders.finish().iter().map(|it| (it.value, it.key.get())).collect();
+        assert_eq!(found, [(499.0, 357), (499.0, 857), (498.0, 214)]);
+    }
+}
