@@ -2,6 +2,7 @@
 //!
 //! A point read takes less time than a hop to another thread, so it runs where its request arrived.
 //! Everything else waits its consumer's turn and then a place among a few blocking threads.
+//! A database on another machine may keep even a point read waiting, so those then get threads too.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,6 +13,8 @@ use tokio::{
 };
 
 use super::{consumer::Consumer, refusal::Refusal, settings::Limits};
+
+const PANICKED: &str = "the query failed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Lane {
@@ -45,6 +48,8 @@ pub(super) struct Lanes {
     /// Places for the heavy queries that run and those that wait for a thread.
     places: Arc<Semaphore>,
     longest_wait: Duration,
+    /// Threads for light queries, where they cannot be answered in place.
+    light_threads: Option<Arc<Semaphore>>,
 }
 
 impl Lanes {
@@ -53,7 +58,13 @@ impl Lanes {
             threads: Arc::new(Semaphore::new(limits.heavy_queries)),
             places: Arc::new(Semaphore::new(limits.heavy_queries + limits.heavy_queue)),
             longest_wait: limits.query_time.0,
+            light_threads: None,
         }
+    }
+
+    /// Runs light queries on this many threads, for a database that is reached over the network.
+    pub(super) fn with_light_threads(self, threads: Option<usize>) -> Self {
+        Self { light_threads: threads.map(|it| Arc::new(Semaphore::new(it))), ..self }
     }
 
     pub(super) async fn run(
@@ -61,7 +72,23 @@ impl Lanes {
         consumer: &Consumer,
         mut job: impl Job,
     ) -> Result<Bytes, Refusal> {
-        match job.run(Lane::Light).await {
+        let answer = match &self.light_threads {
+            None => job.run(Lane::Light).await,
+            Some(threads) => {
+                let thread =
+                    time::timeout(self.longest_wait, threads.clone().acquire_owned()).await;
+                let thread = thread.ok().and_then(Result::ok).ok_or(Refusal::Overloaded)?;
+                let runtime = tokio::runtime::Handle::current();
+                let work = task::spawn_blocking(move || {
+                    let _thread = thread;
+                    (runtime.block_on(job.run(Lane::Light)), job)
+                });
+                let answer;
+                (answer, job) = work.await.map_err(|_| Refusal::Failed(PANICKED.into()))?;
+                answer
+            }
+        };
+        match answer {
             Ok(body) => Ok(body.into()),
             Err(Stop::Refused(refusal)) => Err(refusal),
             Err(Stop::TooHeavy) => self.run_heavy(consumer, job).await,
@@ -85,7 +112,7 @@ impl Lanes {
         match work.await {
             Ok(Ok(unsent)) => Ok(Bytes::from_owner(unsent)),
             Ok(Err(Stop::Refused(refusal))) => Err(refusal),
-            Ok(Err(Stop::TooHeavy)) | Err(_) => Err(Refusal::Failed("the query failed".into())),
+            Ok(Err(Stop::TooHeavy)) | Err(_) => Err(Refusal::Failed(PANICKED.into())),
         }
     }
 }

@@ -4,6 +4,7 @@
 mod console;
 mod consumer;
 mod graphql;
+mod kept;
 mod keys;
 mod lane;
 mod meter;
@@ -12,6 +13,7 @@ mod refusal;
 mod routes;
 mod scrape;
 mod server;
+mod session;
 mod settings;
 mod source;
 

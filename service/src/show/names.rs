@@ -139,6 +139,11 @@ impl<'a> RunNames<'a> {
     }
 }
 
+/// An index as its arcs, such as `3.1`.
+pub(super) fn dotted(arcs: impl Iterator<Item = u32>) -> String {
+    arcs.map(|arc| arc.to_string()).collect::<Vec<_>>().join(".")
+}
+
 /// A value as text, whatever its bytes: those that are not text are written as `\xNN`.
 pub(super) fn readable<'v>(
     found: Option<&Found<'_, '_>>,

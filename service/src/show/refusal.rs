@@ -7,7 +7,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use crate::units::{Size, Span};
+use crate::{
+    store::Partitions,
+    units::{Size, Span},
+};
 
 pub(super) const DAMAGED: &str = "this device's stored values are damaged";
 
@@ -33,6 +36,8 @@ pub(super) enum Refusal {
     OutOfTime(Span),
     #[error("the database is not ready: {0}")]
     Unavailable(&'static str),
+    #[error("the shard that holds this device is down, and with it partitions {0}")]
+    ShardDown(Partitions),
     #[error("{0}")]
     Failed(String),
 }
@@ -65,7 +70,9 @@ impl Refusal {
             Self::Overloaded | Self::OutOfTime(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed)
             }
-            Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Outcome::Failed),
+            Self::Unavailable(_) | Self::ShardDown(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Outcome::Failed)
+            }
             Self::Failed(_) => (StatusCode::INTERNAL_SERVER_ERROR, Outcome::Failed),
         }
     }
@@ -87,9 +94,10 @@ impl Refusal {
                 Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
             }
             Self::RateLimited(wait) => Some((header::RETRY_AFTER, whole_seconds(wait).into())),
-            Self::TooManyAtOnce(_) | Self::Overloaded | Self::Unavailable(_) => {
-                Some((header::RETRY_AFTER, 1.into()))
-            }
+            Self::TooManyAtOnce(_)
+            | Self::Overloaded
+            | Self::Unavailable(_)
+            | Self::ShardDown(_) => Some((header::RETRY_AFTER, 1.into())),
             _ => None,
         };
         response.headers_mut().extend(advice);

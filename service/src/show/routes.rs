@@ -19,7 +19,7 @@ use super::{
     lane::Lanes,
     refusal::{Format, Outcome, Refusal},
     scrape::Scrape,
-    settings::Limits,
+    settings::{Limits, Settings},
     source::Source,
 };
 
@@ -31,8 +31,9 @@ struct Shared {
     limits: Limits,
 }
 
-pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, limits: &Limits) -> Router {
-    let (api, lanes) = (Arc::new(Api::new(source.clone(), limits)), Lanes::new(limits));
+pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, settings: &Settings) -> Router {
+    let (api, limits) = (Arc::new(Api::new(source.clone(), settings)), &settings.limits);
+    let lanes = Lanes::new(limits).with_light_threads(source.connections());
     Router::new()
         .route("/graphql", post(graphql))
         .route("/snmp", get(snmp))

@@ -78,7 +78,7 @@ impl Server {
 
         let limits = &settings.limits;
         let mut peers = Peers::new(&settings, key_holders.is_empty());
-        let routes = routes::router(key_holders, source.clone(), limits);
+        let routes = routes::router(key_holders, source.clone(), &settings);
         let (stopping, _) = watch::channel(());
         let (mut connections, mut next_warning) = (JoinSet::new(), Instant::now());
         let (mut stop, mut following) = (pin!(stop), pin!(source.follow()));

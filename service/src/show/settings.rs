@@ -11,10 +11,13 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 use super::keys::{self, Keys};
-use crate::units::{Size, Span};
+use crate::{
+    profile::docsis::Thresholds,
+    units::{Size, Span},
+};
 
 /// The `[show]` table of the configuration file.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub listen: SocketAddr,
@@ -24,6 +27,7 @@ pub struct Settings {
     /// Serve an address other than loopback although there are no keys.
     pub allow_anonymous: bool,
     pub limits: Limits,
+    pub thresholds: Thresholds,
 }
 
 impl Default for Settings {
@@ -34,6 +38,7 @@ impl Default for Settings {
             api_keys_file: None,
             allow_anonymous: false,
             limits: Limits::default(),
+            thresholds: Thresholds::default(),
         }
     }
 }

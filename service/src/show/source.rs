@@ -3,7 +3,10 @@
 use std::{
     convert::Infallible,
     os::unix::fs::MetadataExt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -11,21 +14,18 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::{task, time};
 
 use super::{
-    lane::{Lane, Stop},
+    kept::Kept,
     names::{Names, Vocabulary},
     refusal::Refusal,
 };
-use crate::{
-    device_id::DeviceId,
-    store::{self, Counts, Detail, Device, Reader, StoreError, Timestamp},
-    units::Span,
+use crate::store::{
+    self, Counts, Detail, Partitions, Reader, StoreError, Timestamp, rankings::Area,
 };
 
 /// How often the file and its profiles are looked at.
 const REFRESH: Duration = Duration::from_millis(250);
-/// Counts are kept for this many times as long as they took, which bounds their share of a core.
-const COUNTS_KEPT_FACTOR: u32 = 10;
 const COUNTS_KEPT_AT_MOST: Duration = Duration::from_secs(2);
+const CENSUS_KEPT_AT_MOST: Duration = Duration::from_secs(10);
 
 /// What a query of the database reads, as the metrics tell it.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,14 @@ pub(super) enum Read {
     Records,
     History,
     Counts,
+    Summaries,
+    Discovery,
+    Events,
+}
+
+impl Read {
+    const LABELS: [&str; 7] =
+        ["states", "records", "history", "counts", "summaries", "discovery", "events"];
 }
 
 impl From<Detail> for Read {
@@ -49,14 +57,14 @@ pub(super) struct Source {
     settings: store::Settings,
     /// The database, or what consumers are told instead.
     current: Mutex<Result<Arc<Database>, &'static str>>,
-    queries: [Counter; 4],
+    queries: [Counter; Read::LABELS.len()],
 }
 
 impl Source {
     /// Fails for a file that waiting would not mend.
     pub(super) fn open(settings: &store::Settings) -> Result<Self, StoreError> {
         describe_counter!("cablewatch_api_store_queries_total", "Queries of the database by kind.");
-        let queries = ["states", "records", "history", "counts"]
+        let queries = Read::LABELS
             .map(|reads| counter!("cablewatch_api_store_queries_total", "reads" => reads));
         let source = Self { settings: settings.clone(), current: Mutex::new(Err("")), queries };
         match source.refresh() {
@@ -72,6 +80,11 @@ impl Source {
                 Ok(source)
             }
         }
+    }
+
+    /// How many queries a database server takes at once. `None` for a file.
+    pub(super) fn connections(&self) -> Option<usize> {
+        self.settings.db.is_postgres().then_some(self.settings.connections)
     }
 
     pub(super) fn database(&self) -> Result<Arc<Database>, Refusal> {
@@ -102,8 +115,10 @@ impl Source {
             .map(|it| (it.dev(), it.ino()));
         let database = self.database().ok().filter(|open| open.file == file).unwrap_or_else(|| {
             let (settings, queries) = (self.settings.clone(), self.queries.clone());
-            let (idle, vocabulary, counts) = Default::default();
-            Arc::new(Database { settings, file, idle, vocabulary, counts, queries })
+            let (idle, vocabulary, clock) = Default::default();
+            let (counts, census) =
+                (Kept::for_at_most(COUNTS_KEPT_AT_MOST), Kept::for_at_most(CENSUS_KEPT_AT_MOST));
+            Arc::new(Database { settings, file, idle, vocabulary, clock, counts, census, queries })
         });
         database.reload_profiles().map(|()| database)
     }
@@ -142,13 +157,45 @@ pub(super) struct Database {
     /// A reader is taken only while a thread queries, so there are never more than threads.
     idle: Mutex<Vec<Reader>>,
     vocabulary: Mutex<Vocabulary>,
-    /// The fleet's counts, and until when they may be given again.
-    counts: Mutex<Option<(Counts, Instant)>>,
-    queries: [Counter; 4],
+    clock: Clock,
+    /// Each with the partitions that it lacks.
+    pub(super) counts: Kept<(Counts, Partitions)>,
+    pub(super) census: Kept<(Arc<[Area]>, Partitions)>,
+    queries: [Counter; Read::LABELS.len()],
+}
+
+/// What ages are judged by, in milliseconds, as of the last refresh.
+#[derive(Default)]
+struct Clock {
+    max_age: AtomicU64,
+    /// How far the database's clock, which watchers time their polls by, is ahead of ours.
+    ahead: AtomicI64,
 }
 
 impl Database {
-    fn with_reader<T>(
+    pub(super) fn count_query(&self, kind: Read) {
+        self.queries[kind as usize].increment(1);
+    }
+
+    pub(super) fn max_age(&self) -> Duration {
+        Duration::from_millis(self.clock.max_age.load(Relaxed))
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        Timestamp::from_millis(Timestamp::now().as_millis() + self.clock.ahead.load(Relaxed))
+    }
+
+    /// Our clock is corrected only as far as the database's reading proves it wrong, so a slow
+    /// exchange adds no error.
+    fn set_clock(&self, reader: &mut Reader) -> Result<(), StoreError> {
+        let before = Timestamp::now().as_millis();
+        let theirs = reader.link()?.now()?.as_millis();
+        let (least, most) = (theirs - Timestamp::now().as_millis(), theirs - before);
+        self.clock.ahead.store(self.clock.ahead.load(Relaxed).max(least).min(most), Relaxed);
+        Ok(())
+    }
+
+    pub(super) fn with_reader<T>(
         &self,
         deadline: Option<Instant>,
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
@@ -163,7 +210,9 @@ impl Database {
 
     fn reload_profiles(&self) -> Result<(), StoreError> {
         self.with_reader(None, |reader| {
-            let generation = reader.info()?.generation;
+            let store::Info { generation, max_age, .. } = reader.info()?;
+            self.clock.max_age.store(max_age.as_millis() as u64, Relaxed);
+            self.set_clock(reader)?;
             if !lock(&self.vocabulary).is_of(generation) {
                 let vocabulary = Vocabulary::new(generation, &reader.profiles()?);
                 *lock(&self.vocabulary) = vocabulary;
@@ -186,70 +235,6 @@ impl Database {
             let vocabulary = lock(&self.vocabulary);
             vocabulary.of(profile).unwrap_or_else(|| vocabulary.built_in())
         })
-    }
-}
-
-/// One request's use of the database.
-pub(super) struct Session {
-    pub(super) database: Arc<Database>,
-    pub(super) lane: Lane,
-    /// The moment that ages and stale marks refer to.
-    pub(super) now: Timestamp,
-    deadline: Instant,
-    query_time: Span,
-}
-
-impl Session {
-    pub(super) fn start(source: &Source, lane: Lane, query_time: Span) -> Result<Self, Refusal> {
-        let (now, deadline) = (Timestamp::now(), Instant::now() + query_time.0);
-        Ok(Self { database: source.database()?, lane, now, deadline, query_time })
-    }
-
-    pub(super) fn check_time(&self) -> Result<(), Refusal> {
-        (Instant::now() < self.deadline).then_some(()).ok_or(Refusal::OutOfTime(self.query_time))
-    }
-
-    /// Makes one query.
-    pub(super) fn read<T>(
-        &self,
-        kind: Read,
-        query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
-    ) -> Result<T, Stop> {
-        self.database.queries[kind as usize].increment(1);
-        self.database.with_reader(Some(self.deadline), query).map_err(|error| match error {
-            StoreError::LargeRecord => Stop::TooHeavy,
-            StoreError::Deadline => Refusal::OutOfTime(self.query_time).into(),
-            StoreError::Locked => Refusal::Unavailable("another program has locked it").into(),
-            StoreError::Damaged(_) | StoreError::Database(_) => {
-                Refusal::Failed(error.to_string()).into()
-            }
-            _ => Refusal::Unavailable("it cannot be opened").into(),
-        })
-    }
-
-    pub(super) fn device(&self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, Stop> {
-        self.read(detail.into(), |reader| reader.device(id, detail))
-    }
-
-    /// How to ask for records. A large one, such as a CMTS's, is read only in the heavy lane.
-    pub(super) fn records(&self) -> Detail {
-        match self.lane {
-            Lane::Light => Detail::SmallRecord,
-            Lane::Heavy => Detail::Record,
-        }
-    }
-
-    /// The fleet's counts. Requests that come during a scan wait for it, and share it.
-    pub(super) fn counts(&self) -> Result<Counts, Stop> {
-        let mut kept = lock(&self.database.counts);
-        let started = Instant::now();
-        if let Some((counts, _)) = kept.filter(|&(_, until)| started < until) {
-            return Ok(counts);
-        }
-        let counts = self.read(Read::Counts, |reader| reader.counts(Timestamp::now()))?;
-        let keep = (started.elapsed() * COUNTS_KEPT_FACTOR).min(COUNTS_KEPT_AT_MOST);
-        *kept = Some((counts, Instant::now() + keep));
-        Ok(counts)
     }
 }
 

@@ -102,3 +102,9 @@ impl Reply {
         assert!(self.status == status && json["data"].is_null() && has_text, "{text}: {self:?}");
     }
 }
+
+/// One field of each item of a list. The field may be a path, such as `device/id`.
+pub fn column(list: &Value, field: &str) -> Value {
+    let items = list.as_array().unwrap().iter();
+    items.map(|item| item.pointer(&format!("/{field}")).unwrap().clone()).collect()
+}

@@ -8,11 +8,10 @@ use cablewatch_service::{
 };
 use serde_json::{Value, json};
 
-use crate::world::{HOUR, OCTETS, POWER, SYS_DESCR, World, values};
-
-fn column(list: &Value, field: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
-}
+use crate::{
+    client::column,
+    world::{HOUR, OCTETS, POWER, SYS_DESCR, World, values},
+};
 
 #[test]
 fn the_checked_in_schema_is_current() {

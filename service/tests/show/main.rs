@@ -1,10 +1,38 @@
 //! `show` over HTTP on loopback, on databases that a real writer has filled.
 
+/// Makes two tests of each function that takes an empty [`world::World`]: one on each back end.
+macro_rules! on_both_back_ends {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {$(
+            #[test]
+            fn $test() {
+                super::$test(crate::world::World::empty());
+            }
+        )*}
+
+        mod postgres {$(
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn $test() {
+                let server = crate::postgres::Postgres::shared();
+                super::$test(crate::world::World::at(&server.create_database()));
+            }
+        )*}
+    };
+}
+
 mod client;
 mod consumers;
+mod events;
 mod graphql;
 mod lifecycle;
 mod limits;
+mod modems;
+mod plant;
+#[path = "../support/postgres.rs"]
+mod postgres;
+mod rankings;
 mod records;
 mod scrape;
+mod shards;
 mod world;

@@ -11,13 +11,17 @@ use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{
     profile::Profile,
     show::{RateLimit, Readiness, Server, Settings},
-    store::{self, FleetSource, Key, Member, Poll, Status, Timestamp, Writer},
+    store::{
+        self, FleetSource, Key, Member, Partition, Poll, Status, Tenure, Timestamp, Token, Writer,
+    },
 };
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use crate::client::Client;
+
+const TOKEN: Token = Token(1);
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const HOUR: Duration = Duration::from_secs(3600);
@@ -72,6 +76,7 @@ struct Fleet {
     ids: Vec<String>,
     profile: Arc<Profile>,
     max_age: Duration,
+    place: fn(&mut Member<'_>),
 }
 
 impl FleetSource for Fleet {
@@ -93,7 +98,7 @@ impl FleetSource for Fleet {
     /// Ids that end in an even digit are in the north, and those that end in 0 are gold.
     fn member(&self, position: usize) -> Member<'_> {
         let id = self.ids[position].clone();
-        Member {
+        let mut member = Member {
             address: "192.0.2.7:161".into(),
             group: id.ends_with(['0', '2', '4', '6', '8']).then_some("north"),
             profile: &self.profile.name,
@@ -101,7 +106,9 @@ impl FleetSource for Fleet {
             paused: false,
             offline: false,
             id,
-        }
+        };
+        (self.place)(&mut member);
+        member
     }
 }
 
@@ -114,13 +121,24 @@ pub struct Watch {
 impl Watch {
     /// Stores an inventory of `cm-0`, `cm-1`, ... and one MAC, none of them polled.
     pub fn set_fleet(&mut self, devices: usize, profile: &str, max_age: Duration) {
-        self.profile = Arc::new(Profile::from_toml(profile).unwrap());
         let mut ids: Vec<_> = (0..devices - 1).map(|number| format!("cm-{number}")).collect();
         ids.push("00:00:5e:00:53:01".into());
+        self.set_members(ids, Profile::from_toml(profile).unwrap(), max_age, |_| {});
+    }
+
+    /// Stores an inventory of these ids, each as `place` leaves it.
+    pub fn set_members(
+        &mut self,
+        mut ids: Vec<String>,
+        profile: Profile,
+        max_age: Duration,
+        place: fn(&mut Member<'_>),
+    ) {
+        self.profile = Arc::new(profile);
         ids.sort_by_key(|id| Key::of_text(id));
-        self.writer
-            .set_fleet(Arc::new(Fleet { ids, profile: self.profile.clone(), max_age }))
-            .unwrap();
+        let fleet = Fleet { ids, profile: self.profile.clone(), max_age, place };
+        self.writer.set_fleet(Arc::new(fleet)).unwrap();
+        self.writer.set_tenures([Some(Tenure { token: TOKEN, prunes: true }); Partition::COUNT]);
         assert!(self.writer.flush(PATIENCE));
     }
 
@@ -150,15 +168,7 @@ impl Watch {
         }
         let error = (status != Status::Ok).then(|| "no reply".into());
         let (key, profile, snapshot) = (Key::of_text(id), self.profile.clone(), builder.finish());
-        self.writer.submit(Poll {
-            key,
-            token: store::Token::default(),
-            started,
-            status,
-            error,
-            profile,
-            snapshot,
-        });
+        self.writer.submit(Poll { key, token: TOKEN, started, status, error, profile, snapshot });
         assert!(self.writer.flush(PATIENCE));
     }
 }
@@ -173,6 +183,10 @@ impl World {
     pub fn empty() -> Self {
         let directory = TempDir::new().unwrap();
         Self { store: store::Settings::at(directory.path().join("test.db")), directory }
+    }
+
+    pub fn at(url: &str) -> Self {
+        Self { store: store::Settings::at(url), ..Self::empty() }
     }
 
     /// A fleet with an hour's `max_age`, of which `cm-0` has just been polled.

@@ -1,23 +1,41 @@
-//! A device now, and in its history.
+//! A device as it is now.
 
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    survey::page_size,
+    cmts::{self, CmtsView},
+    events::{self, EventConnection},
+    history::{self, Sample},
+    modem::{self, DownstreamChannel, Levels, UpstreamChannel},
     types::{DateTime, Status, Tag},
-    value::{Row, Stored, Value, check_oids, weight},
+    value::{Row, Stored, Value, weight},
     visit::Visit,
 };
-use crate::{
-    show::source::Read,
-    store::{self, HistoryPoint, Stretch, Timestamp},
-};
+use crate::store;
+
+/// The fields of a device that need its record.
+pub(super) const RECORD_FIELDS: [&str; 10] = [
+    "values",
+    "rows",
+    "downstream",
+    "upstream",
+    "levels",
+    "description",
+    "vendor",
+    "model",
+    "firmware",
+    "uptimeSeconds",
+];
 
 pub(super) struct Device(pub(super) store::Device);
 
 impl Device {
     fn stored(&self, context: &Context<'_>) -> Stored<'_> {
         Stored { record: &self.0.record, device: &self.0, as_of: Visit::of(context).session.now }
+    }
+
+    fn tag(&self, name: &str) -> Option<&str> {
+        self.0.tags.iter().find(|tag| tag.name == name).map(|tag| tag.value.as_str())
     }
 }
 
@@ -105,62 +123,84 @@ impl Device {
         context: &Context<'_>,
         from: Option<DateTime>,
         to: Option<DateTime>,
-        #[graphql(desc = "The most samples to give: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "The oldest so many samples: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "In place of `first`: the newest so many.")] last: Option<i32>,
+        #[graphql(desc = "In place of `first`: so many, spread evenly from oldest to newest.")]
+        points: Option<i32>,
     ) -> Result<Vec<Sample<'_>>> {
-        Visit::resolve(context, |visit| {
-            let range =
-                from.map_or(Timestamp::MIN, |it| it.0)..=to.map_or(Timestamp::MAX, |it| it.0);
-            let limit = page_size(first.map(Into::into), &visit.limits)?;
-            let id = self.0.id.parse().map_err(|error| format!("{error}"))?;
-            let Stretch { rows: points, has_more } =
-                visit.session.read(Read::History, |reader| reader.history(&id, range, limit))?;
-            let found = points.len();
-            visit.count_reads(found);
-            // A list has no `hasNextPage`, so a short one would pass for the end.
-            if has_more && found < limit {
-                let advice = format!("ask for {found} at a time with `first`");
-                return Err(format!("this device's samples are too large; {advice}").into());
-            } else if found == 0 {
-                check_oids(visit, context.field())?;
-            }
-            visit.count_values(found * weight(context.field()))?;
-            Ok(points.into_iter().map(|point| Sample { device: &self.0, point }).collect())
-        })
-    }
-}
-
-struct Sample<'a> {
-    device: &'a store::Device,
-    point: HistoryPoint,
-}
-
-impl Sample<'_> {
-    fn stored(&self) -> Stored<'_> {
-        Stored { record: &self.point.record, device: self.device, as_of: self.point.at }
-    }
-}
-
-/// A device as it was after one poll. A value here is `stale` if it was so at the time.
-#[Object]
-impl Sample<'_> {
-    /// When the poll started.
-    async fn at(&self) -> DateTime {
-        DateTime(self.point.at)
+        history::Wanted { from, to, first, last, points }.read(context, &self.0)
     }
 
-    async fn status(&self) -> Status {
-        self.point.status.into()
+    /// Its fibre node: the tag `node`.
+    async fn node(&self) -> Option<&str> {
+        self.tag("node")
     }
 
-    async fn values(
+    /// The tag `mac_domain`.
+    async fn mac_domain(&self) -> Option<&str> {
+        self.tag("mac_domain")
+    }
+
+    /// sysDescr, with any bytes that are not text written as `\xNN`.
+    async fn description(&self, context: &Context<'_>) -> Result<Option<String>> {
+        self.stored(context).description(context, |whole| Some(whole))
+    }
+
+    /// From sysDescr, in the form that DOCSIS prescribes.
+    async fn vendor(&self, context: &Context<'_>) -> Result<Option<String>> {
+        self.stored(context).description(context, modem::vendor)
+    }
+
+    async fn model(&self, context: &Context<'_>) -> Result<Option<String>> {
+        self.stored(context).description(context, modem::model)
+    }
+
+    async fn firmware(&self, context: &Context<'_>) -> Result<Option<String>> {
+        self.stored(context).description(context, modem::firmware)
+    }
+
+    /// sysUpTime when it last answered.
+    async fn uptime_seconds(&self, context: &Context<'_>) -> Option<f64> {
+        self.stored(context).uptime_seconds()
+    }
+
+    /// Its downstream channels in order of frequency: all, or the one with this ifIndex.
+    async fn downstream(
         &self,
         context: &Context<'_>,
-        oids: Option<Vec<String>>,
-    ) -> Result<Vec<Value<'_>>> {
-        self.stored().values(context, oids.as_deref())
+        if_index: Option<u32>,
+    ) -> Result<Vec<DownstreamChannel>> {
+        self.stored(context).downstream(context, if_index)
     }
 
-    async fn rows(&self, context: &Context<'_>, oids: Vec<String>) -> Result<Vec<Row<'_>>> {
-        self.stored().rows(context, &oids)
+    /// Its upstream channels in order of frequency: all, or the one with this ifIndex.
+    async fn upstream(
+        &self,
+        context: &Context<'_>,
+        if_index: Option<u32>,
+    ) -> Result<Vec<UpstreamChannel>> {
+        self.stored(context).upstream(context, if_index)
+    }
+
+    async fn levels(&self, context: &Context<'_>) -> Result<Levels> {
+        self.stored(context).levels(context)
+    }
+
+    /// How its CMTS lists and hears it. Null unless it was discovered.
+    async fn cmts_view(&self, context: &Context<'_>) -> Result<Option<CmtsView>> {
+        cmts::view(context, self.0.key)
+    }
+
+    /// The traps and informs that it sent, the newest first.
+    async fn events(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "A standard trap's name, or an OID.")] trap: Option<String>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+    ) -> Result<EventConnection> {
+        events::Wanted { trap, from, to, first, after }.read(context, Some(self.0.id.parse()?))
     }
 }

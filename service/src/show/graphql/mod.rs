@@ -1,8 +1,17 @@
 //! `POST /graphql`: measure the query, charge for it, then run it in the lane that it needs.
 
+mod cmts;
 mod device;
 mod documents;
+mod events;
+mod health;
+mod history;
+mod measure;
+mod modem;
+mod page;
+mod probe;
 mod query;
+mod ranking;
 mod survey;
 mod types;
 mod value;
@@ -11,8 +20,8 @@ mod visit;
 use std::sync::Arc;
 
 use async_graphql::{
-    EmptyMutation, EmptySubscription, Request, Response, Schema, ServerError, ValidationMode,
-    parser::parse_query,
+    EmptyMutation, EmptySubscription, ErrorExtensionValues, Request, Response, Schema, ServerError,
+    ValidationMode, parser::parse_query,
 };
 use axum::body::Bytes;
 
@@ -25,8 +34,13 @@ use super::{
     consumer::Ticket,
     lane::{Job, Lane, Stop},
     refusal::{DAMAGED, Refusal},
-    settings::Limits,
-    source::{Session, Source},
+    session::Session,
+    settings::{Limits, Settings},
+    source::Source,
+};
+use crate::{
+    profile::docsis::Thresholds,
+    store::{Partition, Partitions},
 };
 
 /// The largest body that is parsed in the light lane.
@@ -54,17 +68,19 @@ pub(super) struct Api {
     documents: Documents,
     source: Arc<Source>,
     limits: Limits,
+    thresholds: Arc<Thresholds>,
 }
 
 impl Api {
-    pub(super) fn new(source: Arc<Source>, limits: &Limits) -> Self {
+    pub(super) fn new(source: Arc<Source>, settings: &Settings) -> Self {
         let (validating, trusting) = (schema(ValidationMode::Strict), schema(ValidationMode::Fast));
         Self {
             validating,
             trusting,
             documents: Documents::default(),
             source,
-            limits: limits.clone(),
+            limits: settings.limits.clone(),
+            thresholds: Arc::new(settings.thresholds),
         }
     }
 
@@ -123,9 +139,9 @@ impl Execution {
 
         let to_keep = shape.filter(|_| !is_valid).map(|shape| (shape, document.clone()));
         request.set_parsed_query(document);
-        let visit = Arc::new(Visit::new(session, &api.limits));
+        let visit = Arc::new(Visit::new(session, &api.limits, api.thresholds.clone()));
         let schema = if is_valid { &api.trusting } else { &api.validating };
-        let response = schema.execute(request.data(visit.clone())).await;
+        let mut response = schema.execute(request.data(visit.clone())).await;
         self.ticket.has_used(visit.reads());
         visit.aborted().map_or(Ok(()), Err)?;
         // An argument that does not parse fails only its own field, and would leave half an answer.
@@ -136,6 +152,24 @@ impl Execution {
         if let Some((shape, document)) = to_keep.filter(|_| response.is_ok()) {
             api.documents.keep(shape, document);
         }
+        let missing = visit.session.missing();
+        if !missing.is_empty() {
+            response.errors.insert(0, incomplete(missing));
+        }
         Ok(response)
     }
+}
+
+/// Says that the data beside it lacks the devices of these partitions.
+fn incomplete(missing: Partitions) -> ServerError {
+    let (count, all) = (missing.len(), Partition::COUNT);
+    let message = format!(
+        "this answer is incomplete: a shard is down, and the devices of {count} of the {all} \
+         partitions are missing from it ({missing})"
+    );
+    let mut extensions = ErrorExtensionValues::default();
+    extensions.set("code", "INCOMPLETE");
+    extensions.set("missingPartitions", missing.iter().map(Partition::index).collect::<Vec<_>>());
+    extensions.set("partitions", all);
+    ServerError { extensions: Some(extensions), ..ServerError::new(message, None) }
 }

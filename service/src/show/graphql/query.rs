@@ -1,18 +1,22 @@
-//! The root of the schema: one device, a page of them, and the fleet's counts.
+//! The root of the schema.
 
-use async_graphql::{Context, ID, Lookahead, Object, Result, SimpleObject};
+use async_graphql::{Context, ID, Object, Result};
 
 use super::{
     device::Device,
+    events::{EventConnection, Wanted},
+    health::{self, Group, Health, Matches, Node},
+    measure::{Extreme, Measure, Thresholds},
+    page::{DeviceConnection, detail, device_id, key},
+    ranking::{Question, Ranking},
     survey::{SEARCH_COST, page_size},
-    types::{Status, Tag},
+    types::{DateTime, Status, Tag},
     value::check_oids,
-    visit::{Abort, Visit},
+    visit::Visit,
 };
 use crate::{
-    device_id::DeviceId,
     show::source::Read,
-    store::{self, Counts, Detail, Filter, Key, Page, Stretch},
+    store::{self, Counts, Filter, Page, Stretch, rankings::Scope},
 };
 
 const MOST_TAGS: usize = 16;
@@ -88,67 +92,74 @@ impl Query {
             Ok(Fleet(visit.session.counts()?))
         })
     }
-}
 
-/// Records are read only if one of these selections of a device needs them.
-fn detail(visit: &Visit, devices: &[Lookahead<'_>]) -> Detail {
-    let needs_record =
-        |it: &Lookahead<'_>| it.field("values").exists() || it.field("rows").exists();
-    if devices.iter().any(needs_record) { visit.session.records() } else { Detail::State }
-}
-
-fn device_id(id: &ID) -> Result<DeviceId, Abort> {
-    id.parse().map_err(|error| format!("{error}").into())
-}
-
-fn cursor(device: &Device) -> String {
-    format!("{:016x}", device.0.key.get())
-}
-
-fn key(cursor: &str) -> Result<Key, Abort> {
-    let bits = u64::from_str_radix(cursor, 16).ok().filter(|_| cursor.len() == 16);
-    bits.map(Key::new).ok_or_else(|| "`after` is not a cursor from this API".to_owned().into())
-}
-
-struct DeviceConnection {
-    devices: Vec<Device>,
-    has_previous_page: bool,
-    has_next_page: bool,
-}
-
-/// One page of devices.
-#[Object]
-impl DeviceConnection {
-    async fn nodes(&self) -> &[Device] {
-        &self.devices
+    /// The worst modems with fresh values, by a measure or by any object.
+    #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
+    async fn worst(
+        &self,
+        context: &Context<'_>,
+        by: Option<Measure>,
+        #[graphql(desc = "In place of `by`: the name or OID of a scalar or a column.")]
+        object: Option<String>,
+        #[graphql(desc = "Which end of `object` is bad. For a rate, `HIGHEST` unless given.")]
+        extreme: Option<Extreme>,
+        #[graphql(desc = "Ranks a counter by its growth a second.")] rate: Option<bool>,
+        group: Option<String>,
+        node: Option<String>,
+        #[graphql(desc = "The most modems to give: 20 unless given.")] first: Option<i32>,
+    ) -> Result<Ranking> {
+        let (extreme, rate) = (extreme.map(Into::into), rate.unwrap_or(false));
+        Question { by, object, extreme, rate, scope: Scope { group, node }, first }.answer(context)
     }
 
-    async fn edges(&self) -> Vec<DeviceEdge<'_>> {
-        self.devices.iter().map(|node| DeviceEdge { cursor: cursor(node), node }).collect()
+    /// Fibre nodes, the most troubled first.
+    async fn nodes(
+        &self,
+        context: &Context<'_>,
+        group: Option<String>,
+        name: Option<String>,
+        #[graphql(desc = "The most nodes to give: 100 unless given.")] first: Option<i32>,
+    ) -> Result<Vec<Node>> {
+        health::nodes(context, &Scope { group, node: name }, first)
     }
 
-    async fn page_info(&self) -> PageInfo {
-        PageInfo {
-            has_previous_page: self.has_previous_page,
-            has_next_page: self.has_next_page,
-            start_cursor: self.devices.first().map(cursor),
-            end_cursor: self.devices.last().map(cursor),
-        }
+    /// Groups, such as CMTSes, the most troubled first.
+    async fn groups(
+        &self,
+        context: &Context<'_>,
+        name: Option<String>,
+        #[graphql(desc = "The most groups to give: 100 unless given.")] first: Option<i32>,
+    ) -> Result<Vec<Group>> {
+        health::groups(context, &Scope { group: name, node: None }, first)
     }
-}
 
-#[derive(SimpleObject)]
-struct DeviceEdge<'a> {
-    cursor: String,
-    node: &'a Device,
-}
+    /// Finds any part of an id, a MAC in any notation, an address, or a node's or group's name.
+    async fn search(
+        &self,
+        context: &Context<'_>,
+        text: String,
+        #[graphql(desc = "The most of each kind to give: 20 unless given.")] first: Option<i32>,
+    ) -> Result<Matches> {
+        health::search(context, &text, first)
+    }
 
-#[derive(SimpleObject)]
-struct PageInfo {
-    has_previous_page: bool,
-    has_next_page: bool,
-    start_cursor: Option<String>,
-    end_cursor: Option<String>,
+    /// The traps and informs of all senders, the newest first.
+    async fn events(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "A standard trap's name, or an OID.")] trap: Option<String>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+    ) -> Result<EventConnection> {
+        Wanted { trap, from, to, first, after }.read(context, None)
+    }
+
+    /// What `pastThreshold` and `impaired` go by.
+    async fn thresholds(&self, context: &Context<'_>) -> Thresholds {
+        Thresholds::from(&*Visit::of(context).thresholds)
+    }
 }
 
 struct Fleet(Counts);
@@ -171,5 +182,15 @@ impl Fleet {
     /// The devices whose last poll ended this way.
     async fn with_status(&self, status: Status) -> u64 {
         self.0.with_status(status.into())
+    }
+
+    /// The age past which values are stale.
+    async fn max_age_seconds(&self, context: &Context<'_>) -> f64 {
+        Visit::of(context).session.database.max_age().as_secs_f64()
+    }
+
+    /// The same counts as a node has. For a large fleet they can be up to ten seconds old.
+    async fn health(&self, context: &Context<'_>) -> Result<Health> {
+        health::of_fleet(context)
     }
 }

@@ -13,8 +13,12 @@ use crate::show::settings::Limits;
 
 /// Devices in a page, or samples in a history, when `first` is not given.
 const DEFAULT_PAGE: usize = 100;
-/// Reads charged for a filter, which may have to pass over the whole fleet.
+/// The same for a ranking or a search.
+pub(super) const SHORT_PAGE: usize = 20;
+/// Reads charged for a filter, a ranking or a count, which may have to pass over the whole fleet.
 pub(super) const SEARCH_COST: usize = 100;
+/// Reads charged for a ranking that decodes the record of each modem in a group.
+pub(super) const SCAN_COST: usize = 500;
 /// The parser recurses for each bracket. Counting them all, even in strings, needs no parser.
 const MOST_BRACKETS: usize = 200;
 /// An alias is repeated for every object in an answer.
@@ -40,7 +44,15 @@ pub(super) fn check_text(query: &str) -> Result<(), String> {
 
 /// The size of a page for this `first`.
 pub(super) fn page_size(first: Option<i64>, limits: &Limits) -> Result<usize, String> {
-    let Some(first) = first else { return Ok(DEFAULT_PAGE.min(limits.page)) };
+    page_size_or(DEFAULT_PAGE, first, limits)
+}
+
+pub(super) fn page_size_or(
+    default: usize,
+    first: Option<i64>,
+    limits: &Limits,
+) -> Result<usize, String> {
+    let Some(first) = first else { return Ok(default.min(limits.page)) };
     let size = usize::try_from(first).ok().filter(|&size| size <= limits.page);
     size.ok_or_else(|| format!("`first` must be from 0 to {}", limits.page))
 }
@@ -95,6 +107,16 @@ struct Tally {
 struct Place {
     depth: usize,
     type_lists: usize,
+    parent: Parent,
+}
+
+/// The field that a selection is in, since one name can mean different things in different types.
+#[derive(Clone, Copy, Default)]
+enum Parent {
+    #[default]
+    Root,
+    Fleet,
+    Other,
 }
 
 /// What the cost depends on, of an argument.
@@ -145,32 +167,48 @@ impl Survey<'_> {
             place.type_lists += 1;
             within(place.type_lists, MOST_NESTED_TYPE_LISTS, "nested lists in its introspection")?;
         }
-        let below = self.set(&field.selection_set.node, place)?;
+        let parent = if name == "fleet" { Parent::Fleet } else { Parent::Other };
+        let below = self.set(&field.selection_set.node, Place { parent, ..place })?;
         let each = below.saturating_add(1);
-        Ok(match name {
-            "device" => each,
-            "devices" => {
-                let (ids, page) = (self.ids(field)?, self.page(field)?);
+        let scan = match (name, place.parent) {
+            ("device", Parent::Root) => return Ok(each),
+            ("devices", Parent::Root) => {
+                let (ids, page) = (self.ids(field)?, self.page(field, "first", DEFAULT_PAGE)?);
                 let filters = ["group", "status", "stale", "tags"];
                 let searches =
                     ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
                 self.tally.scans |= ids > Some(LIGHT_READS);
-                let devices = page.min(ids.unwrap_or(page)).max(1);
-                devices.saturating_mul(each).saturating_add(if searches { SEARCH_COST } else { 0 })
+                let devices = page.min(ids.unwrap_or(page)).max(1).saturating_mul(each);
+                return Ok(devices.saturating_add(if searches { SEARCH_COST } else { 0 }));
             }
-            "history" | "fleet" | "__schema" | "__type" => {
-                self.tally.scans = true;
-                if name == "history" { self.page(field)?.max(1) } else { 1 }
+            ("worst" | "search", Parent::Root) => {
+                let decodes = self.argument(field, "object").is_some();
+                let devices = self.page(field, "first", SHORT_PAGE)?.saturating_mul(each);
+                devices.saturating_add(if decodes { SCAN_COST } else { SEARCH_COST })
             }
-            _ => below,
-        })
+            ("nodes" | "groups", Parent::Root) => SEARCH_COST,
+            ("fleet", Parent::Root) => each,
+            ("history" | "events", _) => {
+                let given =
+                    ["last", "points"].into_iter().find(|it| self.argument(field, it).is_some());
+                self.page(field, given.unwrap_or("first"), DEFAULT_PAGE)?.max(1)
+            }
+            ("__schema" | "__type", _) => 1,
+            ("cmtsView", _) => return Ok(1),
+            ("health", Parent::Fleet) => SEARCH_COST,
+            _ => return Ok(below),
+        };
+        self.tally.scans = true;
+        Ok(scan)
     }
 
-    fn page(&self, field: &Field) -> Result<usize, String> {
-        match self.argument(field, "first") {
-            Some(Argument::Number(first)) => page_size(first.or(Some(-1)), self.limits),
-            _ => page_size(None, self.limits),
-        }
+    fn page(&self, field: &Field, argument: &str, default: usize) -> Result<usize, String> {
+        let size = match self.argument(field, argument) {
+            Some(Argument::Number(size)) => size.or(Some(-1)),
+            _ => None,
+        };
+        let wrong = |_| format!("`{argument}` must be from 0 to {}", self.limits.page);
+        page_size_or(default, size, self.limits).map_err(wrong)
     }
 
     fn ids(&self, field: &Field) -> Result<Option<usize>, String> {
@@ -230,6 +268,13 @@ mod tests {
                 (212, true),
             ),
             ("{fleet{devices}}", (1, true)),
+            ("{fleet{...F}} fragment F on Fleet{health{devices}}", (101, true)),
+            ("{device(id:1){downstream{snr} cmtsView{state}}}", (2, false)),
+            ("{device(id:1){history(points:7){at} events(first:3){nodes{at}}}}", (11, true)),
+            ("{worst(by:LOWEST_SNR){entries{device{id}}}}", (120, true)),
+            (r#"{worst(object:"x",first:2){entries{device{history(last:4){at}}}}}"#, (510, true)),
+            ("{nodes{health{devices}} ...on Query{groups{name}}}", (200, true)),
+            (r#"{search(text:"ab"){devices{cmtsView{state}} nodes{name}}}"#, (140, true)),
         ] {
             assert_eq!(cost(query), expected, "{query}");
         }

@@ -38,12 +38,21 @@ impl<'a> Stored<'a> {
         context: &Context<'_>,
         oids: Option<&[String]>,
     ) -> Result<Vec<Value<'a>>> {
-        let values = Visit::resolve(context, |visit| self.select(visit, context.field(), oids))?;
+        self.decode(context, |visit| self.select(visit, context.field(), oids))
+    }
+
+    /// Resolves a field from the record. `read` gives `None` if it meets damage.
+    pub(super) fn decode<T: Default>(
+        &self,
+        context: &Context<'_>,
+        read: impl FnOnce(&Visit) -> Result<Option<T>, Abort>,
+    ) -> Result<T> {
+        let sound = Visit::resolve(context, read)?.filter(|_| !self.record.is_damaged());
         // Returning the error would leave the field out, which its type does not allow.
-        Ok(values.unwrap_or_else(|| {
+        Ok(sound.unwrap_or_else(|| {
             let error = ServerError::new(DAMAGED, Some(context.item.pos));
             context.add_error(context.set_error_path(error));
-            Vec::new()
+            T::default()
         }))
     }
 
@@ -81,17 +90,18 @@ impl<'a> Stored<'a> {
                 let root = root.to_buf();
                 for reading in rates.get_or_insert_with(|| section.rates()).readings(&run) {
                     if whole || touching(parts, reading.oid.as_oid()).0 {
-                        visit.count_values(weight * (1 + bytes(&reading) / BYTES_PER_VALUE))?;
                         let (root, names, at) =
                             (root.clone(), names.clone(), section.collected_at());
-                        values.push(Value { reading, root, names, at, stale });
+                        let value = Value { reading, root, names, at, stale };
+                        visit.count_values(weight * value.bulk())?;
+                        values.push(value);
                     }
                 }
             }
         }
         values.sort_by(|a, b| a.reading.oid.cmp(&b.reading.oid));
         values.dedup_by(|a, b| a.reading.oid == b.reading.oid);
-        Ok((!self.record.is_damaged()).then_some(values))
+        Ok(Some(values))
     }
 }
 
@@ -139,21 +149,12 @@ pub(super) fn weight(list: SelectionField<'_>) -> usize {
 /// How many fields are selected below this one, and whether `rate` is among them.
 fn look_below(field: SelectionField<'_>) -> (usize, bool) {
     field.selection_set().fold((0, false), |(count, rate), field| match field.name() {
-        "values" | "indexParts" => {
+        "values" | "indexParts" | "health" | "nodes" | "groups" => {
             let (below, rate_below) = look_below(field);
             (count + 1 + below, rate || rate_below)
         }
         name => (count + 1, rate || name == "rate"),
     })
-}
-
-fn bytes(reading: &Reading<'_>) -> usize {
-    let content = match reading.value {
-        cablewatch::Value::OctetString(bytes) | cablewatch::Value::Opaque(bytes) => bytes.len(),
-        cablewatch::Value::Oid(oid) => oid.arcs().count(),
-        _ => 0,
-    };
-    content + reading.oid.as_ber().len()
 }
 
 pub(super) struct Value<'a> {
@@ -165,7 +166,29 @@ pub(super) struct Value<'a> {
     stale: bool,
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    /// One that a device sent of its own accord.
+    pub(super) fn sent(
+        oid: Oid<'_>,
+        value: cablewatch::Value<'a>,
+        names: Arc<Names>,
+        at: Timestamp,
+    ) -> Self {
+        let reading = Reading { oid: oid.to_buf(), value, rate: None };
+        Self { reading, root: oid.to_buf(), names, at, stale: false }
+    }
+
+    /// How many values it counts as, by its size.
+    pub(super) fn bulk(&self) -> usize {
+        use cablewatch::Value::{OctetString, Oid, Opaque};
+        let content = match self.reading.value {
+            OctetString(bytes) | Opaque(bytes) => bytes.len(),
+            Oid(oid) => oid.arcs().count(),
+            _ => 0,
+        };
+        1 + (content + self.reading.oid.as_ber().len()) / BYTES_PER_VALUE
+    }
+
     fn found(&self) -> Option<Found<'_, '_>> {
         self.names.of_run(self.root.as_oid()).find(self.reading.oid.as_oid())
     }
@@ -176,7 +199,7 @@ impl Value<'_> {
     }
 
     fn dotted_index(&self) -> String {
-        self.index_arcs().map(|arc| arc.to_string()).collect::<Vec<_>>().join(".")
+        names::dotted(self.index_arcs())
     }
 }
 

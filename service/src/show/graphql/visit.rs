@@ -7,11 +7,16 @@ use std::sync::{
 
 use async_graphql::{Context, ServerError};
 
-use crate::show::{
-    lane::{Lane, Stop},
-    refusal::Refusal,
-    settings::Limits,
-    source::Session,
+use crate::{
+    profile::docsis::Thresholds,
+    show::{
+        lane::{Lane, Stop},
+        refusal::Refusal,
+        session::Session,
+        settings::Limits,
+        source::Read,
+    },
+    store::discovered::{self, CmtsState},
 };
 
 /// The most values that are rendered in the light lane: a modem's, a few times over.
@@ -31,6 +36,12 @@ impl From<String> for Abort {
     }
 }
 
+impl From<&str> for Abort {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
 impl From<Stop> for Abort {
     fn from(stop: Stop) -> Self {
         Self::Stop(stop)
@@ -46,15 +57,17 @@ impl From<Refusal> for Abort {
 pub(super) struct Visit {
     pub(super) session: Session,
     pub(super) limits: Limits,
+    pub(super) thresholds: Arc<Thresholds>,
+    cmtses: OnceLock<Result<Vec<CmtsState>, Stop>>,
     reads: AtomicUsize,
     values: AtomicUsize,
     aborted: OnceLock<Abort>,
 }
 
 impl Visit {
-    pub(super) fn new(session: Session, limits: &Limits) -> Self {
-        let (reads, values, aborted) = Default::default();
-        Self { session, limits: limits.clone(), reads, values, aborted }
+    pub(super) fn new(session: Session, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
+        let (cmtses, reads, values, aborted) = Default::default();
+        Self { session, limits: limits.clone(), thresholds, cmtses, reads, values, aborted }
     }
 
     pub(super) fn of<'a>(context: &Context<'a>) -> &'a Self {
@@ -79,6 +92,12 @@ impl Visit {
             }
         }
         Err("the query was given up".into())
+    }
+
+    /// The CMTSes that are walked, read once for the whole query.
+    pub(super) fn cmtses(&self) -> Result<&[CmtsState], Stop> {
+        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.link()?));
+        self.cmtses.get_or_init(read).as_deref().map_err(Stop::clone)
     }
 
     pub(super) fn aborted(&self) -> Option<Abort> {

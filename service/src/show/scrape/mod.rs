@@ -12,8 +12,9 @@ use super::{
     consumer::Ticket,
     lane::{Job, Lane, Stop},
     refusal::Refusal,
+    session::Session,
     settings::Limits,
-    source::{Session, Source},
+    source::Source,
 };
 use crate::{device_id::DeviceId, units::Span};
 

@@ -1,0 +1,113 @@
+//! What discovery has learned: how a CMTS sees a modem, and how its walks went.
+
+use async_graphql::{Context, Result, SimpleObject};
+
+use super::{
+    modem::{ChannelKind, Codewords},
+    types::DateTime,
+    value::weight,
+    visit::Visit,
+};
+use crate::{
+    show::source::Read,
+    store::{
+        Key, Timestamp,
+        discovered::{self, Among, Channel, CmtsState, View},
+    },
+};
+
+/// A modem as its CMTS lists and hears it.
+#[derive(SimpleObject)]
+pub(super) struct CmtsView {
+    cmts: String,
+    /// How far it has come with registering, such as `operational` or `initialRanging`.
+    state: String,
+    online: bool,
+    /// The first walk that found it online, or offline, as it is now.
+    since: DateTime,
+    /// When the walk that read `upstream` started. Null while the modem is offline.
+    collected_at: Option<DateTime>,
+    /// Whether `collectedAt` is null, or a walk has been missed since.
+    stale: bool,
+    upstream: Vec<CmtsChannel>,
+}
+
+/// How a CMTS hears one modem on one upstream channel.
+#[derive(SimpleObject)]
+struct CmtsChannel {
+    /// The CMTS's own number for it, which is not the modem's.
+    if_index: u32,
+    /// Matches the `channelId` of a channel in the modem's `upstream`.
+    channel_id: Option<u32>,
+    /// The CMTS's name for the interface.
+    name: Option<String>,
+    kind: ChannelKind,
+    /// What reaches the CMTS, in dBmV.
+    power: Option<f64>,
+    /// In dB. For OFDMA, the mean RxMER.
+    snr: Option<f64>,
+    #[graphql(flatten)]
+    codewords: Codewords,
+}
+
+pub(super) fn view(context: &Context<'_>, key: Key) -> Result<Option<CmtsView>> {
+    Visit::resolve(context, |visit| {
+        visit.count_reads(1);
+        let session = &visit.session;
+        let mut views = session
+            .read(Read::Discovery, |it| discovered::views(it.link()?, Among::Keys(&[key])))?;
+        let view = views.pop().map(|view| CmtsView::new(view, session.now));
+        let channels = view.as_ref().map_or(0, |it| it.upstream.len());
+        visit.count_values(channels.max(1) * weight(context.field()))?;
+        Ok(view)
+    })
+}
+
+impl CmtsView {
+    fn new(View { cmts, modem, upstreams }: View, now: Timestamp) -> Self {
+        Self {
+            cmts,
+            state: modem.state.to_string(),
+            online: modem.state.is_online(),
+            since: DateTime(modem.since),
+            collected_at: upstreams.as_ref().map(|it| DateTime(it.at)),
+            stale: upstreams.as_ref().is_none_or(|it| it.is_stale(now)),
+            upstream: upstreams.into_iter().flat_map(|it| it.channels).map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<Channel> for CmtsChannel {
+    fn from(channel: Channel) -> Self {
+        Self {
+            if_index: channel.if_index,
+            channel_id: channel.channel_id,
+            name: channel.name.as_deref().map(Into::into),
+            kind: ChannelKind::upstream(channel.kind),
+            power: channel.reception.power_dbmv,
+            snr: channel.reception.snr_db,
+            codewords: channel.reception.codewords.into(),
+        }
+    }
+}
+
+/// How the walks of a CMTS's modem table have gone.
+#[derive(SimpleObject)]
+pub(super) struct Discovery {
+    /// When the last walk started.
+    attempted_at: Option<DateTime>,
+    /// When a walk last read the whole table.
+    completed_at: Option<DateTime>,
+    /// What went wrong in the last walk.
+    error: Option<String>,
+}
+
+impl From<&CmtsState> for Discovery {
+    fn from(state: &CmtsState) -> Self {
+        Self {
+            attempted_at: state.started_at.map(DateTime),
+            completed_at: state.completed_at.map(DateTime),
+            error: state.error.clone(),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Traps and informs, as they were received.
+
+use async_graphql::{Context, ID, Object, Result};
+
+use super::{
+    page::PageInfo,
+    survey::page_size,
+    types::DateTime,
+    value::{Value, weight},
+    visit::Visit,
+};
+use crate::{
+    device_id::DeviceId,
+    inventory::SnmpVersion,
+    show::source::Read,
+    store::{Stretch, events},
+};
+
+/// The arguments that both `events` fields have.
+pub(super) struct Wanted {
+    pub(super) trap: Option<String>,
+    pub(super) from: Option<DateTime>,
+    pub(super) to: Option<DateTime>,
+    pub(super) first: Option<i32>,
+    pub(super) after: Option<String>,
+}
+
+impl Wanted {
+    pub(super) fn read(
+        self,
+        context: &Context<'_>,
+        device: Option<DeviceId>,
+    ) -> Result<EventConnection> {
+        Visit::resolve(context, |visit| {
+            let trap = self.trap.as_deref().map(|text| {
+                let wrong = "`trap` must be a standard trap's name, such as linkDown, or an OID";
+                events::trap_named(text).ok_or_else(|| wrong.to_owned())
+            });
+            let before = self.after.as_deref().map(|cursor| {
+                cursor.parse().map_err(|_| "`after` is not a cursor from this API".to_owned())
+            });
+            let filter = events::Filter {
+                device,
+                trap: trap.transpose()?,
+                from: self.from.map(|it| it.0),
+                to: self.to.map(|it| it.0),
+                before: before.transpose()?,
+            };
+            let limit = page_size(self.first.map(Into::into), &visit.limits)?;
+            let Stretch { rows, has_more } = visit
+                .session
+                .read(Read::Events, |reader| events::read(reader.link()?, &filter, limit))?;
+            visit.count_reads(rows.len());
+            visit.count_values(rows.len() * weight(context.field()))?;
+            let cursor = |event: Option<&events::Event>| event.map(|it| it.id.to_string());
+            let page_info = PageInfo {
+                has_previous_page: filter.before.is_some(),
+                has_next_page: has_more,
+                start_cursor: cursor(rows.first()),
+                end_cursor: cursor(rows.last()),
+            };
+            Ok(EventConnection { nodes: rows.into_iter().map(Event).collect(), page_info })
+        })
+    }
+}
+
+/// One page of events, the newest first.
+#[derive(async_graphql::SimpleObject)]
+pub(super) struct EventConnection {
+    nodes: Vec<Event>,
+    page_info: PageInfo,
+}
+
+struct Event(events::Event);
+
+/// A trap or an inform.
+#[Object]
+impl Event {
+    /// When it was received.
+    async fn at(&self) -> DateTime {
+        DateTime(self.0.at)
+    }
+
+    /// Null unless exactly one device had the sender's address.
+    async fn device_id(&self) -> Option<ID> {
+        self.0.device.clone().map(ID)
+    }
+
+    /// The IP address that it came from.
+    async fn sender(&self) -> String {
+        self.0.sender.to_string()
+    }
+
+    /// SNMP's version: `1`, `2c` or `3`.
+    async fn version(&self) -> &str {
+        match self.0.version {
+            SnmpVersion::V1 => "1",
+            SnmpVersion::V2c => "2c",
+            SnmpVersion::V3 => "3",
+        }
+    }
+
+    async fn inform(&self) -> bool {
+        self.0.is_inform
+    }
+
+    /// Whether it came over SNMPv3 with a valid digest. A sender's address alone can be forged.
+    async fn authenticated(&self) -> bool {
+        self.0.is_authenticated
+    }
+
+    /// What happened: snmpTrapOID, into which a version 1 trap is translated.
+    async fn oid(&self) -> String {
+        self.0.trap.to_string()
+    }
+
+    /// The name of a standard trap, such as `linkDown`.
+    async fn name(&self) -> Option<&str> {
+        self.0.name()
+    }
+
+    /// The sender's sysUpTime.
+    async fn uptime_seconds(&self) -> Option<f64> {
+        self.0.uptime.map(|ticks| f64::from(ticks) / 100.0)
+    }
+
+    /// The values that it carried, in their order, named by the built-in objects.
+    async fn values(&self, context: &Context<'_>) -> Result<Vec<Value<'_>>> {
+        Visit::resolve(context, |visit| {
+            let (names, weight) = (visit.session.database.common_names(), weight(context.field()));
+            let values = self.0.values().map(|(oid, value)| {
+                let value = Value::sent(oid, value, names.clone(), self.0.at);
+                visit.count_values(weight * value.bulk()).map(|()| value)
+            });
+            values.collect()
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Nodes and groups, by how many of their devices are in trouble, and search.
+
+use std::collections::BTreeMap;
+
+use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
+
+use super::{
+    cmts::Discovery,
+    device::Device,
+    measure::Measure,
+    page::{detail, in_order},
+    survey::{SEARCH_COST, SHORT_PAGE, page_size, page_size_or},
+    value::{check_oids, weight},
+    visit::{Abort, Visit},
+};
+use crate::{
+    device_id::MAX_NAME,
+    show::source::Read,
+    store::rankings::{self, Area, Scope},
+};
+
+/// The modems of a fibre node. Two CMTSes may each have a node of one name.
+#[derive(SimpleObject)]
+pub(super) struct Node {
+    name: String,
+    group: Option<String>,
+    health: Health,
+}
+
+/// The devices of a group. A CMTS's name is the group of its modems.
+#[derive(SimpleObject)]
+#[graphql(complex)]
+pub(super) struct Group {
+    name: String,
+    health: Health,
+}
+
+#[ComplexObject]
+impl Group {
+    /// Null unless the group is a CMTS whose modems are discovered.
+    async fn discovery(&self, context: &Context<'_>) -> Result<Option<Discovery>> {
+        Visit::resolve(context, |visit| {
+            Ok(visit.cmtses()?.iter().find(|cmts| cmts.name == self.name).map(Discovery::from))
+        })
+    }
+}
+
+pub(super) fn nodes(context: &Context<'_>, scope: &Scope, first: Option<i32>) -> Result<Vec<Node>> {
+    list(context, scope, first, |areas, limit| nodes_of(areas).take(limit).collect())
+}
+
+pub(super) fn groups(
+    context: &Context<'_>,
+    scope: &Scope,
+    first: Option<i32>,
+) -> Result<Vec<Group>> {
+    list(context, scope, first, |areas, limit| groups_of(areas).take(limit).collect())
+}
+
+pub(super) fn of_fleet(context: &Context<'_>) -> Result<Health> {
+    Visit::resolve(context, |visit| {
+        visit.count_reads(SEARCH_COST);
+        let mut health = rankings::Health::default();
+        let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+        areas.iter().for_each(|area| health.add(&area.health));
+        Ok(Health(health))
+    })
+}
+
+fn list<T>(
+    context: &Context<'_>,
+    scope: &Scope,
+    first: Option<i32>,
+    pick: impl FnOnce(&[Area], usize) -> Vec<T>,
+) -> Result<Vec<T>> {
+    Visit::resolve(context, |visit| {
+        let limit = page_size(first.map(Into::into), &visit.limits)?;
+        visit.count_reads(SEARCH_COST);
+        let list = pick(&visit.session.census(scope, &visit.thresholds)?, limit);
+        visit.count_values(list.len() * weight(context.field()))?;
+        Ok(list)
+    })
+}
+
+fn nodes_of(areas: &[Area]) -> impl Iterator<Item = Node> {
+    areas.iter().filter_map(|Area { group, node, health }| {
+        Some(Node { name: node.clone()?, group: group.clone(), health: Health(*health) })
+    })
+}
+
+fn groups_of(areas: &[Area]) -> impl Iterator<Item = Group> {
+    let mut groups = BTreeMap::<&str, rankings::Health>::new();
+    for area in areas {
+        if let Some(name) = &area.group {
+            groups.entry(name).or_default().add(&area.health);
+        }
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by(|(_, a), (_, b)| a.by_trouble(b));
+    groups.into_iter().map(|(name, health)| Group { name: name.into(), health: Health(health) })
+}
+
+pub(super) struct Health(rankings::Health);
+
+/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+#[Object]
+impl Health {
+    async fn devices(&self) -> u64 {
+        self.0.devices
+    }
+
+    /// Those that their CMTS lists as offline.
+    async fn offline(&self) -> u64 {
+        self.0.offline
+    }
+
+    /// Those that are not known to be offline, yet have no fresh values.
+    async fn stale(&self) -> u64 {
+        self.0.stale
+    }
+
+    /// The fresh ones that have any of their `levels` past its threshold.
+    async fn impaired(&self) -> u64 {
+        self.0.impaired
+    }
+
+    /// The fresh ones that are past this threshold. Null for what the CMTS measures.
+    async fn past_threshold(&self, measure: Measure) -> Option<u64> {
+        Some(self.0.past_threshold(measure.summarised()?))
+    }
+
+    /// `offline` as a part of `devices`, from 0 to 1.
+    async fn offline_share(&self) -> f64 {
+        self.0.share(self.0.offline)
+    }
+
+    async fn stale_share(&self) -> f64 {
+        self.0.share(self.0.stale)
+    }
+
+    async fn impaired_share(&self) -> f64 {
+        self.0.share(self.0.impaired)
+    }
+
+    /// The sum of the three shares, by which nodes and groups are ordered.
+    async fn trouble_share(&self) -> f64 {
+        self.0.share(self.0.troubled())
+    }
+
+    /// The lowest downstream SNR of any fresh device, in dB.
+    async fn lowest_snr(&self) -> Option<f64> {
+        self.0.lowest_snr
+    }
+}
+
+/// What a search found.
+#[derive(SimpleObject)]
+pub(super) struct Matches {
+    /// Those whose whole id or address was given come first.
+    devices: Vec<Device>,
+    nodes: Vec<Node>,
+    groups: Vec<Group>,
+}
+
+pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> Result<Matches> {
+    Visit::resolve(context, |visit| {
+        let text = text.trim();
+        if text.chars().count() < 2 || text.len() > MAX_NAME || text.contains(char::is_control) {
+            let size = format!("from 2 characters to {MAX_NAME} bytes");
+            return Err(format!("`text` must have {size}, and no control character").into());
+        }
+        let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &visit.limits)?;
+        visit.count_reads(SEARCH_COST);
+        let mut matches = Matches { devices: Vec::new(), nodes: Vec::new(), groups: Vec::new() };
+        let ahead = context.look_ahead();
+        if ahead.field("devices").exists() {
+            matches.devices = devices(context, visit, text, limit)?;
+        }
+        if ahead.field("nodes").exists() || ahead.field("groups").exists() {
+            let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+            let text = text.to_lowercase();
+            let has_text = |name: &str| name.to_lowercase().contains(&text);
+            matches.nodes.extend(nodes_of(&areas).filter(|it| has_text(&it.name)).take(limit));
+            matches.groups.extend(groups_of(&areas).filter(|it| has_text(&it.name)).take(limit));
+            let found = matches.nodes.len() + matches.groups.len();
+            visit.count_values(found * weight(context.field()))?;
+        }
+        Ok(matches)
+    })
+}
+
+fn devices(
+    context: &Context<'_>,
+    visit: &Visit,
+    text: &str,
+    limit: usize,
+) -> Result<Vec<Device>, Abort> {
+    let ids = visit.session.read(Read::States, |reader| rankings::search(reader, text, limit))?;
+    if ids.is_empty() {
+        check_oids(visit, context.field())?;
+    }
+    let detail = detail(visit, &[context.look_ahead().field("devices")]);
+    Ok(in_order(visit, ids, detail)?.into_iter().flatten().collect())
+}

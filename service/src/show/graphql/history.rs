@@ -1,0 +1,133 @@
+//! A device as it was.
+
+use std::ops::RangeInclusive;
+
+use async_graphql::{Context, Object, Result};
+
+use super::{
+    modem::{DownstreamChannel, Levels, UpstreamChannel},
+    survey::page_size,
+    types::{DateTime, Status},
+    value::{Row, Stored, Value, check_oids, weight},
+    visit::Visit,
+};
+use crate::{
+    device_id::DeviceId,
+    show::source::Read,
+    store::{self, HistoryPoint, Reader, StoreError, Stretch, Timestamp},
+};
+
+type ReadSome = fn(
+    &mut Reader,
+    &DeviceId,
+    RangeInclusive<Timestamp>,
+    usize,
+) -> Result<Stretch<HistoryPoint>, StoreError>;
+
+/// The arguments of `history`.
+pub(super) struct Wanted {
+    pub(super) from: Option<DateTime>,
+    pub(super) to: Option<DateTime>,
+    pub(super) first: Option<i32>,
+    pub(super) last: Option<i32>,
+    pub(super) points: Option<i32>,
+}
+
+impl Wanted {
+    pub(super) fn read<'a>(
+        self,
+        context: &Context<'_>,
+        device: &'a store::Device,
+    ) -> Result<Vec<Sample<'a>>> {
+        Visit::resolve(context, |visit| {
+            let (argument, size, read): (_, _, ReadSome) =
+                match (self.first, self.last, self.points) {
+                    (first, None, None) => ("first", first, Reader::history),
+                    (None, last, None) => ("last", last, Reader::latest_history),
+                    (None, None, points) => ("points", points, Reader::spread_history),
+                    _ => return Err("give only one of `first`, `last` and `points`".into()),
+                };
+            let limit = page_size(size.map(Into::into), &visit.limits)?;
+            let range = self.from.map_or(Timestamp::MIN, |it| it.0)
+                ..=self.to.map_or(Timestamp::MAX, |it| it.0);
+            let id = device.id.parse().map_err(|error| format!("{error}"))?;
+            let Stretch { rows: mut points, has_more } =
+                visit.session.read(Read::History, |reader| read(reader, &id, range, limit))?;
+            points.sort_by_key(|point| point.at);
+            let found = points.len();
+            visit.count_reads(found);
+            // A list has no `hasNextPage`, so a short one would pass for the end.
+            if has_more && found < limit {
+                let advice = format!("ask for {found} at a time with `{argument}`");
+                return Err(format!("this device's samples are too large; {advice}").into());
+            } else if found == 0 {
+                check_oids(visit, context.field())?;
+            }
+            visit.count_values(found * weight(context.field()))?;
+            Ok(points.into_iter().map(|point| Sample { device, point }).collect())
+        })
+    }
+}
+
+pub(super) struct Sample<'a> {
+    device: &'a store::Device,
+    point: HistoryPoint,
+}
+
+impl Sample<'_> {
+    fn stored(&self) -> Stored<'_> {
+        Stored { record: &self.point.record, device: self.device, as_of: self.point.at }
+    }
+}
+
+/// A device as it was after one poll. A value here is `stale` if it was so at the time.
+#[Object]
+impl Sample<'_> {
+    /// When the poll started.
+    async fn at(&self) -> DateTime {
+        DateTime(self.point.at)
+    }
+
+    async fn status(&self) -> Status {
+        self.point.status.into()
+    }
+
+    async fn values(
+        &self,
+        context: &Context<'_>,
+        oids: Option<Vec<String>>,
+    ) -> Result<Vec<Value<'_>>> {
+        self.stored().values(context, oids.as_deref())
+    }
+
+    async fn rows(&self, context: &Context<'_>, oids: Vec<String>) -> Result<Vec<Row<'_>>> {
+        self.stored().rows(context, &oids)
+    }
+
+    /// sysUpTime in that poll.
+    async fn uptime_seconds(&self) -> Option<f64> {
+        self.stored().uptime_seconds()
+    }
+
+    /// Its downstream channels in order of frequency: all, or the one with this ifIndex.
+    async fn downstream(
+        &self,
+        context: &Context<'_>,
+        if_index: Option<u32>,
+    ) -> Result<Vec<DownstreamChannel>> {
+        self.stored().downstream(context, if_index)
+    }
+
+    /// Its upstream channels in order of frequency: all, or the one with this ifIndex.
+    async fn upstream(
+        &self,
+        context: &Context<'_>,
+        if_index: Option<u32>,
+    ) -> Result<Vec<UpstreamChannel>> {
+        self.stored().upstream(context, if_index)
+    }
+
+    async fn levels(&self, context: &Context<'_>) -> Result<Levels> {
+        self.stored().levels(context)
+    }
+}

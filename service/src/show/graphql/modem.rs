@@ -1,0 +1,302 @@
+//! What a modem's record means: its channels, its levels, and who made it.
+
+use std::borrow::Cow;
+
+use async_graphql::{Context, Enum, Object, Result, SimpleObject};
+use cablewatch::{OidBuf, Value};
+
+use super::{
+    measure::Measure,
+    types::DateTime,
+    value::{Stored, weight},
+    visit::Visit,
+};
+use crate::{
+    profile::docsis::{self, ChannelReader, Channels, Description},
+    show::names,
+    store::{Timestamp, rankings, rankings::Summary},
+};
+
+const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
+/// RFC 3418's limit, which also bounds an answer that asks for it under many aliases.
+const LONGEST_DESCRIPTION: usize = 255;
+
+impl<'a> Stored<'a> {
+    pub(super) fn downstream(
+        &self,
+        context: &Context<'_>,
+        if_index: Option<u32>,
+    ) -> Result<Vec<DownstreamChannel>> {
+        self.list(context, |channels, age| {
+            let channels = channels.downstream.into_iter();
+            let wanted = channels.filter(|it| if_index.is_none_or(|index| index == it.if_index));
+            wanted.map(|channel| DownstreamChannel::new(channel, age)).collect()
+        })
+    }
+
+    pub(super) fn upstream(
+        &self,
+        context: &Context<'_>,
+        if_index: Option<u32>,
+    ) -> Result<Vec<UpstreamChannel>> {
+        self.list(context, |channels, age| {
+            let channels = channels.upstream.into_iter();
+            let wanted = channels.filter(|it| if_index.is_none() || if_index == it.if_index);
+            wanted.filter_map(|channel| UpstreamChannel::new(channel, age)).collect()
+        })
+    }
+
+    pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
+        self.decode(context, |visit| {
+            visit.count_values(weight(context.field()))?;
+            Ok(Summary::of(self.record).ok().map(Levels))
+        })
+    }
+
+    /// sysDescr, or one of the fields in it.
+    pub(super) fn description(
+        &self,
+        context: &Context<'_>,
+        part: fn(&str) -> Option<&str>,
+    ) -> Result<Option<String>> {
+        self.decode(context, |visit| {
+            visit.count_values(1)?;
+            Ok(self.sys_descr().map(|text| text.as_deref().and_then(part).map(Into::into)))
+        })
+    }
+
+    pub(super) fn uptime_seconds(&self) -> Option<f64> {
+        let sections = self.record.sections().filter(|it| it.uptime().is_some());
+        let ticks = sections.max_by_key(|it| it.collected_at())?.uptime()?;
+        Some(f64::from(ticks) / 100.0)
+    }
+
+    /// The outer `None` is for a damaged record.
+    fn sys_descr(&self) -> Option<Option<Cow<'a, str>>> {
+        let name = OidBuf::from_arcs(SYS_DESCR).expect("a valid OID");
+        for section in self.record.sections() {
+            if let Some(Value::OctetString(bytes)) = section.snapshot().ok()?.get(name.as_oid()) {
+                let bytes = &bytes[..bytes.len().min(LONGEST_DESCRIPTION)];
+                return Some(names::readable(None, Value::OctetString(bytes)));
+            }
+        }
+        Some(None)
+    }
+
+    fn list<T>(
+        &self,
+        context: &Context<'_>,
+        pick: impl FnOnce(Channels, Age) -> Vec<T>,
+    ) -> Result<Vec<T>> {
+        self.decode(context, |visit| {
+            let list = self.channels().map(|(channels, age)| pick(channels, age));
+            visit.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
+            Ok(list)
+        })
+    }
+
+    fn channels(&self) -> Option<(Channels, Age)> {
+        let (mut reader, mut stale) = (ChannelReader::default(), false);
+        // A slow section holds ids and frequencies, so the time is that of the regular ones.
+        let mut oldest = (true, Timestamp::MAX);
+        for section in self.record.sections() {
+            if section.add_to(&mut reader).ok()? {
+                oldest = oldest.min((section.period().is_some(), section.collected_at()));
+                stale |= section.is_stale(self.as_of, self.device.max_age);
+            }
+        }
+        Some((reader.finish(), Age { at: DateTime(oldest.1), stale }))
+    }
+}
+
+pub(super) fn vendor(sys_descr: &str) -> Option<&str> {
+    Description::parse(sys_descr).vendor
+}
+
+pub(super) fn model(sys_descr: &str) -> Option<&str> {
+    Description::parse(sys_descr).model
+}
+
+pub(super) fn firmware(sys_descr: &str) -> Option<&str> {
+    Description::parse(sys_descr).firmware
+}
+
+#[derive(Clone, Copy)]
+struct Age {
+    at: DateTime,
+    stale: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
+pub(super) enum ChannelKind {
+    /// A single carrier, in either direction.
+    ScQam,
+    Ofdm,
+    Ofdma,
+}
+
+impl ChannelKind {
+    pub(super) fn upstream(kind: docsis::ChannelKind) -> Self {
+        if kind == docsis::ChannelKind::Ofdm { Self::Ofdma } else { Self::ScQam }
+    }
+}
+
+#[derive(SimpleObject)]
+pub(super) struct Codewords {
+    /// Codewords that were repaired, since the counter started.
+    corrected: Option<f64>,
+    /// Codewords that were lost, since the counter started.
+    uncorrectable: Option<f64>,
+    /// Codewords repaired a second, since the reading before.
+    corrected_rate: Option<f64>,
+    /// Codewords lost a second, since the reading before.
+    uncorrectable_rate: Option<f64>,
+    /// The share of codewords lost since the reading before, from 0 to 1.
+    uncorrectable_ratio: Option<f64>,
+}
+
+impl From<docsis::Codewords> for Codewords {
+    fn from(codewords: docsis::Codewords) -> Self {
+        Self {
+            corrected: total(codewords.corrected),
+            uncorrectable: total(codewords.uncorrectable),
+            corrected_rate: codewords.corrected.and_then(|it| it.rate),
+            uncorrectable_rate: codewords.uncorrectable.and_then(|it| it.rate),
+            uncorrectable_ratio: codewords.uncorrectable_ratio(),
+        }
+    }
+}
+
+fn total(count: Option<docsis::Count>) -> Option<f64> {
+    count.map(|it| it.total as f64)
+}
+
+/// A channel that a modem receives. What its profile does not read is null.
+#[derive(SimpleObject)]
+pub(super) struct DownstreamChannel {
+    /// The modem's own number for it.
+    if_index: u32,
+    /// The CMTS's number for it, within a MAC domain.
+    channel_id: Option<u32>,
+    kind: ChannelKind,
+    /// Its centre, in Hz.
+    frequency: Option<f64>,
+    /// In Hz.
+    width: Option<f64>,
+    modulation: Option<&'static str>,
+    /// In dBmV. For OFDM, the mean over its 6 MHz bands.
+    power: Option<f64>,
+    /// In dB. For OFDM, the mean RxMER.
+    snr: Option<f64>,
+    #[graphql(flatten)]
+    codewords: Codewords,
+    /// When the oldest of the modem's channel tables was read, slow ones aside.
+    collected_at: DateTime,
+    /// Whether any of those tables is stale.
+    stale: bool,
+}
+
+impl DownstreamChannel {
+    fn new(channel: docsis::Downstream, age: Age) -> Self {
+        let is_ofdm = channel.kind == docsis::ChannelKind::Ofdm;
+        Self {
+            if_index: channel.if_index,
+            channel_id: channel.channel_id,
+            kind: if is_ofdm { ChannelKind::Ofdm } else { ChannelKind::ScQam },
+            frequency: channel.frequency_hz,
+            width: channel.width_hz,
+            modulation: channel.modulation,
+            power: channel.power_dbmv,
+            snr: channel.snr_db,
+            codewords: channel.codewords.into(),
+            collected_at: age.at,
+            stale: age.stale,
+        }
+    }
+}
+
+/// A channel that a modem transmits on. What its profile does not read is null.
+#[derive(SimpleObject)]
+pub(super) struct UpstreamChannel {
+    /// The modem's own number for it.
+    if_index: u32,
+    /// Matches the `channelId` of a channel in `cmtsView`.
+    channel_id: Option<u32>,
+    kind: ChannelKind,
+    /// Its centre, in Hz.
+    frequency: Option<f64>,
+    /// In Hz.
+    width: Option<f64>,
+    /// What the modem transmits, in dBmV. For OFDMA, in each 1.6 MHz.
+    power: Option<f64>,
+    t3_timeouts: Option<f64>,
+    t4_timeouts: Option<f64>,
+    /// As for a downstream channel.
+    collected_at: DateTime,
+    stale: bool,
+}
+
+impl UpstreamChannel {
+    fn new(channel: docsis::Upstream, age: Age) -> Option<Self> {
+        Some(Self {
+            if_index: channel.if_index?,
+            channel_id: channel.channel_id,
+            kind: ChannelKind::upstream(channel.kind),
+            frequency: channel.frequency_hz,
+            width: channel.width_hz,
+            power: channel.power_dbmv,
+            t3_timeouts: total(channel.t3_timeouts),
+            t4_timeouts: total(channel.t4_timeouts),
+            collected_at: age.at,
+            stale: age.stale,
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Levels(Summary);
+
+/// A modem's figures over all its channels, as `Measure` describes them.
+#[Object]
+impl Levels {
+    async fn lowest_snr(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::LowestSnr)
+    }
+
+    async fn lowest_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::LowestPower)
+    }
+
+    async fn highest_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::HighestPower)
+    }
+
+    async fn lowest_transmit_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::LowestTransmitPower)
+    }
+
+    async fn highest_transmit_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::HighestTransmitPower)
+    }
+
+    async fn lowest_ofdma_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::LowestOfdmaPower)
+    }
+
+    async fn highest_ofdma_power(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::HighestOfdmaPower)
+    }
+
+    async fn uncorrectable_rate(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::UncorrectableRate)
+    }
+
+    async fn uncorrectable_ratio(&self) -> Option<f64> {
+        self.0.get(rankings::Measure::UncorrectableRatio)
+    }
+
+    /// The figures that are past their thresholds.
+    async fn past_threshold(&self, context: &Context<'_>) -> Vec<Measure> {
+        self.0.breaches(&Visit::of(context).thresholds).map(Measure::from).collect()
+    }
+}

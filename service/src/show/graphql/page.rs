@@ -1,0 +1,98 @@
+//! Reading devices, and pages of them.
+
+use std::collections::HashMap;
+
+use async_graphql::{ID, Lookahead, Object, SimpleObject};
+
+use super::{
+    device::{Device, RECORD_FIELDS},
+    visit::{Abort, Visit},
+};
+use crate::{
+    device_id::DeviceId,
+    store::{Detail, Filter, Key, Page, Stretch},
+};
+
+/// Records are read only if one of these selections of a device needs them.
+pub(super) fn detail(visit: &Visit, devices: &[Lookahead<'_>]) -> Detail {
+    let needs_record =
+        |it: &Lookahead<'_>| RECORD_FIELDS.iter().any(|name| it.field(name).exists());
+    if devices.iter().any(needs_record) { visit.session.records() } else { Detail::State }
+}
+
+/// The devices with these ids, each in its place, or `None` if it has gone since it was found.
+pub(super) fn in_order(
+    visit: &Visit,
+    ids: Vec<DeviceId>,
+    detail: Detail,
+) -> Result<Vec<Option<Device>>, Abort> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    visit.count_reads(ids.len());
+    let keys: Vec<_> = ids.iter().map(Key::of).collect();
+    let (session, page) = (&visit.session, Page { after: None, limit: ids.len() });
+    let filter = Filter { ids: Some(ids), ..Filter::default() };
+    let Stretch { rows, has_more } =
+        session.read(detail.into(), |reader| reader.devices(&filter, page, detail, session.now))?;
+    if has_more {
+        let advice = format!("ask for {} at most with `first`", rows.len());
+        return Err(format!("these devices' records are too large; {advice}").into());
+    }
+    let mut devices: HashMap<_, _> = rows.into_iter().map(|it| (it.key, Device(it))).collect();
+    Ok(keys.iter().map(|key| devices.remove(key)).collect())
+}
+
+pub(super) fn device_id(id: &ID) -> Result<DeviceId, Abort> {
+    id.parse().map_err(|error| format!("{error}").into())
+}
+
+fn cursor(device: &Device) -> String {
+    format!("{:016x}", device.0.key.get())
+}
+
+pub(super) fn key(cursor: &str) -> Result<Key, Abort> {
+    let bits = u64::from_str_radix(cursor, 16).ok().filter(|_| cursor.len() == 16);
+    bits.map(Key::new).ok_or_else(|| "`after` is not a cursor from this API".to_owned().into())
+}
+
+pub(super) struct DeviceConnection {
+    pub(super) devices: Vec<Device>,
+    pub(super) has_previous_page: bool,
+    pub(super) has_next_page: bool,
+}
+
+/// One page of devices.
+#[Object]
+impl DeviceConnection {
+    async fn nodes(&self) -> &[Device] {
+        &self.devices
+    }
+
+    async fn edges(&self) -> Vec<DeviceEdge<'_>> {
+        self.devices.iter().map(|node| DeviceEdge { cursor: cursor(node), node }).collect()
+    }
+
+    async fn page_info(&self) -> PageInfo {
+        PageInfo {
+            has_previous_page: self.has_previous_page,
+            has_next_page: self.has_next_page,
+            start_cursor: self.devices.first().map(cursor),
+            end_cursor: self.devices.last().map(cursor),
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+struct DeviceEdge<'a> {
+    cursor: String,
+    node: &'a Device,
+}
+
+#[derive(SimpleObject)]
+pub(super) struct PageInfo {
+    pub(super) has_previous_page: bool,
+    pub(super) has_next_page: bool,
+    pub(super) start_cursor: Option<String>,
+    pub(super) end_cursor: Option<String>,
+}

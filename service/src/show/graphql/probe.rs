@@ -1,0 +1,89 @@
+//! The lowest or highest value that a record has of one object.
+
+use std::sync::Arc;
+
+use cablewatch::{OidBuf, Value};
+
+use crate::{
+    show::{
+        names::{self, Names},
+        session::Session,
+    },
+    store::{Rates, Record, rankings::Extreme},
+};
+
+/// Finds one object's values in the records of one profile.
+pub(super) struct Probe {
+    names: Arc<Names>,
+    prefix: OidBuf,
+}
+
+pub(super) struct Finding<'a> {
+    pub(super) value: f64,
+    pub(super) index: String,
+    pub(super) unit: Option<&'a str>,
+}
+
+const SEVERAL: &str = "`object` must be one scalar or one column, and this holds several";
+
+impl Probe {
+    /// `None` if only other profiles have the object.
+    pub(super) fn new(names: Arc<Names>, object: &str) -> Result<Option<Self>, String> {
+        let mut prefixes = Vec::new();
+        names.select(object, &mut prefixes)?;
+        prefixes.dedup();
+        if prefixes.len() > 1 {
+            return Err(SEVERAL.into());
+        }
+        Ok(prefixes.pop().map(|prefix| Self { names, prefix }))
+    }
+
+    /// A section that is stale or damaged has no say.
+    pub(super) fn extreme_of(
+        &self,
+        record: &Record,
+        extreme: Extreme,
+        wants_rate: bool,
+        session: &Session,
+    ) -> Result<Option<Finding<'_>>, String> {
+        let prefix = self.prefix.as_oid();
+        let (now, max_age) = (session.now, session.database.max_age());
+        let mut worst: Option<(f64, OidBuf, OidBuf)> = None;
+        for section in
+            record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
+        {
+            let runs = section.snapshot().into_iter().flat_map(|it| it.runs());
+            for run in
+                runs.filter(|it| it.root().starts_with(prefix) || prefix.starts_with(it.root()))
+            {
+                let names = self.names.of_run(run.root());
+                let rates = if wants_rate { section.rates() } else { Rates::default() };
+                for reading in rates.readings(&run).filter(|it| it.oid.as_oid().starts_with(prefix))
+                {
+                    let found = names.find(reading.oid.as_oid());
+                    if found.as_ref().is_some_and(|it| !prefix.starts_with(it.object.oid.as_oid()))
+                    {
+                        return Err(SEVERAL.into());
+                    }
+                    let value = if wants_rate {
+                        reading.rate.map(Value::Double)
+                    } else {
+                        Some(reading.value)
+                    };
+                    let number = value.and_then(|it| names::number(found.as_ref(), it));
+                    if let Some(number) = number.filter(|it| it.is_finite())
+                        && worst.as_ref().is_none_or(|worst| extreme.is_beyond(number, worst.0))
+                    {
+                        worst = Some((number, run.root().to_buf(), reading.oid));
+                    }
+                }
+            }
+        }
+        Ok(worst.map(|(value, root, oid)| {
+            let found = self.names.of_run(root.as_oid()).find(oid.as_oid());
+            let unit = found.as_ref().and_then(|it| it.object.unit.as_deref());
+            let arcs = found.map(|it| it.arcs).or_else(|| oid.as_oid().strip_prefix(root.as_oid()));
+            Finding { value, index: names::dotted(arcs.into_iter().flatten()), unit }
+        }))
+    }
+}

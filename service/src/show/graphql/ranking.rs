@@ -1,0 +1,215 @@
+//! The worst modems: from their summaries, from their CMTS's view, or from their records.
+
+use std::collections::HashMap;
+
+use async_graphql::{Context, Result, SimpleObject};
+
+use super::{
+    device::Device,
+    measure::Measure,
+    page::{detail, in_order},
+    probe::Probe,
+    survey::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
+    value::check_oids,
+    visit::{Abort, Visit},
+};
+use crate::{
+    profile::docsis::{self, Count, Reception},
+    show::source::Read,
+    store::{
+        Key, Record,
+        discovered::{self, Among, Channel, View},
+        rankings::{self, Extreme, Leaders, Placing, Scope},
+    },
+};
+
+/// Modems, the worst first.
+#[derive(SimpleObject)]
+pub(super) struct Ranking {
+    /// The unit of each `value`.
+    unit: Option<String>,
+    entries: Vec<Ranked>,
+}
+
+#[derive(SimpleObject)]
+struct Ranked {
+    value: f64,
+    /// For an `object`, the index of the row that has the value.
+    index: Option<String>,
+    /// Null for an `object`, and for a measure without a threshold.
+    past_threshold: Option<bool>,
+    device: Device,
+}
+
+/// The arguments of `worst`.
+pub(super) struct Question {
+    pub(super) by: Option<Measure>,
+    pub(super) object: Option<String>,
+    pub(super) extreme: Option<Extreme>,
+    pub(super) rate: bool,
+    pub(super) scope: Scope,
+    pub(super) first: Option<i32>,
+}
+
+struct Outcome {
+    placings: Vec<Placing>,
+    unit: Option<String>,
+    /// The worst value that is still in order, and which way is worse.
+    threshold: Option<(f64, Extreme)>,
+}
+
+impl Question {
+    pub(super) fn answer(&self, context: &Context<'_>) -> Result<Ranking> {
+        Visit::resolve(context, |visit| {
+            let limit = page_size_or(SHORT_PAGE, self.first.map(Into::into), &visit.limits)?;
+            let Outcome { placings, unit, threshold } = match (self.by, &self.object) {
+                (Some(_), None) if self.extreme.is_some() || self.rate => {
+                    return Err("`extreme` and `rate` go with `object`, and not with `by`".into());
+                }
+                (Some(measure), None) => self.by_measure(visit, measure, limit)?,
+                (None, Some(object)) => self.by_object(visit, object, limit)?,
+                _ => return Err("`worst` needs either `by` or `object`".into()),
+            };
+            if placings.is_empty() {
+                check_oids(visit, context.field())?;
+            }
+            let detail = detail(visit, &[context.look_ahead().field("entries").field("device")]);
+            let devices =
+                in_order(visit, placings.iter().map(|it| it.id.clone()).collect(), detail)?;
+            let ranked = |(Placing { value, index, .. }, device): (Placing, Option<Device>)| {
+                let past_threshold = threshold.map(|(limit, end)| end.is_beyond(value, limit));
+                Some(Ranked { value, index, past_threshold, device: device? })
+            };
+            Ok(Ranking {
+                unit,
+                entries: placings.into_iter().zip(devices).filter_map(ranked).collect(),
+            })
+        })
+    }
+
+    fn by_measure(&self, visit: &Visit, measure: Measure, limit: usize) -> Result<Outcome, Abort> {
+        visit.count_reads(SEARCH_COST);
+        let (placings, unit, threshold) = if let Some(measure) = measure.summarised() {
+            let now = visit.session.now;
+            let placings = visit.session.read(Read::Summaries, |reader| {
+                rankings::worst(reader, &self.scope, measure, limit, now)
+            })?;
+            (placings, measure.unit(), measure.limit(&visit.thresholds).zip(Some(measure.worst())))
+        } else if measure == Measure::CmtsLowestSnr {
+            let (snr, lowest) = (docsis::Measure::UpstreamSnr, Extreme::Lowest);
+            let placings = self.at_cmts(visit, Leaders::new(lowest, limit), |channels| {
+                Some((lowest.of(channels.iter().filter_map(|it| it.reception.snr_db))?, None))
+            })?;
+            (placings, snr.unit(), visit.thresholds.of(snr).min.zip(Some(lowest)))
+        } else {
+            let placings =
+                self.at_cmts(visit, Leaders::new(Extreme::Highest, limit), |channels| {
+                    let rates =
+                        channels.iter().filter_map(|it| it.reception.codewords.uncorrectable?.rate);
+                    Some((rates.reduce(|sum, rate| sum + rate)?, None))
+                })?;
+            (placings, rankings::Measure::UncorrectableRate.unit(), None)
+        };
+        Ok(Outcome { placings, unit: unit.map(Into::into), threshold })
+    }
+
+    fn by_object(&self, visit: &Visit, object: &str, limit: usize) -> Result<Outcome, Abort> {
+        let extreme = self.extreme.or(self.rate.then_some(Extreme::Highest));
+        let extreme = extreme.ok_or("`object` needs `extreme`, to say which end is the bad one")?;
+        if self.scope.is_whole_fleet() {
+            return Err(NEEDS_SCOPE.into());
+        }
+        visit.count_reads(SCAN_COST);
+        let mut leaders = Leaders::new(extreme, limit);
+        let per_second = |unit: Option<String>| match self.rate {
+            true => Some(format!("{}/s", unit.as_deref().unwrap_or("1"))),
+            false => unit,
+        };
+        if let Some((_, unit, figure)) = CMTS_OBJECTS.iter().find(|(name, ..)| *name == object) {
+            let placings = self.at_cmts(visit, leaders, |channels| {
+                let figures = channels
+                    .iter()
+                    .filter_map(|it| Some((figure(&it.reception, self.rate)?, Some(it.if_index))));
+                figures
+                    .reduce(|worst, it| if extreme.is_beyond(it.0, worst.0) { it } else { worst })
+            })?;
+            return Ok(Outcome {
+                placings,
+                unit: per_second(Some((*unit).into())),
+                threshold: None,
+            });
+        }
+
+        let database = &visit.session.database;
+        Probe::new(database.common_names(), object)?;
+        let (mut probes, mut unit, mut fault) = (HashMap::new(), None, None);
+        let mut rank = |id, profile: &str, record: &Record| -> Result<(), String> {
+            if !probes.contains_key(profile) {
+                probes.insert(profile.to_owned(), Probe::new(database.names(profile), object)?);
+            }
+            let Some(probe) = &probes[profile] else { return Ok(()) };
+            if let Some(found) = probe.extreme_of(record, extreme, self.rate, &visit.session)? {
+                unit = unit.take().or_else(|| found.unit.map(String::from));
+                let (value, index) = (found.value, Some(found.index));
+                leaders.offer(Placing { key: Key::of(&id), id, value, index });
+            }
+            Ok(())
+        };
+        visit.session.read(Read::Records, |reader| {
+            rankings::each_record(reader, &self.scope, visit.session.now, |id, profile, record| {
+                fault = fault.take().or_else(|| rank(id, profile, record).err());
+            })
+        })?;
+        fault.map_or(Ok(()), Err)?;
+        let placings = leaders.finish();
+        let unit = per_second(unit).filter(|_| !placings.is_empty());
+        Ok(Outcome { placings, unit, threshold: None })
+    }
+
+    /// Ranks by a figure of each modem's upstream channels, with the ifIndex that has it, if one does.
+    fn at_cmts(
+        &self,
+        visit: &Visit,
+        mut leaders: Leaders,
+        figure: impl Fn(&[Channel]) -> Option<(f64, Option<u32>)>,
+    ) -> Result<Vec<Placing>, Abort> {
+        let Scope { group, node } = &self.scope;
+        let among = node.as_deref().map(Among::Node).or(group.as_deref().map(Among::Cmts));
+        let among = among.ok_or(NEEDS_SCOPE)?;
+        let session = &visit.session;
+        let views = session.read(Read::Discovery, |it| discovered::views(it.link()?, among))?;
+        for View { cmts, modem, upstreams } in views {
+            let is_in_scope = group.as_ref().is_none_or(|group| *group == cmts);
+            let fresh = upstreams.filter(|it| is_in_scope && !it.is_stale(session.now));
+            if let Some((value, if_index)) = fresh.and_then(|it| figure(&it.channels)) {
+                let index = if_index.map(|it| it.to_string());
+                leaders.offer(Placing { key: modem.key, id: modem.mac.id(), value, index });
+            }
+        }
+        Ok(leaders.finish())
+    }
+}
+
+const NEEDS_SCOPE: &str = "this ranking reads each modem's values, and needs `group` or `node`";
+
+/// A channel's value, or its rate if that is asked for.
+type Figure = fn(&Reception, bool) -> Option<f64>;
+
+/// What the CMTS's view is called in DOCS-IF3-MIB. The names stand for its other tables too.
+const CMTS_OBJECTS: [(&str, &str, Figure); 5] = [
+    ("docsIf3CmtsCmUsStatusRxPower", "dBmV", |it, rate| it.power_dbmv.filter(|_| !rate)),
+    ("docsIf3CmtsCmUsStatusSignalNoise", "dB", |it, rate| it.snr_db.filter(|_| !rate)),
+    ("docsIf3CmtsCmUsStatusUnerroreds", "codewords", |it, rate| {
+        counted(it.codewords.unerrored, rate)
+    }),
+    ("docsIf3CmtsCmUsStatusCorrecteds", "codewords", |it, rate| {
+        counted(it.codewords.corrected, rate)
+    }),
+    ("docsIf3CmtsCmUsStatusUncorrectables", "codewords", |it, rate| {
+        counted(it.codewords.uncorrectable, rate)
+    }),
+];
+
+fn counted(count: Option<Count>, rate: bool) -> Option<f64> {
+    if rate { count?.rate } else { Some(count?.total as f64) }
+}
