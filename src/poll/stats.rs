@@ -22,7 +22,7 @@ pub struct Stats {
     pub refused: u64,
     /// SNMPv3 Reports that were acted on, the answers to discovery among them.
     pub reports: u64,
-    /// Replies that SNMPv3's security refused: for their digest, level, time or encryption.
+    /// Replies that SNMPv3's security refused: for their digest, level, user, context, time or encryption.
     pub unauthentic: u64,
     /// Polls that went without their retries because too many others were waiting for theirs.
     pub retries_shed: u64,

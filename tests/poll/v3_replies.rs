@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use cablewatch::{
-    Value, Version,
+    User, Value, Version,
     poll::{Failure, SecurityFailure, Status},
     snmp::{
         Encoder, Header, Pdu,
-        usm::{AuthProtocol::Md5, Envelope, Level, PrivProtocol, Sealed},
+        usm::{AuthProtocol::Md5, Context, EngineId, Envelope, Level, PrivProtocol, Sealed},
     },
 };
 use hmac::{Hmac, KeyInit, Mac};
@@ -163,7 +163,34 @@ fn a_digest_that_is_right_but_short_is_refused() {
 fn a_reply_for_another_user_with_the_same_password_is_refused() {
     let mut site = known_site();
     site.agent(0).restamp = |envelope| envelope.user = b"guest";
-    assert_refused(&mut site, SecurityFailure::Unauthentic);
+    assert_refused(&mut site, SecurityFailure::Misdirected);
+}
+
+#[test]
+fn an_unsigned_reply_for_another_user_or_engine_is_refused() {
+    let others: [fn(&mut Envelope<'_>); 2] =
+        [|it| it.user = b"guest", |it| it.engine = EngineId::random()];
+    for restamp in others {
+        let mut site = site_of(&User::new("noc").unwrap(), 1);
+        site.agent(0).restamp = restamp;
+        assert_refused(&mut site, SecurityFailure::Misdirected);
+    }
+}
+
+#[test]
+fn a_reply_from_another_context_is_refused() {
+    for (asked, answered) in [("blue", "red"), ("blue", ""), ("", "red")] {
+        let mut site = site_of(&usual_user().with_context(asked).unwrap(), 1);
+        let keys = usual_user().localize(&ENGINE.parse().unwrap());
+        site.agent(0).edit = Box::new(move |reply| {
+            let (mut scratch, mut buffer) = (Vec::new(), [0; 200]);
+            let opened = Sealed::parse(&reply).unwrap().open(&keys, &mut scratch).unwrap();
+            let context = Context { name: answered.as_bytes(), ..opened.context };
+            let (encoder, pdu) = (copy(&opened.message, &mut buffer), opened.message.header.pdu);
+            vec![encoder.seal(&opened.envelope, &keys, context, pdu).unwrap().to_vec()]
+        });
+        assert_refused(&mut site, SecurityFailure::Misdirected);
+    }
 }
 
 #[test]

@@ -54,6 +54,9 @@ pub enum SecurityFailure {
     /// The only replies were at another security level than the request, or not SNMPv3 at all.
     #[error("refused a reply at another security level than the request's")]
     OtherLevel,
+    /// The only replies named another user, engine or context than the request.
+    #[error("refused a reply for another user, engine or context than the request's")]
+    Misdirected,
     /// The only replies were outside the time window.
     #[error("refused a reply from outside the time window")]
     Replayed,

@@ -13,8 +13,8 @@ use super::{Failure, Remote, collection::Carrier};
 use crate::snmp::{
     DecodeError, EncodeError, Encoder, Message, Pdu, RequestId,
     usm::{
-        Clock, Context, EngineId, EngineTime, Envelope, Keys, Level, MAX_MESSAGE, Refusal, Sealed,
-        User,
+        Clock, Context, EngineId, EngineTime, Envelope, Keys, Level, MAX_MESSAGE, Opened, Refusal,
+        Sealed, User,
     },
 };
 
@@ -177,14 +177,10 @@ impl Known {
         let envelope = &sealed.envelope;
         let signed = envelope.level > Level::NoAuthNoPriv;
         let opened = sealed.verify(&self.keys).and_then(|()| sealed.read(&self.keys, scratch));
-        let message = match opened {
-            Ok(_)
-                if signed
-                    && (envelope.engine, envelope.user) != (self.engine, self.user.name()) =>
-            {
-                return refuse(SecurityFailure::Unauthentic);
-            }
-            Ok(opened) => opened.message,
+        let is_ours = (envelope.engine, envelope.user) == (self.engine, self.user.name());
+        let Opened { context, message, .. } = match opened {
+            Ok(_) if signed && !is_ours => return refuse(SecurityFailure::Misdirected),
+            Ok(opened) => opened,
             Err(Refusal::Malformed(error)) => return Verdict::Refuse(Failure::Malformed(error)),
             Err(Refusal::UnsupportedLevel) => return refuse(SecurityFailure::OtherLevel),
             Err(Refusal::Undecryptable) => return refuse(SecurityFailure::Undecryptable),
@@ -194,6 +190,10 @@ impl Known {
             Pdu::Response { id, .. } if id == envelope.id => {
                 if envelope.level != self.keys.level() {
                     return refuse(SecurityFailure::OtherLevel);
+                }
+                // RFC 3412 section 7.2, step 12. Devices that share an address differ only by context.
+                if !is_ours || context.name != self.user.context() {
+                    return refuse(SecurityFailure::Misdirected);
                 }
                 if signed && !self.hear(now, envelope.time) {
                     return refuse(SecurityFailure::Replayed);
