@@ -48,6 +48,8 @@ oddities! {
     EmptyCommunity "empty_community",
     /// A v1 message held a Counter64.
     Counter64InV1 "counter64_in_v1",
+    /// A v3 message had reserved bits of msgFlags set.
+    ReservedFlags "reserved_flags",
     /// A GET was answered under a name that was not asked for.
     OtherName "other_name",
     /// A GET or GETNEXT was answered with fewer varbinds than it had, or any request with none.

@@ -6,7 +6,7 @@ use cablewatch::{
     User, Value, Version,
     poll::{Failure, SecurityFailure, Status},
     snmp::{
-        Encoder, Header, Pdu,
+        DecodeError, Encoder, Header, Oddity, Pdu,
         usm::{AuthProtocol::Md5, Context, EngineId, Envelope, Level, PrivProtocol, Sealed},
     },
 };
@@ -98,23 +98,44 @@ fn assert_refused(site: &mut Site, expected: SecurityFailure) {
     assert_eq!(site.network.engine.stats().unauthentic, 3);
 }
 
-#[test]
-fn padding_after_the_scoped_pdu_is_ignored() {
-    for user in [user(Md5, PrivProtocol::Aes128), user(Md5, PrivProtocol::Des)] {
-        let mut site = site_of(&user, 1);
-        resigning(&site, |parts| parts.data.1.extend([0xa5; 16]));
-        site.refusals_before_success(0);
-    }
-    let mut site = site_of(&signing(Md5), 1);
-    resigning(&site, |parts| parts.after_data = vec![7; 7]);
+/// Polls with and without a change to the reply, which must be read both times and counted once.
+#[track_caller]
+fn assert_tolerated(user: &User, change: fn(&mut Parts), oddity: Oddity) {
+    let mut site = site_of(user, 1);
     site.refusals_before_success(0);
+    assert_eq!(site.network.engine.stats().oddity(oddity), 0);
+    resigning(&site, change);
+    assert_eq!(site.refusals_before_success(0), []);
+    assert_eq!(site.network.engine.stats().oddity(oddity), 1);
 }
 
 #[test]
-fn reserved_flags_are_ignored() {
+fn padding_after_the_scoped_pdu_is_ignored_and_counted() {
+    for user in [user(Md5, PrivProtocol::Aes128), user(Md5, PrivProtocol::Des)] {
+        assert_tolerated(&user, |parts| parts.data.1.extend([0xa5; 16]), Oddity::TrailingBytes);
+    }
+    for user in [signing(Md5), usual_user()] {
+        assert_tolerated(&user, |parts| parts.after_data = vec![7; 7], Oddity::TrailingBytes);
+    }
+}
+
+#[test]
+fn reserved_flags_are_ignored_and_counted() {
+    let set: fn(&mut Parts) = |parts| parts.global[Parts::FLAGS].1[0] |= 0xf8;
+    assert_tolerated(&usual_user(), set, Oddity::ReservedFlags);
+}
+
+#[test]
+fn a_broken_pdu_under_the_right_key_is_malformed() {
     let mut site = known_site();
-    resigning(&site, |parts| parts.global[Parts::FLAGS].1[0] |= 0xf8);
-    assert_eq!(site.refusals_before_success(0), []);
+    // In CFB a changed bit changes that bit of the plaintext: here, in the PDU's tag. Before it stand
+    // the heads of the scoped PDU and of the context's two parts, and the engine id.
+    resigning(&site, |parts| parts.data.1[3 * 2 + ENGINE.len() / 2] ^= 0x10);
+    let failure = site.poll(0).failure;
+    assert!(
+        matches!(failure, Some(Failure::Malformed(DecodeError::UnknownPdu(0xb2)))),
+        "{failure:?}"
+    );
 }
 
 #[test]

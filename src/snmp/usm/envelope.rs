@@ -10,11 +10,12 @@ pub const MAX_MESSAGE: u32 = 65_507;
 pub(super) const VERSION: i32 = 3;
 pub(super) const MODEL: i32 = 3;
 
-/// The bits of msgFlags. The others are reserved.
+/// The bits of msgFlags.
 pub(super) mod flag {
     pub const AUTH: u8 = 1;
     pub const PRIV: u8 = 2;
     pub const REPORTABLE: u8 = 4;
+    pub const RESERVED: u8 = !(AUTH | PRIV | REPORTABLE);
 }
 
 /// The part of a message that is never encrypted (RFC 3412 section 6, RFC 3414 section 2.4).

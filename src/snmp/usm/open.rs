@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::{
-    Context, EngineId, EngineTime, Envelope, Keys, Level, Refusal, User,
+    Context, EngineId, EngineTime, Envelope, Keys, Level, PrivProtocol, Refusal, User,
     envelope::{MODEL, VERSION, flag},
     privacy::{Direction, Salt},
     user::LONGEST_NAME,
 };
 use crate::snmp::{
-    DecodeError, Message, Oddity, RequestId, Version,
+    DecodeError, Message, Oddities, Oddity, RequestId, Version,
     ber::{Reader, tag},
 };
 
@@ -23,7 +23,7 @@ pub struct Sealed<'a> {
     salt: &'a [u8],
     /// The scoped PDU, encrypted or not, and any padding.
     data: &'a [u8],
-    has_trailing_bytes: bool,
+    oddities: Oddities,
 }
 
 /// A message whose digest was right, if it had one.
@@ -71,16 +71,25 @@ impl<'a> Sealed<'a> {
         }
         let (before, from_digest) = whole.split_at(digest.as_ptr().addr() - whole.as_ptr().addr());
 
+        let mut oddities = Oddities::NONE;
+        if flags & flag::RESERVED != 0 {
+            oddities.insert(Oddity::ReservedFlags);
+        }
+        let data = match level {
+            Level::AuthPriv => message.contents(tag::OCTET_STRING)?,
+            _ => std::mem::take(&mut message.0),
+        };
+        if !rest.0.is_empty() || !message.0.is_empty() {
+            oddities.insert(Oddity::TrailingBytes);
+        }
+
         let (reportable, time) = (flags & flag::REPORTABLE != 0, EngineTime { boots, seconds });
         Ok(Self {
             envelope: Envelope { id, max_size, level, reportable, engine, time, user },
             signed: [before, digest, &from_digest[digest.len()..]],
             salt,
-            data: match level {
-                Level::AuthPriv => message.contents(tag::OCTET_STRING)?,
-                _ => message.0,
-            },
-            has_trailing_bytes: !rest.0.is_empty(),
+            data,
+            oddities,
         })
     }
 
@@ -124,7 +133,7 @@ impl<'a> Sealed<'a> {
         'a: 'b,
     {
         let Some((cipher, key)) = keys.privacy_at(self.envelope.level) else {
-            return self.plain().map_err(Refusal::Malformed);
+            return self.plain();
         };
         let salt = Salt::try_from(self.salt).map_err(|_| Refusal::Undecryptable)?;
         if cipher.padded(self.data.len()) != self.data.len() {
@@ -133,29 +142,43 @@ impl<'a> Sealed<'a> {
         scratch.clear();
         scratch.extend_from_slice(self.data);
         cipher.apply(Direction::Decrypt, key, self.envelope.time, salt, scratch);
-        // The ciphers check nothing, so nonsense is the only sign of a wrong key.
-        self.scoped(scratch).map_err(|_| Refusal::Undecryptable)
+        self.scoped(scratch, Some(*cipher))
     }
 
     /// Reads a PDU that is not encrypted, without any check.
-    pub(super) fn plain(&self) -> Result<Opened<'a>, DecodeError> {
-        self.scoped(self.data)
+    pub(super) fn plain(&self) -> Result<Opened<'a>, Refusal> {
+        self.scoped(self.data, None)
     }
 
-    /// Whatever follows the scoped PDU is padding.
-    fn scoped<'b>(&self, data: &'b [u8]) -> Result<Opened<'b>, DecodeError>
+    /// Reads the scoped PDU, which `cipher` has decrypted. Whatever follows it is padding.
+    fn scoped<'b>(
+        &self,
+        data: &'b [u8],
+        cipher: Option<PrivProtocol>,
+    ) -> Result<Opened<'b>, Refusal>
     where
         'a: 'b,
     {
-        let mut scoped = Reader(data).enter(tag::SEQUENCE)?;
-        let engine = scoped.contents(tag::OCTET_STRING)?;
-        let context = Context { engine, name: scoped.contents(tag::OCTET_STRING)? };
-        let mut message = Message::from_pdu(Version::V3, &[], scoped)?;
-        if self.has_trailing_bytes {
+        let mut padding = Reader(data);
+        // The ciphers check nothing, so nonsense from the start is the only sign of a wrong key.
+        let (context, pdu) = scope(&mut padding).map_err(|error| {
+            cipher.map_or(Refusal::Malformed(error), |_| Refusal::Undecryptable)
+        })?;
+        let mut message = Message::from_pdu(Version::V3, &[], pdu).map_err(Refusal::Malformed)?;
+        message.oddities |= self.oddities;
+        let len = data.len() - padding.0.len();
+        if data.len() > cipher.map_or(len, |cipher| cipher.padded(len)) {
             message.oddities.insert(Oddity::TrailingBytes);
         }
         Ok(Opened { envelope: self.envelope, context, message })
     }
+}
+
+/// Splits a scoped PDU into its context and its PDU.
+fn scope<'a>(data: &mut Reader<'a>) -> Result<(Context<'a>, Reader<'a>), DecodeError> {
+    let mut scoped = data.enter(tag::SEQUENCE)?;
+    let (engine, name) = (scoped.contents(tag::OCTET_STRING)?, scoped.contents(tag::OCTET_STRING)?);
+    Ok((Context { engine, name }, scoped))
 }
 
 impl fmt::Debug for Sealed<'_> {
