@@ -70,6 +70,7 @@ impl Progress {
             ("stray datagrams", stats.strays),
             ("undecodable replies", stats.malformed),
             ("refused replies", stats.refused),
+            ("unauthentic replies", stats.unauthentic),
             ("devices not retried", stats.retries_shed),
         ];
         let oddities = Oddity::ALL.iter().map(|&oddity| (oddity.name(), stats.oddity(oddity)));

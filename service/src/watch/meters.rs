@@ -18,7 +18,7 @@ const SKIPS: [&str; 7] = ["late", "busy", "backed_off", "paused", "held", "aband
 
 type Total = (&'static str, &'static str, fn(&Stats) -> u64);
 
-const TOTALS: [Total; 10] = [
+const TOTALS: [Total; 12] = [
     ("cablewatch_snmp_requests_total", "Requests sent, retries included.", |it| it.requests),
     ("cablewatch_snmp_retries_total", "Requests that repeated an unanswered one.", |it| it.retries),
     ("cablewatch_snmp_timeouts_total", "Requests whose wait ran out.", |it| it.timeouts),
@@ -27,6 +27,10 @@ const TOTALS: [Total; 10] = [
     ("cablewatch_snmp_malformed_total", "Replies that could not be decoded.", |it| it.malformed),
     ("cablewatch_snmp_refused_total", "Replies refused for coming from another address.", |it| {
         it.refused
+    }),
+    ("cablewatch_snmp_reports_total", "SNMPv3 Reports, discovery included.", |it| it.reports),
+    ("cablewatch_snmp_unauthentic_total", "Replies that SNMPv3's security refused.", |it| {
+        it.unauthentic
     }),
     ("cablewatch_snmp_retries_shed_total", "Polls that went without their retries.", |it| {
         it.retries_shed

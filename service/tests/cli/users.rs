@@ -1,5 +1,7 @@
 //! SNMPv3 users, from flags, files and the environment.
 
+use std::{net::UdpSocket, thread, time::Duration};
+
 use cablewatch::{
     User,
     sim::{Config, Simulator},
@@ -77,6 +79,35 @@ fn each_row_chooses_between_a_user_and_a_community() {
     let done =
         folder.run("poll --config site.toml --inventory fleet.csv --get sysName --output jsonl");
     assert_eq!(done.exits(0).devices().len(), 4);
+}
+
+#[test]
+fn the_summary_counts_a_changed_reply_though_the_true_one_follows() {
+    let agent = agent();
+    let [front, back] = [(); 2].map(|()| {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        socket
+    });
+    back.connect(agent.device(0).address()).unwrap();
+    let at = front.local_addr().unwrap();
+    let relay = thread::spawn(move || {
+        let mut buffer = [0; 1500];
+        for is_discovery in [true, false] {
+            let (len, poller) = front.recv_from(&mut buffer).unwrap();
+            back.send(&buffer[..len]).unwrap();
+            let len = back.recv(&mut buffer).unwrap();
+            if !is_discovery {
+                let changed = [&buffer[..len - 1], &[!buffer[len - 1]]].concat();
+                front.send_to(&changed, poller).unwrap();
+            }
+            front.send_to(&buffer[..len], poller).unwrap();
+        }
+    });
+    let user = format!("-u noc -a SHA-256 -A {AUTH} -x AES -X {PRIVACY}");
+    let done = cablewatch(&format!("poll {at} --get sysName --timeout 30s {user}")).exits(0);
+    assert!(done.err.contains("odd: 1 unauthentic replies"), "{}", done.err);
+    relay.join().unwrap();
 }
 
 #[test]

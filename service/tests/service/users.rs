@@ -56,6 +56,17 @@ fn a_wrong_password_is_named_and_a_corrected_file_is_taken_up() {
 }
 
 #[test]
+fn reports_and_refused_replies_have_metrics() {
+    let world = world();
+    let watch = world.watch("--max-age 1s");
+    // Each device's discovery, and the second one's wrong password.
+    watch.reaches("cablewatch_snmp_reports_total", 3);
+    let metrics = || watch.admin().get("/metrics").body;
+    let has_none = || metrics().contains("\ncablewatch_snmp_unauthentic_total 0\n").then_some(());
+    wait_for("the count of refused replies", has_none);
+}
+
+#[test]
 fn a_password_is_in_no_file_log_or_page() {
     let world = world();
     let flags = "-u other -a MD5 -A s3cret-flag -x DES --privacy-password=s3cret-flag";
