@@ -97,3 +97,19 @@ fn a_password_is_in_no_file_log_or_page() {
         assert!(!text.contains(SECRET), "text {at} has it");
     }
 }
+
+#[test]
+fn an_engine_is_discovered_once_for_all_polls_and_reloads() {
+    let world = world();
+    let watch = world.watch("--max-age 2s --profile docsis-modem");
+    let polls = |more| {
+        let series = r#"cablewatch_polls_total{status="ok"}"#;
+        watch.reaches(series, watch.metric(series) as u32 + more);
+        // Discovery is the only GET.
+        world.simulator.device(0).asked().gets
+    };
+    let at_first = polls(1);
+    watch.signal(SIGHUP);
+    watch.reaches(r#"cablewatch_reloads_total{outcome="ok"}"#, 1);
+    assert!(at_first > 0 && polls(3) == at_first);
+}
