@@ -1,6 +1,8 @@
 //! `check`, which must touch nothing.
 
-use crate::world::World;
+use std::{fs, path::Path, process::Command};
+
+use crate::{process::Process, world::World};
 
 #[test]
 fn it_predicts_the_load_and_neither_sends_nor_writes() {
@@ -53,4 +55,28 @@ fn each_kind_of_bad_input_is_named() {
     world.write("cablewatch.toml", "show.listen = '192.0.2.1:8080'");
     world.run("check", 2).logs("there are no API keys");
     assert_eq!(world.files(), before);
+}
+
+#[test]
+fn the_samples_are_valid_and_the_units_commands_are_understood() {
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples");
+    let succeeds = |words: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cablewatch"));
+        let mut process = Process::start(command.args(words).current_dir(&samples).env_clear());
+        assert!(process.exit().success(), "{words:?}");
+        process.output()
+    };
+    for sample in ["cablewatch.toml", "cluster.toml"] {
+        assert!(succeeds(&["check", "--config", sample]).ends_with("\nok\n"));
+    }
+    let units =
+        ["watch", "show"].map(|it| samples.join(format!("systemd/cablewatch-{it}.service")));
+    let units = units.map(|unit| fs::read_to_string(unit).unwrap()).concat();
+    let commands: Vec<_> =
+        units.lines().filter_map(|it| it.split_once("/bin/cablewatch ")).collect();
+    assert_eq!(commands.len(), 3);
+    for (_, words) in commands {
+        // Flags are parsed in order, so an unknown one fails before the help is reached.
+        succeeds(&words.split(' ').chain(["--help"]).collect::<Vec<_>>());
+    }
 }
