@@ -359,11 +359,12 @@ impl Schedule {
     /// Of its own devices, those that this watcher has not read in full within `max_age`, and those that are backing off.
     pub(super) fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
         let now = self.tenths(now);
-        let tracks = self.tracks.iter().zip(&self.fleet.keys);
-        let own = tracks.filter(|(_, key)| self.share.right(key.partition()).is_some());
-        own.fold((0, 0), |(stale, silent), (track, _)| {
+        let tracks = self.tracks.iter().zip(&self.fleet.keys).enumerate();
+        let own = tracks.filter(|(_, (_, key))| self.share.right(key.partition()).is_some());
+        own.fold((0, 0), |(stale, silent), (at, (track, _))| {
             (
-                stale + usize::from(track.fresh_until <= now),
+                stale
+                    + usize::from(track.fresh_until <= now && !self.fleet.roster.class(at).offline),
                 silent + usize::from(track.silences > 1),
             )
         })

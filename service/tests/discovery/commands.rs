@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use cablewatch_service::plant::OUTSIDE;
 
-use crate::site::Site;
+use crate::{site::Site, world::wait_for};
 
 fn requests_to_modems(site: &Site) -> u64 {
     site.plant.modems().map(|modem| site.plant.requests_to(modem.address())).sum()
@@ -56,12 +56,23 @@ fn discover_names_a_walk_that_was_cut_short_and_prints_the_rest() {
 }
 
 #[test]
+fn a_walk_that_spans_a_restart_is_dropped() {
+    let site = Site::new(100);
+    site.configure(|text| text.replace("max_rate = 2000", "max_rate = 8"));
+    let mut discover = site.world.start("discover north");
+    wait_for("the walk to begin", || (site.requests("north") > 2).then_some(()));
+    site.plant.cmts("north").restart();
+    assert_eq!((discover.exit().code(), discover.output().lines().count()), (Some(1), 1));
+    discover.logs("cut short: the CMTS restarted during the walk");
+}
+
+#[test]
 fn a_walk_keeps_to_its_rate() {
     let site = Site::new(100);
     site.configure(|text| text.replace("[cmts.north]", "[cmts.north]\nmax_rate = 20"));
     let started = Instant::now();
     site.world.run("discover north", 0);
-    let requests = site.plant.requests_to(site.plant.cmts("north").address().ip());
+    let requests = site.requests("north");
     assert!((15..60).contains(&requests), "{requests} for 40 modems");
     assert!(requests as f64 <= 20.0 * started.elapsed().as_secs_f64() + 2.0);
 }
@@ -87,7 +98,7 @@ fn check_accounts_for_each_cmts_and_sends_nothing() {
     ] {
         assert!(account.contains(line), "no {line:?} in {account}");
     }
-    let requests = site.plant.cmtses().map(|it| site.plant.requests_to(it.address().ip()));
+    let requests = site.plant.cmtses().map(|it| site.requests(it.name()));
     assert_eq!((requests.sum::<u64>(), site.world.files()), (0, files));
 }
 

@@ -1,6 +1,9 @@
 //! Several watchers on PostgreSQL.
 
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use cablewatch_service::store::{
     Link, Timestamp,
@@ -41,9 +44,28 @@ fn a_cmts_that_another_has_leased_is_left_alone() {
     let lease = discovered::lease(link, "north", Duration::from_secs(600)).unwrap().unwrap();
     let _watch = site.world.watch("");
     site.walks("south");
-    assert_eq!(site.plant.requests_to(site.plant.cmts("north").address().ip()), 0);
+    assert_eq!(site.requests("north"), 0);
     lease.release(link).unwrap();
     site.polls(site.plant.modem(0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_walk_stops_when_its_lease_cannot_be_renewed() {
+    let postgres = Postgres::start();
+    let site = Site { db: postgres.url(), ..Site::new(1000) };
+    site.configure(|text| text.replace("max_rate = 2000", "max_rate = 2"));
+    let watch = site.world.watch("");
+    wait_for("a walk", || (site.requests("north") > 0).then_some(()));
+    postgres.stop();
+    watch.logs("discovery is held up");
+    let before = site.requests("north");
+    thread::sleep(Duration::from_secs(6));
+    assert!(site.requests("north") <= before + 8, "two a second, for at most the lease's 3s");
+
+    site.configure(|text| format!("groups.'*'.paused = true\n{text}"));
+    postgres.resume();
+    wait_for("a whole walk", || site.cmts("north").completed_at);
 }
 
 #[test]

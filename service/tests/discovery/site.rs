@@ -107,8 +107,15 @@ impl Site {
     }
 
     pub fn cmts(&self, name: &str) -> CmtsState {
-        let all = discovered::cmtses(&mut self.link()).unwrap();
+        let all = wait_for("the database", || {
+            discovered::cmtses(&mut Link::read_only(&self.store()).ok()?).ok()
+        });
         all.into_iter().find(|it| it.name == name).unwrap_or_default()
+    }
+
+    /// How many requests a CMTS has had.
+    pub fn requests(&self, name: &str) -> u64 {
+        self.plant.requests_to(self.plant.cmts(name).address().ip())
     }
 
     /// Waits for the end of a walk that starts after now.

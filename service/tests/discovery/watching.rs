@@ -7,7 +7,7 @@ use cablewatch::{
     snmp::usm::{AuthProtocol, PrivProtocol},
 };
 use cablewatch_service::{
-    plant::{NOISY_NODE, Registration},
+    plant::{NOISY_NODE, OUTSIDE, Registration},
     profile::docsis::ChannelKind,
     store::{
         Status, Timestamp,
@@ -103,6 +103,45 @@ pub fn assert_views(site: &Site) {
     assert_eq!((quiet.last().unwrap().kind, old.len()), (ChannelKind::Ofdm, 1));
     let count = |of| discovered::views(&mut site.link(), of).unwrap().len();
     assert_eq!([Among::Node(NOISY_NODE), Among::Cmts("north")].map(count), [1, 4]);
+}
+
+#[test]
+fn a_large_cmts_is_stored_whole_by_a_walk_that_outlasts_its_lease() {
+    let site = Site::new(3000);
+    site.configure(|text| {
+        format!("groups.'*'.paused = true\n{}", text.replace("max_rate = 2000", "max_rate = 150"))
+    });
+    let watch = site.world.watch("");
+    wait_for("every modem", || (site.device_count() == 3000).then_some(()));
+    let views = discovered::views(&mut site.link(), Among::Cmts("north")).unwrap();
+    assert!(views.iter().all(|it| it.upstreams.is_some() == it.modem.state.is_online()));
+    assert!(views.len() == 1200 && site.requests("north") > 3 * 150);
+    assert!(!watch.log().contains("ran out"));
+}
+
+#[test]
+fn a_device_that_gives_no_mac_is_stored_only_without_the_check() {
+    let site = Site::new(10);
+    // Enough devices for one to be at `OUTSIDE`.
+    let mut anonymous = sim::Config::new(3000);
+    anonymous.agent = sim::Recording::parse(b"1.3.6.1.2.1.1.5.0|4|cm-0\n").unwrap().agent;
+    let anonymous = sim::Simulator::start(anonymous).unwrap();
+    let (modem, address) = (site.plant.modem(0), anonymous.device(0).address());
+    modem.set_address(OUTSIDE).unwrap();
+    let configure = |check_mac: bool| {
+        let (old, new) = (site.plant.port(), address.port());
+        site.configure(|text| {
+            let text = text.replace("127.1.0.0/16", &format!("{OUTSIDE}/32"));
+            let port = format!("modem_port = {new}\ncheck_mac = {check_mac}");
+            text.replace(&format!("modem_port = {old}"), &port)
+        })
+    };
+    configure(true);
+    let _watch = site.world.watch("");
+    let device = site.reaches(modem, Status::Error);
+    assert!(sys_name(&device).is_none() && device.error.unwrap().contains("gives no MAC"));
+    configure(false);
+    assert_eq!(sys_name(&site.polls(modem)).as_deref(), Some("cm-0"));
 }
 
 #[test]

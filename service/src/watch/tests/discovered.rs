@@ -72,6 +72,8 @@ fn of_all_states_only_6_and_8_are_polled() {
     let fleet = Arc::new(bare_fleet(1).with_modems(&lists).unwrap());
     assert_eq!(asked(&fleet), ["192.0.2.6", "192.0.2.8"]);
     assert_eq!((0..19).filter(|&at| fleet.member(at).offline).count(), 17);
+    let unstarted = World::new(fleet, 0);
+    assert_eq!(unstarted.schedule.stale_and_silent(unstarted.start), (2, 0));
 }
 
 #[test]
