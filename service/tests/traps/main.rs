@@ -4,6 +4,7 @@
 
 #[path = "../show/client.rs"]
 mod client;
+mod net_snmp;
 #[path = "../support/postgres.rs"]
 mod postgres;
 #[path = "../service/process.rs"]
