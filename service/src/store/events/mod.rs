@@ -54,7 +54,8 @@ pub fn read(link: &mut Link, filter: &Filter, limit: usize) -> Result<Stretch<Ev
     let before = filter.before.map(|EventId(id)| id);
     let conditions = [
         ("device =", given(&device)),
-        ("trap =", given(&trap)),
+        // A device has far fewer events than a kind of trap, so the latter's index is kept out of it.
+        (if device.is_some() { "trap || '' =" } else { "trap =" }, given(&trap)),
         ("at >=", given(&filter.from)),
         ("at <=", given(&filter.to)),
         ("id <", given(&before)),
