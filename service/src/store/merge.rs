@@ -58,6 +58,10 @@ pub struct Merge {
     due: Partitions,
     /// Single devices that have changed.
     changed: BTreeSet<Key>,
+    /// The partitions with devices that are not in the fleet, and could not be deleted yet.
+    spared: Partitions,
+    /// Whether the stored profiles have to be looked over, once the watchers agree.
+    must_prune_profiles: bool,
     has_finished_once: bool,
 }
 
@@ -103,10 +107,12 @@ impl Merge {
             publish(tables.coordinator(), &*fleet)?;
             self.is_unpublished = false;
         }
+        self.revisit(self.spared & scope.pruned);
+        self.spared = self.spared - scope.pruned;
         if !self.changed.is_empty() {
             let keys = Vec::from_iter(self.changed.iter().copied().take(STEP));
-            let changes = compare_keys(tables.devices(), &*fleet, &keys, scope)?;
-            store(tables, &changes)?;
+            let found = compare_keys(tables.devices(), &*fleet, &keys, scope)?;
+            self.store(tables, &found)?;
             keys.iter().for_each(|key| _ = self.changed.remove(key));
         }
         if self.sweep.is_none() && !self.due.is_empty() {
@@ -114,44 +120,68 @@ impl Merge {
         }
         if let Some((partitions, from)) = self.sweep {
             let swept = Scope { held: scope.held & partitions, ..scope };
-            let (changes, next) = compare_from(tables.devices(), &*fleet, from, swept)?;
-            store(tables, &changes)?;
+            let (found, next) = compare_from(tables.devices(), &*fleet, from, swept)?;
+            self.store(tables, &found)?;
             if next.is_none() && !swept.held.is_empty() {
                 // Another watcher may have pruned a profile before any device here named it.
                 publish(tables.coordinator(), &*fleet)?;
-                if scope.pruned == scope.held {
-                    prune_profiles(tables.coordinator(), &*fleet)?;
-                }
+                self.must_prune_profiles = true;
             }
             self.sweep = next.map(|next| (partitions, next));
             self.has_finished_once |= next.is_none();
         }
+        let is_agreed = !scope.held.is_empty() && scope.pruned == scope.held;
+        if self.must_prune_profiles && is_agreed && !self.is_busy() {
+            prune_profiles(tables.coordinator(), &*fleet)?;
+            self.must_prune_profiles = false;
+        }
         Ok(self.is_busy())
+    }
+
+    fn store(&mut self, tables: &mut impl Tables, found: &Differences) -> Result<()> {
+        self.spared = self.spared | found.spared;
+        if found.changes.is_empty() { Ok(()) } else { tables.change(&found.changes) }
     }
 }
 
-fn store(tables: &mut impl Tables, changes: &Changes) -> Result<()> {
-    if changes.is_empty() { Ok(()) } else { tables.change(changes) }
+/// What a comparison has found.
+#[derive(Default)]
+struct Differences {
+    changes: Changes,
+    spared: Partitions,
+}
+
+impl Differences {
+    fn note(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>, scope: Scope) {
+        if new.is_some() || scope.pruned.contains(key.partition()) {
+            self.changes.reconcile(key, old, new);
+        } else if old.is_some() {
+            self.spared.insert(key.partition());
+        }
+    }
 }
 
 fn listing_of(fleet: &dyn FleetSource, key: Key) -> Option<Listing> {
     Some(fleet.member(input::position_of(fleet, key)?).into())
 }
 
-fn compare_keys(db: &Link, fleet: &dyn FleetSource, keys: &[Key], scope: Scope) -> Result<Changes> {
+fn compare_keys(
+    db: &Link,
+    fleet: &dyn FleetSource,
+    keys: &[Key],
+    scope: Scope,
+) -> Result<Differences> {
     let keys =
         Vec::from_iter(keys.iter().copied().filter(|it| scope.held.contains(it.partition())));
     let sql = format!("SELECT {} FROM device WHERE key = ANY($1) ORDER BY key", Listing::COLUMNS);
     let mut stored = db.all(&sql, &[&keys], Listing::read)?.into_iter().peekable();
-    let mut changes = Changes::default();
+    let mut found = Differences::default();
     for key in keys {
         let old = stored.next_if(|row| row.0 == key).map(|row| row.1);
         let new = listing_of(fleet, key);
-        if new.is_some() || scope.pruned.contains(key.partition()) {
-            changes.reconcile(key, old, new);
-        }
+        found.note(key, old, new, scope);
     }
-    Ok(changes)
+    Ok(found)
 }
 
 /// Compares a stretch of devices, and returns the key at which the next one starts.
@@ -160,10 +190,10 @@ fn compare_from(
     fleet: &dyn FleetSource,
     from: Key,
     scope: Scope,
-) -> Result<(Changes, Option<Key>)> {
-    let (mut changes, mut next) = (Changes::default(), None);
+) -> Result<(Differences, Option<Key>)> {
+    let (mut found, mut next) = (Differences::default(), None);
     if scope.held.is_empty() {
-        return Ok((changes, next));
+        return Ok((found, next));
     }
     let sql = format!(
         "SELECT {} FROM device WHERE key >= $1 {} ORDER BY key LIMIT {STEP}",
@@ -178,15 +208,13 @@ fn compare_from(
     // Each turn uses at most one stored row, so they run out only where the table does.
     for _ in 0..STEP {
         let heads = [listed.peek().map(|it| it.0), stored.peek().map(|it| it.0)];
-        let Some(key) = heads.into_iter().flatten().min() else { return Ok((changes, None)) };
+        let Some(key) = heads.into_iter().flatten().min() else { return Ok((found, None)) };
         let old = stored.next_if(|it| it.0 == key).map(|it| it.1);
         let new = listed.next_if(|it| it.0 == key).map(|it| fleet.member(it.1).into());
-        if new.is_some() || scope.pruned.contains(key.partition()) {
-            changes.reconcile(key, old, new);
-        }
+        found.note(key, old, new, scope);
         next = key.successor();
     }
-    Ok((changes, next))
+    Ok((found, next))
 }
 
 /// Stores the timing and the profiles.

@@ -22,15 +22,12 @@ impl Fence {
         Self { share, tenures: [None; _], seen: [None; _] }
     }
 
-    /// Returns the partitions that are newly held, or may newly be pruned.
+    /// Returns the partitions that are newly held.
     pub fn set_tenures(&mut self, new: &Tenures) -> Partitions {
         let old = std::mem::replace(&mut self.tenures, *new);
-        let has_gained = |partition: &Partition| {
-            let (old, new) = (old[partition.index()], new[partition.index()]);
-            new.is_some_and(|new| {
-                old.is_none_or(|old| old.token != new.token || new.prunes && !old.prunes)
-            })
-        };
+        let token = |tenures: &Tenures, of: &Partition| tenures[of.index()].map(|it| it.token);
+        let has_gained =
+            |it: &Partition| token(new, it).is_some() && token(new, it) != token(&old, it);
         self.share.iter().filter(has_gained).collect()
     }
 

@@ -80,6 +80,13 @@ fn watchers_whose_inventories_differ_keep_each_others_devices() {
     assert_eq!(first.device("b").collected_at, Some(at(0)));
     hold(&second, &["a", "b", "d"], TOKEN.0 + 1, true);
     assert_eq!(stored(&mut first.reader), "acd");
+
+    // A disagreement in which nothing was spared causes no new comparison.
+    first.link().execute("UPDATE device SET paused = true", &[]).unwrap();
+    for prunes in [false, true] {
+        hold(&second, &["a", "b", "d"], TOKEN.0 + 1, prunes);
+    }
+    assert!(first.device("a").paused);
 }
 
 #[test]
