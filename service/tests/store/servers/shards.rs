@@ -104,7 +104,8 @@ fn a_shard_that_hangs_comes_to_count_as_down() {
     ids.iter().for_each(|id| writer.submit(good(id, 100)));
     let reachable = ids.iter().filter(|id| is_on_first(id)).count() as u64;
     wait_for(|| {
-        reader.set_deadline(Some(Instant::now() + Duration::from_secs(1)));
+        // Each try that runs out costs the connection, so the next needs time to make another.
+        reader.set_deadline(Some(Instant::now() + Duration::from_secs(5)));
         reader.counts(at(100)).is_ok_and(|counts| counts.fresh == reachable)
     });
     assert_eq!(reader.take_missing().to_string(), "128-255");
