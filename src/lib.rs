@@ -4,6 +4,7 @@
 //! |---|---|
 //! | read one agent | [`Client`] |
 //! | poll a fleet | [`Poller`], with a [`Plan`]; see [`poll`] |
+//! | receive traps and informs | [`trap`] |
 //! | keep and read back a poll's values | [`Snapshot`] |
 //! | decode and encode messages yourself | [`snmp`] |
 //! | read UDP on many sockets | [`Connection`] and [`BufferPool`] |
