@@ -10,7 +10,11 @@ pub struct Scope {
 }
 
 /// Holds for a device whose values may be judged, given the parameters of a [`Selection`].
-pub(super) const FRESH: &str = "(collected_at BETWEEN $1 AND $2 AND status <> 6)";
+///
+/// Times of polls outrun their statistics. The `CASE` hides the condition from PostgreSQL's planner,
+/// which would expect no device to be fresh, and look each one of the fleet up in the group.
+pub(super) const FRESH: &str =
+    "CASE WHEN collected_at BETWEEN $1 AND $2 AND status <> 6 THEN true ELSE false END";
 const _: () = assert!(Status::Offline as u8 == 6);
 
 /// A scope at one moment.

@@ -29,12 +29,15 @@ pub fn worst(
     parameters.push(&limit);
     let column = measure.column();
     let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
+    // Left alone, PostgreSQL sorts the whole fleet and goes down it until it has met enough of the group.
+    let link = reader.link()?;
+    let fence = if link.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
     let sql = format!(
-        "SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL
+        "SELECT * FROM (SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL {fence}) known
          ORDER BY {column} {direction}, key LIMIT ${}",
         parameters.len()
     );
-    reader.link()?.all(&sql, &parameters, |row| {
+    link.all(&sql, &parameters, |row| {
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
     })
