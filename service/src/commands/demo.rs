@@ -4,6 +4,8 @@ use std::{
     fs::File,
     io::{self, Write},
     net::SocketAddr,
+    num::NonZeroU32,
+    path::Path,
     process::ExitCode,
     time::Duration,
 };
@@ -13,23 +15,28 @@ use futures_util::FutureExt;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
+    task::spawn_blocking,
     time::sleep,
 };
 
 use crate::{
     admin::{self, Admin},
     config::{Config, ConfigFlag, SimSettings},
-    plant::{Plant, Registration},
+    discovery,
+    plant::{NOISY_NODE, Plant, Registration},
     profile::docsis,
     show::{self, Server},
     store,
+    traps::Traps,
     units::{Size, Span},
-    watch::{self, Fleet, Timing, Watcher},
+    watch::{self, Reloader, Timing, Watcher},
 };
 
 const DEVICES: u32 = 1000;
 /// A short `max_age` fills the demo quickly. It grows with the fleet, to keep the load below this.
 const POLLS_A_SECOND: u64 = 2000;
+/// Requests a second to a CMTS. A simulated one needs no sparing.
+const WALK_RATE: NonZeroU32 = NonZeroU32::new(5000).unwrap();
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -42,6 +49,9 @@ pub(super) struct Flags {
     /// Give every modem this sysDescr
     #[arg(long, value_name = "TEXT")]
     sys_descr: Option<String>,
+    /// List the modems in an inventory, as on systems other than Linux
+    #[arg(long)]
+    no_discovery: bool,
     #[command(flatten)]
     show: show::Flags,
     #[command(flatten)]
@@ -87,30 +97,62 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         if let Some(text) = &flags.sys_descr {
             plant.modems().for_each(|modem| modem.set_description(text));
         }
-        let inventory = config.inventory.insert(folder.path().join("modems.csv"));
-        plant.write_inventory(File::create(inventory)?)?;
-        config.store = store::Settings::at(folder.path().join("cablewatch.db"));
-        let step = Span(timing.interval).max(Span::seconds(1));
-        let history = &mut config.store.history;
-        (history.step, history.keep, history.max_size) =
-            (step, step.max(Span::seconds(3600)), Size::mebibytes(512));
+        if plant.is_discoverable() && !flags.no_discovery {
+            discover(&plant, timing, &mut config)?;
+        } else {
+            let inventory = config.inventory.insert(folder.path().join("modems.csv"));
+            plant.write_inventory(File::create(inventory)?)?;
+        }
+        config.store = store_in(folder.path(), timing);
+        config.traps.listen = Some(SocketAddr::from(([127, 0, 0, 1], 0)));
 
         let admin = Admin::start(&flags.admin.or(file.admin)).await?;
-        let fleet = Fleet::load(&config)?;
-        let watcher = Watcher::open(&config, fleet.into())?;
+        let reloader = Reloader::new(None, {
+            let config = config.clone();
+            move || Ok(config.clone())
+        })?;
+        let watcher = Watcher::open(&config, reloader.fleet())?;
+        let traps = Traps::start(&config, reloader.fleets(), watcher.clock())?;
+        traps.iter().for_each(|traps| plant.send_traps_to(traps.local_addr()));
         let server = Server::bind(&config.show, &config.store).await?;
         let readiness = (watcher.readiness(), server.readiness());
         admin.spawn(move || readiness.0.is_ready() && readiness.1.is_ready());
-        welcome(devices, timing, server.local_addr())?;
+        welcome(&plant, timing, server.local_addr())?;
 
-        let watching = tokio::spawn(watcher.run_until(mpsc::channel(1).1, stop.clone()));
+        let (reloaded, fleets) = mpsc::channel(1);
+        let reloading = tokio::spawn(reloader.run(signal(SignalKind::hangup())?, reloaded));
+        // The receiver of traps stops while the store is still open.
+        let last = stop.clone().then(|()| spawn_blocking(|| drop(traps)));
+        let watching = tokio::spawn(watcher.run_until(fleets, last));
         tokio::select! {
             () = server.run_until(stop) => {}
             () = reboot_modems(&plant, timing.interval) => {}
         }
         watching.await??;
+        reloading.await?;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+fn discover(plant: &Plant, timing: Timing, config: &mut Config) -> Result<()> {
+    config.cmts = toml::from_str::<Config>(&plant.cmts_tables())?.cmts;
+    config.discovery = discovery::Settings {
+        interval: Span(2 * timing.interval),
+        max_rate: WALK_RATE,
+        max_modems: NonZeroU32::MAX,
+        ..discovery::Settings::default()
+    };
+    Ok(())
+}
+
+/// Every poll goes into history, so that there is something to plot at once.
+fn store_in(folder: &Path, timing: Timing) -> store::Settings {
+    let mut settings = store::Settings::at(folder.join("cablewatch.db"));
+    let history = &mut settings.history;
+    history.step = Span(timing.interval).max(Span::seconds(1));
+    history.keep = history.step.max(Span::seconds(3600));
+    history.max_size = Size::mebibytes(512);
+    settings
 }
 
 /// Now and then a modem goes offline, and comes back with a coldStart. It never returns.
@@ -129,17 +171,20 @@ async fn reboot_modems(plant: &Plant, interval: Duration) {
     }
 }
 
-fn welcome(devices: u32, timing: Timing, address: SocketAddr) -> io::Result<()> {
-    const QUERY: &str = r#"{ fleet { devices fresh } device(id: \"02:ca:b1:00:00:00\") { status ageSeconds values(oids: [\"sysName\", \"docsIf3CmStatusUsTxPower\"]) { name number unit value } } }"#;
-    let interval = Span(timing.interval);
+fn welcome(plant: &Plant, timing: Timing, address: SocketAddr) -> io::Result<()> {
+    let query = format!(
+        r#"{{ worst(by: LOWEST_SNR, node: \"{NOISY_NODE}\", first: 3) {{ unit entries {{ value device {{ id model }} }} }} }}"#
+    );
+    let (modems, cmtses) = (plant.modems().len(), plant.cmtses().count());
+    let (interval, worst) = (Span(timing.interval), plant.modem(0).id());
     writeln!(
         io::stdout(),
-        "Polling {devices} simulated modems, each every {interval}.\n\n\
+        "Polling {modems} simulated modems behind {cmtses} CMTSes, each every {interval}.\n\n\
          Console: http://{address}/\n\n\
-         After the first round, try:\n\n  \
+         After the first round, ask for the worst modems of the noisy node, or scrape one:\n\n  \
          curl -s http://{address}/graphql -H 'content-type: application/json' \\\n    \
-         -d '{{\"query\": \"{QUERY}\"}}'\n\n  \
-         curl -s 'http://{address}/snmp?target=02:ca:b1:00:00:00'\n\n\
+         -d '{{\"query\": \"{query}\"}}'\n\n  \
+         curl -s 'http://{address}/snmp?target={worst}'\n\n\
          Ctrl-C stops it and removes its files."
     )
 }

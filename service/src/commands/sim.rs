@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use cablewatch::{Target, User, Version, sim::Simulator};
 
-use crate::config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags};
+use crate::{
+    config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags},
+    plant::Plant,
+};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -22,22 +25,36 @@ pub(super) struct Flags {
 }
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
-    let mut config = flags.settings.or(flags.config.read()?.sim).simulator()?;
+    let settings = flags.settings.or(flags.config.read()?.sim);
+    let mut config = settings.simulator()?;
     config.user = user(flags.user)?;
+    let devices = config.devices;
     super::on_one_thread(async {
-        let simulator = Simulator::start(config).context("cannot start the simulator")?;
-        write_inventory(&simulator, super::raw_stdout()?)?;
-        // Not before now, or a signal could not end a write to a pipe that nobody reads.
-        let stop = super::stop_signal()?;
-        // A reader at the end of a pipe starts once the inventory has ended.
-        nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
-        let (devices, first) = (simulator.devices().len(), simulator.device(0).address());
-        tracing::info!("simulating {devices} devices, the first at {first}; Ctrl-C stops");
-        stop.await;
-        let (requests, drops) = (simulator.asked().requests(), simulator.kernel_drops());
-        tracing::info!("received {requests} requests; the kernel dropped {drops}");
-        Ok(ExitCode::SUCCESS)
+        if settings.plant {
+            let plant = Plant::start_with(config).context("cannot start the simulator")?;
+            ensure!(plant.is_discoverable(), "--plant needs the many loopback addresses of Linux");
+            super::raw_stdout()?.write_all(plant.cmts_tables().as_bytes())?;
+            serve(plant.simulator(), devices).await
+        } else {
+            let simulator = Simulator::start(config).context("cannot start the simulator")?;
+            write_inventory(&simulator, super::raw_stdout()?)?;
+            serve(&simulator, devices).await
+        }
     })
+}
+
+/// Ends the output, and waits for a signal.
+async fn serve(simulator: &Simulator, devices: u32) -> Result<ExitCode> {
+    // Not before now, or a signal could not end a write to a pipe that nobody reads.
+    let stop = super::stop_signal()?;
+    // A reader at the end of a pipe starts once the output has ended.
+    nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
+    let first = simulator.device(0).address();
+    tracing::info!("simulating {devices} devices, the first at {first}; Ctrl-C stops");
+    stop.await;
+    let (requests, drops) = (simulator.asked().requests(), simulator.kernel_drops());
+    tracing::info!("received {requests} requests; the kernel dropped {drops}");
+    Ok(ExitCode::SUCCESS)
 }
 
 fn user(flags: UserFlags) -> Result<Option<User>> {

@@ -41,6 +41,9 @@ pub struct SimSettings {
     /// Listen on ::1, and tell the devices apart by community
     #[arg(long)]
     pub ipv6: bool,
+    /// Run a cable plant with CMTSes, and print the configuration that discovers it
+    #[arg(long)]
+    pub plant: bool,
 }
 
 impl SimSettings {
@@ -53,11 +56,16 @@ impl SimSettings {
             dead: self.dead.or(other.dead),
             port: self.port.or(other.port),
             ipv6: self.ipv6 || other.ipv6,
+            plant: self.plant || other.plant,
         }
     }
 
     /// Reads the recording, if there is one.
     pub fn simulator(&self) -> Result<sim::Config> {
+        ensure!(
+            !self.plant || (self.recording.is_none() && self.dead.is_none() && !self.ipv6),
+            "--plant excludes --recording, --dead and --ipv6"
+        );
         let mut config = sim::Config::new(self.devices.unwrap_or(if self.recording.is_some() {
             1
         } else {
