@@ -118,12 +118,6 @@ impl Plant {
         self.device(ip).expect("an address of the plant").asked().requests()
     }
 
-    /// The IPv4 requests since the last call, each with its destination, if a journal is kept.
-    pub fn take_journal(&self) -> Vec<(IpAddr, sim::JournalEntry)> {
-        let journal = self.simulator.take_journal().into_iter();
-        journal.map(|entry| (address_of(entry.device), entry)).collect()
-    }
-
     /// The simulator behind the IPv4 addresses.
     pub fn simulator(&self) -> &Simulator {
         &self.simulator

@@ -3,10 +3,7 @@
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::profile::{
     Catalogue,
-    docsis::{
-        ChannelKind::{Ofdm, SingleCarrier},
-        ChannelReader, Channels, Count, Description, Measure, Reception, Thresholds,
-    },
+    docsis::{ChannelKind::Ofdm, ChannelReader, Channels, Count, Description, Measure, Thresholds},
 };
 
 /// Reads `name.index=value`, where a counter is `32:total/rate` or `64:total/rate`. The order of the
@@ -65,7 +62,7 @@ fn single_carrier_channels_are_scaled_joined_and_put_in_order_of_frequency() {
 fn an_older_modems_one_upstream_takes_the_power_of_its_mac_interface() {
     let status = "docsIfCmStatusTxPower.2=475 docsIfCmStatusT4Timeouts.2=32:1/0";
     let [it] = channels(&format!("{status} docsIfUpChannelId.4=2")).upstream[..] else { panic!() };
-    assert_eq!((it.if_index, it.channel_id, it.power_dbmv), (Some(4), Some(2), Some(47.5)));
+    assert_eq!((it.if_index, it.channel_id, it.power_dbmv), (4, Some(2), Some(47.5)));
     assert_eq!(it.t4_timeouts, count(1, 0.0));
     assert_eq!(channels(status).upstream[0].power_dbmv, Some(47.5));
     let bonded = channels(&format!("{status} docsIfUpChannelId.4=2 docsIfUpChannelId.80=3"));
@@ -114,21 +111,6 @@ fn a_cmts_has_no_channels_and_a_flood_of_rows_is_bounded() {
         reader.add(oid.as_oid(), Value::Integer(0), None);
     }
     assert_eq!(reader.finish().downstream.len(), 256);
-}
-
-#[test]
-fn the_cmtss_view_joins_a_channel_only_where_that_is_certain() {
-    let mut channels = channels(
-        "docsIfUpChannelId.4=1 docsIfUpChannelId.80=2 docsIf31CmUsOfdmaChanChannelId.160=5",
-    );
-    let heard = |snr| Reception { snr_db: Some(snr), ..Reception::default() };
-    channels.add_reception(SingleCarrier, None, heard(31.0));
-    channels.add_reception(SingleCarrier, Some(2), heard(32.0));
-    channels.add_reception(Ofdm, None, heard(33.0));
-    let joined = channels.upstream.iter().map(|it| (it.if_index, it.reading(Measure::UpstreamSnr)));
-    let expected =
-        [(Some(4), None), (Some(80), Some(32.0)), (Some(160), Some(33.0)), (None, Some(31.0))];
-    assert_eq!(joined.collect::<Vec<_>>(), expected);
 }
 
 #[test]

@@ -53,7 +53,9 @@ fn the_printed_queries_work_and_no_files_are_left() {
         Some(api.post(body).data()["worst"].take()).filter(|it| it["entries"][1].is_object())
     });
     assert_eq!(worst["entries"][0]["device"], json!({ "id": WORST, "model": "EX8200" }));
-    assert!(api.get(between(&text, &format!("'http://{}", api.address), "'")).body.contains("cm-0"));
+    assert!(
+        api.get(between(&text, &format!("'http://{}", api.address), "'")).body.contains("cm-0")
+    );
 
     let made = world.files().into_iter().find(|path| !before.contains(path)).unwrap();
     assert!(fs::exists(made.join("cablewatch.db")).unwrap());

@@ -38,8 +38,7 @@ pub struct Downstream {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Upstream {
-    /// `None` for a channel that only the CMTS told of.
-    pub if_index: Option<u32>,
+    pub if_index: u32,
     pub channel_id: Option<u32>,
     pub kind: ChannelKind,
     pub frequency_hz: Option<f64>,
@@ -48,7 +47,6 @@ pub struct Upstream {
     pub power_dbmv: Option<f64>,
     pub t3_timeouts: Option<Count>,
     pub t4_timeouts: Option<Count>,
-    pub reception: Option<Reception>,
 }
 
 /// How the CMTS hears a modem on one upstream channel.
@@ -74,33 +72,7 @@ pub struct Count {
 }
 
 impl Channels {
-    /// Adds the CMTS's view to the upstream with this id. Where either side lacks the id, it goes to
-    /// the only channel of its kind. Failing that it is a channel of its own, since a guess would put
-    /// one channel's noise on another.
-    pub fn add_reception(
-        &mut self,
-        kind: ChannelKind,
-        channel_id: Option<u32>,
-        reception: Reception,
-    ) {
-        let is_alone = self.upstream.iter().filter(|it| it.kind == kind).count() == 1;
-        let is_it = |channel: &&mut Upstream| {
-            let is_same = channel.channel_id.zip(channel_id).map_or(is_alone, |(a, b)| a == b);
-            channel.kind == kind && channel.reception.is_none() && is_same
-        };
-        let reception = Some(reception);
-        match self.upstream.iter_mut().find(is_it) {
-            Some(channel) => {
-                channel.channel_id = channel.channel_id.or(channel_id);
-                channel.reception = reception;
-            }
-            None => {
-                self.upstream.push(Upstream { kind, channel_id, reception, ..Upstream::default() });
-            }
-        }
-    }
-
-    /// One number for each channel that has this measure.
+    /// One number for each channel that has this measure. Those of the CMTS are not among them.
     pub fn readings(&self, measure: Measure) -> impl Iterator<Item = f64> {
         let downstream = self.downstream.iter().filter_map(move |it| it.reading(measure));
         downstream.chain(self.upstream.iter().filter_map(move |it| it.reading(measure)))
@@ -115,7 +87,7 @@ impl Channels {
 }
 
 impl Downstream {
-    pub fn reading(&self, measure: Measure) -> Option<f64> {
+    fn reading(&self, measure: Measure) -> Option<f64> {
         match measure {
             Measure::DownstreamPower => self.power_dbmv,
             Measure::DownstreamSnr => self.snr_db,
@@ -126,20 +98,11 @@ impl Downstream {
 }
 
 impl Upstream {
-    pub fn reading(&self, measure: Measure) -> Option<f64> {
-        match measure {
-            Measure::ReceivedPower => self.reception?.power_dbmv,
-            Measure::UpstreamSnr => self.reception?.snr_db,
-            Measure::UncorrectableRatio => self.reception?.codewords.uncorrectable_ratio(),
-            _ => self.power_dbmv.filter(|_| measure == self.power_measure()),
-        }
-    }
-
-    /// The measure whose limits apply to `power_dbmv`.
-    pub fn power_measure(&self) -> Measure {
-        match self.kind {
-            ChannelKind::SingleCarrier => Measure::UpstreamPower,
-            ChannelKind::Ofdm => Measure::OfdmaPower,
+    fn reading(&self, measure: Measure) -> Option<f64> {
+        match (measure, self.kind) {
+            (Measure::UpstreamPower, ChannelKind::SingleCarrier)
+            | (Measure::OfdmaPower, ChannelKind::Ofdm) => self.power_dbmv,
+            _ => None,
         }
     }
 }

@@ -152,7 +152,7 @@ fn downstream((kind, draft): (ChannelKind, &Draft)) -> Downstream {
 
 fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
     Upstream {
-        if_index: Some(draft.if_index),
+        if_index: draft.if_index,
         channel_id: known(draft.id).map(|id| id as u32),
         kind,
         frequency_hz: known(draft.frequency),
@@ -160,7 +160,6 @@ fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
         power_dbmv: draft.power,
         t3_timeouts: draft.t3,
         t4_timeouts: draft.t4,
-        reception: None,
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Measure {
     ReceivedPower,
     /// As the CMTS hears it.
     UpstreamSnr,
-    /// The share of codewords that were lost between two readings, in either direction.
+    /// The share of codewords that were lost between two readings.
     UncorrectableRatio,
 }
 
@@ -49,27 +49,6 @@ impl Measure {
             Self::UncorrectableRatio => None,
             _ => Some("dBmV"),
         }
-    }
-
-    /// What a built-in object says about a modem, if that has limits.
-    pub fn of_object(name: &str) -> Option<Self> {
-        Some(match name {
-            "docsIfDownChannelPower" | "docsIf31CmDsOfdmChannelPowerRxPower" => {
-                Self::DownstreamPower
-            }
-            "docsIfSigQSignalNoise"
-            | "docsIf3SignalQualityExtRxMER"
-            | "docsPnmCmDsOfdmRxMerMean" => Self::DownstreamSnr,
-            "docsIfCmStatusTxPower" | "docsIf3CmStatusUsTxPower" => Self::UpstreamPower,
-            "docsIf31CmUsOfdmaChanTxPower" => Self::OfdmaPower,
-            "docsIfCmtsCmStatusRxPower"
-            | "docsIf3CmtsCmUsStatusRxPower"
-            | "docsIf31CmtsCmUsOfdmaChannelRxPower" => Self::ReceivedPower,
-            "docsIfCmtsCmStatusSignalNoise"
-            | "docsIf3CmtsCmUsStatusSignalNoise"
-            | "docsIf31CmtsCmUsOfdmaChannelMeanRxMer" => Self::UpstreamSnr,
-            _ => return None,
-        })
     }
 }
 

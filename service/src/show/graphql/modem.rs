@@ -41,8 +41,8 @@ impl<'a> Stored<'a> {
     ) -> Result<Vec<UpstreamChannel>> {
         self.list(context, |channels, age| {
             let channels = channels.upstream.into_iter();
-            let wanted = channels.filter(|it| if_index.is_none() || if_index == it.if_index);
-            wanted.filter_map(|channel| UpstreamChannel::new(channel, age)).collect()
+            let wanted = channels.filter(|it| if_index.is_none_or(|index| index == it.if_index));
+            wanted.map(|channel| UpstreamChannel::new(channel, age)).collect()
         })
     }
 
@@ -237,9 +237,9 @@ pub(super) struct UpstreamChannel {
 }
 
 impl UpstreamChannel {
-    fn new(channel: docsis::Upstream, age: Age) -> Option<Self> {
-        Some(Self {
-            if_index: channel.if_index?,
+    fn new(channel: docsis::Upstream, age: Age) -> Self {
+        Self {
+            if_index: channel.if_index,
             channel_id: channel.channel_id,
             kind: ChannelKind::upstream(channel.kind),
             frequency: channel.frequency_hz,
@@ -249,7 +249,7 @@ impl UpstreamChannel {
             t4_timeouts: total(channel.t4_timeouts),
             collected_at: age.at,
             stale: age.stale,
-        })
+        }
     }
 }
 
