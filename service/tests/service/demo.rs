@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use cablewatch_service::config::Config;
 use nix::sys::signal::Signal::SIGINT;
 use serde_json::{Value, json};
 
@@ -95,6 +96,13 @@ fn the_plant_is_as_the_guide_says_and_its_questions_have_answers() {
     });
     assert_eq!(data["device"]["events"]["nodes"][0]["name"], "coldStart");
     demo.stop(SIGINT);
+}
+
+#[test]
+fn the_guides_settings_can_be_read() {
+    let blocks = GUIDE.split("```toml").skip(1).map(|rest| between(rest, "", "```"));
+    let configs: Vec<Config> = blocks.map(|block| toml::from_str(block).unwrap()).collect();
+    assert_eq!((configs.len(), configs[0].cmts.len()), (2, 1));
 }
 
 #[test]
