@@ -87,6 +87,7 @@ fn a_renewal_beats_a_claim_that_has_not_seen_it_and_a_lost_lease_stays_lost() {
     let left = send(&link, Report { releases, is_in_step: false, ..report(2, Duration::ZERO) });
     assert!(left.leases.iter().all(|lease| lease.holder.is_none() && lease.cadence.is_none()));
     assert_eq!([9, 10].map(|at| left.leases[at].next_moment.as_millis()), [5, 0]);
+    assert!(left.watchers.iter().map(|peer| peer.has_left()).eq([false, true]));
     assert!(left.live_watchers().map(|peer| peer.id).eq([WatcherId(1)]));
 }
 

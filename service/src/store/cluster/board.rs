@@ -118,6 +118,15 @@ impl Board {
 }
 
 impl Peer {
+    /// Whether it said that it was stopping. One that merely fell silent may still be running.
+    pub fn has_left(&self) -> bool {
+        self.term().is_zero()
+    }
+
+    fn term(&self) -> Duration {
+        self.expires_at.since(self.seen_at)
+    }
+
     fn read(row: &Row<'_>) -> Result<Self, StoreError> {
         Ok(Self {
             cadence: Cadence { max_age: row.get(0)?, interval: row.get(1)? },

@@ -33,12 +33,12 @@ pub struct Handoff {
 }
 
 const ANNOUNCE: &str = "
-    WITH forgotten AS (
+    WITH now AS (SELECT lease_clock()), forgotten AS (
         DELETE FROM watcher WHERE id IN (
             SELECT id FROM watcher WHERE id <> $1 AND expires_at < lease_clock() - $8
             FOR UPDATE SKIP LOCKED))
     INSERT INTO watcher AS old
-    VALUES ($1, $2, $3, $4, $5, $6, lease_clock(), lease_clock(), lease_clock(), lease_clock() + $7)
+    VALUES ($1, $2, $3, $4, $5, $6, (TABLE now), (TABLE now), (TABLE now), (TABLE now) + $7)
     ON CONFLICT (id) DO UPDATE
     SET devices = $5, digest = $6, seen_at = excluded.seen_at, expires_at = excluded.expires_at,
         listed_at = CASE WHEN old.digest = $6 THEN old.listed_at ELSE excluded.listed_at END";

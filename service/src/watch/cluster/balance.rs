@@ -2,7 +2,7 @@
 
 use crate::store::{
     Partition, Timestamp, Token,
-    cluster::{Board, Cadence, Digest, PartitionLease, WatcherId},
+    cluster::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
 };
 
 /// A watcher's due.
@@ -50,16 +50,19 @@ pub(super) fn first_moment(
 /// Whether a watcher may delete the devices of a partition that its inventory lacks.
 ///
 /// Not while another lists something else there. One that has gone still counts if its inventory is
-/// the newer, since it is probably being restarted in a roll-out.
+/// the newer, since it is probably being restarted in a roll-out. So does one that has fallen silent,
+/// unless it `could_report`, which nobody can while the database is down.
 pub(super) fn may_prune(
     board: &Board,
     id: WatcherId,
     digest: &Digest,
     partition: Partition,
+    could_report: bool,
 ) -> bool {
+    let may_be_running = |peer: &Peer| board.is_live(peer) || !could_report && !peer.has_left();
     board.watchers.iter().find(|peer| peer.id == id).is_some_and(|own| {
         let mut counted =
-            board.watchers.iter().filter(|it| board.is_live(it) || it.listed_at > own.listed_at);
+            board.watchers.iter().filter(|it| may_be_running(it) || it.listed_at > own.listed_at);
         counted.all(|peer| peer.digest.agrees_on(digest, partition))
     })
 }

@@ -36,6 +36,8 @@ pub(super) struct Tenancy {
     valid_until: Option<Instant>,
     /// Until then, expired leases are left to their holders.
     takeovers_from: Instant,
+    /// Since when the database is known to have been up, and its clock steady.
+    steady_since: Option<Instant>,
     round: Round,
 }
 
@@ -91,6 +93,7 @@ impl Tenancy {
             claims: Vec::new(),
             valid_until: None,
             takeovers_from: clock.at,
+            steady_since: None,
             round: Round::DueAt(clock.at),
         }
     }
@@ -203,6 +206,7 @@ impl Tenancy {
     }
 
     pub(super) fn handle_failure(&mut self, now: Instant) {
+        self.steady_since = None;
         self.round = Round::DueAt(now + self.timing.lease_round() / 2);
     }
 
@@ -213,7 +217,7 @@ impl Tenancy {
         let has_stepped = self.clock.follow(board.clock) > self.timing.step_tolerance();
         if has_stepped {
             // Leases may look expired that their holders still count on.
-            self.takeovers_from = now + term;
+            (self.takeovers_from, self.steady_since) = (now + term, None);
         }
         // The database counts the term from a later moment, and a round of it is kept in hand.
         let valid_until = sent_at + term - round;
@@ -225,7 +229,16 @@ impl Tenancy {
         if had_lapsed && self.holds.iter().any(Option::is_some) {
             self.takeovers_from = self.takeovers_from.max(now + GRACE_ROUNDS * round);
         }
-        board.leases.iter().for_each(|lease| self.follow(lease, board, schedule));
+        let steady_since = self.steady_since.filter(|_| !had_lapsed).unwrap_or(now);
+        self.steady_since = Some(steady_since);
+        let could_report = now >= steady_since + term;
+        for lease in &board.leases {
+            self.follow(lease, board, schedule);
+            if let Some(hold) = &mut self.holds[lease.partition.index()] {
+                hold.prunes =
+                    may_prune(board, self.id, &self.digest, lease.partition, could_report);
+            }
+        }
         // The schedule has yet to notice a step, and would claim to be in step.
         let is_short = !has_stepped && self.balance(now, board, schedule);
         self.round = Round::DueAt(match is_short {
@@ -252,7 +265,6 @@ impl Tenancy {
                 schedule.take_on(partition, token, next_moment.max(board.clock.time));
                 hold.stage = Stage::Polling;
             }
-            hold.prunes = may_prune(board, self.id, &self.digest, partition);
         }
     }
 

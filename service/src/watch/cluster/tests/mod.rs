@@ -45,6 +45,13 @@ fn tokens(world: &World) -> Vec<Token> {
     world.board.leases.iter().map(|lease| lease.token).collect()
 }
 
+/// The partitions whose holders delete nothing.
+fn spared(world: &World) -> Partitions {
+    let tenures =
+        world.nodes.iter().flat_map(|it| Partitions::ALL.iter().zip(it.tenancy.tenures()));
+    tenures.filter(|(_, it)| it.is_some_and(|it| !it.prunes)).map(|(it, _)| it).collect()
+}
+
 #[test]
 fn watchers_even_out_as_they_come_and_go_and_no_moment_is_lost_or_repeated() {
     let (mut world, fleet) = (settled(1), fleet(DEVICES));
@@ -172,11 +179,6 @@ fn nothing_is_pruned_where_inventories_differ_even_while_the_newer_one_restarts(
     let (mut world, newer) = (settled(1), fleet(DEVICES + 20));
     let added = newer.keys.iter().filter(|key| !world.polls.contains_key(key));
     let differing: Partitions = added.map(|key| key.partition()).collect();
-    let spared = |world: &World| -> Partitions {
-        let tenures =
-            world.nodes.iter().flat_map(|it| Partitions::ALL.iter().zip(it.tenancy.tenures()));
-        tenures.filter(|(_, it)| it.is_some_and(|it| !it.prunes)).map(|(it, _)| it).collect()
-    };
     assert_eq!(spared(&world), Partitions::NONE);
     world.join(&newer);
     world.run(seconds(10));
@@ -194,6 +196,33 @@ fn nothing_is_pruned_where_inventories_differ_even_while_the_newer_one_restarts(
     assert_eq!(spared(&world), differing);
     world.run(seconds(3));
     assert_eq!(spared(&world), Partitions::NONE);
+}
+
+#[test]
+fn the_first_watcher_back_after_an_outage_deletes_nothing_that_the_others_list() {
+    for is_restarted in [false, true] {
+        let (mut world, fewer) = (settled(1), fleet(DEVICES / 2));
+        world.join(&fewer);
+        world.run(seconds(10));
+        let differing = spared(&world);
+        assert!(!differing.is_empty());
+        world.set_paths(Path::Cut);
+        world.run(2 * MAX_AGE);
+        if is_restarted {
+            world.nodes.pop();
+            world.join(&fewer);
+        }
+        world.nodes[1].path = Path::Open;
+        for _ in 0..150 {
+            world.run(STEP);
+            let tenures = world.nodes[1].tenancy.tenures();
+            assert!(differing.iter().all(|at| tenures[at.index()].is_none_or(|it| !it.prunes)));
+        }
+        // The other has had a term to come back.
+        world.run(seconds(10));
+        world.nodes.remove(0);
+        assert_eq!((world.shares(), spared(&world)), (vec![256], Partitions::NONE));
+    }
 }
 
 #[test]
