@@ -97,8 +97,10 @@ impl Board {
         self.watchers.iter().filter(|peer| self.is_live(peer))
     }
 
+    /// A report from the future is from before the clock was set back, and no sign of life.
     pub fn is_live(&self, peer: &Peer) -> bool {
-        self.is_running(peer.expires_at)
+        let now = self.clock.time;
+        now < peer.expires_at && peer.seen_at <= now + peer.term() / 10
     }
 
     /// The holder, unless the lease has expired.

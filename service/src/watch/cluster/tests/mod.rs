@@ -156,6 +156,19 @@ fn a_step_of_the_databases_clock_takes_no_lease_from_its_holder() {
 }
 
 #[test]
+fn setting_the_clock_back_gives_no_share_to_a_watcher_that_has_left() {
+    let mut world = settled(2);
+    world.leave(0);
+    world.run(seconds(10));
+    // Whole intervals, so that the schedule stays in step and may release partitions.
+    world.step_the_clock(-100);
+    for _ in 0..120 {
+        world.run(seconds(1));
+        assert_eq!(world.shares(), [256]);
+    }
+}
+
+#[test]
 fn a_watcher_whose_moments_differ_from_the_last_holders_waits_for_max_age() {
     let mut slower = Arc::into_inner(fleet(DEVICES)).unwrap();
     slower.timing.interval = seconds(23);
