@@ -6,7 +6,7 @@ use cablewatch_service::store::{Reader, Timestamp};
 use nix::sys::signal::Signal::SIGTERM;
 
 use crate::{
-    postgres::Postgres,
+    postgres::{Postgres, psql},
     site::{INTERVAL, MAX_AGE, Site, busiest},
     world::wait_for,
 };
@@ -90,4 +90,21 @@ fn a_stopped_shard_leaves_the_others_devices_fresh() {
     shards[0].resume();
     site.refreshes(DEVICES);
     site.world.assert_restraint(MAX_AGE);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_watcher_that_can_write_its_leases_but_not_read_them_lets_them_go() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    let site = Site::new(20, &url, "");
+    let _watch = site.world.watch("");
+    site.balances(1);
+
+    psql(&url, "UPDATE cablewatch.partition_lease SET part = -1 WHERE part = 0");
+    let held = "SELECT count(*) FROM cablewatch.partition_lease
+                WHERE expires_at > cablewatch.lease_clock()";
+    wait_for("the leases to expire", || (psql(&url, held) == "0").then_some(()));
+    psql(&url, "UPDATE cablewatch.partition_lease SET part = 0 WHERE part = -1");
+    site.refreshes(20);
 }

@@ -39,9 +39,11 @@ impl Courier {
         let ((reports, inbox), (outbox, boards)) =
             (blocking::channel::<Report>(), mpsc::unbounded_channel());
         thread::Builder::new().name("leases".into()).spawn(move || {
+            let mut has_failed = false;
             for report in inbox {
-                link.set_deadline(Some(Instant::now() + patience));
-                let _ = outbox.send(report.send(&link).and_then(|()| Board::read(&link)));
+                let answer = round(&mut link, &report, patience, has_failed);
+                has_failed = answer.is_err();
+                let _ = outbox.send(answer);
             }
         })?;
         Ok((Self { reports, boards }, clock))
@@ -67,4 +69,21 @@ impl Courier {
         }
         has_arrived
     }
+}
+
+fn round(
+    link: &mut Link,
+    report: &Report,
+    patience: Duration,
+    has_failed: bool,
+) -> Result<Board, StoreError> {
+    // A watcher that can write but not read, as on a path that drops large packets, polls nothing. It
+    // must not go on renewing leases that others could use.
+    if has_failed {
+        link.set_deadline(Some(Instant::now() + patience));
+        Board::read(link)?;
+    }
+    link.set_deadline(Some(Instant::now() + patience));
+    report.send(link)?;
+    Board::read(link)
 }
