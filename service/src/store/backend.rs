@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use super::{Result, Timestamp, merge::Merge, partition::Tenures, queue::Batch};
+use super::{Partition, Result, Timestamp, Token, merge::Merge, partition::Tenures, queue::Batch};
 
 /// An SQLite file, or one PostgreSQL server's share of the devices.
 pub trait Backend: Send {
     fn merge(&mut self) -> &mut Merge;
 
     fn set_tenures(&mut self, _: &Tenures) {}
+
+    /// The stored tokens that are higher than those of the tenures.
+    fn higher_fences(&self) -> Vec<(Partition, Token)> {
+        Vec::new()
+    }
 
     /// Stores a batch, all or nothing.
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written>;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    FleetSource, StoreError,
+    FleetSource, Partition, StoreError, Token,
     backend::Backend,
     meters::Meters,
     partition::Tenures,
@@ -40,6 +40,7 @@ pub(super) struct State {
     pub fleet: Option<Arc<dyn FleetSource>>,
     /// Likewise.
     pub tenures: Option<Box<Tenures>>,
+    pub higher_fences: Vec<(Partition, Token)>,
     pub phase: Phase,
     pub has_fleet: bool,
     pub is_settled: bool,
@@ -119,6 +120,7 @@ impl Worker {
             let (pending, losses) = (state.queue.bytes(), state.queue.take_losses());
             let is_written = pending == 0 && !state.has_news() && !self.database.merge().is_busy();
             state.failure = outcome.as_ref().err().map(ToString::to_string);
+            state.higher_fences = self.database.higher_fences();
             state.has_fleet |= self.database.merge().has_stored_a_fleet();
             state.is_settled = is_written && matches!(outcome, Ok(false));
             shared.progress.notify_all();

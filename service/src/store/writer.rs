@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     FleetSource, Location, Partition, Partitions, Poll, PreviousRun, Settings, StoreError, Tenure,
+    Token,
     backend::Backend,
     meters::Meters,
     postgres, sqlite,
@@ -85,6 +86,11 @@ impl Writer {
     /// unless its next owner has come.
     pub fn set_tenures(&self, tenures: [Option<Tenure>; Partition::COUNT]) {
         self.announce(|state| state.tenures = Some(Box::new(tenures)));
+    }
+
+    /// The partitions whose tenure has been fenced off, each with the token that stands there.
+    pub fn higher_fences(&self) -> Vec<(Partition, Token)> {
+        self.lanes.iter().flat_map(|lane| lane.shared.lock().higher_fences.clone()).collect()
     }
 
     fn announce(&self, news: impl Fn(&mut State)) {

@@ -258,6 +258,9 @@ impl Watcher {
         let may_poll = self.company.cluster().is_none_or(|it| it.standing().valid_until.is_some());
         self.readiness.0.store(may_poll && self.writer.is_ready(), Relaxed);
         self.meters.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
+        if let Company::Cluster(cluster) = &mut self.company {
+            cluster.handle_fences(self.writer.higher_fences());
+        }
         // Until the hold is over, the last watcher's schedule is the one that a successor must respect.
         if let Company::Alone(handover) = &mut self.company
             && !self.schedule.is_held(now)

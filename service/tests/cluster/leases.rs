@@ -25,6 +25,7 @@ fn report(id: i64, term: Duration) -> Report {
         term,
         releases: Vec::new(),
         claims: Vec::new(),
+        fences: Vec::new(),
     }
 }
 
@@ -81,7 +82,8 @@ fn a_renewal_beats_a_claim_that_has_not_seen_it_and_a_lost_lease_stays_lost() {
     let taken = claim(2, MINUTE, &renewed);
     assert_eq!(state(&taken), (Some(2), 2));
 
-    let late = send(&link, Report { releases: everything(&renewed, 5), ..report(1, MINUTE) });
+    let (releases, fences) = (everything(&renewed, 5), vec![(taken.leases[9].partition, Token(7))]);
+    let late = send(&link, Report { releases, fences, ..report(1, MINUTE) });
     assert_eq!(late.leases, taken.leases);
     let releases = everything(&taken, 5)[..10].to_vec();
     let left = send(&link, Report { releases, is_in_step: false, ..report(2, Duration::ZERO) });

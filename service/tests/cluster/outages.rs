@@ -108,3 +108,21 @@ fn a_watcher_that_can_write_its_leases_but_not_read_them_lets_them_go() {
     psql(&url, "UPDATE cablewatch.partition_lease SET part = 0 WHERE part = -1");
     site.refreshes(20);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn polls_are_stored_again_after_the_coordinator_has_lost_changes_of_owner() {
+    let server = Postgres::shared();
+    let [coordinator, shard] = [(); 2].map(|()| server.create_database());
+    let site = Site::new(100, &coordinator, "");
+    site.world.run(&format!("db init --shard {shard}"), 0);
+    let watch = site.world.watch("");
+    site.refreshes(100);
+
+    // What a coordinator finds when it has been restored from a backup.
+    psql(&shard, "UPDATE cablewatch.fence SET token = token + 5");
+    watch.logs("the coordinator has lost changes of owner");
+    site.refreshes(100);
+    site.world.rounds(1);
+    site.world.assert_restraint(MAX_AGE);
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Cadence, Digest, PartitionLease, WatcherId};
-use crate::store::{Link, StoreError, Timestamp, ToSql};
+use crate::store::{Link, Partition, StoreError, Timestamp, ToSql, Token};
 
 /// How long a watcher that has gone stays on the board.
 const REMEMBERED: Duration = Duration::from_secs(3600);
@@ -23,6 +23,8 @@ pub struct Report {
     pub releases: Vec<Handoff>,
     /// Each succeeds only if the lease has not changed since it was read.
     pub claims: Vec<Handoff>,
+    /// Tokens that have kept it from writing. A lease that it still holds is given a higher one.
+    pub fences: Vec<(Partition, Token)>,
 }
 
 /// A lease as it was read, and the first moment of the schedule that falls to its next holder.
@@ -67,6 +69,12 @@ const CLAIM: &str = "
         expires_at = lease_clock() + $2, max_age = $3, interval = $4
     FROM won WHERE lease.part = won.part";
 
+/// A fence is ahead of its lease only if the coordinator has lost commits that a shard has seen.
+const OVERTAKE: &str = "
+    UPDATE partition_lease AS lease SET token = fence.token + 1
+    FROM unnest($2::smallint[], $3::bigint[]) AS fence (part, token)
+    WHERE lease.holder = $1 AND lease.part = fence.part AND lease.token < fence.token";
+
 /// For leases that a claim won without its watcher hearing of it.
 const LEAVE: &str = "UPDATE partition_lease SET holder = NULL WHERE holder = $1";
 
@@ -90,6 +98,15 @@ impl Report {
             let columns = columns(&self.claims);
             let columns = columns.each_ref().map(|column| column as &dyn ToSql);
             link.execute(CLAIM, &[terms, columns].concat())?;
+        }
+        if !self.fences.is_empty() {
+            let (parts, tokens): (Vec<Partition>, Vec<Token>) = self.fences.iter().copied().unzip();
+            let raised = link.execute(OVERTAKE, &[id, &parts, &tokens])?;
+            if raised > 0 {
+                tracing::warn!(
+                    "the coordinator has lost changes of owner, so {raised} leases got new tokens"
+                );
+            }
         }
         if term.is_zero() {
             link.execute(LEAVE, &[id])?;

@@ -7,7 +7,8 @@ use std::{
 
 use super::{eras::Eras, fence::Fence};
 use crate::store::{
-    HistorySettings, Key, Link, Partitions, Result, Rows, Status, StoreError, Timestamp, ToSql,
+    HistorySettings, Key, Link, Partition, Partitions, Result, Rows, Status, StoreError, Timestamp,
+    ToSql, Token,
     backend::{self, Backend, Usage, Written},
     history::Pace,
     link,
@@ -147,6 +148,10 @@ impl Backend for Database {
 
     fn set_tenures(&mut self, tenures: &Tenures) {
         self.merge.revisit(self.share.fence.set_tenures(tenures));
+    }
+
+    fn higher_fences(&self) -> Vec<(Partition, Token)> {
+        self.share.fence.higher()
     }
 
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {

@@ -47,6 +47,15 @@ impl Fence {
         scope
     }
 
+    /// The stored tokens that are higher than those of the tenures.
+    pub fn higher(&self) -> Vec<(Partition, Token)> {
+        let higher = |partition: Partition| {
+            let (tenure, seen) = (self.tenures[partition.index()]?, self.seen[partition.index()]?);
+            (seen > tenure.token).then_some((partition, seen))
+        };
+        self.share.iter().filter_map(higher).collect()
+    }
+
     /// Whether a poll's token is the highest, after [`raise`](Self::raise).
     pub fn admits(&self, poll: &Poll) -> bool {
         self.seen[poll.key.partition().index()] == Some(poll.token)

@@ -24,7 +24,7 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use self::{clock::DatabaseClock, courier::Courier, tenancy::Tenancy};
 use super::{Fleet, WallClock, schedule::Schedule};
 use crate::store::{
-    self, Partition, Partitions, StoreError, Tenure,
+    self, Partition, Partitions, StoreError, Tenure, Token,
     cluster::{Board, Digest, WatcherId},
 };
 
@@ -121,6 +121,10 @@ impl Cluster {
     pub(super) fn handle_fleet(&mut self, now: Instant, fleet: &Fleet) {
         self.tenancy.handle_inventory(Digest::of(&fleet.keys));
         self.due = Some(now);
+    }
+
+    pub(super) fn handle_fences(&mut self, fences: Vec<(Partition, Token)>) {
+        self.tenancy.handle_fences(fences);
     }
 
     /// Does what is due. If anything was, it returns the standing from before.

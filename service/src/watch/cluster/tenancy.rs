@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     store::{
-        Partition, Partitions, Tenure, Timestamp,
+        Partition, Partitions, Tenure, Timestamp, Token,
         cluster::{
             Board, Cadence, ClockReading, Digest, Handoff, PartitionLease, Report, WatcherId,
         },
@@ -32,6 +32,7 @@ pub(super) struct Tenancy {
     /// By partition.
     holds: Vec<Option<Hold>>,
     claims: Vec<Handoff>,
+    fences: Vec<(Partition, Token)>,
     /// When the leases lapse unless they are renewed; none once they have.
     valid_until: Option<Instant>,
     /// Until then, expired leases are left to their holders.
@@ -91,6 +92,7 @@ impl Tenancy {
             digest: Digest::of(&schedule.fleet().keys),
             holds: vec![None; Partition::COUNT],
             claims: Vec::new(),
+            fences: Vec::new(),
             valid_until: None,
             takeovers_from: clock.at,
             steady_since: None,
@@ -126,6 +128,11 @@ impl Tenancy {
             hold.prunes &= digest.agrees_on(&self.digest, hold.lease.partition);
         }
         self.digest = digest;
+    }
+
+    /// Takes the tokens that the writer has found above those of the tenures.
+    pub(super) fn handle_fences(&mut self, fences: Vec<(Partition, Token)>) {
+        self.fences = fences;
     }
 
     /// When to call [`Self::handle_timeout`] and [`Self::poll_report`] at the latest.
@@ -198,6 +205,7 @@ impl Tenancy {
             term,
             releases: releases.collect(),
             claims: std::mem::take(&mut self.claims),
+            fences: std::mem::take(&mut self.fences),
         }
     }
 
@@ -252,12 +260,13 @@ impl Tenancy {
     fn follow(&mut self, lease: &PartitionLease, board: &Board, schedule: &mut Schedule) {
         let PartitionLease { partition, token, .. } = *lease;
         let (slot, is_mine) = (&mut self.holds[partition.index()], lease.holder == Some(self.id));
+        let mut first = lease.next_moment;
         if slot.take_if(|hold| !is_mine || hold.lease.token != token).is_some() {
-            schedule.give_up(partition);
+            first = first.max(schedule.give_up(partition));
         }
         if is_mine {
             let hold = slot.get_or_insert_with(|| {
-                schedule.take_on(partition, token, lease.next_moment);
+                schedule.take_on(partition, token, first);
                 Hold { lease: *lease, prunes: false, stage: Stage::Polling }
             });
             if let Stage::Lapsed { next_moment } = hold.stage {

@@ -144,6 +144,17 @@ fn after_a_long_outage_no_partition_moves_and_nothing_is_made_up_for() {
 }
 
 #[test]
+fn leases_that_overtake_their_fences_repeat_no_moment() {
+    let mut world = World::new();
+    world.join(&fleet(DEVICES));
+    world.run(seconds(1));
+    world.raise_fences(Token(5));
+    world.run(2 * INTERVAL);
+    assert_eq!(tokens(&world), [Token(6); 256]);
+    assert!(world.polls.len() == DEVICES && world.gaps(1).all(|gap| gap > INTERVAL - seconds(1)));
+}
+
+#[test]
 fn a_step_of_the_databases_clock_takes_no_lease_from_its_holder() {
     for step in [-86_409, -7, 7, 25, 86_409] {
         let mut world = settled(3);

@@ -46,6 +46,7 @@ pub struct World {
     start: Instant,
     joined: i64,
     has_stepped: bool,
+    has_lost_commits: bool,
     /// When each poll started.
     pub polls: BTreeMap<Key, Vec<Duration>>,
 }
@@ -72,6 +73,7 @@ impl World {
             start,
             joined: 0,
             has_stepped: false,
+            has_lost_commits: false,
             polls: BTreeMap::new(),
         }
     }
@@ -111,6 +113,14 @@ impl World {
             (Timestamp::from_millis(time.as_millis() + 1000 * seconds), true);
     }
 
+    /// Every watcher finds this token on every shard.
+    pub fn raise_fences(&mut self, token: Token) {
+        self.has_lost_commits = true;
+        for node in &mut self.nodes {
+            node.tenancy.handle_fences(Partition::all().map(|it| (it, token)).collect());
+        }
+    }
+
     pub fn run(&mut self, time: Duration) {
         for _ in 0..time.div_duration_f64(STEP).round() as u32 {
             let clock = &mut self.board.clock;
@@ -147,7 +157,10 @@ impl World {
         });
         for ticket in tickets {
             let lease = &self.board.leases[ticket.key.partition().index()];
-            assert_eq!((lease.holder, lease.token), (Some(*id), ticket.token), "at {elapsed:?}");
+            // A holder that has asked for a higher token has yet to hear of it.
+            let token = tenancy.tenures()[lease.partition.index()].map(|it| it.token);
+            assert_eq!((lease.holder, token), (Some(*id), Some(ticket.token)), "at {elapsed:?}");
+            assert!(ticket.token == lease.token || self.has_lost_commits, "at {elapsed:?}");
             assert!(self.has_stepped || self.board.owner(lease).is_some(), "at {elapsed:?}");
             self.polls.entry(ticket.key).or_default().push(elapsed);
             schedule.withdraw(&ticket);
@@ -180,7 +193,8 @@ impl World {
 
 /// What [`Report::send`] does in PostgreSQL.
 fn apply(board: &mut Board, report: Report) {
-    let Report { id, name, cadence, is_in_step, devices, digest, term, releases, claims } = report;
+    let Report { id, name, cadence, is_in_step, devices, digest, term, releases, claims, fences } =
+        report;
     let (now, expires_at) = (board.clock.time, board.clock.time + term);
     let mut peer = Peer {
         id,
@@ -215,6 +229,12 @@ fn apply(board: &mut Board, report: Report) {
         if (lease.token, lease.expires_at) == (claim.lease.token, claim.lease.expires_at) {
             let (token, next_moment) = (Token(lease.token.0 + 1), claim.next_moment);
             *lease = PartitionLease { token, holder, expires_at, next_moment, cadence, ..*lease };
+        }
+    }
+    for (partition, fence) in fences {
+        let lease = &mut board.leases[partition.index()];
+        if lease.holder == holder && lease.token < fence {
+            lease.token = Token(fence.0 + 1);
         }
     }
     for lease in board.leases.iter_mut().filter(|_| term.is_zero()) {
