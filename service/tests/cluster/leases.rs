@@ -95,6 +95,19 @@ fn a_renewal_beats_a_claim_that_has_not_seen_it_and_a_lost_lease_stays_lost() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_claim_survives_a_crash_of_a_server_that_commits_asynchronously() {
+    let server = Postgres::start_with(&["synchronous_commit=off", "wal_writer_delay=10s"]);
+    let settings = Settings::at(server.url());
+    let link = Link::open(&settings).unwrap();
+    let claims = everything(&Board::read(&link).unwrap(), 7)[..1].to_vec();
+    let claimed = send(&link, Report { claims, ..report(1, MINUTE) });
+    server.crash();
+    server.resume();
+    assert_eq!(Board::read(&Link::open(&settings).unwrap()).unwrap().leases, claimed.leases);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_named_lease_has_one_holder_and_fences_the_last() {
     let server = Postgres::shared();
     let link = Link::open(&Settings::at(server.create_database())).unwrap();

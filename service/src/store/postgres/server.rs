@@ -48,7 +48,11 @@ impl Purpose {
     fn settings(self) -> &'static str {
         match self {
             Self::Reading => "SET default_transaction_read_only = on",
-            Self::Writing => "",
+            // A claim that a crash undoes would let two watchers take the same moments.
+            Self::Writing => {
+                "SELECT set_config('synchronous_commit', 'local', false)
+                 WHERE current_setting('synchronous_commit') = 'off'"
+            }
             // Batches go by key. Statistics from when the tables were small must not make scans of them.
             Self::Batches => {
                 "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
