@@ -5,6 +5,7 @@
 
 mod census;
 mod cmts;
+mod leased;
 mod lists;
 mod mib;
 mod service;

@@ -15,14 +15,18 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use tokio::{
     runtime::{Builder, Runtime},
     sync::{oneshot, watch},
-    time::{sleep_until, timeout},
+    time::timeout,
 };
 
-use super::{Lists, Walk, Walker, census::revise, cmts::due};
+use super::{
+    Lists, Walker,
+    census::revise,
+    cmts::due,
+    leased::{Leased, Saving},
+};
 use crate::{
     store::{
         self, Link, StoreError, Timestamp,
-        cluster::Lease,
         discovered::{self, CmtsState, Ending},
     },
     units::Span,
@@ -108,18 +112,6 @@ struct Service {
     started: Instant,
 }
 
-/// A walk from the taking of its lease until it is stored. Dropping it stops the walk.
-struct Leased {
-    walker: Walker,
-    lease: Lease,
-    /// Tells the walk how long it may go on sending.
-    held_until: watch::Sender<Instant>,
-    started_at: Timestamp,
-    coming: oneshot::Receiver<Walk>,
-    /// Kept until the database has it.
-    result: Option<Walk>,
-}
-
 impl Service {
     fn run(mut self, store: &store::Settings, inbox: &mpsc::Receiver<Event>) {
         let (mut link, mut is_failing) = (None, false);
@@ -164,14 +156,9 @@ impl Service {
         self.walks.retain(|name, _| self.walkers.iter().any(|it| it.name == *name));
         let mut lost = Vec::new();
         for (name, leased) in &mut self.walks {
-            let is_running_out = leased.lease.remaining() < leased.walker.settings.lease.0 * 3 / 4;
-            let is_held = !is_running_out || leased.lease.renew(link)?;
-            leased.held_until.send_replace(Instant::now() + leased.lease.remaining());
-            let has_lapsed = match leased.result.is_none().then(|| leased.coming.try_recv()) {
-                Some(Ok(walk)) => leased.result.replace(walk).is_some(),
-                other => matches!(other, Some(Err(oneshot::error::TryRecvError::Closed))),
-            };
-            lost.extend((!is_held || has_lapsed).then(|| name.clone()));
+            if !(leased.keep(link)? && leased.collect()) {
+                lost.push(name.clone());
+            }
         }
         for name in lost {
             self.walks.remove(&name);
@@ -180,18 +167,19 @@ impl Service {
         Ok(())
     }
 
-    /// Only one, since the other leases wait meanwhile. Each result brings a turn of its own.
+    /// Only one, so that its modems need not wait for the others. Each result brings a turn of its own.
     fn save_one(&mut self, link: &mut Link) -> Result {
         let ready =
             self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
         let Some((name, walk)) = ready else { return Ok(()) };
-        let Leased { walker, lease, started_at, .. } = &self.walks[&name];
+        let Leased { walker, started_at, .. } = &self.walks[&name];
         let (at, error, rows) = (link.now()?, walk.error.clone(), walk.rows.len());
         let (known, took) = (discovered::modems(link, &name)?, at.since(*started_at));
         let is_first = known.is_empty();
         let census = revise(known, walk, *started_at, took, &walker.settings);
         let ending = Ending { at, error: error.as_deref() };
-        match (discovered::save(link, lease, &name, census, ending)?, &error) {
+        let saving = Saving { walks: &mut self.walks, cmts: &name };
+        match (discovered::save(link, saving, &name, census, ending)?, &error) {
             (false, _) => report_lost_lease(&name),
             (true, Some(error)) => {
                 tracing::warn!(
@@ -226,26 +214,15 @@ impl Service {
             // Another watcher may have done the whole walk since `states` was read.
             let (is_due, at) = (when(&discovered::cmtses(link)?, walker) <= now, link.now()?);
             if is_due && discovered::begin(link, &lease, name, at)? {
-                self.walks.insert(name.clone(), self.spawn(walker.clone(), lease, at));
+                let events = self.wake.clone();
+                let wake = move || drop(events.send(Event::Wake));
+                let leased = Leased::spawn(&self.runtime, walker.clone(), lease, at, wake);
+                self.walks.insert(name.clone(), leased);
             } else {
                 lease.release(link)?;
             }
         }
         Ok(())
-    }
-
-    fn spawn(&self, walker: Walker, lease: Lease, started_at: Timestamp) -> Leased {
-        let (held_until, holding) = watch::channel(Instant::now() + lease.remaining());
-        let ((result, coming), wake, own) = (oneshot::channel(), self.wake.clone(), walker.clone());
-        self.runtime.spawn(async move {
-            tokio::select! {
-                biased;
-                () = lapse(holding) => {}
-                walk = own.walk() => drop(result.send(walk)),
-            }
-            let _ = wake.send(Event::Wake);
-        });
-        Leased { walker, lease, held_until, started_at, coming, result: None }
     }
 
     /// Deletes CMTSes that no watcher walks any more. During a roll-out, another may know more of them.
@@ -281,18 +258,6 @@ impl Service {
 
 fn find<'a>(states: &'a [CmtsState], walker: &Walker) -> Option<&'a CmtsState> {
     states.iter().find(|state| state.name == walker.name)
-}
-
-/// Ends when the lease runs out or is given up.
-async fn lapse(mut held_until: watch::Receiver<Instant>) {
-    loop {
-        let until = *held_until.borrow_and_update();
-        tokio::select! {
-            biased;
-            renewed = held_until.changed() => if renewed.is_err() { return },
-            () = sleep_until(until.into()) => return,
-        }
-    }
 }
 
 fn report_lost_lease(cmts: &str) {

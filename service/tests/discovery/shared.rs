@@ -89,3 +89,32 @@ fn nothing_is_written_under_a_lost_lease() {
     assert!(discovered::save(link, &held, "north", census.clone(), ending).unwrap());
     assert_eq!(discovered::modems(link, "north").unwrap(), census.modems);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_save_that_outlasts_the_lease_costs_no_other_walk() {
+    let postgres = Postgres::shared();
+    let site = Site { db: postgres.create_database(), ..Site::new(12_500) };
+    site.configure(|text| {
+        let text = text.replace("lease = \"3s\"", "lease = '8s', upstream = false");
+        let text = text.replace("[cmts.south]", "[cmts.south]\nmax_rate = 1");
+        format!("groups.'*'.paused = true\n{}", text.replace("\"1s\"", "'1h'"))
+    });
+    // North's 5,000 modems take five transactions, and so at least 7.5 s.
+    let link = Link::open(&site.store()).unwrap();
+    for sql in [
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+         AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END'",
+        "CREATE TRIGGER dawdle AFTER INSERT ON cmts_modem EXECUTE FUNCTION dawdle()",
+    ] {
+        link.execute(sql, &[]).unwrap();
+    }
+    let watch = site.world.watch("");
+    let first = wait_for("a walk of south", || site.cmts("south").started_at);
+    wait_for("valley's list", || site.cmts("valley").completed_at);
+    wait_for("north's list", || site.cmts("north").completed_at);
+    let requests = site.requests("south");
+    wait_for("south's walk to go on", || (site.requests("south") > requests + 1).then_some(()));
+    assert_eq!(site.cmts("south").started_at, Some(first));
+    assert!(!watch.log().contains("ran out"), "{}", watch.log());
+}

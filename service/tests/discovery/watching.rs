@@ -109,13 +109,16 @@ pub fn assert_views(site: &Site) {
 fn a_large_cmts_is_stored_whole_by_a_walk_that_outlasts_its_lease() {
     let site = Site::new(3000);
     site.configure(|text| {
-        format!("groups.'*'.paused = true\n{}", text.replace("max_rate = 2000", "max_rate = 150"))
+        let text = text.replace("\"1s\"", "'1h'").replace("\"3s\"", "'5s'");
+        format!("groups.'*'.paused = true\n{}", text.replace("max_rate = 2000", "max_rate = 100"))
     });
     let watch = site.world.watch("");
     wait_for("every modem", || (site.device_count() == 3000).then_some(()));
     let views = discovered::views(&mut site.link(), Among::Cmts("north")).unwrap();
     assert!(views.iter().all(|it| it.upstreams.is_some() == it.modem.state.is_online()));
-    assert!(views.len() == 1200 && site.requests("north") > 3 * 150);
+    let north = site.cmts("north");
+    let took = north.completed_at.unwrap().since(north.started_at.unwrap());
+    assert!(views.len() == 1200 && took.as_secs() >= 5, "{} in {took:?}", views.len());
     assert!(!watch.log().contains("ran out"));
 }
 

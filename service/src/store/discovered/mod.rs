@@ -8,4 +8,4 @@ mod write;
 pub use modem::{Mac, Modem, State};
 pub use read::{Among, CmtsState, View, cmtses, modems, views};
 pub use upstreams::{Channel, Upstreams};
-pub use write::{Census, Ending, begin, forget, lease, save};
+pub use write::{Census, Ending, Holder, begin, forget, lease, save};

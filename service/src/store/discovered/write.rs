@@ -32,6 +32,18 @@ pub struct Ending<'a> {
     pub error: Option<&'a str>,
 }
 
+/// Has the lease under which a list is saved. It is asked before each transaction, so that it can
+/// renew its leases however long the saving takes.
+pub trait Holder {
+    fn lease(&mut self, link: &mut Link) -> Result<&Lease>;
+}
+
+impl Holder for &Lease {
+    fn lease(&mut self, _: &mut Link) -> Result<&Lease> {
+        Ok(self)
+    }
+}
+
 /// Takes a CMTS's lease, unless somebody holds it.
 pub fn lease(link: &mut Link, cmts: &str, term: Duration) -> Result<Option<Lease>> {
     Lease::acquire(link, &format!("cmts {cmts}"), term)
@@ -48,7 +60,7 @@ pub fn begin(link: &mut Link, lease: &Lease, cmts: &str, at: Timestamp) -> Resul
 /// Stores the result of the walk that [`begin`] recorded.
 pub fn save(
     link: &mut Link,
-    lease: &Lease,
+    mut holder: impl Holder,
     cmts: &str,
     mut census: Census,
     ending: Ending<'_>,
@@ -68,6 +80,7 @@ pub fn save(
             upsert(link, "cmts_upstream", &format!("key, {UPSTREAMS}"), &received)?;
             delete(link, "cmts_upstream", cmts, &cleared)
         };
+        let lease = holder.lease(link)?;
         if !fenced(link, lease, write)? {
             return Ok(false);
         }
@@ -75,6 +88,7 @@ pub fn save(
     }
     let online = census.modems.iter().filter(|it| it.state.is_online()).count();
     let completed_at = ending.error.is_none().then_some(ending.at);
+    let lease = holder.lease(link)?;
     fenced(link, lease, |link| {
         delete(link, "cmts_modem", cmts, &census.forgotten)?;
         delete(link, "cmts_upstream", cmts, &census.forgotten)?;
