@@ -20,7 +20,15 @@ pub fn revise(
     let mut census = Census::default();
     // Values grow this old only if the next walk fails.
     let max_age = settings.interval.0.max(took) * 2 + took;
+    // However many MACs a CMTS makes up, the list stays bounded. A walk that is cut short may remove
+    // nobody, so it only fills what room there is.
+    let most = 2 * settings.max_modems.get() as usize;
+    let mut room = if walk.has_all_rows { usize::MAX } else { most.saturating_sub(known.len()) };
     for (key, mut row) in distinct(walk.rows) {
+        if !known.contains_key(&key) {
+            let Some(left) = room.checked_sub(1) else { continue };
+            room = left;
+        }
         let (uptime, session, channels) =
             (walk.uptime, row.session, std::mem::take(&mut row.channels));
         let upstreams =
@@ -31,19 +39,17 @@ pub fn revise(
         }
         census.modems.push(listed(key, row, known.remove(&key), at, walk.has_names));
     }
-    // However many MACs a CMTS makes up, the list stays bounded. Those listed last are kept.
+    // After a whole walk, those listed last are kept.
     let mut missing = Vec::from_iter(known.into_values());
     missing.sort_by_key(|it| std::cmp::Reverse(it.listed_at));
-    let most = 2 * settings.max_modems.get() as usize;
     for mut modem in missing {
-        let is_gone = walk.has_all_rows
-            && modem.state == State::UNLISTED
-            && at.since(modem.listed_at.max(modem.since)) >= settings.forget_after.0;
-        if is_gone || census.modems.len() >= most {
-            census.forgotten.push(modem.key);
-            continue;
-        }
         if walk.has_all_rows {
+            let is_gone = modem.state == State::UNLISTED
+                && at.since(modem.listed_at.max(modem.since)) >= settings.forget_after.0;
+            if is_gone || census.modems.len() >= most {
+                census.forgotten.push(modem.key);
+                continue;
+            }
             modem.since = if modem.state.is_online() { at } else { modem.since };
             modem.state = State::UNLISTED;
             census.upstreams.insert(modem.key, None);
@@ -138,9 +144,18 @@ mod tests {
 
     #[test]
     fn a_cmts_that_makes_up_macs_cannot_grow_its_list() {
-        let modems =
-            (0..9).fold(Vec::new(), |known, n| after(&known, n.into(), vec![row(n, 8)], false));
-        assert_eq!(states(&modems), [(5, 8), (6, 8), (7, 8), (8, 8)]);
+        let modems = |is_whole| {
+            (0..9).fold(Vec::new(), |known, n| after(&known, n.into(), vec![row(n, 8)], is_whole))
+        };
+        assert_eq!(states(&modems(true)), [(5, 0), (6, 0), (7, 0), (8, 8)]);
+        assert_eq!(states(&modems(false)), [(0, 8), (1, 8), (2, 8), (3, 8)]);
+    }
+
+    #[test]
+    fn a_walk_cut_short_by_a_lowered_max_modems_removes_nobody() {
+        let known = after(&[], 0, (1..=6).map(|number| row(number, 8)).collect(), true);
+        let cut = after(&known, 1, vec![row(1, 2), row(7, 8)], false);
+        assert_eq!(states(&cut), [(1, 2), (2, 8), (3, 8), (4, 8), (5, 8), (6, 8)]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
     Row,
-    mib::{self, Cells, number},
+    mib::{self, Cells, Table, number},
 };
 use crate::{
     profile::docsis::{ChannelKind, Codewords, Count, Reception},
@@ -22,6 +22,8 @@ use crate::{
 const MAX_CHANNELS: usize = 32;
 /// In characters, for an interface's name or the joined names of a service group's nodes.
 const MAX_NAME: usize = 128;
+/// So many rows at the end of a table may come or go between the requests for two of its columns.
+const RACING_ROWS: usize = 2;
 
 /// By the CMTS's row number, which means nothing outside one walk.
 pub(super) type Rows = BTreeMap<u32, Row>;
@@ -42,6 +44,18 @@ pub(super) fn old_registrations(table: Snapshot<'_>) -> impl Iterator<Item = (u3
         let (id, row) = row(&index, mac, state, [deprecated, address], changed)?;
         Some((id, Row { interface: interface(downstream), ..row }))
     })
+}
+
+/// The row of either table of modems from which on the MACs or the states are missing. An agent
+/// that gives up on a column goes on to the next, which looks like the end of the column.
+pub(super) fn ragged_from<const N: usize>(table: Table<N>, snapshot: Snapshot<'_>) -> Option<u32> {
+    let mut tail = None;
+    for (index, cells) in table.rows(snapshot) {
+        let (&[id], [mac, _, _, state, ..]) = (&index[..], &cells[..]) else { continue };
+        let (first, rows) = tail.unwrap_or((id, 0));
+        tail = (mac.is_none() || state.is_none()).then_some((first, rows + 1));
+    }
+    tail.filter(|&(_, rows)| rows > RACING_ROWS).map(|(first, _)| first)
 }
 
 fn row(
@@ -230,7 +244,6 @@ mod tests {
     use cablewatch::{SnapshotBuf, snapshot::SnapshotBuilder};
 
     use super::*;
-    use crate::discovery::mib::Table;
 
     const MAC: Option<Value<'_>> = Some(OctetString(&[2, 0, 0, 0, 0, 1]));
 

@@ -89,12 +89,22 @@ impl Walking {
         self.walk.uptime = self.uptime().await?;
         let started = Instant::now();
         self.modems(settings.max_modems.get() as usize).await?;
+        // A CMTS that has just restarted lists few modems, and no later step may get to find out.
+        self.check_uptime(started).await?;
+        self.walk.has_all_rows = true;
         self.names().await?;
         // The tables are joined by row number, and only at the end is it known that the numbers held.
         let mut received = self.rows.clone();
         if settings.upstream {
             self.upstreams(&mut received).await?;
         }
+        self.check_uptime(started).await?;
+        self.rows = received;
+        Ok(())
+    }
+
+    /// Drops all that was read if the CMTS has restarted since the walk began.
+    async fn check_uptime(&mut self, started: Instant) -> Step {
         let (ticks, elapsed) = (self.uptime().await?, started.elapsed());
         if let (Some(before), Some(after)) = (self.walk.uptime, ticks) {
             // A wrap of sysUpTime is a small step forward; a restart looks like a huge one.
@@ -103,7 +113,6 @@ impl Walking {
                 return Err("the CMTS restarted during the walk".into());
             }
         }
-        self.rows = received;
         Ok(())
     }
 
@@ -150,18 +159,24 @@ impl Walking {
         let (table, mut step) =
             self.read_some("docsIf3CmtsCmRegStatusTable", mib::REGISTRATIONS.plan()).await;
         self.rows = tables::registrations(table.as_snapshot()).take(most + 1).collect();
+        let mut ragged = tables::ragged_from(mib::REGISTRATIONS, table.as_snapshot());
         if self.rows.is_empty() && step.is_ok() {
             let table;
             (table, step) =
                 self.read_some("docsIfCmtsCmStatusTable", mib::OLD_REGISTRATIONS.plan()).await;
             self.rows = tables::old_registrations(table.as_snapshot()).take(most + 1).collect();
+            let old = tables::ragged_from(mib::OLD_REGISTRATIONS, table.as_snapshot());
+            ragged = old.or(ragged.filter(|_| self.rows.is_empty()));
             self.is_old = true;
+        }
+        if let Some(first) = ragged {
+            self.rows.retain(|&id, _| id < first);
+            step = step.and(Err(format!("it gives no MACs or no states from row {first} on")));
         }
         if self.rows.len() > most {
             self.rows.pop_last();
             return Err(format!("it lists more than discovery.max_modems, {most}"));
         }
-        self.walk.has_all_rows = step.is_ok();
         step
     }
 

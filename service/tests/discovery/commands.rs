@@ -2,9 +2,14 @@
 
 use std::time::Instant;
 
+use cablewatch::sim;
 use cablewatch_service::plant::OUTSIDE;
 
-use crate::{site::Site, world::wait_for};
+use crate::{
+    process::Process,
+    site::Site,
+    world::{World, wait_for},
+};
 
 fn requests_to_modems(site: &Site) -> u64 {
     site.plant.modems().map(|modem| site.plant.requests_to(modem.address())).sum()
@@ -55,15 +60,65 @@ fn discover_names_a_walk_that_was_cut_short_and_prints_the_rest() {
     assert_eq!(discover.output().matches(",valley,").count(), 4);
 }
 
-#[test]
-fn a_walk_that_spans_a_restart_is_dropped() {
-    let site = Site::new(100);
-    site.configure(|text| text.replace("max_rate = 2000", "max_rate = 8"));
+/// Restarts north once it has had so many more requests.
+fn assert_restart_drops_walk(site: &Site, requests: u64) {
+    site.configure(|text| text.replace("max_rate = 2000", "max_rate = 4"));
+    let requests = site.requests("north") + requests;
     let mut discover = site.world.start("discover north");
-    wait_for("the walk to begin", || (site.requests("north") > 2).then_some(()));
+    wait_for("the walk to get there", || (site.requests("north") >= requests).then_some(()));
     site.plant.cmts("north").restart();
     assert_eq!((discover.exit().code(), discover.output().lines().count()), (Some(1), 1));
     discover.logs("cut short: the CMTS restarted during the walk");
+}
+
+#[test]
+fn a_restart_during_the_table_of_modems_is_noticed_though_a_later_table_fails() {
+    let site = Site::new(150);
+    // That is all of its 60 modems, but not all of their channels.
+    site.plant.cmts("north").cut_walks_short(Some(70));
+    assert_restart_drops_walk(&site, 2);
+}
+
+#[test]
+fn a_restart_during_the_upstream_tables_drops_the_walk() {
+    let site = Site::new(100);
+    site.configure(|text| text.replace("lease =", "upstream = false, lease ="));
+    site.world.run("discover north", 0);
+    assert_restart_drops_walk(&site, site.requests("north") + 1);
+}
+
+/// `discover` on a CMTS with six online modems, of which only so many have a MAC, and a state.
+fn discover_recorded(macs: u8, states: u8, if_name: &[u8], code: i32) -> Process {
+    const ENTRY: &str = "1.3.6.1.4.1.4491.2.1.20.1.3.1";
+    let if_name: String = if_name.iter().map(|byte| format!("{byte:02x}")).collect();
+    let mut lines = vec![format!("1.3.6.1.2.1.31.1.1.1.1.1|4x|{if_name}\n")];
+    lines.extend((1..=macs).map(|row| format!("{ENTRY}.2.{row}|4x|02000000000{row}\n")));
+    lines.extend((1..=6).map(|row| format!("{ENTRY}.5.{row}|4x|7f01000{row}\n")));
+    lines.extend((1..=states).map(|row| format!("{ENTRY}.6.{row}|2|8\n")));
+    lines.extend((1..=6).map(|row| format!("{ENTRY}.7.{row}|2|1\n")));
+    let mut cmts = sim::Config::new(1);
+    cmts.agent = sim::Recording::parse(lines.concat().as_bytes()).unwrap().agent;
+    let world = World::of(cmts);
+    let address = world.simulator.device(0).address();
+    world.configure(&format!("[cmts.lab]\naddress = '{address}'\nprefixes = ['127.1.0.0/16']"));
+    world.run("discover --all", code)
+}
+
+#[test]
+fn a_column_that_ends_early_cuts_the_walk_short() {
+    for (macs, states) in [(3, 6), (6, 3)] {
+        let discover = discover_recorded(macs, states, b"c0", 1);
+        discover.logs("lab: 3 modems, 3 online");
+        discover.logs("cut short: it gives no MACs or no states from row 4 on");
+    }
+    discover_recorded(0, 6, b"c0", 1).logs("no MACs or no states from row 1 on");
+    discover_recorded(5, 6, b"c0", 0).logs("lab: 5 modems, 5 online");
+}
+
+#[test]
+fn a_name_from_a_cmts_is_neither_a_formula_nor_an_escape_sequence() {
+    let inventory = discover_recorded(6, 6, b"=1+1\x1b[2J\n", 0).output();
+    assert_eq!(inventory.matches(",'=1+1\u{fffd}[2J,").count(), 6, "{inventory}");
 }
 
 #[test]
