@@ -99,10 +99,11 @@ fn interface(cell: Option<Value<'_>>) -> Option<u32> {
 
 /// Replaces each downstream channel by the MAC domain that ifStackTable has above it.
 pub(super) fn climb(rows: &mut Rows, stack: Snapshot<'_>) {
+    let used: BTreeSet<_> = rows.values().filter_map(|row| row.interface).collect();
     let above: BTreeMap<_, _> = mib::STACK
         .rows(stack)
         .filter_map(|(index, _)| match index[..] {
-            [higher, lower] if higher != 0 => Some((lower, higher)),
+            [higher, lower] if higher != 0 && used.contains(&lower) => Some((lower, higher)),
             _ => None,
         })
         .collect();
@@ -113,10 +114,17 @@ pub(super) fn climb(rows: &mut Rows, stack: Snapshot<'_>) {
 
 /// Names each modem's node. A service group that spans several has their names joined by `+`.
 pub(super) fn name_nodes(rows: &mut Rows, table: Snapshot<'_>) {
-    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    // The table may have millions of rows, so only what can end up in a tag is kept.
+    let used = rows.values().filter_map(|row| row.interface.zip(row.service_group));
+    let mut groups: BTreeMap<_, _> = used.map(|at| (at, BTreeSet::new())).collect();
     for (index, _) in mib::NODES.rows(table) {
-        if let [domain, ref name @ .., group] = index[..] {
-            groups.entry((domain, group)).or_default().extend(node_name(name));
+        if let [domain, ref name @ .., group] = index[..]
+            && let Some(names) = groups.get_mut(&(domain, group))
+        {
+            names.extend(node_name(name));
+            if names.len() > MAX_NAME / 2 {
+                names.pop_last();
+            }
         }
     }
     let joined = |names: BTreeSet<Arc<str>>| text(Vec::from_iter(names).join("+").as_bytes());
@@ -305,6 +313,16 @@ mod tests {
         name_nodes(&mut rows, table.as_snapshot());
         let nodes: Vec<_> = rows.values().map(|row| row.node.as_deref()).collect();
         assert_eq!(nodes, [Some("A1+B"), Some("x\u{fffd}"), Some("N7"), None, None]);
+    }
+
+    #[test]
+    fn a_service_group_of_very_many_nodes_keeps_the_first_names() {
+        let indexes = Vec::from_iter((b'0'..=b'~').map(|name| [1, 1, u32::from(name), 1]));
+        let table = Vec::from_iter(indexes.iter().map(|it| (&it[..], [Some(Gauge32(1))])));
+        let mut rows = Rows::from([online(1, 1)]);
+        name_nodes(&mut rows, snapshot(mib::NODES, &table).as_snapshot());
+        let node = rows[&1].node.as_deref().unwrap();
+        assert!(node.starts_with("0+1+") && node.ends_with("+n+o"), "{node}");
     }
 
     #[test]
