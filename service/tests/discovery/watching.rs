@@ -191,3 +191,36 @@ fn a_reload_adds_cmtses_and_narrows_prefixes() {
     (0..2).for_each(|_| drop(site.polls(inside)));
     assert_eq!(site.plant.requests_to(outside.address()), before);
 }
+
+#[test]
+fn a_cmts_that_leaves_takes_its_modems_at_once_and_its_list_later() {
+    let site = Site::new(10);
+    let _watch = site.watch();
+    let rows = |name: &str| {
+        ["cmts WHERE name", "cmts_modem WHERE cmts", "cmts_upstream WHERE cmts"].map(|table| {
+            let sql = format!("SELECT count(*) FROM {table} = $1");
+            site.link().one(&sql, &[&name], |row| row.get::<u64>(0)).unwrap()
+        })
+    };
+    let without_valley = |text: String| text[..text.find("[cmts.valley]").unwrap()].to_owned();
+    site.configure(without_valley);
+    wait_for("its modems to leave", || (site.device_count() == 8).then_some(()));
+    // That is longer than the three intervals that a list stays in any case.
+    (0..3).for_each(|_| drop(site.walks("north")));
+    assert_eq!(rows("valley"), [1, 2, 2]);
+
+    site.configure(|text| without_valley(text).replace("lease =", "forget_after = '0s', lease ="));
+    wait_for("its list to go", || (rows("valley") == [0; 3]).then_some(()));
+    assert_eq!((rows("north"), site.device_count()), ([1, 4, 4], 8));
+    site.configure(|text| text);
+    site.polls(site.plant.modem(9));
+}
+
+#[test]
+fn a_cmts_may_be_given_by_its_host_name() {
+    let site = Site::new(10);
+    site.configure(|text| text.replace("'127.0.0.1:", "'localhost:"));
+    assert!(site.world.run("check", 0).output().contains("north at localhost:"));
+    let _watch = site.watch();
+    assert_eq!((site.cmts("north").modems, site.device_count()), (4, 10));
+}
