@@ -60,7 +60,7 @@ pub struct Credentials {
     pub users: HashSet<User>,
 }
 
-/// A token bucket.
+/// A token bucket. A datagram counts once for each 1,500 bytes or part of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
     /// How many pass each second, in the long run.

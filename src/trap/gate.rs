@@ -95,10 +95,10 @@ impl Gate {
 
     /// Judges and counts one datagram.
     pub fn handle<'a>(&'a mut self, now: Instant, from: IpAddr, datagram: &'a [u8]) -> Verdict<'a> {
-        let from = from.to_canonical();
+        let (from, len) = (from.to_canonical(), datagram.len());
         let verdict = match Message::decode(datagram) {
             Ok(message) if self.communities.contains(message.header.community) => {
-                let admitted = self.door.admit(now, from, &message, &mut self.name);
+                let admitted = self.door.admit(now, from, len, &message, &mut self.name);
                 Verdict::of(admitted, &message, &mut self.reply, |pdu, varbinds| {
                     varbinds.finish(&Header { pdu, ..message.header })
                 })
@@ -109,7 +109,7 @@ impl Gate {
                 match self.usm.open(now, datagram, &mut self.plain) {
                     Ok(opened) => {
                         let message = opened.message();
-                        let admitted = self.door.admit(now, from, message, &mut self.name);
+                        let admitted = self.door.admit(now, from, len, message, &mut self.name);
                         let is_authenticated = opened.is_authenticated();
                         let admitted = admitted.map(|mut notification| {
                             notification.is_authenticated = is_authenticated;
@@ -155,11 +155,12 @@ impl Door {
         &mut self,
         now: Instant,
         from: IpAddr,
+        len: usize,
         message: &Message<'a>,
         name: &'a mut Vec<u8>,
     ) -> Result<Notification<'a>, Reason> {
         let notification = Notification::read(message, from, self.relays.contains(&from), name)?;
-        match self.limiter.take(now, notification.origin) {
+        match self.limiter.take(now, notification.origin, len) {
             Ok(()) => Ok(notification),
             Err(Exceeded::Sender) => Err(Reason::SenderRate),
             Err(Exceeded::Total) => Err(Reason::TotalRate),

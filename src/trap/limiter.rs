@@ -15,6 +15,8 @@ use std::{
 use super::Rate;
 
 const WAYS: usize = 4;
+/// Were a datagram of any size one token, one sender could fill whatever holds the notifications.
+const BYTES_PER_TOKEN: usize = 1500;
 
 pub(super) struct Limiter {
     /// Times are nanoseconds since this.
@@ -63,17 +65,25 @@ impl Limiter {
         }
     }
 
-    /// Takes a token from the sender's bucket and one from the common bucket, or says which is empty.
-    /// A sender over its own rate uses up nothing of the others'.
-    pub(super) fn take(&mut self, now: Instant, sender: IpAddr) -> Result<(), Exceeded> {
+    /// Pays for a datagram of `len` bytes from the sender's bucket and from the common one, or says
+    /// which is empty. A sender over its own rate uses up nothing of the others'.
+    pub(super) fn take(
+        &mut self,
+        now: Instant,
+        sender: IpAddr,
+        len: usize,
+    ) -> Result<(), Exceeded> {
+        let tokens = len.div_ceil(BYTES_PER_TOKEN) as u64;
         let now = now.saturating_duration_since(self.start).as_nanos() as u64;
         if let Some(price) = self.each
-            && !price.charge(now, &mut self.bucket(sender).full_at)
+            && !price.charge(now, tokens, &mut self.bucket(sender).full_at)
         {
             return Err(Exceeded::Sender);
         }
         match self.total {
-            Some(price) if !price.charge(now, &mut self.total_full_at) => Err(Exceeded::Total),
+            Some(price) if !price.charge(now, tokens, &mut self.total_full_at) => {
+                Err(Exceeded::Total)
+            }
             _ => Ok(()),
         }
     }
@@ -103,11 +113,12 @@ impl Price {
         Self { each, credit: each * u64::from(rate.burst.get()) }
     }
 
-    fn charge(self, now: u64, full_at: &mut u64) -> bool {
-        let later = now.max(*full_at) + self.each;
-        let is_covered = later - now <= self.credit;
+    /// Only the first token must be there, so that no datagram is too large ever to pass.
+    fn charge(self, now: u64, tokens: u64, full_at: &mut u64) -> bool {
+        let debt = full_at.saturating_sub(now);
+        let is_covered = debt + self.each <= self.credit;
         if is_covered {
-            *full_at = later;
+            *full_at = now + debt + tokens * self.each;
         }
         is_covered
     }

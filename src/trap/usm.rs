@@ -135,7 +135,7 @@ impl Usm {
         if self.accounts.is_empty() || !sealed.envelope.reportable {
             return None;
         }
-        self.reports.take(now, to).ok()?;
+        self.reports.take(now, to, datagram.len()).ok()?;
         let keys = account(&self.accounts, sealed).map(|it| &it.keys);
         self.authority(now).report(sealed, refusal, earlier.wrapping_add(1), keys, buffer)
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cablewatch::{
+    Value,
     snmp::Pdu,
     trap::{Gate, Rate, Reason},
 };
@@ -65,4 +66,17 @@ fn datagrams_without_credentials_use_up_no_allowance() {
     let mut gate = gate(rate(10, 20), rate(50, 50), 64, now);
     assert!((0..500).all(|_| judge(&mut gate, now, SENDER, &forged).is_err()));
     assert_eq!(storm(&mut gate, now, SENDER), 20);
+}
+
+#[test]
+fn a_large_trap_counts_as_many_and_still_passes_a_small_burst() {
+    let text = [("1.3.6.1.2.1.1.1.0", Value::OctetString(&[7; 59_000]))];
+    let (now, large) = (Instant::now(), link_down(COMMUNITY, Pdu::Trap(ID), &text));
+    for (each, total) in [(rate(10, 20), None), (None, rate(10, 20))] {
+        let mut gate = gate(each, total, 64, now);
+        assert_eq!(judge(&mut gate, now, SENDER, &large), Ok(()));
+        // It counted as forty, which take four seconds to earn.
+        assert_eq!(storm(&mut gate, now + Duration::from_secs(2), SENDER), 0);
+        assert_eq!(storm(&mut gate, now + Duration::from_secs(3), SENDER), 10);
+    }
 }

@@ -26,6 +26,7 @@ crate::on_both_back_ends!(
 );
 
 const FILE: &str = "events.db";
+const SMALL_STORE: &str = "store.max_size = '4 MiB'\ntraps.sender_burst = 100_000";
 const STRANGER: [u8; 4] = [127, 200, 0, 1];
 
 fn a_trap_becomes_an_event_of_the_device_at_its_address(db: &str) {
@@ -64,7 +65,7 @@ fn an_inform_is_acknowledged_only_once_stored_and_is_stored_once(db: &str) {
 
 #[test]
 fn a_failing_database_costs_bounded_memory_and_does_not_prevent_stopping() {
-    let mut site = Site::new(FILE, "traps.max_pending = '1 MiB'");
+    let mut site = Site::new(FILE, "traps = { max_pending = '1 MiB', sender_rate = 100_000 }");
     site.link().execute("DROP TABLE event", &[]).unwrap();
     let (modem, text) = (site.modem(0), "x".repeat(60_000));
     wait_for("a full queue", || {
@@ -182,7 +183,7 @@ fn events_expire_while_nothing_arrives() {
 
 #[test]
 fn events_leave_room_for_polls_in_a_database_of_limited_size() {
-    let site = Site::new(FILE, "store.max_size = '4 MiB'");
+    let site = Site::new(FILE, SMALL_STORE);
     let (modem, text) = (site.modem(0), "x".repeat(60_000));
     for id in 0..80 {
         modem.send(COMMUNITY, Pdu::Inform(RequestId(id)), &[(TEXT, &text)]);
