@@ -15,7 +15,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::{config::Config, device_id::DeviceId, inventory::Address, roster, watch::Fleet};
+use crate::{device_id::DeviceId, inventory::Address, roster, watch::Fleet};
 
 /// How often names are looked up, and how often while some have never had an address.
 const REFRESH: Duration = Duration::from_secs(300);
@@ -23,20 +23,13 @@ const RETRY: Duration = Duration::from_secs(30);
 
 type Entry = (Address, DeviceId);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Directory {
-    cmtses: Vec<Entry>,
     /// `None` where several have one address.
     ids: RefCell<HashMap<IpAddr, Option<DeviceId>>>,
 }
 
 impl Directory {
-    pub(super) fn new(config: &Config) -> Self {
-        let cmtses = config.cmts.iter();
-        let cmtses = cmtses.filter_map(|(name, it)| Some((it.address.clone(), name.parse().ok()?)));
-        Self { cmtses: cmtses.collect(), ids: RefCell::default() }
-    }
-
     pub(super) fn find(&self, address: IpAddr) -> Option<DeviceId> {
         self.ids.borrow().get(&address)?.clone()
     }
@@ -46,7 +39,7 @@ impl Directory {
         let (mut entries, mut answers) = (Vec::new(), HashMap::new());
         let mut due = Instant::now();
         loop {
-            let current = self.entries(&fleets.borrow_and_update());
+            let current = Self::entries(&fleets.borrow_and_update());
             if current != entries || Instant::now() >= due {
                 entries = current;
                 self.fill(&entries, &answers);
@@ -62,12 +55,14 @@ impl Directory {
     }
 
     /// A CMTS that the inventory lists too goes by its id there.
-    fn entries(&self, fleet: &Fleet) -> Vec<Entry> {
+    fn entries(fleet: &Fleet) -> Vec<Entry> {
         let devices = fleet.roster.devices().iter();
         let named = devices.filter(|device| matches!(device.address, Address::Host { .. }));
         let mut entries: Vec<_> = named.map(|it| (it.address.clone(), it.id.clone())).collect();
         let listed: HashSet<_> = entries.iter().map(|(address, _)| address.clone()).collect();
-        entries.extend(self.cmtses.iter().filter(|it| !listed.contains(&it.0)).cloned());
+        let cmtses = fleet.walkers.iter().filter(|it| !listed.contains(&it.cmts.address));
+        entries
+            .extend(cmtses.filter_map(|it| Some((it.cmts.address.clone(), it.name.parse().ok()?))));
         entries
     }
 

@@ -72,7 +72,7 @@ impl Listener {
         Self {
             receiver,
             fleets,
-            directory: Directory::new(config),
+            directory: Directory::default(),
             only,
             clerk,
             meters: Meters::new(),

@@ -221,6 +221,23 @@ fn a_storm_is_limited_for_its_sender_only_and_polling_goes_on_as_scheduled() {
 }
 
 #[test]
+fn a_cmts_owns_its_traps_and_follows_a_reload() {
+    let agent = UdpSocket::bind("127.200.0.1:0").unwrap();
+    let address = agent.local_addr().unwrap();
+    let cmts =
+        |name| format!("cmts.{name} = {{ address = '{address}', prefixes = ['127.201.0.0/16'] }}");
+    let site = Site::new(FILE, &cmts("leeds"));
+    site.sender(address.ip()).trap(COMMUNITY, "from a CMTS");
+    assert_eq!(site.events(1)[0].device.as_deref(), Some("leeds"));
+
+    site.world.configure(&format!("profile = 'system'\nstore.db = '{FILE}'\n{}", cmts("york")));
+    wait_for("the reload", || {
+        site.sender(address.ip()).trap(COMMUNITY, "renamed");
+        site.stored().iter().find(|it| it.device.as_deref() == Some("york")).map(drop)
+    });
+}
+
+#[test]
 fn bad_settings_and_a_taken_port_are_refused_by_name() {
     let world = World::new(1);
     for (setting, cause) in [
