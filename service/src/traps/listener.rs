@@ -123,8 +123,7 @@ impl Clerk {
             self.refusals.unlisted += 1;
             return;
         }
-        let censor =
-            |(name, value)| (name, self.secrets.censor(name, value, heard.header.community));
+        let censor = |(name, value)| (name, self.secrets.censor(name, value));
         let (at, values) = (self.clock.now().into(), heard.values().map(censor));
         let mut event = NewEvent::new(at, device, heard.origin, heard.trap.to_buf(), values);
         event.version = match heard.header.version {

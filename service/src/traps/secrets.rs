@@ -1,6 +1,9 @@
 //! Which communities and users are accepted, and keeping communities out of the store.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::LazyLock,
+};
 
 use cablewatch::{Community, Oid, OidBuf, Value, Version, trap::Credentials};
 
@@ -23,6 +26,10 @@ pub(super) struct Secrets {
     pub(super) accepted: Credentials,
     /// Every community that the watcher knows, accepted or not.
     communities: HashSet<Community>,
+    /// The first bytes and the lengths of the distinctive ones. With them, a search takes no longer
+    /// for a community on each device than for one in all.
+    starts: HashSet<[u8; DISTINCTIVE]>,
+    lengths: BTreeSet<usize>,
 }
 
 impl Secrets {
@@ -39,17 +46,28 @@ impl Secrets {
                 accepted.communities.extend(is_accepted.then(|| target.community.clone()));
             }
         }
-        Self { accepted, communities }
+        let distinctive = communities.iter().map(Community::expose);
+        let (starts, lengths) = distinctive
+            .filter_map(|it| Some((*it.first_chunk::<DISTINCTIVE>()?, it.len())))
+            .unzip();
+        Self { accepted, communities, starts, lengths }
     }
 
-    /// The value, or `Null` in place of one that gives a community away. `own` came with it.
-    pub(super) fn censor<'v>(&self, name: Oid<'_>, value: Value<'v>, own: &[u8]) -> Value<'v> {
+    /// The value, or `Null` in place of one that gives a community away.
+    pub(super) fn censor<'v>(&self, name: Oid<'_>, value: Value<'v>) -> Value<'v> {
         let (Value::OctetString(bytes) | Value::Opaque(bytes)) = value else { return value };
-        let mut words = bytes.split(|byte| byte.is_ascii_whitespace() || b"\0\"',=".contains(byte));
         let is_secret = HOLDERS.iter().any(|holder| name.starts_with(holder.as_oid()))
             || (!bytes.is_empty() && self.communities.contains(bytes))
-            || words.any(|word| word.len() >= DISTINCTIVE && self.communities.contains(word))
-            || (own.len() >= DISTINCTIVE && bytes.windows(own.len()).any(|part| part == own));
+            || (0..bytes.len()).any(|at| self.begins(&bytes[at..]));
         if is_secret { Value::Null } else { value }
+    }
+
+    /// Whether a distinctive community begins these bytes.
+    fn begins(&self, bytes: &[u8]) -> bool {
+        bytes.first_chunk::<DISTINCTIVE>().is_some_and(|start| self.starts.contains(start))
+            && self
+                .lengths
+                .range(..=bytes.len())
+                .any(|&len| self.communities.contains(&bytes[..len]))
     }
 }

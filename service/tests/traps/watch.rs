@@ -104,18 +104,20 @@ fn unknown_communities_are_counted_and_no_community_reaches_the_store_or_the_log
     modem.inform(WRONG, 1);
     modem.trap("public", "refused");
     let (command, glued) = (format!("snmp-server community {COMMUNITY} RO"), format!("<{OTHER}>"));
+    let bracketed = format!("login failed [community:{COMMUNITY}].");
     let texts = [
         ("1.3.6.1.6.3.18.1.4.0", WRONG),
         (TEXT, COMMUNITY),
         (TEXT, &command),
         (TEXT, &glued),
+        (TEXT, &bracketed),
         (TEXT, "harmless"),
     ];
     modem.send(OTHER, Pdu::Trap(RequestId(0)), &texts);
 
     let events = site.events(1);
     let values: Vec<_> = events[0].values().map(|(_, value)| value).collect();
-    assert_eq!(values, [&[Value::Null; 4][..], &[Value::OctetString(b"harmless")]].concat());
+    assert_eq!(values, [&[Value::Null; 5][..], &[Value::OctetString(b"harmless")]].concat());
     site.drops("unknown_community", 3);
     site.watch.logs(&format!("the last from {}: unknown community", site.modem_ip(1)));
     assert!(!modem.has_response());
