@@ -26,7 +26,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::{
     config::Config,
-    store::Link,
+    store::events,
     watch::{Fleet, WallClock},
 };
 
@@ -58,7 +58,7 @@ impl Traps {
         let receiver = Receiver::bind(listen, library, &BufferPool::default())
             .with_context(|| format!("cannot receive traps on {listen}"))?;
         let address = receiver.local_addr()?;
-        let link = Link::open(&config.store)?;
+        let link = events::open(&config.store)?;
 
         let (entrance, exit) = queue::bounded(settings.max_pending);
         let retention = settings.retention(&config.store);

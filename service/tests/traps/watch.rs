@@ -13,9 +13,11 @@ use cablewatch::{
     Value,
     snmp::{Pdu, RequestId},
 };
+use cablewatch_service::store::{Link, Settings};
 use nix::sys::signal::Signal;
 
 use crate::{
+    postgres::Postgres,
     site::{Site, TEXT, texts},
     world::{COMMUNITY, PATIENCE, World, wait_for},
 };
@@ -237,6 +239,45 @@ fn a_cmts_owns_its_traps_and_follows_a_reload() {
         site.sender(address.ip()).trap(COMMUNITY, "renamed");
         site.stored().iter().find(|it| it.device.as_deref() == Some("york")).map(drop)
     });
+}
+
+#[test]
+fn events_do_not_grow_a_file_beyond_its_limit() {
+    let site = Site::new(FILE, SMALL_STORE);
+    let link = site.link();
+    let size = || {
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        link.one(sql, &[], |row| row.get::<u64>(0)).unwrap()
+    };
+    let ballast = (4 << 20) - size() - 300_000;
+    link.execute(&format!("CREATE TABLE ballast AS SELECT zeroblob({ballast})"), &[]).unwrap();
+    let (modem, text) = (site.modem(0), "x".repeat(60_000));
+    wait_for("a full file", || {
+        modem.trap(COMMUNITY, &text);
+        assert!(size() <= 4 << 20);
+        site.watch.log().contains("cannot write events").then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_inform_waits_for_the_disk_on_a_server_whose_commits_do_not() {
+    let server = Postgres::shared();
+    let db = server.create_database();
+    let link = Link::open(&Settings::at(db.as_str())).unwrap();
+    let name: String = link.one("SELECT current_database()::text", &[], |row| row.get(0)).unwrap();
+    link.execute(&format!("ALTER DATABASE {name} SET synchronous_commit = off"), &[]).unwrap();
+    let spy = "ALTER TABLE event ADD waited text DEFAULT current_setting('synchronous_commit')";
+    link.execute(spy, &[]).unwrap();
+
+    let site = Site::new(&db, "");
+    let modem = site.modem(0);
+    modem.inform(COMMUNITY, 1);
+    modem.response();
+    modem.trap(COMMUNITY, "in no hurry");
+    site.events(2);
+    let waited = link.all("SELECT waited FROM event ORDER BY id", &[], |row| row.get::<String>(0));
+    assert_eq!(waited.unwrap(), ["local", "off"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Link, Row, Rows, StoreError, Stretch, Timestamp, ToSql};
+use super::{Link, Row, Rows, Settings, StoreError, Stretch, Timestamp, ToSql};
 use crate::{device_id::DeviceId, inventory::SnmpVersion, units::Size};
 
 const COLUMNS: &str =
@@ -42,6 +42,16 @@ pub struct Filter {
 pub struct Retention {
     pub keep: Duration,
     pub max_size: Size,
+}
+
+/// A link for [`append`]. SQLite's limit on a file's size is each connection's own, so it is set here.
+pub fn open(settings: &Settings) -> Result<Link, StoreError> {
+    let link = Link::open(settings)?;
+    if let Some(Size(most)) = settings.max_size.filter(|_| !link.is_postgres()) {
+        let page: u64 = link.one("PRAGMA page_size", &[], |row| row.get(0))?;
+        link.execute(&format!("PRAGMA max_page_count = {}", most / page), &[])?;
+    }
+    Ok(link)
 }
 
 /// Up to `limit` events that match, newest first.
@@ -112,13 +122,20 @@ pub fn append(link: &mut Link, events: &[NewEvent]) -> Result<(), StoreError> {
     if events.is_empty() {
         return Ok(());
     }
+    let has_inform = events.iter().any(|event| event.is_inform);
     if !link.is_postgres() {
-        let has_inform = events.iter().any(|event| event.is_inform);
         let level = if has_inform { "full" } else { "normal" };
         link.execute(&format!("PRAGMA synchronous = {level}"), &[])?;
     }
     let added: u64 = events.iter().map(NewEvent::size).sum();
     link.transaction(|link| {
+        if has_inform && link.is_postgres() {
+            link.execute(
+                "SELECT set_config('synchronous_commit', 'local', true)
+                 WHERE current_setting('synchronous_commit') = 'off'",
+                &[],
+            )?;
+        }
         // The row stays locked until the commit, so no smaller id can appear later.
         let end = link.one(
             "INSERT INTO event_log (id, bytes) VALUES (1, $1)
