@@ -11,7 +11,7 @@ use tokio::{
 use crate::{
     admin::{self, Admin},
     config::{Config, ConfigFlag, DbFlag, FleetFlags},
-    traps::{self, Traps},
+    traps::{self, Expiry, Traps},
     watch::{self, Reloader, Watcher},
 };
 
@@ -52,10 +52,11 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         let stop = super::stop_signal()?;
         let watcher = Watcher::open(&config, reloader.fleet())?;
         let traps = Traps::start(&config, reloader.fleets(), watcher.clock())?;
+        let expiry = Expiry::start(&config, watcher.clock())?;
         // The last events are written while the store is still open.
         let stop = async {
             stop.await;
-            tokio::task::spawn_blocking(|| drop(traps)).await
+            tokio::task::spawn_blocking(|| drop((traps, expiry))).await
         };
 
         let (readiness, (reloaded, fleets)) = (watcher.readiness(), mpsc::channel(1));

@@ -75,7 +75,7 @@ impl Listener {
             directory: Directory::default(),
             only,
             clerk,
-            meters: Meters::new(),
+            meters: Meters::default(),
         }
     }
 

@@ -52,27 +52,23 @@ struct Tally {
     warning: Warning,
 }
 
-impl Meters {
-    pub(super) fn new() -> Self {
-        for (name, help) in [
-            (RECEIVED, "Datagrams read from the trap socket."),
-            (STORED, "Traps and informs stored."),
-            (EXPIRED, "Events deleted for their age or for room."),
-            (STORE_FAILURES, "Failed attempts to write or expire events."),
-            (ACKNOWLEDGED, "Responses sent to stored informs."),
-        ] {
-            describe_counter!(name, help);
-            counter!(name).increment(0);
-        }
-        describe_counter!(
-            DROPPED,
-            "Datagrams for the trap socket that were not stored, by reason."
-        );
-        counter!(DROPPED, "reason" => REPEATED).increment(0);
-        describe_gauge!(PENDING, "Memory held by events that wait to be written.");
-        Self::default()
+pub(super) fn describe() {
+    for (name, help) in [
+        (RECEIVED, "Datagrams read from the trap socket."),
+        (STORED, "Traps and informs stored."),
+        (EXPIRED, "Events deleted for their age or for room."),
+        (STORE_FAILURES, "Failed attempts to write or expire events."),
+        (ACKNOWLEDGED, "Responses sent to stored informs."),
+    ] {
+        describe_counter!(name, help);
+        counter!(name).increment(0);
     }
+    describe_counter!(DROPPED, "Datagrams for the trap socket that were not stored, by reason.");
+    counter!(DROPPED, "reason" => REPEATED).increment(0);
+    describe_gauge!(PENDING, "Memory held by events that wait to be written.");
+}
 
+impl Meters {
     pub(super) fn publish(&mut self, now: Instant, stats: &Stats, own: Refusals, pending: u64) {
         counter!(RECEIVED).increment(stats.datagrams - self.received);
         self.received = stats.datagrams;

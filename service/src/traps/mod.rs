@@ -5,6 +5,7 @@
 //! hold up a poll, and none to start one.
 
 mod directory;
+mod expiry;
 mod listener;
 mod meters;
 mod queue;
@@ -21,6 +22,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use cablewatch::{BufferPool, trap::Receiver};
+pub use expiry::Expiry;
 pub use settings::{Flag, Settings};
 use tokio::sync::{oneshot, watch};
 
@@ -60,6 +62,7 @@ impl Traps {
         let address = receiver.local_addr()?;
         let link = events::open(&config.store)?;
 
+        meters::describe();
         let (entrance, exit) = queue::bounded(settings.max_pending);
         let retention = settings.retention(&config.store);
         let recorder = recorder::Recorder::new(link, exit, retention, clock.clone());

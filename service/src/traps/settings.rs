@@ -39,7 +39,8 @@ pub struct Settings {
     pub sender_rate: NonZeroU32,
     pub sender_burst: NonZeroU32,
     pub max_rate: NonZeroU32,
-    pub keep: Span,
+    /// Without it, 14 days.
+    pub keep: Option<Span>,
     pub max_size: Size,
     /// The most memory for events that wait to be written.
     pub max_pending: Size,
@@ -57,7 +58,7 @@ impl Default for Settings {
             sender_rate: const { NonZeroU32::new(10).unwrap() },
             sender_burst: const { NonZeroU32::new(100).unwrap() },
             max_rate: const { NonZeroU32::new(5000).unwrap() },
-            keep: Span::seconds(14 * 86_400),
+            keep: None,
             max_size: Size::mebibytes(1024),
             max_pending: Size::mebibytes(16),
             socket_buffer: Size::mebibytes(4),
@@ -68,7 +69,7 @@ impl Default for Settings {
 impl Settings {
     /// Checks them against the rest of the configuration, and opens no socket.
     pub fn check(&self, config: &Config) -> Result<()> {
-        ensure!(self.keep >= Span::seconds(1), "traps.keep must be at least 1s");
+        ensure!(self.keep() >= Span::seconds(1), "traps.keep must be at least 1s");
         for (name, size) in [("max_size", self.max_size), ("max_pending", self.max_pending)] {
             ensure!(size >= Size::mebibytes(1), "traps.{name} must be at least 1 MiB");
         }
@@ -88,10 +89,14 @@ impl Settings {
         Ok(())
     }
 
+    fn keep(&self) -> Span {
+        self.keep.unwrap_or(Span::seconds(14 * 86_400))
+    }
+
     /// In a database of limited size, events must leave room for the polls.
     pub(super) fn retention(&self, store: &store::Settings) -> Retention {
         let share = store.max_size.map_or(self.max_size, |Size(whole)| Size(whole / 4));
-        Retention { keep: self.keep.0, max_size: self.max_size.min(share) }
+        Retention { keep: self.keep().0, max_size: self.max_size.min(share) }
     }
 
     /// All but the credentials, for a receiver that starts `now`.

@@ -25,6 +25,7 @@ use crate::{
 crate::on_both_back_ends!(
     a_trap_becomes_an_event_of_the_device_at_its_address,
     an_inform_is_acknowledged_only_once_stored_and_is_stored_once,
+    a_watcher_that_no_longer_listens_still_expires_events,
 );
 
 const FILE: &str = "events.db";
@@ -63,6 +64,18 @@ fn an_inform_is_acknowledged_only_once_stored_and_is_stored_once(db: &str) {
     site.watch.stop(Signal::SIGKILL);
     let informs: Vec<_> = site.stored().iter().map(|event| event.is_inform).collect();
     assert_eq!(informs, [true, false, true]);
+}
+
+fn a_watcher_that_no_longer_listens_still_expires_events(db: &str) {
+    let mut site = Site::new(db, "");
+    site.modem(0).trap(COMMUNITY, "left behind");
+    site.events(1);
+    site.watch.stop(Signal::SIGTERM);
+    site.world.configure(&format!("profile = 'system'\nstore.db = '{db}'\ntraps.keep = '1s'"));
+    site.watch = site.world.watch("");
+    site.watch.reaches("cablewatch_events_expired_total", 1);
+    assert_eq!(site.stored(), []);
+    site.watch.stop(Signal::SIGTERM);
 }
 
 #[test]
