@@ -224,7 +224,11 @@ fn a_storm_is_limited_for_its_sender_only_and_polling_goes_on_as_scheduled() {
         });
         site.drops("sender_rate", 1000);
         let quiet = site.modem(1);
-        quiet.inform(COMMUNITY, 1);
+        // A receiver that is kept off the processor loses datagrams to the kernel, whoever sent them.
+        wait_for("the quiet modem's response", || {
+            quiet.inform(COMMUNITY, 1);
+            quiet.has_response().then_some(())
+        });
         assert_eq!(quiet.response(), 1);
         site.world.rounds(4);
         is_over.store(true, Relaxed);
