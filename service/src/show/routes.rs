@@ -14,6 +14,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time;
 
 use super::{
+    console,
     consumer::{Consumer, KeyHolders, Peer},
     graphql::Api,
     lane::Lanes,
@@ -39,9 +40,10 @@ pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, settings: &Se
         .route("/snmp", get(snmp))
         .fallback((
             StatusCode::NOT_FOUND,
-            "cablewatch serves POST /graphql and GET /snmp?target=ID\n",
+            "cablewatch serves its console at /, POST /graphql and GET /snmp?target=ID\n",
         ))
         .with_state(Arc::new(Shared { key_holders, source, api, lanes, limits: limits.clone() }))
+        .merge(console::router())
 }
 
 #[tracing::instrument(level = "debug", skip_all)]

@@ -1,0 +1,66 @@
+// The top of a device's page: what is wrong with it, its worst levels, and what it is.
+
+import { h } from "../dom.js";
+import { duration, moment, sentence } from "../format.js";
+import { CMTS_SNR, ERROR_RATIO, OFDMA_POWER, POWER, SNR, TRANSMIT_POWER, allowed, spread } from "../measures.js";
+import { ago } from "../parts/health.js";
+import { notice, tile } from "../parts/layout.js";
+import { known } from "../parts/table.js";
+
+export const SUMMARY = `
+  id address group node macDomain tags { name value } profile paused status error stale attemptedAt collectedAt
+  description vendor model firmware uptimeSeconds
+  levels {
+    lowestSnr lowestPower highestPower lowestTransmitPower highestTransmitPower lowestOfdmaPower highestOfdmaPower
+    uncorrectableRatio pastThreshold
+  }
+  cmtsView { state online since }`;
+
+export function remarks({ status, error, stale, attemptedAt, collectedAt, cmtsView }) {
+  const age = collectedAt ? `The values below were read ${ago(collectedAt)}, at ${moment(collectedAt)}.` : "It has never been read in full.";
+  if (status === "OFFLINE") {
+    const since = cmtsView?.online === false ? ` since ${moment(cmtsView.since)}` : "";
+    return notice("warn", `Offline${since}.`, `Its CMTS says so, and it is not polled. ${age}`);
+  }
+  return [
+    error && notice("bad", `Its last poll${attemptedAt ? `, ${ago(attemptedAt)},` : ""} ${status === "PARTIAL" ? "was cut short" : "failed"}.`, sentence(error)),
+    stale && notice("warn", status === "PENDING" ? "Not yet polled." : "Stale.", age),
+  ];
+}
+
+export function levelTiles({ levels, stale, cmtsView }, thresholds) {
+  const level = (label, quantity, low, high = low, isStale = stale) => tile({
+    label: [label, quantity.unit].filter(Boolean).join(", "),
+    value: spread(quantity, low, high, thresholds),
+    detail: isStale && low !== null ? "Stale" : allowed(quantity, thresholds),
+    tone: isStale && "stale",
+  });
+  const heard = cmtsView?.upstream.map((it) => it.snr).filter((it) => it !== null) ?? [];
+  const lowestHeard = heard.length ? Math.min(...heard) : null;
+  const hasOnlyOfdma = levels.lowestTransmitPower === null && levels.lowestOfdmaPower !== null;
+  return h("div.tiles",
+    level("Lowest SNR", SNR, levels.lowestSnr),
+    level("Power", POWER, levels.lowestPower, levels.highestPower),
+    hasOnlyOfdma
+      ? level("OFDMA transmit", OFDMA_POWER, levels.lowestOfdmaPower, levels.highestOfdmaPower)
+      : level("Transmit", TRANSMIT_POWER, levels.lowestTransmitPower, levels.highestTransmitPower),
+    cmtsView && level("SNR at CMTS", CMTS_SNR, lowestHeard, lowestHeard, cmtsView.stale),
+    level("Codewords lost", ERROR_RATIO, levels.uncorrectableRatio));
+}
+
+export function factsCard(device) {
+  const fact = (name, value, classes) => h("div", { class: classes }, h("dt", name), h("dd", known(value)));
+  const read = (name, value, classes) => fact(name, value, [classes, device.stale && "stale"]);
+  return h("dl.card.facts",
+    fact("Address", device.address),
+    read("Vendor", device.vendor),
+    read("Model", device.model),
+    read("Firmware", device.firmware),
+    read("Up for", known(device.uptimeSeconds, duration)),
+    fact("Read", known(device.collectedAt, ago)),
+    device.cmtsView && fact("State at CMTS", device.cmtsView.state),
+    device.macDomain !== null && fact("MAC domain", device.macDomain),
+    fact("Profile", device.profile),
+    device.tags.filter(({ name }) => !["node", "mac_domain"].includes(name)).map(({ name, value }) => fact(name, value)),
+    read("sysDescr", device.description, "whole description"));
+}

@@ -1,0 +1,65 @@
+// Builds and updates elements. A string only ever becomes a text node or an attribute's value, so
+// nothing that a device or a link says is parsed as markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onpointermove", "onpointerleave"];
+
+/** An HTML element: `h("a.quiet", { href }, "text", child, [more])`. Null and false are left out. */
+export const h = (name, ...rest) => build((tag) => document.createElement(tag), name, rest);
+
+/** The same for SVG. */
+export const s = (name, ...rest) => build((tag) => document.createElementNS(SVG, tag), name, rest);
+
+const isPresent = (it) => it !== null && it !== undefined && it !== false;
+const flatten = (children) => [children].flat(Infinity).filter(isPresent);
+
+function build(create, name, rest) {
+  const [tag, ...classes] = name.split(".");
+  const element = create(tag);
+  const { class: more, ...attributes } = rest[0]?.constructor === Object ? rest.shift() : {};
+  const allClasses = flatten([classes, more]).join(" ");
+  if (allClasses) element.setAttribute("class", allClasses);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (HANDLERS.includes(key)) element[key] = value;
+    else if (isPresent(value)) element.setAttribute(key, value === true ? "" : value);
+  }
+  element.append(...flatten(rest));
+  return element;
+}
+
+/** Gives `parent` new children. */
+export function replace(parent, children) {
+  parent.replaceChildren(...flatten(children));
+}
+
+/**
+ * The same, but changes only what differs, so that a refresh keeps the focus, a selection, how far a
+ * table is scrolled and which sections are open.
+ */
+export function update(parent, children) {
+  const [held, wanted] = [[...parent.childNodes], flatten(children)];
+  wanted.forEach((child, at) => {
+    const node = child instanceof Node ? child : new Text(child);
+    if (held[at]) patch(held[at], node);
+    else parent.append(node);
+  });
+  for (const extra of held.slice(wanted.length)) extra.remove();
+}
+
+function patch(held, wanted) {
+  if (held.nodeName !== wanted.nodeName) return held.replaceWith(wanted);
+  if (held instanceof Text) {
+    if (held.data !== wanted.data) held.data = wanted.data;
+    return;
+  }
+  for (const name of held.getAttributeNames()) {
+    if (!wanted.hasAttribute(name) && name !== "open") held.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (held.getAttribute(name) !== value) held.setAttribute(name, value);
+  }
+  for (const handler of HANDLERS) held[handler] = wanted[handler];
+  const chosen = wanted instanceof HTMLSelectElement ? wanted.value : null;
+  update(held, [...wanted.childNodes]);
+  if (chosen !== null && held.value !== chosen) held.value = chosen;
+}

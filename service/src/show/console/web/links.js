@@ -1,0 +1,39 @@
+// The console's URLs. All that a page shows follows from the part after `#`, so any view can be shared.
+
+function link(path, options = {}) {
+  const given = Object.entries(options).filter(([, value]) => value !== null && value !== undefined);
+  // Colons are legal here, and a MAC is easier to read with them.
+  const parts = path.map((part) => encodeURIComponent(part).replaceAll("%3A", ":"));
+  return `#/${parts.join("/")}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
+}
+
+export const links = {
+  fleet: () => link([]),
+  cmts: (name) => link(["cmts", name]),
+  node: (cmts, name) => link(["node", cmts ?? "", name]),
+  device: (id) => link(["device", id]),
+  devices: (filter) => link(["devices"], filter),
+  events: (filter) => link(["events"], filter),
+  search: (q) => link(["search"], { q }),
+  query: (request) => link(["query"], request),
+  /** This page, with some options changed. Null removes one. */
+  here(changes) {
+    const { page, names, options } = route();
+    return link(page ? [page, ...names] : [], { ...options, ...changes });
+  },
+};
+
+/** `#/node/a/b?by=c` is `{ page: "node", names: ["a", "b"], options: { by: "c" } }`. */
+export function route() {
+  const [, path, options] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  const [page, ...names] = path.split("/").map(decode);
+  return { page, names, options: Object.fromEntries(new URLSearchParams(options)) };
+}
+
+function decode(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}

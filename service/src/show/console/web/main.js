@@ -1,0 +1,150 @@
+// Shows the page that the URL names, and keeps it up to date.
+
+import { Failure, apiKey, ask, now } from "./api.js";
+import { replace, update } from "./dom.js";
+import { clock, sentence } from "./format.js";
+import { links, route } from "./links.js";
+import { devicePage } from "./pages/device.js";
+import { devicesPage } from "./pages/devices.js";
+import { eventsPage } from "./pages/events.js";
+import { fleetPage } from "./pages/fleet.js";
+import { keyPage } from "./pages/key.js";
+import { cmtsPage, nodePage } from "./pages/plant.js";
+import { queryPage } from "./pages/query.js";
+import { searchPage } from "./pages/search.js";
+import { message, notice } from "./parts/layout.js";
+
+const REFRESH_MS = 10_000;
+
+/**
+ * A page takes `{ names, options, ask }` and gives `{ title, body }`, or `{ redirect }`. One that is
+ * `still` is not refreshed.
+ */
+const PAGES = new Map([
+  ["", fleetPage],
+  ["cmts", cmtsPage],
+  ["node", nodePage],
+  ["device", devicePage],
+  ["devices", devicesPage],
+  ["events", eventsPage],
+  ["search", searchPage],
+  ["query", queryPage],
+]);
+
+const lostPage = () => ({ ...message("No such page", "The link may be mistyped or cut short."), still: true });
+
+const [main, notices, updated, pause, forget, search, skip] = [
+  "main", "#notices", "#updated", "#pause", "#forget", "#search", "#skip",
+].map((selector) => document.querySelector(selector));
+
+/** What is on the screen: its URL, its place in a list, and when its data was read, if it has any. */
+let shown = { hash: null, at: null, still: true };
+let paused = false;
+let timer;
+let loading;
+
+async function load() {
+  clearTimeout(timer);
+  loading?.abort();
+  const { signal } = (loading = new AbortController());
+  const { page, names, options } = route();
+  const gaps = new Set();
+  const askForPage = async (query, variables) => {
+    const { data, errors } = await ask(query, variables, signal);
+    for (const error of errors) gaps.add(explain(error));
+    return data;
+  };
+
+  main.ariaBusy = location.hash !== shown.hash;
+  let wait = REFRESH_MS;
+  try {
+    const view = await (PAGES.get(page) ?? lostPage)({ names, options, ask: askForPage });
+    if (signal.aborted) return;
+    if (view.redirect) return location.replace(view.redirect);
+    draw(view, view.still ? null : now());
+    update(notices, [...gaps].map((gap) => notice("warn", "Some data is missing.", gap)));
+  } catch (error) {
+    if (signal.aborted) return;
+    wait = Math.max(wait, 1000 * (error.retryAfter ?? 0));
+    fail(error);
+  }
+  main.ariaBusy = false;
+  drawSession();
+  if (!shown.still && !paused) timer = setTimeout(refresh, wait);
+}
+
+function explain({ message, extensions }) {
+  if (extensions?.code !== "INCOMPLETE") return sentence(message);
+  const [lost, all] = [extensions.missingPartitions.length, extensions.partitions];
+  return `A shard is down, so this page leaves out the devices of ${lost} of the ${all} partitions.`;
+}
+
+/** A hidden tab costs the server nothing, and catches up when it is looked at. */
+function refresh() {
+  if (!document.hidden && !shown.still && !paused) load();
+}
+
+const pathOf = (hash) => hash?.split("?")[0];
+
+function draw({ title, body, still = false }, at) {
+  document.title = `${title} · cablewatch`;
+  main.classList.remove("outdated");
+  if (pathOf(location.hash) === pathOf(shown.hash) && !still && !shown.still) {
+    update(main, body);
+    if (route().options.after !== shown.after) scrollTo(0, 0);
+  } else {
+    replace(main, body);
+    scrollTo(0, 0);
+    const first = main.querySelector("[autofocus]") ?? (shown.hash !== null && main);
+    if (first) first.focus({ preventScroll: true });
+  }
+  shown = { hash: location.hash, after: route().options.after, at, still };
+}
+
+function fail(error) {
+  if (!(error instanceof Failure)) console.error(error);
+  const reason = `${sentence(error.message)}.`;
+  if (error.status !== 401 && shown.hash === location.hash && shown.at) {
+    main.classList.add("outdated");
+    update(notices, notice("bad", `Not updated since ${clock(shown.at)}.`, reason));
+  } else {
+    draw(error.status === 401 ? keyPage(load) : message("This page cannot be shown", reason), null);
+    update(notices, []);
+  }
+}
+
+function drawSession() {
+  updated.textContent = shown.at ? `${paused ? "Paused at" : "Updated"} ${clock(shown.at)}` : "";
+  updated.classList.toggle("warn", paused);
+  pause.textContent = paused ? "Resume" : "Pause";
+  pause.hidden = !shown.at && !paused;
+  forget.hidden = !apiKey.get();
+  for (const link of document.querySelectorAll("header nav a")) {
+    link.ariaCurrent = link.hash === `#/${route().page}` ? "page" : null;
+  }
+}
+
+pause.onclick = () => {
+  paused = !paused;
+  drawSession();
+  refresh();
+};
+forget.onclick = () => {
+  apiKey.forget();
+  location.reload();
+};
+skip.onclick = () => main.focus();
+search.onsubmit = (event) => {
+  event.preventDefault();
+  const text = search.elements.q.value.trim();
+  if (text) location.hash = links.search(text);
+};
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  search.elements.q.focus();
+  search.elements.q.select();
+});
+addEventListener("hashchange", load);
+document.addEventListener("visibilitychange", refresh);
+load();

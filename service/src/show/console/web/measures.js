@@ -1,0 +1,70 @@
+// What a modem measures, and how each figure is named and written. The limits come from the server.
+
+import { h } from "./dom.js";
+import { fixed, rate, ratio } from "./format.js";
+import { known } from "./parts/table.js";
+
+const level = (unit, threshold) => ({ unit, threshold, text: (number) => fixed(number, 1) });
+
+/** `threshold` names a field of the API's `thresholds`. */
+export const SNR = level("dB", "downstreamSnr");
+export const POWER = level("dBmV", "downstreamPower");
+export const TRANSMIT_POWER = level("dBmV", "upstreamPower");
+export const OFDMA_POWER = level("dBmV", "ofdmaPower");
+export const RECEIVED_POWER = level("dBmV", "receivedPower");
+export const CMTS_SNR = level("dB", "upstreamSnr");
+export const ERROR_RATE = { unit: "/s", text: rate };
+export const ERROR_RATIO = { unit: "", text: ratio, threshold: "uncorrectableRatio" };
+
+export const transmitPowerOf = (channel) => (channel.kind === "OFDMA" ? OFDMA_POWER : TRANSMIT_POWER);
+
+const LIMITED = [SNR, POWER, TRANSMIT_POWER, OFDMA_POWER, RECEIVED_POWER, CMTS_SNR, ERROR_RATIO];
+export const THRESHOLDS = `thresholds { ${LIMITED.map((it) => `${it.threshold} { min max }`).join(" ")} }`;
+
+/** The API's `Measure`s, by which it ranks modems. */
+export const MEASURES = [
+  { id: "LOWEST_SNR", title: "Lowest SNR", quantity: SNR },
+  { id: "UNCORRECTABLE_RATIO", title: "Share of codewords lost", quantity: ERROR_RATIO },
+  { id: "UNCORRECTABLE_RATE", title: "Uncorrectables", quantity: ERROR_RATE },
+  { id: "LOWEST_POWER", title: "Lowest power", quantity: POWER },
+  { id: "HIGHEST_POWER", title: "Highest power", quantity: POWER },
+  { id: "LOWEST_TRANSMIT_POWER", title: "Lowest transmit power", quantity: TRANSMIT_POWER },
+  { id: "HIGHEST_TRANSMIT_POWER", title: "Highest transmit power", quantity: TRANSMIT_POWER },
+  { id: "LOWEST_OFDMA_POWER", title: "Lowest OFDMA power", quantity: OFDMA_POWER },
+  { id: "HIGHEST_OFDMA_POWER", title: "Highest OFDMA power", quantity: OFDMA_POWER },
+  { id: "CMTS_LOWEST_SNR", title: "Lowest SNR at CMTS", quantity: CMTS_SNR },
+  { id: "CMTS_UNCORRECTABLE_RATE", title: "Uncorrectables at CMTS", quantity: ERROR_RATE },
+];
+
+export const limitsOf = (quantity, thresholds) => thresholds[quantity.threshold] ?? { min: null, max: null };
+
+/** "low" or "high" for a number beyond its limits, which are inclusive. */
+export function breach(number, { min, max }) {
+  if (min !== null && number < min) return "low";
+  return max !== null && number > max ? "high" : null;
+}
+
+export const withUnit = (quantity, number) => `${quantity.text(number)} ${quantity.unit}`.trim();
+
+/** The limits in words, or null if there are none. */
+export function allowed(quantity, thresholds) {
+  const { min, max } = limitsOf(quantity, thresholds);
+  const text = (limit) => quantity.text(limit).replace(/\.0\b/, "");
+  if (min === null) return max === null ? null : `Allowed: up to ${text(max)}`;
+  return max === null ? `Allowed: ${text(min)} or more` : `Allowed: ${text(min)} to ${text(max)}`;
+}
+
+/** A number, marked if it is beyond its limits, or a dash. */
+export function reading(quantity, number, thresholds) {
+  return known(number, () => {
+    const side = breach(number, limitsOf(quantity, thresholds));
+    const title = side && `Too ${side}. ${allowed(quantity, thresholds)}`;
+    return h("span", { class: side && `past ${side}`, title }, quantity.text(number));
+  });
+}
+
+/** The lowest and the highest of several readings. */
+export function spread(quantity, low, high, thresholds) {
+  const isOne = low === null || quantity.text(low) === quantity.text(high);
+  return [reading(quantity, low, thresholds), !isOne && [h("span.to", " to "), reading(quantity, high, thresholds)]];
+}

@@ -1,0 +1,46 @@
+// The first page: how fresh the fleet is, and where the trouble lies.
+
+import { bar, legend } from "../charts/bar.js";
+import { h } from "../dom.js";
+import { duration, fixed } from "../format.js";
+import { links } from "../links.js";
+import { THRESHOLDS } from "../measures.js";
+import { STATUSES } from "../parts/devices.js";
+import { EVENT, eventTable } from "../parts/events.js";
+import { DISCOVERY, HEALTH, cmtsTable, nodeTable, share, troubleLegend, troubleTiles } from "../parts/health.js";
+import { card, heading, link, longer, rowsWanted, tile } from "../parts/layout.js";
+
+const QUERY = `query ($nodes: Int!, $cmtses: Int!) {
+  fleet {
+    devices fresh maxAgeSeconds ${HEALTH}
+    ${STATUSES.map(({ id }) => `${id}: withStatus(status: ${id})`).join(" ")}
+  }
+  nodes(first: $nodes) { name group ${HEALTH} }
+  groups(first: $cmtses) { name ${HEALTH} ${DISCOVERY} }
+  events(first: 5) { nodes { ${EVENT} } }
+  ${THRESHOLDS}
+}`;
+
+export async function fleetPage({ options, ask }) {
+  const wanted = { nodes: rowsWanted(options.nodes, 10), cmtses: rowsWanted(options.cmtses, 10) };
+  const { fleet, nodes, groups, events, thresholds } = await ask(QUERY, wanted);
+  const statuses = STATUSES.map((it) => ({ ...it, label: it.title, count: fleet[it.id] })).filter((it) => it.count);
+  const body = [
+    heading(null, "Fleet"),
+    h("div.tiles",
+      tile({ label: "Devices", value: fixed(fleet.devices), detail: "in the inventory", href: links.devices() }),
+      tile({
+        label: "Fresh",
+        value: share(fleet.fresh, fleet.devices),
+        detail: `${fixed(fleet.fresh)} read within ${duration(fleet.maxAgeSeconds)}`,
+      }),
+      troubleTiles(fleet.health)),
+    card("Last poll",
+      legend(statuses.map((it) => [it.fill, link(links.devices({ show: it.id }), `${it.title} ${fixed(it.count)}`)])),
+      bar(statuses, fleet.devices)),
+    card("Nodes by trouble", troubleLegend(), nodeTable(nodes, thresholds), longer("nodes", nodes, wanted.nodes)),
+    card("CMTSes by trouble", null, cmtsTable(groups, thresholds), longer("cmtses", groups, wanted.cmtses)),
+    card("Recent events", link(links.events(), "All events"), eventTable(events.nodes, { withDevice: true })),
+  ];
+  return { title: "Fleet", body };
+}

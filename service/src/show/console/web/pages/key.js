@@ -1,0 +1,27 @@
+// Asks for an API key, in place of any page that the server refused.
+
+import { apiKey } from "../api.js";
+import { h } from "../dom.js";
+
+export function keyPage(retry) {
+  const wasRefused = apiKey.get() !== null;
+  apiKey.forget();
+  function onsubmit(event) {
+    event.preventDefault();
+    const { key, remember } = event.target.elements;
+    apiKey.set(key.value.trim(), { remember: remember.checked });
+    retry();
+  }
+  const body = h("form.card.key", { onsubmit },
+    h("h1", "This server needs an API key"),
+    wasRefused && h("p.bad", { role: "alert" }, "The server does not know that key."),
+    h("label", "API key",
+      h("input", {
+        name: "key", type: "password", required: true, autofocus: true, autocomplete: "current-password",
+        // Nothing else can go in a header.
+        pattern: "\\s*[!-~]+\\s*", title: "ASCII characters, without spaces",
+      })),
+    h("label.check", h("input", { name: "remember", type: "checkbox" }), "Remember it in this browser"),
+    h("button.primary", "Continue"));
+  return { title: "API key", body, still: true };
+}

@@ -1,0 +1,87 @@
+// A CMTS or a fibre node: its health and its worst modems.
+
+import { h } from "../dom.js";
+import { fixed, sentence } from "../format.js";
+import { links } from "../links.js";
+import { MEASURES, POWER, THRESHOLDS, allowed, reading, spread } from "../measures.js";
+import { deviceLink, make, nodeLink } from "../parts/devices.js";
+import { DISCOVERY, HEALTH, lastWalk, nodeTable, troubleLegend, troubleTiles } from "../parts/health.js";
+import { card, heading, longer, menu, message, note, notice, rowsWanted, tile, trailTo } from "../parts/layout.js";
+import { table } from "../parts/table.js";
+
+const WORST = `
+  worst(by: $by, group: $cmts, node: $node, first: $modems) {
+    entries {
+      value
+      device { id group node vendor model levels { lowestSnr lowestPower highestPower highestTransmitPower uncorrectableRate } }
+    }
+  }
+  ${THRESHOLDS}`;
+const VARIABLES = "$cmts: String, $node: String, $by: Measure!, $modems: Int!";
+
+const CMTS_QUERY = `query (${VARIABLES}, $nodes: Int!) {
+  groups(name: $cmts, first: 1) { ${HEALTH} ${DISCOVERY} }
+  nodes(group: $cmts, first: $nodes) { name group ${HEALTH} }
+  ${WORST}
+}`;
+
+const NODE_QUERY = `query (${VARIABLES}) {
+  nodes(group: $cmts, name: $node, first: 1) { ${HEALTH} }
+  ${WORST}
+}`;
+
+export async function cmtsPage({ names: [cmts = ""], options, ask }) {
+  const wanted = { cmts, nodes: rowsWanted(options.nodes, 10), ...ranking(options) };
+  const { groups: [group], nodes, worst, thresholds } = await ask(CMTS_QUERY, wanted);
+  if (!group) return message("No such CMTS", `No device belongs to “${cmts}”.`);
+  const { health, discovery } = group;
+  const body = [
+    heading(trailTo(), cmts, discovery && h("span.end.quiet", `Last complete walk: ${lastWalk(discovery)}`)),
+    h("div.remarks", discovery?.error && notice("bad", "The last walk of its modem table failed.", sentence(discovery.error))),
+    tiles(health, { cmts }),
+    card("Nodes by trouble", troubleLegend(), nodeTable(nodes, thresholds, { withCmts: false }), longer("nodes", nodes, wanted.nodes)),
+    worstCard(worst.entries, wanted, thresholds),
+  ];
+  return { title: cmts, body };
+}
+
+export async function nodePage({ names: [group, node = ""], options, ask }) {
+  const cmts = group || null;
+  const wanted = { cmts, node, ...ranking(options) };
+  const { nodes: [found], worst, thresholds } = await ask(NODE_QUERY, wanted);
+  if (!found) return message("No such node", `No device is on “${node}”.`);
+  const body = [heading(trailTo(cmts), node), tiles(found.health, { cmts, node }), worstCard(worst.entries, wanted, thresholds)];
+  return { title: node, body };
+}
+
+const measure = (id) => MEASURES.find((it) => it.id === id) ?? MEASURES[0];
+
+const ranking = (options) => ({ by: measure(options.by).id, modems: rowsWanted(options.modems, 20) });
+
+function tiles(health, scope) {
+  const all = tile({ label: "Devices", value: fixed(health.devices), detail: "in the inventory", href: links.devices(scope) });
+  return h("div.tiles", all, troubleTiles(health, scope));
+}
+
+function worstCard(entries, { by, modems, node }, thresholds) {
+  const limits = allowed(measure(by).quantity, thresholds);
+  const column = (id, cell, classes) => {
+    const { title, quantity } = measure(id);
+    return [[title, quantity.unit].filter(Boolean).join(", "), (it) => reading(quantity, cell(it), thresholds), classes];
+  };
+  const level = (id, field) => id !== by && column(id, ({ device }) => device.levels[field], "number optional");
+  return card("Worst modems",
+    menu("Rank by", MEASURES.map((it) => [it.id, it.title]), by, (id) => links.here({ by: id })),
+    table([
+      ["Modem", ({ device }) => deviceLink(device.id)],
+      column(by, (it) => it.value, "number ranked"),
+      level("LOWEST_SNR", "lowestSnr"),
+      ["Power, dBmV", ({ device: { levels } }) => spread(POWER, levels.lowestPower, levels.highestPower, thresholds), "number optional"],
+      level("HIGHEST_TRANSMIT_POWER", "highestTransmitPower"),
+      level("UNCORRECTABLE_RATE", "uncorrectableRate"),
+      !node && ["Node", ({ device }) => nodeLink(device.group, device.node), "optional after"],
+      ["Model", ({ device }) => make(device), "optional prose after"],
+    ], entries, "No fresh modem has this figure."),
+    note("Stale and offline modems are left out.", limits && ` ${limits}.`),
+    longer("modems", entries, modems));
+}

@@ -1,0 +1,71 @@
+// The pieces that pages are laid out with.
+
+import { h } from "../dom.js";
+import { links } from "../links.js";
+
+export const link = (href, ...text) => h("a", { href }, text);
+
+/** A page's title, below the links that lead to it. */
+export function heading(trail, title, ...beside) {
+  return h("div.heading", trail && h("nav.trail", { "aria-label": "Breadcrumb" }, trail), h("h1", title), beside);
+}
+
+/** The links from the fleet down to a CMTS and one of its nodes. */
+export function trailTo(cmts, node) {
+  return [link(links.fleet(), "Fleet"), cmts && link(links.cmts(cmts), cmts), node && link(links.node(cmts, node), node)];
+}
+
+export function card(title, aside, ...content) {
+  return h("section.card", { "aria-label": title }, h("header", h("h2", title), aside), content);
+}
+
+export const empty = (...text) => h("p.empty", text);
+
+export const note = (...text) => h("p.note", text);
+
+export const notice = (tone, lead, text) => h("p.notice", { class: tone }, h("strong", lead), " ", h("span", text));
+
+export const badge = (tone, text) => h("span.badge", { class: tone }, text);
+
+/** A page that has only something to say. */
+export function message(title, text) {
+  return { title, body: [heading(trailTo(), title), h("section.card", empty(text))] };
+}
+
+/** One figure, large. */
+export function tile({ label, value, detail, tone, href }) {
+  return h(href ? "a.card.tile" : "div.card.tile", { href },
+    h("span", label), h("strong", { class: tone }, value), h("span", detail));
+}
+
+/** Links that set one option of this page, from `[value, text]` pairs. */
+export function choices(label, pairs, chosen, hrefOf) {
+  return h("nav.choices", { "aria-label": label },
+    pairs.map(([value, text]) => h("a", { href: hrefOf(value), "aria-current": value === chosen && "true" }, text)));
+}
+
+/** The same as a menu, for many values. */
+export function menu(label, pairs, chosen, hrefOf) {
+  const onchange = (event) => (location.hash = hrefOf(pairs[event.target.selectedIndex][0]));
+  return h("label.menu", label,
+    h("select", { onchange }, pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text))));
+}
+
+/** Links to the first and the next page of a list. */
+export function pager({ hasNextPage, endCursor }, after) {
+  return (after || hasNextPage) && h("nav.choices", { "aria-label": "Pages" },
+    after && link(links.here({ after: null }), "First page"),
+    hasNextPage && link(links.here({ after: endCursor }), "Next page"));
+}
+
+/** The API's default bound on `first`. */
+const MOST_ROWS = 1000;
+
+/** The length of a ranked list, from an option of the URL. */
+export const rowsWanted = (option, usual) => (Number.parseInt(option) > 0 ? Math.min(Number.parseInt(option), MOST_ROWS) : usual);
+
+/** A link that lengthens a ranked list, if it may have been cut short. */
+export function longer(option, rows, wanted) {
+  const more = Math.min(5 * wanted, MOST_ROWS);
+  return rows.length === wanted && more > wanted && note(link(links.here({ [option]: more }), `Show up to ${more}`));
+}

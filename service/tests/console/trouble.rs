@@ -1,0 +1,106 @@
+//! What the console shows when data is old, missing or out of reach.
+
+use std::{io::Write, net::UdpSocket};
+
+use cablewatch_service::store;
+use nix::sys::signal::Signal::SIGINT;
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::{
+    browser::Browser,
+    postgres::Postgres,
+    process::Process,
+    world::{WORST, World, cablewatch, wait_for},
+};
+
+/// Has `change`, the body of a function of `answer`, alter each later answer of the server.
+fn alter_answers(browser: &Browser, change: &str) {
+    let script = format!(
+        "const real = (window.realFetch ??= window.fetch);
+        window.fetch = async (...request) => {{
+            const answer = await (await real(...request)).json();
+            {change};
+            return Response.json(answer);
+        }};
+        dispatchEvent(new HashChangeEvent('hashchange'));"
+    );
+    browser.run(&script, json!([]));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn what_is_missing_or_old_looks_so() {
+    let mut world = World::demo(None);
+    let browser = Browser::open(&format!("{}#/device/{WORST}", world.url));
+    browser.shows("h1", WORST);
+
+    // One channel has no power, and the next has exactly 0 dBmV.
+    let power = "[aria-label=Downstream] figure:first-child";
+    alter_answers(
+        &browser,
+        "const [first, second] = answer.data.device.downstream ?? [{}, {}];
+        [first.power, second.power] = [null, 0]",
+    );
+    browser.shows(&format!("{power} .channel:not(:has(.cap))"), "no value");
+    assert!(browser.texts(&format!("{power} .channel"))[1].contains(": 0.0 dBmV"));
+    let cells = browser.texts("[aria-label=Downstream] td:nth-child(6)");
+    assert_eq!(cells[..2], ["—", "0.0"]);
+
+    // A failed poll in the middle of the history breaks the line.
+    alter_answers(
+        &browser,
+        "const { history } = answer.data.device;
+        const at = (n) => new Date(Date.now() - 10000 * (4 - n)).toISOString();
+        history?.splice(0, Infinity, ...['OK', 'OK', 'TIMEOUT', 'OK', 'OK'].map((status, n) =>
+            ({ ...history[0], status, at: at(n) })))",
+    );
+    let path = "return document.querySelector('.trace').getAttribute('d').replace(/[^ML]/g, '')";
+    wait_for("a gap", || (browser.run(path, json!([])) == "MLML").then_some(()));
+
+    browser.run("window.fetch = window.realFetch", json!([]));
+    world.process.stop(SIGINT);
+    browser.shows("#notices", "The server cannot be reached");
+    browser.shows("main.outdated", WORST);
+}
+
+#[test]
+#[ignore = "needs chromium, chromedriver and PostgreSQL"]
+fn a_shard_that_is_down_is_named_as_the_reason_for_what_is_missing() {
+    const DEVICES: usize = 20;
+    let (steady, failing) = (Postgres::start(), Postgres::start());
+    let db = steady.url();
+    let shards = [steady.create_database().into(), failing.url().into()];
+    store::init(&db.clone().into(), &shards).unwrap();
+
+    let silent: Vec<_> = (0..DEVICES).map(|_| UdpSocket::bind("127.0.0.1:0").unwrap()).collect();
+    let mut inventory = NamedTempFile::new().unwrap();
+    writeln!(inventory, "id,address").unwrap();
+    for (number, socket) in silent.iter().enumerate() {
+        writeln!(inventory, "cm-{number},{}", socket.local_addr().unwrap()).unwrap();
+    }
+    let mut watch = cablewatch(&["watch", "--db", &db, "--profile", "docsis-modem", "--inventory"]);
+    let _watch = Process::start(watch.arg(inventory.path()));
+    let world = World::show(&db, None);
+
+    let browser = Browser::open(&format!("{}#/devices", world.url));
+    let listed = || browser.texts("tbody code");
+    let all = wait_for("the whole fleet", || Some(listed()).filter(|it| it.len() == DEVICES));
+    assert_eq!(browser.texts("#notices > *"), [""; 0]);
+
+    failing.crash();
+    browser.reload();
+    browser.shows("#notices", "A shard is down, so this page leaves out the devices of 128 of");
+    let left = listed();
+    assert!((1..DEVICES).contains(&left.len()), "{left:?}");
+    browser.click("a.brand");
+    assert_eq!(browser.shows(".tile strong", ""), left.len().to_string());
+    browser.shows("#notices", "A shard is down");
+
+    // A device that is out of reach is not said to be unknown, and its page comes back unaided.
+    let lost = all.iter().find(|id| !left.contains(id)).unwrap();
+    browser.visit(&format!("{}#/device/{lost}", world.url));
+    browser.shows("main", "shard that holds this device is down");
+    failing.resume();
+    browser.shows("h1", lost);
+}
