@@ -35,6 +35,7 @@ fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text
     let columns = browser.texts("[aria-label=Downstream] .channel");
     assert_eq!(columns.len(), 2 * channels.as_array().unwrap().len());
     browser.shows("[aria-label=Downstream] figure:last-child .channel.bad", "dB, too low");
+    browser.shows("[aria-label='Upstream at the CMTS'] .plot", "Ch 1");
     browser.shows("[aria-label=History] .trace[d*=L]", "");
 
     // A view can be shared by its URL.
@@ -117,6 +118,7 @@ fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
         let comment = "\n# it's $(exit) `here` \\ \"quoted\"";
         browser.run("document.querySelector('textarea').value += arguments[0]", json!([comment]));
         browser.click("button.copy");
+        browser.shows(".actions", "Copied.");
         let command = browser.shows(".command", "curl");
         assert!(!command.contains(KEY));
         let mut shell = Command::new("sh");

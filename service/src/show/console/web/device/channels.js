@@ -13,7 +13,7 @@ const CODEWORDS = "uncorrectable correctedRate uncorrectableRate uncorrectableRa
 export const CHANNELS = `
   downstream { ${CHANNEL} modulation snr ${CODEWORDS} }
   upstream { ${CHANNEL} t3Timeouts t4Timeouts }
-  cmtsView { collectedAt stale upstream { ifIndex name kind power snr ${CODEWORDS} } }`;
+  cmtsView { collectedAt stale upstream { ifIndex channelId name kind power snr ${CODEWORDS} } }`;
 
 const kindOf = (channel) => channel.kind.replace("_", "-");
 const megahertz = (hertz, digits = 1) => fixed(hertz / 1e6, digits);
@@ -37,11 +37,11 @@ function chart(title, channels, field, quantityOf, thresholds) {
   return channelChart(title, columns, thresholds);
 }
 
-/** What goes under a column. A CMTS's names for its channels differ at their ends. */
-function labelOf({ kind, frequency, name, ifIndex }) {
+/** What goes under a column. The CMTS's view has no frequencies. */
+function labelOf({ kind, frequency, channelId, ifIndex }) {
   if (kind !== "SC_QAM") return kind;
   if (frequency) return megahertz(frequency, 0);
-  return name ? name.split(/[\s-]/).at(-1).slice(-7) : `#${ifIndex}`;
+  return channelId === null ? `#${ifIndex}` : `Ch ${channelId}`;
 }
 
 function channelCard(title, channels, remark, charts, columns) {
@@ -101,7 +101,8 @@ export function cmtsCard({ upstream, stale, collectedAt }, thresholds) {
     chart("Received power", channels, "power", () => RECEIVED_POWER, thresholds),
     chart("SNR", channels, "snr", () => CMTS_SNR, thresholds),
   ], [
-    ["Interface", (it) => it.name ?? `ifIndex ${it.ifIndex}`],
+    ["Channel", (it) => it.channelId],
+    ["Interface", (it) => it.name ?? `ifIndex ${it.ifIndex}`, "optional"],
     ["Kind", kindOf, "optional"],
     ["Power, dBmV", (it) => reading(RECEIVED_POWER, it.power, thresholds), "number"],
     ["SNR, dB", (it) => reading(CMTS_SNR, it.snr, thresholds), "number"],
