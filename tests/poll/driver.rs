@@ -6,11 +6,11 @@ use std::{
 };
 
 use cablewatch::{
-    Client, Job, Plan, Poller, Target, Value,
+    Client, Fetch, Job, Plan, Poller, Target, Value,
     poll::{Config, Failure, Outcome, Status},
     sim::{self, Addressing, Agent, Recording, Simulator},
 };
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::{net::UdpSocket, time};
 
 use crate::harness::{SYS_NAME, oid, workload};
@@ -100,6 +100,32 @@ async fn jobs_may_trickle_in_and_the_poller_may_move_between_threads() {
         job
     });
     tokio::spawn(async { assert_all_whole(poller(|_| ()).run(slowly), 5).await }).await.unwrap();
+}
+
+#[tokio::test]
+async fn replies_wait_in_their_sockets_while_outcomes_wait_for_the_consumer() {
+    const DEVICES: u32 = 1500;
+    for socket_buffer in [208 << 10, 4 << 20] {
+        let simulator = simulate(DEVICES, |_| ());
+        let mut poller = poller(|it| it.socket_buffer = socket_buffer);
+        let plan = Plan::new([Fetch::Get(oid(SYS_NAME))]);
+        for device in simulator.devices() {
+            poller.submit(Job::new(Target::new(device.address(), device.community()), &plan, 0));
+        }
+        // Every request leaves, and the replies gather while the poller is not driven.
+        let mut taken = u64::from(poller.next_outcome().now_or_never().is_some());
+        while simulator.asked().requests() < DEVICES.into() {
+            time::sleep(Duration::from_millis(10)).await;
+        }
+        let mut most_waiting = 0;
+        while let Some(outcome) = poller.next_outcome().await {
+            assert_eq!(outcome.status(), Status::Ok);
+            taken += 1;
+            most_waiting = most_waiting.max(poller.stats().replies - taken);
+        }
+        assert_eq!(taken, u64::from(DEVICES));
+        assert!(most_waiting < 300, "{most_waiting} outcomes waited");
+    }
 }
 
 #[tokio::test]

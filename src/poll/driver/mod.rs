@@ -17,7 +17,7 @@ use sender::Sender;
 use sockets::Sockets;
 use tokio::{task::coop, time::Sleep};
 
-use super::{Config, Engine, Group, Job, Limits, Outcome, Stats};
+use super::{Config, Engine, Group, Job, Lane, Limits, Outcome, Stats};
 use crate::net::{
     BufferPool,
     batch::{BATCH, Inbox},
@@ -40,6 +40,9 @@ pub struct Poller<T> {
     timer: Option<Pin<Box<Sleep>>>,
     /// A socket was left with data in it, which the runtime will not report again.
     unread: bool,
+    /// A visit that waits for the consumer. Polls that start together end together, and their
+    /// snapshots would otherwise pile up.
+    paused: Option<Tour>,
     /// The time from which the engine has gone undriven, if the consumer has had control since.
     driven_at: Option<Instant>,
 }
@@ -60,6 +63,7 @@ impl<T> Poller<T> {
             rhythm: Rhythm::new(Instant::now()),
             timer: None,
             unread: false,
+            paused: None,
             driven_at: None,
         })
     }
@@ -131,8 +135,11 @@ impl<T> Poller<T> {
             if self.engine.pending() == 0 {
                 return Poll::Ready(None);
             }
-            let visit = ready!(self.poll_wake(cx));
-            self.receive(visit, cx, jobs);
+            let tour = match self.paused.take() {
+                Some(tour) => tour,
+                None => Tour::new(ready!(self.poll_wake(cx)), self.engine.in_flight()),
+            };
+            self.receive(tour, cx, jobs);
             self.driven_at = Some(Instant::now());
         }
     }
@@ -174,15 +181,18 @@ impl<T> Poller<T> {
     }
 
     /// Reads sockets, answering each batch with the requests that follow from it.
-    fn receive(&mut self, visit: Visit, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
-        let (began, in_flight, mut received) = (Instant::now(), self.engine.in_flight(), 0);
+    fn receive(&mut self, mut tour: Tour, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
         // Enough for every reply that was waiting at the start, and a bound on a flood.
         let most_batches = self.sockets.capacity().get().div_ceil(BATCH) + 1;
-        for lane in self.sockets.lanes() {
-            if !self.sockets.take_readiness(lane) && visit == Visit::Reported {
+        for lane in self.sockets.lanes().skip(tour.lane.0) {
+            let mut batches = std::mem::take(&mut tour.batches);
+            if self.engine.is_backed_up() {
+                self.paused = Some(Tour { lane, batches, ..tour });
+                return;
+            }
+            if batches == 0 && !self.sockets.take_readiness(lane) && tour.visit == Visit::Reported {
                 continue;
             }
-            let mut batches = 0;
             while let Some(socket) = self.sockets.get(lane)
                 && socket.receive(&mut self.inbox).is_ok()
                 && self.inbox.len() > 0
@@ -191,20 +201,24 @@ impl<T> Poller<T> {
                 for (datagram, route) in self.inbox.iter() {
                     self.engine.handle_datagram(now, route.peer, datagram);
                 }
-                (received, batches) = (received + self.inbox.len(), batches + 1);
+                (tour.received, batches) = (tour.received + self.inbox.len(), batches + 1);
                 self.send(cx, jobs);
                 let more = self.inbox.len() == BATCH;
                 if !more || batches == most_batches {
                     self.unread |= more;
                     break;
                 }
+                if self.engine.is_backed_up() {
+                    self.paused = Some(Tour { lane, batches, ..tour });
+                    return;
+                }
             }
         }
         // A request has timed out only if its reply was in no socket when the visit began.
-        if visit == Visit::All {
-            self.engine.handle_timeout(began);
+        if tour.visit == Visit::All {
+            self.engine.handle_timeout(tour.began);
         }
-        self.rhythm.record(began, received, in_flight);
+        self.rhythm.record(tour.began, tour.received, tour.in_flight);
     }
 
     /// Sends all that the caps allow, taking new jobs as they can start.
@@ -239,6 +253,25 @@ type Jobs<'a, T> = dyn FnMut(&mut Context<'_>) -> Option<Job<T>> + 'a;
 enum Visit {
     Reported,
     All,
+}
+
+/// How far a visit has come.
+#[derive(Clone, Copy)]
+struct Tour {
+    visit: Visit,
+    began: Instant,
+    /// The requests in flight when it began.
+    in_flight: usize,
+    received: usize,
+    lane: Lane,
+    /// Those read from that lane.
+    batches: usize,
+}
+
+impl Tour {
+    fn new(visit: Visit, in_flight: usize) -> Self {
+        Self { visit, began: Instant::now(), in_flight, received: 0, lane: Lane(0), batches: 0 }
+    }
 }
 
 impl<T> fmt::Debug for Poller<T> {

@@ -156,7 +156,12 @@ impl<T> Engine<T> {
         // The tickets of skipped jobs stay queued until their turn, and must not hold the intake shut.
         (self.unstarted == 0 || !self.admission.has_start_waiting())
             && self.unstarted < self.config.backlog
-            && self.outcomes.len() < MAX_OUTCOMES
+            && !self.is_backed_up()
+    }
+
+    /// Whether the consumer should take the outcomes before more are made.
+    pub(super) fn is_backed_up(&self) -> bool {
+        self.outcomes.len() >= MAX_OUTCOMES
     }
 
     /// Queues a job. Jobs for one [agent](super::Target::agent) run one after another.
