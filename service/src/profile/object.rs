@@ -93,7 +93,9 @@ impl Object {
         let raw = match value {
             Value::Float(number) => f64::from(number),
             Value::Double(number) => number,
-            _ => value.as_integer()? as f64,
+            // Converting 128 bits takes a call into the runtime, and only this kind needs them.
+            Value::Counter64(number) => number as f64,
+            _ => value.as_integer()? as i64 as f64,
         };
         Some(raw * digits / divisor)
     }

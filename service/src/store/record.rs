@@ -1,9 +1,10 @@
 //! A device's last good values, section by section.
 
-use std::{fmt, iter::Peekable, time::Duration};
+use std::{cmp::Ordering, fmt, time::Duration};
 
 use cablewatch::{
     OidBuf, Snapshot, Value,
+    oid::Arcs,
     snapshot::{Run, SnapshotError, Values},
 };
 
@@ -117,11 +118,47 @@ impl<'a> Rates<'a> {
 
     /// The values of one of the section's runs, each with its rate.
     pub fn readings(&self, run: &Run<'a>) -> Readings<'a> {
-        let before = self.0.and_then(|(elapsed, counters)| {
-            let earlier = counters.runs().find(|earlier| earlier.root() == run.root())?;
-            Some((elapsed, earlier.values().peekable()))
-        });
-        Readings { values: run.values(), before }
+        Readings { run: run.clone(), values: run.values(), earlier: self.earlier(run) }
+    }
+
+    pub(super) fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
+        let (elapsed, counters) = self.0?;
+        let values = counters.runs().find(|earlier| earlier.root() == run.root())?.values();
+        Some(Earlier { elapsed, values, ahead: None })
+    }
+}
+
+/// One run's counters from the reading before. Rows come and go between polls, so they are joined
+/// by index.
+#[derive(Clone, Debug)]
+pub(super) struct Earlier<'a> {
+    elapsed: Duration,
+    values: Values<'a>,
+    /// A row that was read in looking for a new one, and has not been asked for yet.
+    ahead: Option<(Vec<u32>, Value<'a>)>,
+}
+
+impl Earlier<'_> {
+    /// The growth a second of one row. Indexes must ascend from call to call.
+    pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
+        if let Some((at, then)) = &self.ahead {
+            match at.iter().copied().cmp(index.clone()) {
+                Ordering::Less => self.ahead = None,
+                Ordering::Equal => return rate::per_second(*then, now, self.elapsed),
+                Ordering::Greater => return None,
+            }
+        }
+        loop {
+            let (at, then) = self.values.next_with_index()?;
+            match at.clone().cmp(index.clone()) {
+                Ordering::Less => {}
+                Ordering::Equal => return rate::per_second(then, now, self.elapsed),
+                Ordering::Greater => {
+                    self.ahead = Some((at.collect(), then));
+                    return None;
+                }
+            }
+        }
     }
 }
 
@@ -136,8 +173,9 @@ pub struct Reading<'a> {
 /// An iterator over a run's readings, in OID order.
 #[derive(Clone, Debug)]
 pub struct Readings<'a> {
+    run: Run<'a>,
     values: Values<'a>,
-    before: Option<(Duration, Peekable<Values<'a>>)>,
+    earlier: Option<Earlier<'a>>,
 }
 
 impl<'a> Iterator for Readings<'a> {
@@ -145,12 +183,10 @@ impl<'a> Iterator for Readings<'a> {
 
     fn next(&mut self) -> Option<Reading<'a>> {
         let (oid, value) = self.values.next()?;
-        // Rows come and go between polls, so they are joined by name.
-        let rate = self.before.as_mut().and_then(|(elapsed, earlier)| {
-            while earlier.next_if(|(name, _)| *name < oid).is_some() {}
-            let (_, before) = earlier.next_if(|(name, _)| *name == oid)?;
-            rate::per_second(before, value, *elapsed)
-        });
+        let rate = self
+            .earlier
+            .as_mut()
+            .and_then(|earlier| earlier.rate(oid.as_oid().strip_prefix(self.run.root())?, value));
         Some(Reading { oid, value, rate })
     }
 }

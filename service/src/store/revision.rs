@@ -25,6 +25,7 @@ pub(super) struct Revision {
     pub header: Header,
     /// For the `state` table, as of the last poll that was applied.
     pub summary: Summary,
+    tally: Tally,
     sections: Vec<u8>,
     spare: Vec<u8>,
     stored_len: usize,
@@ -58,7 +59,8 @@ impl Revision {
             _ => None,
         };
         let moment = Moment { at: poll.started, uptime };
-        let (mut replaced_any, mut tally) = (false, Tally::at(poll.started));
+        let (mut replaced_any, tally) = (false, &mut self.tally);
+        tally.start(poll.started);
         self.spare.clear();
         for wanted in &poll.profile.sections {
             let (name, period) = (wanted.name.as_str(), wanted.every);

@@ -34,7 +34,7 @@ fn address(modem: Modem<'_>) -> SocketAddr {
 fn channels(snapshot: &SnapshotBuf) -> Channels {
     let mut reader = ChannelReader::default();
     for run in snapshot.as_snapshot().runs() {
-        reader.add_run(&run, std::iter::repeat(None));
+        reader.add_run(&run, |_, _| None);
     }
     reader.finish()
 }
@@ -116,8 +116,9 @@ async fn channels_come_as_well_from_a_whole_walk_or_from_version_1() {
     let walk = client.walk("1.3.6".parse().unwrap()).await.unwrap();
     let mut reader = ChannelReader::default();
     // Each value's own number stands in for its rate, to show that the two stay in step.
-    let rates = walk.values().map(|(_, value)| value.as_integer().map(|it| it as f64));
-    assert!(reader.add_run(&walk.as_snapshot().runs().next().unwrap(), rates));
+    assert!(reader.add_run(&walk.as_snapshot().runs().next().unwrap(), |_, value| {
+        value.as_integer().map(|it| it as f64)
+    }));
     let Channels { downstream, upstream } = reader.finish();
     assert_eq!((downstream.len(), upstream.len()), (33, 5));
     let mut counts = downstream.iter().map(|it| it.codewords.unerrored.unwrap());

@@ -24,32 +24,37 @@ struct Drafts {
     all: Vec<Draft>,
     /// The one after the last that was asked for. Columns list their rows in the same order.
     next: usize,
+    /// The highest ifIndex among them.
+    highest: u32,
 }
 
 impl ChannelReader {
-    /// Takes a run, and says whether it could tell of a channel. `rates` has an item for each value,
-    /// and is drawn on only as far as the last counter.
-    pub fn add_run(&mut self, run: &Run<'_>, mut rates: impl Iterator<Item = Option<f64>>) -> bool {
+    /// Takes a run, and says whether it could tell of a channel. `rate_of` is asked for each counter
+    /// in turn, with the arcs after the run's root.
+    pub fn add_run(
+        &mut self,
+        run: &Run<'_>,
+        mut rate_of: impl FnMut(Arcs<'_>, Value<'_>) -> Option<f64>,
+    ) -> bool {
         let root = run.root();
         let (column, later) = locate(root);
         let holds_columns = later.is_some_and(|it| it.object.oid.as_oid().starts_with(root));
-        let mut passed = 0;
-        let mut rate = |value: Value<'_>| match value {
-            Value::Counter32(_) | Value::Counter64(_) => rates.nth(std::mem::take(&mut passed))?,
-            _ => {
-                passed += 1;
-                None
-            }
+        let mut rate = |index: Arcs<'_>, value: Value<'_>| match value {
+            Value::Counter32(_) | Value::Counter64(_) => rate_of(index, value),
+            _ => None,
         };
         match column {
             Some(column) if column.object.oid == root => {
                 let mut values = run.values();
                 while let Some((index, value)) = values.next_with_index() {
-                    self.keep(column, index, value, rate(value));
+                    self.keep(column, index.clone(), value, rate(index, value));
                 }
             }
             None if !holds_columns => return false,
-            _ => run.values().for_each(|(oid, value)| self.add(oid.as_oid(), value, rate(value))),
+            _ => run.values().for_each(|(oid, value)| {
+                let index = oid.as_oid().strip_prefix(root);
+                self.add(oid.as_oid(), value, index.and_then(|index| rate(index, value)));
+            }),
         }
         true
     }
@@ -73,21 +78,37 @@ impl ChannelReader {
     }
 
     /// There are no channels for a device that is no modem.
-    pub fn finish(self) -> Channels {
-        let [mut down, mut ofdm, mut up, mut ofdma, mac] = self.parts.map(|drafts| drafts.all);
+    pub fn finish(mut self) -> Channels {
+        let mut channels = Channels::default();
+        self.drain_into(&mut channels);
+        channels.downstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
+        channels.upstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
+        channels
+    }
+
+    /// As [`finish`](Self::finish), but in no order, and with all memory kept for the next modem.
+    pub fn drain_into(&mut self, channels: &mut Channels) {
+        channels.downstream.clear();
+        channels.upstream.clear();
+        self.join(channels);
+        self.parts.iter_mut().for_each(|drafts| drafts.all.clear());
+    }
+
+    fn join(&mut self, channels: &mut Channels) {
+        let [down, ofdm, up, ofdma, mac] = self.parts.each_mut().map(|drafts| &mut drafts.all);
         // A CMTS has the same tables, but measures its upstreams.
-        if down.iter().any(|it| known(it.snr).is_some() && find(&up, it.if_index).is_some()) {
-            return Channels::default();
+        if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
+            return;
         }
         // An OFDM or OFDMA channel may have a row in the older tables too, mostly of zeros.
-        for draft in &mut ofdm {
-            let older = find(&down, draft.if_index).and_then(|older| older.snr);
+        for draft in ofdm.iter_mut() {
+            let older = find(down, draft.if_index).and_then(|older| older.snr);
             let mut candidates = draft.snr.into_iter().chain(older);
             draft.snr = candidates.find(|&mer| mer > 0.0 && mer <= MOST_MER_DB);
         }
-        down.retain(|it| it.is_in_use(it.snr) && find(&ofdm, it.if_index).is_none());
-        up.retain(|it| it.is_in_use(it.power) && find(&ofdma, it.if_index).is_none());
-        for drafts in [&mut ofdm, &mut ofdma] {
+        down.retain(|it| it.is_in_use(it.snr) && find(ofdm, it.if_index).is_none());
+        up.retain(|it| it.is_in_use(it.power) && find(ofdma, it.if_index).is_none());
+        for drafts in [&mut *ofdm, &mut *ofdma] {
             drafts.retain(|it| it.last_subcarrier != Some(0.0));
             drafts.iter_mut().for_each(Draft::combine_subcarriers);
         }
@@ -99,11 +120,8 @@ impl ChannelReader {
             }
             _ => {}
         }
-        let mut downstream: Vec<_> = of_kinds(&down, &ofdm).map(downstream).collect();
-        let mut upstream: Vec<_> = of_kinds(&up, &ofdma).map(upstream).collect();
-        downstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
-        upstream.sort_by_key(|it| (unknown_last(it.frequency_hz), it.if_index));
-        Channels { downstream, upstream }
+        channels.downstream.extend(of_kinds(down, ofdm).map(downstream));
+        channels.upstream.extend(of_kinds(up, ofdma).map(upstream));
     }
 }
 
@@ -169,10 +187,12 @@ impl Drafts {
         let is_it = |draft: &Draft| draft.if_index == if_index;
         let found = match self.all.get(self.next) {
             Some(draft) if is_it(draft) => Some(self.next),
+            _ if self.all.is_empty() || if_index > self.highest => None,
             _ => self.all.iter().position(is_it),
         };
         let position = found.unwrap_or(self.all.len());
         if found.is_none() && position < MOST_INTERFACES {
+            self.highest = if position == 0 { if_index } else { self.highest.max(if_index) };
             self.all.push(Draft { if_index, ..Draft::default() });
         }
         self.next = position + 1;

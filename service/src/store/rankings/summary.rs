@@ -1,6 +1,6 @@
 //! The few numbers of a modem that rankings read in place of its record.
 
-use std::{cell::LazyCell, iter, sync::LazyLock};
+use std::{cell::LazyCell, sync::LazyLock};
 
 use cablewatch::{
     Oid, OidBuf, Snapshot,
@@ -36,7 +36,8 @@ impl Summary {
 
     pub fn of(record: &Record) -> Result<Self, SnapshotError> {
         let newest = record.sections().map(|it| it.collected_at()).max();
-        let mut tally = Tally::at(newest.unwrap_or_default());
+        let mut tally = Tally::default();
+        tally.start(newest.unwrap_or_default());
         record.sections().try_for_each(|section| tally.add(&section))?;
         Ok(tally.finish())
     }
@@ -62,24 +63,23 @@ impl Summary {
     }
 }
 
-/// Makes a summary section by section, while a poll is folded into a record.
+/// Makes a summary section by section, while a poll is folded into a record. One is reused for
+/// every device, to keep its buffers.
+#[derive(Debug, Default)]
 pub(in crate::store) struct Tally {
     now: Timestamp,
-    /// `None` for a device that is no modem.
-    reader: Option<ChannelReader>,
+    reader: ChannelReader,
+    channels: Channels,
 }
 
 impl Tally {
-    pub fn at(now: Timestamp) -> Self {
-        Self { now, reader: None }
+    pub fn start(&mut self, now: Timestamp) {
+        self.now = now;
     }
 
     /// Takes values that have just been read, and so need no check.
     pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
-        let mut runs = values.runs().filter(|run| bears_on_levels(run.root())).peekable();
-        if runs.peek().is_some() {
-            add_runs(self.reader.get_or_insert_default(), runs, rates);
-        }
+        add_runs(&mut self.reader, values.runs().filter(|run| bears_on_levels(run.root())), rates);
     }
 
     /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
@@ -99,8 +99,9 @@ impl Tally {
         Ok(())
     }
 
-    pub fn finish(self) -> Summary {
-        self.reader.map(|it| Summary::of_channels(&it.finish())).unwrap_or_default()
+    pub fn finish(&mut self) -> Summary {
+        self.reader.drain_into(&mut self.channels);
+        Summary::of_channels(&self.channels)
     }
 }
 
@@ -118,8 +119,11 @@ fn add_runs<'a>(
 ) -> bool {
     let rates = LazyCell::new(rates);
     runs.filter(|run| !run.is_empty()).fold(false, |is_used, run| {
-        let readings = iter::once_with(|| rates.readings(&run)).flatten();
-        reader.add_run(&run, readings.map(|reading| reading.rate)) || is_used
+        let mut earlier = None;
+        let is_useful = reader.add_run(&run, |index, value| {
+            earlier.get_or_insert_with(|| rates.earlier(&run)).as_mut()?.rate(index, value)
+        });
+        is_used || is_useful
     })
 }
 
