@@ -101,7 +101,7 @@ fn a_target_is_pending_unknown_or_missing() {
     assert!(pending.contains("{status=\"pending\"} 1\n") && pending.contains("_stale 1\n"));
     assert!(samples(&pending).is_empty() && !pending.contains("age_seconds"), "{pending}");
     for (path, status) in
-        [("/snmp?target=cm-7", 404), ("/snmp", 400), ("/snmp?target=", 400), ("/", 404)]
+        [("/snmp?target=cm-7", 404), ("/snmp", 400), ("/snmp?target=", 400), ("/nowhere", 404)]
     {
         assert_eq!(show.client().get(path).status, status, "{path}");
     }
