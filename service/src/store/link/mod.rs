@@ -161,8 +161,8 @@ impl Link {
         self.first(sql, params, read)?.ok_or_else(absent)
     }
 
-    /// Inserts many rows, in one statement on PostgreSQL, where no two may therefore conflict with
-    /// each other. `tail` is empty or an `ON CONFLICT` clause.
+    /// Inserts many rows: all or none, if inside a transaction. On PostgreSQL one statement takes many,
+    /// so no two may conflict with each other. `tail` is empty or an `ON CONFLICT` clause.
     pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
         if rows.is_empty() {
             return Ok(0);
@@ -219,6 +219,14 @@ impl Link {
         match &self.0 {
             Session::Sqlite(session) => session.connection(),
             Session::Postgres(_) => unreachable!("the SQLite writer has a link to PostgreSQL"),
+        }
+    }
+
+    /// Likewise for the PostgreSQL writer.
+    pub(super) fn postgres(&self) -> &postgres::Session {
+        match &self.0 {
+            Session::Postgres(session) => session,
+            Session::Sqlite(_) => unreachable!("the PostgreSQL writer has a link to SQLite"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Rows that have been read, and rows that wait to be inserted.
 
-use std::{any, fmt, ops::Range};
+use std::{any, fmt, iter, ops::Range};
 
 use super::{Cell, FromSql, ToSql};
 use crate::store::StoreError;
@@ -106,9 +106,22 @@ impl Rows {
         }
     }
 
-    /// One list for each column.
-    pub(in crate::store) fn columns(&self) -> Vec<Cell<'_>> {
-        let list = |column| (0..self.len()).map(|row| self.cell(row, column)).collect();
-        (0..self.width).map(list).map(Cell::List).collect()
+    /// Runs of rows, each as one list for each column. A run ends once it has `most` bytes.
+    pub(in crate::store) fn columns(&self, most: usize) -> impl Iterator<Item = Vec<Cell<'_>>> {
+        let size = |slot: &Slot| match slot {
+            Slot::Text(range) | Slot::Blob(range) => 4 + range.len(),
+            _ => 12,
+        };
+        let mut end = 0;
+        iter::from_fn(move || {
+            let (start, mut bytes) = (end, 0);
+            while end < self.len() && bytes < most {
+                bytes +=
+                    self.slots[end * self.width..][..self.width].iter().map(size).sum::<usize>();
+                end += 1;
+            }
+            let list = |column| (start..end).map(|row| self.cell(row, column)).collect();
+            (start < end).then(|| (0..self.width).map(list).map(Cell::List).collect())
+        })
     }
 }

@@ -77,7 +77,15 @@ impl Conninfo {
                 return Err(format!("has a parameter that is not one of {known}"));
             }
         }
-        conninfo.without_password_file().map(|_| conninfo)
+        let count = |name| conninfo.get(name).map(|list| list.split(',').count());
+        let hosts = conninfo.host().split(',').count();
+        if count("hostaddr").is_some_and(|it| it != hosts)
+            || count("port").is_some_and(|it| it != hosts && it != 1)
+        {
+            return Err("has lists of hosts, addresses and ports that differ in length".into());
+        }
+        conninfo.hosts().iter().try_for_each(|it| it.without_password_file().map(drop))?;
+        Ok(conninfo)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -99,6 +107,21 @@ impl Conninfo {
         self.0.iter().map(|(&name, value)| (name, value.as_str()))
     }
 
+    /// The same parameters for each of the hosts alone.
+    pub fn hosts(&self) -> Vec<Self> {
+        let alone = |at| {
+            let mut alone = self.clone();
+            for name in ["host", "hostaddr", "port"] {
+                if let Some(list) = self.get(name) {
+                    alone.remove(&[name]);
+                    alone.set(name, list.split(',').nth(at).unwrap_or(list));
+                }
+            }
+            alone
+        };
+        (0..self.host().split(',').count()).map(alone).collect()
+    }
+
     fn host(&self) -> &str {
         const DEBIAN: &str = "/var/run/postgresql";
         let local = || if Path::new(DEBIAN).is_dir() { DEBIAN } else { "/tmp" };
@@ -109,7 +132,14 @@ impl Conninfo {
         self.get("port").unwrap_or("5432")
     }
 
+    /// The mode that applies. A socket in the file system has no TLS.
     pub fn mode(&self) -> Result<Mode, String> {
+        let mode = self.stated_mode()?;
+        let is_local = self.host().split(',').all(|host| host.starts_with('/'));
+        Ok(if is_local && self.get("hostaddr").is_none() { Mode::Disable } else { mode })
+    }
+
+    pub fn stated_mode(&self) -> Result<Mode, String> {
         let trusts_system = self.get("sslrootcert") == Some("system");
         let mode = match self.get("sslmode") {
             Some("disable") => Mode::Disable,
@@ -126,9 +156,7 @@ impl Conninfo {
         if trusts_system && mode != Mode::VerifyFull {
             return Err("has sslrootcert=system, which needs sslmode=verify-full".into());
         }
-        // A socket in the file system has no TLS.
-        let is_local = self.host().split(',').all(|host| host.starts_with('/'));
-        Ok(if is_local && self.get("hostaddr").is_none() { Mode::Disable } else { mode })
+        Ok(mode)
     }
 
     /// The file that a parameter names, or else the one in `~/.postgresql` if that exists.
@@ -137,7 +165,7 @@ impl Conninfo {
         self.get(name).map(PathBuf::from).or_else(|| usual().filter(|it| it.exists()))
     }
 
-    /// Everything but the certificates.
+    /// Everything but the certificates, for one of the [`hosts`](Self::hosts).
     pub fn config(&self) -> Result<Config, String> {
         let mut config = self.without_password_file()?;
         if let Some(password) = self.password() {
@@ -185,10 +213,8 @@ impl Conninfo {
     fn password_in(&self, file: &str) -> Option<String> {
         let user = self.get("user").map(String::from).or_else(|| env::var("USER").ok());
         let user = user.as_deref().unwrap_or_default();
-        let first = |list: &str| list.split(',').next().map(String::from).unwrap_or_default();
-        let host = Some(first(self.host())).filter(|host| !host.starts_with('/'));
-        let (host, port) = (host.as_deref().unwrap_or("localhost"), first(self.port()));
-        let wanted = [host, &port, self.get("dbname").unwrap_or(user), user];
+        let host = if self.host().starts_with('/') { "localhost" } else { self.host() };
+        let wanted = [host, self.port(), self.get("dbname").unwrap_or(user), user];
         file.lines().map(fields).find_map(|fields| {
             let matches = fields.iter().zip(wanted).all(|(it, wanted)| it == "*" || it == wanted);
             fields.into_iter().nth(4).filter(|_| matches)
@@ -199,9 +225,12 @@ impl Conninfo {
 impl fmt::Display for Conninfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let user = self.get("user").map(|user| format!("{user}@")).unwrap_or_default();
-        let (host, database) = (self.host(), self.get("dbname").unwrap_or_default());
-        let (open, close) = if host.contains(':') { ("[", "]") } else { ("", "") };
-        write!(f, "postgres://{user}{open}{host}{close}:{}/{database}", self.port())
+        let address = |it: &Self| match it.host().replace('/', "%2F") {
+            host if host.contains(':') => format!("[{host}]:{}", it.port()),
+            host => format!("{host}:{}", it.port()),
+        };
+        let hosts = Vec::from_iter(self.hosts().iter().map(address)).join(",");
+        write!(f, "postgres://{user}{hosts}/{}", self.get("dbname").unwrap_or_default())
     }
 }
 
@@ -241,7 +270,9 @@ mod tests {
             ("postgres://", "postgres://db:6432/", "other"),
             ("postgresql://me:a%2F'b@c@[::1]:5/x%20y", "postgres://me@[::1]:5/x y", "a/'b@c"),
             ("postgres://a/x?password=p%26&user=me", "postgres://me@a:6432/x", "p&"),
-            ("postgres://a:1,b:2?sslmode=verify-full", "postgres://a,b:1,2/", "other"),
+            ("postgres://a:1,b:2?sslmode=verify-full", "postgres://a:1,b:2/", "other"),
+            ("postgres://a,[::1]:2", "postgres://a:5432,[::1]:2/", "other"),
+            ("postgres:///x?host=/run/pg", "postgres://%2Frun%2Fpg:6432/x", "other"),
         ] {
             let conninfo = parse(url).unwrap();
             assert_eq!(conninfo.to_string(), shown);
@@ -260,6 +291,7 @@ mod tests {
             ("postgres://db?sslmode=secret", "an sslmode that is not"),
             ("postgres://db?sslmode=require&sslrootcert=system", "needs sslmode=verify-full"),
             ("postgres://me:secret%ff@db", "not UTF-8"),
+            ("postgres://me:secret@a,b?port=1,2,3", "differ in length"),
         ] {
             let problem = parse(url).err().unwrap();
             assert!(problem.contains(complaint) && !problem.contains("secret"), "{problem}");

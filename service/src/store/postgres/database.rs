@@ -243,15 +243,12 @@ impl Draft {
         );
         link.insert("state", &format!("part, key, status, error, {columns}"), &self.states, &tail)?;
         listing::upsert(link, "record", "bytes", &self.records)?;
-        if self.points.is_empty() {
-            return Ok(0);
-        }
         let sql = "
             INSERT INTO history (slice, part, key, at, status, bytes, id)
             SELECT point.*, (SELECT id FROM device WHERE key = point.key)
             FROM unnest($1::int8[], $2::int2[], $3::int8[], $4::int8[], $5::int2[], $6::bytea[])
                  AS point (slice, part, key, at, status, bytes)
             ON CONFLICT DO NOTHING";
-        link.execute(sql, &link::params(&self.points.columns()))
+        link.postgres().execute_on(sql, &self.points)
     }
 }

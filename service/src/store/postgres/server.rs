@@ -4,7 +4,10 @@ use std::{
     error::Error,
     io,
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -22,8 +25,9 @@ const CANCELLING: Duration = Duration::from_secs(5);
 /// What is turned off in every session, a coordinator's on its shards included.
 ///
 /// Times of polls outrun their statistics, so the planner expects few fresh devices. It would keep
-/// those in a list, and go through all of it for each device that it joins them to.
-pub const PLANNER_OFF: [&str; 2] = ["enable_material", "jit"];
+/// those in a list, and go through all of it for each device that it joins them to. For a page of
+/// devices, a merge join would read `state` from its first row up to that page.
+pub const PLANNER_OFF: [&str; 3] = ["enable_material", "enable_mergejoin", "jit"];
 
 /// Every session's other settings. A coordinator knows nothing of its shards' rows, and would fetch them all
 /// to sort them; it also prunes partitions best when it plans for the values at hand.
@@ -56,7 +60,7 @@ impl Purpose {
             // Batches go by key. Statistics from when the tables were small must not make scans of them.
             Self::Batches => {
                 "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-                 SET enable_hashjoin = off; SET enable_mergejoin = off"
+                 SET enable_hashjoin = off"
             }
         }
     }
@@ -74,9 +78,10 @@ impl Server {
         let location = Location::from(conninfo);
         let cannot_open = |cause| StoreError::Open { db: location.clone(), cause };
         let tls = tls::connector(conninfo).map_err(cannot_open)?;
-        let config = conninfo.config().map_err(StoreError::Url)?;
-        let connector = Connector { tls: tls.clone(), purpose };
-        let manager = Manager::from_connect(config, connector, ManagerConfig::default());
+        let hosts: Result<_, _> = conninfo.hosts().iter().map(Conninfo::config).collect();
+        let hosts = hosts.map_err(StoreError::Url)?;
+        let connector = Connector { hosts, last_good: 0.into(), tls: tls.clone(), purpose };
+        let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(connections).build();
         let pool = pool.map_err(|error| cannot_open(error.to_string()))?;
         Ok(Arc::new(Self { location, outage: Outage::new(conninfo.clone()), pool, tls }))
@@ -135,8 +140,11 @@ fn is_passing(error: &tokio_postgres::Error) -> bool {
 
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
-        // Other details quote rows, and this one is why a shard cannot be reached.
-        (Some(error), _) => match error.detail().filter(|_| error.code().code() == "08001") {
+        // Other details quote rows, and these say why the coordinator cannot use a shard.
+        (Some(error), _) => match error
+            .detail()
+            .filter(|_| matches!(error.code().code(), "08001" | "2F003"))
+        {
             Some(detail) => format!("{}: {}", error.message(), detail.lines().next().unwrap_or("")),
             None => error.message().into(),
         },
@@ -145,23 +153,43 @@ fn describe(error: &tokio_postgres::Error) -> String {
     }
 }
 
+/// Goes through the hosts itself. tokio-postgres would send them all one password, and wait without end
+/// for one that accepts a connection and says nothing.
 struct Connector {
+    hosts: Vec<Config>,
+    last_good: AtomicUsize,
     tls: MakeRustlsConnect,
     purpose: Purpose,
 }
 
 type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
 
+impl Connector {
+    async fn connect_to(&self, host: usize) -> Connected {
+        let (client, connection) = self.hosts[host].connect(self.tls.clone()).await?;
+        // The statement that meets a connection's failure reports it.
+        let task = wait::RUNTIME.spawn(async { drop(connection.await) });
+        let planner = PLANNER_OFF.map(|name| format!("SET {name} = off;")).concat();
+        client.batch_execute(&[&planner, SETTINGS, self.purpose.settings()].concat()).await?;
+        self.last_good.store(host, Relaxed);
+        Ok((client, task))
+    }
+}
+
 impl Connect for Connector {
-    fn connect(&self, config: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
-        let config = config.clone();
+    fn connect(&self, _: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
         Box::pin(async move {
-            let (client, connection) = config.connect(self.tls.clone()).await?;
-            // The statement that meets a connection's failure reports it.
-            let task = wait::RUNTIME.spawn(async { drop(connection.await) });
-            let planner = PLANNER_OFF.map(|name| format!("SET {name} = off;")).concat();
-            client.batch_execute(&[&planner, SETTINGS, self.purpose.settings()].concat()).await?;
-            Ok((client, task))
+            let mut host = self.last_good.load(Relaxed);
+            for _ in 1..self.hosts.len() {
+                let patience = self.hosts[host].get_connect_timeout().unwrap_or(&Duration::MAX);
+                match tokio::time::timeout(*patience, self.connect_to(host)).await {
+                    Ok(Err(error)) if is_passing(&error) => {}
+                    Ok(outcome) => return outcome,
+                    Err(_) => {}
+                }
+                host = (host + 1) % self.hosts.len();
+            }
+            self.connect_to(host).await
         })
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
-use tokio_postgres::error::Severity;
+use tokio_postgres::error::{Severity, SqlState};
 
 use super::{Server, outage, wait};
 use crate::store::{
@@ -20,6 +20,10 @@ use crate::store::{
 
 /// Without a deadline, a server that takes this long over a statement is taken to be gone.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
+/// statement has arrived, so a larger one might never get through a slow network.
+const STATEMENT: usize = 256 << 10;
 
 pub(in crate::store) struct Session {
     server: Arc<Server>,
@@ -83,17 +87,21 @@ impl Session {
     }
 
     pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
-        self.run(async |connection| {
-            let shape =
-                connection.prepare_cached(&format!("SELECT {columns} FROM {table}")).await?;
-            let lists = shape.columns().iter().zip(1..);
-            let lists =
-                Vec::from_iter(lists.map(|(it, n)| format!("${n}::{}[]", it.type_().name())));
-            let lists = lists.join(", ");
-            let sql =
-                format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest({lists}) {tail}");
-            connection.execute_raw(&connection.prepare_cached(&sql).await?, rows.columns()).await
-        })
+        let shape = format!("SELECT {columns} FROM {table}");
+        let shape = self.run(async |connection| connection.prepare_cached(&shape).await)?;
+        let lists = shape.columns().iter().zip(1..);
+        let lists = Vec::from_iter(lists.map(|(it, n)| format!("${n}::{}[]", it.type_().name())));
+        let lists = lists.join(", ");
+        let sql = format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest({lists}) {tail}");
+        self.execute_on(&sql, rows)
+    }
+
+    /// Runs a statement whose parameters are the columns of some rows, until it has had them all.
+    pub fn execute_on(&self, sql: &str, rows: &Rows) -> Result<u64> {
+        let execute = |columns: Vec<Cell<'_>>| {
+            self.run(async |it| it.execute_raw(&it.prepare_cached(sql).await?, columns).await)
+        };
+        rows.columns(STATEMENT).map(execute).sum()
     }
 
     /// Runs a statement, and finds out whether a failure is a shard's.
@@ -173,10 +181,11 @@ impl Session {
             }
             Some(Err(error)) => {
                 // Closing the connection ends its transaction. The pool does not know yet of one
-                // that the server is closing.
-                let is_fatal = error
-                    .as_db_error()
-                    .is_some_and(|it| it.parsed_severity() != Some(Severity::Error));
+                // that the server is closing. After a failover, the next may lead to the primary.
+                let is_fatal = error.as_db_error().is_some_and(|it| {
+                    it.parsed_severity() != Some(Severity::Error)
+                        || *it.code() == SqlState::READ_ONLY_SQL_TRANSACTION
+                });
                 if self.is_in_transaction || is_fatal {
                     drop(Object::take(connection));
                 }

@@ -4,6 +4,7 @@ mod access;
 mod copy;
 mod expiry;
 mod fencing;
+mod network;
 mod shards;
 mod tls;
 
