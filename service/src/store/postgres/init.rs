@@ -1,9 +1,10 @@
 //! Setting up a database, and placing its partitions on shards.
 
-use std::fmt::Write;
+use std::{fmt::Write, path};
 
 use super::{
-    Conninfo, Placement, Purpose, link, open, placement, schema, server::PLANNER_OFF, url_of,
+    Conninfo, Placement, Purpose, conninfo::TLS_FILES, link, open, placement, schema,
+    server::PLANNER_OFF, url_of,
 };
 use crate::store::{Link, Location, Partition, Result, StoreError};
 
@@ -17,6 +18,13 @@ const SHARDED: [(&str, &str); 7] = [
     ("TABLE", "history"),
     ("TABLE", "fence"),
 ];
+
+/// Gives our role its login on a shard. A server logs statements that fail, and often all that define
+/// things, so the password is in none of them.
+const MAPPING: &str = "DO $$ BEGIN
+    EXECUTE 'CREATE USER MAPPING FOR CURRENT_USER ' || current_setting('cablewatch.mapping');
+    EXCEPTION WHEN OTHERS THEN RAISE '%', SQLERRM;
+    END $$";
 
 /// Creates the schema, and gives each shard an equal run of the partitions. Doing the same again
 /// changes nothing, and after a failure it can be done again.
@@ -50,10 +58,11 @@ pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
 
 fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> {
     schema::require_empty(coordinator, db, "db init --shard")?;
+    require_wrapper(coordinator)?;
     let mut ids = vec![schema::identity(coordinator)?.id];
     let links = shards.iter().map(|shard| vet(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
 
-    let mut sql = String::from("CREATE EXTENSION IF NOT EXISTS postgres_fdw;");
+    let mut sql = String::new();
     for (kind, name) in SHARDED {
         let _ = write!(
             sql,
@@ -75,7 +84,8 @@ fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> 
             shard.one("SELECT current_user", &[], |row| row.get::<String>(0))
         })?;
         let server = format!("cablewatch_shard_{number}");
-        let mut sql = foreign_server(&server, conninfo, &user);
+        create_server(coordinator, &server, conninfo, &user)?;
+        let mut sql = String::new();
         for (_, name) in SHARDED {
             let _ = write!(
                 sql,
@@ -94,6 +104,22 @@ fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> 
     Ok(())
 }
 
+fn require_wrapper(coordinator: &Link) -> Result<()> {
+    let sql = "SELECT current_setting('is_superuser')::boolean OR EXISTS (
+                   SELECT FROM pg_foreign_data_wrapper
+                   WHERE fdwname = 'postgres_fdw' AND has_foreign_data_wrapper_privilege(oid, 'USAGE')),
+               quote_ident(current_user)";
+    let (is_allowed, role): (bool, String) =
+        coordinator.one(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    if !is_allowed {
+        return Err(refusal(format!(
+            "a superuser must first run this in the coordinator's database: CREATE EXTENSION IF NOT \
+             EXISTS postgres_fdw; GRANT USAGE ON FOREIGN DATA WRAPPER postgres_fdw TO {role};"
+        )));
+    }
+    coordinator.script("CREATE EXTENSION IF NOT EXISTS postgres_fdw")
+}
+
 /// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
 /// the coordinator's.
 fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
@@ -110,23 +136,30 @@ fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
     Ok(shard)
 }
 
-fn foreign_server(name: &str, conninfo: &Conninfo, user: &str) -> String {
+fn create_server(coordinator: &Link, name: &str, conninfo: &Conninfo, user: &str) -> Result<()> {
     let mut server = conninfo.clone();
     server.remove(&["user", "password", "passfile", "application_name"]);
     for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
         server.set(name, conninfo.get(name).unwrap_or(value));
     }
+    // The coordinator and the watchers have other working directories.
+    for name in TLS_FILES {
+        let file = conninfo.get(name).filter(|&file| file != "system");
+        let file = file.and_then(|file| path::absolute(file).ok()).unwrap_or_default();
+        server.set(name, &file.to_string_lossy());
+    }
     let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
     server.set("options", &(planner + conninfo.get("options").unwrap_or_default()));
-    let password = conninfo.password();
+    let password = conninfo.hosts().iter().find_map(Conninfo::password);
     let identity =
         [("user", user)].into_iter().chain(password.as_deref().map(|it| ("password", it)));
-    format!(
-        "CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({}, fetch_size '300');
-         CREATE USER MAPPING FOR CURRENT_USER SERVER {name} OPTIONS ({});",
-        options(server.iter()),
-        options(identity)
-    )
+    coordinator.script(&format!(
+        "CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({}, fetch_size '300')",
+        options(server.iter())
+    ))?;
+    let mapping = format!("SERVER {name} OPTIONS ({})", options(identity));
+    coordinator.execute("SELECT set_config('cablewatch.mapping', $1, true)", &[&mapping])?;
+    coordinator.script(MAPPING)
 }
 
 /// Statements that define things take no parameters.

@@ -1,6 +1,6 @@
 //! Which server holds which partitions, as the coordinator's catalogue has it.
 
-use super::{Conninfo, conninfo::TLS_FILES};
+use super::{Conninfo, conninfo::TLS_FILES, tls::Mode};
 use crate::store::{Link, Location, Partition, Partitions, Result, Row, StoreError};
 
 /// Each shard's bounds, and its options with those of our user mapping. A lone server has no rows.
@@ -43,7 +43,8 @@ pub fn partitions(row: &Row<'_>) -> Result<Partitions> {
     Ok(Partition::all().take(to).skip(from).collect())
 }
 
-/// We reach a shard as the coordinator does, but with our own certificate files if we have any.
+/// We reach a shard as the coordinator does, but with our own certificate files if we have any, and with
+/// no less TLS than we insist on.
 fn shard_conninfo(ours: &Conninfo, options: &[String]) -> Conninfo {
     let mut conninfo = ours.clone();
     conninfo.remove(&["host", "hostaddr", "port", "dbname", "target_session_attrs"]);
@@ -51,6 +52,12 @@ fn shard_conninfo(ours: &Conninfo, options: &[String]) -> Conninfo {
         if !TLS_FILES.contains(&name) || ours.get(name).is_none() {
             conninfo.set(name, value);
         }
+    }
+    if let Ok(mode) = ours.stated_mode()
+        && mode >= Mode::Require
+        && !conninfo.stated_mode().is_ok_and(|theirs| theirs >= mode)
+    {
+        conninfo.set("sslmode", ours.get("sslmode").unwrap_or("verify-full"));
     }
     conninfo
 }

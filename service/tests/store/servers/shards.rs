@@ -177,3 +177,24 @@ fn init_can_be_repeated_and_refuses_what_would_lose_or_mix_data() {
     assert_refused(&mut export(&first), "give the URL of its coordinator");
     assert_eq!(reader.counts(at(0)).unwrap().fresh, 2);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_plain_role_is_told_what_it_needs_and_its_password_is_not_logged() {
+    let server = Postgres::start_with(&["log_statement=ddl"]);
+    let (admin, password) = (server.url(), "it's\\$$-of-keeper");
+    let unlogged = format!("{admin}?options=-clog_statement%3Dnone");
+    psql(&unlogged, &format!("CREATE ROLE keeper LOGIN PASSWORD $p${password}$p$"));
+    let [url, first, second] = ["main", "first", "second"].map(|name| {
+        psql(&admin, &format!("CREATE DATABASE {name} OWNER keeper"));
+        format!("postgres://keeper:{password}@127.0.0.1:{}/{name}", server.port())
+    });
+    let (code, _, log) = finish(&mut init(&url, &[&first, &second]));
+    assert_eq!(code, 2);
+    let advice = log.split_once("database: ").unwrap().1;
+    psql(&format!("{admin}?dbname=main"), advice);
+    succeed(&mut init(&url, &[&first, &second]));
+    assert_eq!(fill(&url, &ids(20)).1.counts(at(0)).unwrap().fresh, 20);
+    let log = server.log();
+    assert!(log.contains("CREATE SERVER") && !log.contains("-of-keeper"), "{log}");
+}

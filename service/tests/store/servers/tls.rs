@@ -5,6 +5,7 @@ use std::{
     os::unix::fs::{MetadataExt, PermissionsExt, chown},
     path::Path,
     process::Command,
+    time::Duration,
 };
 
 use super::*;
@@ -82,4 +83,39 @@ fn the_server_is_verified_as_sslmode_says() {
     admit("hostssl all all 127.0.0.1/32 cert");
     assert_refused(&mut with("sslmode=require"), "requires a valid client certificate");
     assert_eq!(succeed(&mut with("sslcert=postgres.crt&sslkey=postgres.key")), expected);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn a_shard_is_verified_by_its_coordinator_and_as_strictly_as_a_watcher_asks() {
+    let (main, shard) = (Postgres::start(), Postgres::start());
+    for server in [&main, &shard] {
+        certify(server.folder(), "ours", None);
+        certify(server.folder(), "server", Some("ours"));
+        psql(&server.url(), "ALTER SYSTEM SET ssl = on");
+        fs::write(server.folder().join("pg_hba.conf"), "hostssl all all 127.0.0.1/32 md5").unwrap();
+        server.restart();
+    }
+    // The coordinator's own folder has another `ours.crt`.
+    let checked = format!("{}?sslmode=verify-full&sslrootcert=ours.crt", shard.url());
+    let mut init = cablewatch(&["db", "init", "--db", &main.url(), "--shard", &checked]);
+    succeed(init.current_dir(shard.folder()));
+    fill(&main.url(), &["a"]);
+    assert_eq!(succeed(&mut export(&main.url())).lines().count(), 1);
+
+    let ours = main.folder().join("ours.crt");
+    let alter =
+        |it: &str| psql(&main.url(), &format!("ALTER SERVER cablewatch_shard_0 OPTIONS ({it})"));
+    alter(&format!("SET sslrootcert '{}'", ours.display()));
+    let (code, out, log) = finish(&mut export(&main.url()));
+    assert!(code == 1 && out.is_empty() && log.contains("certificate verify failed"), "{log}");
+
+    alter("SET sslmode 'prefer', DROP sslrootcert");
+    let strict = format!("{}?sslmode=verify-full&sslrootcert={}", main.url(), ours.display());
+    wait_for(|| {
+        let writer = open(&Settings::at(&strict));
+        writer.submit(good("a", 20));
+        let failure = writer.close(Duration::from_secs(2)).expect_err("the shard was trusted");
+        failure.to_string().contains("invalid peer certificate")
+    });
 }
