@@ -66,7 +66,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::try_parse().unwrap_or_else(|error| without_password(error).exit()).command;
     let log = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     tracing_subscriber::registry()
         .with(log.with_target(false).with_filter(LevelFilter::INFO))
@@ -95,6 +95,22 @@ pub fn main() -> ExitCode {
         let _ = writeln!(io::stderr(), "error: {error:#}");
         FAILED.into()
     })
+}
+
+/// The parser quotes an argument that is out of place, and that may be a database's URL.
+fn without_password(mut error: clap::Error) -> clap::Error {
+    use clap::error::{ContextKind, ContextValue};
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(text)) = error.get(kind)
+            && text.starts_with("postgres")
+        {
+            let shown = crate::store::Location::from(text).to_string();
+            error.insert(kind, ContextValue::String(shown));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
 }
 
 /// Raises the limit on open files as far as it goes, since the usual 1,024 is below the API's cap on

@@ -1,7 +1,7 @@
 //! Why an inventory was refused. No error quotes a row's cell: when cells have slipped sideways, any
 //! of them may be the community.
 
-use super::{AddressError, MAX_COLUMNS, MAX_ROW, MAX_TAGS};
+use super::{AddressError, MAX_COLUMNS, MAX_INDEXED, MAX_ROW, MAX_TAGS};
 use crate::{device_id::DeviceIdError, text_file::TextError};
 
 #[derive(Debug, thiserror::Error)]
@@ -50,4 +50,6 @@ pub enum Cause {
     TooManyDevices(u32),
     #[error("the tags take more than {} MiB", MAX_TAGS >> 20)]
     TooManyTags,
+    #[error("the name of the group or the node is longer than {MAX_INDEXED} bytes")]
+    LongName,
 }

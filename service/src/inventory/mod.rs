@@ -26,6 +26,10 @@ pub const MAX_COLUMNS: usize = 256;
 /// The most text in all tags together, in bytes.
 pub const MAX_TAGS: usize = 1 << 30;
 
+/// The most bytes in the name of a group or a node. PostgreSQL indexes both, and an entry must fit a third
+/// of a page.
+const MAX_INDEXED: usize = 1024;
+
 #[derive(Debug, Default)]
 pub struct Inventory {
     /// In the file's order, with no id twice.

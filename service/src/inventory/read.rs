@@ -8,11 +8,11 @@ use std::{
 };
 
 use super::{
-    Address, Attributes, Cause, Device, Inventory, MAX_ROW, MAX_TAGS, Options,
+    Address, Attributes, Cause, Device, Inventory, MAX_INDEXED, MAX_ROW, MAX_TAGS, Options,
     header::{Header, SEPARATORS, is_comment},
     record::Record,
 };
-use crate::text_file::Lines;
+use crate::{discovery::NODE_TAG, text_file::Lines};
 
 /// How far down the header may be, not counting blank lines and comments.
 const MAX_TITLE_LINES: usize = 20;
@@ -164,6 +164,10 @@ impl Builder {
             id => id.parse()?,
         };
         let attributes = self.attributes(header.attributes.map(cell))?;
+        let node = header.tags.iter().find(|(_, name)| name == NODE_TAG).map(|it| it.0);
+        if cell(node).len().max(attributes.group.as_ref().map_or(0, String::len)) > MAX_INDEXED {
+            return Err(Cause::LongName);
+        }
         let tags = self.tags(header.tags.iter().map(|&(column, _)| record.cell(column)))?;
         self.inventory.devices.push(Device { id, address, attributes, line, tags });
         Ok(())

@@ -38,9 +38,14 @@ impl Location {
 
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Self {
-        // Connection strings of the kind that psql also takes must not become the names of files.
+        // Mistyped URLs, and connection strings of the kind that psql also takes, must not become the
+        // names of files, which are printed whole.
         let is_url = |text: &&str| {
-            text.contains("://")
+            let has_login = text
+                .split_once(':')
+                .is_some_and(|(user, rest)| !user.contains('/') && rest.contains('@'));
+            has_login
+                || text.contains("://")
                 || ["host=", "dbname=", "password="].iter().any(|it| text.contains(it))
         };
         match path.to_str().filter(is_url) {

@@ -48,6 +48,13 @@ pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
     for server in job.holders() {
         schema::require_empty(server, to, "db copy")?;
     }
+    // A watcher without devices may have received traps.
+    job.coordinator().script("LOCK TABLE event_log, event IN EXCLUSIVE MODE")?;
+    if job.coordinator().first("SELECT 1 FROM event LIMIT 1", &[], |_| Ok(()))?.is_some() {
+        return Err(StoreError::Refused(format!(
+            "{to:?} has events, which `db copy` would delete"
+        )));
+    }
     let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'
                AND name NOT IN ('slice', 'history') ORDER BY rowid";
     let tables = source.all(sql, &[], |row| row.get::<String>(0))?.into_iter();

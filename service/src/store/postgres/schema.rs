@@ -50,6 +50,10 @@ pub fn migrate(link: &mut Link, db: &Location) -> Result<()> {
     if holds(link, "SELECT current_setting('transaction_read_only')::boolean")? {
         return Err(cannot_open(db, "it is read-only, as a replica is"));
     }
+    // One letter that the encoding lacks would fail its whole batch, for ever.
+    if !holds(link, "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")? {
+        return Err(cannot_open(db, "its encoding is not UTF8"));
+    }
     if version(link, db)? < VERSION {
         let migration = link.transaction(|link| {
             link.script(TAKE_TURN)?;

@@ -201,3 +201,59 @@ fn steady_polls_update_rows_in_place() {
                FROM cablewatch.record";
     assert_eq!(psql(&url, sql), "0|t|0");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_encoding_that_lacks_letters_is_refused() {
+    let server = Postgres::shared();
+    psql(&server.url(), "CREATE DATABASE postgres_latin ENCODING LATIN1 TEMPLATE template0");
+    let url = server.url() + "_latin";
+    assert_refused(&mut cablewatch(&["db", "init", "--db", &url]), "encoding is not UTF8");
+}
+
+#[test]
+fn a_mistyped_or_misplaced_url_is_refused_without_its_password() {
+    let login = format!("me:{PASSWORD}@127.0.0.1:1/x");
+    for start in ["", "postgres:", "postgres:/"] {
+        assert_refused(&mut export(&format!("{start}{login}")), "must begin with postgres://");
+    }
+    let url = format!("postgres://{login}");
+    for before in [&["db"][..], &["db", "init"], &["export", "--output"]] {
+        assert_refused(cablewatch(before).arg(&url), "'postgres://me@127.0.0.1:1/x'");
+    }
+}
+
+#[test]
+fn a_name_that_postgresql_could_not_index_is_refused_with_its_inventory() {
+    let folder = tempfile::tempdir().unwrap();
+    for column in ["group", "Node"] {
+        let text = format!("address,{column}\n127.0.0.1:1,{}\n", "x".repeat(1025));
+        fs::write(folder.path().join("long.csv"), text).unwrap();
+        let mut check =
+            cablewatch(&["check", "--inventory", "long.csv", "--profile", "docsis-modem"]);
+        let (code, out, log) = finish(check.current_dir(&folder));
+        assert!(code != 0 && (out + &log).contains("longer than 1024 bytes"), "{log}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_late_page_of_devices_reads_no_earlier_rows() {
+    let server = Postgres::shared();
+    let url = server.create_database();
+    init(&Location::from(&url), &[]).unwrap();
+    let fleet = "SET search_path = cablewatch;
+        INSERT INTO device (key, part, paused, offline, id, address, profile)
+        SELECT key, key & 255, false, false, key, '', ''
+        FROM generate_series(1::bigint, 50000) n, hashint8extended(n, 0) key ORDER BY key;
+        INSERT INTO state (key, part, status) SELECT key, part, 1 FROM device;
+        ANALYZE device, state";
+    psql(&url, fleet);
+    let sql = "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF)
+               SELECT id, status FROM device_view WHERE key >= 1::bigint << 62 ORDER BY key LIMIT 257";
+    let link = Link::read_only(&Settings::at(&url)).unwrap();
+    let plan = link.all(sql, &[], |row| row.get::<String>(0)).unwrap().join("\n");
+    let rows =
+        plan.split("rows=").filter_map(|it| it.split([' ', '.']).next()?.parse::<u32>().ok());
+    assert_eq!(rows.max(), Some(257), "{plan}");
+}

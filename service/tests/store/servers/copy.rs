@@ -90,3 +90,15 @@ fn every_other_table_is_copied_too() {
     }
     assert_eq!(psql(&url, "SELECT id FROM cablewatch.device"), "a");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_target_with_events_keeps_them() {
+    let (source, server) = (Store::new(&["a"]), Postgres::shared());
+    let url = server.create_database();
+    init(&Location::from(&url), &[]).unwrap();
+    psql(&url, "INSERT INTO cablewatch.event VALUES (1, 1, NULL, '', 1, false, false, '', 0, '')");
+    let refusal = copy(&source.settings, &Location::from(&url)).unwrap_err().to_string();
+    assert!(refusal.contains("has events"), "{refusal}");
+    assert_eq!(psql(&url, "SELECT count(*) FROM cablewatch.event"), "1");
+}
