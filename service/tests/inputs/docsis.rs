@@ -105,12 +105,36 @@ fn a_cmts_has_no_channels_and_a_flood_of_rows_is_bounded() {
     let cmts = "docsIfDownChannelPower.9=380 docsIfUpChannelId.7=1 docsIfSigQSignalNoise.7=300";
     assert_eq!(channels(cmts), Channels::default());
 
-    let mut reader = ChannelReader::default();
-    for row in 0..10_000 {
-        let oid: OidBuf = format!("1.3.6.1.2.1.10.127.1.1.1.1.6.{row}").parse().unwrap();
-        reader.add(oid.as_oid(), Value::Integer(0), None);
+    let downstreams = |count: u32| -> String {
+        (100..100 + count).map(|row| format!("docsIfDownChannelPower.{row}=380 ")).collect()
+    };
+    assert_eq!(channels(&downstreams(256)).downstream.len(), 256);
+    assert_eq!(channels(&downstreams(10_000)), Channels::default());
+    assert_eq!(channels(&(downstreams(300) + cmts)), Channels::default());
+}
+
+#[test]
+fn a_flood_of_rows_does_not_cost_the_next_modem_its_channels() {
+    let (mut reader, mut channels) = (ChannelReader::default(), Channels::default());
+    for (rows, expected) in [(300, 0), (2, 2)] {
+        for row in 0..rows {
+            let oid: OidBuf = format!("1.3.6.1.2.1.10.127.1.1.1.1.6.{row}").parse().unwrap();
+            reader.add(oid.as_oid(), Value::Integer(0), None);
+        }
+        reader.drain_into(&mut channels);
+        assert_eq!(channels.downstream.len(), expected);
     }
-    assert_eq!(reader.finish().downstream.len(), 256);
+}
+
+#[test]
+fn a_transmitter_that_is_not_sending_has_no_power() {
+    let channels = channels(
+        "docsIfUpChannelFrequency.4=17600000 docsIf3CmStatusUsTxPower.4=0
+         docsIfUpChannelFrequency.80=24000000 docsIf3CmStatusUsTxPower.80=440
+         docsIf31CmUsOfdmaChanTxPower.160=0",
+    );
+    let powers: Vec<_> = channels.upstream.iter().map(|it| it.power_dbmv).collect();
+    assert_eq!(powers, [None, Some(44.0), None]);
 }
 
 #[test]

@@ -26,6 +26,8 @@ struct Drafts {
     next: usize,
     /// The highest ifIndex among them.
     highest: u32,
+    /// Whether an interface was turned away.
+    has_overflowed: bool,
 }
 
 impl ChannelReader {
@@ -91,10 +93,17 @@ impl ChannelReader {
         channels.downstream.clear();
         channels.upstream.clear();
         self.join(channels);
-        self.parts.iter_mut().for_each(|drafts| drafts.all.clear());
+        for drafts in &mut self.parts {
+            drafts.all.clear();
+            drafts.has_overflowed = false;
+        }
     }
 
     fn join(&mut self, channels: &mut Channels) {
+        // A large CMTS fills the drafts before the rows come that would give it away.
+        if self.parts.iter().any(|drafts| drafts.has_overflowed) {
+            return;
+        }
         let [down, ofdm, up, ofdma, mac] = self.parts.each_mut().map(|drafts| &mut drafts.all);
         // A CMTS has the same tables, but measures its upstreams.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
@@ -175,7 +184,8 @@ fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
         kind,
         frequency_hz: known(draft.frequency),
         width_hz: known(draft.width),
-        power_dbmv: draft.power,
+        // No transmitter goes as low as 0 dBmV, which modems report for one that is not sending.
+        power_dbmv: known(draft.power),
         t3_timeouts: draft.t3,
         t4_timeouts: draft.t4,
     }
@@ -195,6 +205,7 @@ impl Drafts {
             self.highest = if position == 0 { if_index } else { self.highest.max(if_index) };
             self.all.push(Draft { if_index, ..Draft::default() });
         }
+        self.has_overflowed |= position == MOST_INTERFACES;
         self.next = position + 1;
         self.all.get_mut(position)
     }
