@@ -158,7 +158,10 @@ impl Watcher {
             tokio::select! {
                 biased;
                 _ = &mut stop => break,
-                Some(fleet) = fleets.recv() => self.change_fleet(fleet),
+                Some(fleet) = fleets.recv() => {
+                    self.change_fleet(fleet);
+                    tick.as_mut().reset(Instant::now().into());
+                }
                 answer = self.company.answer() => {
                     let (answer, now) = (answer.context("the thread that renews the leases failed")?, Instant::now());
                     if let Company::Cluster(cluster) = &mut self.company {
@@ -246,6 +249,8 @@ impl Watcher {
         match self.writer.set_fleet(fleet.clone()) {
             Ok(()) => {
                 let devices_before = self.schedule.fleet().keys.len();
+                // Moments that passed before a device was known would come in a burst, and late.
+                self.start_due(Instant::now());
                 self.schedule.replace(fleet);
                 self.follow_fleet(Some(devices_before));
             }
@@ -354,5 +359,28 @@ impl Watcher {
 impl fmt::Debug for Watcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Watcher").field("poller", &self.poller).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::UdpSocket;
+
+    use super::*;
+    use crate::watch::tests::{fleet, rows};
+
+    #[tokio::test]
+    async fn new_devices_are_not_due_before_they_came() {
+        let (folder, agent) =
+            (tempfile::tempdir().unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        let store = store::Settings::at(folder.path().join("cablewatch.db"));
+        let first = fleet([format!("first,{}\n", agent.local_addr().unwrap())], "");
+        let mut watcher = Watcher::open(&Config { store, ..Config::default() }, first).unwrap();
+        let larger = fleet(rows("cm-", 2000), "");
+        std::thread::sleep(Duration::from_millis(200));
+
+        let came = Instant::now();
+        watcher.change_fleet(larger);
+        assert!(watcher.schedule.next_moment().unwrap() + TICK > came);
     }
 }
