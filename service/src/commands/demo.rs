@@ -37,6 +37,9 @@ const DEVICES: u32 = 1000;
 const POLLS_A_SECOND: u64 = 2000;
 /// Requests a second to a CMTS. A simulated one needs no sparing.
 const WALK_RATE: NonZeroU32 = NonZeroU32::new(5000).unwrap();
+/// The simulated modems share one queue. On a slow machine, more polls at once would wait in it
+/// until they had all timed out.
+const POLLS_AT_ONCE: NonZeroU32 = NonZeroU32::new(32).unwrap();
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -78,6 +81,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let timing = config.watch.timing()?;
     let simulated =
         SimSettings { devices: Some(devices), recording: None, ..file.sim }.simulator()?;
+    if simulated.delay.is_zero() && simulated.loss == 0.0 {
+        config.snmp.max_in_flight = Some(POLLS_AT_ONCE);
+    }
 
     super::allow_all_descriptors();
     super::on_all_cores(async {

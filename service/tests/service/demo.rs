@@ -99,6 +99,16 @@ fn the_plant_is_as_the_guide_says_and_its_questions_have_answers() {
 }
 
 #[test]
+fn a_demo_that_is_too_much_for_its_machine_still_fills() {
+    let world = World::new(1);
+    let mut demo = world.start("demo --devices 4000 --no-discovery");
+    once(welcome(&demo).1, "{ fleet { withStatus(status: OK) } }", |data| {
+        data["fleet"]["withStatus"].as_u64() >= Some(300)
+    });
+    demo.stop(SIGINT);
+}
+
+#[test]
 fn the_guides_settings_can_be_read() {
     let blocks = GUIDE.split("```toml").skip(1).map(|rest| between(rest, "", "```"));
     let configs: Vec<Config> = blocks.map(|block| toml::from_str(block).unwrap()).collect();
