@@ -26,7 +26,7 @@ fn a_modem_is_one_query_by_its_mac_in_any_notation(world: World) {
                      corrected correctedRate uncorrectableRate uncorrectableRatio }
         upstream { ifIndex channelId kind frequency power t3Timeouts t4Timeouts }
         levels { lowestSnr lowestPower highestPower highestTransmitPower highestOfdmaPower
-                 uncorrectableRate pastThreshold }
+                 uncorrectableRate stale pastThreshold }
         cmtsView { cmts state online collectedAt stale
                    upstream { ifIndex channelId name power snr uncorrectableRate corrected } } } }";
     let show = world.show();
@@ -63,7 +63,7 @@ fn a_modem_is_one_query_by_its_mac_in_any_notation(world: World) {
         modem["levels"],
         json!({
             "lowestSnr": 31.0, "lowestPower": -2.3, "highestPower": 3.1, "highestTransmitPower": 44.0,
-            "highestOfdmaPower": 37.5, "uncorrectableRate": 10.0,
+            "highestOfdmaPower": 37.5, "stale": false, "uncorrectableRate": 10.0,
             "pastThreshold": ["LOWEST_SNR", "UNCORRECTABLE_RATIO"],
         })
     );
@@ -82,6 +82,7 @@ fn a_modem_is_one_query_by_its_mac_in_any_notation(world: World) {
         assert_eq!(unpolled.pointer(nothing), Some(&json!(null)), "{nothing}");
     }
     assert_eq!(unpolled["downstream"], json!([]));
+    assert_eq!(unpolled["levels"]["stale"], true);
 }
 
 fn an_offline_modem_says_so_and_keeps_its_values(world: World) {
@@ -149,6 +150,10 @@ fn channels_are_stale_with_their_tables_and_a_damaged_record_says_so() {
         show.client().query(&query).data()["device"]["downstream"],
         json!([{"collectedAt": (now - HOUR * 2).to_string(), "stale": true}])
     );
+    let levels = "levels { stale } history { levels { stale } }";
+    let data = show.client().query(&format!("{{ device(id: {:?}) {{ {levels} }} }}", id(0))).data();
+    assert_eq!(data["device"]["levels"]["stale"], true);
+    assert_eq!(column(&data["device"]["history"], "levels/stale"), json!([false, true]));
 
     let sql = rusqlite::Connection::open(world.store.db.file().unwrap()).unwrap();
     assert_eq!(sql.execute("UPDATE record SET bytes = substr(bytes, 1, 50)", []), Ok(1));

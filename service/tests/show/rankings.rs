@@ -16,6 +16,7 @@ on_both_back_ends!(
     the_worst_by_a_measure_are_fresh_modems_of_the_scope,
     the_worst_by_any_object_or_its_rate,
     the_worst_as_the_cmts_hears_them,
+    a_scope_with_any_text_is_only_a_name,
     nodes_and_groups_come_in_order_of_trouble,
     search_finds_any_part_of_a_name_a_mac_or_an_address,
 );
@@ -76,10 +77,8 @@ fn the_worst_by_any_object_or_its_rate(world: World) {
     assert_eq!(column(&one_row["entries"], "value"), json!([29.0, 31.0]));
     let scalar = north(r#"object: "sysUpTime", extreme: LOWEST, first: 1"#);
     assert_eq!(scalar["entries"][0]["value"], 1020.0);
-    for numberless in ["sysDescr", "ifInOctets"] {
-        let ranking = north(&format!("object: {numberless:?}, extreme: LOWEST"));
-        assert_eq!(ranking, json!({"unit": null, "entries": []}));
-    }
+    let unread = north(r#"object: "ifInOctets", extreme: LOWEST"#);
+    assert_eq!(unread, json!({"unit": null, "entries": []}));
 }
 
 fn the_worst_as_the_cmts_hears_them(world: World) {
@@ -95,9 +94,36 @@ fn the_worst_as_the_cmts_hears_them(world: World) {
         who(&worst(&show, r#"by: CMTS_LOWEST_SNR, group: "south", node: "mill""#)),
         ids(&[])
     );
-    let named = r#"object: "docsIf3CmtsCmUsStatusSignalNoise", extreme: HIGHEST, group: "north""#;
-    let best = &worst(&show, named)["entries"][0];
-    assert_eq!([&best["value"], &best["index"]], [&json!(33.0), &json!("4001")]);
+    for object in [
+        "docsIf3CmtsCmUsStatusSignalNoise",
+        "DOCS-IF3-MIB::docsIf3CmtsCmUsStatusSignalNoise",
+        "1.3.6.1.4.1.4491.2.1.20.1.4.1.4",
+        "docsIfCmtsCmStatusSignalNoise",
+    ] {
+        let named = format!(r#"object: "{object}", extreme: HIGHEST, group: "north""#);
+        let best = &worst(&show, &named)["entries"][0];
+        assert_eq!([&best["value"], &best["index"]], [&json!(33.0), &json!("4001")], "{object}");
+    }
+    let rate = r#"object: "docsIf3CmtsCmUsStatusUncorrectables", rate: true, node: "mill""#;
+    assert_eq!(column(&worst(&show, rate)["entries"], "value"), json!([2.0, 1.0, 0.0]));
+}
+
+fn a_scope_with_any_text_is_only_a_name(world: World) {
+    let _watch = plant::polled(&world);
+    let show = world.show();
+    let query = r#"query ($name: String) {
+        a: worst(by: LOWEST_SNR, group: $name) { entries { value } }
+        b: worst(by: CMTS_LOWEST_SNR, node: $name) { entries { value } }
+        nodes(name: $name) { name } groups(name: $name) { name }
+        devices(group: $name) { nodes { id } } }"#;
+    let none = json!({"entries": []});
+    for name in ["north' OR ''='", "%", "$1", "north\0", "mill\0"] {
+        assert_eq!(
+            show.client().query_with(query, json!({"name": name})).data(),
+            json!({"a": none, "b": none, "nodes": [], "groups": [], "devices": {"nodes": []}}),
+            "{name:?}"
+        );
+    }
 }
 
 fn nodes_and_groups_come_in_order_of_trouble(world: World) {
@@ -171,6 +197,14 @@ fn search_finds_any_part_of_a_name_a_mac_or_an_address(world: World) {
 }
 
 #[test]
+fn an_offline_modem_is_stale_in_the_fleet_and_only_offline_in_its_health() {
+    let world = World::empty();
+    let _watch = plant::listed(&world);
+    let data = world.show().client().query("{ fleet { stale health { stale offline } } }").data();
+    assert_eq!(data["fleet"], json!({"stale": 12, "health": {"stale": 11, "offline": 1}}));
+}
+
+#[test]
 fn thresholds_are_the_servers_and_need_no_new_poll() {
     let world = World::empty();
     let _watch = plant::polled(&world);
@@ -225,6 +259,9 @@ fn a_ranking_that_makes_no_sense_says_why() {
         (r#"object: "sysUpTime", extreme: LOWEST"#, "needs `group` or `node`"),
         (r#"object: "sysUpTime", group: "north""#, "needs `extreme`"),
         (r#"object: "sysUpTim", extreme: LOWEST, group: "nowhere""#, "sysUpTime"),
+        (r#"object: "sysDescr", extreme: LOWEST, group: "north""#, "must be a number"),
+        (r#"object: "docsIfSigQSignalNoise", rate: true, group: "north""#, "a counter"),
+        (r#"object: "docsIf3CmtsCmUsStatusRxPower", rate: true, group: "north""#, "a counter"),
         (r#"object: "downstream", extreme: LOWEST, group: "north""#, "holds several"),
         (r#"object: "docsIfMib", extreme: LOWEST, group: "north""#, "holds several"),
     ] {

@@ -49,7 +49,10 @@ impl<'a> Stored<'a> {
     pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
         self.decode(context, |visit| {
             visit.count_values(weight(context.field()))?;
-            Ok(Summary::of(self.record).ok().map(Levels))
+            let regular = self.record.sections().filter(|it| it.period().is_none());
+            let oldest = regular.min_by_key(|it| it.collected_at());
+            let stale = oldest.is_none_or(|it| it.is_stale(self.as_of, self.device.max_age));
+            Ok(Summary::of(self.record).ok().map(|summary| Levels { summary, stale }))
         })
     }
 
@@ -227,7 +230,7 @@ pub(super) struct UpstreamChannel {
     frequency: Option<f64>,
     /// In Hz.
     width: Option<f64>,
-    /// What the modem transmits, in dBmV. For OFDMA, in each 1.6 MHz.
+    /// What the modem transmits, in dBmV. For OFDMA, in each 1.6 MHz. Null while it is not sending.
     power: Option<f64>,
     t3_timeouts: Option<f64>,
     t4_timeouts: Option<f64>,
@@ -254,49 +257,57 @@ impl UpstreamChannel {
 }
 
 #[derive(Default)]
-pub(super) struct Levels(Summary);
+pub(super) struct Levels {
+    summary: Summary,
+    stale: bool,
+}
 
 /// A modem's figures over all its channels, as `Measure` describes them.
 #[Object]
 impl Levels {
     async fn lowest_snr(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::LowestSnr)
+        self.summary.get(rankings::Measure::LowestSnr)
     }
 
     async fn lowest_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::LowestPower)
+        self.summary.get(rankings::Measure::LowestPower)
     }
 
     async fn highest_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::HighestPower)
+        self.summary.get(rankings::Measure::HighestPower)
     }
 
     async fn lowest_transmit_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::LowestTransmitPower)
+        self.summary.get(rankings::Measure::LowestTransmitPower)
     }
 
     async fn highest_transmit_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::HighestTransmitPower)
+        self.summary.get(rankings::Measure::HighestTransmitPower)
     }
 
     async fn lowest_ofdma_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::LowestOfdmaPower)
+        self.summary.get(rankings::Measure::LowestOfdmaPower)
     }
 
     async fn highest_ofdma_power(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::HighestOfdmaPower)
+        self.summary.get(rankings::Measure::HighestOfdmaPower)
     }
 
     async fn uncorrectable_rate(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::UncorrectableRate)
+        self.summary.get(rankings::Measure::UncorrectableRate)
     }
 
     async fn uncorrectable_ratio(&self) -> Option<f64> {
-        self.0.get(rankings::Measure::UncorrectableRatio)
+        self.summary.get(rankings::Measure::UncorrectableRatio)
+    }
+
+    /// Whether the values behind them are stale, or were never read. In a sample, as at the time.
+    async fn stale(&self) -> bool {
+        self.stale
     }
 
     /// The figures that are past their thresholds.
     async fn past_threshold(&self, context: &Context<'_>) -> Vec<Measure> {
-        self.0.breaches(&Visit::of(context).thresholds).map(Measure::from).collect()
+        self.summary.breaches(&Visit::of(context).thresholds).map(Measure::from).collect()
     }
 }

@@ -18,6 +18,14 @@ pub(super) struct Probe {
     prefix: OidBuf,
 }
 
+/// What a record has of the object.
+pub(super) enum Probed<'a> {
+    Found(Finding<'a>),
+    /// Values that can never be ranked, and why.
+    Unfit(&'static str),
+    Nothing,
+}
+
 pub(super) struct Finding<'a> {
     pub(super) value: f64,
     pub(super) index: String,
@@ -25,6 +33,8 @@ pub(super) struct Finding<'a> {
 }
 
 const SEVERAL: &str = "`object` must be one scalar or one column, and this holds several";
+const NO_NUMBER: &str = "`object` must be a number, and this is not";
+pub(super) const NO_COUNTER: &str = "`rate` needs an `object` that is a counter, and this is not";
 
 impl Probe {
     /// `None` if only other profiles have the object.
@@ -38,6 +48,10 @@ impl Probe {
         Ok(prefixes.pop().map(|prefix| Self { names, prefix }))
     }
 
+    pub(super) fn prefix(&self) -> &OidBuf {
+        &self.prefix
+    }
+
     /// A section that is stale or damaged has no say.
     pub(super) fn extreme_of(
         &self,
@@ -45,10 +59,11 @@ impl Probe {
         extreme: Extreme,
         wants_rate: bool,
         session: &Session,
-    ) -> Result<Option<Finding<'_>>, String> {
+    ) -> Result<Probed<'_>, String> {
         let prefix = self.prefix.as_oid();
         let (now, max_age) = (session.now, session.database.max_age());
         let mut worst: Option<(f64, OidBuf, OidBuf)> = None;
+        let mut otherwise = Probed::Nothing;
         for section in
             record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
         {
@@ -65,6 +80,14 @@ impl Probe {
                     {
                         return Err(SEVERAL.into());
                     }
+                    match reading.value {
+                        Value::Counter32(_) | Value::Counter64(_) => {}
+                        _ if wants_rate => otherwise = Probed::Unfit(NO_COUNTER),
+                        other if names::number(found.as_ref(), other).is_none() => {
+                            otherwise = Probed::Unfit(NO_NUMBER);
+                        }
+                        _ => {}
+                    }
                     let value = if wants_rate {
                         reading.rate.map(Value::Double)
                     } else {
@@ -79,11 +102,11 @@ impl Probe {
                 }
             }
         }
-        Ok(worst.map(|(value, root, oid)| {
+        Ok(worst.map_or(otherwise, |(value, root, oid)| {
             let found = self.names.of_run(root.as_oid()).find(oid.as_oid());
             let unit = found.as_ref().and_then(|it| it.object.unit.as_deref());
             let arcs = found.map(|it| it.arcs).or_else(|| oid.as_oid().strip_prefix(root.as_oid()));
-            Finding { value, index: names::dotted(arcs.into_iter().flatten()), unit }
+            Probed::Found(Finding { value, index: names::dotted(arcs.into_iter().flatten()), unit })
         }))
     }
 }

@@ -175,6 +175,7 @@ impl Fleet {
         self.0.fresh
     }
 
+    /// Those whose own `stale` is true, offline ones too. `health` counts the two apart.
     async fn stale(&self) -> u64 {
         self.0.stale
     }

@@ -3,18 +3,22 @@
 use std::collections::HashMap;
 
 use async_graphql::{Context, Result, SimpleObject};
+use cablewatch::OidBuf;
 
 use super::{
     device::Device,
     measure::Measure,
     page::{detail, in_order},
-    probe::Probe,
+    probe::{NO_COUNTER, Probe, Probed},
     survey::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
     value::check_oids,
     visit::{Abort, Visit},
 };
 use crate::{
-    profile::docsis::{self, Count, Reception},
+    profile::{
+        Catalogue,
+        docsis::{self, Codewords, Count, Reception},
+    },
     show::source::Read,
     store::{
         Key, Record,
@@ -125,33 +129,40 @@ impl Question {
             true => Some(format!("{}/s", unit.as_deref().unwrap_or("1"))),
             false => unit,
         };
-        if let Some((_, unit, figure)) = CMTS_OBJECTS.iter().find(|(name, ..)| *name == object) {
+        let database = &visit.session.database;
+        let probe = Probe::new(database.common_names(), object)?;
+        if let Some(heard) = probe.and_then(|it| Heard::at(it.prefix())) {
+            if self.rate && matches!(heard, Heard::Level(..)) {
+                return Err(NO_COUNTER.into());
+            }
             let placings = self.at_cmts(visit, leaders, |channels| {
-                let figures = channels
-                    .iter()
-                    .filter_map(|it| Some((figure(&it.reception, self.rate)?, Some(it.if_index))));
+                let figures = channels.iter().filter_map(|it| {
+                    Some((heard.on(&it.reception, self.rate)?, Some(it.if_index)))
+                });
                 figures
                     .reduce(|worst, it| if extreme.is_beyond(it.0, worst.0) { it } else { worst })
             })?;
             return Ok(Outcome {
                 placings,
-                unit: per_second(Some((*unit).into())),
+                unit: per_second(Some(heard.unit().into())),
                 threshold: None,
             });
         }
 
-        let database = &visit.session.database;
-        Probe::new(database.common_names(), object)?;
-        let (mut probes, mut unit, mut fault) = (HashMap::new(), None, None);
+        let (mut probes, mut unit, mut fault, mut unfit) = (HashMap::new(), None, None, None);
         let mut rank = |id, profile: &str, record: &Record| -> Result<(), String> {
             if !probes.contains_key(profile) {
                 probes.insert(profile.to_owned(), Probe::new(database.names(profile), object)?);
             }
             let Some(probe) = &probes[profile] else { return Ok(()) };
-            if let Some(found) = probe.extreme_of(record, extreme, self.rate, &visit.session)? {
-                unit = unit.take().or_else(|| found.unit.map(String::from));
-                let (value, index) = (found.value, Some(found.index));
-                leaders.offer(Placing { key: Key::of(&id), id, value, index });
+            match probe.extreme_of(record, extreme, self.rate, &visit.session)? {
+                Probed::Found(found) => {
+                    unit = unit.take().or_else(|| found.unit.map(String::from));
+                    let (value, index) = (found.value, Some(found.index));
+                    leaders.offer(Placing { key: Key::of(&id), id, value, index });
+                }
+                Probed::Unfit(why) => unfit = Some(why),
+                Probed::Nothing => {}
             }
             Ok(())
         };
@@ -162,6 +173,10 @@ impl Question {
         })?;
         fault.map_or(Ok(()), Err)?;
         let placings = leaders.finish();
+        // A few agents with the wrong type do not spoil a ranking of the rest.
+        if let Some(why) = unfit.filter(|_| placings.is_empty() && limit > 0) {
+            return Err(why.into());
+        }
         let unit = per_second(unit).filter(|_| !placings.is_empty());
         Ok(Outcome { placings, unit, threshold: None })
     }
@@ -192,24 +207,43 @@ impl Question {
 
 const NEEDS_SCOPE: &str = "this ranking reads each modem's values, and needs `group` or `node`";
 
-/// A channel's value, or its rate if that is asked for.
-type Figure = fn(&Reception, bool) -> Option<f64>;
+/// Something that a CMTS measures on each of a modem's channels.
+#[derive(Clone, Copy)]
+enum Heard {
+    Level(&'static str, fn(&Reception) -> Option<f64>),
+    Codewords(fn(&Codewords) -> Option<Count>),
+}
 
-/// What the CMTS's view is called in DOCS-IF3-MIB. The names stand for its other tables too.
-const CMTS_OBJECTS: [(&str, &str, Figure); 5] = [
-    ("docsIf3CmtsCmUsStatusRxPower", "dBmV", |it, rate| it.power_dbmv.filter(|_| !rate)),
-    ("docsIf3CmtsCmUsStatusSignalNoise", "dB", |it, rate| it.snr_db.filter(|_| !rate)),
-    ("docsIf3CmtsCmUsStatusUnerroreds", "codewords", |it, rate| {
-        counted(it.codewords.unerrored, rate)
-    }),
-    ("docsIf3CmtsCmUsStatusCorrecteds", "codewords", |it, rate| {
-        counted(it.codewords.corrected, rate)
-    }),
-    ("docsIf3CmtsCmUsStatusUncorrectables", "codewords", |it, rate| {
-        counted(it.codewords.uncorrectable, rate)
-    }),
+/// Its names in DOCS-IF3-MIB and DOCS-IF-MIB. Either stands for whichever table the CMTS has.
+#[rustfmt::skip]
+const CMTS_OBJECTS: [([&str; 2], Heard); 5] = [
+    (["docsIf3CmtsCmUsStatusRxPower", "docsIfCmtsCmStatusRxPower"], Heard::Level("dBmV", |it| it.power_dbmv)),
+    (["docsIf3CmtsCmUsStatusSignalNoise", "docsIfCmtsCmStatusSignalNoise"], Heard::Level("dB", |it| it.snr_db)),
+    (["docsIf3CmtsCmUsStatusUnerroreds", "docsIfCmtsCmStatusExtUnerroreds"], Heard::Codewords(|it| it.unerrored)),
+    (["docsIf3CmtsCmUsStatusCorrecteds", "docsIfCmtsCmStatusExtCorrecteds"], Heard::Codewords(|it| it.corrected)),
+    (["docsIf3CmtsCmUsStatusUncorrectables", "docsIfCmtsCmStatusExtUncorrectables"], Heard::Codewords(|it| it.uncorrectable)),
 ];
 
-fn counted(count: Option<Count>, rate: bool) -> Option<f64> {
-    if rate { count?.rate } else { Some(count?.total as f64) }
+impl Heard {
+    fn at(oid: &OidBuf) -> Option<Self> {
+        let is_it = |name: &&str| {
+            Catalogue::built_in().by_name(name).is_some_and(|it| it.object.oid == *oid)
+        };
+        CMTS_OBJECTS.iter().find(|(names, _)| names.iter().any(is_it)).map(|&(_, heard)| heard)
+    }
+
+    fn unit(self) -> &'static str {
+        match self {
+            Self::Level(unit, _) => unit,
+            Self::Codewords(_) => "codewords",
+        }
+    }
+
+    fn on(self, reception: &Reception, wants_rate: bool) -> Option<f64> {
+        match self {
+            Self::Level(_, level) => level(reception),
+            Self::Codewords(count) if wants_rate => count(&reception.codewords)?.rate,
+            Self::Codewords(count) => Some(count(&reception.codewords)?.total as f64),
+        }
+    }
 }
