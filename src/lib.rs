@@ -20,7 +20,7 @@
 //! | `profiling` | an axum router that serves profiles to `go tool pprof`, in the module `profiling` |
 //! | `heap-profile` | heap profiles too, from jemalloc |
 
-#![warn(missing_docs)]
+#![warn(missing_docs, unnameable_types, unreachable_pub, clippy::missing_errors_doc)]
 
 pub mod net;
 pub mod oid;

@@ -1,6 +1,6 @@
 //! Arcs in BER's base 128 (X.690 section 8.19): reading, writing, checking and ordering them.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, iter::FusedIterator};
 
 use super::{MAX_ARCS, OidError};
 
@@ -9,6 +9,7 @@ const MORE: u8 = 0x80;
 
 /// An iterator over the arcs of an [`Oid`](super::Oid).
 #[derive(Clone, Debug)]
+#[must_use = "an iterator does nothing until it is consumed"]
 pub struct Arcs<'a> {
     ber: &'a [u8],
     position: Position,
@@ -65,6 +66,8 @@ impl Iterator for Arcs<'_> {
         }
     }
 }
+
+impl FusedIterator for Arcs<'_> {}
 
 /// Appends one number in its shortest form.
 #[inline]

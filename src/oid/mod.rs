@@ -26,4 +26,7 @@ pub(crate) use arcs::{compare, push_arc, same_bytes};
 pub(crate) use owned::Ber;
 
 /// The most arcs an [`Oid`] may have: twice RFC 2578's limit, which some routers exceed.
-pub const MAX_ARCS: usize = 256;
+pub const MAX_ARCS: usize = 2 * STANDARD_MAX_ARCS;
+
+/// RFC 2578 section 3.5.
+pub(crate) const STANDARD_MAX_ARCS: usize = 128;

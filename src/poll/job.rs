@@ -73,6 +73,7 @@ pub struct Group(pub u32);
 /// One poll of one device.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[must_use = "a job does nothing until a poller takes it"]
 pub struct Job<T> {
     /// Whom to ask.
     pub target: Target,

@@ -101,6 +101,7 @@ impl fmt::Display for Status {
 pub enum Failure {
     /// A request and its retries got no reply. An agent is also silent when the community is wrong.
     #[error("no reply after {tries} {}", if *tries == 1 { "try" } else { "tries" })]
+    #[non_exhaustive]
     Timeout {
         /// How often the request was sent.
         tries: u16,
@@ -117,6 +118,7 @@ pub enum Failure {
     Security(SecurityFailure),
     /// The agent answered with an error.
     #[error("the agent answered {status} for {name}")]
+    #[non_exhaustive]
     Refused {
         /// The error.
         status: ErrorStatus,
@@ -125,12 +127,14 @@ pub enum Failure {
     },
     /// The agent reported success, but sent nothing for this part of the plan, twice.
     #[error("the agent answered without a value for {name}")]
+    #[non_exhaustive]
     EmptyReply {
         /// The first name that it was asked for.
         name: OidBuf,
     },
     /// A walk came back to a name that it had passed, and would never have ended.
     #[error("the agent went round in a circle at {name}")]
+    #[non_exhaustive]
     RepeatedName {
         /// That name.
         name: OidBuf,

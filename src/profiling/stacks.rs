@@ -18,17 +18,17 @@ const NO_SAMPLES: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="900" 
 
 /// A CPU or heap profile.
 pub(super) struct Stacks {
-    pub stacks: Vec<Stack>,
-    pub weight: Weight,
-    pub start: SystemTime,
-    pub duration: Duration,
+    pub(super) stacks: Vec<Stack>,
+    pub(super) weight: Weight,
+    pub(super) start: SystemTime,
+    pub(super) duration: Duration,
 }
 
 pub(super) struct Stack {
     /// Innermost first.
-    pub functions: Vec<Rc<str>>,
-    pub thread: Option<Rc<str>>,
-    pub weight: i64,
+    pub(super) functions: Vec<Rc<str>>,
+    pub(super) thread: Option<Rc<str>>,
+    pub(super) weight: i64,
 }
 
 /// What [`Stack::weight`] counts.

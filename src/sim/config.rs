@@ -21,7 +21,7 @@ pub struct Config {
     pub community: Community,
     /// If there is one, the devices speak only SNMPv3, and only to this user at its level.
     #[cfg(feature = "v3")]
-    pub user: Option<crate::User>,
+    pub user: Option<crate::snmp::usm::User>,
     /// How the devices are told apart.
     pub addressing: Addressing,
     /// The port of the first socket, or 0 for any. Further sockets always take any.

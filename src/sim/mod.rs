@@ -14,8 +14,10 @@
 mod agent;
 mod config;
 mod fleet;
+mod listed;
 mod model;
 mod modem;
+mod reply;
 mod request;
 mod server;
 mod simulator;

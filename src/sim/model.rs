@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::agent::Objects;
+use super::reply::Objects;
 use crate::{
     oid::{Oid, OidBuf},
     snmp::{Encoder, Value},

@@ -2,7 +2,7 @@
 
 use super::{
     Agent,
-    agent::{Content, Object},
+    listed::{Content, Object},
     snmprec,
 };
 use crate::{oid::OidBuf, snmp::Value};

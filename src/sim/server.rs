@@ -10,7 +10,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{agent::Moment, fleet::Fleet, mix, request::Request};
+use super::{fleet::Fleet, listed::Moment, mix, request::Request};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Outbox, Route},

@@ -22,6 +22,7 @@ const BURST: u32 = 12_000;
 const MAX_SOCKETS: usize = 48;
 
 /// A fleet of simulated agents, served by one thread until this is dropped.
+#[must_use = "the devices stop answering when the simulator is dropped"]
 pub struct Simulator {
     fleet: Arc<Fleet>,
     sockets: Arc<[BatchSocket]>,

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, net::IpAddr, str::FromStr};
 
 use super::{
     Agent,
-    agent::{Content, Object},
+    listed::{Content, Object},
 };
 use crate::{
     oid::{OidBuf, OidError},
-    snmp::Value,
+    snmp::{Value, hex::unhex},
 };
 
 /// Leaves room for a name and a header in one datagram.
@@ -114,7 +114,11 @@ fn parse_line(line: &[u8]) -> Result<Object, Cause> {
         }
     };
     let content = match tag.strip_suffix('x').or(computed_in_hex.then_some(tag)) {
-        Some(tag) => content(tag, &unhex(value).ok_or(Cause::Value("pairs of hex digits"))?, true),
+        Some(tag) => content(
+            tag,
+            &unhex(value.trim_ascii()).ok_or(Cause::Value("pairs of hex digits"))?,
+            true,
+        ),
         None => content(tag, value, false),
     }?;
     Ok(Object { name, content })
@@ -155,10 +159,4 @@ fn text(field: &[u8]) -> &str {
 
 fn parsed<T: FromStr>(value: &[u8], expected: &'static str) -> Result<T, Cause> {
     text(value).parse().map_err(|_| Cause::Value(expected))
-}
-
-fn unhex(digits: &[u8]) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-    let (pairs, []) = digits.trim_ascii().as_chunks() else { return None };
-    pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect()
 }

@@ -26,11 +26,11 @@ const INVALID: u8 = 13;
 /// The high half of a cell's first byte says how its name follows from the one before.
 pub(super) mod step {
     /// The name is the run's root.
-    pub const ROOT: u8 = 0;
+    pub(crate) const ROOT: u8 = 0;
     /// From 1 to this, the name's last byte grows by that much.
-    pub const LARGEST: u8 = 14;
+    pub(crate) const LARGEST: u8 = 14;
     /// The name's change is spelled out, after the value.
-    pub const SPELLED: u8 = 15;
+    pub(crate) const SPELLED: u8 = 15;
 }
 
 #[inline(always)]

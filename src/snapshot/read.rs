@@ -84,6 +84,7 @@ impl fmt::Debug for Snapshot<'_> {
 
 /// An iterator over a snapshot's runs.
 #[derive(Clone, Debug)]
+#[must_use = "an iterator does nothing until it is consumed"]
 pub struct Runs<'a> {
     rest: &'a [u8],
     root: Ber,
@@ -140,6 +141,7 @@ impl<'a> Run<'a> {
 
 /// An iterator over a run's names and values. It allocates only for a name of more than 24 bytes.
 #[derive(Clone, Debug)]
+#[must_use = "an iterator does nothing until it is consumed"]
 pub struct Values<'a> {
     rest: &'a [u8],
     name: Ber,

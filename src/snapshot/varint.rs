@@ -4,19 +4,19 @@ const MORE: u64 = 0x8080_8080_8080_8080;
 
 /// Maps 0, -1, 1, -2, ... to 0, 1, 2, 3, ...
 #[inline]
-pub fn zigzag(number: i32) -> u32 {
+pub(super) fn zigzag(number: i32) -> u32 {
     ((number << 1) ^ (number >> 31)) as u32
 }
 
 /// The inverse of [`zigzag`].
 #[inline]
-pub fn unzigzag(number: u32) -> i32 {
+pub(super) fn unzigzag(number: u32) -> i32 {
     (number >> 1) as i32 ^ -((number & 1) as i32)
 }
 
 /// Appends `number`, seven bits to a byte, the low bits first.
 #[inline(always)]
-pub fn write(out: &mut Vec<u8>, mut number: u64) {
+pub(super) fn write(out: &mut Vec<u8>, mut number: u64) {
     // Lengths and counts nearly always fit one byte, so this branch is cheaper than the word below.
     if number < 0x80 {
         return out.push(number as u8);
@@ -38,7 +38,7 @@ pub fn write(out: &mut Vec<u8>, mut number: u64) {
 
 /// Reads one number off the front of `bytes`, unless they end first or it exceeds 64 bits.
 #[inline(always)]
-pub fn read(bytes: &mut &[u8]) -> Option<u64> {
+pub(super) fn read(bytes: &mut &[u8]) -> Option<u64> {
     // A predicted branch lets the next read start before this byte has been loaded.
     if let [byte @ ..0x80, rest @ ..] = *bytes {
         *bytes = rest;

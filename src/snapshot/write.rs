@@ -48,7 +48,7 @@ impl fmt::Debug for SnapshotBuf {
 }
 
 /// Builds a snapshot from runs. Each root must come after every root and name before it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SnapshotBuilder {
     bytes: Vec<u8>,
     last_root: Ber,

@@ -4,38 +4,38 @@ use crate::oid::OidError;
 
 /// The tags of RFC 3416 and RFC 1157.
 pub(super) mod tag {
-    pub const INTEGER: u8 = 0x02;
-    pub const OCTET_STRING: u8 = 0x04;
-    pub const NULL: u8 = 0x05;
-    pub const OID: u8 = 0x06;
-    pub const SEQUENCE: u8 = 0x30;
+    pub(crate) const INTEGER: u8 = 0x02;
+    pub(crate) const OCTET_STRING: u8 = 0x04;
+    pub(crate) const NULL: u8 = 0x05;
+    pub(crate) const OID: u8 = 0x06;
+    pub(crate) const SEQUENCE: u8 = 0x30;
 
-    pub const IP_ADDRESS: u8 = 0x40;
-    pub const COUNTER32: u8 = 0x41;
-    pub const GAUGE32: u8 = 0x42;
-    pub const TIME_TICKS: u8 = 0x43;
-    pub const OPAQUE: u8 = 0x44;
-    pub const COUNTER64: u8 = 0x46;
+    pub(crate) const IP_ADDRESS: u8 = 0x40;
+    pub(crate) const COUNTER32: u8 = 0x41;
+    pub(crate) const GAUGE32: u8 = 0x42;
+    pub(crate) const TIME_TICKS: u8 = 0x43;
+    pub(crate) const OPAQUE: u8 = 0x44;
+    pub(crate) const COUNTER64: u8 = 0x46;
     /// Obsolete since RFC 1902, and the same as a gauge.
-    pub const UINTEGER32: u8 = 0x47;
+    pub(crate) const UINTEGER32: u8 = 0x47;
 
-    pub const NO_SUCH_OBJECT: u8 = 0x80;
-    pub const NO_SUCH_INSTANCE: u8 = 0x81;
-    pub const END_OF_MIB_VIEW: u8 = 0x82;
+    pub(crate) const NO_SUCH_OBJECT: u8 = 0x80;
+    pub(crate) const NO_SUCH_INSTANCE: u8 = 0x81;
+    pub(crate) const END_OF_MIB_VIEW: u8 = 0x82;
 
-    pub const GET: u8 = 0xa0;
-    pub const GET_NEXT: u8 = 0xa1;
-    pub const RESPONSE: u8 = 0xa2;
-    pub const SET: u8 = 0xa3;
-    pub const TRAP_V1: u8 = 0xa4;
-    pub const GET_BULK: u8 = 0xa5;
-    pub const INFORM: u8 = 0xa6;
-    pub const TRAP: u8 = 0xa7;
-    pub const REPORT: u8 = 0xa8;
+    pub(crate) const GET: u8 = 0xa0;
+    pub(crate) const GET_NEXT: u8 = 0xa1;
+    pub(crate) const RESPONSE: u8 = 0xa2;
+    pub(crate) const SET: u8 = 0xa3;
+    pub(crate) const TRAP_V1: u8 = 0xa4;
+    pub(crate) const GET_BULK: u8 = 0xa5;
+    pub(crate) const INFORM: u8 = 0xa6;
+    pub(crate) const TRAP: u8 = 0xa7;
+    pub(crate) const REPORT: u8 = 0xa8;
 
     /// net-snmp's tag and length for a float inside an Opaque.
-    pub const OPAQUE_FLOAT: [u8; 3] = [0x9f, 0x78, 4];
-    pub const OPAQUE_DOUBLE: [u8; 3] = [0x9f, 0x79, 8];
+    pub(crate) const OPAQUE_FLOAT: [u8; 3] = [0x9f, 0x78, 4];
+    pub(crate) const OPAQUE_DOUBLE: [u8; 3] = [0x9f, 0x79, 8];
 }
 
 /// Why a datagram, or the rest of its varbinds, cannot be read.

@@ -31,6 +31,12 @@ impl From<&str> for Community {
     }
 }
 
+impl From<String> for Community {
+    fn from(secret: String) -> Self {
+        Self::new(secret)
+    }
+}
+
 /// Lets a set of communities be searched for the bytes in a datagram.
 impl Borrow<[u8]> for Community {
     fn borrow(&self) -> &[u8] {

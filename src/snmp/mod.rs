@@ -24,7 +24,10 @@
 mod ber;
 mod community;
 mod encode;
+mod field;
 mod header;
+#[cfg(any(feature = "sim", feature = "v3"))]
+pub(crate) mod hex;
 mod message;
 mod oddity;
 #[cfg(feature = "v3")]

@@ -6,10 +6,7 @@ use super::{
     DecodeError, Number, NumberKind, Oddities, Oddity, Value, Version,
     ber::{self, Reader, tag},
 };
-use crate::oid::{Oid, OidError};
-
-/// RFC 2578 section 3.5.
-const STANDARD_MAX_ARCS: usize = 128;
+use crate::oid::{Oid, OidError, STANDARD_MAX_ARCS};
 
 /// A name and its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +22,7 @@ pub struct Varbind<'a> {
 
 /// An iterator over a message's varbinds. It ends after an error, since nothing beyond can be trusted.
 #[derive(Clone)]
+#[must_use = "an iterator does nothing until it is consumed"]
 pub struct Varbinds<'a> {
     rest: &'a [u8],
     version: Version,

@@ -36,8 +36,10 @@ pub struct Gate {
 
 /// What [`Gate::handle`] made of a datagram.
 #[non_exhaustive]
+#[must_use = "a verdict may hold a datagram to send back"]
 pub enum Verdict<'a> {
     /// A notification.
+    #[non_exhaustive]
     Accepted {
         /// What it says.
         notification: Notification<'a>,
@@ -45,6 +47,7 @@ pub enum Verdict<'a> {
         response: Option<&'a [u8]>,
     },
     /// Anything else.
+    #[non_exhaustive]
     Dropped {
         /// Why.
         reason: Reason,
@@ -103,7 +106,7 @@ impl Gate {
                     varbinds.finish(&Header { pdu, ..message.header })
                 })
             }
-            Ok(_) => Reason::UnknownCommunity.into(),
+            Ok(_) => Verdict::unreported(Reason::UnknownCommunity),
             #[cfg(feature = "v3")]
             Err(crate::snmp::DecodeError::UnsupportedVersion) => {
                 match self.usm.open(now, datagram, &mut self.plain) {
@@ -128,7 +131,7 @@ impl Gate {
                     }
                 }
             }
-            Err(_) => Reason::Malformed.into(),
+            Err(_) => Verdict::unreported(Reason::Malformed),
         };
         self.stats.datagrams += 1;
         match verdict {
@@ -169,6 +172,10 @@ impl Door {
 }
 
 impl<'a> Verdict<'a> {
+    fn unreported(reason: Reason) -> Self {
+        Self::Dropped { reason, report: None }
+    }
+
     /// An inform's response repeats its varbinds (RFC 3416 section 4.2.7), and `wrap` finishes it.
     #[inline]
     fn of(
@@ -179,7 +186,7 @@ impl<'a> Verdict<'a> {
     ) -> Self {
         let notification = match admitted {
             Ok(notification) => notification,
-            Err(reason) => return reason.into(),
+            Err(reason) => return Verdict::unreported(reason),
         };
         let Pdu::Inform(id) = message.header.pdu else {
             return Self::Accepted { notification, response: None };
@@ -188,15 +195,8 @@ impl<'a> Verdict<'a> {
         let mut varbinds = Encoder::new(reply);
         match varbinds.push_all(&message.varbinds()).and_then(|()| wrap(pdu, varbinds)) {
             Ok(response) => Self::Accepted { notification, response: Some(response) },
-            Err(_) => Reason::Malformed.into(),
+            Err(_) => Verdict::unreported(Reason::Malformed),
         }
-    }
-}
-
-/// Dropped, with no report.
-impl From<Reason> for Verdict<'_> {
-    fn from(reason: Reason) -> Self {
-        Self::Dropped { reason, report: None }
     }
 }
 

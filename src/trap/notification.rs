@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::Reason;
 use crate::{
-    oid::{Oid, push_arc},
+    oid::{Oid, STANDARD_MAX_ARCS, push_arc},
     snmp::{Header, Message, Pdu, TrapV1, Value, Varbinds},
 };
 
@@ -16,9 +16,6 @@ const TRAP: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 4, 1, 0]);
 const ADDRESS: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 18, 1, 3, 0]);
 /// snmpTraps, `1.3.6.1.6.3.1.1.5`, under which the generic traps lie.
 const GENERIC: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 5]);
-/// The limit of RFC 2578 section 3.5. Routers exceed it in a row's index, but no trap needs to, and
-/// a database cannot index a name of any length.
-const MAX_TRAP_ARCS: usize = 128;
 
 /// A trap or an inform that was accepted. It borrows its datagram.
 #[derive(Clone, Debug)]
@@ -65,7 +62,9 @@ impl<'a> Notification<'a> {
                 _ => {}
             }
         }
-        let trap = trap.filter(|trap| trap.arcs().nth(MAX_TRAP_ARCS).is_none());
+        // Routers exceed the standard's limit in a row's index, but no trap needs to, and a database
+        // cannot index a name of any length.
+        let trap = trap.filter(|trap| trap.arcs().nth(STANDARD_MAX_ARCS).is_none());
         let claimed = claimed.filter(|address: &IpAddr| is_relayed && !address.is_unspecified());
         Ok(Self {
             header: message.header,

@@ -158,7 +158,7 @@ fn an_agent_that_drops_requests_for_its_old_id_is_rediscovered_after_two_silent_
     site.agent(0).take_new_engine_id();
     site.agent(0).reports_other_engines = false;
     for _ in 0..2 {
-        assert!(matches!(site.poll(0).failure, Some(Failure::Timeout { tries: 3 })));
+        assert!(matches!(site.poll(0).failure, Some(Failure::Timeout { tries: 3, .. })));
     }
     assert_eq!(site.refusals_before_success(0), [UnknownEngine]);
 }
@@ -223,7 +223,7 @@ fn a_dead_device_costs_only_its_retries_and_leaves_nothing_to_keep() {
     let outcome = network.poll_with(&workload(), |job| {
         (job.target.version, job.target.user) = (Version::V3, Some(usual_user()));
     });
-    assert!(matches!(outcome.failure, Some(Failure::Timeout { tries: 3 })));
+    assert!(matches!(outcome.failure, Some(Failure::Timeout { tries: 3, .. })));
     assert!(outcome.learned.was_silent() && outcome.remote.is_empty());
 }
 

@@ -245,7 +245,7 @@ fn an_earlier_polls_reply_is_a_stray() {
     let mut first = None;
     site.agent(0).edit = Box::new(move |reply| vec![first.get_or_insert(reply).clone()]);
     assert_eq!(site.refusals_before_success(0), []);
-    assert!(matches!(site.poll(0).failure, Some(Failure::Timeout { tries: 3 })));
+    assert!(matches!(site.poll(0).failure, Some(Failure::Timeout { tries: 3, .. })));
     assert_eq!(site.network.engine.stats().strays, 3);
 }
 

@@ -23,7 +23,7 @@ fn gate() -> Gate {
 #[track_caller]
 fn accept<'a>(gate: &'a mut Gate, from: IpAddr, datagram: &'a [u8]) -> Notification<'a> {
     match gate.handle(Instant::now(), from, datagram) {
-        Verdict::Accepted { notification, response: None } => notification,
+        Verdict::Accepted { notification, response: None, .. } => notification,
         other => panic!("{other:?}"),
     }
 }
@@ -75,7 +75,8 @@ fn a_trap_may_lack_its_uptime_or_name_itself_late() {
 fn the_response_to_an_inform_repeats_its_id_and_varbinds() {
     let (mut gate, inform) = (gate(), link_down(COMMUNITY, Pdu::Inform(ID), &[]));
     let pdu = Pdu::Response { id: ID, status: ErrorStatus::NO_ERROR, index: 0 };
-    let Verdict::Accepted { notification, response } = gate.handle(Instant::now(), SENDER, &inform)
+    let Verdict::Accepted { notification, response, .. } =
+        gate.handle(Instant::now(), SENDER, &inform)
     else {
         panic!("dropped");
     };
@@ -105,7 +106,7 @@ fn all_else_is_counted_and_gets_no_answer() {
         let before = gate.stats().dropped(expected);
         let verdict = gate.handle(Instant::now(), SENDER, &datagram);
         assert!(
-            matches!(verdict, Verdict::Dropped { reason, report: None } if reason == expected),
+            matches!(verdict, Verdict::Dropped { reason, report: None, .. } if reason == expected),
             "{verdict:?} for {datagram:02x?}"
         );
         assert_eq!(gate.stats().dropped(expected), before + 1);

@@ -79,7 +79,7 @@ fn report(
     now: Instant,
     datagram: &[u8],
 ) -> Option<(Reason, EngineId, EngineTime, Level)> {
-    let Verdict::Dropped { reason, report } = gate.handle(now, SENDER, datagram) else {
+    let Verdict::Dropped { reason, report, .. } = gate.handle(now, SENDER, datagram) else {
         panic!("accepted");
     };
     let Envelope { engine, time, level, .. } = Sealed::parse(report?).unwrap().envelope;

@@ -436,7 +436,7 @@ impl<T> Engine<T> {
     }
 
     /// The devices that count against the caps, prompt and retrying together.
-    pub fn in_flight(&self) -> usize {
+    pub(super) fn in_flight(&self) -> usize {
         self.admission.in_flight()
     }
 

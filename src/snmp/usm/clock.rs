@@ -46,6 +46,7 @@ impl Clock {
     }
 
     /// Takes the time of an authenticated message, and says whether that message is recent.
+    #[must_use = "a message that is not recent must be refused"]
     pub fn accept(&mut self, now: Instant, time: EngineTime) -> bool {
         if time > self.latest {
             *self = Self::new(now, time);

@@ -4,6 +4,8 @@ use std::{fmt, str::FromStr};
 
 use rand::{RngCore, SeedableRng, rngs::StdRng};
 
+use crate::snmp::hex::unhex;
+
 /// RFC 3411 section 5.
 const LONGEST: usize = 32;
 const SHORTEST: usize = 5;
@@ -55,13 +57,7 @@ impl FromStr for EngineId {
     type Err = BadEngineId;
 
     fn from_str(text: &str) -> Result<Self, BadEngineId> {
-        let digits = text.strip_prefix("0x").unwrap_or(text).as_bytes();
-        let (pairs, []) = digits.as_chunks() else { return Err(BadEngineId) };
-        let digit = |byte: u8| char::from(byte).to_digit(16);
-        let bytes: Option<Vec<_>> = pairs
-            .iter()
-            .map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8))
-            .collect();
+        let bytes = unhex(text.strip_prefix("0x").unwrap_or(text).as_bytes());
         bytes.filter(|it| it.len() >= SHORTEST).and_then(|it| Self::new(&it)).ok_or(BadEngineId)
     }
 }

@@ -12,10 +12,10 @@ pub(super) const MODEL: i32 = 3;
 
 /// The bits of msgFlags.
 pub(super) mod flag {
-    pub const AUTH: u8 = 1;
-    pub const PRIV: u8 = 2;
-    pub const REPORTABLE: u8 = 4;
-    pub const RESERVED: u8 = !(AUTH | PRIV | REPORTABLE);
+    pub(crate) const AUTH: u8 = 1;
+    pub(crate) const PRIV: u8 = 2;
+    pub(crate) const REPORTABLE: u8 = 4;
+    pub(crate) const RESERVED: u8 = !(AUTH | PRIV | REPORTABLE);
 }
 
 /// The part of a message that is never encrypted (RFC 3412 section 6, RFC 3414 section 2.4).

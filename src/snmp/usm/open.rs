@@ -94,6 +94,7 @@ impl<'a> Sealed<'a> {
     }
 
     /// Whether it has a digest by this user's key. Unlike [`User::localize`], this is always cheap.
+    #[must_use]
     pub fn is_signed_by(&self, user: &User) -> bool {
         let keys = Keys { auth: user.auth_key(&self.envelope.engine), privacy: None };
         keys.auth_at(self.envelope.level).is_some_and(|(hash, key)| hash.verify(key, self.signed))

@@ -17,7 +17,7 @@ macro_rules! named {
         $(#[$doc])+
         ///
         /// It prints as its name in net-snmp, and is parsed from that in any case, with or without hyphens.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $kind {
             $($(#[$variant_doc])+ $variant,)+
         }
@@ -54,6 +54,7 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
 
 named! {
     /// How well a message is protected, from least to most.
+    #[derive(PartialOrd, Ord)]
     Level {
         /// Not at all.
         NoAuthNoPriv "noAuthNoPriv" | "noauth" | "nanp",

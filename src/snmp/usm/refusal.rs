@@ -4,6 +4,7 @@ use crate::{oid::Oid, snmp::DecodeError};
 
 /// Why a message is not accepted (RFC 3414 section 3.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Refusal {
     /// It is meant for another engine, or asks which engine this is.
     #[error("the message is for another engine")]

@@ -8,7 +8,7 @@ use super::{
 use crate::snmp::{
     EncodeError, Encoder, Pdu,
     ber::tag,
-    encode::{Field, Writer, wrapped_len},
+    field::{Field, Writer, wrapped_len},
 };
 
 /// The most that a message of up to 65,535 bytes adds to its PDU, apart from the contents of its names
