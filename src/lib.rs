@@ -19,6 +19,30 @@
 //! | `serde` | `Serialize` and `Deserialize` for OIDs |
 //! | `profiling` | an axum router that serves profiles to `go tool pprof`, in the module `profiling` |
 //! | `heap-profile` | heap profiles too, from jemalloc |
+//!
+//! A feature only adds: what compiles without it compiles with it.
+//!
+//! # Compatibility
+//!
+//! The documented items follow semantic versioning. What is `#[non_exhaustive]` may gain variants or
+//! fields, so make settings with their `new` or `default` and then change fields. The other enums, and
+//! structs whose fields are all public, are complete. A trait gains only methods that have a default.
+//!
+//! Not promised are hidden items, the text of errors and of `Debug`, the sizes of types, hashes, the
+//! numbers that `as` makes of variants, and how a plan is packed into requests.
+//!
+//! These are the only types of other crates in the API. Moving to an incompatible version of one is a
+//! breaking change of this crate, so there is none within a compatible release.
+//!
+//! | Crate | What | Where |
+//! |---|---|---|
+//! | tokio 1 | `UdpSocket` | [`Connection`] |
+//! | futures-core 0.3 | `Stream` | [`Poller::run`]; [`Poller::next_outcome`] does without it |
+//! | serde 1 | `Serialize`, `Deserialize` | feature `serde` |
+//! | axum 0.8 | `Router` | `profiling::router` |
+//! | tracing 0.1, tracing-subscriber 0.3 | `Subscriber`, `Layer`, `LookupSpan` | `profiling::trace_layer` |
+//!
+//! The types are `Send` and `Sync` when their parameters are, and the futures are `Send`.
 
 #![warn(missing_docs, unnameable_types, unreachable_pub, clippy::missing_errors_doc)]
 

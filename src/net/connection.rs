@@ -39,11 +39,19 @@ impl Connection {
     pub const BUFFER_SIZE: usize = OWN_SIZE;
 
     /// Opens a socket that receives from anyone.
+    ///
+    /// # Errors
+    ///
+    /// If the system will not open a socket on `local`.
     pub async fn bind(local: SocketAddr, pool: &BufferPool) -> io::Result<Self> {
         Ok(Self::new(UdpSocket::bind(local).await?, pool))
     }
 
     /// Opens a socket that sends to `peer` and receives only from it.
+    ///
+    /// # Errors
+    ///
+    /// If the system will not open a socket, or has no route to `peer`.
     pub async fn connect(peer: SocketAddr, pool: &BufferPool) -> io::Result<Self> {
         let local: SocketAddr = match peer {
             SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
@@ -71,6 +79,11 @@ impl<S: Source> Connection<S> {
     /// # Cancel safety
     ///
     /// Dropping the future loses no datagram and no buffer: neither is held across a wait.
+    ///
+    /// # Errors
+    ///
+    /// Those of the socket, such as [`io::ErrorKind::ConnectionRefused`] when a connected peer's
+    /// port is closed. The connection can be read again afterwards.
     pub async fn recv(&mut self) -> io::Result<Packet<'_>> {
         let Self { socket, own, pool } = self;
         let attempt = || {
@@ -102,7 +115,11 @@ impl<S: fmt::Debug> fmt::Debug for Connection<S> {
 
 /// Where a [`Connection`] gets datagrams: a socket, or a stand-in for one.
 pub trait Source: Sync {
-    /// Takes one datagram without waiting, or fails with [`io::ErrorKind::WouldBlock`].
+    /// Takes one datagram without waiting, and returns its length and sender.
+    ///
+    /// # Errors
+    ///
+    /// [`io::ErrorKind::WouldBlock`] if there is none. Any other is passed on by [`Connection::recv`].
     fn try_recv(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)>;
 
     /// Calls `attempt` whenever a datagram or an error may be waiting, until it does not report

@@ -15,6 +15,15 @@ use crossbeam::queue::ArrayQueue;
 /// A lock-free pool of 64 KiB buffers. Clones share one pool.
 ///
 /// Taking a buffer never waits: an empty pool allocates, and counts a miss.
+///
+/// ```
+/// use cablewatch::BufferPool;
+///
+/// let pool = BufferPool::new(4);
+/// assert_eq!(pool.take().len(), BufferPool::BUFFER_SIZE);
+/// let again = pool.take();
+/// assert_eq!((pool.stats().in_use, pool.stats().misses), (1, 1));
+/// ```
 #[derive(Clone)]
 pub struct BufferPool(Arc<Shared>);
 

@@ -35,6 +35,11 @@ impl<'a> Oid<'a> {
     pub const ZERO: Oid<'static> = Oid::trusted(&[0]);
 
     /// Checks the contents of a BER OBJECT IDENTIFIER, without its tag and length.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are empty or end inside an arc, an arc exceeds 32 bits, or there are more than
+    /// [`MAX_ARCS`](super::MAX_ARCS) arcs.
     #[inline]
     pub fn from_ber(ber: &'a [u8]) -> Result<Self, OidError> {
         match Self::plain(ber) {
@@ -94,6 +99,10 @@ impl<'a> Oid<'a> {
     }
 
     /// This name with more arcs after it.
+    ///
+    /// # Errors
+    ///
+    /// [`OidError::TooManyArcs`] beyond [`MAX_ARCS`](super::MAX_ARCS).
     pub fn join(self, arcs: impl IntoIterator<Item = u32>) -> Result<OidBuf, OidError> {
         OidBuf::from_arcs(self.arcs().chain(arcs))
     }

@@ -12,11 +12,25 @@ pub(crate) type Ber = SmallVec<[u8; 24]>;
 /// An SNMP object identifier that owns its bytes. See [`Oid`] for what it can do.
 ///
 /// A name of up to 24 bytes on the wire is held inline, and needs no allocation.
+///
+/// ```
+/// use cablewatch::OidBuf;
+///
+/// let uptime: OidBuf = "1.3.6.1.2.1.1.3.0".parse()?;
+/// assert_eq!(uptime, OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0])?);
+/// assert_eq!(uptime.as_ber(), [0x2b, 6, 1, 2, 1, 1, 3, 0]);
+/// # Ok::<(), cablewatch::oid::OidError>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct OidBuf(Ber);
 
 impl OidBuf {
     /// Builds a name from its arcs.
+    ///
+    /// # Errors
+    ///
+    /// If there are fewer than two arcs or more than [`MAX_ARCS`], or the first two have no
+    /// encoding.
     pub fn from_arcs(arcs: impl IntoIterator<Item = u32>) -> Result<Self, OidError> {
         Self::collect(arcs.into_iter().map(Ok))
     }

@@ -36,6 +36,10 @@ impl PackedOid {
     }
 
     /// Parses dotted text. Nothing is allocated, even for an error.
+    ///
+    /// # Errors
+    ///
+    /// If a section is empty, holds anything but digits or is above 999, or there is a sixth.
     #[inline]
     pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, PackedOidError> {
         let text = text.as_ref();

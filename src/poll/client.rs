@@ -32,17 +32,29 @@ pub struct Client {
 
 impl Client {
     /// A client with the default timeout and retries.
+    ///
+    /// # Errors
+    ///
+    /// If no socket can be opened, as for [`Poller::new`].
     pub fn new(target: Target) -> io::Result<Self> {
         Self::with_config(target, Config::default())
     }
 
     /// A client with these settings.
+    ///
+    /// # Errors
+    ///
+    /// If no socket can be opened, as for [`Poller::new`].
     pub fn with_config(target: Target, config: Config) -> io::Result<Self> {
         let (learned, remote) = Default::default();
         Ok(Self { poller: Poller::new(config)?, target, learned, remote })
     }
 
     /// Reads these names. One that the agent lacks is left out.
+    ///
+    /// # Errors
+    ///
+    /// As for [`poll`](Self::poll).
     pub async fn get(
         &mut self,
         names: impl IntoIterator<Item = OidBuf>,
@@ -51,6 +63,10 @@ impl Client {
     }
 
     /// Reads everything below `root`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`poll`](Self::poll).
     pub async fn walk(&mut self, root: OidBuf) -> Result<SnapshotBuf, ClientError> {
         // How long the last walk was says nothing about this one.
         self.learned.depth = 0;
@@ -58,6 +74,10 @@ impl Client {
     }
 
     /// Reads a whole plan. If an earlier call was cancelled, its poll is finished first.
+    ///
+    /// # Errors
+    ///
+    /// If anything that the agent has was not read. The error holds the cause and what was read.
     pub async fn poll(&mut self, plan: &Plan) -> Result<SnapshotBuf, ClientError> {
         while self.poller.next_outcome().await.is_some() {}
         let mut job = Job::new(self.target.clone(), plan, ());

@@ -10,6 +10,14 @@ use std::{
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A poller's settings. Start from the default and change fields.
+///
+/// ```
+/// use std::{num::NonZeroU32, time::Duration};
+///
+/// let mut config = cablewatch::poll::Config::default();
+/// config.timeout = Duration::from_millis(500);
+/// config.limits.packets_per_second = NonZeroU32::new(20_000);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
@@ -77,6 +85,8 @@ impl Config {
 }
 
 /// Caps on a set of devices. Each device has at most one request in flight.
+///
+/// Start from [`Limits::NONE`] and change fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {

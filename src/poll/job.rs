@@ -8,6 +8,15 @@ use crate::snmp::usm::User;
 use crate::snmp::{Community, Version};
 
 /// An agent, and how to talk to it.
+///
+/// ```
+/// use cablewatch::{Target, Version};
+///
+/// let mut target = Target::new("192.0.2.7:161".parse()?, "s3cret");
+/// target.version = Version::V1;
+/// assert!(!format!("{target:?}").contains("s3cret"));
+/// # Ok::<(), std::net::AddrParseError>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Target {
@@ -50,6 +59,8 @@ impl Target {
     }
 
     /// What tells this agent from others: one address may serve several, by community or by context.
+    ///
+    /// The value is only for comparing and hashing within one process.
     pub fn agent(&self) -> impl Hash + Eq {
         #[cfg(feature = "v3")]
         if let Some(user) = self.v3_user() {

@@ -34,7 +34,7 @@ pub struct Outcome<T> {
     pub requests: u32,
     /// Give this to the device's next job.
     pub learned: Learned,
-    /// And this, if it speaks SNMPv3.
+    /// Give this to the device's next job too, if it speaks SNMPv3.
     pub remote: Remote,
 }
 
@@ -58,7 +58,7 @@ impl<T> Outcome<T> {
     }
 }
 
-/// An [`Outcome`] in one word.
+/// An [`Outcome`] in one word. These six are all: a new [`Failure`] falls under one of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {
     /// Everything that the device has was read.
@@ -106,7 +106,8 @@ pub enum Failure {
         /// How often the request was sent.
         tries: u16,
     },
-    /// The only replies came from this other address. See `Target::any_reply_address`.
+    /// The only replies came from this other address. See
+    /// [`Target::any_reply_address`](super::Target::any_reply_address).
     #[error("refused a reply from another address, {0}")]
     OtherAddress(IpAddr),
     /// The only replies could not be decoded.
@@ -139,13 +140,13 @@ pub enum Failure {
         /// That name.
         name: OidBuf,
     },
-    /// The poll reached `Config::max_values`.
+    /// The poll reached [`Config::max_values`](super::Config::max_values).
     #[error("stopped at the limit of {0} values")]
     TooManyValues(u32),
     /// The large polls in progress together hold 256 MiB.
     #[error("stopped because the large polls in progress hold 256 MiB")]
     TooManyBytes,
-    /// The poll reached `Config::deadline`.
+    /// The poll reached [`Config::deadline`](super::Config::deadline).
     #[error("stopped at the poll's deadline")]
     Deadline,
     /// The system would not send the request.
@@ -154,7 +155,8 @@ pub enum Failure {
     /// The job's `start_by` passed while the caps held it back.
     #[error("skipped, because it could not start in time")]
     Skipped,
-    /// The caller ended it, with `abandon` or `send_until`.
+    /// The caller ended it, with [`abandon`](super::Poller::abandon) or
+    /// [`send_until`](super::Poller::send_until).
     #[error("abandoned")]
     Abandoned,
 }

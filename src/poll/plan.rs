@@ -23,6 +23,17 @@ pub enum Fetch {
 ///
 /// A plan learns how large its values and how long its columns usually are, so that replies are
 /// full but fit one Ethernet frame. Share one plan between similar devices.
+///
+/// ```
+/// use cablewatch::{Fetch, Plan};
+///
+/// let plan = Plan::new([
+///     Fetch::Get("1.3.6.1.2.1.1.3.0".parse()?),       // sysUpTime
+///     Fetch::Column("1.3.6.1.2.1.2.2.1.10".parse()?), // ifInOctets of every interface
+///     Fetch::Walk("1.3.6.1.2.1.10.127.1".parse()?),   // all of docsIfMibObjects
+/// ]);
+/// # Ok::<(), cablewatch::oid::OidError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Plan(Arc<Compiled>);
 

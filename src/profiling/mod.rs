@@ -67,6 +67,13 @@ type Parameters = Query<HashMap<String, String>>;
 
 /// The routes under `/debug/pprof/`. Nothing runs, and no signal handler is installed, until a
 /// request asks for a profile.
+///
+/// ```no_run
+/// # #[tokio::main] async fn main() -> std::io::Result<()> {
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:6060").await?;
+/// axum::serve(listener, cablewatch::profiling::router::<()>()).await
+/// # }
+/// ```
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
         // Relative, like the index's links, so that the router can be nested under a prefix.

@@ -22,6 +22,19 @@ const BURST: u32 = 12_000;
 const MAX_SOCKETS: usize = 48;
 
 /// A fleet of simulated agents, served by one thread until this is dropped.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// use cablewatch::{Client, sim::{Config, Simulator}};
+///
+/// let simulator = Simulator::start(Config::new(10))?;
+/// let modem = simulator.device(7);
+/// let read = Client::new(modem.target())?.get(["1.3.6.1.2.1.1.5.0".parse()?]).await?;
+/// assert_eq!(read.values().next().and_then(|(_, name)| name.as_text()), Some("cm-7"));
+/// assert!(modem.asked().gets > 0);
+/// # Ok(()) }
+/// ```
 #[must_use = "the devices stop answering when the simulator is dropped"]
 pub struct Simulator {
     fleet: Arc<Fleet>,
@@ -32,6 +45,11 @@ pub struct Simulator {
 
 impl Simulator {
     /// Opens the sockets, on loopback only, and starts answering.
+    ///
+    /// # Errors
+    ///
+    /// [`io::ErrorKind::InvalidInput`] for a setting out of range; otherwise, if a socket or the
+    /// thread cannot be had.
     pub fn start(mut config: Config) -> io::Result<Self> {
         config.check()?;
         let first = open(config.addressing, config.port).or_else(|error| {

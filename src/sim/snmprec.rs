@@ -15,6 +15,15 @@ use crate::{
 const LONGEST_STRING: usize = 64_000;
 
 /// A device read from an snmprec file.
+///
+/// ```
+/// use cablewatch::sim::{Config, Recording};
+///
+/// let recording = Recording::parse(b"1.3.6.1.2.1.1.5.0|4|edge-1\n")?;
+/// let mut config = Config::new(100);
+/// config.agent = recording.agent;
+/// # Ok::<(), cablewatch::sim::SnmprecError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Recording {
@@ -58,6 +67,10 @@ impl Recording {
     /// Reads a file's bytes. Lines may be in any order, and `#` starts a comment line.
     ///
     /// A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
+    ///
+    /// # Errors
+    ///
+    /// At the first line that cannot be read, or if the file is UTF-16 or holds no values.
     pub fn parse(file: &[u8]) -> Result<Self, SnmprecError> {
         let (objects, warnings) = objects(file)?;
         Ok(Self { agent: Agent::listing(objects), warnings })

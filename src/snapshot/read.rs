@@ -13,11 +13,32 @@ use crate::{
 };
 
 /// One poll's values, borrowed from their bytes.
+///
+/// ```
+/// use cablewatch::Snapshot;
+///
+/// # let column: cablewatch::OidBuf = "1.3.6.1.2.1.2.2.1.10".parse()?;
+/// # let mut builder = cablewatch::snapshot::SnapshotBuilder::new();
+/// # let cell = column.as_oid().join([4])?;
+/// # builder.push_run(column.as_oid(), [(cell.as_oid(), cablewatch::Value::Counter32(7))])?;
+/// # let stored = builder.finish().into_bytes();
+/// for column in Snapshot::from_bytes(&stored)?.runs().filter(|run| run.is_complete()) {
+///     let mut rows = column.values();
+///     while let Some((index, value)) = rows.next_with_index() {
+///         assert_eq!((index.last(), value.as_integer()), (Some(4), Some(7)));
+///     }
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Snapshot<'a>(&'a [u8]);
 
 impl<'a> Snapshot<'a> {
     /// Checks stored bytes from end to end, so that reading them cannot fail.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are damaged, or of a format version that this release does not know.
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, SnapshotError> {
         match bytes.first() {
             Some(&VERSION) => Self(bytes).check().ok_or(SnapshotError::Damaged),

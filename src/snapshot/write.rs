@@ -70,6 +70,11 @@ impl SnapshotBuilder {
     }
 
     /// Adds a complete run of values, whose names ascend at or below `root`.
+    ///
+    /// # Errors
+    ///
+    /// [`SnapshotError::OutOfOrder`] if they do not, or `root` is not after everything added so
+    /// far. Nothing is added then.
     pub fn push_run<'v>(
         &mut self,
         root: Oid<'_>,
@@ -87,6 +92,10 @@ impl SnapshotBuilder {
     }
 
     /// Adds a run of another snapshot, without decoding its values.
+    ///
+    /// # Errors
+    ///
+    /// [`SnapshotError::OutOfOrder`] if its root is not after everything added so far.
     pub fn copy_run(&mut self, run: &Run<'_>) -> Result<(), SnapshotError> {
         self.push_checked(&run.root, run.complete, run.body)
     }

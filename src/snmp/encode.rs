@@ -27,6 +27,10 @@ pub enum EncodeError {
 
 impl Header<'_> {
     /// Writes a whole message at the start of `buffer`, and returns that part of it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Encoder::finish`].
     pub fn encode<'v, 'b>(
         &self,
         varbinds: impl IntoIterator<Item = (Oid<'v>, Value<'v>)>,
@@ -63,7 +67,11 @@ impl<'b> Encoder<'b> {
         self
     }
 
-    /// Adds a varbind, or changes nothing if it does not fit.
+    /// Adds a varbind.
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::TooLarge`] if it does not fit. Nothing is changed then.
     #[inline]
     pub fn push(&mut self, name: Oid<'_>, value: Value<'_>) -> Result<(), EncodeError> {
         let mut scratch = [0; 16];
@@ -76,7 +84,11 @@ impl<'b> Encoder<'b> {
         Ok(())
     }
 
-    /// Adds another message's varbinds byte for byte, or changes nothing if they do not fit.
+    /// Adds another message's varbinds byte for byte.
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::TooLarge`] if they do not fit. Nothing is changed then.
     pub fn push_all(&mut self, varbinds: &Varbinds<'_>) -> Result<(), EncodeError> {
         self.claim(varbinds.remaining())?.bytes(varbinds.as_ber());
         Ok(())
@@ -105,6 +117,11 @@ impl<'b> Encoder<'b> {
     }
 
     /// Puts the header in front of the varbinds, and returns the message.
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::TooLarge`] if the message does not fit. A header of SNMPv3 is refused too,
+    /// since its message must be sealed.
     pub fn finish(self, header: &Header<'_>) -> Result<&'b [u8], EncodeError> {
         let version = match header.version {
             Version::V1 => 0,

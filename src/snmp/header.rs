@@ -42,7 +42,7 @@ pub enum Version {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub i32);
 
-/// The kinds of message (RFC 3416 section 3), each with its own fields.
+/// The kinds of message (RFC 3416 section 3), each with its own fields. The standard has no others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pdu<'a> {
     /// Asks for the values of these names.

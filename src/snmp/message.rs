@@ -9,6 +9,21 @@ use super::{
 };
 
 /// A decoded message, which borrows its datagram.
+///
+/// ```
+/// use cablewatch::{Message, Value, snmp::{Pdu, RequestId}};
+///
+/// let datagram = b"\x30\x27\x02\x01\x01\x04\x06public\xa2\x1a\x02\x01\x07\x02\x01\x00\x02\x01\x00\
+///     \x30\x0f\x30\x0d\x06\x08\x2b\x06\x01\x02\x01\x01\x03\x00\x43\x01\x2a";
+/// let message = Message::decode(datagram)?;
+/// assert!(matches!(message.header.pdu, Pdu::Response { id: RequestId(7), .. }));
+/// for varbind in message.varbinds() {
+///     let varbind = varbind?;
+///     assert_eq!(varbind.name.to_string(), "1.3.6.1.2.1.1.3.0");
+///     assert_eq!(varbind.value, Value::TimeTicks(42));
+/// }
+/// # Ok::<(), cablewatch::snmp::DecodeError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Message<'a> {
     /// The version, community and kind.
@@ -20,6 +35,11 @@ pub struct Message<'a> {
 
 impl<'a> Message<'a> {
     /// Reads the header. The varbinds are read, and checked, as they are visited.
+    ///
+    /// # Errors
+    ///
+    /// If the header is cut short or broken. An SNMPv3 message is
+    /// [`DecodeError::UnsupportedVersion`].
     #[inline]
     pub fn decode(datagram: &'a [u8]) -> Result<Self, DecodeError> {
         let mut datagram = Reader(datagram);

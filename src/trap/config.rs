@@ -6,7 +6,8 @@ use crate::snmp::Community;
 #[cfg(feature = "v3")]
 use crate::snmp::usm::{EngineId, User};
 
-/// The settings of a [`Receiver`](super::Receiver) or a [`Gate`](super::Gate).
+/// The settings of a [`Receiver`](super::Receiver) or a [`Gate`](super::Gate). Start from the
+/// default and change fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {

@@ -20,6 +20,19 @@ const LARGEST_REPLY: usize = 65_527;
 ///
 /// Credentials are checked before rates, so a datagram from somebody who knows none can neither use
 /// up a device's allowance nor take a place in memory.
+///
+/// ```
+/// use std::time::Instant;
+/// use cablewatch::trap::{Config, Gate, Reason, Verdict};
+///
+/// # let cold_start = b"\x30\x21\x02\x01\x00\x04\x06public\xa4\x14\x06\x01\x2b\x40\x04\0\0\0\0\
+/// #     \x02\x01\x00\x02\x01\x00\x43\x01\x00\x30\x00";
+/// let mut config = Config::default();
+/// config.credentials.communities.insert("s3cret".into());
+/// let mut gate = Gate::new(config, Instant::now());
+/// let verdict = gate.handle(Instant::now(), [192, 0, 2, 7].into(), cold_start);
+/// assert!(matches!(verdict, Verdict::Dropped { reason: Reason::UnknownCommunity, .. }));
+/// ```
 pub struct Gate {
     /// The keys are ours and not the network's, so a fast hash is safe.
     communities: foldhash::HashSet<Community>,

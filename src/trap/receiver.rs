@@ -18,6 +18,8 @@ const AMPLE_BUFFER: usize = 1 << 20;
 /// A socket that receives traps and informs. It spawns nothing, and works only while it is awaited.
 ///
 /// It holds 32 buffers of its pool, of which only the pages that datagrams reach become resident.
+///
+/// [The module's example](crate::trap) receives a trap.
 pub struct Receiver {
     socket: Arc<BatchSocket>,
     /// The socket's place in the event queue, which it leaves during a storm.
@@ -31,6 +33,10 @@ pub struct Receiver {
 
 impl Receiver {
     /// Opens the socket. The usual port is 162, and `[::]` takes IPv4 too where the system allows.
+    ///
+    /// # Errors
+    ///
+    /// If the system will not open the socket: the port is taken, say, or needs privileges.
     pub fn bind(local: SocketAddr, config: Config, pool: &BufferPool) -> io::Result<Self> {
         let now = Instant::now();
         Ok(Self {
@@ -44,6 +50,10 @@ impl Receiver {
     }
 
     /// Where it listens.
+    ///
+    /// # Errors
+    ///
+    /// If the system will not say.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
@@ -66,6 +76,10 @@ impl Receiver {
     /// # Cancel safety
     ///
     /// Dropping the future loses nothing: it does not wait between reading and handing over.
+    ///
+    /// # Errors
+    ///
+    /// If the socket cannot be watched or read. A bad datagram is only counted.
     pub async fn recv(
         &mut self,
         mut accept: impl FnMut(&Notification<'_>, Option<Receipt>),
@@ -150,6 +164,10 @@ pub struct Receipt {
 
 impl Receipt {
     /// Acknowledges the inform, without waiting.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses the datagram, or has no room for it. The sender then tries again.
     pub fn send(self) -> io::Result<()> {
         self.socket.send_one(&self.response, self.route)
     }

@@ -16,5 +16,6 @@ mod simulator;
 mod snapshots;
 #[cfg(feature = "sim")]
 mod snmprec;
+mod threads;
 #[cfg(feature = "v3")]
 mod usm;

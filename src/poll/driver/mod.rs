@@ -31,6 +31,31 @@ use crate::net::{
 /// count against any poll's deadline.
 ///
 /// Use it inside a tokio runtime that has I/O and timers enabled. One poller uses one core.
+///
+/// [The module's example](crate::poll) runs a stream of jobs. A caller with a schedule of its own submits
+/// them, and hands what each poll found out to the device's next one:
+///
+/// ```
+/// # #[cfg(not(feature = "sim"))] fn main() {}
+/// # #[cfg(feature = "sim")] #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// use cablewatch::poll::{Config, Fetch, Job, Plan, Poller, Status};
+///
+/// # let simulator = cablewatch::sim::Simulator::start(cablewatch::sim::Config::new(1))?;
+/// # let target = simulator.device(0).target();
+/// let plan = Plan::new([Fetch::Column("1.3.6.1.2.1.2.2.1.10".parse()?)]);
+/// let mut poller = Poller::new(Config::default())?;
+/// poller.submit(Job::new(target.clone(), &plan, 1));
+/// while let Some(outcome) = poller.next_outcome().await {
+///     assert_eq!(outcome.status(), Status::Ok);
+///     if outcome.tag < 3 {
+///         let mut job = Job::new(target.clone(), &plan, outcome.tag + 1);
+///         (job.learned, job.remote) = (outcome.learned, outcome.remote);
+///         poller.submit(job);
+///     }
+/// }
+/// # Ok(()) }
+/// ```
 pub struct Poller<T> {
     engine: Engine<T>,
     sockets: Sockets,
@@ -48,10 +73,14 @@ pub struct Poller<T> {
 }
 
 impl<T> Poller<T> {
-    /// Makes a poller. It fails if no socket can be opened on the source address.
+    /// Makes a poller.
     ///
     /// If the system's socket buffers are small and its limit on descriptors is low, the caps on
     /// devices in flight are lowered to fit half of that limit.
+    ///
+    /// # Errors
+    ///
+    /// If no socket can be opened on a source address of `config`.
     pub fn new(mut config: Config) -> io::Result<Self> {
         let sockets = Sockets::new(&config)?;
         config.limits = sockets.affordable(config.limits);

@@ -67,6 +67,28 @@ pub struct Transmit<'a> {
 /// After any `handle_*` call or [`submit`](Self::submit), call [`poll_transmit`](Self::poll_transmit)
 /// and [`poll_outcome`](Self::poll_outcome) until they return `None`, then wait for a datagram or
 /// [`next_deadline`](Self::next_deadline).
+///
+/// ```
+/// # #[cfg(feature = "sim")] {
+/// use std::{num::NonZeroUsize, time::{Duration, Instant}};
+/// use cablewatch::poll::{Config, Engine, Fetch, Job, Plan, Status, Target};
+///
+/// let plan = Plan::new([Fetch::Walk("1.3.6.1.2.1.1".parse()?)]);
+/// let mut engine = Engine::new(Config::default(), NonZeroUsize::MAX);
+/// engine.submit(Job::new(Target::new("192.0.2.7:161".parse()?, "public"), &plan, ()));
+///
+/// // A simulated agent stands in for the network.
+/// let (modem, now, mut buffer) = (cablewatch::sim::Agent::modem(), Instant::now(), [0; 1472]);
+/// while let Some(request) = engine.poll_transmit(now) {
+///     let from = request.to;
+///     if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
+///         engine.handle_datagram(now, from, reply);
+///     }
+/// }
+/// assert_eq!(engine.poll_outcome().map(|it| it.status()), Some(Status::Ok));
+/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Engine<T> {
     config: Config,
     polls: Slots<Poll<T>>,

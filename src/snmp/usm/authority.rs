@@ -23,6 +23,10 @@ impl Authority {
     /// Checks and opens a message, in the order of RFC 3414 section 3.2.
     ///
     /// `keys` are those of the user that the envelope names, for this engine, if there is such a user.
+    ///
+    /// # Errors
+    ///
+    /// The first check that fails. Pass it to [`report`](Self::report).
     pub fn accept<'b>(
         &self,
         sealed: &Sealed<'b>,
@@ -71,6 +75,10 @@ impl Authority {
     }
 
     /// Seals the reply to an accepted message, at its level and in its context.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Encoder::seal`].
     pub fn respond<'b>(
         &self,
         request: &Opened<'_>,

@@ -40,6 +40,10 @@ pub struct Opened<'a> {
 
 impl<'a> Sealed<'a> {
     /// Reads the envelope.
+    ///
+    /// # Errors
+    ///
+    /// If the envelope is cut short or broken, or is not of SNMPv3's User-based Security Model.
     pub fn parse(datagram: &'a [u8]) -> Result<Self, DecodeError> {
         let mut rest = Reader(datagram);
         let mut message = rest.enter(tag::SEQUENCE)?;
@@ -104,6 +108,10 @@ impl<'a> Sealed<'a> {
     ///
     /// The caller chooses the keys by the envelope's user and engine, and checks the time with a
     /// [`Clock`](super::Clock).
+    ///
+    /// # Errors
+    ///
+    /// If the level is not the keys', the digest is wrong, or the PDU cannot be decrypted or read.
     pub fn open<'b>(&self, keys: &Keys, scratch: &'b mut Vec<u8>) -> Result<Opened<'b>, Refusal>
     where
         'a: 'b,

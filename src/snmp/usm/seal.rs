@@ -35,6 +35,11 @@ impl Envelope<'_> {
 
 impl<'b> Encoder<'b> {
     /// Finishes the message in SNMPv3, at the envelope's level, and returns it.
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::TooLarge`] if the message does not fit, and [`EncodeError::NoKeys`] if the
+    /// envelope's level is above that of `keys`.
     pub fn seal(
         self,
         envelope: &Envelope<'_>,

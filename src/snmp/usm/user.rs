@@ -59,6 +59,10 @@ pub enum UserError {
 
 impl User {
     /// A user at the level noAuthNoPriv, in the default context.
+    ///
+    /// # Errors
+    ///
+    /// Unless the name has from 1 to 32 bytes.
     pub fn new(name: impl AsRef<[u8]>) -> Result<Self, UserError> {
         let name: Box<[u8]> = name.as_ref().into();
         if !(1..=LONGEST_NAME).contains(&name.len()) {
@@ -68,6 +72,10 @@ impl User {
     }
 
     /// Raises the level to authNoPriv, or to authPriv once [`with_privacy`](Self::with_privacy) follows.
+    ///
+    /// # Errors
+    ///
+    /// If the password has fewer than 8 bytes, or the user already has privacy.
     pub fn with_auth(
         mut self,
         protocol: AuthProtocol,
@@ -82,6 +90,10 @@ impl User {
     }
 
     /// Raises the level from authNoPriv to authPriv.
+    ///
+    /// # Errors
+    ///
+    /// If the password has fewer than 8 bytes, or the user has no authentication yet.
     pub fn with_privacy(
         mut self,
         protocol: PrivProtocol,
@@ -94,6 +106,10 @@ impl User {
     }
 
     /// The same user in another context. Nothing is hashed again.
+    ///
+    /// # Errors
+    ///
+    /// If the context's name has more than 255 bytes.
     pub fn with_context(mut self, context: impl AsRef<[u8]>) -> Result<Self, UserError> {
         if context.as_ref().len() > LONGEST_CONTEXT {
             return Err(UserError::Context);
