@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod check;
+mod completions;
 mod db;
 mod demo;
 mod discover;
@@ -63,6 +64,8 @@ enum Command {
     Status(status::Flags),
     /// Set up PostgreSQL and its shards, or copy a database into it
     Db(db::Flags),
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::Flags),
 }
 
 pub fn main() -> ExitCode {
@@ -83,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Discover(flags) => discover::run(flags),
         Command::Status(flags) => status::run(flags),
         Command::Db(flags) => db::run(flags),
+        Command::Completions(flags) => completions::run(flags),
     };
     result.unwrap_or_else(|error| {
         if error

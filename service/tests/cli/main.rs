@@ -1,6 +1,7 @@
 //! The `cablewatch` binary, run as a user runs it. `-- --ignored` adds comparisons with net-snmp.
 
 mod agents;
+mod completions;
 mod formats;
 mod net_snmp;
 mod outcomes;
