@@ -1,7 +1,10 @@
 //! Why an inventory was refused. No error quotes a row's cell: when cells have slipped sideways, any
 //! of them may be the community.
 
-use super::{AddressError, MAX_COLUMNS, MAX_INDEXED, MAX_ROW, MAX_TAGS};
+use super::{
+    AddressError, MAX_COLUMNS, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW,
+    MAX_TAGS,
+};
 use crate::{device_id::DeviceIdError, text_file::TextError};
 
 #[derive(Debug, thiserror::Error)]
@@ -52,4 +55,10 @@ pub enum Cause {
     TooManyTags,
     #[error("the name of the group or the node is longer than {MAX_INDEXED} bytes")]
     LongName,
+    #[error("the name of the credentials or the profile is longer than {MAX_REFERENCE} bytes")]
+    LongReference,
+    #[error("the community is longer than {MAX_COMMUNITY} bytes")]
+    LongCommunity,
+    #[error("there is no device in {} MiB of blank rows and comments", MAX_GAP >> 20)]
+    LongGap,
 }

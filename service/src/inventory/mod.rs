@@ -29,6 +29,13 @@ pub const MAX_TAGS: usize = 1 << 30;
 /// The most bytes in the name of a group or a node. PostgreSQL indexes both, and an entry must fit a third
 /// of a page.
 const MAX_INDEXED: usize = 1024;
+/// The most bytes in a `credentials` or `profile` cell, which is Linux's limit for a path.
+const MAX_REFERENCE: usize = 4096;
+/// As for a community in the configuration.
+const MAX_COMMUNITY: usize = 255;
+/// The most text in a row without a device, so that an endless stream of blank lines ends. A
+/// spreadsheet may pad a file to a million empty rows.
+const MAX_GAP: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct Inventory {

@@ -8,7 +8,8 @@ use std::{
 };
 
 use super::{
-    Address, Attributes, Cause, Device, Inventory, MAX_INDEXED, MAX_ROW, MAX_TAGS, Options,
+    Address, Attributes, Cause, Device, Inventory, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED,
+    MAX_REFERENCE, MAX_ROW, MAX_TAGS, Options,
     header::{Header, SEPARATORS, is_comment},
     record::Record,
 };
@@ -26,7 +27,7 @@ type Fault = (Option<u32>, Cause);
 
 pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory, Fault> {
     let lines = Lines::new(source, MAX_ROW).map_err(|error| (None, error.into()))?;
-    let mut rows = Rows { lines, count: 0, unread: VecDeque::new() };
+    let mut rows = Rows { lines, count: 0, gap: 0, unread: VecDeque::new() };
     let header = rows.header()?;
     let mut builder = Builder::default();
     if options.keep_tags {
@@ -57,6 +58,8 @@ pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory
 struct Rows<R> {
     lines: Lines<R>,
     count: u32,
+    /// The bytes since the last device.
+    gap: usize,
     /// Lines that the search for a header passed over.
     unread: VecDeque<(u32, String)>,
 }
@@ -65,8 +68,13 @@ impl<R: Read> Rows<R> {
     /// Appends a line and returns its number.
     fn line(&mut self, text: &mut String) -> Result<Option<u32>, Fault> {
         self.count = self.count.saturating_add(1);
+        let before = text.len();
         let more =
             self.lines.append_next(text).map_err(|error| (Some(self.count), error.into()))?;
+        self.gap += text.len() - before + 1;
+        if self.gap > MAX_GAP {
+            return Err((Some(self.count), Cause::LongGap));
+        }
         Ok(more.then_some(self.count))
     }
 
@@ -126,8 +134,11 @@ impl<R: Read> Rows<R> {
                 if plain || end > MAX_ROW || self.line(text)?.is_none() {
                     return Err((line, Cause::Quote));
                 }
-                complete = text[end..].contains('"')
-                    && record.split(text, header.separator).map_err(|it| (line, it))?;
+                // The new line is tried alone first, since splitting the whole row for each of its
+                // lines would take quadratic time.
+                let mut split =
+                    |row: &str| record.split(row, header.separator).map_err(|it| (line, it));
+                complete = split(&format!("\"{}", &text[end..]))? && split(text)?;
             }
             if plain
                 && (record.cell(0).contains(SEPARATORS)
@@ -136,6 +147,7 @@ impl<R: Read> Rows<R> {
                 return Err((line, Cause::NoHeader));
             }
             if line.is_none() || !record.is_blank() {
+                self.gap = 0;
                 return Ok(line);
             }
         }
@@ -182,6 +194,13 @@ impl Builder {
         self.set_key(cells);
         if let Some(shared) = self.attributes.get(&self.key) {
             return Ok(Arc::clone(shared));
+        }
+        let [community, _, credentials, _, profile] = cells.map(str::len);
+        if community > MAX_COMMUNITY {
+            return Err(Cause::LongCommunity);
+        }
+        if credentials.max(profile) > MAX_REFERENCE {
+            return Err(Cause::LongReference);
         }
         // Blanks inside quotes are kept only in a community, where they may be meant.
         let community = (!cells[0].is_empty()).then(|| cells[0].into());

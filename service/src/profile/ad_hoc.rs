@@ -3,7 +3,7 @@
 use cablewatch::OidBuf;
 
 use super::{
-    Access, Catalogue, Cause, Object, Profile, ProfileError, Section, SectionKind,
+    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Section, SectionKind,
     resolve::with_instance,
 };
 
@@ -18,6 +18,9 @@ pub(super) fn profile<'a>(
     }
     objects.sort_by_cached_key(Object::position);
     objects.dedup_by(|later, kept| kept.covers(later));
+    if objects.len() > MAX_OBJECTS {
+        return Err(ProfileError::Argument(Cause::TooManyObjects));
+    }
 
     let (gets, walks): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| matches!(object.access, Access::Get(_)));

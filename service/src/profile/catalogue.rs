@@ -125,6 +125,10 @@ impl Catalogue {
 
     /// The error for a name that is not here, with the nearest one that is.
     pub fn unknown(&self, name: &str) -> Cause {
+        // The search takes time for each character, and no name is near a text this long.
+        if name.len() > 2 * resolve::MAX_NAME {
+            return Cause::BadName(name.to_owned());
+        }
         let wanted = name.to_lowercase();
         let distances = self.names.keys().chain(self.subtrees.keys());
         let nearest = distances.map(|it| (strsim::osa_distance(&wanted, &it.to_lowercase()), it));

@@ -2,7 +2,7 @@
 
 use cablewatch::oid::OidError;
 
-use super::Profile;
+use super::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME, Profile};
 use crate::text_file::TextFileError;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +48,12 @@ pub enum Cause {
     EnumKey(String),
     #[error("the section {0} has no objects")]
     EmptySection(String),
+    #[error("there are more than {MAX_OBJECTS} objects; walk a subtree that holds them instead")]
+    TooManyObjects,
+    #[error("an index has at most {MAX_INDEX_PARTS} parts")]
+    LongIndex,
+    #[error("a profile's name has at most {MAX_PROFILE_NAME} bytes, and no NUL")]
+    ProfileName,
     #[error("there is nothing to poll")]
     Empty,
 }

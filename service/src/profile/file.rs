@@ -15,7 +15,7 @@ use crate::units::Span;
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ProfileFile {
-    pub name: Option<String>,
+    pub name: Option<Spanned<String>>,
     #[serde(skip_serializing)]
     pub include: Vec<Spanned<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -116,7 +116,7 @@ impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
 
 impl From<&Profile> for ProfileFile {
     fn from(profile: &Profile) -> Self {
-        let mut file = Self { name: Some(profile.name.clone()), ..Self::default() };
+        let mut file = Self { name: Some(unplaced(profile.name.clone())), ..Self::default() };
         for section in &profile.sections {
             let (name, every) = (unplaced(section.name.clone()), section.every.map(Span));
             let objects = section.objects.iter().map(|it| unplaced(OrName(it.into()))).collect();

@@ -18,6 +18,13 @@ pub use object::{Access, Format, Object, Scale};
 
 use crate::text_file;
 
+/// Each poll in flight keeps a cursor for every object. The largest vendor MIBs have a few thousand.
+const MAX_OBJECTS: usize = 10_000;
+/// Every object of a table gets a copy of its index. Those in MIBs have a dozen parts at most.
+const MAX_INDEX_PARTS: usize = 32;
+/// As long as a file's name. PostgreSQL indexes it.
+const MAX_PROFILE_NAME: usize = 255;
+
 const BUILT_IN: [(&str, &str); 8] = [
     ("system", include_str!("../../profiles/system.toml")),
     ("interfaces", include_str!("../../profiles/interfaces.toml")),

@@ -6,13 +6,13 @@ use cablewatch::OidBuf;
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Section,
-    SectionKind,
+    Access, Catalogue, Cause, IndexKind, IndexPart, MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME,
+    Object, Profile, ProfileError, Section, SectionKind,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
 };
 use crate::text_file;
 
-const MAX_NAME: usize = 128;
+pub(super) const MAX_NAME: usize = 128;
 
 /// A cause and its offset in the text.
 type Fault = (usize, Cause);
@@ -46,6 +46,7 @@ struct Resolver<'a> {
 
 impl Resolver<'_> {
     fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, Fault> {
+        let name = file.name.map_or_else(|| Ok(default_name.to_owned()), profile_name)?;
         for section in file.scalars {
             self.add_section(section, SectionKind::Scalars)?;
         }
@@ -55,8 +56,11 @@ impl Resolver<'_> {
         for subtree in file.subtree {
             self.add_subtree(subtree)?;
         }
+        let mut included = HashSet::new();
         for name in file.include {
-            self.include(name)?;
+            if included.insert(name.get_ref().to_ascii_lowercase()) {
+                self.include(name)?;
+            }
         }
         self.check_names()?;
         self.check_overlaps()?;
@@ -65,7 +69,7 @@ impl Resolver<'_> {
             return Err((0, Cause::Empty));
         }
         sections.sort_by_key(|section| section.kind);
-        Ok(Profile { name: file.name.unwrap_or_else(|| default_name.to_owned()), sections })
+        Ok(Profile { name, sections })
     }
 
     fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), Fault> {
@@ -89,7 +93,7 @@ impl Resolver<'_> {
             {
                 return Err((at, Cause::OtherIndex(object.name)));
             }
-            self.placed.push(at);
+            self.place(at)?;
             objects.push(object);
         }
         let (every, index) = (file.every.map(|every| every.0), index.unwrap_or_default());
@@ -139,7 +143,7 @@ impl Resolver<'_> {
         }
         let (name, every) = (root.name.clone(), file.every.map(|every| every.0));
         let (kind, index, objects) = (SectionKind::Subtree, Vec::new(), vec![root]);
-        self.placed.push(at);
+        self.place(at)?;
         self.sections.push((at, Section { name, kind, every, index, objects }));
         Ok(())
     }
@@ -151,10 +155,19 @@ impl Resolver<'_> {
         for mut section in included.sections {
             section.objects.retain(|new| !self.objects().any(|(_, old)| old.covers(new)));
             if !section.objects.is_empty() {
-                self.placed.extend(section.objects.iter().map(|_| at));
+                section.objects.iter().try_for_each(|_| self.place(at))?;
                 self.sections.push((at, section));
             }
         }
+        Ok(())
+    }
+
+    /// Counts one more object, which is at this offset.
+    fn place(&mut self, at: usize) -> Result<(), Fault> {
+        if self.placed.len() == MAX_OBJECTS {
+            return Err((at, Cause::TooManyObjects));
+        }
+        self.placed.push(at);
         Ok(())
     }
 
@@ -216,6 +229,9 @@ fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, 
     let (mut names, count) = (HashSet::new(), file.len());
     let checked = file.into_iter().zip(1..).map(|(part, position)| {
         let (at, OrName(part)) = (part.span().start, part.into_inner());
+        if position > MAX_INDEX_PARTS {
+            return Err((at, Cause::LongIndex));
+        }
         check_name(&part.name).map_err(|cause| (at, cause))?;
         if !names.insert(part.name.clone()) {
             return Err((at, Cause::Duplicate(part.name)));
@@ -226,6 +242,12 @@ fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, 
         Ok(part)
     });
     checked.collect()
+}
+
+fn profile_name(name: Spanned<String>) -> Result<String, Fault> {
+    let (at, name) = (name.span().start, name.into_inner());
+    let fit = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
+    if fit { Ok(name) } else { Err((at, Cause::ProfileName)) }
 }
 
 /// Admits what Prometheus takes as both a metric name and a label name.

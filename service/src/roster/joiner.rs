@@ -19,6 +19,9 @@ use crate::{
     profile::{Profile, docsis},
 };
 
+/// `show` keeps a catalogue for each.
+const MAX_PROFILES: usize = 1000;
+
 pub(super) struct Joiner<'a> {
     config: &'a Config,
     default_target: Target,
@@ -132,6 +135,10 @@ impl<'a> Joiner<'a> {
     }
 
     fn add_profile(&mut self, name: Option<PathBuf>) -> Result<usize> {
+        ensure!(
+            self.profile_positions.len() < MAX_PROFILES,
+            "a fleet has at most {MAX_PROFILES} profiles"
+        );
         let profile = match &name {
             None => self
                 .default_profile

@@ -5,7 +5,7 @@
 
 use std::{
     collections::BTreeMap,
-    env, fmt, fs,
+    env, fmt,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -15,6 +15,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
 use super::tls::Mode;
+use crate::text_file;
 
 /// The parameters, each with its environment variable if it has one.
 const PARAMETERS: [(&str, &str); 20] = [
@@ -205,7 +206,9 @@ impl Conninfo {
                 tracing::warn!("{file:?} is ignored, since others may read it");
                 return None;
             }
-            self.password_in(&fs::read_to_string(file).ok()?)
+            let text = text_file::read(file)
+                .inspect_err(|error| tracing::warn!("no password from {error}"));
+            self.password_in(&text.ok()?)
         })
     }
 

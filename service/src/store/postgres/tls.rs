@@ -1,6 +1,6 @@
 //! TLS that checks as much of the server as `sslmode` asks for.
 
-use std::{path::Path, sync::Arc};
+use std::{fmt::Display, path::Path, sync::Arc};
 
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
@@ -16,6 +16,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::Conninfo;
+use crate::text_file;
 
 /// libpq's `sslmode`, from the laxest to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +58,10 @@ pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
         Some(chain) => {
             let file = conninfo.tls_file("sslkey", "postgresql.key");
             let file = file.ok_or("sslcert needs sslkey")?;
+            let text = text_file::read(&file)
+                .map_err(|error| format!("cannot read a key from {error}"))?;
             // The parser's own complaint can quote a line of the key.
-            let key = PrivateKeyDer::from_pem_file(&file)
+            let key = PrivateKeyDer::from_pem_slice(text.as_bytes())
                 .map_err(|_| format!("cannot read an unencrypted key in PEM from {file:?}"))?;
             let config = builder.with_client_auth_cert(certificates(&chain)?, key);
             config.map_err(|error| format!("{file:?}: {error}"))?
@@ -85,8 +88,10 @@ fn roots(conninfo: &Conninfo, mode: Mode) -> Result<Option<RootCertStore>, Strin
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let all = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-    all.map_err(|error| format!("cannot read certificates from {file:?}: {error}"))
+    let failed = |cause: &dyn Display| format!("cannot read certificates from {file:?}: {cause}");
+    let text = text_file::read(file).map_err(|error| failed(&error.cause))?;
+    let all: Result<_, _> = CertificateDer::pem_slice_iter(text.as_bytes()).collect();
+    all.map_err(|error| failed(&error))
 }
 
 #[derive(Debug)]
