@@ -1,6 +1,6 @@
 //! A configured CMTS, with all that it takes to walk it.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use cablewatch::{Client, Target, poll};
@@ -8,6 +8,7 @@ use cablewatch::{Client, Target, poll};
 use super::{Cmts, Settings, Walk, walk};
 use crate::{
     config::{Config, GroupSettings},
+    device_id::MAX_NAME,
     inventory::Address,
     roster::{self, Roster},
     store::{Timestamp, discovered::CmtsState},
@@ -32,13 +33,12 @@ impl Walker {
     /// One for each `[cmts.NAME]`, in the order of their names.
     pub fn all(config: &Config, roster: &Roster) -> Result<Vec<Self>> {
         config.discovery.check()?;
-        let mut walkers = Vec::<Self>::new();
+        let (mut walkers, mut agents) = (Vec::new(), HashMap::new());
         for ((name, cmts), target) in config.cmts.iter().zip(roster.cmts_targets()) {
             let walker = Self::new(name, cmts, target.clone(), config);
             let walker = walker.with_context(|| format!("CMTS {name:?}"))?;
-            let agent = |it: &Self| (it.cmts.address.clone(), it.target.clone());
-            if let Some(twin) = walkers.iter().find(|it| agent(it) == agent(&walker)) {
-                bail!("the CMTSes {:?} and {name:?} have the same address", twin.name);
+            if let Some(twin) = agents.insert((&cmts.address, target.agent()), name) {
+                bail!("the CMTSes {twin:?} and {name:?} have the same address");
             }
             walkers.push(walker);
         }
@@ -51,6 +51,8 @@ impl Walker {
             is_plain && !["", GroupSettings::EVERY].contains(&name),
             "that name cannot be a group's"
         );
+        // Its traps are stored under it, as a device's id.
+        ensure!(name.len() <= MAX_NAME, "a name has at most {MAX_NAME} bytes");
         let (settings, mut poller) = (config.discovery.clone(), config.snmp.poller()?);
         poller.limits.packets_per_second = Some(cmts.max_rate.unwrap_or(settings.max_rate));
         (poller.limits.in_flight, poller.limits.retrying) = (NonZeroU32::MIN, NonZeroU32::MIN);

@@ -4,7 +4,7 @@
 //! due, which spreads the work with no further agreement.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     io,
     sync::{Arc, mpsc},
     thread,
@@ -201,7 +201,10 @@ impl Service {
 
     fn start_due(&mut self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
         let walkers = self.walkers.clone();
-        let when = |states: &[CmtsState], it: &Walker| due(find(states, it), now, &it.settings);
+        let when = |states: &States<'_>, it: &Walker| {
+            due(states.get(&*it.name).copied(), now, &it.settings)
+        };
+        let states = &by_name(states);
         let mut waiting: Vec<_> = walkers.iter().map(|it| (when(states, it), it)).collect();
         waiting.retain(|(due, it)| *due <= now && !self.walks.contains_key(&it.name));
         waiting.sort_by_key(|(due, _)| *due);
@@ -212,7 +215,8 @@ impl Service {
             let Walker { name, settings, .. } = walker;
             let Some(lease) = discovered::lease(link, name, settings.lease.0)? else { continue };
             // Another watcher may have done the whole walk since `states` was read.
-            let (is_due, at) = (when(&discovered::cmtses(link)?, walker) <= now, link.now()?);
+            let (is_due, at) =
+                (when(&by_name(&discovered::cmtses(link)?), walker) <= now, link.now()?);
             if is_due && discovered::begin(link, &lease, name, at)? {
                 let events = self.wake.clone();
                 let wake = move || drop(events.send(Event::Wake));
@@ -231,7 +235,7 @@ impl Service {
         let patience = settings.forget_after.0.max(3 * settings.interval.0);
         let is_abandoned = |state: &&CmtsState| {
             now.since(state.started_at.unwrap_or_default()) > patience
-                && self.walkers.iter().all(|it| it.name != state.name)
+                && self.walkers.binary_search_by(|it| it.name.cmp(&state.name)).is_err()
         };
         for state in states.iter().filter(is_abandoned) {
             if let Some(lease) = discovered::lease(link, &state.name, settings.lease.0)? {
@@ -243,8 +247,9 @@ impl Service {
     }
 
     fn publish(&self, states: &[CmtsState], now: Timestamp) {
+        let states = by_name(states);
         for walker in self.walkers.iter() {
-            let (state, name) = (find(states, walker), || walker.name.clone());
+            let (state, name) = (states.get(&*walker.name), || walker.name.clone());
             let (all, online) = state.map_or((0, 0), |it| (it.modems, it.online));
             for (state, modems) in [("online", online), ("offline", all.saturating_sub(online))] {
                 gauge!("cablewatch_cmts_modems", "cmts" => name(), "state" => state).set(modems);
@@ -256,8 +261,10 @@ impl Service {
     }
 }
 
-fn find<'a>(states: &'a [CmtsState], walker: &Walker) -> Option<&'a CmtsState> {
-    states.iter().find(|state| state.name == walker.name)
+type States<'a> = HashMap<&'a str, &'a CmtsState>;
+
+fn by_name(states: &[CmtsState]) -> States<'_> {
+    states.iter().map(|state| (state.name.as_str(), state)).collect()
 }
 
 fn report_lost_lease(cmts: &str) {

@@ -1,9 +1,14 @@
 //! API keys, and the consumers that they name. No error here quotes its input, which may be a key.
 
-use std::{env, fmt, path::Path};
+use std::{
+    collections::HashMap,
+    env, fmt,
+    hash::{Hash, Hasher},
+    path::Path,
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use subtle::{ConditionallySelectable, ConstantTimeEq};
+use subtle::ConstantTimeEq;
 
 use crate::text_file;
 
@@ -15,13 +20,32 @@ const LONGEST: usize = 128;
 const LARGEST_FILE: usize = 1 << 20;
 
 /// A key padded with zeros, so that comparing it does not give away its length.
-type Padded = [u64; LONGEST / 8];
+///
+/// The map that holds these hashes with a random secret, so where a guess lands in it says nothing
+/// about how near the guess was.
+struct Padded([u64; LONGEST / 8]);
+
+impl PartialEq for Padded {
+    fn eq(&self, other: &Self) -> bool {
+        self.0[..].ct_eq(&other.0[..]).into()
+    }
+}
+
+impl Eq for Padded {}
+
+impl Hash for Padded {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Keys {
     consumers: Vec<String>,
+    /// Where each name is in `consumers`.
+    positions: HashMap<String, usize>,
     /// Each key with its consumer's position. A consumer has two while its key is being replaced.
-    keys: Vec<(Padded, u32)>,
+    keys: HashMap<Padded, usize>,
 }
 
 impl Keys {
@@ -72,12 +96,12 @@ impl Keys {
         let Some(padded) = pad(key) else {
             bail!("a key is {SHORTEST} to {LONGEST} printable ASCII characters without spaces")
         };
-        ensure!(self.consumer_of(key).is_none(), "this key is given twice");
-        let position = self.consumers.iter().position(|known| known == name).unwrap_or_else(|| {
+        ensure!(!self.keys.contains_key(&padded), "this key is given twice");
+        let position = self.positions.entry(name.to_owned()).or_insert_with(|| {
             self.consumers.push(name.to_owned());
             self.consumers.len() - 1
         });
-        self.keys.push((padded, position as u32));
+        self.keys.insert(padded, *position);
         Ok(())
     }
 
@@ -89,14 +113,9 @@ impl Keys {
         &self.consumers
     }
 
-    /// The position of the consumer that has this key. Every key is compared, whole.
+    /// The position of the consumer that has this key.
     pub(super) fn consumer_of(&self, offered: &[u8]) -> Option<usize> {
-        let offered = pad(offered)?;
-        let mut found = u32::MAX;
-        for (key, consumer) in &self.keys {
-            found.conditional_assign(consumer, key[..].ct_eq(&offered[..]));
-        }
-        (found != u32::MAX).then_some(found as usize)
+        self.keys.get(&pad(offered)?).copied()
     }
 }
 
@@ -122,7 +141,7 @@ fn pad(key: &[u8]) -> Option<Padded> {
     (key.len() >= SHORTEST && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
     let mut bytes = [0; LONGEST];
     bytes.get_mut(..key.len())?.copy_from_slice(key);
-    Some(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word])))
+    Some(Padded(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]))))
 }
 
 #[cfg(test)]

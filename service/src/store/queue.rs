@@ -1,6 +1,9 @@
 //! Polls that wait to be written, in key order and within a limit of bytes.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use super::{Key, Poll, revision::completed_sections};
 
@@ -139,14 +142,10 @@ fn size(poll: &Poll) -> usize {
 /// The positions, descending, of the polls all of whose sections a later poll replaces.
 fn obsolete(polls: &[Poll]) -> Vec<usize> {
     let [earlier @ .., _, latest] = polls else { return Vec::new() };
-    let mut covered: Vec<&str> = completed_sections(latest).collect();
+    let mut covered: BTreeSet<&str> = completed_sections(latest).collect();
     let adds_nothing = |&position: &usize| {
         let before = covered.len();
-        for name in completed_sections(&polls[position]) {
-            if !covered.contains(&name) {
-                covered.push(name);
-            }
-        }
+        covered.extend(completed_sections(&polls[position]));
         covered.len() == before
     };
     (0..=earlier.len()).rev().filter(adds_nothing).collect()

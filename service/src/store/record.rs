@@ -107,13 +107,15 @@ impl<'a> Section<'a> {
 }
 
 /// The earlier counters of a section, where rates can be trusted. The default gives no rates.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rates<'a>(Option<(Duration, Snapshot<'a>)>);
+#[derive(Clone, Debug, Default)]
+pub struct Rates<'a>(Option<(Duration, Vec<Run<'a>>)>);
 
 impl<'a> Rates<'a> {
     /// For a reading at `now`, from the counters of the one before.
     pub(super) fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
-        Self(earlier.and_then(|(then, counters)| Some((now.running_since(then)?, counters))))
+        Self(earlier.and_then(|(then, counters)| {
+            Some((now.running_since(then)?, counters.runs().collect()))
+        }))
     }
 
     /// The values of one of the section's runs, each with its rate.
@@ -122,9 +124,9 @@ impl<'a> Rates<'a> {
     }
 
     pub(super) fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
-        let (elapsed, counters) = self.0?;
-        let values = counters.runs().find(|earlier| earlier.root() == run.root())?.values();
-        Some(Earlier { elapsed, values, ahead: None })
+        let (elapsed, counters) = self.0.as_ref()?;
+        let at = counters.binary_search_by(|earlier| earlier.root().cmp(&run.root())).ok()?;
+        Some(Earlier { elapsed: *elapsed, values: counters[at].values(), ahead: None })
     }
 }
 

@@ -62,9 +62,11 @@ impl Revision {
         let (mut replaced_any, tally) = (false, &mut self.tally);
         tally.start(poll.started);
         self.spare.clear();
+        let mut stored: Vec<_> = codec::sections(&self.sections).collect();
+        stored.sort_unstable_by_key(|old| old.name);
         for wanted in &poll.profile.sections {
             let (name, period) = (wanted.name.as_str(), wanted.every);
-            let old = codec::sections(&self.sections).find(|old| old.name == name);
+            let old = stored.binary_search_by_key(&name, |old| old.name).ok().map(|at| stored[at]);
             if let Some(values) = gather(wanted, &runs) {
                 // Checking the old bytes is the dearest step, and is for nothing without a counter.
                 let old = old.filter(|_| values.as_snapshot().runs().any(|run| has_counter(&run)));

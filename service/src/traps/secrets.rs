@@ -36,9 +36,10 @@ impl Secrets {
     /// With `only`, just the sets of those names are accepted.
     pub(super) fn of(roster: &Roster, only: Option<&[String]>) -> Self {
         let (mut accepted, mut communities) = (Credentials::default(), HashSet::new());
+        let only: Option<HashSet<_>> = only.map(|only| only.iter().map(String::as_str).collect());
         for (name, target) in roster.credentials() {
             let is_accepted =
-                only.is_none_or(|only| only.iter().any(|it| Some(it.as_str()) == name));
+                only.as_ref().is_none_or(|only| name.is_some_and(|it| only.contains(it)));
             if target.version == Version::V3 {
                 accepted.users.extend(target.user.clone().filter(|_| is_accepted));
             } else {

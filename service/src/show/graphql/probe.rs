@@ -1,6 +1,6 @@
 //! The lowest or highest value that a record has of one object.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
 use cablewatch::{OidBuf, Value};
 
@@ -68,11 +68,12 @@ impl Probe {
             record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
         {
             let runs = section.snapshot().into_iter().flat_map(|it| it.runs());
+            let rates =
+                LazyCell::new(|| if wants_rate { section.rates() } else { Rates::default() });
             for run in
                 runs.filter(|it| it.root().starts_with(prefix) || prefix.starts_with(it.root()))
             {
                 let names = self.names.of_run(run.root());
-                let rates = if wants_rate { section.rates() } else { Rates::default() };
                 for reading in rates.readings(&run).filter(|it| it.oid.as_oid().starts_with(prefix))
                 {
                     let found = names.find(reading.oid.as_oid());

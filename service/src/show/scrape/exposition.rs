@@ -3,6 +3,8 @@
 //! Each OID is taken once. A family belongs to one object with one index, under which different
 //! arcs give different labels. A value that cannot have such a place goes under its whole OID.
 
+use std::collections::HashMap;
+
 use cablewatch::{OidBuf, Value};
 
 use super::text::{Line, header};
@@ -19,6 +21,8 @@ const RESERVED_PREFIX: &str = "cablewatch_";
 const UNNAMED: &str = "cablewatch_snmp_value";
 /// Room for a column of 32 channels, so that most families are allocated once.
 const FAMILY_CAPACITY: usize = 2048;
+/// A modem has fewer, so its scrape needs no map of their names.
+const FEW_FAMILIES: usize = 64;
 
 pub(super) fn render(device: &Device, names: &Names, now: Timestamp) -> Result<String, Refusal> {
     let damaged = || Refusal::Failed(DAMAGED.into());
@@ -100,6 +104,8 @@ fn write_state(out: &mut String, device: &Device, now: Timestamp) {
 #[derive(Default)]
 struct Families<'a> {
     named: Vec<Family<'a>>,
+    /// Where each name is in `named`, once that is too long to search.
+    positions: HashMap<&'a str, usize>,
     /// The object of the last value, and the position of its family if it can have one.
     current: Option<(&'a Object, Option<usize>)>,
     unnamed: String,
@@ -155,9 +161,18 @@ impl<'a> Families<'a> {
         }
     }
 
+    fn position(&mut self, name: &str) -> Option<usize> {
+        if self.named.len() <= FEW_FAMILIES {
+            return self.named.iter().position(|family| family.object.name == name);
+        }
+        let new = self.named.iter().enumerate().skip(self.positions.len());
+        self.positions.extend(new.map(|(at, family)| (family.object.name.as_str(), at)));
+        self.positions.get(name).copied()
+    }
+
     fn find_or_start(&mut self, found: &Found<'a, '_>, first: Value<'_>) -> Option<usize> {
         let &Found { object, index, .. } = found;
-        if let Some(at) = self.named.iter().position(|family| family.object.name == object.name) {
+        if let Some(at) = self.position(&object.name) {
             let family = &self.named[at];
             return (family.object.oid == object.oid && family.index == index).then_some(at);
         }
