@@ -15,6 +15,7 @@ mod floor;
 mod results;
 mod steady;
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod support;
 mod with_async_snmp;
 mod with_cablewatch;

@@ -4,9 +4,6 @@
 //!
 //! Every answer is checked against the fleet that was written.
 
-#[path = "../service/daemon.rs"]
-#[expect(dead_code, reason = "the service benchmark uses the rest")]
-mod daemon;
 mod fleet;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
@@ -22,11 +19,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use cablewatch_service::store::{Detail, Reader, Settings, rankings::Summary};
 use clap::{Parser, value_parser};
-use daemon::{Daemon, Endpoint};
 use fleet::{Fleet, NODE_SIZE, losses, mac, snr};
 use serde_json::{Value, json};
 use support::{
-    CABLEWATCH, micros_each,
+    CABLEWATCH,
+    daemon::{Daemon, Endpoint},
+    micros_each,
     table::{Table, Targets},
 };
 

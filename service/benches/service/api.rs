@@ -15,9 +15,10 @@ use serde_json::json;
 
 use crate::{
     Options,
-    daemon::{Daemon, Endpoint},
     support::{
-        CABLEWATCH, mebibytes, number_after,
+        CABLEWATCH,
+        daemon::{Daemon, Endpoint},
+        ensure_whole, mebibytes, number_after,
         process::{self, Core},
         simulator::Simulator,
         table::Table,
@@ -109,13 +110,6 @@ pub fn run(options: &Options, simulator: &Simulator, db: &OsStr, folder: &Path) 
     let load = Load { label: "snmp_exporter: /snmp, 175 values", request, wanted: LAST_SERIES };
     table.add(measure(options, folder, &exporter, endpoint, &load, None)?);
     println!("{table}");
-    Ok(())
-}
-
-fn ensure_whole(scrape: &str) -> Result<()> {
-    let values =
-        scrape.lines().filter(|line| line.starts_with("docsIf") || line.starts_with("sys")).count();
-    ensure!(values == 175, "{values} values instead of 175:\n{scrape}");
     Ok(())
 }
 

@@ -14,12 +14,14 @@ use cablewatch_service::watch;
 use crate::{
     Options,
     cost::Totals,
-    daemon::{Daemon, Endpoint},
     postgres::Postgres,
     support::{
-        CABLEWATCH, mebibytes,
+        CABLEWATCH,
+        daemon::{Daemon, Endpoint},
+        mebibytes,
         simulator::Simulator,
         table::{Table, Targets},
+        total,
     },
 };
 
@@ -90,12 +92,6 @@ fn profile(options: &Options, admin: Endpoint) -> Result<()> {
     let save =
         |folder: &Path| admin.save_profile(Duration::from_secs(10), &folder.join("watch.pb.gz"));
     options.save_profiles.as_deref().map_or(Ok(()), save)
-}
-
-/// The value of one series in Prometheus text.
-fn total(metrics: &str, series: &str) -> Result<f64> {
-    let value = metrics.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
-    Ok(value.with_context(|| format!("no metric {series}"))?.parse()?)
 }
 
 fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Result<()> {

@@ -7,7 +7,6 @@
 
 mod api;
 mod cost;
-mod daemon;
 mod freshness;
 #[path = "../../tests/support/postgres.rs"]
 mod postgres;

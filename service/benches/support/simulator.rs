@@ -57,8 +57,13 @@ impl Simulator {
 
     /// The same, with more flags for `cablewatch sim`.
     pub fn start_with(fleet: Fleet, flags: &[&str]) -> Result<Self> {
+        Self::start_from(CABLEWATCH.as_ref(), fleet, flags)
+    }
+
+    /// The same, from another build of `cablewatch`.
+    pub fn start_from(program: &Path, fleet: Fleet, flags: &[&str]) -> Result<Self> {
         let inventory = NamedTempFile::new()?;
-        let child = process::pinned(CABLEWATCH, Core::Simulator)?
+        let child = process::pinned(program, Core::Simulator)?
             .arg("sim")
             .args(flags)
             .arg(format!("--devices={}", fleet.devices))

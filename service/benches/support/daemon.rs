@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::{Signal, kill};
 
-use crate::support::{number_after, process};
+use super::{number_after, process};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -48,8 +48,17 @@ impl Daemon {
         Ok(1024 * number_after(&format!("{field}:"), &status).context("the process has ended")?)
     }
 
+    pub fn ensure_running(&mut self) -> Result<()> {
+        self.0.try_wait()?.map_or(Ok(()), |status| bail!("it ended by itself, with {status}"))
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> Result<()> {
+        self.ensure_running()?;
+        Ok(kill(process::pid(&self.0), signal)?)
+    }
+
     pub fn stop(mut self) -> Result<()> {
-        kill(process::pid(&self.0), Signal::SIGTERM)?;
+        self.signal(Signal::SIGTERM)?;
         let status = self.0.wait()?;
         ensure!(status.success(), "it ended with {status}");
         Ok(())

@@ -1,0 +1,210 @@
+//! The faults, and what must be true after each.
+
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use cablewatch_service::store::Timestamp;
+
+use crate::{
+    disk, eventually,
+    ledger::Ledger,
+    odd::Kind,
+    site::{Role, Site, largest_file},
+    support::{
+        mebibytes,
+        table::{Table, cell},
+    },
+    verdicts::{Check, Verdicts},
+};
+
+/// Less than the store's reserve, so that history has to make do with the pages that it has.
+const NEARLY_FULL: u64 = 100 << 20;
+
+pub struct Trial<'a> {
+    pub site: Site<'a>,
+    ledger: Ledger,
+    verdicts: &'a Verdicts,
+    table: Table<4>,
+    /// The most stale modems since the last fault.
+    most_stale: Option<u64>,
+}
+
+pub fn none(_: &mut Trial<'_>) -> Result<()> {
+    Ok(())
+}
+
+pub fn reload(Trial { site, .. }: &mut Trial<'_>) -> Result<()> {
+    let mut expect = |outcome, act: fn(&mut Site<'_>) -> Result<()>| {
+        let series = format!("reloads_total{{outcome=\"{outcome}\"}}");
+        let before = site.metric(&series)?;
+        act(site)?;
+        eventually(site.options, || {
+            ensure!(site.metric(&series)? > before, "{series} did not grow");
+            let (devices, listed) = (site.metric("devices")?, site.inventory.count());
+            ensure!(devices == listed as f64, "watch has {devices} of {listed} devices");
+            Ok(())
+        })
+    };
+    let shifted = expect("ok", |site| site.inventory.shift()).context("other devices");
+    let cut = expect("failed", |site| site.inventory.cut()).context("half a file");
+    let whole = expect("ok", |site| site.inventory.rewrite()).context("the whole file again");
+    shifted.and(cut).and(whole).and(expect("ok", |site| site.hang_up()).context("SIGHUP"))
+}
+
+/// Leaves the disk full.
+pub fn fill_disk(trial: &mut Trial<'_>) -> Result<()> {
+    let options = trial.site.options;
+    trial.site.disk.fill(NEARLY_FULL)?;
+    sleep(options.percent(1));
+    trial.note_newest();
+    let site = &trial.site;
+    eventually(options, || site.disk.choke())?;
+    // Long enough for every device to go stale, and for pending polls to reach their limit.
+    sleep(options.percent(4).min(options.max_age.0 * 3 / 2));
+    eventually(options, || {
+        let refusal = site.admin.get("/readyz").err().map(|it| it.to_string());
+        ensure!(refusal.is_some_and(|it| it.contains(" 503 ")), "watch did not turn unready");
+        Ok(())
+    })?;
+    trial.audit();
+    Ok(())
+}
+
+/// With both gone, `show` has to recover the log. It is read before new polls can hide a loss.
+pub fn crash(trial: &mut Trial<'_>) -> Result<()> {
+    trial.audit();
+    trial.note_newest();
+    trial.site.kill(Role::Watch)?;
+    trial.site.kill(Role::Show)?;
+    trial.site.start_one(Role::Show)?;
+    trial.audit();
+    Ok(())
+}
+
+/// `watch` is back at once, which is when a device is likeliest to be collected too often.
+pub fn restart(trial: &mut Trial<'_>) -> Result<()> {
+    trial.note_newest();
+    trial.site.stop(Role::Watch)?;
+    trial.site.start()?;
+    trial.site.stop(Role::Show)
+}
+
+pub fn crash_on_full_disk(trial: &mut Trial<'_>) -> Result<()> {
+    let filled = fill_disk(trial);
+    trial.note_newest();
+    trial.site.kill(Role::Watch)?;
+    trial.audit();
+    filled
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(site: Site<'a>, verdicts: &'a Verdicts) -> Self {
+        let table = Table::new(["Fault", "at", "most stale before it", "all collected after"]);
+        Self { site, ledger: Ledger::default(), verdicts, table, most_stale: None }
+    }
+
+    /// Causes a fault, takes away what is left of its cause, and waits for the fleet to recover.
+    pub fn suffer(&mut self, name: &str, fault: fn(&mut Trial<'_>) -> Result<()>) {
+        let (verdicts, at) = (self.verdicts, self.verdicts.elapsed());
+        verdicts.say(name);
+        verdicts.note(Check::Faults, fault(self).and(self.site.disk.empty()));
+        for role in Role::BOTH {
+            verdicts.note(Check::Processes, self.site.ensure_running(role));
+        }
+        let (ended, since) = (Instant::now(), Timestamp::now());
+        verdicts.note(Check::Processes, self.site.start());
+        let recovered = eventually(self.site.options, || self.ensure_collected(since));
+        let took = verdicts.note(Check::Recovery, recovered).map(|()| ended.elapsed());
+        self.audit();
+        self.table.add([
+            name.into(),
+            cell(Some(at.as_secs_f64()), 0, " s"),
+            cell(self.most_stale.take().map(|it| it as f64), 0, ""),
+            cell(took.map(|it| it.as_secs_f64()), 1, " s"),
+        ]);
+    }
+
+    /// A short fault leaves data fresh, so only a collection that began after it proves a recovery.
+    fn ensure_collected(&self, since: Timestamp) -> Result<()> {
+        let sql = "SELECT (SELECT count(*) FROM state WHERE collected_at >= ?1)
+                        - (SELECT count(*) FROM device CROSS JOIN state USING (key)
+                           WHERE group_name = 'odd' AND collected_at >= ?1)";
+        let db = self.site.disk.read()?;
+        let collected: u32 = db.query_row(sql, [since.as_millis()], |row| row.get(0))?;
+        let live = self.site.inventory.live();
+        ensure!(collected >= live - live / 1000, "{collected} of {live} modems were collected");
+        let stale = self.site.stale()?;
+        ensure!(stale <= u64::from(live / 1000), "{stale} of {live} modems are stale");
+        Ok(())
+    }
+
+    /// Causes no fault for a time, and looks at freshness.
+    pub fn idle(&mut self, time: Duration) {
+        let until = Instant::now() + time;
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            sleep(left.min(self.site.options.max_age.0 / 6));
+            let stale = self.verdicts.note(Check::Answers, self.site.stale());
+            self.most_stale = self.most_stale.max(stale);
+        }
+    }
+
+    fn note_newest(&mut self) {
+        self.verdicts.note(Check::Kept, self.ledger.note_newest(&self.site));
+    }
+
+    fn audit(&mut self) {
+        self.verdicts.note(Check::Kept, self.ledger.audit(&self.site));
+    }
+
+    pub fn judge_odd_agents(&self) {
+        let mut unconfirmed: Vec<_> =
+            self.site.inventory.ids().filter_map(|id| Some((id, Kind::of(id)?.status()))).collect();
+        let judged = eventually(self.site.options, || {
+            let agents = self.site.odd_agents()?;
+            let status = |id| agents.iter().find(|it| it["id"] == id).map(|it| &it["status"]);
+            unconfirmed.retain(|&(id, due)| status(id).is_none_or(|status| status != due));
+            let Some(&(id, due)) = unconfirmed.first() else { return Ok(()) };
+            anyhow::bail!("{id} is {:?} instead of {due}", status(id))
+        });
+        self.verdicts.note(Check::OddAgents, judged);
+    }
+
+    /// Stops both processes, examines what they leave, and returns the table of faults.
+    pub fn finish(mut self) -> Table<4> {
+        let verdicts = self.verdicts;
+        verdicts.note(Check::Processes, self.site.stop(Role::Watch));
+        verdicts.note(Check::Kept, self.ledger.audit_in_full(&self.site));
+        verdicts.note(Check::Processes, self.site.stop(Role::Show));
+        for role in Role::BOTH {
+            verdicts.note(Check::Processes, self.site.ensure_no_panic(role));
+        }
+        verdicts.note(Check::Sound, self.ensure_sound());
+        verdicts.note(Check::History, self.ensure_history_expired());
+        self.table
+    }
+
+    fn ensure_sound(&self) -> Result<()> {
+        let db = self.site.disk.read()?;
+        let report: String = db.query_row("PRAGMA integrity_check", [], |row| row.get(0))?;
+        ensure!(report == "ok", "{report}");
+        Ok(())
+    }
+
+    fn ensure_history_expired(&self) -> Result<()> {
+        let sql = "SELECT count(*), ifnull(max(id), 0) FROM slice";
+        let (kept, made): (u32, u32) =
+            self.site.disk.read()?.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let (size, most) =
+            (disk::size(&self.site.disk.database()), largest_file(self.site.options));
+        let (size, most) = (mebibytes(size), mebibytes(most));
+        println!(
+            "The file has {size:.0} MiB of an allowed {most:.0}, and {kept} of {made} slices.\n"
+        );
+        ensure!((1..made).contains(&kept), "history has {kept} of its {made} slices");
+        ensure!(size <= most, "the file has grown to {size:.0} MiB");
+        Ok(())
+    }
+}
