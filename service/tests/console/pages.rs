@@ -39,6 +39,7 @@ fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text
     browser.shows("[aria-label=History] .trace[d*=L]", "");
 
     // A view can be shared by its URL.
+    browser.shows("[aria-label=Period] [aria-current]", "24h");
     browser.click("option[value^=down-]");
     browser.shows("[aria-label=History] .charts", "Corrected codewords");
     browser.reload();

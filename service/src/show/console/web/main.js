@@ -119,7 +119,7 @@ function drawSession() {
   pause.textContent = paused ? "Resume" : "Pause";
   pause.hidden = !shown.at && !paused;
   forget.hidden = !apiKey.get();
-  for (const link of document.querySelectorAll("header nav a")) {
+  for (const link of document.querySelectorAll("body > header nav a")) {
     link.ariaCurrent = link.hash === `#/${route().page}` ? "page" : null;
   }
 }
