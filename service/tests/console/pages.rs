@@ -115,13 +115,14 @@ fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
             has_answered.then_some(())
         });
 
-        // The comment has what a shell would act on, were it not quoted.
-        let comment = "\n# it's $(exit) `here` \\ \"quoted\"";
+        // The comment has what a shell or a terminal would act on, were it not quoted.
+        let comment = "\n# it's $(exit) `here` \\ \"quoted\" \u{7f}\u{9b}\u{202e}";
         browser.run("document.querySelector('textarea').value += arguments[0]", json!([comment]));
         browser.click("button.copy");
         browser.shows(".actions", "Copied.");
         let command = browser.shows(".command", "curl");
         assert!(!command.contains(KEY));
+        assert!(command.chars().all(|it| matches!(it, '\n' | ' '..='~')), "{command:?}");
         let mut shell = Command::new("sh");
         shell.args(["-c", &command]).env("CABLEWATCH_KEY", KEY).env("no_proxy", "*");
         wait_for(&command, || is_an_answer(&shell.output().unwrap().stdout).then_some(()));

@@ -111,10 +111,13 @@ async function send(request, signal) {
 /** A command for a POSIX shell. It names the key by a variable, so it is safe to paste in a ticket. */
 function asCurl(request) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  // A terminal acts on control characters before the shell sees any quote: a pasted DEL would rub out the opening one.
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const body = JSON.stringify(request).replace(/[^ -~]/g, escaped);
   return [
     `curl -sS ${quoted(ENDPOINT)}`,
     apiKey.get() && '-H "authorization: Bearer $CABLEWATCH_KEY"',
     "-H 'content-type: application/json'",
-    `-d ${quoted(JSON.stringify(request))}`,
+    `-d ${quoted(body)}`,
   ].filter(Boolean).join(" \\\n  ");
 }
