@@ -118,8 +118,11 @@ impl Browser {
     }
 
     /// Uncaught errors, failed requests and breaches of the Content-Security-Policy since the last call.
+    /// A test turns pages fast enough to meet the rate limit, which the console waits out.
     pub fn complaints(&self) -> Value {
-        self.command("se/log", json!({"type": "browser"})).unwrap()
+        let log = self.command("se/log", json!({"type": "browser"})).unwrap();
+        let is_limit = |entry: &Value| entry["message"].to_string().contains("status of 429");
+        log.as_array().unwrap().iter().filter(|it| !is_limit(it)).cloned().collect()
     }
 
     fn command(&self, name: &str, body: Value) -> Result<Value, String> {

@@ -65,6 +65,35 @@ fn what_is_missing_or_old_looks_so() {
 }
 
 #[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_short_rate_limit_is_waited_out_and_a_long_one_is_shown() {
+    let world = World::demo(None);
+    let browser = Browser::open(&format!("{}#/query?query=%7B__typename%7D", world.url));
+    let limit_next_request = |seconds: u32| {
+        let script = "const real = window.fetch;
+            window.fetch = async () => {
+                window.fetch = real;
+                const refusal = { status: 429, headers: { 'retry-after': arguments[0] } };
+                return Response.json({ errors: [{ message: 'over the limit' }] }, refusal);
+            }";
+        browser.run(script, json!([seconds]));
+    };
+    browser.shows(".outcome", "OK in");
+    for (seconds, outcome) in [(60, "Status 429"), (1, "OK in")] {
+        limit_next_request(seconds);
+        browser.click("button.primary");
+        browser.shows(".outcome", outcome);
+    }
+
+    browser.click("a.brand");
+    browser.shows("h1", "Fleet");
+    limit_next_request(60);
+    browser.run("document.dispatchEvent(new Event('visibilitychange'))", json!([]));
+    browser.shows("#notices", "Over the limit.");
+    browser.shows("main.outdated", "mill-lane");
+}
+
+#[test]
 #[ignore = "needs chromium, chromedriver and PostgreSQL"]
 fn a_shard_that_is_down_is_named_as_the_reason_for_what_is_missing() {
     const DEVICES: usize = 20;

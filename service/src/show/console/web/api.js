@@ -38,7 +38,16 @@ function followClock(response) {
 
 /** Sends a request, and gives whatever the server answers. */
 export async function post(request, signal) {
+  const reply = await postOnce(request, signal);
+  // Quick clicks can outrun the rate limit for a moment, which is not worth an error.
+  if (reply.status !== 429 || reply.retryAfter > SHORT_WAIT_S) return reply;
+  await new Promise((resume) => setTimeout(resume, 1000 * reply.retryAfter));
+  return postOnce(request, signal);
+}
+
+async function postOnce(request, signal) {
   const key = apiKey.get();
+  const started = performance.now();
   try {
     const response = await fetch(ENDPOINT, {
       method: "POST",
@@ -48,7 +57,8 @@ export async function post(request, signal) {
     });
     followClock(response);
     const retryAfter = Number(response.headers.get("retry-after")) || 0;
-    return { status: response.status, retryAfter, text: await response.text() };
+    const text = await response.text();
+    return { status: response.status, retryAfter, text, tookMs: performance.now() - started };
   } catch (error) {
     throw new Failure(error.name === "TimeoutError" ? "the server did not answer in time" : "the server cannot be reached");
   }
@@ -56,12 +66,7 @@ export async function post(request, signal) {
 
 /** Gives a query's `data`, with the `errors` that say which parts of it are missing. */
 export async function ask(query, variables, signal) {
-  let reply = await post({ query, variables }, signal);
-  // Quick clicks can outrun the rate limit for a moment, which is not worth an error.
-  if (reply.status === 429 && reply.retryAfter <= SHORT_WAIT_S) {
-    await new Promise((resume) => setTimeout(resume, 1000 * reply.retryAfter));
-    reply = await post({ query, variables }, signal);
-  }
+  const reply = await post({ query, variables }, signal);
   const { data, errors = [] } = parse(reply.text) ?? {};
   if (!data) throw new Failure(errors[0]?.message ?? `the server answered with status ${reply.status}`, reply);
   return { data, errors };

@@ -92,17 +92,15 @@ export async function queryPage({ options, ask }) {
 }
 
 async function send(request, signal) {
-  const started = performance.now();
   try {
-    const { status, text } = await post(request, signal);
-    const took = `${fixed(performance.now() - started)} ms`;
+    const { status, text, tookMs } = await post(request, signal);
     const parsed = parse(text);
     const errors = parsed?.errors?.length ?? 0;
     const isGood = status === 200 && parsed !== null && !errors;
     const verdict = isGood ? "OK" : status === 200 && errors ? counted(errors, "error") : `Status ${status}`;
     const whole = parsed ? JSON.stringify(parsed, null, 2) : text;
     const cut = whole.length > MOST_SHOWN ? "\n… The rest is left out. Use curl for all of it." : "";
-    return { isGood, summary: `${verdict} in ${took}`, text: whole.slice(0, MOST_SHOWN) + cut };
+    return { isGood, summary: `${verdict} in ${fixed(tookMs)} ms`, text: whole.slice(0, MOST_SHOWN) + cut };
   } catch (error) {
     return { isGood: false, summary: sentence(error.message), text: "" };
   }
