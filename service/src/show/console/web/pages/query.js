@@ -37,7 +37,11 @@ export async function queryPage({ options, ask }) {
 
   async function run() {
     const sent = request();
-    if (!sent) return;
+    if (!sent) {
+      // Those of a link are checked before their field is on the page to say so.
+      [outcome.className, outcome.textContent] = ["outcome bad", "The variables are not a JSON object"];
+      return;
+    }
     running?.abort();
     const { signal } = (running = new AbortController());
     outcome.textContent = "Running…";
