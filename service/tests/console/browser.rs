@@ -15,8 +15,10 @@ use crate::{
     world::{PATIENCE, wait_for},
 };
 
-/// WebDriver's code for this key.
+/// WebDriver's codes for these keys.
 pub const ENTER: char = '\u{e007}';
+pub const HOME: char = '\u{e011}';
+pub const RIGHT: char = '\u{e014}';
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -68,6 +70,30 @@ impl Browser {
 
     pub fn reload(&self) {
         self.command("refresh", json!({})).unwrap();
+    }
+
+    /// Has `change`, the body of a function of `answer`, alter each later answer of the server, and
+    /// refreshes the page.
+    pub fn alter_answers(&self, change: &str) {
+        let script = format!(
+            "const real = (window.realFetch ??= window.fetch);
+            window.fetch = async (...request) => {{
+                const response = await real(...request);
+                if (!response.ok) return response;
+                const answer = await response.json();
+                {change};
+                return Response.json(answer);
+            }};
+            document.dispatchEvent(new Event('visibilitychange'));"
+        );
+        self.run(&script, json!([]));
+    }
+
+    /// Puts the focus on the first match, once there is one.
+    #[track_caller]
+    pub fn focus(&self, selector: &str) {
+        self.shows(selector, "");
+        self.run("document.querySelector(arguments[0]).focus()", json!([selector]));
     }
 
     pub fn become_a_phone(&self) {

@@ -5,6 +5,7 @@ mod browser;
 #[path = "../show/client.rs"]
 mod client;
 mod files;
+mod keyboard;
 mod pages;
 #[path = "../support/postgres.rs"]
 mod postgres;

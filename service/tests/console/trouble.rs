@@ -14,20 +14,6 @@ use crate::{
     world::{WORST, World, cablewatch, wait_for},
 };
 
-/// Has `change`, the body of a function of `answer`, alter each later answer of the server.
-fn alter_answers(browser: &Browser, change: &str) {
-    let script = format!(
-        "const real = (window.realFetch ??= window.fetch);
-        window.fetch = async (...request) => {{
-            const answer = await (await real(...request)).json();
-            {change};
-            return Response.json(answer);
-        }};
-        dispatchEvent(new HashChangeEvent('hashchange'));"
-    );
-    browser.run(&script, json!([]));
-}
-
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn what_is_missing_or_old_looks_so() {
@@ -37,8 +23,7 @@ fn what_is_missing_or_old_looks_so() {
 
     // One channel has no power, and the next has exactly 0 dBmV.
     let power = "[aria-label=Downstream] figure:first-child";
-    alter_answers(
-        &browser,
+    browser.alter_answers(
         "const [first, second] = answer.data.device.downstream ?? [{}, {}];
         [first.power, second.power] = [null, 0]",
     );
@@ -48,8 +33,7 @@ fn what_is_missing_or_old_looks_so() {
     assert_eq!(cells[..2], ["—", "0.0"]);
 
     // A failed poll in the middle of the history breaks the line.
-    alter_answers(
-        &browser,
+    browser.alter_answers(
         "const { history } = answer.data.device;
         const at = (n) => new Date(Date.now() - 10000 * (4 - n)).toISOString();
         history?.splice(0, Infinity, ...['OK', 'OK', 'TIMEOUT', 'OK', 'OK'].map((status, n) =>

@@ -51,9 +51,14 @@ impl World {
         Self::start(&["show", "--db", db], key, |process| process.api().address.to_string())
     }
 
-    /// The demo, once the worst modem has two samples of history.
     pub fn demo(key: Option<&'static str>) -> Self {
-        let words = ["demo", "--devices", "30", "--max-age", "6s", "--sys-descr", MARKUP];
+        Self::demo_of(30, key)
+    }
+
+    /// The demo, once the worst modem has two samples of history.
+    pub fn demo_of(devices: u32, key: Option<&'static str>) -> Self {
+        let devices = devices.to_string();
+        let words = ["demo", "--devices", &devices, "--max-age", "6s", "--sys-descr", MARKUP];
         let world = Self::start(&words, key, |process| {
             wait_for("the welcome", || {
                 let output = process.output();

@@ -2,7 +2,7 @@
 // nothing that a device or a link says is parsed as markup.
 
 const SVG = "http://www.w3.org/2000/svg";
-const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onpointermove", "onpointerleave"];
+const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onblur", "onpointermove", "onpointerleave"];
 
 /** An HTML element: `h("a.quiet", { href }, "text", child, [more])`. Null and false are left out. */
 export const h = (name, ...rest) => build((tag) => document.createElement(tag), name, rest);

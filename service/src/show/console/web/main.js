@@ -90,7 +90,7 @@ function draw({ title, body, still = false }, at) {
   document.title = `${title} · cablewatch`;
   main.classList.remove("outdated");
   if (pathOf(location.hash) === pathOf(shown.hash) && !still && !shown.still) {
-    update(main, body);
+    keepingFocusOnRow(() => update(main, body));
     if (route().options.after !== shown.after) scrollTo(0, 0);
   } else {
     replace(main, body);
@@ -99,6 +99,15 @@ function draw({ title, body, still = false }, at) {
     if (first) first.focus({ preventScroll: true });
   }
   shown = { hash: location.hash, after: route().options.after, at, still };
+}
+
+/** A ranking changes its order under the focus, and Enter must still open the row that was chosen. */
+function keepingFocusOnRow(change) {
+  const ROW = "td:first-child > a";
+  const href = main.querySelector(`${ROW}:focus`)?.href;
+  change();
+  if (!href || document.activeElement.href === href) return;
+  [...main.querySelectorAll(ROW)].find((it) => it.href === href)?.focus({ preventScroll: true });
 }
 
 function fail(error) {

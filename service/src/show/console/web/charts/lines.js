@@ -6,6 +6,10 @@ import { limitsOf } from "../measures.js";
 import { aroundLimits, figure, limitZones, plot, summary } from "./plot.js";
 import { pc, timeScale, valueScale } from "./scale.js";
 
+/** The `{ title, time }` of the sample that is being read, which outlasts a refresh. */
+let pointed = null;
+addEventListener("hashchange", () => (pointed = null));
+
 /**
  * `timeline` is `{ from, to, points, gaps, restarts }`, and a point `{ time, sample, followsGap }`.
  * Each of `series` gives a sample's number, or null.
@@ -36,34 +40,45 @@ export function lineChart(title, quantity, series, timeline, thresholds) {
   };
   const readout = (n) => `${readings(n)} at ${moment(points[n].time)}`;
   const last = points.length - 1;
-  let pointed = last;
+  const nearest = (time) => {
+    const distances = points.map((it) => Math.abs(it.time - time));
+    return distances.indexOf(Math.min(...distances));
+  };
+  const current = () => (pointed?.title === title ? nearest(pointed.time) : last);
 
   // A refresh hands these handlers to the elements on the screen, so they find them by the event.
   function point({ currentTarget: svg }, n) {
-    pointed = Math.min(last, Math.max(0, n));
-    svg.closest("figure").querySelector(".note").textContent = readout(pointed);
-    svg.querySelector(".cursor").replaceWith(upright("line.cursor", points[pointed].time));
+    pointed = { title, time: points[n].time };
+    svg.closest("figure").querySelector(".note").textContent = readout(n);
+    svg.querySelector(".cursor").replaceWith(upright("line.cursor", points[n].time));
+  }
+  function leave(event) {
+    const other = pointed?.title === title ? null : pointed;
+    point(event, last);
+    pointed = other;
   }
   const handlers = {
     onpointermove(event) {
       const { left, width } = event.currentTarget.getBoundingClientRect();
-      const distances = points.map(({ time }) => Math.abs(left + (width * x.at(time)) / 100 - event.clientX));
-      point(event, distances.indexOf(Math.min(...distances)));
+      point(event, nearest(from + ((to - from) * (event.clientX - left)) / width));
     },
-    onpointerleave: (event) => event.pointerType === "mouse" && point(event, last),
+    onpointerleave: (event) => event.pointerType === "mouse" && leave(event),
+    onblur: leave,
     onkeydown(event) {
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      if (step) point(event, pointed + step);
+      const n = { ArrowLeft: current() - 1, ArrowRight: current() + 1, Home: 0, End: last }[event.key];
+      if (n === undefined || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      point(event, Math.min(last, Math.max(0, n)));
     },
   };
 
-  return figure(title, quantity.unit, readout(last),
+  return figure(title, quantity.unit, readout(current()),
     plot({ "aria-label": summary(`${title} over time`, quantity, values), tabindex: 0, ...handlers }, y, x.ticks, [
       limitZones(limits, y),
       gaps.map(([start, end]) => s("rect.gap", { x: pc(x.at(start)), width: pc(x.at(end) - x.at(start)), height: "100%" })),
       restarts.map((time) => upright("line.restart", time)),
       lines.map(trace),
-      upright("line.cursor", points[last].time),
+      upright("line.cursor", points[current()].time),
     ]));
 }
 

@@ -8,7 +8,7 @@ import { THRESHOLDS } from "../measures.js";
 import { STATUSES } from "../parts/devices.js";
 import { EVENT, eventTable } from "../parts/events.js";
 import { DISCOVERY, HEALTH, cmtsTable, nodeTable, share, troubleLegend, troubleTiles } from "../parts/health.js";
-import { card, heading, link, longer, rowsWanted, tile } from "../parts/layout.js";
+import { card, heading, link, longer, note, rowsWanted, tile } from "../parts/layout.js";
 
 const QUERY = `query ($nodes: Int!, $cmtses: Int!) {
   fleet {

@@ -54,7 +54,8 @@ export function menu(label, pairs, chosen, hrefOf) {
 /** Links to the first and the next page of a list. */
 export function pager({ hasNextPage, endCursor }, after) {
   return (after || hasNextPage) && h("nav.choices", { "aria-label": "Pages" },
-    after && link(links.here({ after: null }), "First page"),
+    // Each link keeps its place, so that the focus stays on "Next page".
+    after ? link(links.here({ after: null }), "First page") : h("span", { hidden: true }),
     hasNextPage && link(links.here({ after: endCursor }), "Next page"));
 }
 

@@ -1,0 +1,77 @@
+//! The keyboard's place on a page outlasts the page's changes.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::{
+    browser::{Browser, ENTER, HOME, RIGHT},
+    world::{WORST, World, wait_for},
+};
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_focus_stays_with_its_link_its_row_and_its_sample() {
+    const DEVICES: u32 = 110;
+    let world = World::demo_of(DEVICES, None);
+    wait_for("the whole fleet", || {
+        let fleet = world.api.query("{ fleet { devices } }").data()["fleet"].take();
+        (fleet["devices"] == DEVICES).then_some(())
+    });
+
+    // Enter alone goes through the three pages of the inventory.
+    let browser = Browser::open(&format!("{}#/devices", world.url));
+    browser.focus("[aria-label=Pages] a");
+    let mut seen = BTreeSet::from_iter(browser.texts("tbody code"));
+    for _ in 0..2 {
+        browser.shows("a:focus", "Next page");
+        browser.press(&ENTER.to_string());
+        let page = wait_for("another page", || {
+            Some(browser.texts("tbody code")).filter(|ids| !seen.contains(&ids[0]))
+        });
+        seen.extend(page);
+    }
+    assert_eq!(seen.len(), DEVICES as usize);
+    assert_eq!(browser.texts("[aria-label=Pages] a"), ["First page"]);
+
+    // The focus follows a row that a refresh moves.
+    browser.visit(&format!("{}#/", world.url));
+    browser.shows("h1", "Fleet");
+    browser.alter_answers("answer.data.nodes.sort((a, b) => a.name.localeCompare(b.name))");
+    let names = "[aria-label='Nodes by trouble'] td:first-child a";
+    let first = wait_for("sorted nodes", || Some(browser.texts(names)).filter(|it| it.is_sorted()))
+        .remove(0);
+    browser.focus(names);
+    browser.alter_answers("answer.data.nodes.sort((a, b) => b.name.localeCompare(a.name))");
+    browser.shows("tr:last-child:not(:first-child) a:focus", &first);
+
+    // A plot's cursor stays on its sample when there are new ones.
+    browser.visit(&format!("{}#/device/{WORST}", world.url));
+    browser.reload();
+    browser.shows("h1", WORST);
+    let with_samples = |count: usize| {
+        browser.alter_answers(&format!(
+            "const {{ history }} = answer.data.device;
+            const start = (window.start ??= Date.now() - 60000);
+            history?.splice(0, Infinity, ...Array.from({{ length: {count} }}, (_, n) => ({{
+                status: 'OK', uptimeSeconds: null, at: new Date(start + 1000 * n).toISOString(),
+                levels: {{ lowestPower: n, highestPower: n }},
+            }})))"
+        ));
+        let span = format!("over time, from 0.0 dBmV to {}.0 dBmV", count - 1);
+        browser.shows(&format!("[aria-label$='{span}']"), "");
+    };
+    let reading = || browser.shows("[aria-label=History] figcaption .note", "")[..3].to_owned();
+    with_samples(4);
+    browser.focus("[aria-label=History] .plot > svg");
+    assert_eq!(reading(), "3.0");
+    browser.press(&format!("{HOME}{RIGHT}"));
+    assert_eq!(reading(), "1.0");
+    with_samples(5);
+    assert_eq!(reading(), "1.0");
+    browser.press(&RIGHT.to_string());
+    assert_eq!(reading(), "2.0");
+    browser.press("/");
+    assert_eq!(reading(), "4.0");
+    assert_eq!(browser.complaints(), json!([]));
+}
