@@ -42,7 +42,23 @@ fn what_is_missing_or_old_looks_so() {
     let path = "return document.querySelector('.trace').getAttribute('d').replace(/[^ML]/g, '')";
     wait_for("a gap", || (browser.run(path, json!([])) == "MLML").then_some(()));
 
-    browser.run("window.fetch = window.realFetch", json!([]));
+    // The CMTS's word for a modem is as old as its last walk.
+    browser.alter_answers("Object.assign(answer.data.device.cmtsView ?? {}, { stale: true })");
+    wait_for("a stale state", || {
+        browser.texts(".facts .stale dt").contains(&"State at CMTS".into()).then_some(())
+    });
+
+    // After a long pause, the page is grey until the server answers.
+    browser.click("#pause");
+    browser.shows("#notices", "Paused. This is the page as of");
+    let resume_later = "const then = Date.now();
+        Date.now = () => then + 3600000;
+        document.querySelector('#pause').click();
+        return document.querySelector('main').className";
+    assert_eq!(browser.run(resume_later, json!([])), "outdated");
+    browser.reload();
+    browser.shows("main:not(.outdated)", WORST);
+
     world.process.stop(SIGINT);
     browser.shows("#notices", "The server cannot be reached");
     browser.shows("main.outdated", WORST);

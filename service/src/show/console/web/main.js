@@ -2,7 +2,7 @@
 
 import { Failure, apiKey, ask, now } from "./api.js";
 import { replace, update } from "./dom.js";
-import { clock, sentence } from "./format.js";
+import { clock, moment, sentence } from "./format.js";
 import { links, route } from "./links.js";
 import { devicePage } from "./pages/device.js";
 import { devicesPage } from "./pages/devices.js";
@@ -15,6 +15,7 @@ import { searchPage } from "./pages/search.js";
 import { message, notice } from "./parts/layout.js";
 
 const REFRESH_MS = 10_000;
+const OUTDATED_MS = 3 * REFRESH_MS;
 
 /**
  * A page takes `{ names, options, ask }` and gives `{ title, body }`, or `{ redirect }`. One that is
@@ -39,6 +40,8 @@ const [main, notices, updated, pause, forget, search, skip] = [
 
 /** What is on the screen: its URL, its place in a list, and when its data was read, if it has any. */
 let shown = { hash: null, at: null, still: true };
+/** What is wrong with it, as the arguments of each `notice`. */
+let warnings = [];
 let paused = false;
 let timer;
 let loading;
@@ -56,13 +59,15 @@ async function load() {
   };
 
   main.ariaBusy = location.hash !== shown.hash;
+  // After a pause or a time in the background, the page is old until the server has answered.
+  if (shown.at && now() - shown.at > OUTDATED_MS) main.classList.add("outdated");
   let wait = REFRESH_MS;
   try {
     const view = await (PAGES.get(page) ?? lostPage)({ names, options, ask: askForPage });
     if (signal.aborted) return;
     if (view.redirect) return location.replace(view.redirect);
     draw(view, view.still ? null : now());
-    update(notices, [...gaps].map((gap) => notice("warn", "Some data is missing.", gap)));
+    warnings = [...gaps].map((gap) => ["warn", "Some data is missing.", gap]);
   } catch (error) {
     if (signal.aborted) return;
     wait = Math.max(wait, 1000 * (error.retryAfter ?? 0));
@@ -115,16 +120,18 @@ function fail(error) {
   const reason = `${sentence(error.message)}.`;
   if (error.status !== 401 && shown.hash === location.hash && shown.at) {
     main.classList.add("outdated");
-    update(notices, notice("bad", `Not updated since ${clock(shown.at)}.`, reason));
+    warnings = [["bad", `Not updated since ${moment(shown.at)}.`, reason]];
   } else {
     draw(error.status === 401 ? keyPage(load) : message("This page cannot be shown", reason), null);
-    update(notices, []);
+    warnings = [];
   }
 }
 
 function drawSession() {
-  updated.textContent = shown.at ? `${paused ? "Paused at" : "Updated"} ${clock(shown.at)}` : "";
-  updated.classList.toggle("warn", paused);
+  // The header scrolls out of sight, and the notices do not.
+  const pausing = paused && shown.at !== null && notice("warn", "Paused.", `This is the page as of ${moment(shown.at)}.`);
+  update(notices, [warnings.map((it) => notice(...it)), pausing]);
+  updated.textContent = shown.at ? `Updated ${clock(shown.at)}` : "";
   pause.textContent = paused ? "Resume" : "Pause";
   pause.hidden = !shown.at && !paused;
   forget.hidden = !apiKey.get();

@@ -14,7 +14,7 @@ export const SUMMARY = `
     lowestSnr lowestPower highestPower lowestTransmitPower highestTransmitPower lowestOfdmaPower highestOfdmaPower
     uncorrectableRatio pastThreshold
   }
-  cmtsView { state online since }`;
+  cmtsView { state online since stale }`;
 
 export function remarks({ status, error, stale, attemptedAt, collectedAt, cmtsView }) {
   const age = collectedAt ? `The values below were read ${ago(collectedAt)}, at ${moment(collectedAt)}.` : "It has never been read in full.";
@@ -58,7 +58,7 @@ export function factsCard(device) {
     read("Firmware", device.firmware),
     read("Up for", known(device.uptimeSeconds, duration)),
     fact("Read", known(device.collectedAt, ago)),
-    device.cmtsView && fact("State at CMTS", device.cmtsView.state),
+    device.cmtsView && fact("State at CMTS", device.cmtsView.state, device.cmtsView.online && device.cmtsView.stale && "stale"),
     device.macDomain !== null && fact("MAC domain", device.macDomain),
     fact("Profile", device.profile),
     device.tags.filter(({ name }) => !["node", "mac_domain"].includes(name)).map(({ name, value }) => fact(name, value)),
