@@ -104,7 +104,8 @@ fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
 
     let examples = browser.texts("[aria-label=Examples] a");
     assert!(examples.len() >= 5, "{examples:?}");
-    for (place, title) in examples.iter().enumerate() {
+    // The first is on the screen already, so nothing would tell its new page from the old one.
+    for (place, title) in examples.iter().enumerate().rev() {
         browser.click(&format!("[aria-label=Examples] a:nth-child({})", place + 1));
         browser.shows("[aria-label=Examples] [aria-current]", title);
         // A ranking is empty while a busy machine lets the demo go stale.
