@@ -18,7 +18,7 @@ export async function valuesCard({ id }, { isOpen, canClose }, ask) {
     table([
       ["Object", valueName, "prose object"],
       ["Value", (it) => [h("bdi", valueText(it)), it.stale && [" ", badge("warn", "Stale")]], "prose"],
-      ["A second", (it) => (it.type.startsWith("Counter") ? it.rate && rate(it.rate) : ""), "number optional"],
+      ["Rate, /s", (it) => (it.type.startsWith("Counter") ? it.rate && rate(it.rate) : ""), "number optional"],
       ["Type", (it) => it.type, "optional after"],
     ], values.slice(0, MOST_ROWS), "No values have been read."),
     values.length > MOST_ROWS && note(`The first ${fixed(MOST_ROWS)} of ${fixed(values.length)}.`));

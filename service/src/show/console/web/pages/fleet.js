@@ -2,7 +2,7 @@
 
 import { bar, legend } from "../charts/bar.js";
 import { h } from "../dom.js";
-import { duration, fixed } from "../format.js";
+import { counted, duration, fixed } from "../format.js";
 import { links } from "../links.js";
 import { THRESHOLDS } from "../measures.js";
 import { STATUSES } from "../parts/devices.js";
@@ -37,7 +37,8 @@ export async function fleetPage({ options, ask }) {
       troubleTiles(fleet.health)),
     card("Last poll",
       legend(statuses.map((it) => [it.fill, link(links.devices({ show: it.id }), `${it.title} ${fixed(it.count)}`)])),
-      bar(statuses, fleet.devices)),
+      bar(statuses, fleet.devices),
+      fleet.PENDING > 0 && note(`${counted(fleet.PENDING, "device counts", "devices count")} as stale until a first poll.`)),
     card("Nodes by trouble", troubleLegend(), nodeTable(nodes, thresholds), longer("nodes", nodes, wanted.nodes)),
     card("CMTSes by trouble", null, cmtsTable(groups, thresholds), longer("cmtses", groups, wanted.cmtses)),
     card("Recent events", link(links.events(), "All events"), eventTable(events.nodes, { withDevice: true })),

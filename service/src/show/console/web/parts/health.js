@@ -16,7 +16,7 @@ export const DISCOVERY = "discovery { completedAt error }";
 /** A device has at most one of these. `filter` lists such devices. */
 const TROUBLES = [
   { field: "impaired", title: "Impaired", means: "past a threshold", tone: "bad", fill: "bad" },
-  { field: "stale", title: "Stale", means: "overdue", tone: "warn", fill: "warn", filter: { show: "stale" } },
+  { field: "stale", title: "Stale", means: "not fresh", tone: "warn", fill: "warn", filter: { show: "stale" } },
   { field: "offline", title: "Offline", means: "at the CMTS", fill: "off", filter: { show: "OFFLINE" } },
 ];
 
