@@ -75,7 +75,8 @@ impl<'a> Site<'a> {
         let devices = options.devices;
         let fleet = Fleet {
             devices: devices + devices / 50,
-            delay: Duration::from_millis(10),
+            // Even a device that is read one value at a time must fit the deadline.
+            delay: (options.max_age.0 / 3000).max(Duration::from_millis(1)),
             loss_percent: 1,
             dead_percent: 2,
         };
