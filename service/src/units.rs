@@ -37,9 +37,12 @@ impl TryFrom<String> for Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let to_the_millisecond = Duration::from_millis(self.0.as_millis() as u64);
-        humantime::format_duration(to_the_millisecond).fmt(f)
+        humantime::format_duration(whole_milliseconds(self.0)).fmt(f)
     }
+}
+
+pub fn whole_milliseconds(time: Duration) -> Duration {
+    Duration::from_millis(time.as_millis() as u64)
 }
 
 /// A number of bytes written with its unit, such as `64 MiB` or `10 GB`.

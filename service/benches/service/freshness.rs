@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cablewatch_service::watch;
+use cablewatch_service::config::WatchSettings;
 
 use crate::{
     Options,
@@ -43,7 +43,7 @@ pub fn run(
     db: &OsStr,
     server: Option<&Postgres>,
 ) -> Result<()> {
-    let timing = watch::Settings { max_age: Some(options.max_age), interval: None }.timing()?;
+    let timing = WatchSettings { max_age: Some(options.max_age), interval: None }.timing()?;
     let (admin, api) = (Endpoint::unused()?, Endpoint::unused()?);
     let mut command = Command::new(CABLEWATCH);
     command.args(["watch", "--profile=docsis-modem", "--profiling", "--db"]).arg(db);

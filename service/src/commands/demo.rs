@@ -21,15 +21,14 @@ use tokio::{
 
 use crate::{
     admin::{self, Admin},
-    config::{Config, ConfigFlag, SimSettings},
-    discovery,
+    config::{Config, ConfigFlag, DiscoverySettings, SimSettings, WatchSettings},
     plant::{NOISY_NODE, Plant, Registration},
     profile::docsis,
     show::{self, Server},
     store,
     traps::Traps,
     units::{Size, Span},
-    watch::{self, Reloader, Timing, Watcher},
+    watch::{Reloader, Timing, Watcher},
 };
 
 const DEVICES: u32 = 1000;
@@ -70,7 +69,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     // The file's own inventory and database stay out of it.
     let mut config = Config {
         profile: Some(docsis::MIXED_FLEET.into()),
-        watch: watch::Settings {
+        watch: WatchSettings {
             max_age: flags.max_age.or(file.watch.max_age).or(Some(max_age)),
             interval: None,
         },
@@ -142,11 +141,11 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 
 fn discover(plant: &Plant, timing: Timing, config: &mut Config) -> Result<()> {
     config.cmts = toml::from_str::<Config>(&plant.cmts_tables())?.cmts;
-    config.discovery = discovery::Settings {
+    config.discovery = DiscoverySettings {
         interval: Span(2 * timing.interval),
         max_rate: WALK_RATE,
         max_modems: NonZeroU32::MAX,
-        ..discovery::Settings::default()
+        ..DiscoverySettings::default()
     };
     Ok(())
 }

@@ -13,10 +13,11 @@ use indicatif::HumanCount;
 
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
-    discovery::{self, Lists, MAC_DOMAIN_TAG, NODE_TAG, Walk},
+    discovery::{self, Lists, Walk},
     output::defuse_formulas,
     store::{FleetSource, Timestamp, discovered::Modem},
-    watch::{Fleet, NOT_POLLED_TAG},
+    tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
+    watch::Fleet,
 };
 
 const COLUMNS: [&str; 10] = [

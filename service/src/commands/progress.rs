@@ -1,15 +1,14 @@
 //! The progress bar and the closing summary of `poll`, on standard error.
 
-use std::{
-    fmt::Write,
-    time::{Duration, Instant},
-};
+use std::{fmt::Write, time::Instant};
 
 use cablewatch::{
     poll::{Stats, Status},
     snmp::Oddity,
 };
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+use crate::units::whole_milliseconds;
 
 const STATUSES: [Status; 5] =
     [Status::Ok, Status::Partial, Status::Timeout, Status::Malformed, Status::Error];
@@ -54,7 +53,7 @@ impl Progress {
     /// Clears the bar, and returns the summary.
     pub(super) fn finish(&self, stats: &Stats) -> String {
         self.bar.finish_and_clear();
-        let elapsed = Duration::from_millis(self.started.elapsed().as_millis() as u64);
+        let elapsed = whole_milliseconds(self.started.elapsed());
         let plural = if self.done() == 1 { "" } else { "s" };
         let statuses = listing(STATUSES.iter().map(|status| status.name()).zip(self.counts));
         let mut summary =

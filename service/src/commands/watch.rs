@@ -10,17 +10,17 @@ use tokio::{
 
 use crate::{
     admin::{self, Admin},
-    config::{Config, ConfigFlag, DbFlag, FleetFlags},
-    traps::{self, Expiry, Traps},
-    watch::{self, Reloader, Watcher},
+    config::{Config, ConfigFlag, DbFlag, FleetFlags, TrapFlag, WatchSettings},
+    traps::{Expiry, Traps},
+    watch::{Reloader, Watcher},
 };
 
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct Flags {
     #[command(flatten)]
-    schedule: watch::Settings,
+    schedule: WatchSettings,
     #[command(flatten)]
-    traps: traps::Flag,
+    traps: TrapFlag,
     #[command(flatten)]
     db: DbFlag,
     #[command(flatten)]

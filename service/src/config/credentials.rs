@@ -10,7 +10,7 @@ use cablewatch::{
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Secret, secret::Sources};
-use crate::inventory::SnmpVersion;
+use crate::snmp_version::SnmpVersion;
 
 /// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -150,14 +150,4 @@ pub(super) fn by_name<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     String::deserialize(deserializer)?.parse().map(Some).map_err(D::Error::custom)
-}
-
-impl<'de> Deserialize<'de> for SnmpVersion {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text.parse(),
-            other => other.to_string().parse(),
-        }
-        .map_err(D::Error::custom)
-    }
 }

@@ -1,12 +1,18 @@
 //! The configuration file, and the flags that override it.
+//!
+//! A part that needs only its own table, such as `store` or `show`, defines it and does not import this
+//! module. The tables of the parts that read several are defined here.
 
 mod credentials;
 mod db;
+mod discovery;
 mod flags;
 mod secret;
 mod sim;
 mod snmp;
+mod traps;
 mod user_flags;
+mod watch;
 
 use std::{
     collections::BTreeMap,
@@ -16,16 +22,17 @@ use std::{
 use anyhow::{Result, anyhow};
 pub use credentials::{Credentials, Protection, use_community, use_version};
 pub use db::DbFlag;
+pub use discovery::{Cmts, DiscoverySettings, Prefix};
 pub use flags::{ConfigFlag, FleetFlags};
 pub use secret::Secret;
 use serde::Deserialize;
 pub use sim::SimSettings;
 pub use snmp::{GroupSettings, SnmpSettings};
+pub use traps::{TrapFlag, TrapSettings};
 pub use user_flags::UserFlags;
+pub use watch::WatchSettings;
 
-use crate::{
-    admin, discovery, output::Format, profile::Profile, show, store, text_file, traps, watch,
-};
+use crate::{admin, output::Format, profile::Profile, show, store, text_file};
 
 /// Every setting of every command. Each command reads the parts that concern it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -42,12 +49,12 @@ pub struct Config {
     /// By the name that the inventory's `group` column gives; `"*"` fills in for every group.
     pub groups: BTreeMap<String, GroupSettings>,
     /// By the name that becomes the group of its modems.
-    pub cmts: BTreeMap<String, discovery::Cmts>,
-    pub discovery: discovery::Settings,
-    pub traps: traps::Settings,
+    pub cmts: BTreeMap<String, Cmts>,
+    pub discovery: DiscoverySettings,
+    pub traps: TrapSettings,
     pub poll: Printing,
     pub export: Printing,
-    pub watch: watch::Settings,
+    pub watch: WatchSettings,
     pub store: store::Settings,
     pub show: show::Settings,
     pub admin: admin::Settings,

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::{Credentials, Protection, Secret};
 use crate::{
-    inventory::SnmpVersion,
+    snmp_version::SnmpVersion,
     units::{Size, Span},
 };
 

@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Row, Settings, Walk};
-use crate::store::{
-    Key, Timestamp,
-    discovered::{Census, Modem, State, Upstreams},
+use super::{Row, Walk};
+use crate::{
+    config::DiscoverySettings,
+    store::{
+        Key, Timestamp,
+        discovered::{Census, Modem, State, Upstreams},
+    },
 };
 
 /// What a CMTS's list becomes after a walk that started at `at` and lasted for `took`.
@@ -14,7 +17,7 @@ pub fn revise(
     walk: Walk,
     at: Timestamp,
     took: Duration,
-    settings: &Settings,
+    settings: &DiscoverySettings,
 ) -> Census {
     let mut known: BTreeMap<_, _> = known.into_iter().map(|it| (it.key, it)).collect();
     let mut census = Census::default();
@@ -104,7 +107,8 @@ mod tests {
 
     fn after(known: &[Modem], hour: i64, rows: Vec<Row>, has_all_rows: bool) -> Vec<Modem> {
         let walk = Walk { rows, has_all_rows, has_names: has_all_rows, ..Walk::default() };
-        let settings = Settings { max_modems: 2.try_into().unwrap(), ..Settings::default() };
+        let settings =
+            DiscoverySettings { max_modems: 2.try_into().unwrap(), ..DiscoverySettings::default() };
         let at = Timestamp::from_millis(hour * 3_600_000);
         let mut modems = revise(known.to_vec(), walk, at, Duration::ZERO, &settings).modems;
         modems.sort_by_key(|it| it.mac);

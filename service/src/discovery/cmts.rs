@@ -5,9 +5,9 @@ use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use cablewatch::{Client, Target, poll};
 
-use super::{Cmts, Settings, Walk, walk};
+use super::{Walk, walk};
 use crate::{
-    config::{Config, GroupSettings},
+    config::{Cmts, Config, DiscoverySettings, GroupSettings},
     device_id::MAX_NAME,
     inventory::Address,
     roster::{self, Roster},
@@ -23,7 +23,7 @@ const RETRY: Duration = Duration::from_secs(30);
 pub struct Walker {
     pub name: String,
     pub cmts: Cmts,
-    pub settings: Settings,
+    pub settings: DiscoverySettings,
     /// Its address is a placeholder.
     target: Target,
     poller: poll::Config,
@@ -85,7 +85,11 @@ impl Walker {
 }
 
 /// When a CMTS is next to be walked.
-pub(super) fn due(state: Option<&CmtsState>, now: Timestamp, settings: &Settings) -> Timestamp {
+pub(super) fn due(
+    state: Option<&CmtsState>,
+    now: Timestamp,
+    settings: &DiscoverySettings,
+) -> Timestamp {
     let interval = settings.interval.0;
     let Some((state, started)) = state.and_then(|it| Some((it, it.started_at?))) else {
         return Timestamp::MIN;
@@ -115,7 +119,7 @@ mod tests {
             modems,
             ..CmtsState::default()
         };
-        due(Some(&state), at(now), &Settings::default()).as_millis() / 1000
+        due(Some(&state), at(now), &DiscoverySettings::default()).as_millis() / 1000
     }
 
     #[test]

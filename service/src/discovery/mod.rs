@@ -9,7 +9,6 @@ mod leased;
 mod lists;
 mod mib;
 mod service;
-mod settings;
 mod tables;
 mod walk;
 
@@ -17,10 +16,4 @@ pub use census::revise;
 pub use cmts::Walker;
 pub use lists::Lists;
 pub use service::Discovery;
-pub use settings::{Cmts, Prefix, PrefixError, Settings};
 pub use walk::{Row, Walk};
-
-/// The tag that names a modem's fibre node.
-pub const NODE_TAG: &str = "node";
-/// The tag that names a modem's MAC domain.
-pub const MAC_DOMAIN_TAG: &str = "mac_domain";

@@ -10,10 +10,13 @@ use std::{
 use cablewatch::{Client, Fetch, Plan, SnapshotBuf, Value};
 
 use super::{
-    Settings, mib,
+    mib,
     tables::{self, Rows},
 };
-use crate::store::discovered::{Channel, Mac, State};
+use crate::{
+    config::DiscoverySettings,
+    store::discovered::{Channel, Mac, State},
+};
 
 /// The most interfaces that are asked for their names. The largest chassis have a few thousand.
 const MAX_INTERFACES: usize = 16_384;
@@ -69,7 +72,7 @@ impl Row {
 /// What a step was reading, and why it failed.
 type Step<T = ()> = Result<T, String>;
 
-pub(super) async fn walk(client: Client, settings: &Settings) -> Walk {
+pub(super) async fn walk(client: Client, settings: &DiscoverySettings) -> Walk {
     let mut walking = Walking { client, rows: Rows::new(), is_old: false, walk: Walk::default() };
     let error = walking.run(settings).await.err();
     Walk { rows: walking.rows.into_values().collect(), error, ..walking.walk }
@@ -85,7 +88,7 @@ struct Walking {
 
 impl Walking {
     /// The first step that fails ends the walk, since a CMTS in trouble is best left alone.
-    async fn run(&mut self, settings: &Settings) -> Step {
+    async fn run(&mut self, settings: &DiscoverySettings) -> Step {
         self.walk.uptime = self.uptime().await?;
         let started = Instant::now();
         self.modems(settings.max_modems.get() as usize).await?;

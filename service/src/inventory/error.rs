@@ -5,7 +5,7 @@ use super::{
     AddressError, MAX_COLUMNS, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW,
     MAX_TAGS,
 };
-use crate::{device_id::DeviceIdError, text_file::TextError};
+use crate::{device_id::DeviceIdError, snmp_version::SnmpVersionError, text_file::TextError};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -41,8 +41,8 @@ pub enum Cause {
         "a quoted cell must end in a quote, within {MAX_ROW} bytes; double any quote inside it"
     )]
     Quote,
-    #[error("the SNMP version must be 1, 2c or 3")]
-    Version,
+    #[error(transparent)]
+    Version(#[from] SnmpVersionError),
     #[error("a spreadsheet has rounded the id to a form like 1.2E+11; format the column as text")]
     RoundedId,
     #[error("the device on line {0} has the same id (without an `id` cell, the id is the address)")]

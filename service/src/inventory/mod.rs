@@ -10,7 +10,6 @@ use std::{
     fs::File,
     io::{self, Read},
     path::Path,
-    str::FromStr,
     sync::Arc,
 };
 
@@ -18,7 +17,10 @@ pub use address::{Address, AddressError};
 use cablewatch::Community;
 pub use error::{Cause, InventoryError};
 
-use crate::device_id::{DeviceId, DeviceIdError};
+use crate::{
+    device_id::{DeviceId, DeviceIdError},
+    snmp_version::SnmpVersion,
+};
 
 /// The longest row, in bytes.
 pub const MAX_ROW: usize = 64 << 10;
@@ -82,26 +84,6 @@ pub struct Attributes {
     pub credentials: Option<String>,
     pub group: Option<String>,
     pub profile: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum SnmpVersion {
-    V1,
-    V2c,
-    V3,
-}
-
-impl FromStr for SnmpVersion {
-    type Err = Cause;
-
-    fn from_str(text: &str) -> Result<Self, Cause> {
-        match text.to_ascii_lowercase().trim_start_matches("snmp").trim_start_matches([' ', 'v']) {
-            "1" | "1.0" => Ok(Self::V1),
-            "2" | "2c" | "2.0" => Ok(Self::V2c),
-            "3" | "3.0" => Ok(Self::V3),
-            _ => Err(Cause::Version),
-        }
-    }
 }
 
 impl Device {

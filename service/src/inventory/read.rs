@@ -13,7 +13,7 @@ use super::{
     header::{Header, SEPARATORS, is_comment},
     record::Record,
 };
-use crate::{discovery::NODE_TAG, text_file::Lines};
+use crate::{tags::NODE_TAG, text_file::Lines};
 
 /// How far down the header may be, not counting blank lines and comments.
 const MAX_TITLE_LINES: usize = 20;

@@ -14,7 +14,7 @@ mod tables;
 use std::{
     fmt, io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use cablewatch::sim::{self, Addressing, Agent, Mib, Model, Simulator};
@@ -23,6 +23,8 @@ pub use handles::{Cmts, Modem};
 use ipnet::{IpNet, Ipv4Net};
 pub use layout::{Generation, NOISY_NODE};
 use state::State;
+
+use crate::lock::lock;
 
 /// An address that the plant serves, though it lies outside [`Plant::prefixes`].
 pub const OUTSIDE: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 9, 9));
@@ -179,10 +181,6 @@ impl From<Doorway> for Agent {
     fn from(doorway: Doorway) -> Self {
         Self::computed(Arc::new(doorway))
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The simulator's numbering, as in [`Addressing::Address`].

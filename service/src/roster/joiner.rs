@@ -13,8 +13,7 @@ use cablewatch::{Community, Target, poll::Group};
 
 use super::Class;
 use crate::{
-    config::{self, Config, GroupSettings},
-    discovery::Cmts,
+    config::{self, Cmts, Config, GroupSettings},
     inventory::Attributes,
     profile::{Profile, docsis},
 };

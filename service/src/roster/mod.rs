@@ -20,8 +20,7 @@ pub use class::{AgentHash, Class};
 use joiner::Joiner;
 
 use crate::{
-    config::{Config, GroupSettings},
-    discovery::Cmts,
+    config::{Cmts, Config, GroupSettings},
     inventory::{Device, Inventory},
     profile::{Access, Object, Profile},
     store::Key,

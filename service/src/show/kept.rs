@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::source::lock;
+use crate::lock::lock;
 
 /// It is kept for this many times as long as it took, which bounds its share of a core.
 const FACTOR: u32 = 10;

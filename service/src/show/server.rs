@@ -23,7 +23,7 @@ use super::{
     settings::Settings,
     source::Source,
 };
-use crate::{http, store};
+use crate::{http, store, throttle::Throttle};
 
 /// Accepting fails mostly for want of file descriptors, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -80,7 +80,7 @@ impl Server {
         let mut peers = Peers::new(&settings, key_holders.is_empty());
         let routes = routes::router(key_holders, source.clone(), &settings);
         let (stopping, _) = watch::channel(());
-        let (mut connections, mut next_warning) = (JoinSet::new(), Instant::now());
+        let (mut connections, mut warning) = (JoinSet::new(), Throttle::once_in(WARNING_PAUSE));
         let (mut stop, mut following) = (pin!(stop), pin!(source.follow()));
         loop {
             open.set(connections.len() as f64);
@@ -109,8 +109,7 @@ impl Server {
                     }
                 }
                 Err(error) => {
-                    if Instant::now() >= next_warning {
-                        next_warning = Instant::now() + WARNING_PAUSE;
+                    if warning.is_due(Instant::now()) {
                         tracing::warn!("cannot accept a connection: {error}");
                     }
                     time::sleep(ACCEPT_PAUSE).await;

@@ -8,10 +8,11 @@ use std::{
 use super::{
     lane::{Lane, Stop},
     refusal::Refusal,
-    source::{Database, Read, Source, lock},
+    source::{Database, Read, Source},
 };
 use crate::{
     device_id::DeviceId,
+    lock::lock,
     profile::docsis::Thresholds,
     store::{
         Counts, Detail, Device, Partitions, Reader, StoreError, Timestamp,

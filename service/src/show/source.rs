@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     os::unix::fs::MetadataExt,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -18,8 +18,9 @@ use super::{
     names::{Names, Vocabulary},
     refusal::Refusal,
 };
-use crate::store::{
-    self, Counts, Detail, Partitions, Reader, StoreError, Timestamp, rankings::Area,
+use crate::{
+    lock::lock,
+    store::{self, Counts, Detail, Partitions, Reader, StoreError, Timestamp, rankings::Area},
 };
 
 /// How often the file and its profiles are looked at.
@@ -236,9 +237,4 @@ impl Database {
             vocabulary.of(profile).unwrap_or_else(|| vocabulary.built_in())
         })
     }
-}
-
-/// Every value behind these locks is whole at all times, so a panic elsewhere does not spoil it.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Key, Link, Member, Partitions, Result, Row, Rows, Status, ToSql};
-
-/// The tag that has an indexed column of its own.
-pub const NODE: &str = "node";
+use crate::tags::NODE_TAG;
 
 /// A row of the `device` table.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,7 +51,7 @@ impl From<Member<'_>> for Listing {
             id: member.id,
             address: member.address,
             group: member.group.map(clean),
-            node: tags.as_ref().and_then(|tags| tags.get(NODE)).cloned(),
+            node: tags.as_ref().and_then(|tags| tags.get(NODE_TAG)).cloned(),
             profile: member.profile.into(),
             tags: tags.and_then(|tags| serde_json::to_string(&tags).ok()),
             paused: member.paused,

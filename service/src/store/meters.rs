@@ -10,7 +10,7 @@ use super::{
     queue::Losses,
     sqlite::LOG_LIMIT,
 };
-use crate::units::Size;
+use crate::{throttle::Throttle, units::Size};
 
 /// The least time between two log lines of one kind.
 const QUIET: Duration = Duration::from_secs(10);
@@ -34,8 +34,8 @@ pub(super) struct Meters {
     unwritable: Counter,
     unlogged: Losses,
     is_failing: bool,
-    /// When losses, errors, damage and the log's size were last logged.
-    last_logged: [Option<Instant>; 4],
+    /// By [`Topic`].
+    throttles: [Throttle; 4],
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +81,7 @@ impl Meters {
             unwritable: counter!(LOST, "reason" => "damage"),
             unlogged: Losses::default(),
             is_failing: false,
-            last_logged: [None; 4],
+            throttles: [Throttle::once_in(QUIET); 4],
         }
     }
 
@@ -145,11 +145,6 @@ impl Meters {
     }
 
     fn may_log(&mut self, topic: Topic) -> bool {
-        let last = &mut self.last_logged[topic as usize];
-        let may = last.is_none_or(|last| last.elapsed() >= QUIET);
-        if may {
-            *last = Some(Instant::now());
-        }
-        may
+        self.throttles[topic as usize].is_due(Instant::now())
     }
 }

@@ -4,10 +4,9 @@ use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
 use super::{
     Cell, Counts, Detail, Device, Filter, Info, Key, Link, Page, Partition, Record, Result, Row,
-    Status, StoreError, Stretch, Tag, Timestamp, ToSql, link,
-    listing::{NODE, clean},
+    Status, StoreError, Stretch, Tag, Timestamp, ToSql, link, listing::clean,
 };
-use crate::profile::Profile;
+use crate::{profile::Profile, tags::NODE_TAG};
 
 /// The bytes of records after which a query takes no further row: ten times a page of 1,000 modems.
 pub const BUDGET: usize = 16 << 20;
@@ -105,7 +104,7 @@ pub fn devices(
     let Some(first) = page.after.map_or(Some(Key::default()), Key::successor) else {
         return Ok(Stretch { rows: Vec::new(), has_more: false });
     };
-    let is_indexed = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE);
+    let is_indexed = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE_TAG);
     let lead = if is_indexed && filter.ids.is_none() { Lead::Device } else { Lead::State };
     let mut query = Query { sql: select(link, detail, lead), values: Vec::new() };
     query.add("key >= ?", first);
@@ -131,7 +130,7 @@ pub fn devices(
         query.add(" AND group_name = ?", group);
     }
     for tag in &filter.tags {
-        if tag.name == NODE {
+        if tag.name == NODE_TAG {
             query.add(" AND node = ?", &tag.value);
         } else if link.is_postgres() {
             // Comparing text that is taken out of JSON would not be left to the shards.

@@ -13,7 +13,7 @@ use super::{
     partition::Tenures,
     queue::{Batch, Queue},
 };
-use crate::units::Size;
+use crate::{lock::lock, units::Size};
 
 /// The pause between commits, and between attempts while the database fails.
 const TICK: Duration = Duration::from_millis(200);
@@ -71,7 +71,7 @@ impl Shared {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn wait_until(&self, limit: Duration, done: fn(&State) -> bool) -> MutexGuard<'_, State> {

@@ -19,13 +19,13 @@ use tokio::{
 
 use super::{
     directory::Directory,
-    meters::{Meters, Refusals, Warning},
+    meters::{Meters, Refusals, WARNING},
     queue::{Arrival, Entrance, Inform},
     secrets::Secrets,
 };
 use crate::{
     config::Config,
-    inventory::SnmpVersion,
+    snmp_version::SnmpVersion,
     store::events::NewEvent,
     watch::{Fleet, WallClock},
 };
@@ -82,7 +82,7 @@ impl Listener {
     pub(super) async fn run_until(self, stop: impl Future) {
         let Self { mut receiver, mut fleets, directory, only, mut clerk, mut meters } = self;
         let (mut stop, mut upkeep) = (pin!(stop), pin!(directory.maintain(fleets.clone())));
-        let (mut publish, mut warning) = (interval(PUBLISH_EVERY), Warning::default());
+        let (mut publish, mut warning) = (interval(PUBLISH_EVERY), WARNING);
         publish.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {

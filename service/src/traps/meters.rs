@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use cablewatch::trap::{Reason, Stats};
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
+use crate::throttle::Throttle;
+
 const RECEIVED: &str = "cablewatch_traps_received_total";
 pub(super) const DROPPED: &str = "cablewatch_traps_dropped_total";
 pub(super) const STORED: &str = "cablewatch_events_stored_total";
@@ -15,21 +17,8 @@ const PENDING: &str = "cablewatch_events_pending_bytes";
 /// The reason for dropping an inform that is stored already.
 pub(super) const REPEATED: &str = "repeated";
 
-const WARN_EVERY: Duration = Duration::from_secs(60);
-
-/// Keeps one kind of warning rare.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Warning(Option<Instant>);
-
-impl Warning {
-    pub(super) fn is_due(&mut self, now: Instant) -> bool {
-        let is_due = self.0.is_none_or(|last| now >= last + WARN_EVERY);
-        if is_due {
-            self.0 = Some(now);
-        }
-        is_due
-    }
-}
+/// Each kind of warning has a copy of its own.
+pub(super) const WARNING: Throttle = Throttle::once_in(Duration::from_secs(60));
 
 /// Running totals of what the listener drops after the library has accepted it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,11 +34,17 @@ pub(super) struct Meters {
     drops: [Tally; Reason::ALL.len() + 3],
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Tally {
     published: u64,
     warned_of: u64,
-    warning: Warning,
+    warning: Throttle,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { published: 0, warned_of: 0, warning: WARNING }
+    }
 }
 
 pub(super) fn describe() {

@@ -11,7 +11,6 @@ mod meters;
 mod queue;
 mod recorder;
 mod secrets;
-mod settings;
 
 use std::{
     net::SocketAddr,
@@ -23,7 +22,6 @@ use std::{
 use anyhow::{Context, Result};
 use cablewatch::{BufferPool, trap::Receiver};
 pub use expiry::Expiry;
-pub use settings::{Flag, Settings};
 use tokio::sync::{oneshot, watch};
 
 use crate::{

@@ -10,7 +10,7 @@ use cablewatch::trap::Receipt;
 use metrics::counter;
 
 use super::{
-    meters::{self, Warning},
+    meters,
     queue::{Arrival, Exit},
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
         Link, StoreError,
         events::{self, NewEvent, Retention},
     },
+    throttle::Throttle,
     watch::WallClock,
 };
 
@@ -41,12 +42,12 @@ pub(super) struct Recorder {
     events: Vec<NewEvent>,
     receipts: Vec<Receipt>,
     informs: Recent,
-    warning: Warning,
+    warning: Throttle,
 }
 
 impl Recorder {
     pub(super) fn new(link: Link, queue: Exit, retention: Retention, clock: WallClock) -> Self {
-        let (events, receipts, warning) = Default::default();
+        let (events, receipts, warning) = (Vec::new(), Vec::new(), meters::WARNING);
         let informs = Recent::new(Instant::now());
         Self { link, queue, retention, clock, events, receipts, informs, warning }
     }

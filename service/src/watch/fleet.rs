@@ -17,7 +17,7 @@ use crate::{
     config::Config,
     device_id::DeviceId,
     discovery::{Lists, Walker},
-    inventory::{Address, Inventory, Options},
+    inventory::{Address, Device, Inventory, Options},
     profile::Profile,
     roster::Roster,
     store::{FleetSource, Key, Member},
@@ -52,7 +52,7 @@ impl Fleet {
         );
         let inventory = path.map(|path| Inventory::read(path, Options::default()));
         let mut inventory = inventory.transpose()?.unwrap_or_default();
-        let key = |device: &crate::inventory::Device| device.id.with_text(Key::of_text);
+        let key = |device: &Device| Key::of(&device.id);
         inventory.devices.sort_by_cached_key(key);
         let keys: Vec<_> = inventory.devices.iter().map(key).collect();
         if let Some((at, path)) = keys.windows(2).position(|pair| pair[0] == pair[1]).zip(path) {

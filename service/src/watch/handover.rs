@@ -129,12 +129,12 @@ impl Handover {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::watch::Settings;
+    use crate::config::WatchSettings;
 
     #[test]
     fn a_small_step_of_the_clock_is_waited_out() {
         let (folder, timing) =
-            (tempfile::tempdir().unwrap(), Settings::default().timing().unwrap());
+            (tempfile::tempdir().unwrap(), WatchSettings::default().timing().unwrap());
         let handover = || Handover::beside(&folder.path().join("db"), timing);
         let (started, wall) = (Instant::now(), SystemTime::UNIX_EPOCH + timing.interval * 1000);
         handover().keep(started, wall).unwrap();

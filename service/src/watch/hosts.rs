@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 
 use super::Fleet;
-use crate::{inventory::Address, roster};
+use crate::{inventory::Address, lock::lock, roster};
 
 /// How long an answer is used. A name that failed is tried again every interval.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -45,10 +45,7 @@ impl Hosts {
             return;
         }
         self.names = names.clone();
-        self.answers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .retain(|name, _| names.contains(name));
+        lock(&self.answers).retain(|name, _| names.contains(name));
         self.task = JoinSet::new();
         if !names.is_empty() {
             self.task.spawn(refresh(self.answers.clone(), names, fleet.timing.interval));
@@ -60,8 +57,7 @@ impl Hosts {
         match address {
             Address::Socket(address) => Some(Ok(*address)),
             Address::Host { name, port } => {
-                let answer =
-                    self.answers.lock().unwrap_or_else(PoisonError::into_inner).get(name)?.clone();
+                let answer = lock(&self.answers).get(name)?.clone();
                 Some(answer.address.map(|ip| SocketAddr::new(ip, *port)))
             }
         }
@@ -69,11 +65,10 @@ impl Hosts {
 }
 
 async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration) {
-    let lock = || answers.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
         let now = Instant::now();
         let is_due =
-            |name: &&Arc<str>| lock().get(*name).is_none_or(|answer| answer.expires <= now);
+            |name: &&Arc<str>| lock(&answers).get(*name).is_none_or(|answer| answer.expires <= now);
         let due: Vec<_> = names.iter().filter(is_due).cloned().collect();
         let look_up = |name: Arc<str>| async {
             let found = roster::resolve(&name, 0).await;
@@ -82,9 +77,9 @@ async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration)
                 Err(error) => (Err(error.to_string().into()), now),
             };
             // An outage of DNS should not stop the polling of a device whose address is known.
-            let known = lock().get(&name).and_then(|answer| answer.address.clone().ok());
+            let known = lock(&answers).get(&name).and_then(|answer| answer.address.clone().ok());
             let address = address.or_else(|error| known.ok_or(error));
-            lock().insert(name, Answer { address, expires });
+            lock(&answers).insert(name, Answer { address, expires });
         };
         stream::iter(due).for_each_concurrent(roster::CONCURRENT_LOOKUPS, look_up).await;
         tokio::time::sleep(interval.min(LIFETIME)).await;

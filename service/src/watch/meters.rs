@@ -9,7 +9,7 @@ use metrics::{
 };
 
 use super::schedule::{Schedule, Skip};
-use crate::store::Status;
+use crate::{store::Status, throttle::Throttle};
 
 /// Lateness is the same for devices that are due together, so a sample says as much as all of them.
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
@@ -51,7 +51,7 @@ pub(super) struct Meters {
     sampled_at: Instant,
     published: Stats,
     late: u64,
-    warned_at: Option<Instant>,
+    warning: Throttle,
 }
 
 impl Meters {
@@ -102,7 +102,7 @@ impl Meters {
             sampled_at: now,
             published: Stats::default(),
             late: 0,
-            warned_at: None,
+            warning: Throttle::once_in(WARN_EVERY),
         }
     }
 
@@ -141,13 +141,12 @@ impl Meters {
         gauge!("cablewatch_devices_backed_off").set(silent as f64);
         gauge!("cablewatch_polls_pending").set(pending as f64);
 
-        if self.late > 0 && self.warned_at.is_none_or(|at| now >= at + WARN_EVERY) {
+        if self.late > 0 && self.warning.is_due(now) {
             let late = std::mem::take(&mut self.late);
             tracing::warn!(
                 "cannot keep up: skipped {late} polls that could not start in time, and {stale} devices are stale; \
                  raise max_age or the caps"
             );
-            self.warned_at = Some(now);
         }
     }
 }

@@ -19,8 +19,7 @@ mod watcher;
 
 pub use clock::WallClock;
 pub use fleet::Fleet;
-pub use modems::NOT_POLLED_TAG;
 pub use plans::stride;
 pub use reload::Reloader;
-pub use timing::{Settings, Timing};
+pub use timing::Timing;
 pub use watcher::{Readiness, Watcher};

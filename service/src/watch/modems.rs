@@ -9,14 +9,12 @@ use std::{
 
 use super::Fleet;
 use crate::{
-    discovery::{Lists, MAC_DOMAIN_TAG, NODE_TAG, Walker},
+    discovery::{Lists, Walker},
     inventory::{Address, Device},
     roster::{Class, Roster},
     store::{Key, discovered::Modem},
+    tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
 };
-
-/// The tag that says why an online modem is not polled.
-pub const NOT_POLLED_TAG: &str = "not_polled";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Standing {

@@ -27,6 +27,7 @@ use crate::{
     profile::Profile,
     roster::AgentHash,
     store::{Key, Partition, Partitions, Timestamp, Token},
+    units::whole_milliseconds,
 };
 
 /// The cycles from a poll to the next, by how many in a row found the device silent.
@@ -424,8 +425,4 @@ fn plans(fleet: &Fleet, mut known: Vec<Plans>) -> Vec<Plans> {
         None => Plans::new(profile.clone(), fleet.timing),
     };
     fleet.roster.profiles().iter().map(plans).collect()
-}
-
-fn whole_milliseconds(time: Duration) -> Duration {
-    Duration::from_millis(time.as_millis() as u64)
 }

@@ -3,40 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use serde::Deserialize;
 
 use crate::{
+    config::WatchSettings,
     store::{Key, cluster::LONGEST_TERM},
-    units::Span,
+    units::{Span, whole_milliseconds},
 };
 
 /// The least room between `interval` and either of its bounds. The schedule moves in 10 ms ticks.
 const LEAST_SLACK: Duration = Duration::from_millis(100);
 
-/// The `[watch]` table, and the flags of the same names.
-#[derive(Clone, Copy, Debug, Default, Deserialize, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-#[group(id = "watch_settings")]
-pub struct Settings {
-    /// Data is never older than this, and no device is polled more than twice in it [default: 30s]
-    #[arg(long, value_name = "DURATION")]
-    pub max_age: Option<Span>,
-    /// The time between polls: above half of --max-age and below it [default: two thirds]
-    #[arg(long, value_name = "DURATION")]
-    pub interval: Option<Span>,
-}
-
-impl Settings {
-    /// An interval belongs to the `max_age` beside it, so it is not taken over without that.
-    pub fn or(self, other: Self) -> Self {
-        match self.max_age {
-            Some(_) if self.max_age != other.max_age => self,
-            _ => Self { max_age: other.max_age, interval: self.interval.or(other.interval) },
-        }
-    }
-
+impl WatchSettings {
     pub fn timing(self) -> Result<Timing> {
-        let whole_milliseconds = |it: Duration| Duration::from_millis(it.as_millis() as u64);
         let max_age = whole_milliseconds(self.max_age.unwrap_or(Span::seconds(30)).0);
         let interval =
             whole_milliseconds(self.interval.map_or(max_age * 2 / 3, |Span(interval)| interval));
@@ -117,7 +95,7 @@ mod tests {
     #[test]
     fn the_interval_lies_between_half_of_max_age_and_all_of_it() {
         let timing = |interval: Option<u64>| {
-            Settings { max_age: None, interval: interval.map(Span::seconds) }.timing()
+            WatchSettings { max_age: None, interval: interval.map(Span::seconds) }.timing()
         };
         assert_eq!(timing(None).unwrap().interval, Duration::from_secs(20));
         assert_eq!([15, 16, 29, 30].map(|it| timing(Some(it)).is_ok()), [false, true, true, false]);

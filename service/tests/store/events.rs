@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::{
-    inventory::SnmpVersion,
+    snmp_version::SnmpVersion,
     store::{
         Link, Timestamp,
         events::{self, Event, Filter, NewEvent, Retention},

@@ -11,7 +11,10 @@ use super::{
     value::{Row, Stored, Value, weight},
     visit::Visit,
 };
-use crate::store;
+use crate::{
+    store,
+    tags::{MAC_DOMAIN_TAG, NODE_TAG},
+};
 
 /// The fields of a device that need its record.
 pub(super) const RECORD_FIELDS: [&str; 10] = [
@@ -133,12 +136,12 @@ impl Device {
 
     /// Its fibre node: the tag `node`.
     async fn node(&self) -> Option<&str> {
-        self.tag("node")
+        self.tag(NODE_TAG)
     }
 
     /// The tag `mac_domain`.
     async fn mac_domain(&self) -> Option<&str> {
-        self.tag("mac_domain")
+        self.tag(MAC_DOMAIN_TAG)
     }
 
     /// sysDescr, with any bytes that are not text written as `\xNN`.

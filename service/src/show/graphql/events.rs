@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     device_id::DeviceId,
-    inventory::SnmpVersion,
     show::source::Read,
+    snmp_version::SnmpVersion,
     store::{Stretch, events},
 };
 

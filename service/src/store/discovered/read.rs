@@ -3,9 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{Mac, Modem, State, Upstreams};
-use crate::store::{Key, Link, Row, StoreError, Timestamp};
-
-type Result<T> = std::result::Result<T, StoreError>;
+use crate::store::{Key, Link, Result, Row, StoreError, Timestamp};
 
 pub(super) const MODEM: &str =
     "key, mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";

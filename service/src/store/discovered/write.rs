@@ -6,9 +6,7 @@ use super::{
     Modem, Upstreams,
     read::{self, MODEM, UPSTREAMS},
 };
-use crate::store::{Key, Link, Rows, StoreError, Timestamp, cluster::Lease};
-
-type Result<T> = std::result::Result<T, StoreError>;
+use crate::store::{Key, Link, Result, Rows, Timestamp, cluster::Lease, listing::overwriting};
 
 /// Modems in one transaction. They do not depend on each other, so a list may be saved in part.
 const CHUNK: usize = 1000;
@@ -168,9 +166,8 @@ fn upstream_rows(link: &Link, cmts: &str, mut fresh: BTreeMap<Key, Upstreams>) -
 
 /// `columns` are those after `cmts`, and start with `key`.
 fn upsert(link: &Link, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
-    let updates = columns.split(", ").skip(1).map(|name| format!("{name} = excluded.{name}"));
-    let tail =
-        format!("ON CONFLICT (cmts, key) DO UPDATE SET {}", Vec::from_iter(updates).join(", "));
+    let updates = overwriting(&columns["key, ".len()..]);
+    let tail = format!("ON CONFLICT (cmts, key) DO UPDATE SET {updates}");
     link.insert(table, &format!("cmts, {columns}"), rows, &tail)
 }
 

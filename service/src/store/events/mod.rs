@@ -13,13 +13,11 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Link, Row, Rows, Settings, StoreError, Stretch, Timestamp, ToSql};
-use crate::{device_id::DeviceId, inventory::SnmpVersion, units::Size};
+use super::{Link, Row, Rows, Settings, StoreError, Stretch, Timestamp, ToSql, queries::BUDGET};
+use crate::{device_id::DeviceId, snmp_version::SnmpVersion, units::Size};
 
 const COLUMNS: &str =
     "id, at, device, sender, version, inform, authenticated, trap, uptime, varbinds";
-/// A page ends early once its values pass this size.
-const PAGE_BYTES: usize = 16 << 20;
 /// The most bytes for one [`append`], if an [`expire`] after each is to keep up with it.
 pub const BATCH_BYTES: u64 = 256 << 10;
 /// The most rows that one statement deletes. Even the smallest add up to more than a batch.
@@ -83,7 +81,7 @@ pub fn read(link: &mut Link, filter: &Filter, limit: usize) -> Result<Stretch<Ev
 
     let (mut page, mut bytes) = (Stretch { rows: Vec::new(), has_more: false }, 0);
     link.each(&sql, &values, |row| {
-        if page.rows.len() == limit || bytes >= PAGE_BYTES {
+        if page.rows.len() == limit || bytes >= BUDGET {
             page.has_more = true;
         } else {
             let event = event(row)?;

@@ -5,13 +5,16 @@
 
 use std::{
     ops::ControlFlow::Continue,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
 };
 
 use super::{Conninfo, Purpose, Server, Session, placement};
-use crate::store::{Partitions, Result, Row, StoreError};
+use crate::{
+    lock::lock,
+    store::{Partitions, Result, Row, StoreError},
+};
 
 /// How often dead shards are tried again.
 const RETRY: Duration = Duration::from_secs(1);
@@ -81,7 +84,7 @@ impl Outage {
     }
 
     fn lock(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.known)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -12,9 +12,12 @@ use rusqlite::{
 };
 
 use super::{Result, file, schema};
-use crate::store::{
-    Cell, Row, Rows, StoreError, ToSql,
-    link::{Cells, REACHABLE, Visit, rewrite},
+use crate::{
+    lock::lock,
+    store::{
+        Cell, Row, Rows, StoreError, ToSql,
+        link::{Cells, REACHABLE, Visit, rewrite},
+    },
 };
 
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
@@ -63,7 +66,7 @@ impl Session {
     fn held_to_deadline(mut self) -> Result<Self> {
         let watched = Arc::clone(&self.deadline);
         let is_late = move || {
-            let deadline = watched.lock().unwrap_or_else(PoisonError::into_inner);
+            let deadline = lock(&watched);
             deadline.is_some_and(|deadline| Instant::now() >= deadline)
         };
         self.connection.progress_handler(STEPS_PER_CHECK, Some(is_late))?;
@@ -73,7 +76,7 @@ impl Session {
     /// Opens the file again if a writer has come to one that had none.
     pub fn follow(&mut self) -> Result<()> {
         if self.awaited_log.as_ref().is_some_and(|log| log.exists()) {
-            let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+            let deadline = *lock(&self.deadline);
             *self = Self::read_only(&self.path)?;
             self.set_deadline(deadline);
         }
@@ -85,7 +88,7 @@ impl Session {
     }
 
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+        *lock(&self.deadline) = deadline;
     }
 
     pub fn check_version(&self) -> Result<()> {

@@ -13,7 +13,7 @@ use std::{
     fs,
     hash::{BuildHasher, RandomState},
     num::NonZeroU32,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -23,9 +23,12 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 use self::{clock::DatabaseClock, courier::Courier, tenancy::Tenancy};
 use super::{Fleet, WallClock, schedule::Schedule};
-use crate::store::{
-    self, Partition, Partitions, StoreError, Tenure, Token,
-    cluster::{Board, Digest, WatcherId},
+use crate::{
+    lock::lock,
+    store::{
+        self, Partition, Partitions, StoreError, Tenure, Token,
+        cluster::{Board, Digest, WatcherId},
+    },
 };
 
 /// How long stopping waits for the release of the leases, which otherwise expire.
@@ -70,7 +73,7 @@ impl Cluster {
 
     pub(super) fn clock(&self) -> WallClock {
         let clock = self.clock.clone();
-        WallClock::new(move |at| clock.lock().unwrap_or_else(PoisonError::into_inner).at(at))
+        WallClock::new(move |at| lock(&clock).at(at))
     }
 
     pub(super) fn standing(&self) -> &Standing {
@@ -97,7 +100,7 @@ impl Cluster {
             Ok(board) => {
                 self.tenancy.handle_board(now, &board, schedule);
                 let clock = self.tenancy.clock();
-                *self.clock.lock().unwrap_or_else(PoisonError::into_inner) = clock;
+                *lock(&self.clock) = clock;
                 let ahead = SystemTime::now().duration_since(clock.at(Instant::now()));
                 let ahead =
                     ahead.map_or_else(|it| -it.duration().as_secs_f64(), |it| it.as_secs_f64());

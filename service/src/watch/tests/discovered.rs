@@ -4,8 +4,8 @@ use std::{net::IpAddr, sync::Arc};
 
 use super::{INTERVAL, World};
 use crate::{
-    config::Config,
-    discovery::{self, Cmts, Lists, Row, Walk},
+    config::{Cmts, Config},
+    discovery::{self, Lists, Row, Walk},
     store::{
         FleetSource, Timestamp,
         discovered::{Mac, State},

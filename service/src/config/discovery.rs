@@ -19,7 +19,7 @@ const SNMP_PORT: NonZeroU16 = NonZeroU16::new(161).unwrap();
 /// The `[discovery]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct DiscoverySettings {
     /// From the start of one walk of a CMTS to the start of the next.
     pub interval: Span,
     /// The most requests a second to one CMTS.
@@ -38,7 +38,7 @@ pub struct Settings {
     pub lease: Span,
 }
 
-impl Default for Settings {
+impl Default for DiscoverySettings {
     fn default() -> Self {
         Self {
             interval: Span::seconds(5 * 60),
@@ -53,7 +53,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl DiscoverySettings {
     pub fn check(&self) -> Result<()> {
         let spans =
             [("interval", self.interval), ("deadline", self.deadline), ("lease", self.lease)];
@@ -75,7 +75,7 @@ pub struct Cmts {
     /// No modem is polled at an address outside these.
     #[serde(deserialize_with = "prefixes")]
     pub prefixes: Vec<Prefix>,
-    /// Overrides [`Settings::max_rate`].
+    /// Overrides [`DiscoverySettings::max_rate`].
     pub max_rate: Option<NonZeroU32>,
     /// The name of its modems' credentials. Without it, `[snmp]` applies.
     pub modem_credentials: Option<String>,

@@ -14,8 +14,8 @@ use cablewatch::{
 use serde::{Deserialize, Deserializer, de::Error};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Config;
 use crate::{
-    config::Config,
     store::{self, Timestamp, events::Retention},
     units::{Size, Span},
 };
@@ -26,7 +26,7 @@ const BOOTS_EPOCH: i64 = 1_767_225_600;
 /// `docs/traps.md` describes each setting.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct TrapSettings {
     /// Without it, nothing is received.
     pub listen: Option<SocketAddr>,
     /// The only sets to accept. Without it, all that the configuration and the inventory have.
@@ -47,7 +47,7 @@ pub struct Settings {
     pub socket_buffer: Size,
 }
 
-impl Default for Settings {
+impl Default for TrapSettings {
     fn default() -> Self {
         Self {
             listen: None,
@@ -66,7 +66,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl TrapSettings {
     /// Checks them against the rest of the configuration, and opens no socket.
     pub fn check(&self, config: &Config) -> Result<()> {
         ensure!(self.keep() >= Span::seconds(1), "traps.keep must be at least 1s");
@@ -94,13 +94,13 @@ impl Settings {
     }
 
     /// In a database of limited size, events must leave room for the polls.
-    pub(super) fn retention(&self, store: &store::Settings) -> Retention {
+    pub fn retention(&self, store: &store::Settings) -> Retention {
         let share = store.max_size.map_or(self.max_size, |Size(whole)| Size(whole / 4));
         Retention { keep: self.keep().0, max_size: self.max_size.min(share) }
     }
 
     /// All but the credentials, for a receiver that starts `now`.
-    pub(super) fn receiver(&self, now: Timestamp) -> trap::Config {
+    pub fn receiver(&self, now: Timestamp) -> trap::Config {
         let mut config = trap::Config::default();
         config.sender_rate = Some(Rate { per_second: self.sender_rate, burst: self.sender_burst });
         config.total_rate = Some(Rate { per_second: self.max_rate, burst: self.max_rate });
@@ -132,13 +132,13 @@ fn engine_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Engine
 
 /// The flag that turns the receiver on.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct Flag {
+pub struct TrapFlag {
     /// Receive traps and informs at this UDP address, such as 0.0.0.0:162 [default: off]
     #[arg(long, value_name = "ADDR")]
     traps: Option<SocketAddr>,
 }
 
-impl Flag {
+impl TrapFlag {
     pub fn apply(self, config: &mut Config) {
         config.traps.listen = self.traps.or(config.traps.listen);
     }
