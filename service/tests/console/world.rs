@@ -1,16 +1,12 @@
 //! The program under test, with the console that it serves.
 
-use std::{
-    process::Command,
-    thread,
-    time::{Duration, Instant},
-};
+use std::process::Command;
 
 use tempfile::TempDir;
 
+pub use crate::wait::{PATIENCE, wait_for};
 use crate::{client::Client, process::Process};
 
-pub const PATIENCE: Duration = Duration::from_secs(90);
 pub const KEY: &str = "the-key-of-the-night-shift";
 
 /// The worst modem of the demo's noisy node, and one that is offline from the start.
@@ -20,18 +16,6 @@ pub const OFFLINE: &str = "02:ca:b1:00:00:0d";
 /// Every modem's sysDescr. As markup, any part of it would make an element with the id `planted`.
 pub const MARKUP: &str = "</dd><img id=planted src=x onerror=\"document.title='run'\"> &amp; \
     <<VENDOR: <b id=planted>Acme</b>; MODEL: <i id=planted>M1</i> x>>";
-
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    while started.elapsed() < PATIENCE {
-        match attempt() {
-            Some(found) => return found,
-            None => thread::sleep(Duration::from_millis(100)),
-        }
-    }
-    panic!("waited in vain for {what}");
-}
 
 pub fn cablewatch(words: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_cablewatch"));

@@ -13,7 +13,8 @@ use rusqlite::Connection;
 use crate::{
     client::Client,
     process::Process,
-    world::{COMMUNITY, PATIENCE, World, wait_for},
+    wait::PATIENCE,
+    world::{COMMUNITY, World, wait_for},
 };
 
 /// A watcher and an API that have both had something to count.

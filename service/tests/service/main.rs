@@ -2,16 +2,16 @@
 
 mod admin;
 mod check;
-#[expect(dead_code, reason = "it is shared with the tests of `show`")]
-#[path = "../show/client.rs"]
-mod client;
 mod demo;
 mod durability;
 mod export;
+mod layers;
 mod polling;
-mod process;
 mod reload;
 mod restraint;
 mod status;
+#[path = "../support/mod.rs"]
+mod support;
 mod users;
-mod world;
+
+use support::{client, process, wait, world};

@@ -16,7 +16,7 @@ use cablewatch_service::{
 use nix::sys::signal::Signal::{SIGHUP, SIGKILL, SIGTERM};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::world::{PATIENCE, World};
+use crate::{wait::PATIENCE, world::World};
 
 const MAX_AGE: Duration = Duration::from_secs(2);
 const SETTINGS: &str = "profile = 'docsis-modem'\nwatch.max_age = '2s'";

@@ -9,7 +9,8 @@ use cablewatch_service::show::Settings;
 
 use crate::{
     client::{Client, Reply},
-    world::{Show, World, eventually},
+    wait::eventually,
+    world::{Show, World},
 };
 
 const POINT: &str = r#"{ device(id: "cm-0") { values { value } } }"#;

@@ -11,7 +11,8 @@ use serde_json::json;
 
 use crate::{
     client::Reply,
-    world::{HOUR, PATIENCE, PROFILE, World, eventually, values},
+    wait::{PATIENCE, eventually},
+    world::{HOUR, PROFILE, World, values},
 };
 
 #[test]

@@ -13,7 +13,8 @@ use cablewatch_service::{
 
 use crate::{
     client::Reply,
-    world::{POWER, World, eventually},
+    wait::eventually,
+    world::{POWER, World},
 };
 
 fn repeat(times: usize, text: impl Fn(usize) -> String) -> String {

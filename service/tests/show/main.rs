@@ -21,7 +21,6 @@ macro_rules! on_both_back_ends {
     };
 }
 
-mod client;
 mod consumers;
 mod events;
 mod graphql;
@@ -29,10 +28,12 @@ mod lifecycle;
 mod limits;
 mod modems;
 mod plant;
-#[path = "../support/postgres.rs"]
-mod postgres;
 mod rankings;
 mod records;
 mod scrape;
 mod shards;
+#[path = "../support/mod.rs"]
+mod support;
 mod world;
+
+use support::{client, postgres, wait};

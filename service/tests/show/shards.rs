@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::{
     plant::{self, MODEMS, id},
     postgres::Postgres,
-    world::{World, eventually},
+    wait::eventually,
+    world::World,
 };
 
 #[test]

@@ -4,7 +4,7 @@ use std::{
     net::SocketAddr,
     sync::{Arc, mpsc},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
@@ -19,11 +19,10 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
-use crate::client::Client;
+use crate::{client::Client, wait::PATIENCE};
 
 const TOKEN: Token = Token(1);
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 pub const SYS_DESCR: &str = "1.3.6.1.2.1.1.1.0";
@@ -267,14 +266,5 @@ impl Show {
     pub fn stop(self) -> thread::JoinHandle<()> {
         self.stop.send(()).unwrap();
         self.thread
-    }
-}
-
-#[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came to hold");
-        thread::sleep(Duration::from_millis(20));
     }
 }

@@ -20,14 +20,14 @@ fn while_locked_the_newest_of_each_section_waits_and_writing_resumes() {
     let other = store.sql();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     store.writer.submit(good("a", 0));
-    wait_for(|| !store.writer.is_ready());
+    eventually(|| !store.writer.is_ready());
     for poll in [good("a", 20), partial("a", 40, &[NAME]), timeout("a", 60), timeout("a", 80)] {
         store.writer.submit(poll);
     }
     assert_eq!(store.device("a").status, Status::Pending);
 
     other.execute_batch("ROLLBACK").unwrap();
-    wait_for(|| store.device("a").attempted_at == Some(at(80)) && store.writer.is_ready());
+    eventually(|| store.device("a").attempted_at == Some(at(80)) && store.writer.is_ready());
     let device = store.device("a");
     assert_eq!(device.status, Status::Timeout);
     assert_eq!(times(&device.record), "system@40 place@20 ports@20");
@@ -49,11 +49,11 @@ fn pending_polls_are_capped_and_every_loss_is_counted() {
         ids.iter().for_each(|id| store.writer.submit(large(id, now)));
     }
     let errors = metric("errors_total");
-    wait_for(|| metric("errors_total") >= errors + 3);
+    eventually(|| metric("errors_total") >= errors + 3);
     assert!((800_000..=1 << 20).contains(&metric("pending_bytes")));
 
     other.execute_batch("ROLLBACK").unwrap();
-    wait_for(|| metric("pending_bytes") == 0);
+    eventually(|| metric("pending_bytes") == 0);
     let lost = |reason| metric(&format!("lost_polls_total{{reason=\"{reason}\"}}"));
     let written = metric("written_polls_total");
     assert_eq!(written + lost("superseded") + lost("overflow"), 3000);
@@ -67,7 +67,7 @@ fn closing_on_a_locked_database_gives_up_and_says_what_is_lost() {
     let other = store.sql();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     store.writer.submit(good("a", 0));
-    wait_for(|| !store.writer.is_ready());
+    eventually(|| !store.writer.is_ready());
     assert_eq!(
         store.writer.close(Duration::from_millis(10)).unwrap_err().to_string(),
         "1 polls were not stored before closing: the database is locked by another program"
@@ -140,7 +140,7 @@ fn after_kill_9_the_database_is_whole_and_nothing_served_is_lost() {
         let mut command = Command::new(env::current_exe().unwrap());
         command.arg("after_kill_9").env(VICTIM_DB, file(&settings)).stdout(Stdio::null());
         let victim = Victim(command.spawn().unwrap());
-        wait_for(|| last_attempt() > before);
+        eventually(|| last_attempt() > before);
         assert!(matches!(Writer::open(&settings), Err(StoreError::InUse(_))));
         let served = read_all();
         thread::sleep(Duration::from_millis(round * 23));

@@ -3,14 +3,17 @@
 use std::{
     path::Path,
     sync::{Arc, LazyLock},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{profile::Profile, store::*};
 
 pub(crate) use crate::back_ends::on_every_back_end;
-pub use crate::back_ends::{Scratch, scratch};
+pub use crate::{
+    back_ends::{Scratch, scratch},
+    wait::eventually,
+};
 
 /// Only a hung test waits this long.
 pub const LONG: Duration = Duration::from_secs(60);
@@ -226,12 +229,4 @@ pub fn readings<'a>(record: &'a Record, section: &str) -> Vec<(Value<'a>, Option
     let section = record.section(section).unwrap();
     let (runs, rates) = (section.snapshot().unwrap().runs(), section.rates());
     runs.flat_map(|run| rates.readings(&run)).map(|it| (it.value, it.rate)).collect()
-}
-
-pub fn wait_for(mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < LONG, "the condition never came true");
-        std::thread::sleep(Duration::from_millis(5));
-    }
 }

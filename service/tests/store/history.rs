@@ -135,7 +135,7 @@ fn history_expires_while_no_polls_arrive() {
     });
     store.write([Poll { started: Timestamp::now(), ..good("a", 0) }]);
     assert!(recorder.handle().render().contains("cablewatch_store_history_points_total 1\n"));
-    wait_for(|| points(&mut store.reader).is_empty());
+    eventually(|| points(&mut store.reader).is_empty());
 }
 
 fn streams_of_large_records_are_whole() {

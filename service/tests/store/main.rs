@@ -10,7 +10,9 @@ mod harness;
 mod history;
 mod link;
 mod polls;
-#[path = "../support/postgres.rs"]
-mod postgres;
 mod servers;
 mod settings;
+#[path = "../support/mod.rs"]
+mod support;
+
+use support::{client, postgres, process, wait};

@@ -29,7 +29,7 @@ fn polls_are_committed_unasked_and_counters_get_rates() {
     store.write([good("a", 0)]);
     assert!(readings(&store.device("a").record, "ports").iter().all(|(_, rate)| rate.is_none()));
     store.writer.submit(good("a", 20));
-    wait_for(|| store.device("a").collected_at == Some(at(20)));
+    eventually(|| store.device("a").collected_at == Some(at(20)));
     assert_eq!(
         readings(&store.device("a").record, "ports"),
         [(Gauge32(20), None), (Counter32(2000), Some(100.0)), (Counter32(4000), Some(200.0))]

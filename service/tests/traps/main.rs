@@ -1,18 +1,12 @@
 //! Traps and informs, from the socket of the real program to its store and its API.
 
-#![allow(dead_code, reason = "the harness is shared with other tests")]
-
-#[path = "../show/client.rs"]
-mod client;
 mod net_snmp;
-#[path = "../support/postgres.rs"]
-mod postgres;
-#[path = "../service/process.rs"]
-mod process;
 mod site;
+#[path = "../support/mod.rs"]
+mod support;
 mod watch;
-#[path = "../service/world.rs"]
-mod world;
+
+use support::{postgres, process, wait, world};
 
 /// Runs each of these functions, which take a database's location, on both back ends.
 macro_rules! on_both_back_ends {

@@ -13,7 +13,8 @@ use cablewatch_service::store::{
 
 use crate::{
     process::Process,
-    world::{PATIENCE, World, wait_for},
+    wait::PATIENCE,
+    world::{World, wait_for},
 };
 
 pub const TEXT: &str = "1.3.6.1.2.1.69.1.5.8.1.7.1";

@@ -19,7 +19,8 @@ use nix::sys::signal::Signal;
 use crate::{
     postgres::Postgres,
     site::{Site, TEXT, texts},
-    world::{COMMUNITY, PATIENCE, World, wait_for},
+    wait::PATIENCE,
+    world::{COMMUNITY, World, wait_for},
 };
 
 crate::on_both_back_ends!(

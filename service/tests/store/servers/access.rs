@@ -127,7 +127,7 @@ fn show_follows_a_streaming_replica_and_outlives_its_primary() {
     show.wait_for(STATUS, r#""status":"TIMEOUT""#);
 
     primary.stop();
-    assert!(show.query(STATUS).contains(r#""status":"TIMEOUT""#));
+    assert!(show.query(STATUS).body.contains(r#""status":"TIMEOUT""#));
     let refusal = Writer::open(&Settings::at(replica.url())).unwrap_err().to_string();
     assert!(refusal.ends_with("it is read-only, as a replica is"), "{refusal}");
 }
@@ -139,10 +139,10 @@ fn polls_wait_out_a_crash_and_everybody_reconnects() {
     let (writer, mut reader) = fill(&server.url(), &["a", "b"]);
     server.crash();
     writer.submit(good("a", 20));
-    wait_for(|| !writer.is_ready());
+    eventually(|| !writer.is_ready());
     assert!(matches!(reader.counts(at(0)), Err(StoreError::Unreachable(_))));
     let show = Show::start(&server.url());
-    assert!(show.query(STATUS).starts_with("HTTP/1.1 503"));
+    assert_eq!(show.query(STATUS).status, 503);
 
     server.resume();
     assert!(writer.flush(LONG) && writer.is_ready());
@@ -173,7 +173,7 @@ fn readers_share_a_bounded_pool_and_a_late_query_is_cancelled() {
     readers[0].set_deadline(Some(Instant::now() + Duration::from_millis(500)));
     let late = readers[0].link().unwrap().execute("SELECT pg_sleep(600)", &[]);
     assert!(matches!(late, Err(StoreError::Deadline)));
-    wait_for(|| sessions("active") == "0");
+    eventually(|| sessions("active") == "0");
     assert_eq!(device(&mut readers[1], "a").status, Status::Ok);
 }
 
@@ -192,7 +192,7 @@ fn steady_polls_update_rows_in_place() {
         psql(&url, &format!("SELECT {columns} FROM pg_stat_user_tables WHERE relname = '{table}'"))
     };
     for table in ["state", "record"] {
-        wait_for(|| of("n_tup_upd >= 5000", table) == "t");
+        eventually(|| of("n_tup_upd >= 5000", table) == "t");
         // The records grow tenfold at first, and most have to move once.
         assert_eq!(of("n_tup_hot_upd >= 3500", table), "t", "{}", of("n_tup_hot_upd", table));
     }

@@ -8,15 +8,11 @@ mod network;
 mod shards;
 mod tls;
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpStream,
-    process::{Child, Command, Output, Stdio},
-};
+use std::process::{Command, Output};
 
 use cablewatch_service::store::{Reader, Settings, Writer};
 
-use crate::{harness::*, postgres::PASSWORD};
+use crate::{client::Reply, harness::*, postgres::PASSWORD, process::Process};
 
 /// The program, with no `PG*` variable and no home folder of the person who runs the tests.
 fn cablewatch(arguments: &[&str]) -> Command {
@@ -60,48 +56,22 @@ fn fill(url: &str, ids: &[impl AsRef<str>]) -> (Writer, Reader) {
 }
 
 /// `cablewatch show`, until it is dropped.
-struct Show {
-    process: Child,
-    address: String,
-}
+struct Show(Process);
 
 impl Show {
     fn start(url: &str) -> Self {
         let arguments = ["show", "--db", url, "--listen", "127.0.0.1:0", "--rate-limit", "off"];
-        let process = cablewatch(&arguments).stderr(Stdio::piped()).spawn().unwrap();
-        let mut show = Self { process, address: String::new() };
-        let mut log = BufReader::new(show.process.stderr.take().unwrap()).lines();
-        let line = log.by_ref().map(Result::unwrap).find(|line| line.contains("http://"));
-        let line = line.expect("show ended");
-        show.address =
-            line.split("http://").nth(1).unwrap().split(['/', ' ']).next().unwrap().into();
-        std::thread::spawn(move || log.count());
-        show
+        let process = Process::start(&mut cablewatch(&arguments));
+        process.logs("serving http://");
+        Self(process)
     }
 
-    /// The whole HTTP answer.
-    fn query(&self, query: &str) -> String {
-        let body = serde_json::json!({ "query": query }).to_string();
-        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        let request = format!(
-            "POST /graphql HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\
-             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            self.address,
-            body.len()
-        );
-        stream.write_all(request.as_bytes()).unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer
+    fn query(&self, query: &str) -> Reply {
+        self.0.api().query(query)
     }
 
+    #[track_caller]
     fn wait_for(&self, query: &str, expected: &str) {
-        wait_for(|| self.query(query).contains(expected));
-    }
-}
-
-impl Drop for Show {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        eventually(|| self.query(query).body.contains(expected));
     }
 }

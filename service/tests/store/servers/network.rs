@@ -1,8 +1,9 @@
 //! The ways to a server: sockets, lists of hosts, and slow lines.
 
 use std::{
-    fs, io,
-    net::{Shutdown, TcpListener},
+    fs,
+    io::{self, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
     os::unix::fs::OpenOptionsExt,
     thread,
     time::Duration,
@@ -52,7 +53,7 @@ fn a_writer_finds_the_primary_and_follows_a_failover() {
     let url = primary.url().replace('@', &hosts) + "?target_session_attrs=read-write";
     let (writer, _) = fill(&url, &["a"]);
     let streamed = "SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'";
-    wait_for(|| psql(&primary.url(), streamed) == "1");
+    eventually(|| psql(&primary.url(), streamed) == "1");
     primary.stop();
     writer.submit(good("a", 20));
     psql(&replica.url(), "SELECT pg_promote()");

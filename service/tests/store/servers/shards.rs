@@ -49,7 +49,7 @@ fn each_device_is_on_one_shard_and_the_other_goes_on_without_it() {
     fragile.crash();
     let down = Partitions::from_iter(Partition::all().skip(128));
     ids.iter().for_each(|id| writer.submit(good(id, 1000)));
-    wait_for(|| reader.counts(at(1000)).unwrap().fresh == here.len() as u64);
+    eventually(|| reader.counts(at(1000)).unwrap().fresh == here.len() as u64);
     assert_eq!([reader.take_missing(), reader.take_missing()], [down, Partitions::NONE]);
     assert_eq!(device(&mut reader, here[0]).collected_at, Some(at(1000)));
     assert!(!reader.history(&here[0].parse().unwrap(), ALWAYS, 9).unwrap().rows.is_empty());
@@ -65,10 +65,10 @@ fn each_device_is_on_one_shard_and_the_other_goes_on_without_it() {
     // A watcher can start meanwhile, and the one that was running has kept the dead shard's polls.
     let late = open(&Settings::at(&url));
     late.submit(timeout(here[0], 1020));
-    wait_for(|| device(&mut reader, here[0]).status == Status::Timeout);
+    eventually(|| device(&mut reader, here[0]).status == Status::Timeout);
     fragile.resume();
     assert!(writer.flush(LONG));
-    wait_for(|| reader.counts(at(1020)).unwrap().fresh == 400);
+    eventually(|| reader.counts(at(1020)).unwrap().fresh == 400);
 }
 
 /// Stops a server's processes until it is dropped. Their sockets stay open, and say nothing.
@@ -103,7 +103,7 @@ fn a_shard_that_hangs_comes_to_count_as_down() {
     let frozen = Frozen::new(&fragile);
     ids.iter().for_each(|id| writer.submit(good(id, 100)));
     let reachable = ids.iter().filter(|id| is_on_first(id)).count() as u64;
-    wait_for(|| {
+    eventually(|| {
         // Each try that runs out costs the connection, so the next needs time to make another.
         reader.set_deadline(Some(Instant::now() + Duration::from_secs(5)));
         reader.counts(at(100)).is_ok_and(|counts| counts.fresh == reachable)
@@ -112,7 +112,7 @@ fn a_shard_that_hangs_comes_to_count_as_down() {
 
     drop(frozen);
     reader.set_deadline(None);
-    wait_for(|| reader.counts(at(100)).unwrap().fresh == 40);
+    eventually(|| reader.counts(at(100)).unwrap().fresh == 40);
 }
 
 #[test]

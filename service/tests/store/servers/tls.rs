@@ -112,7 +112,7 @@ fn a_shard_is_verified_by_its_coordinator_and_as_strictly_as_a_watcher_asks() {
 
     alter("SET sslmode 'prefer', DROP sslrootcert");
     let strict = format!("{}?sslmode=verify-full&sslrootcert={}", main.url(), ours.display());
-    wait_for(|| {
+    eventually(|| {
         let writer = open(&Settings::at(&strict));
         writer.submit(good("a", 20));
         let failure = writer.close(Duration::from_secs(2)).expect_err("the shard was trusted");

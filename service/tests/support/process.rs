@@ -11,7 +11,7 @@ use nix::{
 };
 use tempfile::NamedTempFile;
 
-use crate::{client::Client, world::wait_for};
+use super::{client::Client, wait::wait_for};
 
 pub struct Process {
     child: Child,

@@ -6,7 +6,6 @@ use std::{
     path::PathBuf,
     process::Command,
     sync::Mutex,
-    thread,
     time::{Duration, Instant},
 };
 
@@ -14,10 +13,9 @@ use cablewatch::sim::{self, JournalEntry, Simulator};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::process::Process;
+use super::process::Process;
+pub use super::wait::wait_for;
 
-/// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(40);
 pub const COMMUNITY: &str = "s3cret-c0mmunity";
 /// Every profile of these tests reads it, in the first request of a collection and in no other.
 const SYS_DESCR: &str = "1.3.6.1.2.1.1.1";
@@ -29,18 +27,6 @@ snmp = { community_file = "community", retries = 0 }
 show = { listen = "127.0.0.1:0", rate_limit = "off" }
 admin = { listen = "127.0.0.1:0" }
 "#;
-
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        if let Some(found) = attempt() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "waited in vain for {what}");
-        thread::sleep(Duration::from_millis(25));
-    }
-}
 
 pub struct World {
     pub folder: TempDir,

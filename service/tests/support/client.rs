@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::world::PATIENCE;
+use super::wait::PATIENCE;
 
 #[derive(Clone, Copy)]
 pub struct Client {
