@@ -140,3 +140,19 @@ fn a_user_who_can_only_read_can_read_with_or_without_a_writer() {
     }
     read();
 }
+
+#[test]
+fn a_reader_of_a_bare_copy_follows_a_writer_that_comes_later() {
+    let Store { writer, settings: original, directory: _kept, .. } = Store::new(&["a"]);
+    writer.close(LONG).unwrap();
+    let (directory, settings) = scratch();
+    fs::copy(file(&original), file(&settings)).unwrap();
+    let mut reader = Reader::open(&settings).unwrap();
+    assert_eq!(device(&mut reader, "a").status, Status::Pending);
+    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
+
+    let writer = Writer::open(&settings).unwrap();
+    writer.submit(good("a", 0));
+    assert!(writer.flush(LONG));
+    assert_eq!(device(&mut reader, "a").status, Status::Ok);
+}

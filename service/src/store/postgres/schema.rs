@@ -113,3 +113,16 @@ fn while_opening(db: &Location, error: StoreError) -> StoreError {
         other => other,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use xxhash_rust::xxh3::xxh3_64;
+
+    use super::*;
+
+    /// Databases that exist would never see such a change. Add a migration, and its hash here.
+    #[test]
+    fn released_migrations_never_change() {
+        assert_eq!(MIGRATIONS.map(|sql| xxh3_64(sql.as_bytes())), [0x28a2_f8e6_71f1_479f]);
+    }
+}

@@ -36,3 +36,16 @@ pub fn migrate(connection: &mut Connection) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use xxhash_rust::xxh3::xxh3_64;
+
+    use super::*;
+
+    /// Databases that exist would never see such a change. Add a migration, and its hash here.
+    #[test]
+    fn released_migrations_never_change() {
+        assert_eq!(MIGRATIONS.map(|sql| xxh3_64(sql.as_bytes())), [0x8b18_0b6b_aaa3_c8e6]);
+    }
+}
