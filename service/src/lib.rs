@@ -3,15 +3,15 @@
 //! This is no public API, and any release may change it: it is a library only so that tests and
 //! benchmarks can reach it. To embed SNMP in a program, use the `cablewatch` crate.
 
-pub mod admin;
+mod admin;
 pub mod commands;
 pub mod config;
 pub mod device_id;
-pub mod discovery;
+mod discovery;
 mod http;
 pub mod inventory;
 mod lock;
-pub mod output;
+mod output;
 pub mod plant;
 pub mod profile;
 pub mod roster;
@@ -19,8 +19,8 @@ pub mod show;
 pub mod snmp_version;
 pub mod store;
 mod tags;
-pub mod text_file;
+mod text_file;
 mod throttle;
-pub mod traps;
+mod traps;
 pub mod units;
 pub mod watch;

@@ -27,7 +27,7 @@ use std::{
 };
 
 use anyhow::Result;
-use cablewatch_service::{units::Span, watch};
+use cablewatch_service::{config::WatchSettings, units::Span};
 use clap::Parser;
 use faults::Trial;
 use odd::OddAgents;
@@ -103,7 +103,7 @@ impl Drop for Raise<'_> {
 fn main() -> Result<ExitCode> {
     process::launch_if_asked()?;
     let options = &Options::parse();
-    watch::Settings { max_age: Some(options.max_age), interval: None }.timing()?;
+    WatchSettings { max_age: Some(options.max_age), interval: None }.timing()?;
     disk::enter_namespace()?;
     let folder =
         tempfile::Builder::new().prefix("soak-").tempdir_in(env!("CARGO_TARGET_TMPDIR"))?.keep();

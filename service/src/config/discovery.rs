@@ -93,6 +93,7 @@ pub struct Cmts {
 
 impl Cmts {
     /// With every other setting at its default.
+    #[cfg(test)]
     pub fn new(address: SocketAddr, prefixes: Vec<Prefix>) -> Self {
         Self {
             address: Address::Socket(address),
@@ -157,12 +158,6 @@ impl FromStr for Prefix {
 impl fmt::Display for Prefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-impl From<IpNet> for Prefix {
-    fn from(net: IpNet) -> Self {
-        Self(net.trunc())
     }
 }
 

@@ -104,12 +104,6 @@ impl Object {
     pub fn label(&self, value: Value<'_>) -> Option<&str> {
         self.enums.get(&value.as_integer()?.try_into().ok()?).map(String::as_str)
     }
-
-    /// The exact, unscaled and unescaped text of a value. There is none for a missing value, or for
-    /// bytes that do not fit the object's format.
-    pub fn text<'a>(&self, value: Value<'a>) -> Option<impl fmt::Display + use<'a>> {
-        self.format.text(value)
-    }
 }
 
 fn anonymous_name(oid: &OidBuf) -> String {
@@ -117,7 +111,8 @@ fn anonymous_name(oid: &OidBuf) -> String {
 }
 
 impl Format {
-    /// As [`Object::text`].
+    /// The exact, unscaled and unescaped text of a value. There is none for a missing value, or for
+    /// bytes that do not fit the format.
     pub fn text<'a>(self, value: Value<'a>) -> Option<impl fmt::Display + use<'a>> {
         let bytes = match value {
             Value::OctetString(bytes) | Value::Opaque(bytes) => bytes,

@@ -52,10 +52,6 @@ impl Partitions {
         self.0[partition.index() / 64] |= 1 << (partition.0 % 64);
     }
 
-    pub fn remove(&mut self, partition: Partition) {
-        self.0[partition.index() / 64] &= !(1 << (partition.0 % 64));
-    }
-
     pub fn iter(self) -> impl Iterator<Item = Partition> + Clone {
         Partition::all().filter(move |&partition| self.contains(partition))
     }

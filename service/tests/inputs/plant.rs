@@ -46,7 +46,7 @@ async fn rows(address: SocketAddr, column: &str) -> Vec<(String, String)> {
     let row = |(oid, value): (OidBuf, Value<'_>)| {
         let found = Catalogue::built_in().lookup(oid.as_oid()).unwrap();
         let index = found.decode_index().map(|it| crate::shown(it).join(" "));
-        (index.unwrap_or_default(), found.object.text(value).unwrap().to_string())
+        (index.unwrap_or_default(), found.object.format.text(value).unwrap().to_string())
     };
     snapshot.values().map(row).collect()
 }

@@ -117,8 +117,9 @@ fn numbers_are_scaled_without_float_noise() {
 
 #[test]
 fn bytes_are_shown_by_declared_type() {
-    let text =
-        |name, bytes| built_in(name).text(Value::OctetString(bytes)).map(|it| it.to_string());
+    let text = |name, bytes| {
+        built_in(name).format.text(Value::OctetString(bytes)).map(|it| it.to_string())
+    };
     assert_eq!(text("ifPhysAddress", b"ABCDEF").unwrap(), "41:42:43:44:45:46");
     assert_eq!(text("sysName", b"ABCDEF").unwrap(), "ABCDEF");
     assert_eq!(text("sysName", b"\xff\x01"), None);
@@ -127,7 +128,7 @@ fn bytes_are_shown_by_declared_type() {
     let time = b"\x07\xea\x01\x02\x03\x04\x05\x06-\x05\x00";
     assert_eq!(text("docsDevDateTime", time).unwrap(), "2026-01-02T03:04:05.6-05:00");
     assert_eq!(text("docsDevDateTime", &[0; 8]), None);
-    let most = built_in("ifHCInOctets").text(Value::Counter64(u64::MAX)).unwrap();
+    let most = built_in("ifHCInOctets").format.text(Value::Counter64(u64::MAX)).unwrap();
     assert_eq!(most.to_string(), "18446744073709551615");
 }
 
