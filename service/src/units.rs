@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, time::Duration};
 use serde::Deserialize;
 
 /// Longer than any setting needs, and short enough that sums of times cannot overflow.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
 
 /// A duration written with its unit, such as `30s`, `15m` or `14d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -79,6 +79,10 @@ impl Config {
             let expected =
                 cause.strip_prefix("invalid type").and_then(|it| it.rsplit_once(", expected "));
             let cause = expected.map_or(cause.clone(), |(_, expected)| {
+                let expected = match expected.trim_start_matches("a nonzero ") {
+                    "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number, without quotes",
+                    _ => expected,
+                };
                 format!("wrong type of value: expected {expected}")
             });
             anyhow!("{}, line {line}: {cause}", path.display())

@@ -33,9 +33,16 @@ impl Sources<'_> {
             (Some(secret), None, None) => secret.clone(),
             (None, Some(file), None) => {
                 let text = text_file::read(file)?;
-                let line = text.trim_end_matches(['\r', '\n']);
-                let is_one_line = !line.is_empty() && !line.contains(['\r', '\n']);
-                ensure!(is_one_line, "{}: expected one line, the {key}", file.display());
+                let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+                let (Some(line), None) = (lines.next(), lines.next()) else {
+                    bail!("{}: expected one line, the {key}", file.display());
+                };
+                // A blank may be meant or left by an editor, and a wrong guess looks like a dead device.
+                ensure!(
+                    line == line.trim(),
+                    "{}: the {key} begins or ends with a blank; remove it, or if it is meant, use {key}_env",
+                    file.display()
+                );
                 Secret(Community::new(line))
             }
             (None, None, Some(variable)) => {

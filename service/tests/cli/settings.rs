@@ -177,3 +177,18 @@ fn a_community_is_never_printed() {
     });
     assert_eq!(leaks.collect::<Vec<_>>(), [""; 0]);
 }
+
+#[test]
+fn stray_blanks_and_quotes_are_skipped_or_named() {
+    let folder = Folder::new();
+    let check = |secret| folder.write("secret", secret).run("check --community-file secret");
+    check("\r\ns3cret\r\n  \r\n").exits(0);
+    check("s3cret\nother\n").refuses("expected one line");
+    for secret in ["s3cret \n", "\u{a0}s3cret"] {
+        assert!(!check(secret).refuses("begins or ends with a blank").err.contains("s3cret"));
+    }
+    folder.write("a.toml", "snmp.max_rate = '5000'");
+    folder
+        .run("check --config a.toml")
+        .refuses("line 1: wrong type of value: expected a whole number");
+}
