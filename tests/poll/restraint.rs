@@ -126,6 +126,18 @@ fn devices_known_to_be_silent_delay_nobody() {
 }
 
 #[test]
+fn silent_devices_go_without_retries_once_too_many_wait_for_them() {
+    let mut network = Network::new(agent(&["1.0"]), |_, _| Vec::new()).with(|it| {
+        (it.limits.in_flight, it.limits.retrying) = (cap(17_000), cap(100));
+        it.deadline = seconds(3.0);
+    });
+    let outcomes = network.run(fleet(17_000, one_value()));
+    assert!(outcomes.iter().all(|(_, outcome)| outcome.status() == Status::Timeout));
+    let given_up = outcomes.iter().filter(|(ended, _)| *ended == seconds(2.0)).count();
+    assert_eq!((given_up, network.engine.stats().retries_shed), (17_000 - 16_384, 616));
+}
+
+#[test]
 fn a_slow_device_gives_up_its_place() {
     let mut network = Network::new(Agent::modem(), |request, reply| {
         vec![Reply { after: if request.device == 0 { seconds(1.5) } else { ROUND_TRIP }, ..reply }]

@@ -138,6 +138,20 @@ fn an_endless_walk_stops_at_the_limit_of_values() {
 }
 
 #[test]
+fn an_endless_walk_of_large_values_stops_at_the_limit_of_memory() {
+    let mut row = 0;
+    let mut network = Network::new(agent(&["1.1"]), move |_, reply| {
+        row += 1;
+        let varbinds = vec![(oid(&format!("1.3.9.1.{row}")), Value::OctetString(&[0; 60_000]))];
+        vec![Reply { varbinds, ..reply }]
+    });
+    let outcome = network.poll(&columns(&["1"]));
+    assert!(matches!(outcome.failure, Some(Failure::TooManyBytes)), "{:?}", outcome.failure);
+    assert_eq!(outcome.status(), Status::Partial);
+    assert!((128 << 20..257 << 20).contains(&outcome.snapshot.as_snapshot().as_bytes().len()));
+}
+
+#[test]
 fn an_endless_walk_stops_at_the_deadline() {
     let mut network = endless().with(|it| it.deadline = seconds(0.505));
     let (ended, outcome) = network.run([Network::job(0, &columns(&["1"]))]).remove(0);

@@ -3,6 +3,7 @@
 mod agents;
 mod completions;
 mod formats;
+mod limits;
 mod net_snmp;
 mod outcomes;
 mod pipes;

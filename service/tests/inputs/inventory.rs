@@ -33,6 +33,23 @@ fn a_plain_list_needs_no_header() {
 }
 
 #[test]
+fn a_quoted_cell_may_span_lines_that_hold_quotes() {
+    let inventory = read(b"ip,a,b\n::1,\"x\n\"\"y\"\"\n\",\"\nz\"\n::2,\"\n\",5\"\n").unwrap();
+    let tags = |at| inventory.tags(&inventory.devices[at]).collect::<Vec<_>>();
+    assert_eq!(tags(0), [("a", "x\n\"y\"\n"), ("b", "\nz")]);
+    assert_eq!(tags(1), [("a", "\n"), ("b", "5\"")]);
+}
+
+#[test]
+fn devices_are_limited() {
+    let options = Options { max_devices: 2, ..Options::default() };
+    let read = |text: &str| Inventory::from_reader(text.as_bytes(), "a.csv", options);
+    assert_eq!(read("a\nb\n").unwrap().devices.len(), 2);
+    let error = read("a\nb\nc\n").unwrap_err();
+    assert_eq!(error.to_string(), "a.csv, line 3: there are more than 2 devices");
+}
+
+#[test]
 fn refusals_name_the_line_and_never_a_secret() {
     for (text, expected) in [
         ("", "a.csv: there are no devices"),

@@ -11,7 +11,7 @@ use nix::sys::signal::Signal::{SIGHUP, SIGTERM};
 use rusqlite::Connection;
 
 use crate::{
-    client::Client,
+    client::{Client, Reply},
     process::Process,
     wait::PATIENCE,
     world::{COMMUNITY, World, wait_for},
@@ -109,6 +109,17 @@ fn with_profiling_a_profile_and_a_trace_come_back() {
     flate2::read::GzDecoder::new(&zipped[..]).read_to_end(&mut profile).unwrap();
     assert!(String::from_utf8_lossy(&profile).contains("nanoseconds"));
     world.rounds(1);
+}
+
+#[test]
+fn the_admin_listener_turns_away_a_65th_connection() {
+    let world = World::new(1);
+    let watch = world.watch("--max-age 1s");
+    let admin = watch.admin();
+    let held: Vec<_> = (0..64).map(|_| admin.connect()).collect();
+    let refused = Reply::read(&admin.connect());
+    assert_eq!((refused.status, &*refused.body), (503, "too many connections\n"));
+    drop(held);
 }
 
 #[test]

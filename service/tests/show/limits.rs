@@ -61,6 +61,57 @@ fn a_query_beyond_a_limit_is_told_which_and_reads_nothing() {
 }
 
 #[test]
+fn an_argument_at_its_limit_is_taken_and_one_past_it_is_refused() {
+    let (world, _watch) = World::with_devices(2);
+    let show = world.show();
+    type Query = fn(usize) -> String;
+    let limits: [(usize, Query, &str); 3] = [
+        (
+            256,
+            |n| {
+                format!(
+                    r#"{{ device(id: "cm-0") {{ values(oids: [{}]) {{ oid }} }} }}"#,
+                    r#""1.3" "#.repeat(n)
+                )
+            },
+            "at most 256 entries",
+        ),
+        (
+            16,
+            |n| {
+                format!(
+                    "{{ devices(tags: [{}]) {{ nodes {{ id }} }} }}",
+                    r#"{name: "a", value: "b"} "#.repeat(n)
+                )
+            },
+            "at most 16 tags",
+        ),
+        (
+            255,
+            |n| format!(r#"{{ search(text: "{}") {{ __typename }} }}"#, "x".repeat(n)),
+            "255 bytes",
+        ),
+    ];
+    for (limit, query, expected) in limits {
+        show.client().query(&query(limit)).data();
+        show.client().query(&query(limit + 1)).is_error(200, expected);
+    }
+}
+
+#[test]
+fn a_large_head_is_refused() {
+    let (world, _watch) = World::with_devices(2);
+    let show = world.show();
+    let path = "GET /snmp?target=cm-0";
+    let cookie = format!("cookie: {}\r\n", "x".repeat(16_000));
+    assert_eq!(Reply::read(&show.client().begin(path, &cookie)).status, 200);
+    // No more than the server reads, since closing over unread bytes would reset the connection.
+    let mut stream = show.client().connect();
+    write!(stream, "{:x<16384}", format!("{path} HTTP/1.1\r\ncookie: ")).unwrap();
+    assert_eq!(Reply::read(&stream).status, 431);
+}
+
+#[test]
 fn the_introspection_query_of_common_tools_fits() {
     let (world, _watch) = World::with_devices(2);
     let wrapped = format!("kind name {} {}", "ofType { kind name ".repeat(9), "}".repeat(9));
