@@ -65,7 +65,7 @@ impl Settings {
     }
 }
 
-/// The `[show.limits]` table. `docs/api.md` says what happens at each limit.
+/// The `[show.limits]` table. `docs/limits.md` says what happens at each limit.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
