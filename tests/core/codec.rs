@@ -5,14 +5,15 @@ use cablewatch::{
     snmp::{DecodeError, Encoder, ErrorStatus, Header, Pdu, RequestId, TrapV1},
 };
 use proptest::{array::uniform3, collection::vec, prelude::*, sample::select};
-use snmp_parser::{
-    NetworkAddress::IPv4, ObjectSyntax, PduType, SnmpGenericMessage, SnmpPdu, VarBindValue,
-    parse_snmp_generic_message,
-};
+use snmp_parser::parse_snmp_generic_message;
 
 use crate::{
     inputs::{Owned, damaged, name, number, oid, seeded, unhex, value},
     odd_replies,
+    properties::{
+        message::{self, assert_agree, pairs, snmp_parser_reads},
+        reply,
+    },
 };
 
 /// A valid message of any kind.
@@ -77,83 +78,6 @@ impl Sample {
     }
 }
 
-fn their_pdu<'a>(pdu: &'a SnmpPdu<'_>) -> Pdu<'a> {
-    match pdu {
-        SnmpPdu::Generic(pdu) => {
-            let id = RequestId(pdu.req_id as i32);
-            let (status, index) = (ErrorStatus(pdu.err.0 as i32), pdu.err_index);
-            match (pdu.pdu_type, status.0, index) {
-                (PduType::Response, ..) => Pdu::Response { id, status, index },
-                (PduType::GetRequest, 0, 0) => Pdu::Get(id),
-                (PduType::GetNextRequest, 0, 0) => Pdu::GetNext(id),
-                (PduType::SetRequest, 0, 0) => Pdu::Set(id),
-                (PduType::InformRequest, 0, 0) => Pdu::Inform(id),
-                (PduType::TrapV2, 0, 0) => Pdu::Trap(id),
-                (PduType::Report, 0, 0) => Pdu::Report(id),
-                other => panic!("{other:?}"),
-            }
-        }
-        SnmpPdu::Bulk(pdu) => Pdu::GetBulk {
-            id: RequestId(pdu.req_id as i32),
-            non_repeaters: pdu.non_repeaters,
-            max_repetitions: pdu.max_repetitions,
-        },
-        SnmpPdu::TrapV1(trap) => {
-            let IPv4(agent) = trap.agent_addr;
-            Pdu::TrapV1(TrapV1 {
-                enterprise: their_name(&trap.enterprise),
-                agent,
-                generic: trap.generic_trap.0.into(),
-                specific: trap.specific_trap as i32,
-                uptime: trap.timestamp,
-            })
-        }
-    }
-}
-
-/// Goes by bytes, since snmp-parser splits the first byte wrongly for names under 2.40 and above.
-fn their_name<'a>(name: &'a snmp_parser::Oid<'_>) -> Oid<'a> {
-    let ours = Oid::from_ber(name.as_bytes()).unwrap();
-    if name.as_bytes()[0] < 120 {
-        assert_eq!(ours.to_string(), name.to_id_string());
-    }
-    ours
-}
-
-fn their_value<'a>(value: &'a VarBindValue<'_>) -> Value<'a> {
-    let syntax = match value {
-        VarBindValue::Value(syntax) => syntax,
-        VarBindValue::Unspecified => return Value::Null,
-        VarBindValue::NoSuchObject => return Value::NoSuchObject,
-        VarBindValue::NoSuchInstance => return Value::NoSuchInstance,
-        VarBindValue::EndOfMibView => return Value::EndOfMibView,
-    };
-    match *syntax {
-        ObjectSyntax::Number(number) => Value::Integer(number),
-        ObjectSyntax::String(bytes) => Value::OctetString(bytes),
-        // snmp-parser is wrong here: it forgets the type of an empty string.
-        ObjectSyntax::Empty => Value::OctetString(b""),
-        ObjectSyntax::Object(ref name) => Value::Oid(their_name(name)),
-        ObjectSyntax::IpAddress(IPv4(address)) => Value::IpAddress(address.into()),
-        ObjectSyntax::Counter32(number) => Value::Counter32(number),
-        ObjectSyntax::Gauge32(number) => Value::Gauge32(number),
-        ObjectSyntax::TimeTicks(number) => Value::TimeTicks(number),
-        ObjectSyntax::Counter64(number) => Value::Counter64(number),
-        ObjectSyntax::Opaque(&[0x9f, 0x78, 4, ref bytes @ ..]) => {
-            Value::Float(f32::from_be_bytes(bytes.try_into().unwrap()))
-        }
-        ObjectSyntax::Opaque(&[0x9f, 0x79, 8, ref bytes @ ..]) => {
-            Value::Double(f64::from_be_bytes(bytes.try_into().unwrap()))
-        }
-        ObjectSyntax::Opaque(bytes) => Value::Opaque(bytes),
-        ref other => panic!("{other:?}"),
-    }
-}
-
-fn pairs<'a>(message: &Message<'a>) -> Vec<(Oid<'a>, Value<'a>)> {
-    message.varbinds().flatten().map(|it| (it.name, it.value)).collect()
-}
-
 fn any_datagram() -> impl Strategy<Value = Vec<u8>> {
     let odd: Vec<_> = odd_replies::rows().map(|(_, datagram, _)| datagram).collect();
     damaged(prop_oneof![4 => select(odd), 1 => sample().prop_map(|it| it.encoded())])
@@ -170,15 +94,8 @@ proptest! {
         prop_assert!(ours.oddities.is_empty());
         prop_assert!(ours.varbinds().all(|it| it.unwrap().oddities.is_empty()));
 
-        let (version, theirs) = match parse_snmp_generic_message(&datagram)? {
-            ([], SnmpGenericMessage::V1(message)) => (Version::V1, message),
-            ([], SnmpGenericMessage::V2(message)) => (Version::V2c, message),
-            other => panic!("{other:?}"),
-        };
-        let (community, pdu) = (theirs.community.as_bytes(), their_pdu(&theirs.pdu));
-        prop_assert_eq!(Header { version, community, pdu }, sample.header());
-        let read = theirs.vars_iter().map(|it| (their_name(&it.oid), their_value(&it.val)));
-        prop_assert_eq!(Vec::from_iter(read), sent);
+        let (version, theirs) = snmp_parser_reads(&datagram).unwrap();
+        assert_agree(&ours, version, &theirs);
     }
 
     #[test]
@@ -196,16 +113,33 @@ proptest! {
 
     #[test]
     fn whatever_decodes_survives_encoding(datagram in any_datagram()) {
-        let Ok(message) = Message::decode(&datagram) else { return Ok(()) };
-        let mut buffer = [0; 4100];
-        let again = Message::decode(message.header.encode(pairs(&message), &mut buffer)?)?;
-        prop_assert_eq!(again.header, message.header);
-        // As text, because a NaN differs from itself.
-        prop_assert_eq!(format!("{:?}", pairs(&again)), format!("{:?}", pairs(&message)));
-        for (_, value) in pairs(&message) {
-            prop_assert!(!value.to_string().contains(char::is_control));
-        }
+        message::check(&datagram);
     }
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn a_poll_keeps_only_what_a_damaged_reply_holds(datagram in damaged(Just(table_reply()))) {
+        reply::check(&datagram);
+    }
+}
+
+/// An answer to the first request of the plan that [`reply::check`] polls.
+fn table_reply() -> Vec<u8> {
+    let cells = (126..130).flat_map(|row| [10, 16].map(|it| format!("2.2.1.{it}.{row}")));
+    let names = ["1.3.0".to_owned()].into_iter().chain(cells);
+    let names: Vec<_> = names.map(|name| oid(&format!("1.3.6.1.2.1.{name}"))).collect();
+    let pdu = Pdu::Response { id: RequestId(1), status: ErrorStatus::NO_ERROR, index: 0 };
+    let header = Header { version: Version::V2c, community: b"public", pdu };
+    let varbinds = names.iter().map(|name| (name.as_oid(), Value::Counter32(70_000)));
+    header.encode(varbinds, &mut [0; 400]).unwrap().to_vec()
+}
+
+#[test]
+fn the_undamaged_reply_is_kept_whole() {
+    assert_eq!(reply::check(&table_reply()), 9);
 }
 
 /// RFC 3416 allows both, so the property above leaves them out.

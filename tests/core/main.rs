@@ -4,12 +4,15 @@ mod codec;
 #[cfg(feature = "sim")]
 #[path = "../support/collector.rs"]
 mod collector;
+#[path = "../support/damage.rs"]
+mod damage;
 #[cfg(feature = "sim")]
 mod example;
 mod inputs;
 mod odd_replies;
 mod oids;
 mod packed;
+mod properties;
 mod reader;
 #[cfg(feature = "sim")]
 mod simulator;

@@ -8,7 +8,10 @@ use cablewatch::{
 };
 use proptest::prelude::*;
 
-use crate::inputs::{arcs, damaged, name, oid, seeded, unhex};
+use crate::{
+    inputs::{arcs, damaged, name, oid, seeded, unhex},
+    properties,
+};
 
 /// The same name with a spare `0x80` before the arcs that `mask` picks.
 fn padded(name: &OidBuf, mask: u16) -> Vec<u8> {
@@ -49,10 +52,11 @@ proptest! {
     }
 
     #[test]
-    fn accepted_bytes_survive_their_text(ber in damaged(name().prop_map(|it| it.as_ber().to_vec()))) {
-        if let Ok(name) = Oid::from_ber(&ber) {
-            prop_assert_eq!(oid(&name.to_string()), name.to_buf());
-        }
+    fn damaged_text_and_bytes_are_read_as_the_plain_parsers_read_them(bytes in damaged(prop_oneof![
+        name().prop_map(|it| it.as_ber().to_vec()),
+        name().prop_map(|it| it.to_string().into_bytes()),
+    ])) {
+        properties::oid::check(&bytes);
     }
 }
 

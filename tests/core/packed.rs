@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Barrier, thread};
 use cablewatch::{Memo, PackedOid, oid::PackedOidError};
 use proptest::{array::uniform5, prelude::*};
 
-use crate::inputs::seeded;
+use crate::{inputs::seeded, properties};
 
 fn sections() -> impl Strategy<Value = [u64; 5]> {
     uniform5(prop_oneof![Just(0), 0..10u64, 0..100u64, 0..1000u64])
@@ -84,13 +84,7 @@ proptest! {
 
     #[test]
     fn the_parser_agrees_with_a_plain_one(text in "[0-9]{0,4}([..../:+ \\x00]?[0-9]{1,3}){0,6}") {
-        let section = |it: &str| it.parse().ok().filter(|&n| n < 1000 && !it.starts_with('+'));
-        let sections: Option<Vec<u64>> = text.split('.').map(section).collect();
-        let expected = sections.filter(|it| it.len() <= 5).map(|mut sections| {
-            sections.resize(5, 0);
-            pack(sections.try_into().unwrap())
-        });
-        prop_assert_eq!(text.parse().ok(), expected);
+        properties::oid::check(text.as_bytes());
     }
 }
 

@@ -11,7 +11,10 @@ use proptest::{
     prelude::*,
 };
 
-use crate::inputs::{Owned, arc, damaged, oid, seeded, unhex, value};
+use crate::{
+    inputs::{Owned, arc, damaged, oid, seeded, unhex, value},
+    properties::{self, snapshot::copy},
+};
 
 /// Values by column and then by index.
 type Table = BTreeMap<u32, BTreeMap<Vec<u32>, Owned>>;
@@ -37,12 +40,6 @@ fn build(table: &Table) -> (SnapshotBuf, Vec<(OidBuf, Value<'_>)>) {
     (builder.finish(), all)
 }
 
-fn copy(snapshot: Snapshot<'_>) -> Result<SnapshotBuf, SnapshotError> {
-    let mut builder = SnapshotBuilder::new();
-    snapshot.runs().try_for_each(|run| builder.copy_run(&run))?;
-    Ok(builder.finish())
-}
-
 proptest! {
     #![proptest_config(seeded(500))]
 
@@ -52,17 +49,7 @@ proptest! {
         let snapshot = Snapshot::from_bytes(built.as_snapshot().as_bytes())?;
         prop_assert_eq!(&Vec::from_iter(snapshot.values()), &values);
         prop_assert_eq!(snapshot.runs().count(), table.len());
-        for run in snapshot.runs() {
-            prop_assert!(run.values().without_names().eq(run.values().map(|(_, value)| value)));
-            let mut indexed = run.values();
-            for (name, value) in run.values() {
-                let (index, same) = indexed.next_with_index().unwrap();
-                prop_assert_eq!((run.root().join(index)?, same), (name, value));
-            }
-        }
-        for (name, value) in &values {
-            prop_assert_eq!(snapshot.get(name.as_oid()), Some(*value));
-        }
+        properties::snapshot::check(snapshot.as_bytes());
         prop_assert_eq!(snapshot.get(Oid::ZERO), None);
         prop_assert_eq!(&copy(snapshot)?, &built);
     }
@@ -76,11 +63,7 @@ proptest! {
         4 => Just(unhex(GOLDEN)),
         1 => table().prop_map(|table| build(&table).0.into_bytes()),
     ])) {
-        let Ok(snapshot) = Snapshot::from_bytes(&bytes) else { return Ok(()) };
-        let names: Vec<_> = snapshot.values().map(|(name, _)| oid(&name.to_string())).collect();
-        prop_assert!(names.is_sorted_by(|a, b| a < b), "{snapshot:?}");
-        prop_assert!(names.iter().all(|name| snapshot.get(name.as_oid()).is_some()));
-        prop_assert!(copy(snapshot)?.as_snapshot().runs().eq(snapshot.runs()));
+        properties::snapshot::check(&bytes);
     }
 }
 

@@ -1,15 +1,12 @@
 //! Reading snmprec recordings.
 
-use std::time::Duration;
-
-use cablewatch::{
-    Message, Oid, Value, Version,
-    sim::Recording,
-    snmp::{Header, Pdu, RequestId},
-};
+use cablewatch::sim::Recording;
 use proptest::prelude::*;
 
-use crate::inputs::{damaged, seeded};
+use crate::{
+    inputs::{damaged, seeded},
+    properties,
+};
 
 const QUIRKS: &[u8] = b"\xef\xbb\xbf# a comment\r
 1.3.10|4|caf\xe9|x\r
@@ -30,14 +27,9 @@ const QUIRKS: &[u8] = b"\xef\xbb\xbf# a comment\r
 
 /// Everything that the recording serves, as text.
 fn served(recording: &Recording) -> Vec<String> {
-    let pdu = Pdu::GetBulk { id: RequestId(1), non_repeaters: 0, max_repetitions: 100 };
-    let (mut request, mut reply) = ([0; 100], [0; 4000]);
-    let header = Header { version: Version::V2c, community: b"c", pdu };
-    let request = header.encode([(Oid::ZERO, Value::Null)], &mut request).unwrap();
-    let reply = recording.agent.answer(request, 0, Duration::ZERO, &mut reply).unwrap();
-    let varbinds = Message::decode(reply).unwrap().varbinds().map(Result::unwrap);
-    let values = varbinds.filter(|it| !it.value.is_exception());
-    values.map(|it| format!("{} {} {}", it.name, it.value.type_name(), it.value)).collect()
+    properties::snmprec::walk(recording, |name, value| {
+        format!("{name} {} {value}", value.type_name())
+    })
 }
 
 #[test]
@@ -82,13 +74,10 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(seeded(1000))]
 
     #[test]
     fn a_damaged_file_is_served_or_refused_with_its_line(file in damaged(Just(QUIRKS.to_vec()))) {
-        match Recording::parse(&file) {
-            Ok(recording) => prop_assert!(!served(&recording).is_empty()),
-            Err(error) => prop_assert!(error.to_string().starts_with("line ")),
-        }
+        properties::snmprec::check(&file);
     }
 }

@@ -12,6 +12,11 @@ use cablewatch::{
 use proptest::{collection::vec, prelude::*, sample::select};
 use snmp_parser::{SecurityParameters, parse_snmp_v3};
 
+use crate::{
+    inputs::{damaged, seeded},
+    properties,
+};
+
 const ID: RequestId = RequestId(7);
 const TIME: EngineTime = EngineTime { boots: 3, seconds: 1000 };
 
@@ -64,24 +69,28 @@ proptest! {
         prop_assert_eq!(their_time, (boots, seconds));
     }
 
+}
+
+/// A message for each of the property's users at each level, with its digest and contents as it wants them.
+fn unsealed() -> Vec<Vec<u8>> {
+    let plain = inform(&envelope(Level::NoAuthNoPriv), &Keys::NONE, b"cm-7");
+    let scoped = &plain[properties::usm::Fields::find(&plain).unwrap().data];
+    let each_id = |level| (0..4).map(move |id| properties::usm::unsealed(id, level, scoped));
+    Level::ALL.iter().copied().flat_map(each_id).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
     #[test]
-    fn a_damaged_message_never_panics_and_never_opens_if_it_was_signed(
-        user in select(&USERS[..]),
-        changes in vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
-        cut in 0..3usize,
-    ) {
-        let keys = user.localize(&ENGINE);
-        let whole = inform(&envelope(user.level()), &keys, b"cm-7");
-        let mut datagram = whole[..whole.len() - cut].to_vec();
-        changes.iter().for_each(|(at, byte)| *at.get_mut(&mut datagram) = *byte);
-        if let Ok(sealed) = Sealed::parse(&datagram) {
-            let (authority, mut scratch) = (Authority { engine: *ENGINE, time: TIME }, Vec::new());
-            match authority.accept(&sealed, Some(&keys), &mut scratch) {
-                Ok(_) => prop_assert!(datagram == whole || user.level() == Level::NoAuthNoPriv),
-                Err(refusal) => _ = authority.report(&sealed, refusal, 1, Some(&keys), &mut [0; 300]),
-            }
-        }
+    fn a_damaged_message_opens_only_as_it_was_sealed(datagram in damaged(select(unsealed()))) {
+        properties::usm::check(&datagram);
     }
+}
+
+#[test]
+fn what_a_second_implementation_seals_is_opened() {
+    unsealed().iter().for_each(|datagram| assert!(properties::usm::check(datagram)));
 }
 
 #[test]

@@ -18,7 +18,8 @@ pub struct Record {
 }
 
 impl Record {
-    pub(super) fn from_stored(stored: &[u8]) -> Self {
+    /// Checks the bytes that the database holds.
+    pub fn from_stored(stored: &[u8]) -> Self {
         match codec::open(stored) {
             Some((_, sections)) => Self { bytes: sections.to_vec(), damaged: false },
             None => Self { bytes: Vec::new(), damaged: true },

@@ -5,7 +5,7 @@ use cablewatch_service::profile::{Access, Catalogue, Object, Profile};
 
 use crate::shown;
 
-const CUSTOM: &str = r#"
+pub const CUSTOM: &str = r#"
 include = ["system", "docsis-modem"]
 
 [[scalars]]

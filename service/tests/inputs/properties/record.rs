@@ -1,0 +1,37 @@
+//! Any bytes as the body of a stored record, behind a checksum that is right.
+
+use std::time::Duration;
+
+use cablewatch::Value;
+use cablewatch_service::store::{Record, Timestamp};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Returns how many values had a rate.
+pub fn check(body: &[u8]) -> usize {
+    let (len, sum) = (body.len() as u32, xxh3_64(body));
+    let mut stored = [&[1], &len.to_le_bytes()[..], &sum.to_le_bytes()[..4], body].concat();
+    let record = Record::from_stored(&stored);
+    assert_eq!(Record::from_stored(&[&stored[..], &[0; 3]].concat()), record, "with padding");
+    let at = (sum >> 40) as usize % stored.len();
+    stored[at] ^= ((sum >> 32) as u8).max(1);
+    assert!(Record::from_stored(&stored).is_damaged(), "a changed byte goes unnoticed");
+
+    let (mut size, mut rated) = (0, 0);
+    for section in record.sections() {
+        assert!(!section.is_stale(section.collected_at(), Duration::MAX));
+        assert!((Timestamp::MIN..=Timestamp::MAX).contains(&section.collected_at()));
+        let Ok(snapshot) = section.snapshot() else { continue };
+        size += section.name().len() + snapshot.as_bytes().len();
+        let rates = section.rates();
+        for run in snapshot.runs() {
+            assert!(rates.readings(&run).map(|it| it.oid).eq(run.values().map(|it| it.0)));
+            for (value, rate) in rates.readings(&run).filter_map(|it| Some((it.value, it.rate?))) {
+                assert!(matches!(value, Value::Counter32(_) | Value::Counter64(_)));
+                assert!(rate.is_finite() && rate >= 0.0, "{rate}");
+                rated += 1;
+            }
+        }
+    }
+    assert!(size <= body.len());
+    rated
+}
