@@ -41,7 +41,10 @@ pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String)
     let offset = error.span().map_or(0, |span| span.start);
     let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     let line = text.lines().nth(number).filter(|_| text.parse::<toml::Table>().is_err());
-    (offset, line.and_then(look_alike).unwrap_or(error.message().trim_end()).to_owned())
+    // serde repeats an unknown key or variant as it is, and TOML's escapes can spell any character.
+    let message = line.and_then(look_alike).unwrap_or(error.message().trim_end());
+    let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    (offset, message.chars().map(shown).collect())
 }
 
 /// The first look-alike outside this line's strings and comment, or a string that one seems to end.

@@ -178,6 +178,25 @@ fn mistakes_are_named_with_their_line() {
 }
 
 #[test]
+fn an_unknown_key_is_repeated_with_its_control_characters_escaped() {
+    let error = Profile::from_toml(r#""\u001b[2J\n" = 1"#).unwrap_err().to_string();
+    assert!(error.starts_with(r"profile, line 1: unknown field `\u{1b}[2J\n`, "), "{error:?}");
+}
+
+#[test]
+fn a_period_that_would_overflow_is_refused() {
+    let every = |period: &str| {
+        Profile::from_toml(&format!("[[subtree]]\nname = 'a'\noid = '1.3'\nevery = '{period}'"))
+    };
+    let in_small_parts = "99999999999y".repeat(5) + "84542046095y 19767615s 1000000000ns";
+    for period in ["18446744073709551615s 1000000000ns", &in_small_parts, "101y"] {
+        let error = every(period).unwrap_err().to_string();
+        assert!(error.starts_with("profile, line 4: ") && error.contains("unit"), "{error}");
+    }
+    assert!(every("98years 11months 30days 9h 59m 59s 999ms 999us 999ns").is_ok());
+}
+
+#[test]
 #[ignore = "needs ../shared"]
 fn the_catalogue_agrees_with_the_mib_extract() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/docsis-objects.tsv");
