@@ -177,7 +177,7 @@ impl<'a> Values<'a> {
 
     /// The next value with only the arcs after the run's root: for a column, the row's index. This
     /// is faster than [`Iterator::next`], since it copies no name.
-    #[inline]
+    #[inline(always)]
     pub fn next_with_index(&mut self) -> Option<(Arcs<'_>, Value<'a>)> {
         let value = self.advance()?;
         Some((Arcs::of_tail(&self.name[self.root_len..]), value))

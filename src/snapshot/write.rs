@@ -253,6 +253,12 @@ impl RunWriter {
         &self.tail
     }
 
+    /// The last line's worth of the bytes written, after which the next go.
+    #[inline]
+    pub(crate) fn last_bytes(&self) -> &[u8] {
+        &self.body[self.body.len().saturating_sub(64)..]
+    }
+
     /// The bytes written.
     #[inline]
     pub(crate) fn len(&self) -> usize {

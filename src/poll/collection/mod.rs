@@ -12,6 +12,7 @@ pub(super) use request::{Carrier, Shape, Shrink};
 
 use super::{
     Failure, Learned, Plan,
+    cache::prefetch,
     learned::Size,
     plan::{Item, Kind},
 };
@@ -20,6 +21,8 @@ use crate::snapshot::SnapshotBuf;
 /// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
 const KEPT_BYTES: usize = 16 * 1024;
 const KEPT_CURSORS: usize = 256;
+/// A batch of polls with more would push its own start out of the first-level cache.
+const PREFETCHED_CURSORS: usize = 16;
 
 /// It is reused from poll to poll, so that a poller in steady state allocates only snapshots.
 #[derive(Debug, Default)]
@@ -59,6 +62,23 @@ impl Collection {
         if !self.pending.is_sorted_by_key(state) {
             self.pending.sort_unstable_by_key(|item| (state(item), *item));
         }
+    }
+
+    #[inline]
+    pub(super) fn prefetch_cursors(&self) {
+        self.pending.first().into_iter().for_each(prefetch);
+        prefetch(self.first_cursors());
+    }
+
+    /// Only where the cursors themselves have been fetched.
+    #[inline]
+    pub(super) fn prefetch_runs(&self) {
+        self.first_cursors().iter().for_each(|cursor| prefetch(cursor.run.last_bytes()));
+    }
+
+    #[inline]
+    fn first_cursors(&self) -> &[Cursor] {
+        &self.cursors[..self.cursors.len().min(PREFETCHED_CURSORS)]
     }
 
     pub(super) fn is_finished(&self) -> bool {

@@ -227,6 +227,7 @@ impl<T> Poller<T> {
                 && self.inbox.len() > 0
             {
                 let now = Instant::now();
+                self.engine.warm(self.inbox.iter().map(|(datagram, _)| datagram));
                 for (datagram, route) in self.inbox.iter() {
                     self.engine.handle_datagram(now, route.peer, datagram);
                 }

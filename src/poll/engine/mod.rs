@@ -10,6 +10,7 @@ mod pacer;
 mod sealed;
 mod session;
 mod slots;
+mod warm;
 
 use std::{
     collections::VecDeque,

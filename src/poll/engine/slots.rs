@@ -7,6 +7,8 @@ use std::{
     time::Instant,
 };
 
+use crate::poll::cache::prefetch;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SlotIndex(u32);
 
@@ -70,6 +72,11 @@ impl<P> Slots<P> {
     #[inline]
     pub(super) fn is_valid(&self, ticket: Ticket) -> bool {
         self.slots[ticket.slot.0 as usize].generation == ticket.generation
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, slot: SlotIndex) {
+        prefetch(&self.slots[slot.0 as usize]);
     }
 
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut P> {
