@@ -88,6 +88,7 @@ impl Object {
     }
 
     /// The value in the object's unit, if it is a number.
+    #[inline]
     pub fn number(&self, value: Value<'_>) -> Option<f64> {
         let Scale { digits, divisor, .. } = self.scale.unwrap_or(Scale::ONE);
         let raw = match value {

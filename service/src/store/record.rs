@@ -143,6 +143,7 @@ pub(super) struct Earlier<'a> {
 
 impl Earlier<'_> {
     /// The growth a second of one row. Indexes must ascend from call to call.
+    #[inline]
     pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
         if let Some((at, then)) = &self.ahead {
             match at.iter().copied().cmp(index.clone()) {

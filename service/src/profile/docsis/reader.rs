@@ -70,6 +70,7 @@ impl ChannelReader {
         }
     }
 
+    #[inline(always)]
     fn keep(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
         if value.as_integer().is_some()
             && let Some(if_index) = index.next()
@@ -193,12 +194,19 @@ fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
 
 impl Drafts {
     /// Finds or starts an interface's draft, unless there are too many.
+    #[inline(always)]
     fn at(&mut self, if_index: u32) -> Option<&mut Draft> {
-        let is_it = |draft: &Draft| draft.if_index == if_index;
-        let found = match self.all.get(self.next) {
-            Some(draft) if is_it(draft) => Some(self.next),
-            _ if self.all.is_empty() || if_index > self.highest => None,
-            _ => self.all.iter().position(is_it),
+        if self.all.get(self.next).is_none_or(|draft| draft.if_index != if_index) {
+            return self.out_of_turn(if_index);
+        }
+        self.next += 1;
+        self.all.get_mut(self.next - 1)
+    }
+
+    fn out_of_turn(&mut self, if_index: u32) -> Option<&mut Draft> {
+        let found = match self.all.is_empty() || if_index > self.highest {
+            true => None,
+            false => self.all.iter().position(|draft| draft.if_index == if_index),
         };
         let position = found.unwrap_or(self.all.len());
         if found.is_none() && position < MOST_INTERFACES {
