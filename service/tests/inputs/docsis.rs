@@ -1,9 +1,17 @@
 //! Channels, thresholds and descriptions, from values as modems give them.
 
 use cablewatch::{OidBuf, Value};
-use cablewatch_service::profile::{
-    Catalogue,
-    docsis::{ChannelKind::Ofdm, ChannelReader, Channels, Count, Description, Measure, Thresholds},
+use cablewatch_service::{
+    profile::{
+        Catalogue,
+        docsis::{
+            ChannelKind::Ofdm, ChannelReader, Channels, Count, Description, Measure, Thresholds,
+        },
+    },
+    store::rankings::{
+        Measure::{HighestOfdmaPower, HighestTransmitPower, LowestSnr},
+        Summary,
+    },
 };
 
 /// Reads `name.index=value`, where a counter is `32:total/rate` or `64:total/rate`. The order of the
@@ -145,13 +153,21 @@ fn thresholds_include_their_limits_and_can_be_set() {
     );
     let breaches = |settings: &str| {
         let thresholds = toml::from_str::<Thresholds>(settings).map_err(|it| it.to_string())?;
-        Ok::<_, String>(channels.breaches(&thresholds).map(Measure::name).collect::<Vec<_>>())
+        Ok::<_, String>(Summary::of_channels(&channels).breaches(&thresholds).collect::<Vec<_>>())
     };
-    assert_eq!(breaches("").unwrap(), ["downstream_snr", "ofdma_power"]);
+    assert_eq!(breaches("").unwrap(), [LowestSnr, HighestOfdmaPower]);
     let own = "downstream_snr = { min = 30 }\nofdma_power = {}\nupstream_power = { max = 45.9 }";
-    assert_eq!(breaches(own).unwrap(), ["upstream_power"]);
-    for measure in Measure::ALL {
-        let set = toml::from_str::<Thresholds>(&format!("{}.min = 99", measure.name())).unwrap();
+    assert_eq!(breaches(own).unwrap(), [HighestTransmitPower]);
+    for (key, measure) in [
+        ("downstream_power", Measure::DownstreamPower),
+        ("downstream_snr", Measure::DownstreamSnr),
+        ("upstream_power", Measure::UpstreamPower),
+        ("ofdma_power", Measure::OfdmaPower),
+        ("received_power", Measure::ReceivedPower),
+        ("upstream_snr", Measure::UpstreamSnr),
+        ("uncorrectable_ratio", Measure::UncorrectableRatio),
+    ] {
+        let set = toml::from_str::<Thresholds>(&format!("{key}.min = 99")).unwrap();
         assert_eq!(set.of(measure).min, Some(99.0));
     }
     for (settings, problem) in [
@@ -177,9 +193,7 @@ fn vendor_model_and_firmware_come_from_sys_descr() {
         ("Linux; VENDOR: none", [None; 3]),
         (">> <<", [None; 3]),
     ] {
-        let Description { vendor, model, firmware, .. } = Description::parse(text);
+        let Description { vendor, model, firmware } = Description::parse(text);
         assert_eq!([vendor, model, firmware], expected, "{text}");
     }
-    let it = Description::parse("<<HW_REV: 1.0; BOOTR: 2.4>>");
-    assert_eq!((it.hardware, it.boot_rom), (Some("1.0"), Some("2.4")));
 }

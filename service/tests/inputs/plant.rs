@@ -13,6 +13,7 @@ use cablewatch_service::{
         docsis::{ChannelKind, ChannelReader, Channels, Description, Measure, Thresholds},
     },
     roster,
+    store::rankings::Summary,
 };
 
 fn oid(text: &str) -> OidBuf {
@@ -97,7 +98,8 @@ async fn each_generations_profile_gives_its_channels_and_the_mixed_one_gives_the
                 let levels = [it.frequency_hz, it.width_hz, it.power_dbmv];
                 assert!(levels.iter().all(Option::is_some) && it.t3_timeouts.is_some(), "{it:?}");
             }
-            assert_eq!(channels.breaches(&Thresholds::default()).next(), None, "{channels:?}");
+            let breach = Summary::of_channels(&channels).breaches(&Thresholds::default()).next();
+            assert_eq!(breach, None, "{channels:?}");
             if generation == Generation::Docsis31 {
                 let (down, up) = (downstream[32], upstream[4]);
                 assert_eq!((down.kind, down.frequency_hz), (ChannelKind::Ofdm, Some(808e6)));
@@ -146,7 +148,7 @@ async fn the_noisy_node_has_the_lowest_snr_and_modem_0_the_lowest_of_all() {
     ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
     assert_eq!((ranking.len(), ranking[0].1.number()), (59, 0));
     for (snr, modem) in ranking {
-        let is_low = !Thresholds::default().of(Measure::DownstreamSnr).admits(snr);
+        let is_low = Some(snr) < Thresholds::default().of(Measure::DownstreamSnr).min;
         assert_eq!(is_low, modem.node() == Some(NOISY_NODE), "{snr} at {}", modem.number());
     }
 }

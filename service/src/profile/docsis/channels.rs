@@ -1,6 +1,6 @@
 //! A modem's channels, in one shape for every generation of DOCSIS.
 
-use super::{Measure, Thresholds};
+use super::Measure;
 
 /// Each list is in order of frequency.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,13 +76,6 @@ impl Channels {
     pub fn readings(&self, measure: Measure) -> impl Iterator<Item = f64> {
         let downstream = self.downstream.iter().filter_map(move |it| it.reading(measure));
         downstream.chain(self.upstream.iter().filter_map(move |it| it.reading(measure)))
-    }
-
-    /// The measures that are out of their limits on any channel.
-    pub fn breaches(&self, thresholds: &Thresholds) -> impl Iterator<Item = Measure> {
-        Measure::ALL.into_iter().filter(move |&measure| {
-            self.readings(measure).any(|reading| !thresholds.of(measure).admits(reading))
-        })
     }
 }
 

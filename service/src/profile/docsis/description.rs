@@ -6,8 +6,6 @@ pub struct Description<'a> {
     pub vendor: Option<&'a str>,
     pub model: Option<&'a str>,
     pub firmware: Option<&'a str>,
-    pub hardware: Option<&'a str>,
-    pub boot_rom: Option<&'a str>,
 }
 
 impl<'a> Description<'a> {
@@ -19,14 +17,8 @@ impl<'a> Description<'a> {
         let whole = rest.rsplit_once(">>").or_else(|| rest.rsplit_once(';'));
         let fields = whole.map_or("", |(fields, _)| fields).split(';');
         for (name, text) in fields.filter_map(|field| field.split_once(':')) {
-            let Self { vendor, model, firmware, hardware, boot_rom } = &mut description;
-            let slots = [
-                ("VENDOR", vendor),
-                ("MODEL", model),
-                ("SW_REV", firmware),
-                ("HW_REV", hardware),
-                ("BOOTR", boot_rom),
-            ];
+            let Self { vendor, model, firmware } = &mut description;
+            let slots = [("VENDOR", vendor), ("MODEL", model), ("SW_REV", firmware)];
             let slot = slots.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
             if let Some((_, slot)) = slot {
                 *slot = slot.or(Some(text.trim()).filter(|text| !text.is_empty()));

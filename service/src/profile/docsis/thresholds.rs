@@ -20,29 +20,6 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 7] = [
-        Self::DownstreamPower,
-        Self::DownstreamSnr,
-        Self::UpstreamPower,
-        Self::OfdmaPower,
-        Self::ReceivedPower,
-        Self::UpstreamSnr,
-        Self::UncorrectableRatio,
-    ];
-
-    /// Its key among the [`Thresholds`] of a configuration file.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::DownstreamPower => "downstream_power",
-            Self::DownstreamSnr => "downstream_snr",
-            Self::UpstreamPower => "upstream_power",
-            Self::OfdmaPower => "ofdma_power",
-            Self::ReceivedPower => "received_power",
-            Self::UpstreamSnr => "upstream_snr",
-            Self::UncorrectableRatio => "uncorrectable_ratio",
-        }
-    }
-
     pub fn unit(self) -> Option<&'static str> {
         match self {
             Self::DownstreamSnr | Self::UpstreamSnr => Some("dB"),
@@ -58,12 +35,6 @@ impl Measure {
 pub struct Limits {
     pub min: Option<f64>,
     pub max: Option<f64>,
-}
-
-impl Limits {
-    pub fn admits(self, value: f64) -> bool {
-        self.min.is_none_or(|min| value >= min) && self.max.is_none_or(|max| value <= max)
-    }
 }
 
 #[derive(Deserialize)]

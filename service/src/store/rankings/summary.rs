@@ -42,7 +42,7 @@ impl Summary {
         Ok(tally.finish())
     }
 
-    fn of_channels(channels: &Channels) -> Self {
+    pub fn of_channels(channels: &Channels) -> Self {
         let lost = || channels.downstream.iter().filter_map(|it| it.codewords.uncorrectable?.rate);
         Self(Measure::ALL.map(|measure| match measure.of_channel() {
             Some(each) => measure.worst().of(channels.readings(each)),
