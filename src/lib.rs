@@ -24,15 +24,15 @@
 //!
 //! # Compatibility
 //!
-//! The documented items follow semantic versioning. What is `#[non_exhaustive]` may gain variants or
+//! The documented items stay in every later version. What is `#[non_exhaustive]` may gain variants or
 //! fields, so make settings with their `new` or `default` and then change fields. The other enums, and
 //! structs whose fields are all public, are complete. A trait gains only methods that have a default.
 //!
 //! Not promised are hidden items, the text of errors and of `Debug`, the sizes of types, hashes, the
 //! numbers that `as` makes of variants, and how a plan is packed into requests.
 //!
-//! These are the only types of other crates in the API. Moving to an incompatible version of one is a
-//! breaking change of this crate, so there is none within a compatible release.
+//! These are the only types of other crates in the API. An incompatible version of one would come as
+//! an added feature with items of its own, and these would stay.
 //!
 //! | Crate | What | Where |
 //! |---|---|---|

@@ -104,10 +104,3 @@ impl Limits {
     pub const NONE: Self =
         Self { in_flight: NonZeroU32::MAX, retrying: NonZeroU32::MAX, packets_per_second: None };
 }
-
-/// The same as [`Limits::NONE`].
-impl Default for Limits {
-    fn default() -> Self {
-        Self::NONE
-    }
-}

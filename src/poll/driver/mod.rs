@@ -137,7 +137,7 @@ impl<T> Poller<T> {
 
     /// The totals so far. This costs a system call for each socket.
     pub fn stats(&self) -> Stats {
-        let mut stats = self.engine.stats().clone();
+        let mut stats = self.engine.stats();
         (stats.kernel_drops, stats.send_drops) = (self.sockets.drops(), self.sender.drops);
         stats
     }

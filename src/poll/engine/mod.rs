@@ -464,8 +464,8 @@ impl<T> Engine<T> {
     }
 
     /// The totals so far. The counts of drops are the driver's, and stay 0 here.
-    pub fn stats(&self) -> &Stats {
-        &self.stats
+    pub fn stats(&self) -> Stats {
+        self.stats.clone()
     }
 }
 
