@@ -10,9 +10,13 @@ use std::{
 };
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use toml_parser::lexer::TokenKind;
 
 /// The most text that [`read`] takes, in bytes.
 pub const MAX_FILE: usize = 4 << 20;
+
+/// The most tables, arrays and parts of dotted keys in TOML. Each can take 1 KiB while it is parsed.
+const MAX_TOML_NODES: usize = 200_000;
 
 const CHUNK: usize = 64 << 10;
 
@@ -31,6 +35,21 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
         Ok(text)
     };
     whole().map_err(|cause| TextFileError { path: path.to_owned(), cause })
+}
+
+/// As [`read`], for TOML, which is refused if parsing it would take too much memory.
+pub(crate) fn read_toml(path: &Path) -> Result<String, TextFileError> {
+    let text = read(path)?;
+    let mut nodes = toml_parser::Source::new(&text).lex().filter(|token| {
+        matches!(
+            token.kind(),
+            TokenKind::Dot | TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket
+        )
+    });
+    match nodes.nth(MAX_TOML_NODES) {
+        None => Ok(text),
+        Some(_) => Err(TextFileError { path: path.to_owned(), cause: TextError::TooManyTables }),
+    }
 }
 
 /// Where TOML is wrong and why, without quoting the line, which may hold a secret.
@@ -92,6 +111,8 @@ pub enum TextError {
     Io(#[from] io::Error),
     #[error("the file is larger than {} MiB", MAX_FILE >> 20)]
     FileTooLong,
+    #[error("the file has more than {MAX_TOML_NODES} tables, arrays and dots in keys")]
+    TooManyTables,
     #[error("a line is longer than {0} bytes")]
     LineTooLong(usize),
     #[error("the file holds binary data; save it as plain text in UTF-8")]

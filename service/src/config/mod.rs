@@ -71,21 +71,11 @@ pub struct Printing {
 impl Config {
     /// Reads a file. Paths in it count from its folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = text_file::read(path)?;
+        let text = text_file::read_toml(path)?;
         let mut config: Self = toml::from_str(&text).map_err(|error| {
             let (offset, cause) = text_file::toml_fault(&text, &error);
             let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-            // A value of the wrong type may be a misplaced secret, so it is not repeated.
-            let expected =
-                cause.strip_prefix("invalid type").and_then(|it| it.rsplit_once(", expected "));
-            let cause = expected.map_or(cause.clone(), |(_, expected)| {
-                let expected = match expected.trim_start_matches("a nonzero ") {
-                    "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number, without quotes",
-                    _ => expected,
-                };
-                format!("wrong type of value: expected {expected}")
-            });
-            anyhow!("{}, line {line}: {cause}", path.display())
+            anyhow!("{}, line {line}: {}", path.display(), plainly(cause))
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
         for path in config.paths().filter(|path| *path != Path::new("-")) {
@@ -118,5 +108,30 @@ impl Config {
         });
         let SnmpSettings { community_file, auth, privacy, .. } = &self.snmp;
         sets.chain([community_file, &auth.password_file, &privacy.password_file]).flatten()
+    }
+}
+
+/// Rewords serde's complaint about a value. One of the wrong type may be a misplaced secret, so it is
+/// not repeated.
+fn plainly(cause: String) -> String {
+    let Some((found, expected)) = cause.rsplit_once(", expected ") else { return cause };
+    let least = u8::from(expected.starts_with("a nonzero "));
+    let most = match expected.trim_start_matches("a nonzero ") {
+        "u8" => Some(u8::MAX.into()),
+        "u16" => Some(u16::MAX.into()),
+        "u32" => Some(u32::MAX.into()),
+        "u64" | "usize" => Some(i64::MAX),
+        _ => None,
+    };
+    let number = most.map(|most| format!("a whole number from {least} to {most}"));
+    match (found.strip_prefix("invalid type: "), number) {
+        (Some(kind), Some(number)) if kind.starts_with("string") => {
+            format!("wrong type of value: expected {number}, without quotes")
+        }
+        (Some(_), number) => {
+            format!("wrong type of value: expected {}", number.as_deref().unwrap_or(expected))
+        }
+        (None, Some(number)) => format!("{found}, expected {number}"),
+        (None, None) => cause,
     }
 }

@@ -40,7 +40,7 @@ impl Sources<'_> {
                 // A blank may be meant or left by an editor, and a wrong guess looks like a dead device.
                 ensure!(
                     line == line.trim(),
-                    "{}: the {key} begins or ends with a blank; remove it, or if it is meant, use {key}_env",
+                    "{}: the {key} begins or ends with a blank; remove it, or if it is meant, give it in the environment",
                     file.display()
                 );
                 Secret(Community::new(line))

@@ -131,7 +131,7 @@ impl<R: Read> Rows<R> {
             while !complete {
                 text.push('\n');
                 let end = text.len();
-                if plain || end > MAX_ROW || self.line(text)?.is_none() {
+                if plain || self.line(text)?.is_none() || text.len() > MAX_ROW {
                     return Err((line, Cause::Quote));
                 }
                 // The new line is tried alone first, since splitting the whole row for each of its

@@ -73,7 +73,7 @@ impl Profile {
             return Self::built_in(&origin).map_err(ProfileError::Argument);
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        resolve::profile(&text_file::read(path)?, &origin, &stem, Catalogue::built_in())
+        resolve::profile(&text_file::read_toml(path)?, &origin, &stem, Catalogue::built_in())
     }
 
     /// Whether [`Profile::load`] would read a file.

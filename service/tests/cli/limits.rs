@@ -87,10 +87,13 @@ fn a_file_far_beyond_reason_is_refused() {
         |open: &str, close: &str| format!("a = {}1{}", open.repeat(50_000), close.repeat(50_000));
     for (command, file, cause) in [
         (INVENTORY, format!("ip,note\n::1,\"{}", "\"\"\n".repeat(30_000)), "within 65536 bytes"),
+        (INVENTORY, format!("ip,note\n::1,\"{0}\n{0}\"\n", x(60_000)), "within 65536 bytes"),
         (INVENTORY, format!("ip,profile\n::1,{}\n", x(4097)), "longer than 4096 bytes"),
         (CONFIG, nested("[", "]"), "recurs"),
         (PROFILE, nested("{a=", "}"), "recurs"),
         (CONFIG, format!("{}a = 1", "a.".repeat(50_000)), "recurs"),
+        (CONFIG, repeat(25_000, |n| format!("k{n}{}=1\n", ".a".repeat(70))), "200000 tables"),
+        (PROFILE, format!("a = [{}]", "{a={}},".repeat(500_000)), "200000 tables"),
         (CONFIG, format!("get = ['{}']", x(1 << 20)), "cannot be a name"),
         (KEYS, padded("noc=0123456789abcdef", (1 << 20) + 1), "larger than 1 MiB"),
         (KEYS, format!("noc={}", x(129)), "16 to 128"),

@@ -1,4 +1,4 @@
-//! TOML that came through a web page or a word processor.
+//! TOML as people type and save it, or paste it from a web page or a word processor.
 
 use std::fs;
 
@@ -37,5 +37,35 @@ fn such_a_character_in_a_string_or_a_comment_is_not_blamed() {
         for error in errors(line) {
             assert!(error.contains("line 2: ") && !error.contains("there is"), "{error}");
         }
+    }
+}
+
+#[test]
+fn a_configuration_means_the_same_however_an_editor_saves_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |bytes: &[u8]| {
+        fs::write(&file, bytes).unwrap();
+        format!("{:?}", Config::read(file.path()).unwrap())
+    };
+    let clean = include_str!("../../samples/cablewatch.toml");
+    let windows = format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    let latin1 = [b"# caf\xe9\n", clean.as_bytes()].concat();
+    assert_ne!(read(clean.as_bytes()), read(b""));
+    for saved in [windows.as_bytes(), &utf16, &latin1] {
+        assert_eq!(read(saved), read(clean.as_bytes()));
+    }
+}
+
+#[test]
+fn a_wrong_number_is_told_its_range() {
+    for (line, cause) in [
+        ("snmp.retries = 300", "`300`, expected a whole number from 0 to 255"),
+        ("snmp.retries = 2.5", "value: expected a whole number from 0 to 255"),
+        ("snmp.retries = 'secret'", "value: expected a whole number from 0 to 255, without quotes"),
+        ("snmp.max_rate = 0", "`0`, expected a whole number from 1 to 4294967295"),
+    ] {
+        let [error, _] = errors(line);
+        assert!(error.ends_with(cause) && !error.contains("secret"), "{error}");
     }
 }
