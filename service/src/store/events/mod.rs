@@ -127,12 +127,9 @@ pub fn append(link: &mut Link, events: &[NewEvent]) -> Result<(), StoreError> {
     }
     let added: u64 = events.iter().map(NewEvent::size).sum();
     link.transaction(|link| {
-        if has_inform && link.is_postgres() {
-            link.execute(
-                "SELECT set_config('synchronous_commit', 'local', true)
-                 WHERE current_setting('synchronous_commit') = 'off'",
-                &[],
-            )?;
+        // A link's commits always wait for the disk, which plain traps need not.
+        if !has_inform && link.is_postgres() {
+            link.execute("SET LOCAL synchronous_commit TO DEFAULT", &[])?;
         }
         // The row stays locked until the commit, so no smaller id can appear later.
         let end = link.one(
