@@ -306,7 +306,7 @@ fn bad_settings_and_a_taken_port_are_refused_by_name() {
         ("max_size = '1 KiB'", "traps.max_size must be at least 1 MiB"),
         ("credentials = ['hunter2']", "entry 1 of traps.credentials is not the name of"),
         ("engine_id = '8000'", "an engine id is 5 to 32 bytes in hex"),
-        ("sender_rate = 0", "nonzero"),
+        ("sender_rate = 0", "a whole number from 1"),
     ] {
         world.configure(&format!("profile = 'system'\ntraps.{setting}"));
         let log = world.run("check", 2).log();
