@@ -177,6 +177,15 @@ fn an_error_index_beside_no_error_is_ignored() {
 }
 
 #[test]
+fn a_float_that_is_cut_short_stays_opaque() {
+    let datagram =
+        unhex("302402010104067075626c6963a217020101020100020100300c300a06022b0644049f7804c0");
+    let varbind = Message::decode(&datagram).unwrap().varbinds().next().unwrap().unwrap();
+    assert_eq!(varbind.value, Value::Opaque(&[0x9f, 0x78, 4, 0xc0]));
+    message::check(&datagram);
+}
+
+#[test]
 fn errors_name_their_cause() {
     for (datagram, error) in [
         ("3084ffffffff", "the message ends before its declared length"),

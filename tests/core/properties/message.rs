@@ -152,10 +152,10 @@ fn their_value<'a>(value: &'a VarBindValue<'_>) -> Value<'a> {
         ObjectSyntax::Gauge32(number) | ObjectSyntax::UInteger32(number) => Value::Gauge32(number),
         ObjectSyntax::TimeTicks(number) => Value::TimeTicks(number),
         ObjectSyntax::Counter64(number) => Value::Counter64(number),
-        ObjectSyntax::Opaque(&[0x9f, 0x78, 4, ref bytes @ ..]) => {
-            Value::Float(f32::from_be_bytes(bytes.try_into().unwrap()))
+        ObjectSyntax::Opaque(&[0x9f, 0x78, 4, a, b, c, d]) => {
+            Value::Float(f32::from_be_bytes([a, b, c, d]))
         }
-        ObjectSyntax::Opaque(&[0x9f, 0x79, 8, ref bytes @ ..]) => {
+        ObjectSyntax::Opaque(&[0x9f, 0x79, 8, ref bytes @ ..]) if bytes.len() == 8 => {
             Value::Double(f64::from_be_bytes(bytes.try_into().unwrap()))
         }
         ObjectSyntax::Opaque(bytes) => Value::Opaque(bytes),
