@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 
 /// Parses a valid id of eight bytes or more whose sections have at most three digits each.
 #[inline(always)]
-#[expect(unsafe_code, reason = "the parse benchmark: 12 ns against 20 for the scalar form")]
+#[expect(unsafe_code, reason = "the parse benchmark, in which the scalar form is slower")]
 pub(super) fn parse(text: &[u8]) -> Option<u64> {
     // SAFETY: this module is only compiled where SSE2 is enabled, which is all that the call needs.
     unsafe { parse_with_sse2(text) }
