@@ -6,10 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cablewatch::Community;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::text_file;
-
-/// The RFCs put no limit on a community or a password, but agents do, and none above this.
-const LONGEST: usize = 255;
+use crate::{inventory::MAX_COMMUNITY, text_file};
 
 /// A community or a password as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +49,10 @@ impl Sources<'_> {
             }
             _ => bail!("give only one of {key}, {key}_file and {key}_env"),
         };
-        ensure!(secret.expose().len() <= LONGEST, "the {key} has at most {LONGEST} bytes");
+        ensure!(
+            secret.expose().len() <= MAX_COMMUNITY,
+            "the {key} has at most {MAX_COMMUNITY} bytes"
+        );
         Ok(Some(secret))
     }
 }

@@ -201,11 +201,9 @@ impl Service {
 
     fn start_due(&mut self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
         let walkers = self.walkers.clone();
-        let when = |states: &States<'_>, it: &Walker| {
-            due(states.get(&*it.name).copied(), now, &it.settings)
-        };
-        let states = &by_name(states);
-        let mut waiting: Vec<_> = walkers.iter().map(|it| (when(states, it), it)).collect();
+        let states = by_name(states);
+        let when = |it: &Walker| due(states.get(&*it.name).copied(), now, &it.settings);
+        let mut waiting: Vec<_> = walkers.iter().map(|it| (when(it), it)).collect();
         waiting.retain(|(due, it)| *due <= now && !self.walks.contains_key(&it.name));
         waiting.sort_by_key(|(due, _)| *due);
         for (_, walker) in waiting {
@@ -215,8 +213,8 @@ impl Service {
             let Walker { name, settings, .. } = walker;
             let Some(lease) = discovered::lease(link, name, settings.lease.0)? else { continue };
             // Another watcher may have done the whole walk since `states` was read.
-            let (is_due, at) =
-                (when(&by_name(&discovered::cmtses(link)?), walker) <= now, link.now()?);
+            let state = discovered::cmtses(link)?.into_iter().find(|it| it.name == **name);
+            let (is_due, at) = (due(state.as_ref(), now, settings) <= now, link.now()?);
             if is_due && discovered::begin(link, &lease, name, at)? {
                 let events = self.wake.clone();
                 let wake = move || drop(events.send(Event::Wake));
@@ -261,9 +259,7 @@ impl Service {
     }
 }
 
-type States<'a> = HashMap<&'a str, &'a CmtsState>;
-
-fn by_name(states: &[CmtsState]) -> States<'_> {
+fn by_name(states: &[CmtsState]) -> HashMap<&str, &CmtsState> {
     states.iter().map(|state| (state.name.as_str(), state)).collect()
 }
 

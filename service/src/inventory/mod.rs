@@ -33,8 +33,8 @@ pub const MAX_TAGS: usize = 1 << 30;
 const MAX_INDEXED: usize = 1024;
 /// The most bytes in a `credentials` or `profile` cell, which is Linux's limit for a path.
 const MAX_REFERENCE: usize = 4096;
-/// As for a community in the configuration.
-const MAX_COMMUNITY: usize = 255;
+/// The RFCs put no limit on a community or a password, but agents do, and none above this.
+pub(crate) const MAX_COMMUNITY: usize = 255;
 /// The most text in a row without a device, so that an endless stream of blank lines ends. A
 /// spreadsheet may pad a file to a million empty rows.
 const MAX_GAP: usize = 64 << 20;

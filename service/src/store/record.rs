@@ -8,7 +8,7 @@ use cablewatch::{
     snapshot::{Run, SnapshotError, Values},
 };
 
-use super::{Moment, Timestamp, codec, rate};
+use super::{Moment, RunIndex, Timestamp, codec, rate};
 
 /// A device's sections. Holds their bytes, and decodes only what is asked for.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -109,13 +109,13 @@ impl<'a> Section<'a> {
 
 /// The earlier counters of a section, where rates can be trusted. The default gives no rates.
 #[derive(Clone, Debug, Default)]
-pub struct Rates<'a>(Option<(Duration, Vec<Run<'a>>)>);
+pub struct Rates<'a>(Option<(Duration, RunIndex<'a>)>);
 
 impl<'a> Rates<'a> {
     /// For a reading at `now`, from the counters of the one before.
     pub(super) fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
         Self(earlier.and_then(|(then, counters)| {
-            Some((now.running_since(then)?, counters.runs().collect()))
+            Some((now.running_since(then)?, RunIndex::new(counters.runs())))
         }))
     }
 
@@ -126,8 +126,7 @@ impl<'a> Rates<'a> {
 
     pub(super) fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
         let (elapsed, counters) = self.0.as_ref()?;
-        let at = counters.binary_search_by(|earlier| earlier.root().cmp(&run.root())).ok()?;
-        Some(Earlier { elapsed: *elapsed, values: counters[at].values(), ahead: None })
+        Some(Earlier { elapsed: *elapsed, values: counters.get(run.root())?.values(), ahead: None })
     }
 }
 

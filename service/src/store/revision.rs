@@ -1,14 +1,14 @@
 //! Folding polls into a device's record.
 
-use std::{mem, sync::LazyLock};
+use std::{mem, ptr, sync::LazyLock};
 
 use cablewatch::{
-    Oid, OidBuf, Snapshot, SnapshotBuf, Value,
+    OidBuf, Snapshot, SnapshotBuf, Value,
     snapshot::{Run, SnapshotBuilder},
 };
 
 use super::{
-    Moment, Poll, Rates, Section, Status,
+    Moment, Poll, Rates, RunIndex, Section, Status,
     codec::{self, Header},
     rankings::{Summary, Tally},
     rate,
@@ -143,23 +143,21 @@ pub(super) fn completed_sections(poll: &Poll) -> impl Iterator<Item = &str> {
         .map(|section| section.name.as_str())
 }
 
-fn complete_runs(snapshot: Snapshot<'_>) -> Vec<Run<'_>> {
-    let mut runs = Vec::with_capacity(16);
-    runs.extend(snapshot.runs().filter(Run::is_complete));
-    runs
+fn complete_runs(snapshot: Snapshot<'_>) -> RunIndex<'_> {
+    RunIndex::new(snapshot.runs().filter(Run::is_complete))
 }
 
-/// Where a section's objects are among the runs, if all are there.
-fn runs_of(section: &profile::Section, runs: &[Run<'_>]) -> Option<Vec<usize>> {
-    let find = |root: Oid<'_>| runs.binary_search_by(|run| run.root().cmp(&root)).ok();
-    section.objects.iter().map(|object| find(object.target().as_oid())).collect()
+/// The runs of a section's objects, if all are there.
+fn runs_of<'r, 'a>(section: &profile::Section, runs: &'r RunIndex<'a>) -> Option<Vec<&'r Run<'a>>> {
+    section.objects.iter().map(|object| runs.get(object.target().as_oid())).collect()
 }
 
-fn gather(section: &profile::Section, runs: &[Run<'_>]) -> Option<SnapshotBuf> {
-    let mut positions = runs_of(section, runs)?;
-    positions.sort_unstable();
-    positions.dedup();
-    copy(positions.into_iter().map(|position| &runs[position]))
+fn gather(section: &profile::Section, runs: &RunIndex<'_>) -> Option<SnapshotBuf> {
+    let mut runs = runs_of(section, runs)?;
+    // Their places in the index are in OID order, and quicker to compare than their roots.
+    runs.sort_unstable_by_key(|&run| ptr::from_ref(run));
+    runs.dedup_by_key(|run| ptr::from_ref(*run));
+    copy(runs)
 }
 
 /// The runs of a stored snapshot that hold counters, if any do.

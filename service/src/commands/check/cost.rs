@@ -10,6 +10,7 @@ use cablewatch::{Community, Job, Plan, SnapshotBuf, Target, Version, poll::Engin
 use crate::{
     profile::{Access, Profile},
     roster,
+    store::RunIndex,
     watch::{self, Timing},
 };
 
@@ -38,12 +39,12 @@ impl Cost {
         let sample = rehearse(profile);
         let mut cost =
             Self { bytes: sample.as_snapshot().as_bytes().len() as f64, ..Self::default() };
-        let runs: Vec<_> = sample.as_snapshot().runs().collect();
+        let runs = RunIndex::new(sample.as_snapshot().runs());
         for section in &profile.sections {
             let share = 1.0 / watch::stride(section, timing) as f64;
             for object in &section.objects {
-                let run = runs.binary_search_by(|run| run.root().cmp(&object.target().as_oid()));
-                let seen = run.map_or(0, |at| runs[at].values().count()) as f64;
+                let run = runs.get(object.target().as_oid());
+                let seen = run.map_or(0, |run| run.values().count()) as f64;
                 let assumed = if matches!(object.access, Access::Get(_)) { 1.0 } else { ROWS };
                 let values = if seen > 0.0 { seen } else { assumed };
                 cost.bytes += (values - seen) * STORED_BYTES_A_VALUE;
