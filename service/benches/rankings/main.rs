@@ -1,6 +1,6 @@
 //! How long `show`, at its default rate limit, takes to rank one CMTS's modems in a large fleet.
 //!
-//!     cargo bench --bench rankings -- [--devices N] [--cmts-size N] [--runs 5] [--db URL]
+//!     cargo bench --bench rankings -- [--devices N] [--cmts-size N] [--runs 5] [--db URL | --cold]
 //!
 //! Every answer is checked against the fleet that was written.
 
@@ -10,7 +10,9 @@ mod fleet;
 mod support;
 
 use std::{
+    fs::File,
     hint::black_box,
+    path::Path,
     process::Command,
     thread::sleep,
     time::{Duration, Instant},
@@ -44,6 +46,9 @@ struct Options {
     /// An empty PostgreSQL database to use in place of a temporary file
     #[arg(long, value_name = "URL")]
     db: Option<String>,
+    /// Drop the file from the page cache before the first run of each question
+    #[arg(long, conflicts_with = "db")]
+    cold: bool,
     /// Passed by cargo
     #[arg(long, hide = true)]
     bench: bool,
@@ -78,6 +83,9 @@ fn main() -> Result<()> {
     let mut table = Table::new(["Question", "first", "median", "slowest"]);
     let mut slowest_ranking = 0.0_f64;
     for Question { label, query, answer, has_target } in questions(&options) {
+        if options.cold {
+            evict(Path::new(&db))?;
+        }
         let mut times = Vec::new();
         for _ in 0..options.runs {
             sleep(PAUSE);
@@ -98,6 +106,16 @@ fn main() -> Result<()> {
     targets.at_most(&what, 1.0, Some(slowest_ranking), " s");
     println!("{table}\n{targets}");
     show.stop()
+}
+
+fn evict(path: &Path) -> Result<()> {
+    let file = File::open(path)?;
+    // The kernel drops only the pages that it has written out.
+    file.sync_data()?;
+    #[cfg(target_os = "linux")]
+    nix::fcntl::posix_fadvise(&file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED)?;
+    ensure!(cfg!(target_os = "linux"), "--cold needs Linux");
+    Ok(())
 }
 
 /// The numbers of the first CMTS's modems.

@@ -12,6 +12,7 @@ mod page;
 mod probe;
 mod query;
 mod ranking;
+mod scan;
 mod survey;
 mod types;
 mod value;

@@ -1,7 +1,5 @@
 //! The worst modems: from their summaries, from their CMTS's view, or from their records.
 
-use std::collections::HashMap;
-
 use async_graphql::{Context, Result, SimpleObject};
 use cablewatch::OidBuf;
 
@@ -9,7 +7,8 @@ use super::{
     device::Device,
     measure::Measure,
     page::{detail, in_order},
-    probe::{NO_COUNTER, Probe, Probed},
+    probe::{NO_COUNTER, Probe},
+    scan::{Scan, Scanned, Sought},
     survey::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
     value::check_oids,
     visit::{Abort, Visit},
@@ -21,7 +20,6 @@ use crate::{
     },
     show::source::Read,
     store::{
-        Key, Record,
         discovered::{self, Among, Channel, View},
         rankings::{self, Extreme, Leaders, Placing, Scope},
     },
@@ -124,7 +122,6 @@ impl Question {
             return Err(NEEDS_SCOPE.into());
         }
         visit.count_reads(SCAN_COST);
-        let mut leaders = Leaders::new(extreme, limit);
         let per_second = |unit: Option<String>| match self.rate {
             true => Some(format!("{}/s", unit.as_deref().unwrap_or("1"))),
             false => unit,
@@ -135,7 +132,7 @@ impl Question {
             if self.rate && matches!(heard, Heard::Level(..)) {
                 return Err(NO_COUNTER.into());
             }
-            let placings = self.at_cmts(visit, leaders, |channels| {
+            let placings = self.at_cmts(visit, Leaders::new(extreme, limit), |channels| {
                 let figures = channels.iter().filter_map(|it| {
                     Some((heard.on(&it.reception, self.rate)?, Some(it.if_index)))
                 });
@@ -149,34 +146,13 @@ impl Question {
             });
         }
 
-        let (mut probes, mut unit, mut fault, mut unfit) = (HashMap::new(), None, None, None);
-        let mut rank = |id, profile: &str, record: &Record| -> Result<(), String> {
-            if !probes.contains_key(profile) {
-                probes.insert(profile.to_owned(), Probe::new(database.names(profile), object)?);
-            }
-            let Some(probe) = &probes[profile] else { return Ok(()) };
-            match probe.extreme_of(record, extreme, self.rate, &visit.session)? {
-                Probed::Found(found) => {
-                    unit = unit.take().or_else(|| found.unit.map(String::from));
-                    let (value, index) = (found.value, Some(found.index));
-                    leaders.offer(Placing { key: Key::of(&id), id, value, index });
-                }
-                Probed::Unfit(why) => unfit = Some(why),
-                Probed::Nothing => {}
-            }
-            Ok(())
-        };
-        visit.session.read(Read::Records, |reader| {
-            rankings::each_record(reader, &self.scope, visit.session.now, |id, profile, record| {
-                fault = fault.take().or_else(|| rank(id, profile, record).err());
-            })
+        let (sought, session) =
+            (Sought { object, extreme, rate: self.rate, limit }, &visit.session);
+        let scans = session.read(Read::Records, |reader| {
+            let start = || Scan::new(sought, session);
+            rankings::fold_records(reader, &self.scope, session.now, start, Scan::add)
         })?;
-        fault.map_or(Ok(()), Err)?;
-        let placings = leaders.finish();
-        // A few agents with the wrong type do not spoil a ranking of the rest.
-        if let Some(why) = unfit.filter(|_| placings.is_empty() && limit > 0) {
-            return Err(why.into());
-        }
+        let Scanned { placings, unit } = Scan::finish(sought, scans)?;
         let unit = per_second(unit).filter(|_| !placings.is_empty());
         Ok(Outcome { placings, unit, threshold: None })
     }

@@ -60,6 +60,14 @@ impl Link {
         }
     }
 
+    /// One more link that reads the same SQLite file, under the same deadline.
+    pub(super) fn another_reader(&self) -> Result<Self> {
+        match &self.0 {
+            Session::Sqlite(session) => session.another_reader().map(Self::from),
+            Session::Postgres(_) => unreachable!("only SQLite's code asks for this"),
+        }
+    }
+
     pub fn is_postgres(&self) -> bool {
         self.pick(false, true)
     }

@@ -6,6 +6,7 @@
 
 mod health;
 mod measure;
+mod records;
 mod scope;
 mod search;
 mod summary;
@@ -13,8 +14,9 @@ mod worst;
 
 pub use health::{Area, Health, census};
 pub use measure::{Extreme, Measure};
+pub use records::fold_records;
 pub use scope::Scope;
 pub use search::search;
 pub use summary::Summary;
 pub(super) use summary::Tally;
-pub use worst::{Leaders, Placing, each_record, worst};
+pub use worst::{Leaders, Placing, worst};

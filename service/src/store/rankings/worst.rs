@@ -3,7 +3,7 @@
 use super::{Extreme, Measure, Scope, scope::FRESH};
 use crate::{
     device_id::DeviceId,
-    store::{Key, Reader, Record, StoreError, Timestamp},
+    store::{Key, Reader, StoreError, Timestamp},
 };
 
 /// A device's place in a ranking.
@@ -40,23 +40,6 @@ pub fn worst(
     link.all(&sql, &parameters, |row| {
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
-    })
-}
-
-/// Shows `visit` the id, the profile's name and the record of each fresh device, one at a time.
-pub fn each_record(
-    reader: &mut Reader,
-    scope: &Scope,
-    now: Timestamp,
-    mut visit: impl FnMut(DeviceId, &str, &Record),
-) -> Result<(), StoreError> {
-    let selection = scope.at(reader, now)?;
-    let (from, parameters) = selection.sql();
-    let sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
-    reader.link()?.each(&sql, &parameters, |row| {
-        let record = row.get(2)?;
-        visit(stored_id(row.get(0)?)?, row.get(1)?, &record);
-        Ok(())
     })
 }
 

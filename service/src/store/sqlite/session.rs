@@ -52,6 +52,17 @@ impl Session {
         // A writer always leaves its log in place. Creating one here would need write access, and
         // could leave files that the writer's user cannot open.
         let awaited_log = Some(file::beside(&path, "-wal")).filter(|log| !log.exists());
+        Self::reading(path, awaited_log)
+    }
+
+    /// One more connection that reads this file, under the same deadline.
+    pub fn another_reader(&self) -> Result<Self> {
+        let mut other = Self::reading(self.path.clone(), self.awaited_log.clone())?;
+        other.set_deadline(*lock(&self.deadline));
+        Ok(other)
+    }
+
+    fn reading(path: PathBuf, awaited_log: Option<PathBuf>) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = match awaited_log {
             Some(_) => file::open_immutable(&path),

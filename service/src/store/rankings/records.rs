@@ -1,0 +1,86 @@
+//! Reading every fresh record of a scope.
+//!
+//! Keys are hashes, so each record of a group is on another page of the file. One reader would wait
+//! for the disk once for each that is not in the page cache. Several, each with a range of the keys,
+//! wait together.
+
+use std::{panic, thread};
+
+use super::{Scope, scope::FRESH, worst::stored_id};
+use crate::{
+    device_id::DeviceId,
+    store::{Key, Link, Reader, Record, Result, StoreError, Timestamp},
+};
+
+/// The readers of one group in an SQLite file.
+const READERS: u64 = 4;
+
+/// Shows `visit` the id, the profile's name and the record of each fresh device. The devices may be
+/// shared among threads, each with a state of its own from `start`. Returns those states.
+pub fn fold_records<S: Send>(
+    reader: &mut Reader,
+    scope: &Scope,
+    now: Timestamp,
+    start: impl Fn() -> S + Sync,
+    visit: impl Fn(&mut S, DeviceId, &str, &Record) + Sync,
+) -> Result<Vec<S>> {
+    let selection = scope.at(reader, now)?;
+    let fold = |link: &Link, keys: Option<[Key; 2]>| {
+        let (from, mut parameters) = selection.sql();
+        let mut sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
+        if let Some([first, last]) = &keys {
+            let at = parameters.len();
+            sql += &format!(" AND key BETWEEN ${} AND ${}", at + 1, at + 2);
+            parameters.push(first);
+            parameters.push(last);
+        }
+        let mut state = start();
+        link.each(&sql, &parameters, |row| {
+            let record = row.get(2)?;
+            visit(&mut state, stored_id(row.get(0)?)?, row.get(1)?, &record);
+            Ok(())
+        })?;
+        Ok(state)
+    };
+    let link = reader.link()?;
+    // A node has too few modems to pay for threads, and a server's connections are rationed.
+    if scope.node.is_some() || link.is_postgres() {
+        return Ok(vec![fold(link, None)?]);
+    }
+    thread::scope(|threads| {
+        let spawn = |number| {
+            let link = link.another_reader()?;
+            let work = move || fold(&link, Some(share(number)));
+            let thread = thread::Builder::new().name("records".into()).spawn_scoped(threads, work);
+            thread.map_err(|error| StoreError::Database(format!("cannot start a reader: {error}")))
+        };
+        let others = (1..READERS).map(spawn).collect::<Result<Vec<_>>>()?;
+        let first = fold(link, Some(share(0)));
+        let others =
+            others.into_iter().map(|it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
+        [first].into_iter().chain(others).collect()
+    })
+}
+
+/// The first and the last key of one reader.
+fn share(number: u64) -> [Key; 2] {
+    const _: () = assert!(READERS.is_power_of_two());
+    let last_offset = u64::MAX / READERS;
+    let first = number * (last_offset + 1);
+    [first, first + last_offset].map(Key::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_has_exactly_one_reader() {
+        let mut next = Some(Key::new(0));
+        for [first, last] in (0..READERS).map(share) {
+            assert!(Some(first) == next && first < last);
+            next = last.successor();
+        }
+        assert_eq!(next, None);
+    }
+}
