@@ -23,22 +23,23 @@ pub(super) struct Usm {
     engine: EngineId,
     boots: u32,
     started: Instant,
-    /// In the order of their names.
+    /// Localised to our engine, in the order of their names.
     accounts: Vec<Account>,
     peers: Peers,
     reports: Limiter,
 }
 
+/// A user, with its keys for one engine.
 struct Account {
     user: User,
-    /// Localised to our engine.
     keys: Keys,
 }
 
 /// An engine that has sent an authentic trap.
+#[derive(Default)]
 struct Peer {
-    user: User,
-    keys: Keys,
+    /// The users whose digests it has sent.
+    accounts: Vec<Account>,
     /// From its first trap that could be read.
     clock: Option<Clock>,
 }
@@ -76,7 +77,10 @@ impl Usm {
     }
 
     pub(super) fn set_users(&mut self, users: &HashSet<User>) {
-        self.accounts.retain(|account| users.contains(&account.user));
+        let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
+        for accounts in peers.map(|peer| &mut peer.accounts).chain([&mut self.accounts]) {
+            accounts.retain(|account| users.contains(&account.user));
+        }
         for user in users {
             if self.accounts.iter().all(|account| account.user != *user) {
                 self.accounts
@@ -99,24 +103,33 @@ impl Usm {
         plain: &'a mut Vec<u8>,
     ) -> Result<Unsealed<'a>, Refusal> {
         let sealed = Sealed::parse(datagram).map_err(Refusal::Malformed)?;
-        let (envelope, account) = (sealed.envelope, account(&self.accounts, &sealed));
+        let envelope = sealed.envelope;
         if envelope.engine == self.engine {
-            let (authority, keys) = (self.authority(now), account.map(|it| &it.keys));
+            let decrypts = |it: &Account| sealed.read(&it.keys, plain).is_ok();
+            let keys = account(&self.accounts, &sealed, decrypts).map(|it| &it.keys);
+            let authority = self.authority(now);
             let opened = authority.accept(&sealed, keys, plain)?;
             return Ok(Unsealed { opened, ours: keys.map(|keys| (authority, keys.clone())) });
+        } else if envelope.engine.is_empty() {
+            return Err(Refusal::UnknownEngine);
         }
-        // Some agents mark their traps as reportable, so only the PDU tells a trap from an inform.
-        let opened = match account {
-            _ if envelope.engine.is_empty() => Err(Refusal::UnknownEngine),
+        let decrypts = |it: &Account| {
+            let keys = self.peers.meet(envelope.engine, &it.user).keys_of(&it.user);
+            keys.is_some_and(|keys| sealed.read(keys, plain).is_ok())
+        };
+        let opened = match account(&self.accounts, &sealed, decrypts) {
             Some(account) => self.peers.open(now, &sealed, &account.user, plain),
             None => Err(Refusal::UnknownUser),
         };
+        // Some agents mark their traps as reportable, so only the PDU tells a trap from an inform.
+        let is_trap = |refusal| match envelope.level {
+            Level::AuthPriv => refusal == Refusal::NotInTimeWindow,
+            _ => sealed.plain().and_then(only_trap).is_ok(),
+        };
         match opened {
-            Ok(opened) if matches!(opened.message.header.pdu, Pdu::Trap(_)) => {
-                Ok(Unsealed { opened, ours: None })
-            }
-            Err(refusal) if !envelope.reportable => Err(refusal),
-            _ => Err(Refusal::UnknownEngine),
+            Ok(opened) => Ok(Unsealed { opened, ours: None }),
+            Err(refusal) if !envelope.reportable || is_trap(refusal) => Err(refusal),
+            Err(_) => Err(Refusal::UnknownEngine),
         }
     }
 
@@ -131,28 +144,59 @@ impl Usm {
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
         let sealed = &Sealed::parse(datagram).ok()?;
+        // Any other refusal of another engine's message is a trap's, which gets no Report whatever
+        // its flag says (RFC 3412 section 6.4).
+        let is_due = sealed.envelope.engine == self.engine || refusal == Refusal::UnknownEngine;
         // A receiver without users does not speak v3, and stays silent.
-        if self.accounts.is_empty() || !sealed.envelope.reportable {
+        if self.accounts.is_empty() || !sealed.envelope.reportable || !is_due {
             return None;
         }
         self.reports.take(now, to, datagram.len()).ok()?;
-        let keys = account(&self.accounts, sealed).map(|it| &it.keys);
+        // No Report is encrypted, so any privacy key will do.
+        let keys = account(&self.accounts, sealed, |_| true).map(|it| &it.keys);
         self.authority(now).report(sealed, refusal, earlier.wrapping_add(1), keys, buffer)
     }
 }
 
-/// The account that a message names. Among several of one name, it is the one that fits, if any does.
-fn account<'a>(accounts: &'a [Account], sealed: &Sealed<'_>) -> Option<&'a Account> {
+/// The account that a message names. Among several of one name, it is the one that comes nearest to
+/// opening it. `decrypts` is asked only about those whose digest is right.
+fn account<'a>(
+    accounts: &'a [Account],
+    sealed: &Sealed<'_>,
+    mut decrypts: impl FnMut(&Account) -> bool,
+) -> Option<&'a Account> {
     let (name, level) = (sealed.envelope.user, sealed.envelope.level);
     let from_first = &accounts[accounts.partition_point(|it| it.user.name() < name)..];
     let namesakes = &from_first[..from_first.partition_point(|it| it.user.name() == name)];
     if let [only] = namesakes {
         return Some(only);
     }
-    let fits = |it: &&Account| {
-        it.user.level() == level && (level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user))
-    };
-    namesakes.iter().find(fits).or(namesakes.first())
+    let is_signer = |it: &&Account| level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user);
+    let mut nearest = None;
+    for signer in namesakes.iter().filter(is_signer) {
+        if signer.user.level() != level {
+            // A sender of informs may ask for the time below its level.
+            nearest = nearest.or(Some(signer));
+        } else if level != Level::AuthPriv || decrypts(signer) {
+            return Some(signer);
+        } else {
+            nearest = Some(signer);
+        }
+    }
+    nearest.or(namesakes.first())
+}
+
+/// Whatever else comes in another engine's name was meant for ours.
+fn only_trap(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
+    matches!(opened.message.header.pdu, Pdu::Trap(_))
+        .then_some(opened)
+        .ok_or(Refusal::UnknownEngine)
+}
+
+impl Peer {
+    fn keys_of(&self, user: &User) -> Option<&Keys> {
+        self.accounts.iter().find(|it| it.user == *user).map(|it| &it.keys)
+    }
 }
 
 impl Peers {
@@ -167,29 +211,30 @@ impl Peers {
         if sealed.envelope.level != user.level() {
             return Err(Refusal::UnsupportedLevel);
         } else if user.level() == Level::NoAuthNoPriv {
-            return sealed.open(&Keys::NONE, plain);
+            return sealed.open(&Keys::NONE, plain).and_then(only_trap);
         }
         let peer = match self.newer.get_mut(&engine) {
-            Some(peer) if peer.user == *user => peer,
-            // Localising can cost a megabyte of hashing, so only those who know the password cause it.
+            Some(peer) if peer.keys_of(user).is_some() => peer,
+            // Localising can cost a megabyte of hashing, so it takes a right digest, and is kept.
             _ if sealed.is_signed_by(user) => self.meet(engine, user),
             _ => return Err(Refusal::WrongDigest),
         };
-        let opened = sealed.open(&peer.keys, plain)?;
+        let keys = peer.keys_of(user).ok_or(Refusal::UnknownUser)?;
+        let opened = sealed.open(keys, plain).and_then(only_trap)?;
         let is_timely = peer.clock.get_or_insert_with(|| Clock::new(now, time)).accept(now, time);
         if is_timely { Ok(opened) } else { Err(Refusal::NotInTimeWindow) }
     }
 
-    /// Puts an engine into the newer generation, with this user's keys and any clock that it had.
+    /// Puts an engine into the newer generation, with all that it had and this user's keys.
     #[cold]
     fn meet(&mut self, engine: EngineId, user: &User) -> &mut Peer {
-        let peer = match self.newer.remove(&engine).or_else(|| self.older.remove(&engine)) {
-            Some(peer) if peer.user == *user => peer,
-            known => {
-                let clock = known.and_then(|peer| peer.clock);
-                Peer { user: user.clone(), keys: user.localize(&engine), clock }
-            }
-        };
+        let known = self.newer.remove(&engine).or_else(|| self.older.remove(&engine));
+        let mut peer = known.unwrap_or_default();
+        if peer.keys_of(user).is_none() {
+            // Nearly every engine has one user.
+            peer.accounts.reserve_exact(1);
+            peer.accounts.push(Account { user: user.clone(), keys: user.localize(&engine) });
+        }
         if self.newer.len() >= self.generation {
             mem::swap(&mut self.newer, &mut self.older);
             self.newer.clear();
@@ -226,5 +271,21 @@ pub(super) fn reason(refusal: Refusal) -> Reason {
         Refusal::UnsupportedLevel | Refusal::WrongDigest | Refusal::Undecryptable => {
             Reason::Unauthentic
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Otherwise two traps, replayed in turn, would have their keys made again each time.
+    #[test]
+    fn an_engine_keeps_the_keys_of_each_user_that_is_still_accepted() {
+        let (users, engine) = (["a", "b"].map(|it| User::new(it).unwrap()), EngineId::random());
+        let mut usm = Usm::new(&Config::default(), Instant::now());
+        let kept = [0, 1, 0, 1].map(|at| usm.peers.meet(engine, &users[at]).accounts.len());
+        assert_eq!(kept, [1, 2, 2, 2]);
+        usm.set_users(&[users[1].clone()].into());
+        assert_eq!(users.map(|it| usm.peers.newer[&engine].keys_of(&it).is_some()), [false, true]);
     }
 }

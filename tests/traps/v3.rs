@@ -130,6 +130,41 @@ fn users_of_one_name_are_told_apart_and_strangers_are_not_answered() {
 }
 
 #[test]
+fn users_that_differ_only_in_privacy_are_told_apart() {
+    let ([_, signing, aes], now) = (levels("noc", "password"), Instant::now());
+    let [des, rotated, wrong] = [
+        (PrivProtocol::Des, "privacy-key"),
+        (PrivProtocol::Aes128, "the-next-key"),
+        (PrivProtocol::Aes128, "no-such-key"),
+    ]
+    .map(|(cipher, password)| signing.clone().with_privacy(cipher, password).unwrap());
+    let mut gate = gate(&[&signing, &aes, &des, &rotated], now);
+    for user in [&aes, &des, &rotated, &signing, &wrong, &aes] {
+        let expected = if *user == wrong { Err(Reason::Unauthentic) } else { Ok(()) };
+        for datagram in [trap_of(user, 1, at(1, 0)), inform_of(user, engine(OURS), at(BOOTS, 0))] {
+            assert_eq!(judge(&mut gate, now, SENDER, &datagram), expected, "{user:?}");
+        }
+    }
+}
+
+#[test]
+fn each_user_of_one_name_may_ask_for_the_time_without_encrypting() {
+    let (users, now) = (["password-1", "password-2"].map(|it| levels("noc", it)), Instant::now());
+    let mut gate = gate(&[&users[0][2], &users[1][2]], now);
+    for [_, signing, _] in &users {
+        let question = inform_of(signing, engine(OURS), at(0, 0));
+        let Verdict::Dropped { reason: Reason::OutOfTime, report: Some(report), .. } =
+            gate.handle(now, SENDER, &question)
+        else {
+            panic!("the time was not told");
+        };
+        assert!(Sealed::parse(report).unwrap().is_signed_by(signing));
+        let timely = inform_of(signing, engine(OURS), at(BOOTS, 0));
+        assert_eq!(judge(&mut gate, now, SENDER, &timely), Err(Reason::Unauthentic));
+    }
+}
+
+#[test]
 fn no_changed_byte_passes() {
     let ([.., user], now) = (levels("noc", "password"), Instant::now());
     let mut gate = gate(&[&user], now);
@@ -181,6 +216,25 @@ fn a_trap_marked_as_reportable_is_still_a_trap() {
     let ([.., user], now) = (levels("noc", "password"), Instant::now());
     let datagram = seal(&user, engine(1), at(1, 0), Pdu::Trap(ID), true);
     assert_eq!(judge(&mut gate(&[&user], now), now, SENDER, &datagram), Ok(()));
+}
+
+#[test]
+fn a_refused_trap_marked_as_reportable_keeps_its_reason_and_gets_no_report() {
+    let ([_, signing, private], [_, wrong, _]) =
+        (levels("noc", "password"), levels("noc", "guesswork"));
+    let (stranger, now) = (User::new("nod").unwrap(), Instant::now());
+    let mut gate = gate(&[&signing, &private], now);
+    for (user, boots, expected) in [
+        (&signing, 2, Ok(())),
+        (&signing, 1, Err(Reason::OutOfTime)),
+        (&private, 1, Err(Reason::OutOfTime)),
+        (&wrong, 2, Err(Reason::Unauthentic)),
+        (&stranger, 2, Err(Reason::UnknownUser)),
+    ] {
+        let datagram = seal(user, engine(1), at(boots, 0), Pdu::Trap(ID), true);
+        assert_eq!(judge(&mut gate, now, SENDER, &datagram), expected, "{user:?}");
+    }
+    assert_eq!(gate.stats().reports, 0);
 }
 
 #[test]

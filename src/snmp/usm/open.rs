@@ -155,7 +155,7 @@ impl<'a> Sealed<'a> {
     }
 
     /// Reads a PDU that is not encrypted, without any check.
-    pub(super) fn plain(&self) -> Result<Opened<'a>, Refusal> {
+    pub(crate) fn plain(&self) -> Result<Opened<'a>, Refusal> {
         self.scoped(self.data, None)
     }
 
