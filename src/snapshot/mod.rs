@@ -1,8 +1,9 @@
 //! One poll's values as compact bytes, which decode without the plan that made them.
 //!
 //! A snapshot is a list of [`Run`]s in OID order, one for each name or subtree that was asked for.
-//! Names are stored as their difference from the one before, and numbers as varints, so a table's
-//! cell takes two to six bytes. The bytes are a stable format, described in `docs/snapshots.md`.
+//! Names are stored as their difference from the one before, and numbers as varints, so a 32-bit
+//! number in a table usually takes two to six bytes. The bytes are a stable format, described in
+//! `docs/snapshots.md`.
 //!
 //! ```
 //! use cablewatch::{OidBuf, Snapshot, Value, snapshot::SnapshotBuilder};

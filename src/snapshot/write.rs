@@ -69,7 +69,8 @@ impl SnapshotBuilder {
         Self { last_body: bytes.len(), bytes, last_root: Ber::new() }
     }
 
-    /// Adds a complete run of values, whose names ascend at or below `root`.
+    /// Adds a complete run of values, whose names ascend at or below `root`. An exception, such as
+    /// [`Value::NoSuchObject`], is stored as [`Value::Invalid`].
     ///
     /// # Errors
     ///
