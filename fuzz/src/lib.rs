@@ -10,5 +10,7 @@ pub mod reply;
 pub mod snapshot;
 #[path = "../../tests/core/properties/snmprec.rs"]
 pub mod snmprec;
+#[path = "../../tests/core/properties/trap.rs"]
+pub mod trap;
 #[path = "../../tests/core/properties/usm.rs"]
 pub mod usm;

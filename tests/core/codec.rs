@@ -8,11 +8,11 @@ use proptest::{array::uniform3, collection::vec, prelude::*, sample::select};
 use snmp_parser::parse_snmp_generic_message;
 
 use crate::{
-    inputs::{Owned, damaged, name, number, oid, seeded, unhex, value},
+    inputs::{Owned, damaged, link_down, name, number, oid, seeded, unhex, value},
     odd_replies,
     properties::{
         message::{self, assert_agree, pairs, snmp_parser_reads},
-        reply,
+        reply, trap,
     },
 };
 
@@ -114,6 +114,7 @@ proptest! {
     #[test]
     fn whatever_decodes_survives_encoding(datagram in any_datagram()) {
         message::check(&datagram);
+        trap::check(&datagram);
     }
 }
 
@@ -123,6 +124,11 @@ proptest! {
     #[test]
     fn a_poll_keeps_only_what_a_damaged_reply_holds(datagram in damaged(Just(table_reply()))) {
         reply::check(&datagram);
+    }
+
+    #[test]
+    fn a_damaged_inform_passes_only_while_it_is_a_notification(datagram in damaged(Just(link_down()))) {
+        trap::check(&datagram);
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::net::IpAddr;
 
-use cablewatch::{OidBuf, Value};
+use cablewatch::{
+    OidBuf, Value, Version,
+    snmp::{Header, Pdu, RequestId},
+};
 use proptest::{collection::vec, prelude::*, sample::select};
 
 pub use crate::damage::{damaged, seeded};
@@ -82,4 +85,14 @@ pub fn value() -> impl Strategy<Value = Owned> {
         1 => vec(any::<u8>(), 0..6).prop_map(Owned::Opaque),
         1 => name().prop_map(Owned::Oid),
     ]
+}
+
+/// A v2c inform that says linkDown.
+pub fn link_down() -> Vec<u8> {
+    let (uptime, trap) = (oid("1.3.6.1.2.1.1.3.0"), oid("1.3.6.1.6.3.1.1.4.1.0"));
+    let (link_down, community) = (oid("1.3.6.1.6.3.1.1.5.3"), b"public");
+    let varbinds =
+        [(uptime.as_oid(), Value::TimeTicks(5)), (trap.as_oid(), Value::Oid(link_down.as_oid()))];
+    let header = Header { version: Version::V2c, community, pdu: Pdu::Inform(RequestId(1)) };
+    header.encode(varbinds, &mut [0; 100]).unwrap().to_vec()
 }

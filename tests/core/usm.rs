@@ -6,14 +6,14 @@ use std::{
 };
 
 use cablewatch::{
-    OidBuf, User, Value, Version,
+    Message, OidBuf, User, Value, Version,
     snmp::{EncodeError, Encoder, Header, Pdu, RequestId, usm::*},
 };
 use proptest::{collection::vec, prelude::*, sample::select};
 use snmp_parser::{SecurityParameters, parse_snmp_v3};
 
 use crate::{
-    inputs::{damaged, seeded},
+    inputs::{damaged, link_down, seeded},
     properties,
 };
 
@@ -73,10 +73,16 @@ proptest! {
 
 /// A message for each of the property's users at each level, with its digest and contents as it wants them.
 fn unsealed() -> Vec<Vec<u8>> {
-    let plain = inform(&envelope(Level::NoAuthNoPriv), &Keys::NONE, b"cm-7");
-    let scoped = &plain[properties::usm::Fields::find(&plain).unwrap().data];
-    let each_id = |level| (0..4).map(move |id| properties::usm::unsealed(id, level, scoped));
-    Level::ALL.iter().copied().flat_map(each_id).collect()
+    let (mut all, mut buffer) = (Vec::new(), [0; 200]);
+    for pdu in [Pdu::Inform(ID), Pdu::Trap(ID)] {
+        let (mut encoder, envelope) = (Encoder::new(&mut buffer), envelope(Level::NoAuthNoPriv));
+        encoder.push_all(&Message::decode(&link_down()).unwrap().varbinds()).unwrap();
+        let plain = encoder.seal(&envelope, &Keys::NONE, Context::default(), pdu).unwrap();
+        let scoped = &plain[properties::usm::Fields::find(plain).unwrap().data];
+        let each_id = |level| (0..4).map(move |id| properties::usm::unsealed(id, level, scoped));
+        all.extend(Level::ALL.iter().copied().flat_map(each_id));
+    }
+    all
 }
 
 proptest! {

@@ -8,5 +8,6 @@ pub mod reply;
 pub mod snapshot;
 #[cfg(feature = "sim")]
 pub mod snmprec;
+pub mod trap;
 #[cfg(feature = "v3")]
 pub mod usm;

@@ -7,17 +7,22 @@ use std::{
     hash::{DefaultHasher, Hasher},
     ops::Range,
     sync::LazyLock,
+    time::{Duration, Instant},
 };
 
 use aes::cipher::{Array, BlockModeEncrypt, KeyIvInit};
 use cablewatch::{
     User,
-    snmp::{Encoder, usm::*},
+    snmp::{Encoder, Pdu, usm::*},
+    trap::Gate,
 };
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::{Digest, Sha1};
 
-use super::message::{assert_printable, assert_same, pairs};
+use super::{
+    message::{assert_printable, assert_same, pairs},
+    trap,
+};
 
 const ENGINE: &[u8] = b"\x80\0\0\0\x05fuzz";
 const PASSWORD: &[u8] = b"maplesyrup";
@@ -35,6 +40,15 @@ static KEYS: LazyLock<[[Keys; 2]; 4]> = LazyLock::new(|| {
         let private = signing.clone().with_privacy(cipher, PASSWORD).unwrap();
         [signing, private].map(|user| user.localize(&AUTHORITY.engine))
     })
+});
+
+/// A receiver's users: one name, with every set of keys that [`seal`] uses.
+static USERS: LazyLock<[User; 4]> = LazyLock::new(|| {
+    let plain = User::new("noc").unwrap();
+    let signing = plain.clone().with_auth(AuthProtocol::Sha1, PASSWORD).unwrap();
+    let [des, aes] = [PrivProtocol::Des, PrivProtocol::Aes128]
+        .map(|cipher| signing.clone().with_privacy(cipher, PASSWORD).unwrap());
+    [plain, signing, des, aes]
 });
 
 /// RFC 3414 section A.2.2.
@@ -68,6 +82,7 @@ pub fn check(input: &[u8]) -> bool {
         check_change_is_noticed(&datagram[..fields.end], keys);
     }
     let opened = sealed.open(keys, &mut scratch).inspect_err(|it| assert_printable(it));
+    check_receivers(&datagram, opened.as_ref().ok(), keys);
     if refusal.is_some() {
         assert_eq!(opened.err(), refusal);
         return false;
@@ -132,6 +147,35 @@ fn check_authority(sealed: &Sealed<'_>, keys: &Keys, len: usize) {
         assert!(report.len() <= len + 80);
         let answer = Sealed::parse(report).unwrap().envelope;
         assert_eq!((answer.id, answer.reportable), (id, false));
+    }
+}
+
+/// The engine that the keys are for takes any timely notification, and any other engine only a trap.
+fn check_receivers(datagram: &[u8], opened: Option<&Opened<'_>>, keys: &Keys) {
+    for engine in [AUTHORITY.engine, EngineId::new(b"\x80\0\0\0\x05else").unwrap()] {
+        let is_entitled = |opened: &&Opened<'_>| {
+            let Envelope { engine: named, level, time, user, .. } = opened.envelope;
+            let (is_signed, is_trap) =
+                (level > Level::NoAuthNoPriv, matches!(opened.message.header.pdu, Pdu::Trap(_)));
+            let is_in_order = match named == engine {
+                true => !is_signed || (time.boots == 3 && time.seconds <= 250),
+                false => {
+                    is_trap && !named.is_empty() && (!is_signed || time.boots < i32::MAX as u32)
+                }
+            };
+            user == b"noc" && (!is_signed || named == AUTHORITY.engine) && is_in_order
+        };
+        let (mut config, start) = (trap::config(), Instant::now());
+        (config.engine, config.boots) = (engine, 3);
+        config.credentials.users.extend(USERS.clone());
+        let mut gate = Gate::new(config, start);
+        let verdict = gate.handle(start + Duration::from_secs(100), trap::SENDER.into(), datagram);
+        let entitled = opened.filter(is_entitled).map(|it| &it.message);
+        if let Some((response, inform)) = trap::check_verdict(verdict, entitled).zip(entitled) {
+            let mut scratch = Vec::new();
+            let response = Sealed::parse(response).unwrap().open(keys, &mut scratch).unwrap();
+            trap::assert_answers(&response.message, inform);
+        }
     }
 }
 
