@@ -195,6 +195,24 @@ fn a_replayed_trap_is_refused_outside_the_window_from_any_address() {
     assert_eq!(send(152, SENDER, &trap_of(&user, 1, at(3, 1151))), Err(Reason::OutOfTime));
 }
 
+/// An agent that leaves out an integer's leading zero sends 228 as -28.
+#[test]
+fn a_negative_time_is_refused_and_does_not_set_the_clock() {
+    let ([_, user, _], now) = (levels("noc", "password"), Instant::now());
+    let (mut gate, negative) = (gate(&[&user], now), (-28_i32).cast_unsigned());
+    let (taken, refused) = (Ok(()), Err(Reason::OutOfTime));
+    for (time, expected) in [
+        (at(1, negative), refused),
+        (at(1, 256), taken),
+        (at(1, negative), refused),
+        (at(negative, 256), refused),
+        (at(1, 257), taken),
+        (at(1, 100), refused),
+    ] {
+        assert_eq!(judge(&mut gate, now, SENDER, &trap_of(&user, 1, time)), expected, "{time:?}");
+    }
+}
+
 #[test]
 fn only_authentic_engines_take_room_and_the_longest_silent_is_forgotten() {
     let ([_, user, _], [_, forger, _]) = (levels("noc", "password"), levels("noc", "guesswork"));

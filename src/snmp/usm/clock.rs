@@ -17,6 +17,11 @@ pub struct EngineTime {
 }
 
 impl EngineTime {
+    /// Whether neither number is negative on the wire (RFC 3414 section 2.4).
+    fn is_in_range(self) -> bool {
+        self.boots.max(self.seconds) <= i32::MAX as u32
+    }
+
     /// Whether a message of the time `other` is inside the window around this one.
     pub(super) fn is_near(self, other: Self) -> bool {
         self.boots < LAST_BOOT
@@ -48,7 +53,11 @@ impl Clock {
     /// Takes the time of an authenticated message, and says whether that message is recent.
     #[must_use = "a message that is not recent must be refused"]
     pub fn accept(&mut self, now: Instant, time: EngineTime) -> bool {
-        if time > self.latest {
+        // Such a time would be the latest for good, and every right one after it would be refused.
+        if !time.is_in_range() {
+            return false;
+        }
+        if time > self.latest || !self.latest.is_in_range() {
             *self = Self::new(now, time);
         }
         self.time(now).is_near(time)

@@ -26,6 +26,8 @@ use super::{
 
 const ENGINE: &[u8] = b"\x80\0\0\0\x05fuzz";
 const PASSWORD: &[u8] = b"maplesyrup";
+/// Of boots and of seconds.
+const MOST: u32 = i32::MAX as u32;
 
 static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| Authority {
     engine: EngineId::new(ENGINE).unwrap(),
@@ -160,7 +162,9 @@ fn check_receivers(datagram: &[u8], opened: Option<&Opened<'_>>, keys: &Keys) {
             let is_in_order = match named == engine {
                 true => !is_signed || (time.boots == 3 && time.seconds <= 250),
                 false => {
-                    is_trap && !named.is_empty() && (!is_signed || time.boots < i32::MAX as u32)
+                    is_trap
+                        && !named.is_empty()
+                        && (!is_signed || (time.boots < MOST && time.seconds <= MOST))
                 }
             };
             user == b"noc" && (!is_signed || named == AUTHORITY.engine) && is_in_order
