@@ -25,7 +25,8 @@ pub enum Reason {
     /// A trap that is marked as reportable and cannot be decrypted looks the same.
     #[error("addressed to another engine id")]
     UnknownEngine,
-    /// It is authentic, but a replay, or from an engine whose clock or boot count went back.
+    /// It is authentic, but a replay, or from an engine whose clock or boot count went back or
+    /// is negative.
     #[error("outside the time window")]
     OutOfTime,
     /// Its sender is over [`Config::sender_rate`](super::Config::sender_rate).

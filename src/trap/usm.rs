@@ -77,9 +77,12 @@ impl Usm {
     }
 
     pub(super) fn set_users(&mut self, users: &HashSet<User>) {
-        let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
-        for accounts in peers.map(|peer| &mut peer.accounts).chain([&mut self.accounts]) {
-            accounts.retain(|account| users.contains(&account.user));
+        let is_kept = |account: &Account| users.contains(&account.user);
+        // Peers are many, and have keys only for users that we have too.
+        if !self.accounts.iter().all(is_kept) {
+            self.accounts.retain(is_kept);
+            let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
+            peers.for_each(|peer| peer.accounts.retain(is_kept));
         }
         for user in users {
             if self.accounts.iter().all(|account| account.user != *user) {
@@ -283,6 +286,7 @@ mod tests {
     fn an_engine_keeps_the_keys_of_each_user_that_is_still_accepted() {
         let (users, engine) = (["a", "b"].map(|it| User::new(it).unwrap()), EngineId::random());
         let mut usm = Usm::new(&Config::default(), Instant::now());
+        usm.set_users(&users.clone().into());
         let kept = [0, 1, 0, 1].map(|at| usm.peers.meet(engine, &users[at]).accounts.len());
         assert_eq!(kept, [1, 2, 2, 2]);
         usm.set_users(&[users[1].clone()].into());
