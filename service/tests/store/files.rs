@@ -156,3 +156,22 @@ fn a_reader_of_a_bare_copy_follows_a_writer_that_comes_later() {
     assert!(writer.flush(LONG));
     assert_eq!(device(&mut reader, "a").status, Status::Ok);
 }
+
+#[test]
+fn a_group_is_read_from_one_file_even_if_another_takes_its_place() {
+    let (mut store, ids) = (Store::new(&ids(0)), ids(40));
+    store.list(Fleet::new(ids.iter().map(|id| Member { group: Some("north"), ..member(id) })));
+    store.write(ids.iter().map(|id| good(id, 0)));
+    let scope = rankings::Scope { group: Some("north".into()), node: None };
+    let mut counts = || {
+        rankings::fold_records(&mut store.reader, &scope, at(1), || 0, |n, _, _, _| *n += 1)
+            .unwrap()
+    };
+    let shared = counts();
+    assert_eq!((shared.len(), shared.iter().sum::<i32>()), (4, 40));
+
+    let other = file(&store.settings).with_extension("new");
+    fs::write(&other, "").unwrap();
+    fs::rename(other, file(&store.settings)).unwrap();
+    assert_eq!(counts(), [40]);
+}

@@ -60,11 +60,12 @@ impl Link {
         }
     }
 
-    /// One more link that reads the same SQLite file, under the same deadline.
-    pub(super) fn another_reader(&self) -> Result<Self> {
+    /// One more link that reads the same SQLite file, under the same deadline, if there can be one.
+    pub(super) fn another_reader(&self) -> Result<Option<Self>> {
         match &self.0 {
-            Session::Sqlite(session) => session.another_reader().map(Self::from),
-            Session::Postgres(_) => unreachable!("only SQLite's code asks for this"),
+            Session::Sqlite(session) => Ok(session.another_reader()?.map(Self::from)),
+            // A server's connections are rationed.
+            Session::Postgres(_) => Ok(None),
         }
     }
 

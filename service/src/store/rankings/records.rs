@@ -43,18 +43,19 @@ pub fn fold_records<S: Send>(
         Ok(state)
     };
     let link = reader.link()?;
-    // A node has too few modems to pay for threads, and a server's connections are rationed.
-    if scope.node.is_some() || link.is_postgres() {
-        return Ok(vec![fold(link, None)?]);
-    }
+    // A node has too few modems to pay for threads.
+    let links = match scope.node {
+        Some(_) => None,
+        None => (1..READERS).map(|_| link.another_reader()).collect::<Result<Option<Vec<_>>>>()?,
+    };
+    let Some(links) = links else { return Ok(vec![fold(link, None)?]) };
     thread::scope(|threads| {
-        let spawn = |number| {
-            let link = link.another_reader()?;
+        let spawn = |(link, number)| {
             let work = move || fold(&link, Some(share(number)));
             let thread = thread::Builder::new().name("records".into()).spawn_scoped(threads, work);
             thread.map_err(|error| StoreError::Database(format!("cannot start a reader: {error}")))
         };
-        let others = (1..READERS).map(spawn).collect::<Result<Vec<_>>>()?;
+        let others = links.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
         let first = fold(link, Some(share(0)));
         let others =
             others.into_iter().map(|it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));

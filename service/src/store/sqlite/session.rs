@@ -1,6 +1,7 @@
 //! A [`Link`](crate::store::Link)'s side of an SQLite connection.
 
 use std::{
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -23,9 +24,23 @@ use crate::{
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2000;
 
+#[derive(Clone, Copy, PartialEq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    fn at(path: &Path) -> Option<Self> {
+        path.metadata().ok().map(|it| Self { device: it.dev(), inode: it.ino() })
+    }
+}
+
 pub(in crate::store) struct Session {
     connection: Connection,
     path: PathBuf,
+    /// What the path led to when a reader opened it.
+    file: Option<FileId>,
     /// The log that did not exist when the file was opened, as with a copy or a backup.
     awaited_log: Option<PathBuf>,
     deadline: Arc<Mutex<Option<Instant>>>,
@@ -34,7 +49,7 @@ pub(in crate::store) struct Session {
 impl Session {
     /// Around a connection that is set up already, and is not held to deadlines.
     pub fn around(connection: Connection, path: PathBuf) -> Self {
-        Self { connection, path, awaited_log: None, deadline: Arc::default() }
+        Self { connection, path, file: None, awaited_log: None, deadline: Arc::default() }
     }
 
     /// A second writing connection, for a file that the writer has made.
@@ -55,15 +70,21 @@ impl Session {
         Self::reading(path, awaited_log)
     }
 
-    /// One more connection that reads this file, under the same deadline.
-    pub fn another_reader(&self) -> Result<Self> {
-        let mut other = Self::reading(self.path.clone(), self.awaited_log.clone())?;
+    /// One more connection that reads this file, under the same deadline. There is none once the
+    /// path leads elsewhere.
+    pub fn another_reader(&self) -> Result<Option<Self>> {
+        let other = Self::reading(self.path.clone(), self.awaited_log.clone());
+        if self.file.is_none() || self.file != FileId::at(&self.path) {
+            return Ok(None);
+        }
+        let mut other = other?;
         other.set_deadline(*lock(&self.deadline));
-        Ok(other)
+        Ok(Some(other))
     }
 
     fn reading(path: PathBuf, awaited_log: Option<PathBuf>) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let file = FileId::at(&path);
         let connection = match awaited_log {
             Some(_) => file::open_immutable(&path),
             None => Connection::open_with_flags(&path, flags),
@@ -71,7 +92,7 @@ impl Session {
         let connection = connection.map_err(|error| file::cannot_open(&path, error))?;
         connection.busy_timeout(Duration::from_secs(1))?;
         connection.set_prepared_statement_cache_capacity(64);
-        Self { awaited_log, ..Self::around(connection, path) }.held_to_deadline()
+        Self { file, awaited_log, ..Self::around(connection, path) }.held_to_deadline()
     }
 
     fn held_to_deadline(mut self) -> Result<Self> {
