@@ -146,7 +146,7 @@ impl Limits {
     }
 }
 
-/// How many devices each consumer may read.
+/// How many reads each consumer may make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RateLimit {
     Off,
@@ -154,7 +154,7 @@ pub enum RateLimit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected a whole number of devices a second above zero, or \"off\"")]
+#[error("expected a whole number of reads a second above zero, or \"off\"")]
 pub struct RateLimitError;
 
 impl FromStr for RateLimit {
@@ -191,7 +191,7 @@ pub struct Flags {
     /// The address that serves /graphql and /snmp [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<SocketAddr>,
-    /// Devices that each consumer may read in a second [default: 1000]
+    /// Reads (about one for each device) that each consumer may make in a second [default: 1000]
     #[arg(long, value_name = "PER_SECOND|off")]
     pub rate_limit: Option<RateLimit>,
     /// A file of CONSUMER=KEY lines; CABLEWATCH_API_KEYS takes the same, separated by commas
@@ -226,7 +226,7 @@ mod tests {
         assert_eq!(Ok(read("rate_limit = 7").unwrap().rate_limit), "7".parse());
         for wrong in ["0", "-1", "1.5", "'fast'"] {
             let error = read(&format!("rate_limit = {wrong}")).unwrap_err();
-            assert!(error.to_string().contains("devices a second"), "{error}");
+            assert!(error.to_string().contains("reads a second"), "{error}");
         }
     }
 
