@@ -16,7 +16,7 @@ mod support;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cablewatch_service::units::Span;
 use clap::Parser;
 use postgres::Postgres;
@@ -54,6 +54,9 @@ struct Options {
 fn main() -> Result<()> {
     process::launch_if_asked()?;
     let options = Options::parse();
+    if let Some(folder) = &options.save_profiles {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    }
     // Not the system's temporary folder, which may be in memory.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let server = options.postgres.then(|| Postgres::start_with(&cost::SERVER_SETTINGS));
