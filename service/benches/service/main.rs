@@ -55,7 +55,8 @@ fn main() -> Result<()> {
     process::launch_if_asked()?;
     let options = Options::parse();
     if let Some(folder) = &options.save_profiles {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     // Not the system's temporary folder, which may be in memory.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
