@@ -353,10 +353,8 @@ impl<T> Engine<T> {
         let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
         let Some(session) = session else { return Some(Failure::Skipped) };
         let deadline = deadline(&self.config, self.excused, session);
-        if let due = session.reply_by.min(deadline)
-            && *listening
-            && now < due
-        {
+        let due = session.reply_by.min(deadline);
+        if *listening && now < due {
             // The timer was set for a deadline that has since been extended.
             self.polls.set_timer(slot, due);
             return None;
