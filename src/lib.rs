@@ -49,12 +49,14 @@
 pub mod net;
 pub mod oid;
 pub mod poll;
+mod prefetch;
 #[cfg(feature = "profiling")]
 pub mod profiling;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod snapshot;
 pub mod snmp;
+mod thread_index;
 pub mod trap;
 
 pub use net::{BufferPool, Connection};

@@ -15,9 +15,15 @@ use cablewatch::{
     snmp::{Header, Pdu, RequestId},
 };
 
+#[cfg(feature = "sim")]
+#[path = "../examples/collector/main.rs"]
+#[expect(dead_code, reason = "the command line is tested by running the example")]
+mod collector;
+
 struct Counting;
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+thread_local!(static FREED_BYTES: Cell<usize> = const { Cell::new(0) });
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -33,6 +39,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        FREED_BYTES.set(FREED_BYTES.get() + layout.size());
         // SAFETY: `pointer` came from `System`, with this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -135,11 +142,70 @@ fn a_warm_connection_waits_reads_and_decodes_without_allocating() {
             let packet = sent.and(packet).unwrap();
             let varbind = Message::decode(&packet).unwrap().varbinds().next().unwrap().unwrap();
             assert_eq!(varbind.value, value);
+
+            drop(packet);
+            let read =
+                reader.recv_with(|bytes, _| Message::decode(bytes).unwrap().varbinds().count());
+            let (count, sent) = tokio::join!(biased; read, async { sender.send(datagram) });
+            assert_eq!(sent.and(count).unwrap(), 1);
         }
     };
     // Pinned, because `block_on` would box so large a future.
     runtime.block_on(pin!(exchange()));
     assert_eq!(allocations(|| (0..50).for_each(|_| runtime.block_on(pin!(exchange())))), 0);
+}
+
+#[test]
+fn a_dropped_pool_frees_its_buffers_though_another_thread_returned_one_and_two_are_out() {
+    let buffers_freed_by = |work: Box<dyn FnOnce()>| {
+        let before = FREED_BYTES.get();
+        work();
+        (FREED_BYTES.get() - before) / BufferPool::BUFFER_SIZE
+    };
+    let pool = BufferPool::new(8);
+    let [first, second, here, elsewhere] = [(); 4].map(|()| pool.take());
+    drop(here);
+    std::thread::spawn(move || drop(elsewhere)).join().unwrap();
+    assert_eq!(buffers_freed_by(Box::new(|| drop(pool))), 2);
+    assert_eq!(buffers_freed_by(Box::new(|| drop(first))), 1);
+    assert_eq!(buffers_freed_by(Box::new(|| drop(second))), 1);
+}
+
+#[test]
+#[cfg(feature = "sim")]
+fn the_collector_allocates_no_more_for_more_rounds() {
+    let out = tempfile::tempfile().unwrap();
+    let poll = |rounds| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        allocations(|| runtime.block_on(collector::poll_modems(rounds, false, &out)).unwrap())
+    };
+    // The least of a few runs, since the runtime's own lists grow by how the replies happen to fall.
+    let [short, long] = [1, 4].map(|rounds| (0..3).map(|_| poll(rounds)).min().unwrap());
+    assert!(long < short + 10, "600 more polls took {long} allocations instead of {short}");
+}
+
+#[test]
+#[cfg(feature = "sim")]
+fn the_collector_allocates_for_no_trap_or_inform() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let pool = BufferPool::default();
+    let listener = runtime.block_on(Connection::bind(([127, 0, 0, 1], 0).into(), &pool)).unwrap();
+    let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    sender.connect(listener.socket().local_addr().unwrap()).unwrap();
+
+    let (name, mut out) = (cablewatch::oid!("1.3.6.1.2.1.1.5.0"), Vec::with_capacity(10_000));
+    let mut receive = |pdu| {
+        let (header, mut buffer) =
+            (Header { version: Version::V2c, community: b"c", pdu }, [0; 99]);
+        let varbinds = [(name.as_oid(), Value::OctetString(b"cm-7"))];
+        sender.send(header.encode(varbinds, &mut buffer).unwrap()).unwrap();
+        let handled = pin!(collector::traps::handle_next(&listener, &pool, None, false, &mut out));
+        runtime.block_on(handled).unwrap();
+    };
+    let both = [Pdu::Trap(RequestId(1)), Pdu::Inform(RequestId(2))];
+    both.into_iter().for_each(&mut receive);
+    assert_eq!(allocations(|| both.into_iter().cycle().take(40).for_each(receive)), 0);
+    assert_eq!(String::from_utf8(out).unwrap().matches("1.5.0 = cm-7\n").count(), 42);
 }
 
 /// A walk of the whole modem takes many times the datagrams of a walk of one column.

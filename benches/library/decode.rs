@@ -26,6 +26,9 @@ pub fn run(suite: &mut Suite) {
         ladder.rung("ours", each(ours));
         ladder.target("ours", Target::Faster(10.0, "snmp-parser"));
         ladder.target("ours", Target::Faster(2.0, "snmp2"));
+        if values == 25 {
+            ladder.chart(&["snmp-parser", "snmp2", "ours"]);
+        }
         ladder.finish();
     }
 }

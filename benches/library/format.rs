@@ -1,54 +1,113 @@
 //! From a packed id to its dotted text.
 
-use std::{fmt::Write, thread};
+use std::{collections::HashMap, fmt::Write, sync::RwLock, time::Duration};
 
-use cablewatch::{Memo, PackedOid};
-use rand::seq::SliceRandom;
+use cablewatch::{Memo, PackedOid, oid::PackedText};
+use rand::{Rng, seq::SliceRandom};
+use rand_distr::Zipf;
 
-use crate::support::{Answer, Suite, Target, grouped, seeded};
+use crate::support::{
+    Answer, Ladder, Suite, Target, Threads, grouped, seeded, thread_counts, threads_label,
+};
 
 const FEW: usize = 1_000;
 const MANY: usize = 1_000_000;
 const LONGEST: usize = "999.999.999.999.999".len();
 
+/// How often each id is asked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Demand {
+    Even,
+    /// The n-th most popular id is asked for in proportion to 1/n.
+    Zipf,
+}
+
 pub fn run(suite: &mut Suite) {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    for distinct in [FEW, MANY] {
+    for (distinct, demand) in [(FEW, Demand::Even), (MANY, Demand::Even), (MANY, Demand::Zipf)] {
         let ids = crate::random_ids(suite.size(distinct, distinct.min(2_000)));
+        let batch = suite.size(62_500, 1_000);
         // A short cycle would let the branch predictor learn the inputs.
-        let batch = suite.size(125_000, 1_000);
-        let mut order: Vec<_> = ids.iter().copied().cycle().take(ids.len().max(batch)).collect();
-        order.shuffle(&mut seeded());
+        let order = order(&ids, demand, ids.len().max(2 * batch));
+        let (name, asked) = match demand {
+            Demand::Even => ("even", ""),
+            Demand::Zipf => ("zipf", " by Zipf's law"),
+        };
+        for count in thread_counts(suite) {
+            let id = format!("format/{distinct}/{name}/{count}");
+            let title =
+                format!("Format {} ids{asked}, {}", grouped(distinct), threads_label(count));
+            let work = Work { order: &order, batch, threads: &Threads::start(count) };
+            let mut ladder = suite.ladder(&id, &title, "id", batch * count);
+            // Without a memo, the time does not depend on how many ids there are.
+            if distinct == FEW && count == 1 {
+                add_slower_formatters(&mut ladder, work);
+            }
+            add_table_and_memos(&mut ladder, work, &ids);
 
-        for (label, threads) in [("one-thread", 1), ("all-threads", cores)] {
-            let id = format!("format/{distinct}/{label}");
-            let plural = if threads == 1 { "" } else { "s" };
-            let title = format!("Format {} ids, {threads} thread{plural}", grouped(distinct));
-            let work = Work { order: &order, batch, threads };
-            let mut ladder = suite.ladder(&id, &title, "id", batch * threads);
-
-            ladder.rung("concatenate", work.each(|id, answer| answer.put(concatenate(id))));
-            ladder.rung("naive", work.each(|id, answer| answer.put(naive(id))));
-            ladder.rung("preallocated", work.each(|id, answer| answer.put(preallocated(id))));
-            ladder.rung("itoa", work.batches(with_itoa));
-            ladder.rung("table", work.each(|id, answer| answer.put(id.text().as_str())));
-            ladder.rung_with("memo", || {
-                let memo = Memo::new(ids.len());
-                ids.iter().for_each(|&id| _ = memo.format(id));
-                work.each(move |id, answer| answer.put(memo.format(id).as_str()))
-            });
-
-            if label == "one-thread" {
+            if count == 1 {
                 ladder.target("table", Target::Faster(12.0, "naive"));
                 ladder.target("table", Target::Faster(2.0, "itoa"));
-                match distinct {
-                    FEW => ladder.target("memo", Target::Faster(15.0, "naive")),
-                    _ => ladder.target("memo", Target::RetainsEach { bytes: 80, items: distinct }),
+            }
+            match (distinct, count) {
+                (FEW, _) => {
+                    ladder.race(("memo", || work.memo(&ids)), ("table", || work.each(table)));
+                    ladder.target("memo", Target::Faster(1.5, "table"));
                 }
+                (_, 1) => ladder.target("memo", Target::RetainsEach { bytes: 80, items: distinct }),
+                _ => {}
+            }
+            if (distinct, count) == (FEW, 1) {
+                ladder.target("memo", Target::Faster(30.0, "naive"));
+                ladder.chart(&["naive", "itoa", "rwlock-memo", "table", "memo"]);
             }
             ladder.finish();
         }
     }
+}
+
+fn order(ids: &[PackedOid], demand: Demand, len: usize) -> Vec<PackedOid> {
+    let mut rng = seeded();
+    let ranks = Zipf::new(ids.len() as f64, 1.0).expect("there are ids");
+    let mut order: Vec<_> = match demand {
+        Demand::Even => ids.iter().copied().cycle().take(len).collect(),
+        Demand::Zipf => (0..len).map(|_| ids[rng.sample(ranks) as usize - 1]).collect(),
+    };
+    order.shuffle(&mut rng);
+    order
+}
+
+fn add_slower_formatters(ladder: &mut Ladder<'_>, work: Work<'_>) {
+    ladder.self_timed_rung("concatenate", || work.each(|id, answer| answer.put(concatenate(id))));
+    ladder.self_timed_rung("preallocated", || work.each(|id, answer| answer.put(preallocated(id))));
+    ladder.self_timed_rung("table-string", || {
+        work.each(|id, answer| answer.put(id.text().as_str().to_owned()))
+    });
+    ladder.self_timed_rung("table-checked", || {
+        work.each(|id, answer| {
+            answer.put(str::from_utf8(id.text().as_bytes()).expect("it is ASCII"))
+        })
+    });
+}
+
+fn add_table_and_memos(ladder: &mut Ladder<'_>, work: Work<'_>, ids: &[PackedOid]) {
+    ladder.self_timed_rung("naive", || work.each(|id, answer| answer.put(naive(id))));
+    ladder.self_timed_rung("itoa", || work.batches(with_itoa));
+    ladder.self_timed_rung("table", || work.each(table));
+    ladder.self_timed_rung("rwlock-memo", || {
+        let texts: HashMap<_, PackedText, foldhash::fast::RandomState> =
+            ids.iter().map(|&id| (id, id.text())).collect();
+        let texts = RwLock::new(texts);
+        work.each(move |id, answer| {
+            let text = texts.read().unwrap()[&id];
+            answer.put(text.as_str());
+        })
+    });
+    ladder.self_timed_rung("memo", || work.memo(ids));
+}
+
+#[inline(always)]
+fn table(id: PackedOid, answer: &mut Answer) {
+    answer.put(id.text().as_str());
 }
 
 /// The first section, and then the others up to the last that is not zero.
@@ -107,33 +166,34 @@ fn with_itoa(ids: &[PackedOid], answer: &mut Answer) {
 struct Work<'a> {
     order: &'a [PackedOid],
     batch: usize,
-    threads: usize,
+    threads: &'a Threads,
 }
 
 impl Work<'_> {
-    fn each(self, format: impl Fn(PackedOid, &mut Answer) + Sync) -> impl FnMut(&mut Answer) {
+    /// A memo that holds all of `ids`.
+    fn memo(self, ids: &[PackedOid]) -> impl FnMut(&mut Answer) -> Duration {
+        let memo = Memo::new(ids.len());
+        ids.iter().for_each(|&id| _ = memo.format(id));
+        self.each(move |id, answer| answer.put(memo.format(id).as_str()))
+    }
+
+    fn each(
+        self,
+        format: impl Fn(PackedOid, &mut Answer) + Sync,
+    ) -> impl FnMut(&mut Answer) -> Duration {
         self.batches(move |ids, answer| ids.iter().for_each(|&id| format(id, answer)))
     }
 
-    fn batches(self, format: impl Fn(&[PackedOid], &mut Answer) + Sync) -> impl FnMut(&mut Answer) {
-        let mut batches = self.order.chunks_exact(self.batch).cycle();
+    fn batches(
+        self,
+        format: impl Fn(&[PackedOid], &mut Answer) + Sync,
+    ) -> impl FnMut(&mut Answer) -> Duration {
+        let mut passes = self.order.chunks_exact(self.batch * self.threads.count()).cycle();
         move |answer| {
-            let (format, empty) = (&format, answer.fork());
-            let mut next = || {
-                let (ids, mut part) = (batches.next().expect("it cycles"), empty);
-                move || {
-                    format(ids, &mut part);
-                    part
-                }
-            };
-            if self.threads == 1 {
-                return answer.merge(next()());
-            }
-            thread::scope(|scope| {
-                let others: Vec<_> = (1..self.threads).map(|_| scope.spawn(next())).collect();
-                answer.merge(next()());
-                others.into_iter().for_each(|other| answer.merge(other.join().unwrap()));
-            });
+            let ids = passes.next().expect("it cycles");
+            self.threads.time(answer, |thread, answer| {
+                format(&ids[thread * self.batch..][..self.batch], answer)
+            })
         }
     }
 }

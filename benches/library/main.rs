@@ -1,8 +1,10 @@
-//! The library beside what one would write without it. docs/benchmarks.md has the method and figures.
+//! The library beside what one would write without it. docs/library-benchmarks.md has the method and figures.
 
 mod decode;
 mod format;
+mod names;
 mod parse;
+mod pool;
 mod read;
 #[path = "../support/mod.rs"]
 mod support;
@@ -16,7 +18,9 @@ fn main() {
     let mut suite = support::Suite::from_args();
     format::run(&mut suite);
     parse::run(&mut suite);
+    names::run(&mut suite);
     decode::run(&mut suite);
+    pool::run(&mut suite);
     read::run(&mut suite);
     suite.finish();
 }

@@ -1,20 +1,53 @@
 //! From dotted text to a packed id.
 
 use cablewatch::PackedOid;
+use rand::Rng;
 
-use crate::support::{Answer, Suite, Target};
+use crate::support::{Answer, Suite, Target, seeded};
 
 pub fn run(suite: &mut Suite) {
-    let ids = crate::random_ids(suite.size(100_000, 1_000));
-    let file: String = ids.iter().map(|id| format!("{id}\n")).collect();
-    let texts: Vec<_> = file.lines().collect();
+    // Too many for the branch predictor to learn their lengths.
+    let (count, mut rng) = (suite.size(100_000, 1_000), seeded());
+    let five_sections = crate::random_ids(count).iter().map(|id| format!("{id}\n")).collect();
+    let mixed = (0..count).map(|_| {
+        let least = 10u64.pow(rng.random_range(0..15));
+        let id = PackedOid::try_from(rng.random_range(least..10 * least));
+        format!("{}\n", id.expect("it is in range"))
+    });
+    let mixed = mixed.collect();
+    let short = (0..count).map(|_| {
+        let [cmts, node, tap] = [20, 20, 50].map(|most| rng.random_range(1..=most));
+        format!("{cmts}.{node}.{tap}\n")
+    });
+    let inputs: [(_, _, String, _); 3] = [
+        ("five", "Parse ids of five sections", five_sections, Some(12.0)),
+        ("mixed", "Parse ids of 1 to 15 digits", mixed, Some(6.0)),
+        ("short", "Parse short ids, such as 12.1.1", short.collect(), None),
+    ];
 
-    let mut ladder = suite.ladder("parse", "Parse", "id", texts.len());
-    ladder.rung("naive", each(&texts, naive));
-    ladder.rung("split", each(&texts, split));
-    ladder.rung("ours", each(&texts, |text| PackedOid::parse(text).ok().map(PackedOid::get)));
-    ladder.target("ours", Target::Faster(8.0, "naive"));
-    ladder.finish();
+    for (id, title, file, times_naive) in inputs {
+        let texts: Vec<_> = file.lines().collect();
+        let mut ladder = suite.ladder(&format!("parse/{id}"), title, "id", texts.len());
+        ladder.rung("naive", each(&texts, naive));
+        ladder.rung("split", each(&texts, split));
+        ladder.rung(
+            "portable",
+            each(&texts, |text| {
+                PackedOid::parse_portable(text.as_bytes()).ok().map(PackedOid::get)
+            }),
+        );
+        ladder.rung("ours", each(&texts, |text| PackedOid::parse(text).ok().map(PackedOid::get)));
+        if let Some(times) = times_naive {
+            ladder.target("ours", Target::Faster(times, "naive"));
+        }
+        if cfg!(target_arch = "x86_64") {
+            ladder.target("ours", Target::Faster(1.0, "portable"));
+        }
+        if id == "five" {
+            ladder.chart(&["naive", "split", "portable", "ours"]);
+        }
+        ladder.finish();
+    }
 }
 
 fn each(texts: &[&str], parse: impl Fn(&str) -> Option<u64>) -> impl FnMut(&mut Answer) {

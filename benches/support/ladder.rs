@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 use criterion::{BenchmarkGroup, SamplingMode, Throughput, measurement::WallTime};
 
 use super::{
-    Answer, Mode, Suite, Target, memory, profiler,
-    report::{Row, Table},
+    Answer, Mode, Suite, Target,
+    estimate::Estimate,
+    memory, profiler,
+    report::{Race, Row, Table},
 };
 
 /// One job, done in several ways. Ratios are to the rung named `naive`, or else to the first.
 #[must_use = "call `finish`"]
 pub struct Ladder<'a> {
     group: BenchmarkGroup<'a, WallTime>,
+    id: String,
     mode: Mode,
     operations: usize,
     first_answer: Option<(&'static str, Answer)>,
@@ -25,10 +28,10 @@ impl<'a> Ladder<'a> {
         let mut group = suite.criterion.benchmark_group(id);
         group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(operations as u64));
         let (mode, tables) = (suite.mode, &mut suite.tables);
-        Self { group, mode, operations, first_answer: None, table, tables }
+        Self { group, id: id.into(), mode, operations, first_answer: None, table, tables }
     }
 
-    /// Gives each rung `time`, where a second is too short for ten passes.
+    /// Gives each rung `time`, where the default is too short for ten passes.
     pub fn measure_for(&mut self, time: Duration) {
         self.group.measurement_time(time);
     }
@@ -36,6 +39,11 @@ impl<'a> Ladder<'a> {
     /// Adds columns for the peak of buffers and for resident memory.
     pub fn show_buffers(&mut self) {
         self.table.shows_buffers = true;
+    }
+
+    /// Puts these rungs into the run's chart.
+    pub fn chart(&mut self, rungs: &'static [&'static str]) {
+        self.table.charted = rungs;
     }
 
     /// Adds a rung. One call of `pass` does all the ladder's operations, and puts each result.
@@ -63,9 +71,9 @@ impl<'a> Ladder<'a> {
     where
         P: FnMut(&mut Answer) -> Duration,
     {
-        let Self { group, mode, operations, first_answer, table, .. } = self;
+        let Self { group, id, mode, operations, first_answer, table, .. } = self;
         table.baseline = if name == "naive" { Some(name) } else { table.baseline.or(Some(name)) };
-        let (mut setup, mut ready, mut samples) = (Some(setup), None, Vec::new());
+        let (mut setup, mut ready) = (Some(setup), None);
         // Criterion calls this once a sample, and never for a rung that its filter rejects.
         group.bench_function(name, |bencher| {
             let (pass, _) = ready.get_or_insert_with(|| {
@@ -75,14 +83,10 @@ impl<'a> Ladder<'a> {
                 profiler::start_if_asked();
                 (pass, row)
             });
-            bencher.iter_custom(|passes| {
-                let time = (0..passes).map(|_| pass(&mut Answer::default())).sum();
-                samples.push((passes, time));
-                time
-            });
+            bencher.iter_custom(|passes| (0..passes).map(|_| pass(&mut Answer::default())).sum());
         });
         if let (Some((_, row)), Mode::Measure) = (ready, mode) {
-            table.rows.push(Row { nanos: median_nanos(&samples) / *operations as f64, ..row });
+            table.rows.push(Row { time: Estimate::load(id, name).per(*operations), ..row });
         }
     }
 
@@ -97,15 +101,16 @@ impl<'a> Ladder<'a> {
         A: FnMut(&mut Answer) -> Duration,
         B: FnMut(&mut Answer) -> Duration,
     {
-        const TURNS: usize = 41;
+        const TURNS: usize = 21;
         if self.table.row(rung).is_none() || self.table.row(other).is_none() {
             return;
         }
         let (mut pass, mut other_pass, mut answer) = (setup(), other_setup(), Answer::default());
-        let turn = |_| pass(&mut answer).div_duration_f64(other_pass(&mut answer));
-        let mut ratios: Vec<_> = (0..TURNS).map(turn).collect();
-        ratios.sort_by(f64::total_cmp);
-        self.table.race = Some(((rung, other), ratios[TURNS / 2]));
+        // The first turn only warms both up.
+        let turn = |_| other_pass(&mut answer).div_duration_f64(pass(&mut answer));
+        let mut speedups: Vec<_> = (0..=TURNS).map(turn).collect::<Vec<_>>().split_off(1);
+        speedups.sort_by(f64::total_cmp);
+        self.table.races.push(Race { rung, other, speedup: speedups[TURNS / 2] });
     }
 
     /// Sets a target for `rung`. It is judged if the run measures the rungs that it names.
@@ -136,7 +141,7 @@ where
     drop(counter);
     let row = Row {
         name,
-        nanos: f64::NAN,
+        time: Estimate::default(),
         allocations: (heap.allocations - warm.allocations) as f64 / operations as f64,
         bytes: (heap.bytes - warm.bytes) as f64 / operations as f64,
         heap,
@@ -156,13 +161,4 @@ fn check(
     assert_eq!(answer.operations, operations, "`{name}` gave the wrong number of results");
     let (first, expected) = *first_answer.get_or_insert((name, answer));
     assert_eq!(answer, expected, "`{name}` and `{first}` gave different answers");
-}
-
-/// The median time of a pass. Flat samples all have as many passes as the last; the rest was warm-up.
-fn median_nanos(samples: &[(u64, Duration)]) -> f64 {
-    let &(passes, _) = samples.last().expect("criterion took a sample");
-    let measured = samples.iter().rev().take_while(|sample| sample.0 == passes);
-    let mut times: Vec<_> = measured.map(|sample| sample.1).collect();
-    times.sort();
-    times[times.len() / 2].as_nanos() as f64 / passes as f64
 }

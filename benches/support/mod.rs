@@ -2,7 +2,7 @@
 //!
 //! A *ladder* is one job done in several ways, its *rungs*, from naive to tuned. Criterion times each
 //! rung. The harness also counts its memory, checks its answer against the other rungs', and ends the
-//! run with a table for each ladder and a verdict on each target.
+//! run with a table for each ladder, a verdict on each target, and a chart of the main ladders.
 //!
 //! ```ignore
 //! let mut suite = Suite::from_args();
@@ -17,19 +17,23 @@
 #![allow(dead_code, unused_imports, reason = "each benchmark uses its own part of the harness")]
 
 mod answer;
+mod chart;
+mod estimate;
 mod ladder;
 #[expect(unsafe_code, reason = "a global allocator, and system calls about resident memory")]
 pub mod memory;
 mod profiler;
 mod report;
+mod threads;
 
-use std::{env, time::Duration};
+use std::{env, fs, time::Duration};
 
 pub use answer::Answer;
 use criterion::Criterion;
 pub use ladder::Ladder;
 use rand::{SeedableRng, rngs::StdRng};
 pub use report::{Target, grouped};
+pub use threads::{SpinBarrier, Threads, thread_counts, threads_label};
 
 /// A generator that gives the same inputs in every run.
 pub fn seeded() -> StdRng {
@@ -47,7 +51,8 @@ pub struct Suite {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Measure,
-    Profile,
+    /// Criterion saves no estimates, so there are no tables.
+    Unsaved,
     /// Each rung runs once, for its answer.
     Test,
 }
@@ -59,16 +64,17 @@ impl Suite {
         let given = |flag| env::args().any(|arg| arg.split('=').next() == Some(flag));
         let mode = if given("--test") || given("--list") || !given("--bench") {
             Mode::Test
-        } else if given("--profile-time") {
-            Mode::Profile
+        } else if given("--profile-time") || given("--discard-baseline") {
+            Mode::Unsaved
         } else {
             Mode::Measure
         };
         let criterion = Criterion::default()
-            .warm_up_time(Duration::from_millis(200))
-            .measurement_time(Duration::from_secs(1))
+            .warm_up_time(Duration::from_millis(100))
+            .measurement_time(Duration::from_millis(400))
+            .output_directory(&estimate::criterion_folder())
             .sample_size(10)
-            .nresamples(10_000)
+            .nresamples(2_000)
             .with_profiler(profiler::Pprof)
             .configure_from_args();
         Self { criterion, mode, tables: Vec::new(), left_out: Vec::new() }
@@ -94,6 +100,13 @@ impl Suite {
         self.criterion.final_summary();
         if self.mode == Mode::Measure {
             report::print(&self.tables);
+            let folder = estimate::criterion_folder();
+            println!("\nCriterion's report: {}", folder.join("report/index.html").display());
+            if let Some(chart) = chart::draw(&self.tables) {
+                let path = folder.join("ladders.svg");
+                fs::write(&path, chart).expect("criterion's folder is writable");
+                println!("The chart: {}", path.display());
+            }
         }
         for note in &self.left_out {
             eprintln!("Left out: {note}");

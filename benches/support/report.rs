@@ -1,6 +1,6 @@
 //! The tables that end a run. They are Markdown, aligned for a terminal.
 
-use super::memory::Heap;
+use super::{estimate::Estimate, memory::Heap};
 
 /// What a rung should reach.
 #[derive(Clone, Copy, Debug)]
@@ -20,20 +20,29 @@ pub enum Target {
 }
 
 pub(super) struct Table {
-    title: String,
-    unit: String,
+    pub(super) title: String,
+    pub(super) unit: String,
     pub(super) baseline: Option<&'static str>,
     pub(super) shows_buffers: bool,
     pub(super) rows: Vec<Row>,
     pub(super) targets: Vec<(&'static str, Target)>,
-    /// Two rungs that were timed in turns, and the first one's time over the second's.
-    pub(super) race: Option<((&'static str, &'static str), f64)>,
+    pub(super) races: Vec<Race>,
+    /// The rungs that the chart shows.
+    pub(super) charted: &'static [&'static str],
+}
+
+/// Two rungs that were timed in turns.
+pub(super) struct Race {
+    pub(super) rung: &'static str,
+    pub(super) other: &'static str,
+    /// How many times as fast as `other` the rung was.
+    pub(super) speedup: f64,
 }
 
 /// One rung. Time, allocations and bytes are for one operation.
 pub(super) struct Row {
     pub(super) name: &'static str,
-    pub(super) nanos: f64,
+    pub(super) time: Estimate,
     pub(super) allocations: f64,
     pub(super) bytes: f64,
     pub(super) heap: Heap,
@@ -61,7 +70,8 @@ impl Table {
             shows_buffers: false,
             rows: vec![],
             targets: vec![],
-            race: None,
+            races: vec![],
+            charted: &[],
         }
     }
 
@@ -75,6 +85,7 @@ impl Table {
         let mut lines = vec![vec![
             "rung".into(),
             format!("time/{unit}"),
+            "95% interval".into(),
             format!("vs {baseline}"),
             format!("bytes/{unit}"),
             format!("allocs/{unit}"),
@@ -86,8 +97,10 @@ impl Table {
         lines.extend(self.rows.iter().map(|row| {
             vec![
                 row.name.into(),
-                time(row.nanos),
-                self.row(baseline).map_or("-".into(), |base| times(base.nanos / row.nanos)),
+                time(row.time.median),
+                interval(row.time),
+                self.row(baseline)
+                    .map_or("-".into(), |base| times(base.time.median / row.time.median)),
                 mean(row.bytes),
                 mean(row.allocations),
                 size(row.heap.peak),
@@ -102,19 +115,24 @@ impl Table {
         print_grid(&self.title, &lines, 1);
     }
 
+    /// How many times as fast as `other` a rung is, and words that say if a race found that.
+    fn speedup(&self, row: &Row, other: &str) -> Option<(f64, &'static str)> {
+        match self.races.iter().find(|race| (race.rung, race.other) == (row.name, other)) {
+            Some(race) => Some((race.speedup, ", in turns")),
+            None => Some((self.row(other)?.time.median / row.time.median, "")),
+        }
+    }
+
     fn judge(&self, rung: &str, target: Target) -> Option<Vec<String>> {
         let row = self.row(rung)?;
         let (wanted, measured, met) = match target {
             Target::Faster(wanted, other) => {
-                let ratio = self.row(other)?.nanos / row.nanos;
-                (format!("{wanted}x {other}"), times(ratio), ratio >= wanted)
+                let (speedup, how) = self.speedup(row, other)?;
+                (format!("{wanted}x {other}{how}"), times(speedup), speedup >= wanted)
             }
             Target::WithinPercent(wanted, other) => {
-                let (ratio, how) = match self.race {
-                    Some((pair, ratio)) if pair == (rung, other) => (ratio, ", in turns"),
-                    _ => (row.nanos / self.row(other)?.nanos, ""),
-                };
-                let more = (ratio - 1.0) * 100.0;
+                let (speedup, how) = self.speedup(row, other)?;
+                let more = (1.0 / speedup - 1.0) * 100.0;
                 (
                     format!("within {wanted}% of {other}{how}"),
                     format!("{more:+.1}%"),
@@ -192,7 +210,12 @@ fn mean(number: f64) -> String {
     }
 }
 
-fn time(nanos: f64) -> String {
+fn interval(Estimate { low, median, high }: Estimate) -> String {
+    let percent = |bound: f64| (bound / median - 1.0).abs() * 100.0;
+    format!("-{:.0}% +{:.0}%", percent(low), percent(high))
+}
+
+pub(super) fn time(nanos: f64) -> String {
     match nanos {
         ..1e4 => digits(nanos) + " ns",
         ..1e7 => digits(nanos / 1e3) + " µs",

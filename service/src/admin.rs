@@ -123,7 +123,7 @@ impl Admin {
             .route("/readyz", get(move || std::future::ready(readiness())))
             .route("/metrics", get(move || std::future::ready(exposition())));
         if self.profiling {
-            routes = routes.merge(cablewatch::profiling::router());
+            routes = routes.merge(cablewatch_profiling::router());
         }
         tokio::spawn(serve(listener, routes, metrics));
     }

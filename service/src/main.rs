@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-cablewatch::profiling::heap_allocator!();
+cablewatch_profiling::heap_allocator!();
 
 fn main() -> ExitCode {
     cablewatch_service::commands::main()

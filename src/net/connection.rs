@@ -11,11 +11,23 @@ use std::{
 use nix::sys::socket::{SockaddrStorage, recvfrom};
 use tokio::{io::Interest, net::UdpSocket};
 
-use super::{BufferPool, PooledBuffer};
+use super::{
+    BufferPool, PooledBuffer,
+    pool::{Loan, Store},
+};
 
 const OWN_SIZE: usize = 1024;
 
 /// A UDP socket that receives datagrams of any size, and owns only 1 KiB while it waits.
+///
+/// | Method | Where the datagram is | Use it to |
+/// |---|---|---|
+/// | [`recv_with`](Self::recv_with) | a pool buffer, during a closure | decode at once; this is the fastest |
+/// | [`recv`](Self::recv) | the connection's 1 KiB, if it fits | hold a packet on each of many connections |
+/// | [`recv_shared`](Self::recv_shared) | a pool buffer, until the packet is dropped | answer while holding the packet |
+///
+/// The first and the last take `&self`, so several tasks can read one connection through an `Arc`.
+/// Each datagram goes to one of them.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
@@ -74,7 +86,7 @@ impl<S: Source> Connection<S> {
         &self.socket
     }
 
-    /// Waits for the next datagram.
+    /// Waits for the next datagram, and copies it into the connection's own buffer if it fits.
     ///
     /// # Cancel safety
     ///
@@ -94,16 +106,69 @@ impl<S: Source> Connection<S> {
                     own.copy_from_slice(&loan.bytes[..len]);
                     None
                 }
-                None => Some(loan.keep()),
+                None => Some(pool.keep(loan)),
             };
             Ok((large, len, sender))
         };
         let (large, len, sender) = socket.when_ready(attempt).await?;
         let bytes = match large {
-            Some(buffer) => Bytes::Large { buffer, len },
-            None => Bytes::Small(Cow::Borrowed(&own[..len])),
+            Some(buffer) => Bytes::Pooled { buffer, len },
+            None => Bytes::Copied(Cow::Borrowed(&own[..len])),
         };
         Ok(Packet { bytes, sender })
+    }
+
+    /// Waits for the next datagram, and calls `read` with its bytes and sender. Nothing is copied.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
+    /// # use cablewatch::{BufferPool, Connection, Message};
+    /// # let connection = Connection::bind(([127, 0, 0, 1], 0).into(), &BufferPool::default()).await?;
+    /// # connection.socket().send_to(b"?", connection.socket().local_addr()?).await?;
+    /// let is_snmp = connection.recv_with(|bytes, _sender| Message::decode(bytes).is_ok()).await?;
+    /// # assert!(!is_snmp);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv), and it is cancel-safe in the same way.
+    pub async fn recv_with<R>(&self, read: impl FnOnce(&[u8], SocketAddr) -> R) -> io::Result<R> {
+        let (loan, len, sender) = self.recv_into_pool().await?;
+        Ok(read(&loan.bytes[..len], sender))
+    }
+
+    /// Waits for the next datagram without borrowing the connection, so that the caller can send
+    /// while it holds the packet. The packet keeps a pool buffer whatever its size.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
+    /// # use cablewatch::{BufferPool, Connection};
+    /// # let server = Connection::bind(([127, 0, 0, 1], 0).into(), &BufferPool::default()).await?;
+    /// # server.socket().send_to(b"?", server.socket().local_addr()?).await?;
+    /// let packet = server.recv_shared().await?;
+    /// server.socket().send_to(&packet, packet.sender()).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv), and it is cancel-safe in the same way.
+    pub async fn recv_shared(&self) -> io::Result<Packet<'static>> {
+        let (loan, len, sender) = self.recv_into_pool().await?;
+        Ok(Packet { bytes: Bytes::Pooled { buffer: self.pool.keep(loan), len }, sender })
+    }
+
+    /// Waits for a datagram, and returns the pool buffer that holds it, its length and its sender.
+    async fn recv_into_pool(&self) -> io::Result<(Loan<&Store>, usize, SocketAddr)> {
+        // The loan is not in the closure's result, where its lifetime keeps rustc from proving `Send`.
+        let mut filled = None;
+        let attempt = || {
+            let mut loan = self.pool.lend();
+            self.socket.try_recv(&mut loan.bytes).inspect(|_| filled = Some(loan))
+        };
+        let (len, sender) = self.socket.when_ready(attempt).await?;
+        Ok((filled.expect("`when_ready` returns the result of an attempt"), len, sender))
     }
 }
 
@@ -155,15 +220,17 @@ impl Source for UdpSocket {
 
 /// One datagram. It dereferences to its bytes.
 ///
-/// Up to 1 KiB lies in the connection; anything larger keeps a pool buffer until this is dropped.
+/// It may hold a 64 KiB pool buffer: see [`Connection`]. To keep it for long, call
+/// [`into_owned`](Self::into_owned).
 pub struct Packet<'a> {
     bytes: Bytes<'a>,
     sender: SocketAddr,
 }
 
+// No variant may borrow in its destructor: callers read again while an unused packet is in scope.
 enum Bytes<'a> {
-    Small(Cow<'a, [u8]>),
-    Large { buffer: PooledBuffer, len: usize },
+    Copied(Cow<'a, [u8]>),
+    Pooled { buffer: PooledBuffer, len: usize },
 }
 
 impl Packet<'_> {
@@ -172,13 +239,14 @@ impl Packet<'_> {
         self.sender
     }
 
-    /// Frees the connection for its next read: a small packet is copied, a large one keeps its buffer.
+    /// Copies the bytes into an allocation of their own size. That frees the connection for its next
+    /// read, and returns any pool buffer.
     pub fn into_owned(self) -> Packet<'static> {
         let bytes = match self.bytes {
-            Bytes::Small(bytes) => Bytes::Small(Cow::Owned(bytes.into_owned())),
-            Bytes::Large { buffer, len } => Bytes::Large { buffer, len },
+            Bytes::Copied(bytes) => bytes.into_owned(),
+            Bytes::Pooled { buffer, len } => buffer[..len].to_vec(),
         };
-        Packet { bytes, sender: self.sender }
+        Packet { bytes: Bytes::Copied(Cow::Owned(bytes)), sender: self.sender }
     }
 }
 
@@ -188,8 +256,8 @@ impl Deref for Packet<'_> {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.bytes {
-            Bytes::Small(bytes) => bytes,
-            Bytes::Large { buffer, len } => &buffer[..*len],
+            Bytes::Copied(bytes) => bytes,
+            Bytes::Pooled { buffer, len } => &buffer[..*len],
         }
     }
 }

@@ -1,23 +1,27 @@
 //! A formatter that remembers what it has formatted.
 
 use std::{
-    cell::Cell,
     fmt,
-    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{
+            AtomicU64, AtomicUsize,
+            Ordering::{Acquire, Relaxed, Release},
+        },
+    },
 };
 
 use crossbeam::utils::CachePadded;
 use dashmap::{DashMap, Entry};
 
-use super::{PackedOid, PackedText};
+use super::{PackedOid, PackedText, thread_cache::ThreadCache};
+use crate::thread_index::{self, MAX_THREADS};
 
-/// Threads count on separate cache lines. A power of two.
-const STRIPES: usize = 64;
-
-/// Formats each [`PackedOid`] once, and answers from a concurrent map after that.
+/// Formats each [`PackedOid`] once, and answers from memory after that.
 ///
-/// The text is returned by value, so no lock outlives a call. The memo pays only while its ids fit
-/// the processor's cache; for a large fleet, [`PackedOid::text`] is faster and needs no memory.
+/// A concurrent map holds every stored id. Each thread also keeps the ids that it used last in a
+/// cache of at most 128 KiB, where a hit takes no lock. That is faster than formatting for up to a
+/// thousand ids or so. For a large fleet, [`PackedOid::text`] is faster and needs no memory.
 ///
 /// ```
 /// let memo = cablewatch::Memo::new(10_000);
@@ -28,13 +32,20 @@ const STRIPES: usize = 64;
 /// ```
 pub struct Memo {
     texts: DashMap<PackedOid, PackedText, foldhash::fast::RandomState>,
-    stored: AtomicUsize,
     capacity: usize,
-    counts: Box<[CachePadded<Counts>; STRIPES]>,
+    /// By thread index. They hold only ids that are in the map, so a hit in either means the same.
+    caches: Box<[OnceLock<Box<ThreadCache>>; MAX_THREADS]>,
+    /// How often the memo has been cleared.
+    generation: AtomicU64,
+    /// On a cache line of their own, because a hit reads the fields above.
+    counts: Box<CachePadded<SharedCounts>>,
 }
 
 #[derive(Default)]
-struct Counts {
+struct SharedCounts {
+    /// The ids in the map, and those about to be inserted.
+    stored: AtomicUsize,
+    /// The calls of threads that have no index, and so no cache.
     hits: AtomicU64,
     misses: AtomicU64,
 }
@@ -44,64 +55,87 @@ impl Memo {
     pub fn new(capacity: usize) -> Self {
         Self {
             texts: DashMap::default(),
-            stored: AtomicUsize::new(0),
             capacity,
-            counts: Box::new(std::array::from_fn(|_| CachePadded::default())),
+            caches: Box::new([const { OnceLock::new() }; MAX_THREADS]),
+            generation: AtomicU64::new(0),
+            counts: Box::default(),
         }
     }
 
-    /// The text of `id`. A hit allocates nothing.
+    /// The text of `id`. A hit allocates nothing, except that a thread's first call makes its cache.
     #[inline]
     pub fn format(&self, id: PackedOid) -> PackedText {
-        match self.texts.get(&id).map(|text| *text) {
-            Some(text) => {
-                bump(&self.counts[stripe()].hits);
-                text
-            }
-            None => self.format_and_store(id),
+        if let Some(cache) = thread_index::current().and_then(|index| self.caches[index].get())
+            && let Some(text) = cache.get(id, self.generation.load(Relaxed))
+        {
+            cache.hits.increment();
+            return text;
         }
+        self.format_from_map(id)
     }
 
-    #[cold]
-    fn format_and_store(&self, id: PackedOid) -> PackedText {
-        bump(&self.counts[stripe()].misses);
-        let text = id.text();
-        let reserve = |stored| (stored < self.capacity).then(|| stored + 1);
-        // Reserve before asking for the entry, since asking can already grow the map.
-        if self.stored.fetch_update(Relaxed, Relaxed, reserve).is_ok() {
-            match self.texts.entry(id) {
-                Entry::Vacant(entry) => drop(entry.insert(text)),
-                Entry::Occupied(_) => drop(self.stored.fetch_sub(1, Relaxed)),
-            }
+    #[inline(never)]
+    fn format_from_map(&self, id: PackedOid) -> PackedText {
+        // Read before the map, so that an id which `clear` removes next is cached as out of date.
+        let generation = self.generation.load(Acquire);
+        let found = self.texts.get(&id).map(|text| *text);
+        let text = found.unwrap_or_else(|| id.text());
+        let is_stored = found.is_some() || self.store(id, text);
+
+        let Some(index) = thread_index::current() else {
+            let count = if found.is_some() { &self.counts.hits } else { &self.counts.misses };
+            count.fetch_add(1, Relaxed);
+            return text;
+        };
+        let cache = self.caches[index].get_or_init(|| Box::new(ThreadCache::new(self.capacity)));
+        if found.is_some() { &cache.hits } else { &cache.misses }.increment();
+        if is_stored {
+            cache.insert(id, text, generation);
         }
         text
     }
 
+    /// Puts `id` into the map, and returns false if there is no room.
+    #[cold]
+    fn store(&self, id: PackedOid, text: PackedText) -> bool {
+        let reserve = |stored| (stored < self.capacity).then(|| stored + 1);
+        // Reserve before asking for the entry, since asking can already grow the map.
+        let has_room = self.counts.stored.fetch_update(Relaxed, Relaxed, reserve).is_ok();
+        if has_room {
+            match self.texts.entry(id) {
+                Entry::Vacant(entry) => drop(entry.insert(text)),
+                Entry::Occupied(_) => drop(self.counts.stored.fetch_sub(1, Relaxed)),
+            }
+        }
+        has_room
+    }
+
+    /// Forgets every id, on all threads, and frees the map's memory. Hits and misses count on.
+    pub fn clear(&self) {
+        self.texts.retain(|_, _| {
+            self.counts.stored.fetch_sub(1, Relaxed);
+            false
+        });
+        self.texts.shrink_to_fit();
+        self.generation.fetch_add(1, Release);
+    }
+
     /// The memo's size and its hits so far.
     pub fn stats(&self) -> MemoStats {
-        MemoStats {
+        let mut stats = MemoStats {
             len: self.texts.len(),
             capacity: self.capacity,
-            hits: self.counts.iter().map(|counts| counts.hits.load(Relaxed)).sum(),
-            misses: self.counts.iter().map(|counts| counts.misses.load(Relaxed)).sum(),
+            hits: self.counts.hits.load(Relaxed),
+            misses: self.counts.misses.load(Relaxed),
+            cache_bytes: 0,
+        };
+        for cache in self.caches.iter().filter_map(OnceLock::get) {
+            stats.hits += cache.hits.get();
+            stats.misses += cache.misses.get();
+            stats.cache_bytes += cache.bytes();
         }
+        stats
     }
-}
-
-/// Counts without a locked instruction, since a stripe nearly always has one writer.
-#[inline(always)]
-fn bump(count: &AtomicU64) {
-    count.store(count.load(Relaxed) + 1, Relaxed);
-}
-
-#[inline(always)]
-fn stripe() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static STRIPE: Cell<usize> = const { Cell::new(STRIPES) });
-    if STRIPE.get() >= STRIPES {
-        STRIPE.set(NEXT.fetch_add(1, Relaxed) % STRIPES);
-    }
-    STRIPE.get() % STRIPES
 }
 
 impl fmt::Debug for Memo {
@@ -111,9 +145,6 @@ impl fmt::Debug for Memo {
 }
 
 /// What a [`Memo`] holds and how often it helped.
-///
-/// The counts are exact for the first 64 threads of a process that use a memo. Later threads share
-/// counters with earlier ones, and may then lose a count to a simultaneous call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoStats {
@@ -121,10 +152,14 @@ pub struct MemoStats {
     pub len: usize,
     /// The most ids it will store.
     pub capacity: usize,
-    /// Calls answered from the map.
+    /// Calls for an id that was already stored.
     pub hits: u64,
     /// Calls that had to format.
     pub misses: u64,
+    /// The memory of all the threads' caches, which is freed with the memo. Each takes 128 bytes, and
+    /// 128 more for each id of the capacity up to 1,024. A new thread takes over the cache of one
+    /// that has ended, and at most 256 threads have one.
+    pub cache_bytes: usize,
 }
 
 impl MemoStats {

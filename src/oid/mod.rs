@@ -5,18 +5,22 @@
 
 mod arcs;
 mod borrowed;
+mod literal;
 mod memo;
 mod owned;
 mod packed;
 #[cfg(feature = "serde")]
 mod serde;
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-mod sse2;
+#[cfg(target_arch = "x86_64")]
+mod ssse3;
 mod table;
 mod text;
+mod thread_cache;
 
 pub use arcs::Arcs;
 pub use borrowed::Oid;
+#[doc(hidden)]
+pub use literal::Literal;
 pub use memo::{Memo, MemoStats};
 pub use owned::{OidBuf, OidError};
 pub use packed::{PackedOid, PackedOidError, PackedText};

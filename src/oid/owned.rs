@@ -1,6 +1,11 @@
 //! An owned SNMP name, and parsing one from text.
 
-use std::{cmp::Ordering, fmt, str::FromStr};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+};
 
 use smallvec::SmallVec;
 
@@ -21,8 +26,15 @@ pub(crate) type Ber = SmallVec<[u8; 24]>;
 /// assert_eq!(uptime.as_ber(), [0x2b, 6, 1, 2, 1, 1, 3, 0]);
 /// # Ok::<(), cablewatch::oid::OidError>(())
 /// ```
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct OidBuf(Ber);
+#[derive(Clone)]
+pub struct OidBuf(Bytes);
+
+#[derive(Clone)]
+enum Bytes {
+    Built(Ber),
+    /// From [`oid!`](crate::oid!).
+    Constant(&'static [u8]),
+}
 
 impl OidBuf {
     /// Builds a name from its arcs.
@@ -49,25 +61,33 @@ impl OidBuf {
             }
             push_arc(&mut ber, arc?.into());
         }
-        Ok(Self(ber))
+        Ok(Self::trusted(ber))
     }
 
     /// Wraps bytes that are known to be valid and in their shortest form.
     #[inline]
     pub(crate) fn trusted(ber: Ber) -> Self {
-        Self(ber)
+        Self(Bytes::Built(ber))
+    }
+
+    /// As [`trusted`](Self::trusted), at compile time.
+    pub(super) const fn constant(ber: &'static [u8]) -> Self {
+        Self(Bytes::Constant(ber))
     }
 
     /// The borrowed form.
     #[inline]
     pub fn as_oid(&self) -> Oid<'_> {
-        Oid::trusted(&self.0)
+        Oid::trusted(self.as_ber())
     }
 
     /// The contents of the BER encoding, in their shortest form.
     #[inline]
     pub fn as_ber(&self) -> &[u8] {
-        &self.0
+        match &self.0 {
+            Bytes::Built(ber) => ber,
+            Bytes::Constant(ber) => ber,
+        }
     }
 }
 
@@ -95,6 +115,21 @@ impl From<Oid<'_>> for OidBuf {
 impl<'a> From<&'a OidBuf> for Oid<'a> {
     fn from(oid: &'a OidBuf) -> Self {
         oid.as_oid()
+    }
+}
+
+impl PartialEq for OidBuf {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.as_ber() == other.as_ber()
+    }
+}
+
+impl Eq for OidBuf {}
+
+impl Hash for OidBuf {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_ber().hash(state);
     }
 }
 

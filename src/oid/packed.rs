@@ -43,11 +43,17 @@ impl PackedOid {
     #[inline]
     pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, PackedOidError> {
         let text = text.as_ref();
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if let Some(packed) = super::sse2::parse(text) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(packed) = super::ssse3::parse(text) {
             return Ok(Self(packed));
         }
-        parse_scalar(text).map(Self)
+        Self::parse_portable(text)
+    }
+
+    /// The parser for processors without SSSE3. It is public so that the benchmark can time it.
+    #[doc(hidden)]
+    pub fn parse_portable(text: &[u8]) -> Result<Self, PackedOidError> {
+        parse_usual(text).map_or_else(|| parse_any(text), Ok).map(Self)
     }
 
     /// Formats the id on the stack.
@@ -74,10 +80,6 @@ impl PackedOid {
         let (low, high) = ((self.0 % WEIGHTS[3]) as u32, (self.0 / WEIGHTS[3]) as u32);
         [low % 1000, low / 1000 % 1000, low / 1_000_000, high % 1000, high / 1000]
     }
-}
-
-fn parse_scalar(text: &[u8]) -> Result<u64, PackedOidError> {
-    parse_usual(text).map_or_else(|| parse_any(text), Ok)
 }
 
 /// Parses a valid id of four bytes or more whose sections have at most three digits each, a section
@@ -187,7 +189,7 @@ impl fmt::Debug for PackedOid {
 pub struct PackedText([u8; Self::SIZE]);
 
 impl PackedText {
-    /// The text is right-aligned, and the place of its last dot says where it starts.
+    /// The text is right-aligned, and the last byte holds the offset at which it starts.
     const SIZE: usize = SECTIONS * "999.".len();
 
     /// The text.
@@ -195,6 +197,23 @@ impl PackedText {
     pub fn as_str(&self) -> &str {
         let [text @ .., start] = &self.0;
         table::ascii(&text[usize::from(*start)..])
+    }
+
+    /// The bytes as words, for a cache to store.
+    #[inline(always)]
+    pub(super) fn to_words(self) -> [u64; 3] {
+        let mut bytes = [[0; 8]; 3];
+        bytes.as_flattened_mut()[..Self::SIZE].copy_from_slice(&self.0);
+        bytes.map(u64::from_ne_bytes)
+    }
+
+    /// Undoes [`to_words`](Self::to_words). Whatever the words are, the result is ASCII.
+    #[inline(always)]
+    pub(super) fn from_words(words: [u64; 3]) -> Self {
+        let bytes = words.map(|word| (word & u64::from_ne_bytes([0x7f; 8])).to_ne_bytes());
+        let mut text = Self([0; Self::SIZE]);
+        text.0.copy_from_slice(&bytes.as_flattened()[..Self::SIZE]);
+        text
     }
 }
 
@@ -293,25 +312,25 @@ mod tests {
 
     /// Whether the vector parser takes a text depends only on where its dots are, so try every way.
     #[test]
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    #[cfg(target_arch = "x86_64")]
     fn the_vector_parser_takes_exactly_the_usual_ids() {
-        use crate::oid::sse2;
+        use crate::oid::ssse3;
 
         for len in 0..=20 {
             for dots in (0..1u32 << len).filter(|dots| dots.count_ones() <= 6) {
                 let digit = |at: u32| b'0' + ((dots + 7 * at) % 10) as u8;
                 let mut text: Vec<_> =
                     (0..len).map(|at| if dots >> at & 1 == 1 { b'.' } else { digit(at) }).collect();
-                let usual = len >= 8 && text.split(|&byte| byte == b'.').all(|it| it.len() <= 3);
+                let usual = text.split(|&byte| byte == b'.').all(|it| it.len() <= 3);
                 let expected = parse_any(&text).ok().filter(|_| usual);
-                assert_eq!(sse2::parse(&text), expected, "{}", text.escape_ascii());
+                assert_eq!(ssse3::parse(&text), expected, "{}", text.escape_ascii());
                 if expected.is_none() {
                     continue;
                 }
                 for at in 0..text.len() {
                     for stranger in [0, b' ', b'-', b'/', b':', 0xae, 0xb0, 0xb9, 0xff] {
                         let was = std::mem::replace(&mut text[at], stranger);
-                        assert_eq!(sse2::parse(&text), None, "{}", text.escape_ascii());
+                        assert_eq!(ssse3::parse(&text), None, "{}", text.escape_ascii());
                         text[at] = was;
                     }
                 }

@@ -24,7 +24,6 @@
 //! # Ok(()) }
 //! ```
 
-mod cache;
 mod client;
 mod collection;
 mod config;

@@ -157,16 +157,47 @@ impl fmt::Display for Value<'_> {
             Self::Double(number) => number.fmt(f),
             Self::Oid(oid) => oid.fmt(f),
             Self::IpAddress(address) => address.fmt(f),
-            Self::OctetString(bytes) | Self::Opaque(bytes) => match self.as_text() {
-                Some(text) => text.chars().try_for_each(|c| match c {
-                    '"' | '\'' => f.write_char(c),
-                    _ => write!(f, "{}", c.escape_debug()),
-                }),
-                None => bytes.iter().enumerate().try_for_each(|(position, byte)| {
-                    write!(f, "{}{byte:02X}", if position == 0 { "" } else { " " })
-                }),
-            },
+            Self::OctetString(bytes) | Self::Opaque(bytes) => {
+                pad(f, |out| write_bytes(out, bytes, self.as_text()))
+            }
             _ => f.pad(self.type_name()),
         }
     }
+}
+
+fn write_bytes(out: &mut dyn Write, bytes: &[u8], as_text: Option<&str>) -> fmt::Result {
+    match as_text {
+        Some(text) => text.chars().try_for_each(|c| match c {
+            '"' | '\'' => out.write_char(c),
+            _ => write!(out, "{}", c.escape_debug()),
+        }),
+        None => bytes.iter().enumerate().try_for_each(|(position, byte)| {
+            write!(out, "{}{byte:02X}", if position == 0 { "" } else { " " })
+        }),
+    }
+}
+
+/// Pads what `write` writes to the formatter's width, as `Formatter::pad` does for a `str`. It writes
+/// twice, once to count the characters, so that nothing is allocated.
+fn pad(f: &mut fmt::Formatter<'_>, write: impl Fn(&mut dyn Write) -> fmt::Result) -> fmt::Result {
+    struct CharCount(usize);
+    impl Write for CharCount {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0 += text.chars().count();
+            Ok(())
+        }
+    }
+
+    let Some(width) = f.width() else { return write(f) };
+    let mut count = CharCount(0);
+    write(&mut count)?;
+    let spare = width.saturating_sub(count.0);
+    let before = match f.align() {
+        Some(fmt::Alignment::Right) => spare,
+        Some(fmt::Alignment::Center) => spare / 2,
+        Some(fmt::Alignment::Left) | None => 0,
+    };
+    (0..before).try_for_each(|_| f.write_char(f.fill()))?;
+    write(f)?;
+    (before..spare).try_for_each(|_| f.write_char(f.fill()))
 }

@@ -129,6 +129,7 @@ fn failing_agents_are_named_with_their_cause() {
 fn usage_errors_exit_2() {
     for (args, error) in [
         (&["--comunity=s3cret"][..], "unknown option \"--comunity\""),
+        (&["--strict=s3cret"], "--strict takes no value"),
         (&["--community"], "--community needs a value"),
         (&["[::1]:70000"], "[::1]:70000: the port is not 0 to 65535"),
         (&[":161"], "\":161\" names no host"),

@@ -9,9 +9,11 @@ mod damage;
 #[cfg(feature = "sim")]
 mod example;
 mod inputs;
+mod memo;
 mod odd_replies;
 mod oids;
 mod packed;
+mod pool;
 mod properties;
 mod reader;
 #[cfg(feature = "sim")]

@@ -1,8 +1,8 @@
-//! Packed OIDs and their memo.
+//! Packed OIDs.
 
-use std::{collections::HashSet, sync::Barrier, thread};
+use std::collections::HashSet;
 
-use cablewatch::{Memo, PackedOid, oid::PackedOidError};
+use cablewatch::{PackedOid, oid::PackedOidError};
 use proptest::{array::uniform5, prelude::*};
 
 use crate::{inputs::seeded, properties};
@@ -99,41 +99,4 @@ fn serde_uses_dotted_text() {
     assert_eq!(from_str(json).ok(), Some(both));
     let error = from_str::<PackedOid>(r#""1.1000""#).unwrap_err().to_string();
     assert!(error.starts_with("section 2 is above 999"), "{error}");
-}
-
-fn format_all(memo: &Memo, ids: std::ops::Range<u64>) {
-    for id in ids.map(|number| PackedOid::try_from(number * 7919).unwrap()) {
-        assert_eq!(memo.format(id).as_str(), id.to_string());
-    }
-}
-
-#[test]
-fn a_full_memo_formats_without_storing() {
-    for capacity in [0, 1, 10, 100] {
-        let memo = Memo::new(capacity);
-        assert_eq!(memo.stats().hit_rate(), 0.0);
-        format_all(&memo, 0..50);
-        format_all(&memo, 0..50);
-        let (stats, stored) = (memo.stats(), capacity.min(50));
-        assert_eq!((stats.len, stats.capacity), (stored, capacity));
-        assert_eq!((stats.hits, stats.misses), (stored as u64, 100 - stored as u64));
-        assert_eq!(stats.hit_rate(), stored as f64 / 100.0);
-    }
-}
-
-#[test]
-fn racing_threads_store_each_id_once_and_keep_to_the_capacity() {
-    for (capacity, stored) in [(10_000, 2000), (500, 500)] {
-        let (memo, start) = (Memo::new(capacity), Barrier::new(4));
-        thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    start.wait();
-                    (0..3).for_each(|_| format_all(&memo, 0..2000));
-                });
-            }
-        });
-        let stats = memo.stats();
-        assert_eq!((stats.len, stats.hits + stats.misses), (stored, 4 * 3 * 2000));
-    }
 }

@@ -4,6 +4,7 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket},
     pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
@@ -55,7 +56,7 @@ async fn only_a_packet_above_1024_bytes_keeps_a_buffer() {
             assert_eq!(packet.sender(), sender.local_addr().unwrap());
             assert_eq!(pool.stats().in_use, kept, "{size}");
             let packet = packet.into_owned();
-            assert_eq!((&*packet, pool.stats().in_use), (&*vec![size as u8; size], kept));
+            assert_eq!((&*packet, pool.stats().in_use), (&*vec![size as u8; size], 0));
             drop(packet);
             assert_eq!(pool.stats().in_use, 0);
         }
@@ -102,11 +103,11 @@ async fn a_refused_connection_is_an_error_and_the_next_read_works() {
 #[tokio::test]
 async fn holding_more_large_packets_than_the_pool_keeps_stops_no_read() {
     let pool = BufferPool::new(2);
-    let (sender, mut reader) = pair(V4, &pool).await;
+    let (sender, reader) = pair(V4, &pool).await;
     let mut held = Vec::new();
     for fill in 0..20 {
         sender.send(&[fill; 3000]).unwrap();
-        held.push(recv(&mut reader).await.unwrap().into_owned());
+        held.push(reader.recv_shared().await.unwrap());
     }
     assert!(held.iter().zip(0..).all(|(packet, fill)| **packet == [fill; 3000]));
     let stats = pool.stats();
@@ -115,4 +116,52 @@ async fn holding_more_large_packets_than_the_pool_keeps_stops_no_read() {
     drop(reader);
     std::thread::spawn(move || drop(held)).join().unwrap();
     assert_eq!((pool.stats().in_use, pool.stats().idle), (0, 2));
+}
+
+#[tokio::test]
+async fn recv_with_reads_in_place_and_holds_no_buffer_while_it_waits() {
+    let pool = BufferPool::default();
+    let (sender, reader) = pair(V4, &pool).await;
+    for size in [0, 1024, 1472, 65_507] {
+        let sent = vec![size as u8; size];
+        let mut read =
+            pin!(reader.recv_with(|bytes, from| (bytes == sent, from, pool.stats().in_use)));
+        assert!(read.as_mut().now_or_never().is_none());
+        assert_eq!(pool.stats().in_use, 0);
+        sender.send(&sent).unwrap();
+        assert_eq!(read.await.unwrap(), (true, sender.local_addr().unwrap(), 1));
+    }
+    assert_eq!((pool.stats().peak, pool.stats().in_use), (1, 0));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn several_tasks_share_a_socket_and_answer_while_they_hold_a_packet() {
+    const TASKS: u8 = 4;
+    let (client, server) = pair(V4, &BufferPool::default()).await;
+    let (server, all_hold_one) =
+        (Arc::new(server), Arc::new(tokio::sync::Barrier::new(TASKS.into())));
+    for _ in 0..TASKS {
+        let (server, all_hold_one) = (server.clone(), all_hold_one.clone());
+        tokio::spawn(async move {
+            while let Ok(packet) = server.recv_shared().await {
+                all_hold_one.wait().await;
+                server.socket().send_to(&packet, packet.sender()).await.unwrap();
+            }
+        });
+    }
+    client.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    for _ in 0..100 {
+        (0..TASKS).for_each(|number| assert_eq!(client.send(&[number]).unwrap(), 1));
+        let mut echoes = [[0]; TASKS as usize];
+        echoes.iter_mut().for_each(|echo| assert_eq!(client.recv(echo).unwrap(), 1));
+        echoes.sort();
+        assert_eq!(echoes, [[0], [1], [2], [3]]);
+    }
+}
+
+/// This compiles only while dropping a `Packet` does not use its borrow of the connection.
+async fn _a_second_read_may_follow_an_unused_packet(reader: &mut Connection) -> io::Result<()> {
+    let _first = reader.recv().await?;
+    let _second = reader.recv().await?;
+    Ok(())
 }

@@ -38,5 +38,7 @@ fn _futures_are_send(
     send(client.walk(name));
     send(poller.next_outcome());
     send(connection.recv());
+    send(connection.recv_shared());
+    send(connection.recv_with(|bytes, _| bytes.len()));
     send(receiver.recv(|_, _| ()));
 }

@@ -15,7 +15,7 @@ use std::{
 pub static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let built = env::current_exe().unwrap().parent().unwrap().with_file_name("examples/collector");
-    let sources = ["src", "build.rs", "Cargo.lock", "examples/collector.rs"];
+    let sources = ["src", "build.rs", "Cargo.lock", "examples/collector"];
     if built.exists() && sources.iter().all(|it| last_change(&root.join(it)) < last_change(&built))
     {
         return built;

@@ -12,7 +12,7 @@ use cablewatch::net::Source;
 
 const LOOPBACK: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0));
 
-pub trait Network: 'static {
+pub trait Network: Send + Sync + 'static {
     const ID: &str;
     const LABEL: &str;
     type Source: Source + Send + 'static;
@@ -35,7 +35,7 @@ pub struct Loopback {
 
 impl Network for Loopback {
     const ID: &str = "sockets";
-    const LABEL: &str = "real sockets";
+    const LABEL: &str = "sockets";
     type Source = tokio::net::UdpSocket;
 
     fn new() -> io::Result<Self> {
@@ -62,7 +62,7 @@ pub struct InMemory(Vec<Mailbox>);
 
 impl Network for InMemory {
     const ID: &str = "memory";
-    const LABEL: &str = "in memory";
+    const LABEL: &str = "connections in memory";
     type Source = Mailbox;
 
     fn new() -> io::Result<Self> {

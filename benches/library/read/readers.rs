@@ -1,4 +1,4 @@
-//! The rungs: six ways to have room for the next datagram. Each reads until its runtime is dropped.
+//! The rungs: seven ways to have room for the next datagram. Each reads until its runtime is dropped.
 
 use std::{
     io,
@@ -8,7 +8,7 @@ use std::{
 use cablewatch::{BufferPool, Connection, net::Source};
 use crossbeam::queue::ArrayQueue;
 
-use super::traffic::received;
+use super::player::received;
 use crate::support::memory::untouch;
 
 const LARGE: usize = BufferPool::BUFFER_SIZE;
@@ -100,8 +100,14 @@ pub fn filled_pool(buffers: usize) -> BufferPool {
     pool
 }
 
-pub async fn ours(mut connection: Connection<impl Source>) -> io::Result<()> {
+pub async fn recv(mut connection: Connection<impl Source>) -> io::Result<()> {
     loop {
         received(&connection.recv().await?);
+    }
+}
+
+pub async fn recv_with(connection: Connection<impl Source>) -> io::Result<()> {
+    loop {
+        connection.recv_with(|bytes, _| received(bytes)).await?;
     }
 }

@@ -73,7 +73,7 @@ pub fn main() -> ExitCode {
     let log = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     tracing_subscriber::registry()
         .with(log.with_target(false).with_filter(LevelFilter::INFO))
-        .with(cablewatch::profiling::trace_layer())
+        .with(cablewatch_profiling::trace_layer())
         .init();
     let result = match command {
         Command::Poll(flags) => poll::run(flags),

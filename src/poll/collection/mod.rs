@@ -12,11 +12,10 @@ pub(super) use request::{Carrier, Shape, Shrink};
 
 use super::{
     Failure, Learned, Plan,
-    cache::prefetch,
     learned::Size,
     plan::{Item, Kind},
 };
-use crate::snapshot::SnapshotBuf;
+use crate::{prefetch::prefetch, snapshot::SnapshotBuf};
 
 /// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
 const KEPT_BYTES: usize = 16 * 1024;

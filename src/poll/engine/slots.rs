@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use crate::poll::cache::prefetch;
+use crate::prefetch::prefetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SlotIndex(u32);

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::Engine;
-use crate::{net::batch::BATCH, poll::cache::prefetch, snmp};
+use crate::{net::batch::BATCH, prefetch::prefetch, snmp};
 
 /// Fewer polls than this, at about 3 KiB each, stay in the second-level cache by themselves.
 const FEWEST_POLLS: usize = 128;

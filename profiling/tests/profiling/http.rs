@@ -24,7 +24,7 @@ pub fn server() -> MutexGuard<'static, SocketAddr> {
         thread::spawn(move || {
             runtime.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                axum::serve(listener, cablewatch::profiling::router()).await.unwrap();
+                axum::serve(listener, cablewatch_profiling::router()).await.unwrap();
             });
         });
         Mutex::new(address)

@@ -70,10 +70,12 @@ pub fn command(name: &str) -> Command {
 
 /// `cargo test --test profiling` builds no examples, and would leave old ones to be tested.
 fn build() -> Vec<PathBuf> {
-    let feature = if cfg!(feature = "heap-profile") { "heap-profile" } else { "profiling" };
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--example=waste", "--example=leftpad", "--message-format=json"]);
-    cargo.args(["--features", feature]).args((!cfg!(debug_assertions)).then_some("--release"));
+    // From the workspace's root, Cargo chooses the features that `cargo test` has already built with.
+    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    cargo.args(cfg!(feature = "heap-profile").then_some("--features=heap-profile"));
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Cargo sets these for a test. Build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {
         let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];

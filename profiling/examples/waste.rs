@@ -20,7 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing_subscriber::prelude::*;
 
-cablewatch::profiling::heap_allocator!();
+cablewatch_profiling::heap_allocator!();
 
 const HELP: &str = "\
 cpu 2         keep two threads searching for primes
@@ -45,8 +45,8 @@ async fn main() -> Result<(), Failure> {
     let listener = listener.map_err(|error| format!("cannot listen on port {port}: {error}"))?;
     let address = listener.local_addr()?;
 
-    tracing_subscriber::registry().with(cablewatch::profiling::trace_layer()).init();
-    tokio::spawn(axum::serve(listener, cablewatch::profiling::router()).into_future());
+    tracing_subscriber::registry().with(cablewatch_profiling::trace_layer()).init();
+    tokio::spawn(axum::serve(listener, cablewatch_profiling::router()).into_future());
 
     // Caught before the folder exists, so that none of them can leave it behind.
     let mut interrupt = signal(SignalKind::interrupt())?;

@@ -21,7 +21,7 @@ fn traced_server() -> MutexGuard<'static, SocketAddr> {
         });
         tracing_subscriber::registry()
             .with(logger.with_filter(LevelFilter::INFO))
-            .with(cablewatch::profiling::trace_layer())
+            .with(cablewatch_profiling::trace_layer())
             .init();
     });
     server()

@@ -4,7 +4,7 @@ const LINE: usize = 64;
 
 /// Starts to bring all of `value` into the cache, and does not wait for it.
 #[inline(always)]
-pub(super) fn prefetch<T: ?Sized>(value: &T) {
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
     let before = start.addr() % LINE;
     for offset in (0..before + size_of_val(value)).step_by(LINE) {

@@ -9,4 +9,4 @@ mod routes;
 mod trace;
 mod waste;
 
-cablewatch::profiling::heap_allocator!();
+cablewatch_profiling::heap_allocator!();

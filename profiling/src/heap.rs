@@ -9,7 +9,7 @@ use super::stacks::Stacks;
 /// program only has to forward that feature.
 ///
 /// ```
-/// cablewatch::profiling::heap_allocator!();
+/// cablewatch_profiling::heap_allocator!();
 /// # fn main() {}
 /// ```
 #[doc(hidden)]
@@ -34,7 +34,7 @@ macro_rules! __install_jemalloc {
     () => {
         const _: () = {
             #[global_allocator]
-            static ALLOCATOR: $crate::profiling::Jemalloc = $crate::profiling::Jemalloc;
+            static ALLOCATOR: $crate::Jemalloc = $crate::Jemalloc;
 
             // SAFETY: jemalloc defines this symbol weakly, for programs to replace, and reads it as
             // a pointer to a C string: a thin reference to bytes that end in NUL is one.
@@ -60,7 +60,7 @@ pub(super) fn snapshot() -> Result<Stacks, Error> {
 
     let control = jemalloc_pprof::PROF_CTL.as_ref().map(|control| control.blocking_lock());
     let mut control = control.filter(|control| control.activated()).ok_or(Error::NotSetUp(
-        "jemalloc is not sampling: call `cablewatch::profiling::heap_allocator!()` beside `main`, \
+        "jemalloc is not sampling: call `cablewatch_profiling::heap_allocator!()` beside `main`, \
          and leave `prof:false` and `prof_active:false` out of _RJEM_MALLOC_CONF",
     ))?;
     let dump = control.dump_profile().map_err(Error::failed("dump the heap profile to TMPDIR"))?;

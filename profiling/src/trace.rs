@@ -29,7 +29,7 @@ static TIMELINE: Mutex<Option<Timeline>> = Mutex::new(None);
 ///
 /// tracing_subscriber::registry()
 ///     .with(fmt::layer().with_filter(LevelFilter::INFO))
-///     .with(cablewatch::profiling::trace_layer())
+///     .with(cablewatch_profiling::trace_layer())
 ///     .init();
 /// ```
 pub fn trace_layer<S>() -> impl Layer<S>
@@ -43,7 +43,7 @@ where
 pub(super) fn record(duration: Duration, client: &Client) -> Result<Vec<u8>, Error> {
     if !tracing::dispatcher::get_default(|subscriber| subscriber.is::<TraceLayer>()) {
         return Err(Error::NotSetUp(
-            "this program records no spans: add `cablewatch::profiling::trace_layer()` to its \
+            "this program records no spans: add `cablewatch_profiling::trace_layer()` to its \
              global tracing subscriber",
         ));
     }

@@ -4,7 +4,7 @@
 //! use axum::{Router, routing::get};
 //!
 //! let admin: Router =
-//!     Router::new().route("/healthz", get("ok")).merge(cablewatch::profiling::router());
+//!     Router::new().route("/healthz", get("ok")).merge(cablewatch_profiling::router());
 //! ```
 //!
 //! | Under `/debug/pprof/` | Answer | Also needs |
@@ -18,6 +18,10 @@
 //!
 //! The routes ask for no credentials, so serve them where only operators can connect. The sampler
 //! owns `SIGPROF`, and builds on Linux and macOS for x86-64 and AArch64.
+//!
+//! Use this through cablewatch's feature `profiling`, which has the same items in `cablewatch::profiling`.
+
+#![warn(missing_docs, unreachable_pub)]
 
 mod cmdline;
 mod cpu;
@@ -71,7 +75,7 @@ type Parameters = Query<HashMap<String, String>>;
 /// ```no_run
 /// # #[tokio::main] async fn main() -> std::io::Result<()> {
 /// let listener = tokio::net::TcpListener::bind("127.0.0.1:6060").await?;
-/// axum::serve(listener, cablewatch::profiling::router::<()>()).await
+/// axum::serve(listener, cablewatch_profiling::router::<()>()).await
 /// # }
 /// ```
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {

@@ -1,7 +1,7 @@
 //! The smallest real service that embeds the profiler, with its request metrics sent to StatsD.
 //!
 //! ```text
-//! cargo run --release --features profiling --example leftpad [PORT [STATSD_ADDRESS]]
+//! cargo run --release --example leftpad [PORT [STATSD_ADDRESS]]
 //! curl 'http://127.0.0.1:8080/v1/leftpad/?str=test&len=10&chr=*'
 //! ```
 
@@ -42,7 +42,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let app = Router::new()
         .route("/v1/leftpad/", get(leftpad))
         .route_layer(middleware::from_fn(measure))
-        .merge(cablewatch::profiling::router());
+        .merge(cablewatch_profiling::router());
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.map_err(|error| format!("cannot listen on port {port}: {error}"))?;
