@@ -12,7 +12,7 @@ use std::{
 };
 
 /// The most threads that have an index at one time.
-pub(crate) const MAX_THREADS: usize = 256;
+pub(crate) const MAX_THREADS: usize = 128;
 
 const NOT_ASKED_YET: usize = MAX_THREADS;
 const NO_INDEX: usize = MAX_THREADS + 1;

@@ -33,5 +33,5 @@ fn counts_stay_exact_and_memory_bounded_however_many_threads_come_and_go() {
     });
     let stats = memo.stats();
     assert_eq!((stats.hits, stats.misses), (3 * 100 * THREADS as u64 - 1, 1));
-    assert_eq!((stats.cache_bytes, pool.stats().in_use), (256 * one_cache, 0));
+    assert_eq!((stats.cache_bytes, pool.stats().in_use), (128 * one_cache, 0));
 }

@@ -43,8 +43,8 @@ async fn poll_one(
 ) -> Result<()> {
     let Endpoint { label, host, port } = agent;
     let poll_at = async |address| {
-        let connection = Connection::connect(address, pool).await?;
-        get(&connection, community, &NAMES, strict, |[descr, name, uptime]| {
+        let mut connection = Connection::connect(address, pool).await?;
+        get(&mut connection, community, &NAMES, strict, |[descr, name, uptime]| {
             writeln!(
                 stdout(),
                 "{label}\n  sysDescr   {descr}\n  sysName    {name}\n  sysUpTime  {uptime}"

@@ -69,20 +69,26 @@ pub(crate) async fn poll_modems(
     try_join_all(simulator.devices().map(|modem| async move {
         let (node, tap) = (1 + modem.number() / 50, 1 + modem.number() % 50);
         let id: PackedOid = format!("12.{node}.{tap}").parse()?;
-        let connection = Connection::connect(modem.address(), pool).await?;
+        let mut connection = Connection::connect(modem.address(), pool).await?;
         let (community, mut out) = (modem.community(), out);
         for round in 1..=rounds {
             sleep_until(start + PERIOD * round).await;
-            get(&connection, &community, &MODEM_NAMES, strict, |[name, uptime, snr, codewords]| {
-                let id = memo.format(id);
-                if tap > 1 {
-                    return Ok(());
-                }
-                writeln!(
-                    out,
-                    "{round:<5}  {id:<7}  {name:<6} {uptime:>8}  {snr:>12}  {codewords:>10}"
-                )
-            })
+            get(
+                &mut connection,
+                &community,
+                &MODEM_NAMES,
+                strict,
+                |[name, uptime, snr, codewords]| {
+                    let id = memo.format(id);
+                    if tap > 1 {
+                        return Ok(());
+                    }
+                    writeln!(
+                        out,
+                        "{round:<5}  {id:<7}  {name:<6} {uptime:>8}  {snr:>12}  {codewords:>10}"
+                    )
+                },
+            )
             .await??;
         }
         Result::<()>::Ok(())
@@ -100,11 +106,11 @@ pub(crate) async fn poll_modems(
 
 /// Asks an agent for `names`, and calls `show` with their values, which still lie in the datagram.
 async fn get<const N: usize, T>(
-    connection: &Connection,
+    connection: &mut Connection,
     community: &Community,
     names: &[OidBuf; N],
     strict: bool,
-    mut show: impl FnMut([Reading<'_>; N]) -> T,
+    show: impl FnOnce([Reading<'_>; N]) -> T,
 ) -> Result<T, Failure> {
     // Positive and hard to guess. Retries keep it, so that a late answer to the first try counts.
     let id = reply::random_request_id();
@@ -116,16 +122,14 @@ async fn get<const N: usize, T>(
     for _ in 0..TRIES {
         connection.socket().send(request).await?;
         let deadline = Instant::now() + TIMEOUT;
-        let mut read = |datagram: &[u8], sender| {
+        while let Ok(packet) = timeout_at(deadline, connection.recv()).await {
+            let packet = packet?;
             if strict {
-                reply::check_with_snmp_parser(datagram, sender);
+                reply::check_with_snmp_parser(&packet, packet.sender());
             }
-            let reply = Message::decode(datagram)?;
-            Ok(reply::readings(&reply, id, names)?.map(&mut show))
-        };
-        while let Ok(received) = timeout_at(deadline, connection.recv_with(&mut read)).await {
-            match received? {
-                Ok(Some(shown)) => return Ok(shown),
+            let reply = Message::decode(&packet).map_err(Failure::Malformed);
+            match reply.and_then(|reply| reply::readings(&reply, id, names)) {
+                Ok(Some(readings)) => return Ok(show(readings)),
                 Ok(None) => {} // a duplicate of an earlier reply, or another program's traffic
                 Err(error @ Failure::Malformed(_)) => failure = error, // a good one may follow
                 Err(error) => return Err(error),

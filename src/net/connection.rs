@@ -42,12 +42,14 @@ const OWN_SIZE: usize = 1024;
 /// ```
 pub struct Connection<S = UdpSocket> {
     socket: S,
-    own: Box<[u8; OWN_SIZE]>,
+    /// Allocated by the first `recv`. Allocated any sooner, these would lie between the connections'
+    /// tasks, and spread those over four times as many pages.
+    own: Option<Box<[u8; OWN_SIZE]>>,
     pool: BufferPool,
 }
 
 impl Connection {
-    /// The bytes of buffer that each connection owns.
+    /// The bytes of buffer that each connection owns, from its first [`recv`](Self::recv) on.
     pub const BUFFER_SIZE: usize = OWN_SIZE;
 
     /// Opens a socket that receives from anyone.
@@ -78,7 +80,7 @@ impl Connection {
 impl<S: Source> Connection<S> {
     /// Reads from a socket that is already open.
     pub fn new(socket: S, pool: &BufferPool) -> Self {
-        Self { socket, own: Box::new([0; OWN_SIZE]), pool: pool.clone() }
+        Self { socket, own: None, pool: pool.clone() }
     }
 
     /// The socket, for sending and for its options.
@@ -98,12 +100,13 @@ impl<S: Source> Connection<S> {
     /// port is closed. The connection can be read again afterwards.
     pub async fn recv(&mut self) -> io::Result<Packet<'_>> {
         let Self { socket, own, pool } = self;
+        let own = &mut **own.get_or_insert_with(|| Box::new([0; OWN_SIZE]));
         let attempt = || {
             let mut loan = pool.lend();
-            let (len, sender) = socket.try_recv(&mut loan.bytes)?;
+            let (len, sender) = socket.try_recv(loan.bytes_mut())?;
             let large = match own.get_mut(..len) {
                 Some(own) => {
-                    own.copy_from_slice(&loan.bytes[..len]);
+                    own.copy_from_slice(&loan.bytes()[..len]);
                     None
                 }
                 None => Some(pool.keep(loan)),
@@ -135,7 +138,7 @@ impl<S: Source> Connection<S> {
     /// As for [`recv`](Self::recv), and it is cancel-safe in the same way.
     pub async fn recv_with<R>(&self, read: impl FnOnce(&[u8], SocketAddr) -> R) -> io::Result<R> {
         let (loan, len, sender) = self.recv_into_pool().await?;
-        Ok(read(&loan.bytes[..len], sender))
+        Ok(read(&loan.bytes()[..len], sender))
     }
 
     /// Waits for the next datagram without borrowing the connection, so that the caller can send
@@ -165,7 +168,7 @@ impl<S: Source> Connection<S> {
         let mut filled = None;
         let attempt = || {
             let mut loan = self.pool.lend();
-            self.socket.try_recv(&mut loan.bytes).inspect(|_| filled = Some(loan))
+            self.socket.try_recv(loan.bytes_mut()).inspect(|_| filled = Some(loan))
         };
         let (len, sender) = self.socket.when_ready(attempt).await?;
         Ok((filled.expect("`when_ready` returns the result of an attempt"), len, sender))

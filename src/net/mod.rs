@@ -10,6 +10,8 @@ mod connection;
 mod linux;
 mod pool;
 pub(crate) mod rhythm;
+#[expect(unsafe_code, reason = "the pool benchmark, in which a safe queue takes twice as long")]
+mod slot;
 
 pub use connection::{Connection, Packet, Source};
 pub use pool::{BufferPool, PoolStats, PooledBuffer};

@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Borrow,
-    fmt, mem,
+    fmt,
     ops::{Deref, DerefMut},
     sync::{
         Arc,
@@ -12,13 +12,12 @@ use std::{
 
 use crossbeam::{queue::ArrayQueue, utils::CachePadded};
 
+use super::slot::{self, Buffer, Slot};
 use crate::thread_index;
 
 /// The queue's own memory is allocated up front, so its length has a limit: 8 GiB of buffers.
 const MAX_IDLE: usize = 1 << 17;
 const MAX_SLOTS: usize = 64;
-
-type Buffer = Box<[u8]>;
 
 /// A lock-free pool of 64 KiB buffers. Clones share one pool.
 ///
@@ -51,11 +50,11 @@ struct StoreHandle(Arc<CachePadded<Arc<Store>>>);
 
 /// The idle buffers, and the counts.
 pub(super) struct Store {
-    /// Each holds one buffer. Their number is a power of two, and threads beyond it share slots.
+    /// Their number is a power of two, and threads beyond it share slots.
     ///
     /// They belong to the pool and not to the threads. So any thread can use a buffer that another
     /// left behind, and they are freed with the pool.
-    slots: Box<[ArrayQueue<Buffer>]>,
+    slots: Box<[CachePadded<Slot>]>,
     /// None in a pool of one buffer.
     queue: Option<ArrayQueue<Buffer>>,
     /// Set when the pool is dropped. Buffers that come back later are freed.
@@ -67,7 +66,7 @@ pub(super) struct Store {
 
 impl BufferPool {
     /// The size of each buffer, which is above UDP's largest payload of 65,527 bytes.
-    pub const BUFFER_SIZE: usize = 64 * 1024;
+    pub const BUFFER_SIZE: usize = slot::BUFFER_SIZE;
 
     /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It keeps
     /// at least one, and at most 131,072.
@@ -78,7 +77,7 @@ impl BufferPool {
         let max_idle = max_idle.clamp(1, MAX_IDLE);
         let slots = 1 << (max_idle / 2).clamp(1, MAX_SLOTS).ilog2();
         let store = Arc::new(Store {
-            slots: (0..slots).map(|_| ArrayQueue::new(1)).collect(),
+            slots: (0..slots).map(|_| CachePadded::default()).collect(),
             queue: (max_idle > slots).then(|| ArrayQueue::new(max_idle - slots)),
             closed: AtomicBool::new(false),
             allocated: AtomicUsize::new(0),
@@ -99,20 +98,20 @@ impl BufferPool {
     #[inline]
     pub(super) fn lend(&self) -> Loan<&Store> {
         let store = &*self.0.store;
-        Loan { bytes: store.take(), store }
+        Loan { buffer: Some(store.take()), store }
     }
 
     /// Turns a loan from this pool into a buffer that does not borrow from it.
     #[inline]
     pub(super) fn keep(&self, mut loan: Loan<&Store>) -> PooledBuffer {
         let store = self.0.handles[loan.store.own_slot()].clone();
-        PooledBuffer(Loan { bytes: mem::take(&mut loan.bytes), store })
+        PooledBuffer(Loan { buffer: loan.buffer.take(), store })
     }
 
     /// How many buffers exist, and where they are.
     pub fn stats(&self) -> PoolStats {
         let store = &self.0.store;
-        let idle = store.places().map(ArrayQueue::len).sum();
+        let idle = store.full_slots().count() + store.queue.as_ref().map_or(0, ArrayQueue::len);
         PoolStats {
             idle,
             in_use: store.allocated.load(Relaxed).saturating_sub(idle),
@@ -128,43 +127,55 @@ impl Store {
         thread_index::current().unwrap_or(0) & (self.slots.len() - 1)
     }
 
-    /// Everywhere that an idle buffer can be, the queue first.
-    fn places(&self) -> impl Iterator<Item = &ArrayQueue<Buffer>> {
-        self.queue.iter().chain(&self.slots)
+    fn full_slots(&self) -> impl Iterator<Item = &CachePadded<Slot>> {
+        self.slots.iter().filter(|slot| slot.is_full())
     }
 
     #[inline]
     fn take(&self) -> Buffer {
-        self.slots[self.own_slot()].pop().unwrap_or_else(|| self.take_any())
+        self.slots[self.own_slot()]
+            .take()
+            .or_else(|| self.take_any())
+            .unwrap_or_else(|| self.allocate())
+    }
+
+    /// An idle buffer from the queue, or else from any thread's slot.
+    #[cold]
+    fn take_any(&self) -> Option<Buffer> {
+        let queued = self.queue.as_ref().and_then(ArrayQueue::pop);
+        queued.or_else(|| self.full_slots().find_map(|slot| slot.take()))
     }
 
     #[cold]
-    fn take_any(&self) -> Buffer {
-        self.places().filter(|it| !it.is_empty()).find_map(ArrayQueue::pop).unwrap_or_else(|| {
-            self.misses.fetch_add(1, Relaxed);
-            self.peak.fetch_max(self.allocated.fetch_add(1, Relaxed) + 1, Relaxed);
-            vec![0; BufferPool::BUFFER_SIZE].into()
-        })
+    fn allocate(&self) -> Buffer {
+        self.misses.fetch_add(1, Relaxed);
+        self.peak.fetch_max(self.allocated.fetch_add(1, Relaxed) + 1, Relaxed);
+        vec![0; slot::BUFFER_SIZE].try_into().expect("it has that length")
     }
 
     #[inline]
     fn give_back(&self, buffer: Buffer) {
         if !self.closed.load(Relaxed)
-            && let Err(buffer) = self.slots[self.own_slot()].push(buffer)
+            && let Err(buffer) = self.slots[self.own_slot()].put(buffer)
         {
             self.give_back_anywhere(buffer);
         }
     }
 
+    /// Puts a buffer into the queue, or else into any thread's slot, or else frees it.
     #[cold]
-    fn give_back_anywhere(&self, mut buffer: Buffer) {
-        for place in self.places().filter(|it| !it.is_full()) {
-            match place.push(buffer) {
-                Ok(()) => return,
-                Err(refused) => buffer = refused,
-            }
+    fn give_back_anywhere(&self, buffer: Buffer) {
+        let mut outcome = match &self.queue {
+            Some(queue) => queue.push(buffer),
+            None => Err(buffer),
+        };
+        for slot in self.slots.iter().filter(|slot| !slot.is_full()) {
+            let Err(buffer) = outcome else { return };
+            outcome = slot.put(buffer);
         }
-        self.allocated.fetch_sub(1, Relaxed);
+        if outcome.is_err() {
+            self.allocated.fetch_sub(1, Relaxed);
+        }
     }
 }
 
@@ -172,7 +183,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         // A buffer that comes back at this very moment is freed with the last one that is lent out.
         self.store.closed.store(true, Relaxed);
-        self.store.places().for_each(|place| while place.pop().is_some() {});
+        while self.store.take_any().is_some() {}
     }
 }
 
@@ -212,15 +223,28 @@ pub struct PoolStats {
 
 /// A buffer that returns to `store` when dropped.
 pub(super) struct Loan<S: Borrow<Store>> {
-    pub(super) bytes: Buffer,
+    /// None only once it has been returned or passed on.
+    buffer: Option<Buffer>,
     store: S,
+}
+
+impl<S: Borrow<Store>> Loan<S> {
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.buffer.as_deref().map_or(&[], |bytes| bytes)
+    }
+
+    #[inline]
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+        self.buffer.as_deref_mut().map_or(&mut [], |bytes| bytes)
+    }
 }
 
 impl<S: Borrow<Store>> Drop for Loan<S> {
     #[inline]
     fn drop(&mut self) {
-        if !self.bytes.is_empty() {
-            self.store.borrow().give_back(mem::take(&mut self.bytes));
+        if let Some(buffer) = self.buffer.take() {
+            self.store.borrow().give_back(buffer);
         }
     }
 }
@@ -233,14 +257,14 @@ impl Deref for PooledBuffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0.bytes
+        self.0.bytes()
     }
 }
 
 impl DerefMut for PooledBuffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.0.bytes
+        self.0.bytes_mut()
     }
 }
 

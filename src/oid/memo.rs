@@ -2,12 +2,9 @@
 
 use std::{
     fmt,
-    sync::{
-        OnceLock,
-        atomic::{
-            AtomicU64, AtomicUsize,
-            Ordering::{Acquire, Relaxed, Release},
-        },
+    sync::atomic::{
+        AtomicU64, AtomicUsize,
+        Ordering::{Acquire, Relaxed, Release},
     },
 };
 
@@ -20,7 +17,7 @@ use crate::thread_index::{self, MAX_THREADS};
 /// Formats each [`PackedOid`] once, and answers from memory after that.
 ///
 /// A concurrent map holds every stored id. Each thread also keeps the ids that it used last in a
-/// cache of at most 128 KiB, where a hit takes no lock. That is faster than formatting for up to a
+/// cache of at most 256 KiB, where a hit takes no lock. That is faster than formatting for up to a
 /// thousand ids or so. For a large fleet, [`PackedOid::text`] is faster and needs no memory.
 ///
 /// ```
@@ -34,7 +31,7 @@ pub struct Memo {
     texts: DashMap<PackedOid, PackedText, foldhash::fast::RandomState>,
     capacity: usize,
     /// By thread index. They hold only ids that are in the map, so a hit in either means the same.
-    caches: Box<[OnceLock<Box<ThreadCache>>; MAX_THREADS]>,
+    caches: Box<[ThreadCache; MAX_THREADS]>,
     /// How often the memo has been cleared.
     generation: AtomicU64,
     /// On a cache line of their own, because a hit reads the fields above.
@@ -56,7 +53,7 @@ impl Memo {
         Self {
             texts: DashMap::default(),
             capacity,
-            caches: Box::new([const { OnceLock::new() }; MAX_THREADS]),
+            caches: Box::new(std::array::from_fn(|_| ThreadCache::default())),
             generation: AtomicU64::new(0),
             counts: Box::default(),
         }
@@ -65,7 +62,7 @@ impl Memo {
     /// The text of `id`. A hit allocates nothing, except that a thread's first call makes its cache.
     #[inline]
     pub fn format(&self, id: PackedOid) -> PackedText {
-        if let Some(cache) = thread_index::current().and_then(|index| self.caches[index].get())
+        if let Some(cache) = thread_index::current().map(|index| &self.caches[index])
             && let Some(text) = cache.get(id, self.generation.load(Relaxed))
         {
             cache.hits.increment();
@@ -87,10 +84,10 @@ impl Memo {
             count.fetch_add(1, Relaxed);
             return text;
         };
-        let cache = self.caches[index].get_or_init(|| Box::new(ThreadCache::new(self.capacity)));
+        let cache = &self.caches[index];
         if found.is_some() { &cache.hits } else { &cache.misses }.increment();
         if is_stored {
-            cache.insert(id, text, generation);
+            cache.insert(id, text, generation, self.capacity);
         }
         text
     }
@@ -129,7 +126,7 @@ impl Memo {
             misses: self.counts.misses.load(Relaxed),
             cache_bytes: 0,
         };
-        for cache in self.caches.iter().filter_map(OnceLock::get) {
+        for cache in self.caches.iter() {
             stats.hits += cache.hits.get();
             stats.misses += cache.misses.get();
             stats.cache_bytes += cache.bytes();
@@ -156,9 +153,9 @@ pub struct MemoStats {
     pub hits: u64,
     /// Calls that had to format.
     pub misses: u64,
-    /// The memory of all the threads' caches, which is freed with the memo. Each takes 128 bytes, and
-    /// 128 more for each id of the capacity up to 1,024. A new thread takes over the cache of one
-    /// that has ended, and at most 256 threads have one.
+    /// The memory of all the threads' caches, which is freed with the memo. Each takes 256 bytes for
+    /// each id of the capacity, up to 256 KiB. A new thread takes over the cache of one that has
+    /// ended, and at most 128 threads have one.
     pub cache_bytes: usize,
 }
 

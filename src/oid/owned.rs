@@ -47,6 +47,7 @@ impl OidBuf {
         Self::collect(arcs.into_iter().map(Ok))
     }
 
+    #[inline]
     fn collect(mut arcs: impl Iterator<Item = Result<u32, OidError>>) -> Result<Self, OidError> {
         let mut next = || arcs.next().unwrap_or(Err(OidError::TooFewArcs));
         let (first, second) = (next()?, next()?);
@@ -59,7 +60,10 @@ impl OidBuf {
             if count > MAX_ARCS {
                 return Err(OidError::TooManyArcs);
             }
-            push_arc(&mut ber, arc?.into());
+            match arc? {
+                small @ ..0x80 => ber.push(small as u8),
+                large => push_arc(&mut ber, large.into()),
+            }
         }
         Ok(Self::trusted(ber))
     }
@@ -97,12 +101,35 @@ impl FromStr for OidBuf {
 
     fn from_str(text: &str) -> Result<Self, OidError> {
         let text = text.strip_prefix('.').unwrap_or(text);
-        Self::collect(text.split('.').zip(1..).map(|(digits, arc)| {
-            if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-                return Err(OidError::NotANumber { arc });
-            }
-            digits.parse().map_err(|_| OidError::ArcTooLarge { arc })
-        }))
+        Self::collect(DottedArcs { rest: Some(text.as_bytes()), count: 0 })
+    }
+}
+
+/// Reads the numbers of dotted text in one pass.
+struct DottedArcs<'a> {
+    /// None after the last number.
+    rest: Option<&'a [u8]>,
+    count: u16,
+}
+
+impl Iterator for DottedArcs<'_> {
+    type Item = Result<u32, OidError>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let text = self.rest.take()?;
+        self.count += 1;
+        let (mut rest, mut number, arc) = (text, 0, self.count);
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            (number, rest) = ((number * 10 + u64::from(digit - b'0')).min(1 << 32), after);
+        }
+        match rest {
+            _ if rest.len() == text.len() => return Some(Err(OidError::NotANumber { arc })),
+            [] => {}
+            [b'.', after @ ..] => self.rest = Some(after),
+            _ => return Some(Err(OidError::NotANumber { arc })),
+        }
+        Some(number.try_into().map_err(|_| OidError::ArcTooLarge { arc }))
     }
 }
 

@@ -1,6 +1,12 @@
 //! Device numbers of up to five sections, packed into a `u64`.
 
-use std::{cmp::Ordering, fmt, ops::Deref, str::FromStr};
+use std::{
+    cmp::Ordering,
+    fmt,
+    ops::Deref,
+    str::FromStr,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use super::table;
 
@@ -198,23 +204,6 @@ impl PackedText {
         let [text @ .., start] = &self.0;
         table::ascii(&text[usize::from(*start)..])
     }
-
-    /// The bytes as words, for a cache to store.
-    #[inline(always)]
-    pub(super) fn to_words(self) -> [u64; 3] {
-        let mut bytes = [[0; 8]; 3];
-        bytes.as_flattened_mut()[..Self::SIZE].copy_from_slice(&self.0);
-        bytes.map(u64::from_ne_bytes)
-    }
-
-    /// Undoes [`to_words`](Self::to_words). Whatever the words are, the result is ASCII.
-    #[inline(always)]
-    pub(super) fn from_words(words: [u64; 3]) -> Self {
-        let bytes = words.map(|word| (word & u64::from_ne_bytes([0x7f; 8])).to_ne_bytes());
-        let mut text = Self([0; Self::SIZE]);
-        text.0.copy_from_slice(&bytes.as_flattened()[..Self::SIZE]);
-        text
-    }
 }
 
 impl Deref for PackedText {
@@ -241,6 +230,28 @@ impl fmt::Display for PackedText {
 impl fmt::Debug for PackedText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
+    }
+}
+
+/// A place for a [`PackedText`] in shared memory. Each byte in it is zero or comes from a
+/// `PackedText`, so whatever is loaded is ASCII.
+#[derive(Default)]
+pub(super) struct AtomicText([AtomicU64; 3]);
+
+impl AtomicText {
+    #[inline(always)]
+    pub(super) fn load(&self) -> PackedText {
+        let words = self.0.each_ref().map(|word| word.load(Relaxed).to_ne_bytes());
+        let mut text = PackedText([0; PackedText::SIZE]);
+        text.0.copy_from_slice(&words.as_flattened()[..PackedText::SIZE]);
+        text
+    }
+
+    #[inline(always)]
+    pub(super) fn store(&self, text: PackedText) {
+        let mut words = [[0; 8]; 3];
+        words.as_flattened_mut()[..PackedText::SIZE].copy_from_slice(&text.0);
+        self.0.iter().zip(words).for_each(|(it, word)| it.store(u64::from_ne_bytes(word), Relaxed));
     }
 }
 

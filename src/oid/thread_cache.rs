@@ -2,13 +2,16 @@
 
 use std::{
     hint::select_unpredictable,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
-use super::{PackedOid, PackedText};
+use super::{PackedOid, PackedText, packed::AtomicText};
 
-/// 128 KiB, which leaves most of a core's second-level cache to other work.
-const MAX_SETS: usize = 2048;
+/// 256 KiB. A thousand ids use a quarter of that, and so fit a core's second-level cache.
+const MAX_SETS: usize = 4096;
 /// No id is this large.
 const EMPTY: u64 = u64::MAX;
 
@@ -16,9 +19,11 @@ const EMPTY: u64 = u64::MAX;
 ///
 /// Only one thread at a time writes to it. The fields are atomic so that the memo can be shared, and
 /// relaxed loads and stores compile to plain ones.
+#[derive(Default)]
 #[repr(align(128))] // so that two threads never count on one cache line
 pub(super) struct ThreadCache {
-    sets: Box<[Set]>,
+    /// Allocated by the first insertion.
+    sets: OnceLock<Box<[Set]>>,
     /// How often the memo had been cleared when these entries were made.
     generation: AtomicU64,
     pub(super) hits: Counter,
@@ -31,67 +36,60 @@ struct Set([Entry; 2]);
 
 struct Entry {
     id: AtomicU64,
-    text: [AtomicU64; 3],
+    text: AtomicText,
 }
 
 impl ThreadCache {
-    /// Makes an empty cache for a memo of `capacity` ids.
-    pub(super) fn new(capacity: usize) -> Self {
-        // With two sets for each id, about one id in thirty finds its set full.
-        let sets = capacity.saturating_mul(2).clamp(1, MAX_SETS);
-        let entry = || Entry { id: EMPTY.into(), text: Default::default() };
-        Self {
-            sets: (0..sets).map(|_| Set([entry(), entry()])).collect(),
-            generation: AtomicU64::new(0),
-            hits: Counter::default(),
-            misses: Counter::default(),
-        }
-    }
-
     /// The text of `id`, if it was inserted in this generation and is still here.
     #[inline(always)]
     pub(super) fn get(&self, id: PackedOid, generation: u64) -> Option<PackedText> {
-        let [newer, older] = &self.set(id).0;
-        let entry = select_unpredictable(newer.id.load(Relaxed) == id.get(), newer, older);
-        (entry.id.load(Relaxed) == id.get() && self.generation.load(Relaxed) == generation)
-            .then(|| PackedText::from_words(entry.words()))
+        let Set([newer, older]) = set_of(id, self.sets.get()?);
+        let [newer_id, older_id] = [newer, older].map(|entry| entry.id.load(Relaxed));
+        let (entry, found) =
+            select_unpredictable(newer_id == id.get(), (newer, newer_id), (older, older_id));
+        (found == id.get() && self.generation.load(Relaxed) == generation)
+            .then(|| entry.text.load())
     }
 
     /// Adds `id` in place of the older entry of its set. Entries of an earlier generation are dropped.
+    /// The memo's `capacity` decides the size of the cache.
     #[inline]
-    pub(super) fn insert(&self, id: PackedOid, text: PackedText, generation: u64) {
+    pub(super) fn insert(&self, id: PackedOid, text: PackedText, generation: u64, capacity: usize) {
+        let sets = self.sets.get_or_init(|| empty_sets(capacity));
         if self.generation.load(Relaxed) != generation {
             self.generation.store(generation, Relaxed);
-            self.sets.iter().flat_map(|set| &set.0).for_each(|it| it.id.store(EMPTY, Relaxed));
+            sets.iter().flat_map(|set| &set.0).for_each(|it| it.id.store(EMPTY, Relaxed));
         }
-        let [newer, older] = &self.set(id).0;
-        older.store(newer.id.load(Relaxed), newer.words());
-        newer.store(id.get(), text.to_words());
+        let Set([newer, older]) = set_of(id, sets);
+        older.store(newer.id.load(Relaxed), newer.text.load());
+        newer.store(id.get(), text);
     }
 
-    /// The heap memory that the cache takes.
+    /// The memory that the entries take.
     pub(super) fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.sets)
+        self.sets.get().map_or(0, |sets| size_of_val(&**sets))
     }
+}
 
-    #[inline(always)]
-    fn set(&self, id: PackedOid) -> &Set {
-        // Fibonacci hashing. Ids that are chosen to collide only fall back on the map.
-        let hash = id.get().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        &self.sets[((hash * self.sets.len() as u64) >> 32) as usize]
-    }
+fn empty_sets(capacity: usize) -> Box<[Set]> {
+    // With four sets for each id, about one call in a hundred misses because its set is full.
+    let count = capacity.saturating_mul(4).clamp(1, MAX_SETS);
+    let entry = || Entry { id: EMPTY.into(), text: Default::default() };
+    (0..count).map(|_| Set([entry(), entry()])).collect()
+}
+
+#[inline(always)]
+fn set_of(id: PackedOid, sets: &[Set]) -> &Set {
+    // Fibonacci hashing. Ids that are chosen to collide only fall back on the map.
+    let hash = id.get().wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    &sets[((u128::from(hash) * sets.len() as u128) >> 64) as usize]
 }
 
 impl Entry {
     #[inline(always)]
-    fn words(&self) -> [u64; 3] {
-        self.text.each_ref().map(|word| word.load(Relaxed))
-    }
-
-    #[inline(always)]
-    fn store(&self, id: u64, words: [u64; 3]) {
+    fn store(&self, id: u64, text: PackedText) {
         self.id.store(id, Relaxed);
-        self.text.iter().zip(words).for_each(|(place, word)| place.store(word, Relaxed));
+        self.text.store(text);
     }
 }
 

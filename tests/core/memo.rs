@@ -90,7 +90,7 @@ fn clearing_while_others_format_loses_no_count_and_no_room() {
 
 #[test]
 fn a_threads_cache_is_bounded_and_reported() {
-    for (capacity, bytes) in [(100, 101 * 128), (usize::MAX, 128 * 1024 + 128)] {
+    for (capacity, bytes) in [(100, 100 * 256), (usize::MAX, 256 * 1024)] {
         let memo = Memo::new(capacity);
         assert_eq!(memo.stats().cache_bytes, 0);
         format_all(&memo, 0..20_000);
