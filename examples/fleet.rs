@@ -15,7 +15,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let target = |device: sim::Device| Target::new(device.address(), device.community());
 
     // One agent.
-    let mut agent = Client::new(target(simulator.device(0)))?;
+    let agent = Client::new(target(simulator.device(0)))?;
     let system = agent.walk("1.3.6.1.2.1.1".parse()?).await?;
     system.values().for_each(|(name, value)| println!("{name} = {value}"));
 

@@ -1,14 +1,19 @@
 //! SNMP v1, v2c and v3 at ISP scale, in very little memory and CPU.
 //!
+#![cfg_attr(feature = "sim", doc = include_str!("first_programs.md"))]
+//!
+//! # What to use
+//!
 //! | To | Use |
 //! |---|---|
-//! | read one agent | [`Client`] |
-//! | poll a fleet | [`Poller`], with a [`Plan`]; see [`poll`] |
+//! | read one agent, or each of many | [`Client`]; [`blocking::Client`] needs no runtime |
+//! | poll a fleet on a schedule, under caps | [`Poller`], with a [`Plan`]; see [`poll`] |
+//! | read a table | [`Client::table`], or [`Snapshot::rows`] after any poll |
 //! | receive traps and informs | [`trap`] |
-//! | keep and read back a poll's values | [`Snapshot`] |
+//! | keep values | [`ValueBuf`] for one, [`SnapshotBuf`] for a whole poll |
 //! | decode and encode messages yourself | [`snmp`] |
 //! | read UDP on many sockets | [`Connection`] and [`BufferPool`] |
-//! | parse and format identifiers | [`Oid`], [`PackedOid`] and [`Memo`] |
+//! | write, parse and format identifiers | [`oid!`], [`Oid`], [`PackedOid`] and [`Memo`] |
 //!
 //! # Features
 //!
@@ -16,7 +21,8 @@
 //! |---|---|
 //! | `sim` (default) | simulated agents, in the module `sim` |
 //! | `v3` (default) | SNMPv3 with the User-based Security Model, in the module `snmp::usm` |
-//! | `serde` | `Serialize` and `Deserialize` for OIDs |
+//! | `set` | `Client::set`, which writes to an agent |
+//! | `serde` | `Serialize` and `Deserialize` for OIDs and values |
 //! | `profiling` | an axum router that serves profiles to `go tool pprof`, in the module `profiling` |
 //! | `heap-profile` | heap profiles too, from jemalloc |
 //!
@@ -46,6 +52,7 @@
 
 #![warn(missing_docs, unnameable_types, unreachable_pub, clippy::missing_errors_doc)]
 
+pub mod blocking;
 pub mod net;
 pub mod oid;
 pub mod poll;
@@ -65,9 +72,14 @@ pub use poll::{Client, Fetch, Job, Plan, Poller, Target};
 pub use snapshot::{Snapshot, SnapshotBuf};
 #[cfg(feature = "v3")]
 pub use snmp::usm::User;
-pub use snmp::{Community, Message, Value, Version};
+pub use snmp::{Community, Message, Value, ValueBuf, Version};
 
 /// Runs the README's example as a test.
 #[cfg(all(doctest, feature = "sim"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Runs the guide's examples as tests.
+#[cfg(all(doctest, feature = "sim", feature = "v3"))]
+#[doc = include_str!("../docs/library.md")]
+struct Guide;

@@ -1,15 +1,15 @@
-//! One SVG picture of the main ladders: a panel for each, with a bar for each rung's time.
+//! One SVG picture of the main ladders: a panel for each, with a bar for each rung.
 
 use std::fmt::Write;
 
-use super::report::{Row, Table, time};
+use super::report::{Row, Table, size, time};
 
 const COLUMNS: usize = 2;
-const PANEL_WIDTH: usize = 440;
+const PANEL_WIDTH: usize = 480;
 const MARGIN: usize = 16;
 const LINE: usize = 20;
 const LABEL_WIDTH: usize = 96;
-const LONGEST_BAR: f64 = 250.0;
+const LONGEST_BAR: f64 = 280.0;
 
 /// The rungs that are cablewatch's own, which get the strong colour.
 const OURS: [&str; 7] = ["ours", "table", "memo", "portable", "pool", "recv", "recv_with"];
@@ -35,7 +35,7 @@ pub(super) fn draw(tables: &[Table]) -> Option<String> {
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}">
 <style>{STYLE}</style>
 <rect width="100%" height="100%" fill="white"/>
-{body}<text x="{MARGIN}" y="{top}">Time for one operation: shorter is faster. Blue bars are cablewatch. Each panel has its own scale.</text>
+{body}<text x="{MARGIN}" y="{top}">Times are for one operation. Shorter is better. Blue bars are cablewatch. Each panel has its own scale.</text>
 </svg>
 "#
     ))
@@ -46,11 +46,19 @@ fn rows(table: &Table) -> impl Iterator<Item = &Row> {
 }
 
 fn draw_panel(svg: &mut String, table: &Table, left: usize, top: usize) {
-    let slowest = rows(table).map(|row| row.time.median).fold(0.0, f64::max);
-    _ = writeln!(svg, r#"<text class="title" x="{left}" y="{}">{}</text>"#, top + 12, table.title);
+    let figure = |row: &Row| match table.resident_title.is_some() {
+        true => {
+            row.resident.map_or((0.0, "not measured".into()), |bytes| (bytes as f64, size(bytes)))
+        }
+        false => (row.time.median, time(row.time.median)),
+    };
+    let largest = rows(table).map(|row| figure(row).0).fold(1.0, f64::max);
+    let title = table.resident_title.as_ref().unwrap_or(&table.title);
+    _ = writeln!(svg, r#"<text class="title" x="{left}" y="{}">{title}</text>"#, top + 12);
     for (row, line) in rows(table).zip(1..) {
         let (x, y) = (left + LABEL_WIDTH, top + line * LINE);
-        let length = LONGEST_BAR * row.time.median / slowest;
+        let (amount, text) = figure(row);
+        let length = LONGEST_BAR * amount / largest;
         let class = if OURS.contains(&row.name) { "ours" } else { "bar" };
         let (label_x, value_x, text_y) = (x - 6, x as f64 + length + 6.0, y + 12);
         _ = writeln!(svg, r#"<text class="label" x="{label_x}" y="{text_y}">{}</text>"#, row.name);
@@ -58,10 +66,6 @@ fn draw_panel(svg: &mut String, table: &Table, left: usize, top: usize) {
             svg,
             r#"<rect class="{class}" x="{x}" y="{y}" width="{length:.1}" height="15"/>"#
         );
-        _ = writeln!(
-            svg,
-            r#"<text x="{value_x:.1}" y="{text_y}">{}</text>"#,
-            time(row.time.median)
-        );
+        _ = writeln!(svg, r#"<text x="{value_x:.1}" y="{text_y}">{text}</text>"#);
     }
 }

@@ -41,9 +41,14 @@ impl<'a> Ladder<'a> {
         self.table.shows_buffers = true;
     }
 
-    /// Puts these rungs into the run's chart.
+    /// Puts the times of these rungs into the run's chart.
     pub fn chart(&mut self, rungs: &'static [&'static str]) {
         self.table.charted = rungs;
+    }
+
+    /// Puts the resident memory of these rungs into the run's chart.
+    pub fn chart_resident(&mut self, title: &'static str, rungs: &'static [&'static str]) {
+        (self.table.resident_title, self.table.charted) = (Some(title.into()), rungs);
     }
 
     /// Adds a rung. One call of `pass` does all the ladder's operations, and puts each result.
@@ -92,25 +97,22 @@ impl<'a> Ladder<'a> {
 
     /// Times two measured rungs again, in turns, and judges the first one's target against the second by that.
     ///
-    /// A machine's speed drifts between one rung and the next by more than a close target allows.
+    /// A machine's speed drifts between one rung and the next by more than a close target allows. Whichever
+    /// rung is set up first gets other memory, so each is first in one of two heats.
     pub fn race<A, B>(
         &mut self,
-        (rung, setup): (&'static str, impl FnOnce() -> A),
-        (other, other_setup): (&'static str, impl FnOnce() -> B),
+        (rung, setup): (&'static str, impl Fn() -> A),
+        (other, other_setup): (&'static str, impl Fn() -> B),
     ) where
         A: FnMut(&mut Answer) -> Duration,
         B: FnMut(&mut Answer) -> Duration,
     {
-        const TURNS: usize = 21;
         if self.table.row(rung).is_none() || self.table.row(other).is_none() {
             return;
         }
-        let (mut pass, mut other_pass, mut answer) = (setup(), other_setup(), Answer::default());
-        // The first turn only warms both up.
-        let turn = |_| other_pass(&mut answer).div_duration_f64(pass(&mut answer));
-        let mut speedups: Vec<_> = (0..=TURNS).map(turn).collect::<Vec<_>>().split_off(1);
-        speedups.sort_by(f64::total_cmp);
-        self.table.races.push(Race { rung, other, speedup: speedups[TURNS / 2] });
+        let when_first = median_speedup(setup(), other_setup());
+        let when_second = 1.0 / median_speedup(other_setup(), setup());
+        self.table.races.push(Race { rung, other, speedup: (when_first * when_second).sqrt() });
     }
 
     /// Sets a target for `rung`. It is judged if the run measures the rungs that it names.
@@ -161,4 +163,18 @@ fn check(
     assert_eq!(answer.operations, operations, "`{name}` gave the wrong number of results");
     let (first, expected) = *first_answer.get_or_insert((name, answer));
     assert_eq!(answer, expected, "`{name}` and `{first}` gave different answers");
+}
+
+/// How many times as fast as `other` a pass is, when they run in turns.
+fn median_speedup(
+    mut pass: impl FnMut(&mut Answer) -> Duration,
+    mut other: impl FnMut(&mut Answer) -> Duration,
+) -> f64 {
+    const TURNS: usize = 11;
+    let mut answer = Answer::default();
+    let mut turn = || other(&mut answer).div_duration_f64(pass(&mut answer));
+    turn(); // to warm both up
+    let mut speedups = [(); TURNS].map(|()| turn());
+    speedups.sort_by(f64::total_cmp);
+    speedups[TURNS / 2]
 }

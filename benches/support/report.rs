@@ -29,6 +29,8 @@ pub(super) struct Table {
     pub(super) races: Vec<Race>,
     /// The rungs that the chart shows.
     pub(super) charted: &'static [&'static str],
+    /// If this is set, the chart shows resident memory under this title, and no times.
+    pub(super) resident_title: Option<String>,
 }
 
 /// Two rungs that were timed in turns.
@@ -72,6 +74,7 @@ impl Table {
             targets: vec![],
             races: vec![],
             charted: &[],
+            resident_title: None,
         }
     }
 
@@ -223,7 +226,7 @@ pub(super) fn time(nanos: f64) -> String {
     }
 }
 
-fn size(bytes: usize) -> String {
+pub(super) fn size(bytes: usize) -> String {
     match bytes {
         ..0x400 => format!("{bytes} B"),
         0x400..0x10_0000 => digits(bytes as f64 / 1024.0) + " KiB",

@@ -15,6 +15,7 @@ use super::{
     BufferPool, PooledBuffer,
     pool::{Loan, Store},
 };
+use crate::prefetch::prefetch;
 
 const OWN_SIZE: usize = 1024;
 
@@ -45,6 +46,8 @@ pub struct Connection<S = UdpSocket> {
     /// Allocated by the first `recv`. Allocated any sooner, these would lie between the connections'
     /// tasks, and spread those over four times as many pages.
     own: Option<Box<[u8; OWN_SIZE]>>,
+    /// The length of the last datagram that `recv` read, as a guess at the next.
+    last_len: usize,
     pool: BufferPool,
 }
 
@@ -80,7 +83,7 @@ impl Connection {
 impl<S: Source> Connection<S> {
     /// Reads from a socket that is already open.
     pub fn new(socket: S, pool: &BufferPool) -> Self {
-        Self { socket, own: None, pool: pool.clone() }
+        Self { socket, own: None, last_len: 0, pool: pool.clone() }
     }
 
     /// The socket, for sending and for its options.
@@ -99,9 +102,11 @@ impl<S: Source> Connection<S> {
     /// Those of the socket, such as [`io::ErrorKind::ConnectionRefused`] when a connected peer's
     /// port is closed. The connection can be read again afterwards.
     pub async fn recv(&mut self) -> io::Result<Packet<'_>> {
-        let Self { socket, own, pool } = self;
+        let Self { socket, own, last_len, pool } = self;
         let own = &mut **own.get_or_insert_with(|| Box::new([0; OWN_SIZE]));
         let attempt = || {
+            // With many connections, this one's buffer has left the cache since its last read.
+            own.get(..*last_len).into_iter().for_each(prefetch);
             let mut loan = pool.lend();
             let (len, sender) = socket.try_recv(loan.bytes_mut())?;
             let large = match own.get_mut(..len) {
@@ -114,6 +119,7 @@ impl<S: Source> Connection<S> {
             Ok((large, len, sender))
         };
         let (large, len, sender) = socket.when_ready(attempt).await?;
+        *last_len = len;
         let bytes = match large {
             Some(buffer) => Bytes::Pooled { buffer, len },
             None => Bytes::Copied(Cow::Borrowed(&own[..len])),

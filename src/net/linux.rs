@@ -84,7 +84,8 @@ pub(super) fn receive(
         let PacketInfo { header: control, info } = parts.control;
         let local = ((control.cmsg_level, control.cmsg_type)
             == (libc::IPPROTO_IP, libc::IP_PKTINFO))
-            .then(|| Ipv4Addr::from(info.ipi_addr.s_addr.to_ne_bytes()));
+            // Not `ipi_addr`: that is the broadcast address for a broadcast, and cannot be a reply's source.
+            .then(|| Ipv4Addr::from(info.ipi_spec_dst.s_addr.to_ne_bytes()));
         Received {
             len: header.msg_len as usize,
             route: Route { peer: parts.address.read(), local },

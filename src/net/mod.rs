@@ -10,6 +10,7 @@ mod connection;
 mod linux;
 mod pool;
 pub(crate) mod rhythm;
+pub(crate) mod runtime;
 #[expect(unsafe_code, reason = "the pool benchmark, in which a safe queue takes twice as long")]
 mod slot;
 

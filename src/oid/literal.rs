@@ -9,7 +9,7 @@ use super::{MAX_ARCS, OidBuf};
 /// use cablewatch::{OidBuf, oid};
 ///
 /// const SYSTEM: OidBuf = oid!("1.3.6.1.2.1.1");
-/// assert!(oid!(".1.3.6.1.2.1.1.5.0").as_oid().starts_with(SYSTEM.as_oid()));
+/// assert!(oid!(".1.3.6.1.2.1.1.5.0").starts_with(&SYSTEM));
 /// ```
 ///
 /// A mistake stops the build:

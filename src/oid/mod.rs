@@ -2,13 +2,16 @@
 //!
 //! - [`PackedOid`] names a device in an ISP's own numbering, and fits a `u64`.
 //! - [`Oid`] and [`OidBuf`] are SNMP's names, kept as the bytes that travel on the wire.
+//!   [`oid!`](crate::oid!) writes one as a constant, and an [`Index`] is the part that names a table's row.
 
 mod arcs;
 mod borrowed;
+mod index;
 mod literal;
 mod memo;
 mod owned;
 mod packed;
+mod packed_text;
 #[cfg(feature = "serde")]
 mod serde;
 #[cfg(target_arch = "x86_64")]
@@ -19,11 +22,13 @@ mod thread_cache;
 
 pub use arcs::Arcs;
 pub use borrowed::Oid;
+pub use index::{FromIndex, Implied, Index};
 #[doc(hidden)]
 pub use literal::Literal;
 pub use memo::{Memo, MemoStats};
 pub use owned::{OidBuf, OidError};
-pub use packed::{PackedOid, PackedOidError, PackedText};
+pub use packed::{PackedOid, PackedOidError};
+pub use packed_text::PackedText;
 pub use text::OidText;
 
 pub(crate) use arcs::{compare, push_arc, same_bytes};

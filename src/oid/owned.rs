@@ -9,12 +9,12 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{MAX_ARCS, Oid, arcs::push_arc};
+use super::{Arcs, MAX_ARCS, Oid, arcs::push_arc};
 
 /// The bytes of a name. Nearly every name of a table's cell fits the inline part.
 pub(crate) type Ber = SmallVec<[u8; 24]>;
 
-/// An SNMP object identifier that owns its bytes. See [`Oid`] for what it can do.
+/// An SNMP object identifier that owns its bytes. [`oid!`](crate::oid!) writes one as a constant.
 ///
 /// A name of up to 24 bytes on the wire is held inline, and needs no allocation.
 ///
@@ -83,6 +83,33 @@ impl OidBuf {
     #[inline]
     pub fn as_oid(&self) -> Oid<'_> {
         Oid::trusted(self.as_ber())
+    }
+
+    /// The arcs, of which there are at least two.
+    #[inline]
+    pub fn arcs(&self) -> Arcs<'_> {
+        self.as_oid().arcs()
+    }
+
+    /// Whether this name is `prefix` or lies below it. The prefix is an [`Oid`] or an `&OidBuf`.
+    #[inline]
+    pub fn starts_with<'p>(&self, prefix: impl Into<Oid<'p>>) -> bool {
+        self.as_oid().starts_with(prefix.into())
+    }
+
+    /// The arcs that follow `prefix`: for a table's cell below its column, the row's index.
+    #[inline]
+    pub fn strip_prefix<'p>(&self, prefix: impl Into<Oid<'p>>) -> Option<Arcs<'_>> {
+        self.as_oid().strip_prefix(prefix.into())
+    }
+
+    /// This name with more arcs after it.
+    ///
+    /// # Errors
+    ///
+    /// [`OidError::TooManyArcs`] beyond [`MAX_ARCS`].
+    pub fn join(&self, arcs: impl IntoIterator<Item = u32>) -> Result<Self, OidError> {
+        self.as_oid().join(arcs)
     }
 
     /// The contents of the BER encoding, in their shortest form.

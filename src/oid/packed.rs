@@ -1,17 +1,11 @@
 //! Device numbers of up to five sections, packed into a `u64`.
 
-use std::{
-    cmp::Ordering,
-    fmt,
-    ops::Deref,
-    str::FromStr,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
-use super::table;
+use super::PackedText;
 
-const SECTIONS: usize = 5;
-const WEIGHTS: [u64; SECTIONS] = [1, 1_000, 1_000_000, 1_000_000_000, 1_000_000_000_000];
+pub(super) const SECTIONS: usize = 5;
+pub(super) const WEIGHTS: [u64; SECTIONS] = [1, 1_000, 1_000_000, 1_000_000_000, 1_000_000_000_000];
 const LIMIT: u64 = 1_000_000_000_000_000;
 
 /// A device's number: one to five dot-separated sections of `0..=999`.
@@ -34,6 +28,34 @@ pub struct PackedOid(u64);
 impl PackedOid {
     /// The largest id, `999.999.999.999.999`.
     pub const MAX: Self = Self(LIMIT - 1);
+
+    /// The id with this packed number, unless it is above [`MAX`](Self::MAX).
+    #[inline]
+    pub const fn new(packed: u64) -> Option<Self> {
+        if packed < LIMIT { Some(Self(packed)) } else { None }
+    }
+
+    /// The id with these sections, if there are one to five and none is above 999.
+    ///
+    /// ```
+    /// use cablewatch::PackedOid;
+    ///
+    /// const HEADEND: PackedOid = PackedOid::from_sections(&[12, 1, 7]).unwrap();
+    /// assert_eq!(HEADEND.text(), "12.1.7");
+    /// ```
+    pub const fn from_sections(mut sections: &[u16]) -> Option<Self> {
+        if sections.is_empty() || sections.len() > SECTIONS {
+            return None;
+        }
+        let mut packed = 0;
+        while let [earlier @ .., last] = sections {
+            if *last > 999 {
+                return None;
+            }
+            (packed, sections) = (packed * 1000 + *last as u64, earlier);
+        }
+        Some(Self(packed))
+    }
 
     /// The packed number.
     #[inline]
@@ -65,24 +87,11 @@ impl PackedOid {
     /// Formats the id on the stack.
     #[inline]
     pub fn text(self) -> PackedText {
-        // Last section first, so that each entry overwrites the padding of the one after it. A
-        // trailing zero section is overwritten whole, which needs no branch on the input.
-        let mut text = PackedText([0; PackedText::SIZE]);
-        let mut start = PackedText::SIZE;
-        for (position, number) in self.sections().into_iter().enumerate().rev() {
-            // Borrowing `text` for `copy_from_slice` has it built aside and then copied. That copy
-            // waits for these overlapping stores, and takes a third of the time.
-            [text.0[start - 4], text.0[start - 3], text.0[start - 2], text.0[start - 1]] =
-                table::padded(number);
-            let len = 2 + usize::from(number >= 10) + usize::from(number >= 100);
-            start -= if position == 0 || self.0 >= WEIGHTS[position] { len } else { 0 };
-        }
-        text.0[PackedText::SIZE - 1] = start as u8;
-        text
+        PackedText::of(self)
     }
 
     #[inline(always)]
-    fn sections(self) -> [u32; SECTIONS] {
+    pub(super) fn sections(self) -> [u32; SECTIONS] {
         let (low, high) = ((self.0 % WEIGHTS[3]) as u32, (self.0 / WEIGHTS[3]) as u32);
         [low % 1000, low / 1000 % 1000, low / 1_000_000, high % 1000, high / 1000]
     }
@@ -168,7 +177,7 @@ impl TryFrom<u64> for PackedOid {
 
     #[inline]
     fn try_from(packed: u64) -> Result<Self, Self::Error> {
-        if packed < LIMIT { Ok(Self(packed)) } else { Err(PackedOidError::TooManySections) }
+        Self::new(packed).ok_or(PackedOidError::TooManySections)
     }
 }
 
@@ -187,71 +196,6 @@ impl fmt::Display for PackedOid {
 impl fmt::Debug for PackedOid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "PackedOid({self})")
-    }
-}
-
-/// The text of a [`PackedOid`], held inline. It dereferences to `str`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct PackedText([u8; Self::SIZE]);
-
-impl PackedText {
-    /// The text is right-aligned, and the last byte holds the offset at which it starts.
-    const SIZE: usize = SECTIONS * "999.".len();
-
-    /// The text.
-    #[inline]
-    pub fn as_str(&self) -> &str {
-        let [text @ .., start] = &self.0;
-        table::ascii(&text[usize::from(*start)..])
-    }
-}
-
-impl Deref for PackedText {
-    type Target = str;
-
-    #[inline]
-    fn deref(&self) -> &str {
-        self.as_str()
-    }
-}
-
-impl AsRef<str> for PackedText {
-    fn as_ref(&self) -> &str {
-        self
-    }
-}
-
-impl fmt::Display for PackedText {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self)
-    }
-}
-
-impl fmt::Debug for PackedText {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_str().fmt(f)
-    }
-}
-
-/// A place for a [`PackedText`] in shared memory. Each byte in it is zero or comes from a
-/// `PackedText`, so whatever is loaded is ASCII.
-#[derive(Default)]
-pub(super) struct AtomicText([AtomicU64; 3]);
-
-impl AtomicText {
-    #[inline(always)]
-    pub(super) fn load(&self) -> PackedText {
-        let words = self.0.each_ref().map(|word| word.load(Relaxed).to_ne_bytes());
-        let mut text = PackedText([0; PackedText::SIZE]);
-        text.0.copy_from_slice(&words.as_flattened()[..PackedText::SIZE]);
-        text
-    }
-
-    #[inline(always)]
-    pub(super) fn store(&self, text: PackedText) {
-        let mut words = [[0; 8]; 3];
-        words.as_flattened_mut()[..PackedText::SIZE].copy_from_slice(&text.0);
-        self.0.iter().zip(words).for_each(|(it, word)| it.store(u64::from_ne_bytes(word), Relaxed));
     }
 }
 

@@ -4,11 +4,17 @@ use std::{fmt, marker::PhantomData, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Oid, OidBuf, PackedOid};
+use super::{Oid, OidBuf, PackedOid, PackedText};
 
 impl Serialize for PackedOid {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.text())
+    }
+}
+
+impl Serialize for PackedText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
     }
 }
 
@@ -27,6 +33,12 @@ impl Serialize for OidBuf {
 impl<'de> Deserialize<'de> for PackedOid {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_str(Dotted(PhantomData))
+    }
+}
+
+impl<'de> Deserialize<'de> for PackedText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        PackedOid::deserialize(deserializer).map(PackedOid::text)
     }
 }
 

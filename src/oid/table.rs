@@ -26,15 +26,16 @@ pub(super) fn padded(number: u32) -> [u8; 4] {
     TABLE.as_chunks().0[number as usize]
 }
 
-/// Views bytes that came from the table or from digit arithmetic as text.
+/// Views bytes as text without checking them, which would cost as much as formatting them.
 ///
-/// Validating them would cost as much as formatting them.
+/// # Safety
+///
+/// The bytes must be ASCII.
 #[inline(always)]
-#[expect(unsafe_code, reason = "the format benchmark: UTF-8 validation doubles the time")]
-pub(super) fn ascii(bytes: &[u8]) -> &str {
+#[expect(unsafe_code, reason = "the format benchmark: checking for UTF-8 doubles the time")]
+pub(super) unsafe fn ascii(bytes: &[u8]) -> &str {
     debug_assert!(bytes.is_ascii());
-    // SAFETY: the callers are `PackedText` and `OidText`, whose private buffers start as zeros and
-    // only ever receive digits, dots, spaces and zeros. ASCII is valid UTF-8.
+    // SAFETY: the caller promises ASCII, which is valid UTF-8.
     unsafe { std::str::from_utf8_unchecked(bytes) }
 }
 

@@ -58,6 +58,7 @@ pub(super) fn display(oid: Oid<'_>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
 }
 
 #[inline]
+#[expect(unsafe_code, reason = "the format benchmark: checking for UTF-8 doubles the time")]
 fn render<'t>(text: &'t mut [u8], arcs: super::Arcs<'_>) -> &'t str {
     let mut at = 0;
     for arc in arcs {
@@ -75,5 +76,6 @@ fn render<'t>(text: &'t mut [u8], arcs: super::Arcs<'_>) -> &'t str {
             at = end + 1;
         }
     }
-    table::ascii(&text[..at.saturating_sub(1)])
+    // SAFETY: the loop has written every byte before `at`, each as a digit or a dot.
+    unsafe { table::ascii(&text[..at.saturating_sub(1)]) }
 }

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use super::{PackedOid, PackedText, packed::AtomicText};
+use super::{PackedOid, PackedText, packed_text::AtomicText};
 
 /// 256 KiB. A thousand ids use a quarter of that, and so fit a core's second-level cache.
 const MAX_SETS: usize = 4096;

@@ -1,8 +1,8 @@
 //! What a poller is asked to do.
 
-use std::{hash::Hash, net::SocketAddr, time::Instant};
+use std::{hash::Hash, net::SocketAddr, sync::Arc, time::Instant};
 
-use super::{Learned, Plan, Remote};
+use super::{Config, Learned, Plan, Remote};
 #[cfg(feature = "v3")]
 use crate::snmp::usm::User;
 use crate::snmp::{Community, Version};
@@ -24,7 +24,7 @@ pub struct Target {
     pub address: SocketAddr,
     /// Its community, for v1 and v2c.
     pub community: Community,
-    /// Its user, for v3; none.
+    /// Its user, for v3; none. With any other version, a poll fails and sends nothing.
     #[cfg(feature = "v3")]
     pub user: Option<User>,
     /// The version to speak; v2c.
@@ -102,10 +102,14 @@ pub struct Job<T> {
     pub start_by: Option<Instant>,
     /// Of the jobs that wait in one group, those with a higher number start first; 0.
     pub priority: u8,
+    /// For a client's call, the client's settings. Their timeouts replace the engine's, and the job
+    /// does not wait for other jobs of its agent.
+    pub(super) client_config: Option<Arc<Config>>,
 }
 
 impl<T> Job<T> {
-    /// A poll that starts as soon as the caps allow.
+    /// A poll that starts as soon as the caps allow. For a device's later polls, use
+    /// [`Outcome::into_next_job`](super::Outcome::into_next_job).
     pub fn new(target: Target, plan: &Plan, tag: T) -> Self {
         Self {
             target,
@@ -116,6 +120,13 @@ impl<T> Job<T> {
             remote: Remote::default(),
             start_by: None,
             priority: 0,
+            client_config: None,
         }
+    }
+
+    /// The settings whose timeouts apply to this job.
+    #[inline]
+    pub(super) fn config<'a>(&'a self, engines: &'a Config) -> &'a Config {
+        self.client_config.as_deref().unwrap_or(engines)
     }
 }

@@ -1,7 +1,7 @@
 //! Polling one agent or millions.
 //!
 //! - A [`Plan`] says what to read, and packs it into as few requests as fit.
-//! - A [`Client`] reads one agent.
+//! - A [`Client`] reads one agent. [`blocking::Client`](crate::blocking::Client) does so without a runtime.
 //! - A [`Poller`] turns a stream of [`Job`]s into a stream of [`Outcome`]s on a few shared sockets.
 //! - The [`Engine`] inside it makes every decision, and has neither sockets nor a clock.
 //!
@@ -24,7 +24,7 @@
 //! # Ok(()) }
 //! ```
 
-mod client;
+pub(crate) mod client;
 mod collection;
 mod config;
 mod driver;

@@ -9,7 +9,7 @@ use std::{
 
 #[cfg(feature = "v3")]
 use super::SecurityFailure;
-use super::{Learned, Remote};
+use super::{Group, Job, Learned, Plan, Remote, Target};
 use crate::{
     oid::OidBuf,
     snapshot::SnapshotBuf,
@@ -24,7 +24,8 @@ pub struct Outcome<T> {
     pub tag: T,
     /// The device's address.
     pub address: SocketAddr,
-    /// What was read: one run for each part of the plan, or none if the poll was skipped.
+    /// What was read, or nothing if the poll was skipped. Each part of the plan has a run, except that
+    /// a part which lies inside a walked one has its values in that one's run.
     pub snapshot: SnapshotBuf,
     /// The first reason why something was not read. An object that the device lacks is no failure.
     pub failure: Option<Failure>,
@@ -36,9 +37,36 @@ pub struct Outcome<T> {
     pub learned: Learned,
     /// Give this to the device's next job too, if it speaks SNMPv3.
     pub remote: Remote,
+    pub(super) job: Repeatable,
+}
+
+/// The parts of a job that its device's next job has too.
+#[derive(Clone)]
+pub(super) struct Repeatable {
+    pub(super) target: Target,
+    pub(super) plan: Plan,
+    pub(super) group: Option<Group>,
+    pub(super) priority: u8,
+}
+
+impl fmt::Debug for Repeatable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl<T> Outcome<T> {
+    /// The device's next job: the same target, plan, tag, group and priority, with the
+    /// [`learned`](Self::learned) and [`remote`](Self::remote) of this poll, and no `start_by`.
+    ///
+    /// To keep the values, first take them with `std::mem::take(&mut outcome.snapshot)`.
+    pub fn into_next_job(self) -> Job<T> {
+        let Self {
+            tag, learned, remote, job: Repeatable { target, plan, group, priority }, ..
+        } = self;
+        Job { group, priority, learned, remote, ..Job::new(target, &plan, tag) }
+    }
+
     /// The outcome in one word.
     pub fn status(&self) -> Status {
         let Some(failure) = &self.failure else { return Status::Ok };
@@ -126,6 +154,16 @@ pub enum Failure {
         /// The part of the plan that it was about.
         name: OidBuf,
     },
+    /// The agent refused a SET, and changed nothing unless the status is `undoFailed`.
+    #[cfg(feature = "set")]
+    #[error("the agent answered {status} to the SET{}", name.as_ref().map_or(String::new(), |it| format!(" of {it}")))]
+    #[non_exhaustive]
+    SetRefused {
+        /// The error.
+        status: ErrorStatus,
+        /// The name that it refused, or `None` if it refused the request as a whole.
+        name: Option<OidBuf>,
+    },
     /// The agent reported success, but sent nothing for this part of the plan, twice.
     #[error("the agent answered without a value for {name}")]
     #[non_exhaustive]
@@ -143,7 +181,7 @@ pub enum Failure {
     /// The poll reached [`Config::max_values`](super::Config::max_values).
     #[error("stopped at the limit of {0} values")]
     TooManyValues(u32),
-    /// The large polls in progress together hold 256 MiB.
+    /// The large polls in progress together hold 256 MiB, or a client's call holds that by itself.
     #[error("stopped because the large polls in progress hold 256 MiB")]
     TooManyBytes,
     /// The poll reached [`Config::deadline`](super::Config::deadline).
@@ -160,3 +198,36 @@ pub enum Failure {
     #[error("abandoned")]
     Abandoned,
 }
+
+/// Two [`NotSent`](Failure::NotSent) are equal if their errors have the same kind and text.
+impl PartialEq for Failure {
+    fn eq(&self, other: &Self) -> bool {
+        use Failure::*;
+
+        match self {
+            Timeout { tries } => matches!(other, Timeout { tries: it } if it == tries),
+            OtherAddress(address) => matches!(other, OtherAddress(it) if it == address),
+            Malformed(error) => matches!(other, Malformed(it) if it == error),
+            #[cfg(feature = "v3")]
+            Security(failure) => matches!(other, Security(it) if it == failure),
+            Refused { status, name } => {
+                matches!(other, Refused { status: a, name: b } if (a, b) == (status, name))
+            }
+            #[cfg(feature = "set")]
+            SetRefused { status, name } => {
+                matches!(other, SetRefused { status: a, name: b } if (a, b) == (status, name))
+            }
+            EmptyReply { name } => matches!(other, EmptyReply { name: it } if it == name),
+            RepeatedName { name } => matches!(other, RepeatedName { name: it } if it == name),
+            TooManyValues(limit) => matches!(other, TooManyValues(it) if it == limit),
+            NotSent(error) => {
+                matches!(other, NotSent(it) if it.kind() == error.kind() && it.to_string() == error.to_string())
+            }
+            TooManyBytes | Deadline | Skipped | Abandoned => {
+                std::mem::discriminant(self) == std::mem::discriminant(other)
+            }
+        }
+    }
+}
+
+impl Eq for Failure {}

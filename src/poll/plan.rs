@@ -41,11 +41,54 @@ pub struct Plan(Arc<Compiled>);
 struct Compiled {
     items: Box<[Item]>,
     layout: Layout,
+    /// Not empty for a plan that writes.
+    #[cfg(feature = "set")]
+    assignments: Vec<Assignment>,
 }
 
+/// A name, and the value to write to it.
+#[cfg(feature = "set")]
+pub(super) type Assignment = (OidBuf, crate::snmp::ValueBuf);
+
 impl Plan {
-    /// Compiles a plan. The order does not matter, and what lies inside another part is read once.
+    /// Compiles a plan. The order does not matter. A part that lies inside a walked one is read once,
+    /// as part of that walk, and has no run of its own in the snapshot.
     pub fn new(fetches: impl IntoIterator<Item = Fetch>) -> Self {
+        Self(Arc::new(Compiled::new(fetches)))
+    }
+
+    /// A plan for some columns of a table. Below a name of the most arcs allowed, there are none.
+    pub(super) fn table(entry: &OidBuf, columns: &[u32]) -> Self {
+        Self::new(columns.iter().filter_map(|&column| entry.join([column]).ok()).map(Fetch::Column))
+    }
+
+    /// A plan that writes. Its one item stands for the request, and is done when the agent answers.
+    #[cfg(feature = "set")]
+    pub(super) fn set(assignments: Vec<Assignment>) -> Self {
+        let first = assignments.first().map(|(name, _)| Fetch::Get(name.clone()));
+        Self(Arc::new(Compiled { assignments, ..Compiled::new(first) }))
+    }
+
+    /// What the plan writes, if it does.
+    #[cfg(feature = "set")]
+    #[inline]
+    pub(super) fn assignments(&self) -> Option<&[Assignment]> {
+        Some(&self.0.assignments[..]).filter(|it| !it.is_empty())
+    }
+
+    /// In OID order, and none inside a walked one.
+    #[inline]
+    pub(super) fn items(&self) -> &[Item] {
+        &self.0.items
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+}
+
+impl Compiled {
+    fn new(fetches: impl IntoIterator<Item = Fetch>) -> Self {
         let mut items: Vec<_> = fetches.into_iter().map(Item::new).collect();
         items.sort_by(|a, b| (&a.root, a.kind).cmp(&(&b.root, b.kind)));
         items.dedup_by(|later, earlier| {
@@ -57,17 +100,12 @@ impl Plan {
                 && later.root.as_oid().starts_with(earlier.root.as_oid()))
         });
         let layout = Layout::new(items.iter().map(|item| &item.root));
-        Self(Arc::new(Compiled { items: items.into(), layout }))
-    }
-
-    /// In OID order, and none inside a walked one.
-    #[inline]
-    pub(super) fn items(&self) -> &[Item] {
-        &self.0.items
-    }
-
-    pub(super) fn layout(&self) -> &Layout {
-        &self.0.layout
+        Self {
+            items: items.into(),
+            layout,
+            #[cfg(feature = "set")]
+            assignments: Vec::new(),
+        }
     }
 }
 

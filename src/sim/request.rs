@@ -5,25 +5,35 @@ use snmp_parser::{PduType, SnmpGenericMessage, SnmpMessage, SnmpPdu, parse_snmp_
 
 use crate::{
     oid::Oid,
-    snmp::{Pdu, RequestId, Version},
+    snmp::{Message, Pdu, RequestId, Version},
 };
 
 pub(super) type Names<'a> = SmallVec<[Oid<'a>; 16]>;
 
 pub(super) struct Request<'a> {
-    message: SnmpMessage<'a>,
+    message: Decoded<'a>,
     pub(super) version: Version,
     pub(super) id: RequestId,
     pub(super) pdu: Pdu<'static>,
 }
 
+enum Decoded<'a> {
+    Strictly(SnmpMessage<'a>),
+    /// A negative request-id is valid, but snmp-parser refuses it. Our own decoder reads these.
+    WithNegativeId {
+        community: &'a str,
+        names: Vec<Oid<'a>>,
+    },
+}
+
 impl<'a> Request<'a> {
     /// Reads a GET, GETNEXT, GETBULK or SET. An agent ignores anything else.
     pub(super) fn parse(datagram: &'a [u8]) -> Option<Self> {
-        let (version, message) = match parse_snmp_generic_message(datagram).ok()? {
-            ([], SnmpGenericMessage::V1(message)) => (Version::V1, message),
-            ([], SnmpGenericMessage::V2(message)) => (Version::V2c, message),
-            _ => return None,
+        let (version, message) = match parse_snmp_generic_message(datagram) {
+            Ok(([], SnmpGenericMessage::V1(message))) => (Version::V1, message),
+            Ok(([], SnmpGenericMessage::V2(message))) => (Version::V2c, message),
+            Ok(_) => return None,
+            Err(_) => return Self::parse_with_negative_id(datagram),
         };
         let (id, pdu) = match &message.pdu {
             SnmpPdu::Generic(pdu) => {
@@ -42,15 +52,42 @@ impl<'a> Request<'a> {
             }
             SnmpPdu::TrapV1(_) => return None,
         };
-        Some(Self { message, version, id, pdu })
+        Some(Self { message: Decoded::Strictly(message), version, id, pdu })
+    }
+
+    #[cold]
+    fn parse_with_negative_id(datagram: &'a [u8]) -> Option<Self> {
+        let message = Message::decode(datagram).ok().filter(|it| it.oddities.is_empty())?;
+        let version = message.header.version;
+        let id = message.header.pdu.id().filter(|id| id.0 < 0)?;
+        let pdu = match message.header.pdu {
+            Pdu::Get(_) => Pdu::Get(id),
+            Pdu::GetNext(_) => Pdu::GetNext(id),
+            Pdu::Set(_) => Pdu::Set(id),
+            Pdu::GetBulk { non_repeaters, max_repetitions, .. } if version != Version::V1 => {
+                Pdu::GetBulk { id, non_repeaters, max_repetitions }
+            }
+            _ => return None,
+        };
+        let community = str::from_utf8(message.header.community).ok()?;
+        let names = message.varbinds().map(|it| Some(it.ok()?.name)).collect::<Option<_>>()?;
+        Some(Self { message: Decoded::WithNegativeId { community, names }, version, id, pdu })
     }
 
     pub(super) fn community(&self) -> &str {
-        &self.message.community
+        match &self.message {
+            Decoded::Strictly(message) => &message.community,
+            Decoded::WithNegativeId { community, .. } => community,
+        }
     }
 
     /// The names asked for, unless one is no OID.
     pub(super) fn names(&self) -> Option<Names<'_>> {
-        self.message.vars_iter().map(|varbind| Oid::from_ber(varbind.oid.as_bytes()).ok()).collect()
+        match &self.message {
+            Decoded::Strictly(message) => {
+                message.vars_iter().map(|it| Oid::from_ber(it.oid.as_bytes()).ok()).collect()
+            }
+            Decoded::WithNegativeId { names, .. } => Some(names.iter().copied().collect()),
+        }
     }
 }

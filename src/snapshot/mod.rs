@@ -21,12 +21,14 @@
 
 mod cell;
 mod read;
+mod table;
 mod varint;
 #[cfg(test)]
 mod varint_tests;
 mod write;
 
 pub use read::{Run, Runs, Snapshot, Values};
+pub use table::{Row, Table};
 pub use write::{SnapshotBuf, SnapshotBuilder};
 
 pub(crate) use write::{Layout, RunWriter};

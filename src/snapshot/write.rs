@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    Run, Snapshot, SnapshotError, VERSION, Values,
+    Row, Run, Runs, Snapshot, SnapshotError, VERSION, Values,
     cell::{self, step},
     varint,
 };
@@ -17,7 +17,17 @@ use crate::{
 pub struct SnapshotBuf(Vec<u8>);
 
 impl SnapshotBuf {
-    /// The borrowed form, through which it is read.
+    /// Checks stored bytes, as [`Snapshot::from_bytes`] does, and keeps them.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are damaged, or of a format version that this release does not know.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, SnapshotError> {
+        Snapshot::from_bytes(&bytes)?;
+        Ok(Self(bytes))
+    }
+
+    /// The borrowed form.
     #[inline]
     pub fn as_snapshot(&self) -> Snapshot<'_> {
         Snapshot::trusted(&self.0)
@@ -28,9 +38,40 @@ impl SnapshotBuf {
         self.as_snapshot().values()
     }
 
+    /// The value of one name, which is an [`Oid`] or an `&OidBuf`.
+    pub fn get<'n>(&self, name: impl Into<Oid<'n>>) -> Option<Value<'_>> {
+        self.as_snapshot().get(name.into())
+    }
+
+    /// The runs in OID order; the same as [`Snapshot::runs`].
+    pub fn runs(&self) -> Runs<'_> {
+        self.as_snapshot().runs()
+    }
+
+    /// A table's columns joined into rows; the same as [`Snapshot::rows`].
+    pub fn rows<'a, const N: usize>(
+        &'a self,
+        entry: &OidBuf,
+        columns: [u32; N],
+    ) -> impl Iterator<Item = Row<'a, N>> + use<'a, N> {
+        self.as_snapshot().rows(entry, columns)
+    }
+
+    /// The bytes, for storing.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The bytes, which [`Snapshot::from_bytes`] reads.
     pub fn into_bytes(self) -> Vec<u8> {
         self.0
+    }
+}
+
+impl Snapshot<'_> {
+    /// An owned copy.
+    pub fn to_buf(self) -> SnapshotBuf {
+        SnapshotBuf(self.as_bytes().to_vec())
     }
 }
 

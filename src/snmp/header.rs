@@ -122,12 +122,26 @@ impl ErrorStatus {
     pub const TOO_BIG: Self = Self(1);
     /// In v1, a name does not exist or has no successor.
     pub const NO_SUCH_NAME: Self = Self(2);
+    /// In v1, a value to write has the wrong type, length or value.
+    pub const BAD_VALUE: Self = Self(3);
     /// Any other failure.
     pub const GEN_ERR: Self = Self(5);
     /// The name may not be written.
     pub const NO_ACCESS: Self = Self(6);
+    /// A value to write has the wrong type.
+    pub const WRONG_TYPE: Self = Self(7);
+    /// A value to write has the wrong length.
+    pub const WRONG_LENGTH: Self = Self(8);
+    /// The object can never have this value.
+    pub const WRONG_VALUE: Self = Self(10);
+    /// The instance does not exist, and can never be created.
+    pub const NO_CREATION: Self = Self(11);
+    /// The object cannot have this value at present.
+    pub const INCONSISTENT_VALUE: Self = Self(12);
     /// The sender may not do this at all.
     pub const AUTHORIZATION_ERROR: Self = Self(16);
+    /// The object cannot be written at all.
+    pub const NOT_WRITABLE: Self = Self(17);
 }
 
 impl fmt::Display for ErrorStatus {

@@ -30,9 +30,12 @@ mod header;
 pub(crate) mod hex;
 mod message;
 mod oddity;
+#[cfg(feature = "serde")]
+mod serde_bytes;
 #[cfg(feature = "v3")]
 pub mod usm;
 mod value;
+mod value_buf;
 mod varbind;
 
 pub use ber::DecodeError;
@@ -42,6 +45,7 @@ pub use header::{ErrorStatus, Header, Pdu, RequestId, TrapV1, Version};
 pub use message::Message;
 pub use oddity::{Oddities, Oddity};
 pub use value::Value;
+pub use value_buf::ValueBuf;
 pub use varbind::{Varbind, Varbinds};
 
 pub(crate) use message::response_id;

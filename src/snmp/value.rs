@@ -7,14 +7,15 @@ use std::{
 
 use crate::oid::Oid;
 
-/// An SNMP value, which borrows any bytes that it has.
+/// An SNMP value, which borrows any bytes that it has. [`to_buf`](Self::to_buf) makes a copy to keep.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Value<'a> {
     /// A signed number or an enumeration.
     Integer(i32),
     /// Text in any encoding, or binary data.
-    OctetString(&'a [u8]),
+    OctetString(#[cfg_attr(feature = "serde", serde(with = "super::serde_bytes"))] &'a [u8]),
     /// No value, as in a request.
     Null,
     /// An object identifier.
@@ -30,7 +31,7 @@ pub enum Value<'a> {
     /// A count that does not wrap in practice.
     Counter64(u64),
     /// Wrapped BER that is neither a float nor a double.
-    Opaque(&'a [u8]),
+    Opaque(#[cfg_attr(feature = "serde", serde(with = "super::serde_bytes"))] &'a [u8]),
     /// A float wrapped in an Opaque.
     Float(f32),
     /// A double wrapped in an Opaque.
@@ -87,13 +88,38 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The number, for each of the integer types, unless it is negative.
+    #[inline]
+    pub fn as_u64(&self) -> Option<u64> {
+        self.as_integer()?.try_into().ok()
+    }
+
+    /// The number, for each of the integer types, unless it is a `Counter64` above `i64::MAX`.
+    #[inline]
+    pub fn as_i64(&self) -> Option<i64> {
+        self.as_integer()?.try_into().ok()
+    }
+
+    /// The bytes of an `OctetString` or `Opaque`.
+    #[inline]
+    pub fn as_bytes(&self) -> Option<&'a [u8]> {
+        let (Self::OctetString(bytes) | Self::Opaque(bytes)) = *self else { return None };
+        Some(bytes)
+    }
+
+    /// Those bytes exactly, if they are UTF-8. For text that people will read, prefer
+    /// [`as_text`](Self::as_text).
+    #[inline]
+    pub fn as_str(&self) -> Option<&'a str> {
+        str::from_utf8(self.as_bytes()?).ok()
+    }
+
     /// The text of an `OctetString` or `Opaque` that is text: UTF-8 with no control characters but
     /// tab, line feed and carriage return. A C terminator is dropped.
     pub fn as_text(&self) -> Option<&'a str> {
-        let (Self::OctetString(bytes) | Self::Opaque(bytes)) = *self else { return None };
-        let bytes = match bytes {
+        let bytes = match self.as_bytes()? {
             [text @ .., 0] if !text.is_empty() => text,
-            _ => bytes,
+            bytes => bytes,
         };
         let text = std::str::from_utf8(bytes).ok()?;
         text.chars().all(|c| !c.is_control() || matches!(c, '\t' | '\n' | '\r')).then_some(text)

@@ -129,6 +129,7 @@ impl Gate {
                         let is_authenticated = opened.is_authenticated();
                         let admitted = admitted.map(|mut notification| {
                             notification.is_authenticated = is_authenticated;
+                            notification.identity = Some(opened.identity());
                             notification
                         });
                         Verdict::of(admitted, message, &mut self.reply, |pdu, varbinds| {

@@ -34,6 +34,7 @@ mod config;
 mod gate;
 mod limiter;
 mod notification;
+mod owned;
 mod receiver;
 mod stats;
 #[cfg(feature = "v3")]
@@ -41,6 +42,11 @@ mod usm;
 
 pub use config::{Config, Credentials, Rate};
 pub use gate::{Gate, Verdict};
+#[cfg(feature = "v3")]
+pub use notification::Identity;
 pub use notification::Notification;
+#[cfg(feature = "v3")]
+pub use owned::IdentityBuf;
+pub use owned::NotificationBuf;
 pub use receiver::{Receipt, Receiver};
 pub use stats::{Reason, Stats};

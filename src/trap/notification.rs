@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 
 use super::Reason;
+#[cfg(feature = "v3")]
+use crate::snmp::usm::{Context, EngineId};
 use crate::{
     oid::{Oid, STANDARD_MAX_ARCS, push_arc},
     snmp::{Header, Message, Pdu, TrapV1, Value, Varbinds},
@@ -17,7 +19,8 @@ const ADDRESS: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 18, 1, 3, 0]);
 /// snmpTraps, `1.3.6.1.6.3.1.1.5`, under which the generic traps lie.
 const GENERIC: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 5]);
 
-/// A trap or an inform that was accepted. It borrows its datagram.
+/// A trap or an inform that was accepted. It borrows its datagram; [`to_buf`](Self::to_buf) makes a
+/// copy to keep.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Notification<'a> {
@@ -33,7 +36,24 @@ pub struct Notification<'a> {
     pub uptime: Option<u32>,
     /// Whether it had a v3 digest, which was right.
     pub is_authenticated: bool,
+    /// Its user, engine and context, if it came in v3.
+    #[cfg(feature = "v3")]
+    pub identity: Option<Identity<'a>>,
     varbinds: Varbinds<'a>,
+}
+
+/// Whom an SNMPv3 notification is from, and what it is about. Only
+/// [`is_authenticated`](Notification::is_authenticated) proves it.
+#[cfg(feature = "v3")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity<'a> {
+    /// The user's name.
+    pub user: &'a [u8],
+    /// The authoritative engine: the sender's for a trap, and the receiver's for an inform.
+    pub engine: EngineId,
+    /// The set of objects that the notification is about.
+    pub context: Context<'a>,
 }
 
 impl<'a> Notification<'a> {
@@ -72,6 +92,8 @@ impl<'a> Notification<'a> {
             trap: trap.ok_or(Reason::Malformed)?,
             uptime,
             is_authenticated: false,
+            #[cfg(feature = "v3")]
+            identity: None,
             varbinds: message.varbinds(),
         })
     }

@@ -10,6 +10,7 @@ use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Route},
     rhythm::Rhythm,
+    runtime::LastRuntime,
 };
 
 /// A buffer of this size holds a thousand traps, which is enough to leave it alone for a tick.
@@ -24,6 +25,7 @@ pub struct Receiver {
     socket: Arc<BatchSocket>,
     /// The socket's place in the event queue, which it leaves during a storm.
     watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    runtime: LastRuntime,
     rhythm: Rhythm,
     /// Whether the last read may have left datagrams behind.
     is_behind: bool,
@@ -42,6 +44,7 @@ impl Receiver {
         Ok(Self {
             socket: BatchSocket::bind_server(local, config.socket_buffer)?.into(),
             watch: None,
+            runtime: LastRuntime::default(),
             rhythm: Rhythm::new(now),
             is_behind: false,
             inbox: Inbox::new(pool),
@@ -125,7 +128,7 @@ impl Receiver {
 
     async fn wait(&mut self) -> io::Result<()> {
         let tick = self.rhythm.next_tick();
-        if tick.is_some() {
+        if self.runtime.has_changed() || tick.is_some() {
             self.watch = None;
         }
         if self.is_behind {

@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Config, Rate, Reason, limiter::Limiter};
+use super::{Config, Identity, Rate, Reason, limiter::Limiter};
 use crate::snmp::{
     EncodeError, Encoder, Message, Pdu,
     usm::{Authority, Clock, EngineId, EngineTime, Keys, Level, Opened, Refusal, Sealed, User},
@@ -249,6 +249,11 @@ impl Peers {
 impl<'a> Unsealed<'a> {
     pub(super) fn message(&self) -> &Message<'a> {
         &self.opened.message
+    }
+
+    pub(super) fn identity(&self) -> Identity<'a> {
+        let Opened { envelope, context, .. } = self.opened;
+        Identity { user: envelope.user, engine: envelope.engine, context }
     }
 
     pub(super) fn is_authenticated(&self) -> bool {

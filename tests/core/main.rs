@@ -21,6 +21,8 @@ mod simulator;
 mod snapshots;
 #[cfg(feature = "sim")]
 mod snmprec;
+mod tables;
 mod threads;
 #[cfg(feature = "v3")]
 mod usm;
+mod values;

@@ -100,3 +100,23 @@ fn serde_uses_dotted_text() {
     let error = from_str::<PackedOid>(r#""1.1000""#).unwrap_err().to_string();
     assert!(error.starts_with("section 2 is above 999"), "{error}");
 }
+
+#[test]
+fn constants_are_checked_as_text_is() {
+    assert_eq!(PackedOid::from_sections(&[1, 2, 999]), "1.2.999".parse().ok());
+    assert_eq!([&[][..], &[1000], &[1; 6]].map(PackedOid::from_sections), [None; 3]);
+    assert_eq!(
+        [10u64.pow(15) - 1, 10u64.pow(15)].map(PackedOid::new),
+        [Some(PackedOid::MAX), None]
+    );
+}
+
+#[test]
+fn text_is_a_map_key_that_a_str_finds() {
+    let texts = [[12, 1, 0, 0, 0], [9, 0, 0, 0, 0], [100, 0, 7, 0, 0]].map(|it| pack(it).text());
+    assert!(HashSet::from(texts).contains("12.1") && !HashSet::from(texts).contains("12"));
+    let sorted = std::collections::BTreeSet::from(texts);
+    assert!(sorted.contains("9") && sorted.into_iter().eq(["100.0.7", "12.1", "9"]));
+    #[cfg(feature = "serde")]
+    assert_eq!(serde_json::to_string(&texts).unwrap(), r#"["12.1","9","100.0.7"]"#);
+}

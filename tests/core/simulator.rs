@@ -199,3 +199,16 @@ fn impossible_settings_are_refused() {
     config.loss = f64::NAN;
     assert!(error(config).contains("from 0 to 1"));
 }
+
+#[test]
+fn a_negative_request_id_is_answered_with_that_id() {
+    let (simulator, client) = start(2, |_| ());
+    for id in [-1, i32::MIN].map(cablewatch::snmp::RequestId) {
+        client.send(simulator.device(1), Pdu::Get(id));
+        let mut reply = [0; 200];
+        let len = client.0.recv(&mut reply).unwrap();
+        let reply = cablewatch::Message::decode(&reply[..len]).unwrap();
+        assert_eq!(reply.header.pdu.id(), Some(id));
+        assert_eq!(reply.varbinds().next().unwrap().unwrap().value.as_str(), Some("cm-1"));
+    }
+}

@@ -16,6 +16,7 @@ const _: () = {
     shared::<(Client, Job<()>, Poller<()>, poll::Engine<()>, poll::Outcome<()>)>();
     shared::<poll::Outcomes<'_, (), Empty<Job<()>>>>();
     shared::<(trap::Config, trap::Gate, trap::Receipt, trap::Receiver, trap::Verdict<'_>)>();
+    shared::<(blocking::Client, ValueBuf, snapshot::Table<2>, trap::NotificationBuf)>();
     error::<poll::ClientError>();
     error::<poll::Failure>();
 };
@@ -27,7 +28,7 @@ const _: () = shared::<(sim::Recording, sim::Simulator, sim::Device<'_>)>();
 const _: () = shared::<(User, snmp::usm::Keys, snmp::usm::Opened<'_>, snmp::usm::Sealed<'_>)>();
 
 fn _futures_are_send(
-    client: &mut Client,
+    client: &Client,
     poller: &mut Poller<()>,
     connection: &mut Connection,
     receiver: &mut trap::Receiver,
@@ -35,6 +36,9 @@ fn _futures_are_send(
 ) {
     fn send(_: impl Future + Send) {}
     send(client.get([name.clone()]));
+    send(client.table(name.clone(), [1, 2]));
+    #[cfg(feature = "set")]
+    send(client.set([(name.clone(), Value::Null)]));
     send(client.walk(name));
     send(poller.next_outcome());
     send(connection.recv());

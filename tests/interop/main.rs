@@ -2,6 +2,8 @@
 
 #[path = "../support/collector.rs"]
 mod collector;
+#[cfg(feature = "set")]
+mod set;
 mod snmpd;
 #[cfg(feature = "v3")]
 mod v3;

@@ -21,7 +21,7 @@ fn user(name: &str, auth: Option<AuthProtocol>, privacy: Option<PrivProtocol>) -
     privacy.into_iter().fold(user, |user, it| user.with_privacy(it, PRIVACY).unwrap())
 }
 
-fn usual_user() -> User {
+pub fn usual_user() -> User {
     user("noc", Some(AuthProtocol::Sha256), Some(PrivProtocol::Aes128))
 }
 
@@ -37,7 +37,7 @@ fn client(snmpd: &Snmpd, user: User, timeout: u64) -> Client {
     Client::with_config(Target::v3(snmpd.address(), user), config).unwrap()
 }
 
-async fn get(client: &mut Client, name: &str) -> Result<String, Failure> {
+async fn get(client: &Client, name: &str) -> Result<String, Failure> {
     let snapshot = client.get([name.parse().unwrap()]).await.map_err(|error| error.failure)?;
     Ok(snapshot.values().next().unwrap().1.to_string())
 }
@@ -86,10 +86,9 @@ async fn polling_goes_on_after_snmpd_restarts() {
     };
     let mut snmpd = Snmpd::start(&config("first", 5));
     for (engine, boots) in [("first", 6), ("first", 2), ("second", 2)] {
-        let mut client = client(&snmpd, usual_user(), 20);
-        let mut state = async || {
-            [get(&mut client, ENGINE_ID).await.unwrap(), get(&mut client, BOOTS).await.unwrap()]
-        };
+        let client = client(&snmpd, usual_user(), 20);
+        let state =
+            async || [get(&client, ENGINE_ID).await.unwrap(), get(&client, BOOTS).await.unwrap()];
         let before = state().await;
         snmpd.restart(&config(engine, boots));
         let after = state().await;
@@ -122,8 +121,7 @@ async fn snmpd_names_each_mistake_that_it_can() {
         (usual_user().with_context("nowhere").unwrap(), SecurityFailure::Unanswered),
     ] {
         let timeout = if expected == SecurityFailure::Unanswered { 3 } else { 20 };
-        let failure =
-            get(&mut client(&snmpd, user.clone(), timeout), SYS_LOCATION).await.unwrap_err();
+        let failure = get(&client(&snmpd, user.clone(), timeout), SYS_LOCATION).await.unwrap_err();
         assert!(
             matches!(&failure, Failure::Security(it) if *it == expected),
             "{user:?}: {failure}"
@@ -132,7 +130,7 @@ async fn snmpd_names_each_mistake_that_it_can() {
     let mut too_low = client(&snmpd, user("noc", Some(AuthProtocol::Sha256), None), 20);
     let failure = get(&mut too_low, SYS_LOCATION).await.unwrap_err();
     assert!(failure.to_string().contains("authorizationError"), "{failure}");
-    assert_eq!(get(&mut client(&snmpd, usual_user(), 20), SYS_LOCATION).await.unwrap(), "headend");
+    assert_eq!(get(&client(&snmpd, usual_user(), 20), SYS_LOCATION).await.unwrap(), "headend");
 }
 
 #[test]

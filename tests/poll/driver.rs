@@ -165,7 +165,7 @@ async fn a_client_gets_and_walks() {
     let agent: Agent = Recording::parse(large.as_bytes()).unwrap().agent;
     let simulator = simulate(1, |it| it.agent = agent);
     let device = simulator.device(0);
-    let mut client = Client::new(Target::new(device.address(), device.community())).unwrap();
+    let client = Client::new(Target::new(device.address(), device.community())).unwrap();
     let got = client.get(["1.3.9.2.0", "1.3.9.3.0"].map(oid)).await.unwrap();
     assert!(got.values().eq([(oid("1.3.9.2.0"), Value::Integer(-5))]));
     let walked = client.walk(oid("1.3.9")).await.unwrap();
@@ -183,7 +183,7 @@ async fn a_client_reports_silence_without_showing_the_community() {
     let simulator = simulate(1, |_| ());
     let mut config = Config::default();
     config.timeout = Duration::from_millis(20);
-    let mut client =
+    let client =
         Client::with_config(Target::new(simulator.device(0).address(), "s3cret"), config).unwrap();
     let error = client.walk(oid("1.3.6")).await.unwrap_err();
     assert_eq!(error.to_string(), "no reply after 3 tries");
@@ -201,7 +201,7 @@ async fn a_client_discovers_a_simulated_v3_device_once_however_it_is_addressed()
         let simulator = sim::Simulator::start(fleet).unwrap();
         let mut config = Config::default();
         config.timeout = Duration::from_secs(20);
-        let mut client = Client::with_config(simulator.device(7).target(), config).unwrap();
+        let client = Client::with_config(simulator.device(7).target(), config).unwrap();
         for _ in 0..3 {
             let snapshot = client.get([oid(SYS_NAME)]).await.unwrap();
             assert_eq!(snapshot.values().next().unwrap().1, Value::OctetString(b"cm-7"));

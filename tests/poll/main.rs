@@ -1,5 +1,6 @@
 //! The engine on a virtual clock, and its driver on loopback.
 
+mod clients;
 mod driver;
 mod harness;
 mod matching;

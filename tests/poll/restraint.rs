@@ -276,3 +276,44 @@ fn abandoned_polls_send_nothing_more_and_the_others_go_on() {
     }
     assert_eq!(network.requests.iter().filter(|request| request.device == 0).count(), 1);
 }
+
+#[test]
+fn abandoning_waits_for_neither_a_reply_nor_a_place() {
+    let mut network = Network::new(Agent::modem(), |_, _| Vec::new())
+        .with(|config| config.limits.in_flight = 1.try_into().unwrap());
+    fleet(3, workload()).chain(fleet(1, workload())).for_each(|job| network.engine.submit(job));
+    network.transmit();
+    network.engine.abandon(|_| true);
+    let outcomes = network.run([]);
+    assert_eq!((outcomes.len(), network.requests.len()), (4, 1));
+    for (at, outcome) in outcomes {
+        assert_eq!((at, outcome.status()), (Duration::ZERO, Status::Skipped));
+        assert!(!outcome.learned.was_silent(), "the device had no time to answer");
+    }
+}
+
+#[test]
+fn the_engine_wants_as_many_jobs_as_it_has_places() {
+    let mut network = Network::new(Agent::modem(), faithful)
+        .with(|config| config.limits.in_flight = 50.try_into().unwrap());
+    let mut jobs = fleet(1000, workload());
+    while network.engine.wants_job() {
+        network.engine.submit(jobs.next().unwrap());
+    }
+    network.transmit();
+    assert_eq!((network.engine.pending(), network.requests.len()), (50, 50));
+}
+
+#[test]
+fn the_next_job_repeats_the_last_with_what_it_learned() {
+    let mut network = Network::new(Agent::modem(), |_, _| Vec::new());
+    let mut first = Network::job(7, &workload());
+    (first.group, first.priority) = (Some(cablewatch::poll::Group(3)), 9);
+    first.start_by = Some(network.start + seconds(1.0));
+    let next = network.run([first.clone()]).remove(0).1.into_next_job();
+    assert_eq!(
+        (next.target, next.tag, next.group, next.priority),
+        (first.target, 7, first.group, 9)
+    );
+    assert!(next.learned.was_silent() && next.start_by.is_none());
+}

@@ -228,12 +228,14 @@ fn a_dead_device_costs_only_its_retries_and_leaves_nothing_to_keep() {
 }
 
 #[test]
-fn version_3_without_a_user_sends_nothing_and_v2c_keeps_nothing() {
+fn a_user_and_a_version_that_disagree_send_nothing_and_v2c_keeps_nothing() {
     let mut network = Network::new(Agent::modem(), faithful);
     let outcome = network.poll_with(&workload(), |job| job.target.version = Version::V3);
     assert_eq!(security_failure(&outcome), SecurityFailure::NoUser);
+    let outcome = network.poll_with(&workload(), |job| job.target.user = Some(usual_user()));
+    assert_eq!(security_failure(&outcome), SecurityFailure::UserWithoutV3);
     assert!(network.requests.is_empty());
 
-    let outcome = network.poll_with(&workload(), |job| job.target.user = Some(usual_user()));
+    let outcome = network.poll(&workload());
     assert!(outcome.failure.is_none() && outcome.remote.is_empty());
 }

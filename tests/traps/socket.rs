@@ -94,3 +94,16 @@ async fn what_the_kernel_drops_is_counted() {
     let stats = receiver.stats();
     assert!(stats.kernel_drops > 100 && stats.traps + stats.kernel_drops == 200, "{stats:?}");
 }
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_broadcast_inform_is_answered_from_the_interfaces_own_address() {
+    let any = (Ipv4Addr::UNSPECIFIED, 0).into();
+    let mut receiver = Receiver::bind(any, config(), &BufferPool::default()).unwrap();
+    let port = receiver.local_addr().unwrap().port();
+    let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+    sender.set_broadcast(true).and_then(|()| sender.set_read_timeout(Some(PATIENCE))).unwrap();
+    sender.send_to(&link_down(COMMUNITY, Pdu::Inform(ID), &[]), ("127.255.255.255", port)).unwrap();
+    receive(&mut receiver, 1).await.remove(0).1.unwrap().send().unwrap();
+    assert_eq!(sender.recv_from(&mut [0; 200]).unwrap().1, (Ipv4Addr::LOCALHOST, port).into());
+}

@@ -291,3 +291,39 @@ fn reports_are_rationed_and_a_receiver_without_users_sends_none() {
         assert_eq!(gate.stats().reports, expected as u64);
     }
 }
+
+#[test]
+fn an_owned_notification_says_its_user_engine_and_context() {
+    let ([_, _, user], now) = (levels("noc", "password"), Instant::now());
+    let (mut buffer, v2c) = ([0; 500], trap());
+    let envelope = Envelope {
+        id: ID,
+        max_size: MAX_MESSAGE,
+        level: user.level(),
+        reportable: false,
+        engine: engine(1),
+        time: at(1, 1),
+        user: user.name(),
+    };
+    let mut encoder = Encoder::new(&mut buffer);
+    encoder.push_all(&Message::decode(&v2c).unwrap().varbinds()).unwrap();
+    let context = Context { engine: b"proxied", name: b"vlan-7" };
+    let v3 = encoder.seal(&envelope, &user.localize(&engine(1)), context, Pdu::Trap(ID)).unwrap();
+
+    let mut gate = gate(&[&user], now);
+    let [v2c, v3] = [&v2c[..], v3].map(|datagram| match gate.handle(now, SENDER, datagram) {
+        Verdict::Accepted { notification, .. } => notification.to_buf(),
+        dropped => panic!("{dropped:?}"),
+    });
+    for owned in [&v2c, &v3] {
+        assert_eq!(
+            (owned.origin, &owned.trap, owned.uptime),
+            (SENDER, &oid(LINK_DOWN), Some(4200))
+        );
+        assert_eq!(owned.values, [(oid(IF_INDEX), cablewatch::ValueBuf::Integer(7))]);
+    }
+    assert!(v2c.identity.is_none() && !format!("{v2c:?}").contains(COMMUNITY));
+    let identity = v3.identity.unwrap();
+    assert_eq!((&identity.user[..], identity.engine), (&b"noc"[..], engine(1)));
+    assert_eq!(Context { engine: &identity.context_engine, name: &identity.context_name }, context);
+}

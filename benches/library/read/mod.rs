@@ -70,12 +70,10 @@ fn in_memory(suite: &mut Suite, connections: usize, sizes: Sizes, threads: usize
         ("pool-and-vec", || pool_and_vec::<InMemory>(traffic)),
     );
     ladder.target("recv_with", Target::Faster(1.1, "pool-and-vec"));
-    match (connections, sizes, threads) {
-        (100_000, Sizes::Small, 1) => ladder.target("recv", Target::Buffers(105 << 20)),
-        (100_000, Sizes::Small, _) => {
-            ladder.chart(&["mutex-pool", "pool-and-vec", "recv", "recv_with"])
-        }
-        _ => {}
+    if (connections, sizes, threads) == (100_000, Sizes::Small, 1) {
+        ladder.target("recv", Target::Buffers(105 << 20));
+        let title = "Resident memory of 100,000 in-memory connections";
+        ladder.chart_resident(title, &["held", "fixed", "recv", "recv_with"]);
     }
     ladder.finish();
 }

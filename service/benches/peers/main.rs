@@ -4,11 +4,13 @@
 //! cargo bench --bench peers                            # 20,000 modems, lossless and then lossy
 //! cargo bench --bench peers -- --scale                 # cablewatch on 100,000 and 1,000,000
 //! cargo bench --bench peers -- --v3                    # SNMPv3 in steady state
+//! cargo bench --bench peers -- --clients               # only the table of a client for each device
 //! cargo bench --bench peers -- --devices 200 --quick   # only shows that it works
 //! ```
 //!
 //! It fails if a contender misses a value. A missed target is reported, and is no failure.
 
+mod clients;
 mod contender;
 #[cfg(target_os = "linux")]
 mod floor;
@@ -54,6 +56,9 @@ struct Flags {
     /// Compare SNMPv3 in steady state with async-snmp's, and with v2c
     #[arg(long, conflicts_with_all = ["scale", "lossless", "only"])]
     v3: bool,
+    /// Only compare the libraries with a client for each of 1,000 devices
+    #[arg(long, conflicts_with_all = ["scale", "v3", "lossless", "only"])]
+    clients: bool,
     /// Leave out the scenario with delay, loss and dead devices
     #[arg(long, conflicts_with = "scale")]
     lossless: bool,
@@ -73,6 +78,8 @@ enum Role {
     Child(contender::Child),
     #[command(hide = true)]
     Steady(steady::Child),
+    #[command(hide = true)]
+    Clients(clients::Child),
 }
 
 fn main() -> Result<()> {
@@ -81,6 +88,7 @@ fn main() -> Result<()> {
     match flags.role {
         Some(Role::Child(child)) => return child.run(),
         Some(Role::Steady(child)) => return child.run(),
+        Some(Role::Clients(child)) => return child.run(),
         None => {}
     }
     if cfg!(debug_assertions) {
@@ -91,7 +99,15 @@ fn main() -> Result<()> {
         println!("\n{}", steady::compare(flags.devices.unwrap_or(20_000), runs)?);
         return Ok(());
     }
-    let targets = if flags.scale { scale(&flags) } else { compare(&flags) }?;
+    let mut targets = match flags {
+        Flags { clients: true, .. } => Targets::new(),
+        Flags { scale: true, .. } => scale(&flags)?,
+        _ => compare(&flags)?,
+    };
+    if !flags.scale && flags.only.is_empty() {
+        let peak = clients::compare(flags.devices.unwrap_or(u32::MAX).min(1000))?;
+        targets.at_most("resident memory, a client for each device", 48.0, Some(peak), " MiB");
+    }
     println!("{LEGEND}\n\n{targets}");
     Ok(())
 }

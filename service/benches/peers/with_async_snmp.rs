@@ -9,6 +9,7 @@ use async_snmp::{
 };
 
 use crate::{
+    clients,
     steady::{AUTH_PASSWORD, PRIVACY_PASSWORD, USER},
     workload::{self, Device, Peer, RETRIES, Reading, Workload},
 };
@@ -81,5 +82,45 @@ impl Peer for AsyncSnmp {
             Err(error) if matches!(*error, Error::Timeout { .. }) => Ok(None),
             other => Ok(Some(other?)),
         }
+    }
+}
+
+/// A client on a socket that all share, and the name that it gets.
+pub struct SharedClient {
+    client: Client<UdpHandle>,
+    sys_name: Oid,
+    _transport: UdpTransport,
+}
+
+impl clients::Client for SharedClient {
+    async fn open_all(devices: &[Device]) -> Result<Vec<Self>> {
+        let (library, mut all) = (AsyncSnmp::new().await?, Vec::new());
+        for &device in devices {
+            let client = library.client(device, clients::TIMEOUT).await?;
+            all.push(Self {
+                client,
+                sys_name: clients::SYS_NAME.parse()?,
+                _transport: library.transport.clone(),
+            });
+        }
+        Ok(all)
+    }
+
+    async fn walk(&mut self) -> Result<usize> {
+        let mut walk = self.client.bulk_walk(clients::ROOT.parse()?, clients::REPETITIONS)?;
+        let mut values = 0;
+        while let Some(row) = walk.next().await {
+            black_box(row?);
+            values += 1;
+        }
+        Ok(values)
+    }
+
+    async fn is_named(&mut self, expected: &str) -> Result<bool> {
+        let reply = self.client.get(&self.sys_name).await?;
+        Ok(reply
+            .varbinds
+            .iter()
+            .any(|it| matches!(&it.value, Value::OctetString(it) if it == expected)))
     }
 }

@@ -4,12 +4,15 @@ use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Result, ensure};
 use cablewatch::{
-    Fetch, Job, OidBuf, Plan, Poller, Target, User, Value,
+    Client, Fetch, Job, OidBuf, Plan, Poller, Target, User, Value, oid,
     poll::{Config, Learned, Remote, Status},
 };
 use futures_util::{StreamExt, stream};
 
-use crate::workload::{Device, IN_FLIGHT, RETRIES, VALUES, Workload};
+use crate::{
+    clients,
+    workload::{Device, IN_FLIGHT, RETRIES, VALUES, Workload},
+};
 
 pub struct Cablewatch {
     poller: Poller<usize>,
@@ -58,5 +61,24 @@ impl Cablewatch {
             self.kept.borrow_mut()[outcome.tag] = (outcome.learned, outcome.remote);
         }
         Ok(complete)
+    }
+}
+
+impl clients::Client for Client {
+    async fn open_all(devices: &[Device]) -> Result<Vec<Self>> {
+        let mut config = Config::default();
+        config.timeout = clients::TIMEOUT;
+        let open =
+            |it: &Device| Self::with_config(Target::new(it.address, it.community), config.clone());
+        Ok(devices.iter().map(open).collect::<Result<_, _>>()?)
+    }
+
+    async fn walk(&mut self) -> Result<usize> {
+        Ok(Self::walk(self, oid!(clients::ROOT)).await?.values().count())
+    }
+
+    async fn is_named(&mut self, expected: &str) -> Result<bool> {
+        let snapshot = self.get([oid!(clients::SYS_NAME)]).await?;
+        Ok(snapshot.values().any(|(_, value)| value.as_str() == Some(expected)))
     }
 }

@@ -1,12 +1,15 @@
 //! snmp2, whose session is one connected socket. It has no walk, timeout or retry of its own.
 
-use std::{hint::black_box, io, time::Duration};
+use std::{hint::black_box, io, sync::LazyLock, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use snmp2::{AsyncSession, Oid, Value, Varbinds};
 
-use crate::workload::{self, Device, IN_FLIGHT, Peer, RETRIES, Reading, Workload};
+use crate::{
+    clients,
+    workload::{self, Device, IN_FLIGHT, Peer, RETRIES, Reading, Workload},
+};
 
 /// The repetitions that fill a frame, with all the objects and then with the downstream columns alone.
 const FIRST_PACKED: u32 = 7;
@@ -20,8 +23,7 @@ pub struct Snmp2 {
 impl Snmp2 {
     /// One GET and a bulk walk for each column or, if `packed`, many objects in each GETBULK.
     pub fn new(packed: bool) -> Result<Self> {
-        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(2 * IN_FLIGHT as u64)), hard)?;
+        allow_a_socket_for_each_device()?;
         Ok(Self { workload: Workload::new(), packed })
     }
 
@@ -81,11 +83,16 @@ impl Peer for Snmp2 {
     }
 }
 
+fn allow_a_socket_for_each_device() -> Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(2 * IN_FLIGHT as u64)), hard)?)
+}
+
 async fn open(device: Device) -> io::Result<AsyncSession> {
     AsyncSession::new_v2c(device.address, device.community.as_bytes(), 1).await
 }
 
-struct Link {
+pub struct Link {
     session: AsyncSession,
     device: Device,
     timeout: Duration,
@@ -113,6 +120,41 @@ impl Link {
             self.session = open(self.device).await.ok()?;
         }
         None
+    }
+}
+
+impl clients::Client for Link {
+    async fn open_all(devices: &[Device]) -> Result<Vec<Self>> {
+        allow_a_socket_for_each_device()?;
+        let mut all = Vec::new();
+        for &device in devices {
+            all.push(Self { session: open(device).await?, device, timeout: clients::TIMEOUT });
+        }
+        Ok(all)
+    }
+
+    async fn walk(&mut self) -> Result<usize> {
+        let root = clients::ROOT.parse().expect("it is an OID");
+        let (mut cursor, mut values) = ([Cursor::at(&root)], 0);
+        while !cursor[0].ended {
+            let (from, bulk) = (cursor[0].next.clone(), Some((0, clients::REPETITIONS)));
+            values += self
+                .ask(&[&from], bulk, |reply| advance(&mut cursor, reply))
+                .await
+                .context("no reply")?;
+        }
+        Ok(values)
+    }
+
+    async fn is_named(&mut self, expected: &str) -> Result<bool> {
+        static SYS_NAME: LazyLock<Oid<'_>> =
+            LazyLock::new(|| clients::SYS_NAME.parse().expect("it is an OID"));
+        let is_named = |mut reply: Varbinds<'_>| {
+            reply.any(
+                |(_, value)| matches!(value, Value::OctetString(it) if it == expected.as_bytes()),
+            )
+        };
+        self.ask(&[&SYS_NAME], None, is_named).await.context("no reply")
     }
 }
 

@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result};
 use nix::{
     sys::{
-        resource::{UsageWho, getrusage},
+        resource::{self, UsageWho, getrusage},
         time::TimeValLike,
     },
     unistd::Pid,
@@ -87,14 +87,23 @@ pub fn launch_if_asked() -> Result<()> {
     let status = command.status()?;
     let (wall, used) = (started.elapsed(), getrusage(UsageWho::RUSAGE_CHILDREN)?);
     let micros = (used.user_time() + used.system_time()).num_microseconds();
-    let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
     let usage = Usage {
         cpu: Duration::from_micros(micros.try_into()?),
         wall,
-        peak_resident: u64::try_from(used.max_rss())? * unit,
+        peak_resident: peak_resident(&used)?,
     };
     fs::write(report, serde_json::to_vec(&usage)?)?;
     process::exit(status.code().with_context(|| format!("the child ended with {status}"))?)
+}
+
+/// The most memory that this process has had resident so far, in bytes.
+pub fn own_peak_resident() -> Result<u64> {
+    peak_resident(&getrusage(UsageWho::RUSAGE_SELF)?)
+}
+
+fn peak_resident(used: &resource::Usage) -> Result<u64> {
+    let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
+    Ok(u64::try_from(used.max_rss())? * unit)
 }
 
 pub fn pid(child: &Child) -> Pid {

@@ -75,12 +75,11 @@ impl Walker {
     }
 
     async fn client(&self) -> std::io::Result<Client> {
-        let mut target = self.target.clone();
-        target.address = match &self.cmts.address {
+        let address = match &self.cmts.address {
             Address::Socket(address) => *address,
             Address::Host { name, port } => roster::resolve(name, *port).await?,
         };
-        Client::with_config(target, self.poller.clone())
+        Client::with_config(roster::target_at(&self.target, address), self.poller.clone())
     }
 }
 

@@ -1,8 +1,6 @@
-//! The objects that a walk reads, and joining a table's columns into rows.
+//! The objects that a walk reads.
 
-use std::{array, iter};
-
-use cablewatch::{Fetch, OidBuf, Plan, Snapshot, Value};
+use cablewatch::{Fetch, OidBuf, Plan, Snapshot, Value, oid::Index};
 
 pub(super) const SYS_UP_TIME: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 3];
 pub(super) const IF_DESCR: &[u32] = &[1, 3, 6, 1, 2, 1, 2, 2, 1, 2];
@@ -52,31 +50,18 @@ impl<const N: usize> Table<N> {
         Plan::new(self.columns().map(Fetch::Column))
     }
 
-    /// Each row's index and cells, in order. Columns are joined by index, since their rows may differ.
+    /// Each row's index and cells, in order.
     ///
     /// A row that lacks a cell of an unfinished column is left out: the CMTS may well have it.
     pub(super) fn rows(
         self,
         snapshot: Snapshot<'_>,
-    ) -> impl Iterator<Item = (Vec<u32>, Cells<'_, N>)> {
-        let runs =
-            self.columns().map(|root| snapshot.runs().find(|run| run.root() == root.as_oid()));
-        let finished = runs.each_ref().map(|run| run.as_ref().is_some_and(|it| it.is_complete()));
-        let mut columns = runs.map(|run| {
-            let mut values = run.map(|run| run.values());
-            iter::from_fn(move || {
-                let (index, value) = values.as_mut()?.next_with_index()?;
-                Some((index.collect::<Vec<u32>>(), value))
-            })
-            .peekable()
-        });
-        iter::from_fn(move || {
-            let index = columns.iter_mut().filter_map(|it| Some(&it.peek()?.0)).min()?.clone();
-            let cells: Cells<'_, N> =
-                array::from_fn(|at| Some(columns[at].next_if(|cell| cell.0 == index)?.1));
-            Some((index, cells))
-        })
-        .filter(move |(_, cells)| iter::zip(cells, finished).all(|(it, done)| done || it.is_some()))
+    ) -> impl Iterator<Item = (Index, Cells<'_, N>)> {
+        let entry = OidBuf::from_arcs(self.0.iter().copied()).expect("the constants are OIDs");
+        snapshot
+            .rows(&entry, self.1)
+            .filter(|row| row.is_complete)
+            .map(|row| (row.index, row.cells))
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use cablewatch::{Value, oid::Arcs};
+use cablewatch::{
+    Value,
+    oid::{Arcs, FromIndex, Implied},
+};
 use serde::{Deserialize, Serialize};
 
 use super::Format;
@@ -59,18 +62,16 @@ pub(super) fn decode(parts: &[IndexPart], mut arcs: Arcs<'_>) -> Option<Vec<Inde
 
 impl IndexKind {
     fn take(self, arcs: &mut Arcs<'_>) -> Option<IndexValue> {
-        let (len, format) = match self {
-            Self::Integer => return arcs.next().map(IndexValue::Integer),
-            Self::String => (arcs.next()? as usize, Format::Text),
-            Self::ImpliedString => (arcs.clone().count(), Format::Text),
-            Self::Hex => (arcs.next()? as usize, Format::Hex),
-            Self::Mac => (6, Format::Mac),
-            Self::Ipv4 => (4, Format::Address),
-            Self::Ipv6 => (16, Format::Address),
-            Self::Address => (arcs.next()? as usize, Format::Address),
+        let (bytes, format): (Vec<u8>, _) = match self {
+            Self::Integer => return u32::take(arcs).map(IndexValue::Integer),
+            Self::String => (Vec::take(arcs)?, Format::Text),
+            Self::ImpliedString => (Implied::<Vec<u8>>::take(arcs)?.0, Format::Text),
+            Self::Hex => (Vec::take(arcs)?, Format::Hex),
+            Self::Mac => (<[u8; 6]>::take(arcs)?.into(), Format::Mac),
+            Self::Ipv4 => (<[u8; 4]>::take(arcs)?.into(), Format::Address),
+            Self::Ipv6 => (<[u8; 16]>::take(arcs)?.into(), Format::Address),
+            Self::Address => (Vec::take(arcs)?, Format::Address),
         };
-        let bytes: Vec<u8> =
-            (0..len).map(|_| arcs.next()?.try_into().ok()).collect::<Option<_>>()?;
         // Text loses a C terminator, which would give two rows the same label.
         if format == Format::Text && bytes.ends_with(&[0]) {
             return None;

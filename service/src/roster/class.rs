@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use cablewatch::{Target, poll::Group};
+use cablewatch::{Target, Version, poll::Group};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::inventory::{Address, Attributes};
@@ -29,15 +29,22 @@ pub struct Class {
     pub tags: Vec<(&'static str, Arc<str>)>,
 }
 
+/// The target that is polled at `address` with these credentials.
+pub fn target_at(credentials: &Target, address: SocketAddr) -> Target {
+    let mut target = credentials.clone();
+    target.address = address;
+    // A device that is given a community or an older version has still inherited the fleet's user.
+    target.user.take_if(|_| target.version != Version::V3);
+    target
+}
+
 /// A hash of an address and a community or context, since one address may serve several agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentHash(pub(super) u64);
 
 impl Class {
     pub fn target(&self, address: SocketAddr) -> Target {
-        let mut target = self.target.clone();
-        target.address = address;
-        target
+        target_at(&self.target, address)
     }
 
     /// Whether their addresses are only for show.

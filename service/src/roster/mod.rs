@@ -16,7 +16,7 @@ use cablewatch::{
     Fetch, Target,
     poll::{Group, Limits},
 };
-pub use class::{AgentHash, Class};
+pub use class::{AgentHash, Class, target_at};
 use joiner::Joiner;
 
 use crate::{

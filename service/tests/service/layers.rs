@@ -3,7 +3,8 @@
 use std::{fs, path::Path};
 
 /// Each module may import those before it.
-const LIBRARY: &str = "prefetch profiling thread_index oid net snmp snapshot poll trap sim";
+const LIBRARY: &str =
+    "prefetch profiling thread_index oid net snmp snapshot poll blocking trap sim";
 const SERVICE: &str = "device_id http lock snmp_version tags text_file throttle units \
                        inventory profile store admin output plant show \
                        config roster discovery watch traps commands";

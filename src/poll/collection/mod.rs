@@ -5,6 +5,8 @@
 mod cursor;
 mod reply;
 mod request;
+#[cfg(feature = "set")]
+mod set;
 
 use cursor::{Cursor, State};
 pub(super) use reply::Progress;

@@ -121,6 +121,10 @@ impl Collection {
     }
 
     fn pack(&self, plan: &Plan, carrier: Carrier, size: Size) -> Shape {
+        #[cfg(feature = "set")]
+        if plan.assignments().is_some() {
+            return super::set::SHAPE;
+        }
         let room = carrier.message.saturating_sub(carrier.overhead + PDU_HEADER);
         let pending = || {
             self.pending.iter().map(|&it| (&plan.items()[it as usize], &self.cursors[it as usize]))
@@ -172,6 +176,10 @@ impl Collection {
         id: RequestId,
         encoder: &mut Encoder<'_>,
     ) -> Result<Pdu<'static>, EncodeError> {
+        #[cfg(feature = "set")]
+        if let Some(assignments) = plan.assignments() {
+            return super::set::encode(assignments, id, encoder);
+        }
         for &index in &self.pending[..shape.names().into()] {
             let (item, cursor) = (&plan.items()[index as usize], &self.cursors[index as usize]);
             let root = item.root.as_ber();

@@ -1,5 +1,6 @@
 //! The engine on tokio: it moves bytes and keeps time, and decides nothing.
 
+mod clock;
 mod sender;
 mod sockets;
 
@@ -22,6 +23,7 @@ use crate::net::{
     BufferPool,
     batch::{BATCH, Inbox},
     rhythm::Rhythm,
+    runtime::LastRuntime,
 };
 
 /// Polls a fleet on a few shared sockets, with no task, socket or timer for each device.
@@ -31,6 +33,10 @@ use crate::net::{
 /// count against any poll's deadline.
 ///
 /// Use it inside a tokio runtime that has I/O and timers enabled. One poller uses one core.
+///
+/// Its clock is tokio's, so a test can pause it. After each request, a paused clock waits up to 100 ms
+/// of real time for the reply, and then jumps to the timeout. [`Job::start_by`] and
+/// [`Outcome::started`] are on that clock too.
 ///
 /// [The module's example](crate::poll) runs a stream of jobs. A caller with a schedule of its own submits
 /// them, and hands what each poll found out to the device's next one:
@@ -45,12 +51,12 @@ use crate::net::{
 /// # let target = simulator.device(0).target();
 /// let plan = Plan::new([Fetch::Column("1.3.6.1.2.1.2.2.1.10".parse()?)]);
 /// let mut poller = Poller::new(Config::default())?;
-/// poller.submit(Job::new(target.clone(), &plan, 1));
+/// poller.submit(Job::new(target, &plan, 1));
 /// while let Some(outcome) = poller.next_outcome().await {
 ///     assert_eq!(outcome.status(), Status::Ok);
 ///     if outcome.tag < 3 {
-///         let mut job = Job::new(target.clone(), &plan, outcome.tag + 1);
-///         (job.learned, job.remote) = (outcome.learned, outcome.remote);
+///         let mut job = outcome.into_next_job();
+///         job.tag += 1;
 ///         poller.submit(job);
 ///     }
 /// }
@@ -63,6 +69,9 @@ pub struct Poller<T> {
     sender: Sender,
     rhythm: Rhythm,
     timer: Option<Pin<Box<Sleep>>>,
+    runtime: LastRuntime,
+    /// Only while tokio's clock is paused and a reply is awaited.
+    hold: Option<clock::Hold>,
     /// A socket was left with data in it, which the runtime will not report again.
     unread: bool,
     /// A visit that waits for the consumer. Polls that start together end together, and their
@@ -89,8 +98,10 @@ impl<T> Poller<T> {
             sockets,
             inbox: Inbox::new(&BufferPool::new(BATCH)),
             sender: Sender::new(),
-            rhythm: Rhythm::new(Instant::now()),
+            rhythm: Rhythm::new(clock::now()),
             timer: None,
+            runtime: LastRuntime::default(),
+            hold: None,
             unread: false,
             paused: None,
             driven_at: None,
@@ -111,7 +122,11 @@ impl<T> Poller<T> {
 
     /// Waits for the next poll to end, or returns `None` if there is none. This is cancel-safe.
     pub async fn next_outcome(&mut self) -> Option<Outcome<T>> {
-        poll_fn(|cx| self.poll_outcome(cx, &mut |_| None)).await
+        poll_fn(|cx| self.poll_next_outcome(cx)).await
+    }
+
+    pub(super) fn poll_next_outcome(&mut self, cx: &mut Context<'_>) -> Poll<Option<Outcome<T>>> {
+        self.poll_outcome(cx, &mut |_| None)
     }
 
     /// The jobs whose outcomes have not been taken yet.
@@ -154,11 +169,11 @@ impl<T> Poller<T> {
             // Under load something is always ready, so give other tasks their turn.
             ready!(coop::poll_proceed(cx)).made_progress();
             if let Some(driven_at) = self.driven_at.take() {
-                self.engine.excuse(driven_at.elapsed());
+                self.engine.excuse(clock::now() - driven_at);
             }
             self.send(cx, jobs);
             if let Some(outcome) = self.engine.poll_outcome() {
-                self.driven_at = Some(Instant::now());
+                self.driven_at = Some(clock::now());
                 return Poll::Ready(Some(outcome));
             }
             if self.engine.pending() == 0 {
@@ -169,15 +184,25 @@ impl<T> Poller<T> {
                 None => Tour::new(ready!(self.poll_wake(cx)), self.engine.in_flight()),
             };
             self.receive(tour, cx, jobs);
-            self.driven_at = Some(Instant::now());
+            if self.hold.is_some() && self.engine.requests_if_listening().is_none() {
+                self.hold = None;
+            }
+            self.driven_at = Some(clock::now());
         }
     }
 
     /// Waits for a reply, a tick or the engine's deadline.
     fn poll_wake(&mut self, cx: &mut Context<'_>) -> Poll<Visit> {
-        let (now, deadline) = (Instant::now(), self.engine.next_deadline());
+        let (now, deadline) = (clock::now(), self.engine.next_deadline());
         if std::mem::take(&mut self.unread) {
             return Poll::Ready(Visit::All);
+        }
+        if self.runtime.has_changed() {
+            self.sockets.unwatch();
+            self.timer = None;
+        }
+        if clock::is_paused() {
+            self.wait_for_replies_in_real_time(now);
         }
         let wake_at = match self.rhythm.next_tick() {
             Some(tick) => {
@@ -209,6 +234,17 @@ impl<T> Poller<T> {
         Poll::Ready(Visit::All)
     }
 
+    /// Holds a paused clock still if requests have been sent since it was last held.
+    #[cold]
+    fn wait_for_replies_in_real_time(&mut self, now: Instant) {
+        // No tick would come while the clock is held, so the runtime must watch the sockets.
+        self.rhythm = Rhythm::new(now);
+        let requests = self.engine.requests_if_listening();
+        if requests != self.hold.as_ref().map(|hold| hold.requests) {
+            self.hold = requests.map(clock::Hold::start);
+        }
+    }
+
     /// Reads sockets, answering each batch with the requests that follow from it.
     fn receive(&mut self, mut tour: Tour, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
         // Enough for every reply that was waiting at the start, and a bound on a flood.
@@ -226,7 +262,7 @@ impl<T> Poller<T> {
                 && socket.receive(&mut self.inbox).is_ok()
                 && self.inbox.len() > 0
             {
-                let now = Instant::now();
+                let now = clock::now();
                 self.engine.warm(self.inbox.iter().map(|(datagram, _)| datagram));
                 for (datagram, route) in self.inbox.iter() {
                     self.engine.handle_datagram(now, route.peer, datagram);
@@ -253,11 +289,11 @@ impl<T> Poller<T> {
 
     /// Sends all that the caps allow, taking new jobs as they can start.
     fn send(&mut self, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
-        let mut now = Instant::now();
+        let mut now = clock::now();
         loop {
             if let Some(transmit) = self.engine.poll_transmit(now) {
                 if self.sender.push(transmit, &mut self.sockets) {
-                    now = Instant::now();
+                    now = clock::now();
                 }
             } else if let Some(job) = self.engine.wants_job().then(|| jobs(cx)).flatten() {
                 self.engine.submit(job);
@@ -273,6 +309,11 @@ impl<T> Poller<T> {
             }
         }
     }
+}
+
+/// Fails as [`Poller::new`] would, but keeps no socket open.
+pub(super) fn check_sources(config: &Config) -> io::Result<()> {
+    Sockets::new(config).map(drop)
 }
 
 /// Gives the next job, if one is ready.
@@ -300,7 +341,7 @@ struct Tour {
 
 impl Tour {
     fn new(visit: Visit, in_flight: usize) -> Self {
-        Self { visit, began: Instant::now(), in_flight, received: 0, lane: Lane(0), batches: 0 }
+        Self { visit, began: clock::now(), in_flight, received: 0, lane: Lane(0), batches: 0 }
     }
 }
 

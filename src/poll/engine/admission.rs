@@ -139,6 +139,13 @@ impl Admission {
         self.overall.held.iter().map(|&held| held as usize).sum()
     }
 
+    /// How many new polls the overall caps would let start now.
+    #[inline]
+    pub(super) fn free_places(&self) -> usize {
+        let free = self.overall.limits.in_flight.get().saturating_sub(self.overall.held[0]);
+        if self.resume_at.is_some() { 0 } else { free as usize }
+    }
+
     /// Whether some new poll waits for nothing but its turn and the overall caps.
     #[inline]
     pub(super) fn has_start_waiting(&self) -> bool {

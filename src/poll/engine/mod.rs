@@ -28,9 +28,9 @@ use ids::Ids;
 pub use lanes::Lane;
 use lanes::Lanes;
 use session::Session;
-use slots::{SlotIndex, Slots};
+use slots::{SlotIndex, Slots, Ticket};
 
-use super::{Config, Failure, Group, Job, Limits, Outcome, Stats, Target};
+use super::{Config, Failure, Group, Job, Limits, Outcome, Stats, outcome::Repeatable};
 use crate::{
     snapshot::SnapshotBuf,
     snmp::{self, Message, Pdu, RequestId},
@@ -65,7 +65,8 @@ pub struct Transmit<'a> {
 /// Polls any number of devices, without sockets, tasks or a clock. [`Poller`](super::Poller) drives
 /// one on tokio; use this directly with another runtime or in a simulation.
 ///
-/// After any `handle_*` call or [`submit`](Self::submit), call [`poll_transmit`](Self::poll_transmit)
+/// After any `handle_*` call, [`submit`](Self::submit) or [`abandon`](Self::abandon), call
+/// [`poll_transmit`](Self::poll_transmit)
 /// and [`poll_outcome`](Self::poll_outcome) until they return `None`, then wait for a datagram or
 /// [`next_deadline`](Self::next_deadline).
 ///
@@ -101,6 +102,8 @@ pub struct Engine<T> {
     #[expect(clippy::vec_box, reason = "the boxes move between here and the polls")]
     spare_sessions: Vec<Box<Session>>,
     outcomes: VecDeque<Outcome<T>>,
+    /// Polls that the next `poll_transmit` ends.
+    abandoned: Vec<Ticket>,
     unstarted: usize,
     parked: usize,
     large_bytes: usize,
@@ -120,7 +123,10 @@ struct DeviceKey(u64);
 struct Poll<T> {
     job: Job<T>,
     group: GroupIndex,
-    device: DeviceKey,
+    /// None for a client's job, which waits for no other.
+    device: Option<DeviceKey>,
+    /// Whether it waits for an earlier job of its device.
+    in_line: bool,
     /// A later job for the same device, which waits for this one to end.
     next_in_line: Option<SlotIndex>,
     /// From the first request on.
@@ -129,7 +135,7 @@ struct Poll<T> {
     place: Option<(Budget, Lane)>,
     /// Whether it awaits a reply, rather than its turn to send.
     listening: bool,
-    /// Whether it ends instead of sending again.
+    /// Whether it ends as soon as it is not in line.
     abandoned: bool,
 }
 
@@ -144,6 +150,7 @@ impl<T> Engine<T> {
             devices: Default::default(),
             spare_sessions: Vec::new(),
             outcomes: VecDeque::new(),
+            abandoned: Vec::new(),
             unstarted: 0,
             parked: 0,
             large_bytes: 0,
@@ -168,16 +175,29 @@ impl<T> Engine<T> {
         self.send_until = time;
     }
 
-    /// Sends nothing more for the jobs whose tags match. One that needs no further request ends as
-    /// usual, and the others as [`Failure::Abandoned`].
+    /// Sends nothing more for the jobs whose tags match, and does not wait for their replies. The next
+    /// [`poll_transmit`](Self::poll_transmit) ends them as [`Failure::Abandoned`]. One that waits for
+    /// an earlier job of its agent ends when that job does.
     pub fn abandon(&mut self, mut matches: impl FnMut(&T) -> bool) {
-        self.polls.iter_mut().for_each(|poll| poll.abandoned |= matches(&poll.job.tag));
+        for (ticket, poll) in self.polls.iter_mut() {
+            if matches(&poll.job.tag)
+                && !std::mem::replace(&mut poll.abandoned, true)
+                && !poll.in_line
+            {
+                self.abandoned.push(ticket);
+            }
+        }
     }
 
-    /// Whether another job could start. Submitting only while this holds keeps memory bounded.
+    /// Whether to submit another job. Submitting only while this holds keeps memory bounded.
+    ///
+    /// It holds while the overall caps have a place for one more job than already wait, and also
+    /// whenever no job waits for those caps. It never holds while [`Config::backlog`] jobs wait, or
+    /// 256 outcomes have not been taken.
     pub fn wants_job(&self) -> bool {
         // The tickets of skipped jobs stay queued until their turn, and must not hold the intake shut.
-        (self.unstarted == 0 || !self.admission.has_start_waiting())
+        let none_waits = self.unstarted == 0 || !self.admission.has_start_waiting();
+        (none_waits || self.unstarted < self.admission.free_places())
             && self.unstarted < self.config.backlog
             && !self.is_backed_up()
     }
@@ -191,12 +211,14 @@ impl<T> Engine<T> {
     pub fn submit(&mut self, mut job: Job<T>) {
         let address = &mut job.target.address;
         address.set_ip(address.ip().to_canonical());
-        let device = DeviceKey(self.devices.hasher().hash_one(job.target.agent()));
+        let key = || DeviceKey(self.devices.hasher().hash_one(job.target.agent()));
+        let device = job.client_config.is_none().then(key);
         let group = self.admission.index(job.group);
         let poll = Poll {
             job,
             group,
             device,
+            in_line: true,
             next_in_line: None,
             session: None,
             place: None,
@@ -205,14 +227,18 @@ impl<T> Engine<T> {
         };
         let slot = self.polls.insert(poll);
         self.unstarted += 1;
-        match self.devices.insert(device, slot) {
+        match device.and_then(|device| self.devices.insert(device, slot)) {
             Some(earlier) => self.polls[earlier].next_in_line = Some(slot),
             None => self.queue_start(slot),
         }
     }
 
     fn queue_start(&mut self, slot: SlotIndex) {
-        let Poll { ref job, group, .. } = self.polls[slot];
+        self.polls[slot].in_line = false;
+        let Poll { ref job, group, abandoned, .. } = self.polls[slot];
+        if abandoned {
+            return self.abandoned.push(self.polls.ticket(slot));
+        }
         let queue = if job.learned.silent { Queue::StartSilent } else { Queue::Start };
         self.admission.push(group, queue, self.polls.ticket(slot), job.priority);
         if let Some(start_by) = job.start_by {
@@ -223,6 +249,11 @@ impl<T> Engine<T> {
     /// The next request that the caps allow at `now`.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit<'_>> {
         loop {
+            while let Some(ticket) = self.abandoned.pop() {
+                if self.polls.is_valid(ticket) {
+                    self.end(now, ticket.slot, Some(Failure::Abandoned));
+                }
+            }
             let (ticket, queue) =
                 self.admission.grant(now, |ticket| self.polls.is_valid(ticket))?;
             match self.prepare(now, ticket.slot, queue) {
@@ -241,12 +272,12 @@ impl<T> Engine<T> {
         slot: SlotIndex,
         queue: Queue,
     ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
-        let Poll { job, session, place, listening, abandoned, .. } = &mut self.polls[slot];
+        let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
         if let Some(budget) = queue.budget() {
             *place = Some((budget, self.lanes.take(job.target.address)));
         }
         self.parked -= usize::from(queue == Queue::Retry);
-        if *abandoned || self.send_until.is_some_and(|until| now >= until) {
+        if self.send_until.is_some_and(|until| now >= until) {
             return Err(Some(Failure::Abandoned));
         }
         if session.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
@@ -262,16 +293,17 @@ impl<T> Engine<T> {
             return Err(None);
         };
 
-        let wait = self.config.wait(session.tries as u8);
+        let config = job.config(&self.config);
+        let wait = config.wait(session.tries as u8);
         let (ids, buffer) = (&mut self.ids, &mut self.request);
-        let (id, len) = session.write_try(now, job, self.config.retries, ids, slot, buffer)?;
+        let (id, len) = session.write_try(now, job, config.retries, ids, slot, buffer)?;
         self.stats.requests += 1;
         self.stats.retries += u64::from(session.tries > 1);
         *listening = true;
 
         let transmit = Transmit { to: job.target.address, lane, id, datagram: &[] };
         session.reply_by = now + wait;
-        let due = session.reply_by.min(deadline(&self.config, self.excused, session));
+        let due = session.reply_by.min(deadline(config, self.excused, session));
         self.polls.set_timer(slot, due);
         Ok((transmit, len))
     }
@@ -303,7 +335,8 @@ impl<T> Engine<T> {
     /// Moves on from a request that was answered with this many bytes.
     #[inline]
     fn advance(&mut self, now: Instant, slot: SlotIndex, received: usize) {
-        let Poll { session: Some(session), place, listening, group, .. } = &mut self.polls[slot]
+        let Poll { job, session: Some(session), place, listening, group, .. } =
+            &mut self.polls[slot]
         else {
             return;
         };
@@ -315,19 +348,23 @@ impl<T> Engine<T> {
             session.charged = bytes;
         }
 
-        let deadline = deadline(&self.config, self.excused, session);
+        let config = job.config(&self.config);
+        let (deadline, max_values) = (deadline(config, self.excused, session), config.max_values);
+        // Clients share an engine, and one's large walk must not end another's.
+        let large_bytes =
+            if job.client_config.is_some() { session.charged } else { self.large_bytes };
         if session.collection.is_finished() {
             self.end(now, slot, None);
-        } else if session.collection.values() >= self.config.max_values {
-            self.end(now, slot, Some(Failure::TooManyValues(self.config.max_values)));
-        } else if session.charged > 0 && self.large_bytes > MAX_LARGE_BYTES {
+        } else if session.collection.values() >= max_values {
+            self.end(now, slot, Some(Failure::TooManyValues(max_values)));
+        } else if session.charged > 0 && large_bytes > MAX_LARGE_BYTES {
             self.end(now, slot, Some(Failure::TooManyBytes));
         } else if now >= deadline {
             self.end(now, slot, Some(Failure::Deadline));
         } else if std::mem::take(listening) {
             // Otherwise this was a late reply, and the turn that the retry queued for serves instead.
             if let Some((budget @ Budget::Prompt, _)) = place
-                && now > session.started + self.config.timeout
+                && now > session.started + config.timeout
                 && self.admission.demote(*group)
             {
                 *budget = Budget::Retrying;
@@ -352,7 +389,8 @@ impl<T> Engine<T> {
         let ticket = self.polls.ticket(slot);
         let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
         let Some(session) = session else { return Some(Failure::Skipped) };
-        let deadline = deadline(&self.config, self.excused, session);
+        let config = job.config(&self.config);
+        let (deadline, timeout) = (deadline(config, self.excused, session), config.timeout);
         let due = session.reply_by.min(deadline);
         if *listening && now < due {
             // The timer was set for a deadline that has since been extended.
@@ -361,7 +399,7 @@ impl<T> Engine<T> {
         }
         let missed_a_reply = std::mem::take(listening);
         self.stats.timeouts += u64::from(missed_a_reply);
-        if now >= deadline || session.tries > self.config.retries.into() {
+        if now >= deadline || session.tries > config.retries.into() {
             return Some(session.out_of_time(now >= deadline));
         }
         match *place {
@@ -380,8 +418,7 @@ impl<T> Engine<T> {
             _ => self.admission.push(*group, Queue::Continue, ticket, 0),
         }
         // A distant timer would linger in the heap long after the retry had replaced it.
-        self.polls
-            .set_timer(slot, deadline.min(now + self.config.timeout.max(Duration::from_secs(1))));
+        self.polls.set_timer(slot, deadline.min(now + timeout.max(Duration::from_secs(1))));
         None
     }
 
@@ -400,32 +437,47 @@ impl<T> Engine<T> {
 
     fn end(&mut self, now: Instant, slot: SlotIndex, failure: Option<Failure>) {
         let Poll { job, group, device, next_in_line, session, place, .. } = self.polls.remove(slot);
-        let Job { target: Target { address, .. }, plan, tag, learned, remote, .. } = job;
+        let Job { target, plan, tag, learned, remote, group: job_group, priority, .. } = job;
+        let address = target.address;
+        let job = Repeatable { target, plan, group: job_group, priority };
         if let Some((budget, lane)) = place {
             self.admission.release(group, budget);
             self.lanes.release(lane, address);
         }
         match next_in_line {
             Some(next) => self.queue_start(next),
-            None => drop(self.devices.remove(&device)),
+            None => drop(device.and_then(|device| self.devices.remove(&device))),
         }
         let Some(mut session) = session else {
             self.unstarted -= 1;
             let (snapshot, started, requests) = (SnapshotBuf::default(), now, 0);
-            let skipped =
-                Outcome { tag, address, snapshot, failure, started, requests, learned, remote };
+            let skipped = Outcome {
+                tag,
+                address,
+                snapshot,
+                failure,
+                started,
+                requests,
+                learned,
+                remote,
+                job,
+            };
             return self.outcomes.push_back(skipped);
         };
         self.parked -= usize::from(place.is_none());
         self.large_bytes -= session.charged;
+        // A poll that is cut short before any wait has run out says nothing about the device.
+        let was_cut_short = matches!(failure, Some(Failure::Abandoned)) && session.tries <= 1;
+        let was_silent = learned.silent;
         session.close_request(&mut self.ids, false);
         if let Some(failure) = failure {
             #[cfg(feature = "v3")]
             let failure = remote.explain(failure);
             session.collection.fail(failure);
         }
-        let (snapshot, failure, mut learned) = session.collection.finish(&plan);
-        learned.silent = !session.heard && session.requests > 0;
+        let (snapshot, failure, mut learned) = session.collection.finish(&job.plan);
+        learned.silent =
+            !session.heard && if was_cut_short { was_silent } else { session.requests > 0 };
         let Session { started, requests, .. } = *session;
         self.outcomes.push_back(Outcome {
             tag,
@@ -436,6 +488,7 @@ impl<T> Engine<T> {
             requests,
             learned,
             remote,
+            job,
         });
         self.spare_sessions.push(session);
     }
@@ -459,6 +512,11 @@ impl<T> Engine<T> {
     /// The devices that count against the caps, prompt and retrying together.
     pub(super) fn in_flight(&self) -> usize {
         self.admission.in_flight()
+    }
+
+    /// How many requests have been sent, if any poll is waiting for a reply. It visits every poll.
+    pub(super) fn requests_if_listening(&mut self) -> Option<u64> {
+        self.polls.iter_mut().any(|(_, poll)| poll.listening).then_some(self.stats.requests)
     }
 
     /// The totals so far. The counts of drops are the driver's, and stay 0 here.

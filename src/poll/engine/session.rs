@@ -94,6 +94,8 @@ impl Session {
             let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
             let ask = |encoder: &mut Encoder<'_>| self.collection.ask(plan, shape, id, encoder);
             return Ok((id, job.remote.seal(now, id, encoder, ask).map_err(not_sent)?.len()));
+        } else if target.user.is_some() {
+            return Err(Failure::Security(SecurityFailure::UserWithoutV3));
         }
         let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
         let pdu = self.collection.ask(plan, shape, id, &mut encoder).map_err(not_sent)?;
@@ -231,6 +233,11 @@ impl Session {
             unreachable!("the engine passes on only responses, and only to the owner of their id")
         };
         *oddities |= message.oddities;
+        #[cfg(feature = "set")]
+        if let Some(assignments) = plan.assignments() {
+            self.collection.read_set_response(assignments, status, index);
+            return Progress::Answered(None);
+        }
         if status != ErrorStatus::NO_ERROR {
             self.collection.read_error(plan, shape, status, index, oddities);
             return Progress::Answered(None);

@@ -79,8 +79,11 @@ impl<P> Slots<P> {
         prefetch(&self.slots[slot.0 as usize]);
     }
 
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut P> {
-        self.slots.iter_mut().filter_map(|slot| slot.poll.as_mut())
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (Ticket, &mut P)> {
+        self.slots.iter_mut().zip(0..).filter_map(|(slot, index)| {
+            let ticket = Ticket { slot: SlotIndex(index), generation: slot.generation };
+            Some((ticket, slot.poll.as_mut()?))
+        })
     }
 
     /// Replaces the slot's timer.

@@ -16,6 +16,10 @@ pub enum SecurityFailure {
     /// The target's version is 3, but it has no user. Nothing was sent.
     #[error("SNMPv3 needs a user")]
     NoUser,
+    /// The target has a user, but its version is not 3. Nothing was sent, since the community would
+    /// have gone out in clear.
+    #[error("the target has an SNMPv3 user, but its version is not 3; make it with Target::v3")]
+    UserWithoutV3,
     /// The agent answered discovery without saying who it is.
     #[error("the agent gave no engine id")]
     NoEngineId,

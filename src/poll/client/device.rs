@@ -1,0 +1,85 @@
+//! What a client knows about its agent, whichever way it is driven.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::ClientError;
+use crate::{
+    poll::{Config, Job, Learned, Outcome, Plan, Remote, Target},
+    snapshot::SnapshotBuf,
+};
+
+pub(super) struct Device {
+    pub(super) target: Target,
+    pub(super) config: Arc<Config>,
+    last_poll: Mutex<LastPoll>,
+}
+
+/// What the poll that ended last found out.
+#[derive(Clone, Default)]
+struct LastPoll {
+    learned: Learned,
+    remote: Remote,
+}
+
+impl Device {
+    pub(super) fn new(target: Target, config: Config) -> Self {
+        Self { target, config: Arc::new(config.bounded()), last_poll: Mutex::default() }
+    }
+
+    /// A job with a copy of what is known, so that the original outlives a call that is cancelled.
+    pub(super) fn job<T>(&self, plan: &Plan, tag: T) -> Job<T> {
+        let LastPoll { learned, remote } = lock(&self.last_poll).clone();
+        let client_config = Some(self.config.clone());
+        Job { learned, remote, client_config, ..Job::new(self.target.clone(), plan, tag) }
+    }
+
+    /// Keeps what a poll found out, and returns its tag and its result.
+    pub(super) fn finish<T>(&self, outcome: Outcome<T>) -> (T, Result<SnapshotBuf, ClientError>) {
+        let Outcome { tag, snapshot, failure, learned, remote, .. } = outcome;
+        let mut last_poll = lock(&self.last_poll);
+        last_poll.learned = learned;
+        // A poll that never finished discovery must not undo one that ran beside it and did.
+        if !remote.is_empty() {
+            last_poll.remote = remote;
+        }
+        let result = match failure {
+            None => Ok(snapshot),
+            Some(failure) => Err(ClientError { failure, partial: snapshot }),
+        };
+        (tag, result)
+    }
+
+    /// For a new walk, about which the length of the last one says nothing.
+    pub(super) fn forget_depth(&self) {
+        lock(&self.last_poll).learned.depth = 0;
+    }
+
+    /// Refuses values that an agent would drop without a reply, which would look like a timeout.
+    #[cfg(feature = "set")]
+    pub(super) fn plan_to_set<'v>(
+        &self,
+        values: impl IntoIterator<Item = (crate::OidBuf, crate::Value<'v>)>,
+    ) -> Result<Plan, ClientError> {
+        use std::io::{Error, ErrorKind};
+
+        use crate::{Value, Version};
+
+        let check = |(name, value): (_, Value<'_>)| {
+            let why = match value {
+                Value::Counter64(_) if self.target.version == Version::V1 => {
+                    "SNMPv1 has no such type"
+                }
+                _ if value == Value::Invalid || value.is_exception() => "it is not a value",
+                _ => return Ok((name, value.to_buf())),
+            };
+            let text = format!("{} for {name}: {why}", value.type_name());
+            Err(ClientError::not_sent(Error::new(ErrorKind::InvalidInput, text)))
+        };
+        values.into_iter().map(check).collect::<Result<_, _>>().map(Plan::set)
+    }
+}
+
+/// No lock in this module guards an invariant that a panic could break.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,180 @@
+//! The poller that the clients on one tokio runtime share, and the task that drives it.
+//!
+//! A socket and a timer belong to one runtime, so each runtime gets a poller of its own when a client
+//! is first used there. Clients whose socket settings differ cannot share one either.
+
+use std::{
+    future::poll_fn,
+    io,
+    sync::{Arc, Mutex, Weak},
+    task::{Context, Poll},
+};
+
+use tokio::{
+    runtime::{self, Handle},
+    sync::{mpsc, oneshot},
+};
+
+use super::{
+    ClientError,
+    device::{Device, lock},
+};
+use crate::{
+    poll::{Config, Group, Job, Limits, Plan, Poller},
+    snapshot::SnapshotBuf,
+};
+
+/// The pollers that some client still holds.
+static POLLERS: Mutex<Vec<Weak<SharedPoller>>> = Mutex::new(Vec::new());
+/// Which group numbers belong to a client. They are reused, because an engine never forgets a group.
+static GROUPS: Mutex<Groups> = Mutex::new(Groups { count: 0, free: Vec::new() });
+
+struct Groups {
+    count: u32,
+    free: Vec<Group>,
+}
+
+/// One client's way to the poller of whichever runtime it is called on.
+pub(super) struct PollerHandle {
+    /// The poller that it used last, which this keeps running.
+    last: Mutex<Option<Arc<SharedPoller>>>,
+    /// A client with caps of its own is a group by itself, so that they restrain no other client.
+    group: Option<Group>,
+}
+
+struct SharedPoller {
+    runtime: runtime::Id,
+    config: Config,
+    /// The task ends when this is dropped.
+    commands: mpsc::UnboundedSender<Command>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every command is a job")]
+enum Command {
+    Submit(Job<Call>),
+    /// Some caller has stopped waiting.
+    Cancelled,
+}
+
+/// The tag of a client's job.
+struct Call {
+    device: Arc<Device>,
+    result: oneshot::Sender<Result<SnapshotBuf, ClientError>>,
+}
+
+impl PollerHandle {
+    pub(super) fn new(config: &Config) -> Self {
+        let new_group = || {
+            let mut groups = lock(&GROUPS);
+            groups.free.pop().unwrap_or_else(|| {
+                groups.count += 1;
+                Group(groups.count)
+            })
+        };
+        let has_own_caps = config.limits != Config::default().limits;
+        Self { last: Mutex::new(None), group: has_own_caps.then(new_group) }
+    }
+
+    pub(super) async fn poll(
+        &self,
+        device: &Arc<Device>,
+        plan: &Plan,
+    ) -> Result<SnapshotBuf, ClientError> {
+        let poller = self.current(&device.config).map_err(ClientError::not_sent)?;
+        let (result, receiver) = oneshot::channel();
+        let job = device.job(plan, Call { device: device.clone(), result });
+        // If the task is gone, this drops the sender, and the receiver says so.
+        _ = poller.commands.send(Command::Submit(Job { group: self.group, ..job }));
+        let mut waiting = CancelOnDrop { poller: &poller, receiver };
+        (&mut waiting.receiver).await.unwrap_or_else(|_| {
+            let why = "the tokio runtime is shutting down, or does not have I/O and timers enabled";
+            Err(ClientError::not_sent(io::Error::other(why)))
+        })
+    }
+
+    /// The poller for the current runtime, which is started if there is none.
+    fn current(&self, config: &Config) -> io::Result<Arc<SharedPoller>> {
+        let runtime = Handle::try_current().map_err(|_| {
+            io::Error::other("a Client needs a tokio runtime; blocking::Client works without one")
+        })?;
+        let config = poller_config(config);
+        let fits = |poller: &Arc<SharedPoller>| {
+            poller.runtime == runtime.id()
+                && poller.config == config
+                && !poller.commands.is_closed()
+        };
+        let mut last = lock(&self.last);
+        if let Some(poller) = last.clone().filter(fits) {
+            return Ok(poller);
+        }
+        let mut pollers = lock(&POLLERS);
+        pollers.retain(|poller| poller.strong_count() > 0);
+        if let Some(poller) = pollers.iter().filter_map(Weak::upgrade).find(fits) {
+            return Ok(last.insert(poller).clone());
+        }
+        let (commands, mut receiver) = mpsc::unbounded_channel();
+        let mut poller = Poller::new(config.clone())?;
+        runtime.spawn(poll_fn(move |cx| drive(cx, &mut poller, &mut receiver)));
+        let poller = Arc::new(SharedPoller { runtime: runtime.id(), config, commands });
+        pollers.push(Arc::downgrade(&poller));
+        Ok(last.insert(poller).clone())
+    }
+}
+
+impl Drop for PollerHandle {
+    fn drop(&mut self) {
+        lock(&GROUPS).free.extend(self.group);
+    }
+}
+
+/// A client's socket settings, and no caps. Each job brings the client's other settings along.
+fn poller_config(client: &Config) -> Config {
+    let Config { source_v4, source_v6, socket_buffer, batch_system_calls, .. } = *client;
+    let limits = Limits::NONE;
+    Config { source_v4, source_v6, socket_buffer, batch_system_calls, limits, ..Config::default() }
+}
+
+/// Tells the task if a call is dropped before its result has come.
+struct CancelOnDrop<'a> {
+    poller: &'a SharedPoller,
+    receiver: oneshot::Receiver<Result<SnapshotBuf, ClientError>>,
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if !self.receiver.is_terminated() {
+            self.receiver.close();
+            _ = self.poller.commands.send(Command::Cancelled);
+        }
+    }
+}
+
+/// The task: it takes commands and hands out results, until no client is left.
+fn drive(
+    cx: &mut Context<'_>,
+    poller: &mut Poller<Call>,
+    commands: &mut mpsc::UnboundedReceiver<Command>,
+) -> Poll<()> {
+    let mut any_cancelled = false;
+    while let Poll::Ready(command) = commands.poll_recv(cx) {
+        match command {
+            Some(Command::Submit(job)) => {
+                if let Some(group) = job.group {
+                    poller.set_group_limits(group, job.tag.device.config.limits);
+                }
+                any_cancelled |= job.tag.result.is_closed();
+                poller.submit(job);
+            }
+            Some(Command::Cancelled) => any_cancelled = true,
+            None => return Poll::Ready(()),
+        }
+    }
+    if any_cancelled {
+        poller.abandon(|call| call.result.is_closed());
+    }
+    while let Poll::Ready(Some(outcome)) = poller.poll_next_outcome(cx) {
+        let (call, result) = outcome.tag.device.clone().finish(outcome);
+        _ = call.result.send(result);
+    }
+    Poll::Pending
+}
