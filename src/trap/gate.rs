@@ -50,6 +50,10 @@ pub struct Gate {
 /// What [`Gate::handle`] made of a datagram.
 #[non_exhaustive]
 #[must_use = "a verdict may hold a datagram to send back"]
+#[cfg_attr(
+    feature = "v3",
+    expect(clippy::large_enum_variant, reason = "a box would allocate for each trap")
+)]
 pub enum Verdict<'a> {
     /// A notification.
     #[non_exhaustive]

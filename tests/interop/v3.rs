@@ -127,8 +127,8 @@ async fn snmpd_names_each_mistake_that_it_can() {
             "{user:?}: {failure}"
         );
     }
-    let mut too_low = client(&snmpd, user("noc", Some(AuthProtocol::Sha256), None), 20);
-    let failure = get(&mut too_low, SYS_LOCATION).await.unwrap_err();
+    let too_low = client(&snmpd, user("noc", Some(AuthProtocol::Sha256), None), 20);
+    let failure = get(&too_low, SYS_LOCATION).await.unwrap_err();
     assert!(failure.to_string().contains("authorizationError"), "{failure}");
     assert_eq!(get(&client(&snmpd, usual_user(), 20), SYS_LOCATION).await.unwrap(), "headend");
 }

@@ -49,7 +49,6 @@ struct SharedPoller {
     commands: mpsc::UnboundedSender<Command>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every command is a job")]
 enum Command {
     Submit(Job<Call>),
     /// Some caller has stopped waiting.
