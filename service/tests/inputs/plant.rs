@@ -42,7 +42,7 @@ fn channels(snapshot: &SnapshotBuf) -> Channels {
 
 /// Each row of a column, as its index and the value's text.
 async fn rows(address: SocketAddr, column: &str) -> Vec<(String, String)> {
-    let mut client = Client::new(Target::new(address, "public")).unwrap();
+    let client = Client::new(Target::new(address, "public")).unwrap();
     let snapshot = client.walk(oid(column)).await.unwrap();
     let row = |(oid, value): (OidBuf, Value<'_>)| {
         let found = Catalogue::built_in().lookup(oid.as_oid()).unwrap();
@@ -67,7 +67,7 @@ async fn listed(cmts: Cmts<'_>, modem: Modem<'_>, name: &str) -> Vec<String> {
 async fn until_silent(address: SocketAddr, column: &str) -> usize {
     let mut config = poll::Config::default();
     (config.timeout, config.retries) = (Duration::from_secs(1), 1);
-    let mut client = Client::with_config(Target::new(address, "public"), config).unwrap();
+    let client = Client::with_config(Target::new(address, "public"), config).unwrap();
     client.walk(oid(column)).await.unwrap_err().partial.values().count()
 }
 
@@ -114,7 +114,7 @@ async fn each_generations_profile_gives_its_channels_and_the_mixed_one_gives_the
 #[tokio::test]
 async fn channels_come_as_well_from_a_whole_walk_or_from_version_1() {
     let plant = Plant::start(10).unwrap();
-    let mut client = Client::new(Target::new(address(plant.modem(1)), "public")).unwrap();
+    let client = Client::new(Target::new(address(plant.modem(1)), "public")).unwrap();
     let walk = client.walk("1.3.6".parse().unwrap()).await.unwrap();
     let mut reader = ChannelReader::default();
     // Each value's own number stands in for its rate, to show that the two stay in step.
@@ -172,7 +172,7 @@ async fn the_cmtses_list_their_modems_in_new_and_old_tables() {
     assert!(own.as_snapshot().runs().all(|run| !run.is_empty()));
     assert_eq!(channels(&own), Channels::default());
     for cmts in [north, south, valley] {
-        let mut client = Client::new(Target::new(cmts, "public")).unwrap();
+        let client = Client::new(Target::new(cmts, "public")).unwrap();
         let all = client.walk("1.3.6".parse().unwrap()).await.unwrap();
         let names: Vec<_> = all.values().map(|(name, _)| name).collect();
         assert!(names.len() > 500 && names.is_sorted_by(|a, b| a < b));
