@@ -14,7 +14,7 @@ use metrics_util::layers::FanoutBuilder;
 use serde::Deserialize;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet, time};
 
-use crate::http;
+use crate::{essential, http};
 
 const SECONDS_BUCKETS: [f64; 12] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
@@ -125,7 +125,7 @@ impl Admin {
         if self.profiling {
             routes = routes.merge(cablewatch_profiling::router());
         }
-        tokio::spawn(serve(listener, routes, metrics));
+        essential::spawn_task("admin", serve(listener, routes, metrics));
     }
 }
 

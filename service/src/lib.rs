@@ -8,6 +8,7 @@ pub mod commands;
 pub mod config;
 pub mod device_id;
 mod discovery;
+mod essential;
 mod http;
 pub mod inventory;
 mod lock;

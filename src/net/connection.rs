@@ -43,8 +43,7 @@ const OWN_SIZE: usize = 1024;
 /// ```
 pub struct Connection<S = UdpSocket> {
     socket: S,
-    /// Allocated by the first `recv`. Allocated any sooner, these would lie between the connections'
-    /// tasks, and spread those over four times as many pages.
+    /// Allocated by the first `recv`, so that the tasks of many connections lie close together in memory.
     own: Option<Box<[u8; OWN_SIZE]>>,
     /// The length of the last datagram that `recv` read, as a guess at the next.
     last_len: usize,
@@ -236,7 +235,8 @@ pub struct Packet<'a> {
     sender: SocketAddr,
 }
 
-// No variant may borrow in its destructor: callers read again while an unused packet is in scope.
+// No variant may have a `Drop` that uses the borrow. Callers could then not call `recv` again while an
+// old packet is in scope.
 enum Bytes<'a> {
     Copied(Cow<'a, [u8]>),
     Pooled { buffer: PooledBuffer, len: usize },

@@ -72,7 +72,7 @@ impl BufferPool {
     /// at least one, and at most 131,072.
     ///
     /// One for each thread that reads, plus one for each large packet held at a time, avoids misses.
-    /// Up to half of them are the threads' slots, so two for each thread avoids contention as well.
+    /// Twice the number of threads gives each thread a slot of its own.
     pub fn new(max_idle: usize) -> Self {
         let max_idle = max_idle.clamp(1, MAX_IDLE);
         let slots = 1 << (max_idle / 2).clamp(1, MAX_SLOTS).ilog2();
@@ -181,7 +181,7 @@ impl Store {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        // A buffer that comes back at this very moment is freed with the last one that is lent out.
+        // A buffer that is returned during this drop may stay, and is freed when the store is.
         self.store.closed.store(true, Relaxed);
         while self.store.take_any().is_some() {}
     }

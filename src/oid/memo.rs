@@ -30,7 +30,7 @@ use crate::thread_index::{self, MAX_THREADS};
 pub struct Memo {
     texts: DashMap<PackedOid, PackedText, foldhash::fast::RandomState>,
     capacity: usize,
-    /// By thread index. They hold only ids that are in the map, so a hit in either means the same.
+    /// By thread index. Every cached id is also in the map, so both count as hits.
     caches: Box<[ThreadCache; MAX_THREADS]>,
     /// How often the memo has been cleared.
     generation: AtomicU64,
@@ -73,7 +73,7 @@ impl Memo {
 
     #[inline(never)]
     fn format_from_map(&self, id: PackedOid) -> PackedText {
-        // Read before the map, so that an id which `clear` removes next is cached as out of date.
+        // Read the generation before the map, so that a concurrent `clear` invalidates this entry.
         let generation = self.generation.load(Acquire);
         let found = self.texts.get(&id).map(|text| *text);
         let text = found.unwrap_or_else(|| id.text());
@@ -107,7 +107,8 @@ impl Memo {
         has_room
     }
 
-    /// Forgets every id, on all threads, and frees the map's memory. Hits and misses count on.
+    /// Forgets every id, on all threads, and frees the map's memory. The counts of hits and misses
+    /// are not reset.
     pub fn clear(&self) {
         self.texts.retain(|_, _| {
             self.counts.stored.fetch_sub(1, Relaxed);
@@ -155,7 +156,7 @@ pub struct MemoStats {
     pub misses: u64,
     /// The memory of all the threads' caches, which is freed with the memo. Each takes 256 bytes for
     /// each id of the capacity, up to 256 KiB. A new thread takes over the cache of one that has
-    /// ended, and at most 128 threads have one.
+    /// ended, and at most 128 threads have one. This leaves out the 16 KiB that every memo takes.
     pub cache_bytes: usize,
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 /// No wait is longer, so that adding one to a time cannot overflow.
-const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A poller's settings. Start from the default and change fields.
 ///
@@ -84,13 +84,15 @@ impl Config {
     }
 }
 
-/// Caps on a set of devices. Each device has at most one request in flight.
+/// Caps on a set of devices. Each poll has at most one request in flight, and a poller runs one poll
+/// of a device at a time.
 ///
 /// Start from [`Limits::NONE`] and change fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The most devices being polled that are answering promptly.
+    /// The most devices being polled that are answering promptly. A device that has not answered its
+    /// first request within three mean round trips, and a 32nd of the timeout, no longer counts.
     pub in_flight: NonZeroU32,
     /// The most devices being polled, beside those, that are slow or silent. A device moves to this
     /// budget when it misses a reply or its poll outlasts one timeout, and so frees its place.

@@ -24,7 +24,7 @@ pub struct Target {
     pub address: SocketAddr,
     /// Its community, for v1 and v2c.
     pub community: Community,
-    /// Its user, for v3; none. With any other version, a poll fails and sends nothing.
+    /// Its SNMPv3 user; by default none. With any other version, a poll fails and sends nothing.
     #[cfg(feature = "v3")]
     pub user: Option<User>,
     /// The version to speak; v2c.

@@ -15,6 +15,8 @@ pub struct Learned {
     /// The varbinds that it took to see the end of its longest column; 0 if unknown.
     pub(super) depth: u16,
     pub(super) silent: bool,
+    /// The silence was one request, without retries, so it may be just a lost packet.
+    pub(super) may_be_loss: bool,
 }
 
 const _: () = assert!(size_of::<Learned>() <= 10);
@@ -45,9 +47,14 @@ impl Default for Size {
 }
 
 impl Learned {
-    /// Whether the device sent nothing at all. Its next poll then counts as a retry from the start.
+    /// Whether the device sent nothing at all. Its next poll then counts as a retry from the start,
+    /// unless this was its first silence and the caps had left it no retries.
     pub fn was_silent(&self) -> bool {
         self.silent
+    }
+
+    pub(super) fn is_probably_dead(&self) -> bool {
+        self.silent && !self.may_be_loss
     }
 
     /// Ages the limit by one poll. When it has worn off, one more silence brings it back.

@@ -24,8 +24,8 @@ pub struct Outcome<T> {
     pub tag: T,
     /// The device's address.
     pub address: SocketAddr,
-    /// What was read, or nothing if the poll was skipped. Each part of the plan has a run, except that
-    /// a part which lies inside a walked one has its values in that one's run.
+    /// What was read, or nothing if the poll was skipped. There is one run for each part of the plan,
+    /// but a part inside a walked subtree shares that walk's run.
     pub snapshot: SnapshotBuf,
     /// The first reason why something was not read. An object that the device lacks is no failure.
     pub failure: Option<Failure>,
@@ -40,7 +40,7 @@ pub struct Outcome<T> {
     pub(super) job: Repeatable,
 }
 
-/// The parts of a job that its device's next job has too.
+/// The fields of a job that `into_next_job` copies.
 #[derive(Clone)]
 pub(super) struct Repeatable {
     pub(super) target: Target,
@@ -190,6 +190,9 @@ pub enum Failure {
     /// The system would not send the request.
     #[error("cannot send: {0}")]
     NotSent(Arc<io::Error>),
+    /// The task behind a [`Client`](super::Client) ended during the call. A request may have been sent.
+    #[error("the tokio runtime has shut down, or does not have I/O and timers enabled")]
+    RuntimeFailed,
     /// The job's `start_by` passed while the caps held it back.
     #[error("skipped, because it could not start in time")]
     Skipped,
@@ -223,7 +226,7 @@ impl PartialEq for Failure {
             NotSent(error) => {
                 matches!(other, NotSent(it) if it.kind() == error.kind() && it.to_string() == error.to_string())
             }
-            TooManyBytes | Deadline | Skipped | Abandoned => {
+            TooManyBytes | Deadline | RuntimeFailed | Skipped | Abandoned => {
                 std::mem::discriminant(self) == std::mem::discriminant(other)
             }
         }

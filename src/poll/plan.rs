@@ -57,12 +57,12 @@ impl Plan {
         Self(Arc::new(Compiled::new(fetches)))
     }
 
-    /// A plan for some columns of a table. Below a name of the most arcs allowed, there are none.
+    /// A plan for some columns of a table. If `entry` already has 256 arcs, it can have none.
     pub(super) fn table(entry: &OidBuf, columns: &[u32]) -> Self {
         Self::new(columns.iter().filter_map(|&column| entry.join([column]).ok()).map(Fetch::Column))
     }
 
-    /// A plan that writes. Its one item stands for the request, and is done when the agent answers.
+    /// A plan that writes. It has one placeholder item, which is marked done when the agent answers.
     #[cfg(feature = "set")]
     pub(super) fn set(assignments: Vec<Assignment>) -> Self {
         let first = assignments.first().map(|(name, _)| Fetch::Get(name.clone()));

@@ -28,7 +28,9 @@ pub struct Stats {
     pub retries_shed: u64,
     /// Replies that the kernel dropped because a socket's buffer was full (on Linux).
     pub kernel_drops: u64,
-    /// Requests that the kernel had no room for. They are retried like any lost request.
+    /// Requests that the kernel had no room for, or that its firewall refused. They are retried like any
+    /// lost request. Linux counts the drops of a full interface queue only for the whole network
+    /// namespace, so this includes other programs' datagrams.
     pub send_drops: u64,
     oddities: [u64; Oddity::ALL.len()],
 }

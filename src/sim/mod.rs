@@ -22,6 +22,7 @@ mod request;
 mod server;
 mod simulator;
 mod snmprec;
+mod snmpwalk;
 #[cfg(feature = "v3")]
 mod usm;
 

@@ -1,10 +1,11 @@
-//! Reading snmpsim's recordings: one `OID|tag|value` a line.
+//! Reading recordings, and snmpsim's format for them: one `OID|tag|value` a line.
 
 use std::{collections::BTreeMap, net::IpAddr, str::FromStr};
 
 use super::{
     Agent,
     listed::{Content, Object},
+    snmpwalk,
 };
 use crate::{
     oid::{OidBuf, OidError},
@@ -14,7 +15,7 @@ use crate::{
 /// Leaves room for a name and a header in one datagram.
 const LONGEST_STRING: usize = 64_000;
 
-/// A device read from an snmprec file.
+/// A device read from an snmprec file, or from the output of `snmpwalk -On`.
 ///
 /// ```
 /// use cablewatch::sim::{Config, Recording};
@@ -33,7 +34,7 @@ pub struct Recording {
     pub warnings: Vec<SnmprecError>,
 }
 
-/// What is wrong with a line of an snmprec file.
+/// What is wrong with a line of a recording.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct SnmprecError {
@@ -42,7 +43,7 @@ pub struct SnmprecError {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-enum Cause {
+pub(super) enum Cause {
     #[error("expected OID|tag|value")]
     Shape,
     #[error("the file is UTF-16; save it as UTF-8")]
@@ -61,12 +62,20 @@ enum Cause {
     Exception,
     #[error("left out: an earlier line has the same OID")]
     Repeated,
+    #[error("a name is not numeric; run snmpwalk with -On")]
+    SymbolicName,
+    #[error("the value has no known type; run snmpwalk with -On and no other -O option")]
+    WalkType,
+    #[error("left out: an Opaque that holds an integer")]
+    OtherOpaque,
+    #[error("left out: it is not a value")]
+    NotAValue,
 }
 
 impl Recording {
     /// Reads a file's bytes. Lines may be in any order, and `#` starts a comment line.
     ///
-    /// A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
+    /// The first value decides which of the two formats the file has. A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
     ///
     /// # Errors
     ///
@@ -87,20 +96,46 @@ pub(super) fn objects(file: &[u8]) -> Result<(Vec<Object>, Vec<SnmprecError>), S
     }
     let file = file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file);
     let line_end = if file.contains(&b'\n') { b'\n' } else { b'\r' };
+    let mut lines: Vec<_> = file.split(|&byte| byte == line_end).collect();
+    let without_return = |line| <[u8]>::strip_suffix(line, b"\r").unwrap_or(line);
+    let is_snmprec = |line: &[u8]| {
+        line.trim_ascii_start().first().is_some_and(|it| b".0123".contains(it))
+            && line.contains(&b'|')
+    };
+    let first_value = lines.iter().find(|line| snmpwalk::is_entry(line) || is_snmprec(line));
+    let entries: Box<dyn Iterator<Item = _>> =
+        if first_value.is_some_and(|line| snmpwalk::is_entry(line)) {
+            // A carriage return belongs to a string, unless every line ends with one.
+            if lines.iter().rev().skip(1).all(|line| line.ends_with(b"\r")) {
+                lines.iter_mut().for_each(|line| *line = without_return(line));
+            }
+            Box::new(snmpwalk::entries(&lines))
+        } else {
+            let lines =
+                (1..).zip(lines.into_iter().map(|line| without_return(line).trim_ascii_start()));
+            let values = lines.filter(|(_, text)| !text.is_empty() && !text.starts_with(b"#"));
+            Box::new(values.map(|(line, text)| (line, parse_line(text))))
+        };
+
     let (mut objects, mut warnings) = (BTreeMap::new(), Vec::new());
-    for (text, line) in file.split(|&byte| byte == line_end).zip(1..) {
-        let text = text.strip_suffix(b"\r").unwrap_or(text).trim_ascii_start();
-        if text.is_empty() || text.starts_with(b"#") {
-            continue;
-        }
-        match parse_line(text) {
+    for (line, entry) in entries {
+        match entry {
+            Ok(Object { content: Content::String(bytes) | Content::Opaque(bytes), .. })
+                if bytes.len() > LONGEST_STRING =>
+            {
+                return Err(SnmprecError {
+                    line,
+                    cause: Cause::Value("short enough for a datagram"),
+                });
+            }
             Ok(object) if objects.contains_key(&object.name) => {
                 warnings.push(SnmprecError { line, cause: Cause::Repeated });
             }
             Ok(object) => drop(objects.insert(object.name.clone(), object)),
-            Err(cause @ (Cause::Computed | Cause::Exception)) => {
-                warnings.push(SnmprecError { line, cause })
-            }
+            Err(
+                cause
+                @ (Cause::Computed | Cause::Exception | Cause::OtherOpaque | Cause::NotAValue),
+            ) => warnings.push(SnmprecError { line, cause }),
             Err(cause) => return Err(SnmprecError { line, cause }),
         }
     }
@@ -138,9 +173,6 @@ fn parse_line(line: &[u8]) -> Result<Object, Cause> {
 }
 
 fn content(tag: &str, value: &[u8], was_hex: bool) -> Result<Content, Cause> {
-    if value.len() > LONGEST_STRING {
-        return Err(Cause::Value("short enough for a datagram"));
-    }
     let unsigned = || parsed(value, "a number from 0 to 4294967295");
     Ok(Content::Plain(match tag {
         "2" => Value::Integer(parsed(value, "a number from -2147483648 to 2147483647")?),

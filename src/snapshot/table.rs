@@ -55,8 +55,7 @@ pub struct Row<'a, const N: usize> {
     pub index: Index,
     /// One for each column, in the order asked for. It is `None` where the column has no such row.
     pub cells: [Option<Value<'a>>; N],
-    /// Whether the agent is known to lack each cell that is `None`. It is false if such a cell's column
-    /// was not read to its end, as after a timeout.
+    /// False if a cell may be `None` only because its column was not read to its end, as after a timeout.
     pub is_complete: bool,
 }
 
@@ -70,7 +69,7 @@ impl<'a> Snapshot<'a> {
         entry: &OidBuf,
         columns: [u32; N],
     ) -> impl Iterator<Item = Row<'a, N>> + use<'a, N> {
-        // Below a name that already has the most arcs allowed, there is nothing.
+        // If `entry` already has 256 arcs, it can have no columns.
         let columns = columns.map(|column| entry.join([column]).ok());
         let finished =
             columns.each_ref().map(|it| it.as_ref().is_some_and(|it| self.has_all_of(it)));

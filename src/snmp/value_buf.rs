@@ -10,6 +10,7 @@ use crate::oid::OidBuf;
 ///
 /// With the feature `serde`, both types are written alike, as `{"Counter32":7}` or `"Null"`. In a
 /// format for people to read, bytes are a string if they are UTF-8, and a list of numbers otherwise.
+/// JSON has no way to write a float that is infinite or not a number, so those cannot be read back.
 ///
 /// ```
 /// use cablewatch::{Value, ValueBuf};

@@ -140,9 +140,9 @@ impl Gate {
                             opened.respond(pdu, varbinds)
                         })
                     }
-                    Err(refusal) => {
-                        let reason = usm::reason(refusal);
-                        let count = self.stats.dropped(reason) as u32;
+                    Err(usm::Refused { cause, report: refusal }) => {
+                        let reason = usm::reason(cause);
+                        let count = self.stats.dropped(usm::reason(refusal)) as u32;
                         let report =
                             self.usm.report(now, from, datagram, refusal, count, &mut self.reply);
                         Verdict::Dropped { reason, report }

@@ -42,8 +42,8 @@ pub struct Notification<'a> {
     varbinds: Varbinds<'a>,
 }
 
-/// Whom an SNMPv3 notification is from, and what it is about. Only
-/// [`is_authenticated`](Notification::is_authenticated) proves it.
+/// The user, engine and context of an SNMPv3 notification. Trust them only if it
+/// [`is_authenticated`](Notification::is_authenticated).
 #[cfg(feature = "v3")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -22,7 +22,6 @@ pub enum Reason {
     #[error("wrong security level, password or privacy key")]
     Unauthentic,
     /// It is a v3 inform for another engine id, or for none, which is how a sender asks for ours.
-    /// A trap that is marked as reportable and cannot be decrypted looks the same.
     #[error("addressed to another engine id")]
     UnknownEngine,
     /// It is authentic, but a replay, or from an engine whose clock or boot count went back or

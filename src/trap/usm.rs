@@ -58,6 +58,21 @@ pub(super) struct Unsealed<'a> {
     ours: Option<(Authority, Keys)>,
 }
 
+/// Why a message did not pass, and what its sender is told.
+#[derive(Clone, Copy)]
+pub(super) struct Refused {
+    pub(super) cause: Refusal,
+    /// A message for another engine may be an inform that was meant for us, whatever else is wrong
+    /// with it. Its sender must then learn our engine id.
+    pub(super) report: Refusal,
+}
+
+impl From<Refusal> for Refused {
+    fn from(cause: Refusal) -> Self {
+        Self { cause, report: cause }
+    }
+}
+
 impl Usm {
     pub(super) fn new(config: &Config, now: Instant) -> Self {
         let generation = config.senders.get() as usize;
@@ -104,7 +119,7 @@ impl Usm {
         now: Instant,
         datagram: &'a [u8],
         plain: &'a mut Vec<u8>,
-    ) -> Result<Unsealed<'a>, Refusal> {
+    ) -> Result<Unsealed<'a>, Refused> {
         let sealed = Sealed::parse(datagram).map_err(Refusal::Malformed)?;
         let envelope = sealed.envelope;
         if envelope.engine == self.engine {
@@ -114,7 +129,7 @@ impl Usm {
             let opened = authority.accept(&sealed, keys, plain)?;
             return Ok(Unsealed { opened, ours: keys.map(|keys| (authority, keys.clone())) });
         } else if envelope.engine.is_empty() {
-            return Err(Refusal::UnknownEngine);
+            return Err(Refusal::UnknownEngine.into());
         }
         let decrypts = |it: &Account| {
             let keys = self.peers.meet(envelope.engine, &it.user).keys_of(&it.user);
@@ -127,12 +142,12 @@ impl Usm {
         // Some agents mark their traps as reportable, so only the PDU tells a trap from an inform.
         let is_trap = |refusal| match envelope.level {
             Level::AuthPriv => refusal == Refusal::NotInTimeWindow,
-            _ => sealed.plain().and_then(only_trap).is_ok(),
+            _ => sealed.plain().and_then(unless_inform).is_ok(),
         };
         match opened {
             Ok(opened) => Ok(Unsealed { opened, ours: None }),
-            Err(refusal) if !envelope.reportable || is_trap(refusal) => Err(refusal),
-            Err(_) => Err(Refusal::UnknownEngine),
+            Err(refusal) if !envelope.reportable || is_trap(refusal) => Err(refusal.into()),
+            Err(cause) => Err(Refused { cause, report: Refusal::UnknownEngine }),
         }
     }
 
@@ -189,11 +204,13 @@ fn account<'a>(
     nearest.or(namesakes.first())
 }
 
-/// Whatever else comes in another engine's name was meant for ours.
-fn only_trap(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
-    matches!(opened.message.header.pdu, Pdu::Trap(_))
-        .then_some(opened)
-        .ok_or(Refusal::UnknownEngine)
+/// An inform in another engine's name was meant for ours. Any other PDU is for the gate to judge, as it
+/// is in v1 and v2c.
+fn unless_inform(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
+    match opened.message.header.pdu {
+        Pdu::Inform(_) => Err(Refusal::UnknownEngine),
+        _ => Ok(opened),
+    }
 }
 
 impl Peer {
@@ -214,7 +231,7 @@ impl Peers {
         if sealed.envelope.level != user.level() {
             return Err(Refusal::UnsupportedLevel);
         } else if user.level() == Level::NoAuthNoPriv {
-            return sealed.open(&Keys::NONE, plain).and_then(only_trap);
+            return sealed.open(&Keys::NONE, plain).and_then(unless_inform);
         }
         let peer = match self.newer.get_mut(&engine) {
             Some(peer) if peer.keys_of(user).is_some() => peer,
@@ -223,7 +240,7 @@ impl Peers {
             _ => return Err(Refusal::WrongDigest),
         };
         let keys = peer.keys_of(user).ok_or(Refusal::UnknownUser)?;
-        let opened = sealed.open(keys, plain).and_then(only_trap)?;
+        let opened = sealed.open(keys, plain).and_then(unless_inform)?;
         let is_timely = peer.clock.get_or_insert_with(|| Clock::new(now, time)).accept(now, time);
         if is_timely { Ok(opened) } else { Err(Refusal::NotInTimeWindow) }
     }

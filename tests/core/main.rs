@@ -21,6 +21,8 @@ mod simulator;
 mod snapshots;
 #[cfg(feature = "sim")]
 mod snmprec;
+#[cfg(feature = "sim")]
+mod snmpwalk;
 mod tables;
 mod threads;
 #[cfg(feature = "v3")]

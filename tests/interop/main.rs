@@ -111,3 +111,45 @@ fn real_recordings_load_and_are_served_whole() {
         assert!(recording.warnings.len() < names.len() / 4, "{path:?}: {:?}", recording.warnings);
     }
 }
+
+#[test]
+#[ignore = "needs net-snmp"]
+fn the_simulator_serves_what_snmpwalk_printed_of_snmpd() {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, binary) = (folder.path().join("text"), folder.path().join("binary"));
+    fs::write(&text, "a \"quoted\" \\ line\r\n.1.3.9 = INTEGER: 5\n\nthe last").unwrap();
+    fs::write(&binary, Vec::from_iter(200..=255u8)).unwrap();
+    let snmpd = Snmpd::start(&format!(
+        "rocommunity public 127.0.0.1\nsysContact \"\"\nextend text /bin/cat {}\nextend binary /bin/cat {}\nextend empty /bin/true",
+        text.display(),
+        binary.display()
+    ));
+    // A MIB of our own, so that snmpwalk prints enumerations. Debian ships without the standard ones.
+    let mib = "TEST-MIB DEFINITIONS ::= BEGIN\n\
+        ifOperStatus OBJECT-TYPE SYNTAX INTEGER { up(1), down(2) } ACCESS read-only STATUS mandatory ::= { iso 3 6 1 2 1 2 2 1 8 }\nEND\n";
+    fs::write(folder.path().join("TEST-MIB.txt"), mib).unwrap();
+    let walk = |address, root| {
+        tool(&format!(
+            "snmpwalk -v2c -c public -On -M {} -m TEST-MIB {address} {root}",
+            folder.path().display()
+        ))
+    };
+
+    for (root, forms) in [
+        ("1.3.6.1.2.1.1", &["Timeticks: (", "OID: ."][..]),
+        ("1.3.6.1.2.1.2", &["INTEGER: up(1)", "Counter32: ", "Gauge32: "]),
+        ("1.3.6.1.2.1.4.20", &["IpAddress: "]),
+        ("1.3.6.1.2.1.31", &["Counter64: "]),
+        ("1.3.6.1.4.1.2021.10", &["Opaque: Float: "]),
+        ("1.3.6.1.4.1.8072.1.3.2", &["Hex-STRING: C8 C9", " = \"\"\n", "\n\nthe last\""]),
+    ] {
+        let printed = walk(snmpd.address(), root);
+        forms.iter().for_each(|form| assert!(printed.contains(form), "no {form:?} in {printed}"));
+        let mut config = Config::new(1);
+        // One more value, so that the simulator's walk ends as snmpd's did.
+        config.agent =
+            Recording::parse(format!("{printed}.1.3.7 = NULL\n").as_bytes()).unwrap().agent;
+        let simulator = Simulator::start(config).unwrap();
+        assert_eq!(walk(simulator.device(0).address(), root), printed);
+    }
+}

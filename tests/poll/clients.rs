@@ -53,7 +53,8 @@ fn a_client_works_on_a_second_runtime_whether_the_first_is_idle_or_gone() {
     let ask =
         |runtime: &runtime::Runtime| name(runtime.block_on(soon(client.get([SYS_NAME]))).unwrap());
     let (first, second) = (new_runtime(), new_runtime());
-    assert_eq!([ask(&first), ask(&second), ask(&first)], ["cm-0"; 3]);
+    assert_eq!([ask(&first), ask(&second), ask(&first), ask(&second)], ["cm-0"; 4]);
+    assert_eq!([&first, &second].map(|it| it.metrics().num_alive_tasks()), [1, 1]);
     drop(first);
     assert_eq!([ask(&second), ask(&new_runtime())], ["cm-0"; 2]);
 }
@@ -77,7 +78,7 @@ fn without_a_suitable_runtime_the_error_says_so() {
     assert!(error.to_string().contains("needs a tokio runtime"), "{error}");
     let bare = runtime::Builder::new_current_thread().build().unwrap();
     let error = bare.block_on(client.get([SYS_NAME])).unwrap_err();
-    assert!(error.to_string().contains("I/O and timers"), "{error}");
+    assert_eq!(error.failure, Failure::RuntimeFailed);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -146,6 +147,12 @@ async fn a_cap_on_packets_restrains_its_own_client_and_no_other() {
     };
     tokio::join!(three_gets(&first), three_gets(&second));
     assert_eq!(start.elapsed().as_secs(), 2);
+
+    // The next client with a cap may take over the group of one that has been dropped.
+    drop(second);
+    config.limits.packets_per_second = 1000.try_into().ok();
+    three_gets(&Client::with_config(simulator.device(1).target(), config).unwrap()).await;
+    assert!(start.elapsed() < Duration::from_millis(2100));
 }
 
 #[tokio::test(start_paused = true)]
@@ -287,6 +294,10 @@ mod set {
         let client = Client::with_config(target, patient()).unwrap();
         for (value, error) in [
             (Value::Counter64(1), "Counter64 for 1.3.6.1.2.1.1.5.0: SNMPv1 has no such type"),
+            (
+                Value::IpAddress([0; 16].into()),
+                "IpAddress for 1.3.6.1.2.1.1.5.0: the type holds only IPv4 addresses",
+            ),
             (Value::Invalid, "Invalid for 1.3.6.1.2.1.1.5.0: it is not a value"),
             (Value::OctetString(&[0; 9000]), "the message does not fit the buffer"),
         ] {

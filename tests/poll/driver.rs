@@ -209,3 +209,30 @@ async fn a_client_discovers_a_simulated_v3_device_once_however_it_is_addressed()
         assert_eq!(simulator.asked().requests(), 1 + 3);
     }
 }
+
+/// A reply of 5,000 bytes is charged far more than the poller assumes, as a full frame is on some cards.
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn the_poller_adapts_until_the_kernel_drops_no_more_replies() {
+    let agent =
+        Recording::parse(format!("1.3.9.1.0|4|{}", "x".repeat(5000)).as_bytes()).unwrap().agent;
+    let simulator = simulate(100, |it| it.agent = agent);
+    let mut poller = poller(|it| {
+        (it.socket_buffer, it.timeout, it.retries) = (106_496, Duration::from_millis(600), 0);
+        (it.limits.in_flight, it.limits.retrying) =
+            (100.try_into().unwrap(), 100.try_into().unwrap());
+    });
+    let (plan, mut drops) = (Plan::new([Fetch::Get(oid("1.3.9.1.0"))]), Vec::new());
+    while drops.last() != Some(&0) && drops.len() < 6 {
+        let (dropped, asked) = (poller.stats().kernel_drops, simulator.asked().requests());
+        simulator.devices().for_each(|it| poller.submit(Job::new(it.target(), &plan, 0)));
+        // Every request leaves, and the replies gather while the poller is not driven.
+        poller.next_outcome().now_or_never();
+        while simulator.asked().requests() < asked + 100 {
+            time::sleep(Duration::from_millis(10)).await;
+        }
+        while poller.next_outcome().await.is_some() {}
+        drops.push(poller.stats().kernel_drops - dropped);
+    }
+    assert!(drops[0] > 0 && drops.last() == Some(&0), "{drops:?}");
+}

@@ -179,8 +179,27 @@ impl Network {
         &mut self,
         jobs: impl IntoIterator<Item = Job<u32>>,
     ) -> Vec<(Duration, Outcome<u32>)> {
-        let (mut jobs, mut outcomes) = (jobs.into_iter(), Vec::new());
+        self.drive(jobs.into_iter(), std::iter::empty())
+    }
+
+    /// The same, but each job is submitted at its own time, as a schedule would.
+    pub fn run_on_schedule(
+        &mut self,
+        jobs: impl Iterator<Item = (Duration, Job<u32>)>,
+    ) -> Vec<(Duration, Outcome<u32>)> {
+        self.drive(std::iter::empty(), jobs)
+    }
+
+    fn drive(
+        &mut self,
+        mut jobs: impl Iterator<Item = Job<u32>>,
+        scheduled: impl Iterator<Item = (Duration, Job<u32>)>,
+    ) -> Vec<(Duration, Outcome<u32>)> {
+        let (mut scheduled, mut outcomes) = (scheduled.peekable(), Vec::new());
         for _ in 0..1_000_000 {
+            while let Some((_, job)) = scheduled.next_if(|(at, _)| *at <= self.elapsed) {
+                self.engine.submit(job);
+            }
             loop {
                 self.transmit();
                 outcomes.extend(
@@ -193,7 +212,9 @@ impl Network {
             }
             let arrival = self.in_transit.keys().next().map(|&(at, _)| at);
             let deadline = self.engine.next_deadline().map(|at| at - self.start);
-            let Some(next) = arrival.into_iter().chain(deadline).min() else {
+            let Some(next) =
+                arrival.into_iter().chain(deadline).chain(scheduled.peek().map(|it| it.0)).min()
+            else {
                 assert!(self.engine.pending() == 0 && jobs.next().is_none(), "the engine is stuck");
                 return outcomes;
             };

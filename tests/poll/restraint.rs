@@ -317,3 +317,74 @@ fn the_next_job_repeats_the_last_with_what_it_learned() {
     );
     assert!(next.learned.was_silent() && next.start_by.is_none());
 }
+
+/// 20,000 devices on a schedule of 20 s, of which nine in ten die at once. A poll may start 9 s late,
+/// and its data is stale unless it ends within 10 s.
+#[test]
+fn in_an_outage_the_living_stay_fresh_and_packets_stay_bounded() {
+    const DEVICES: u32 = 20_000;
+    let is_live = |device: u32| device.wrapping_mul(0x9e37_79b9) < u32::MAX / 10;
+    for places in [400, 100] {
+        let mut network = Network::new(agent(&["1.0"]), move |request, reply| {
+            let after = ROUND_TRIP + ROUND_TRIP * (request.device % 11) / 10;
+            Vec::from_iter(is_live(request.device).then_some(Reply { after, ..reply }))
+        })
+        .with(|it| {
+            (it.limits.in_flight, it.limits.retrying) = (cap(places), cap(places));
+            it.deadline = seconds(18.0);
+        });
+        let (plan, start) = (Plan::new([Fetch::Walk(oid("1.3.9.1.0"))]), network.start);
+        let due = |device: u32| Duration::from_millis(device.into());
+        let outcomes = network.run_on_schedule((0..DEVICES).map(|device| {
+            let mut job = Network::job(device, &plan);
+            job.start_by = Some(start + due(device) + seconds(9.0));
+            (due(device), job)
+        }));
+
+        let living: Vec<_> = outcomes.iter().filter(|(_, it)| is_live(it.tag)).collect();
+        let stale = living.iter().filter(|(ended, it)| {
+            it.status() != Status::Ok || *ended > due(it.tag) + seconds(10.0)
+        });
+        assert_eq!((stale.count(), living.len() / 100), (0, 20), "{places} places");
+        // The outage takes fewer packets than the healthy fleet, whose 1,000 polls a second take three each.
+        assert!(living.iter().all(|(_, it)| it.requests == 3));
+        assert!(busiest(&network.requests, seconds(1.0)) < 3000, "{places} places");
+    }
+}
+
+#[test]
+fn a_slow_first_reply_is_still_used_and_costs_no_retry() {
+    let mut network = Network::new(Agent::modem(), |request, reply| {
+        vec![Reply {
+            after: if request.device % 2 == 0 { ROUND_TRIP } else { seconds(1.0) },
+            ..reply
+        }]
+    })
+    .with(|it| it.limits.in_flight = cap(3));
+    let outcomes = network.run(fleet(40, workload()));
+    assert!(outcomes.iter().all(|(_, outcome)| outcome.snapshot.values().count() == 175));
+    assert_eq!((outcomes.len(), network.engine.stats().retries), (40, 0));
+}
+
+#[test]
+fn a_full_conntrack_table_costs_a_retry_and_a_firewall_is_named() {
+    for (refusals, expected) in [(1, None), (3, Some("cannot send: Operation not permitted"))] {
+        let mut network = Network::new(Agent::modem(), faithful);
+        network.engine.submit(Network::job(0, &one_value()));
+        for _ in 0..refusals {
+            let now = network.start + network.elapsed;
+            let id = network.engine.poll_transmit(now).expect("a try").id;
+            network.engine.handle_send_error(
+                now,
+                id,
+                std::io::Error::from_raw_os_error(libc::EPERM),
+            );
+            network.elapsed += seconds(5.0);
+            network.engine.handle_timeout(network.start + network.elapsed);
+        }
+        let (_, outcome) = network.run([]).remove(0);
+        let failure = outcome.failure.map(|it| it.to_string());
+        assert_eq!(failure.as_deref().map(|it| it.split(" (").next().unwrap()), expected);
+        assert!(!outcome.learned.was_silent() && network.engine.stats().send_drops == refusals);
+    }
+}

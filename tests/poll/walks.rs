@@ -62,7 +62,8 @@ fn an_echo_stops_that_column_only() {
         (Status::Partial, "2.1=1 2.2=2")
     );
     assert!(outcome.snapshot.as_snapshot().runs().map(|run| run.is_complete()).eq([false, true]));
-    assert_eq!(network.engine.stats().oddity(Oddity::RepeatedName), 1);
+    // Once in reply to the GETBULK, and once to the GETNEXT that confirms it.
+    assert_eq!(network.engine.stats().oddity(Oddity::RepeatedName), 2);
 }
 
 #[test]
@@ -86,8 +87,9 @@ fn the_end_may_come_under_an_empty_name() {
         vec![Reply { raw: Some([&[0x30, 28, 2, 1, 1, 4, 1, b'p'][..], &pdu].concat()), ..reply }]
     });
     let outcome = network.poll(&columns(&["1"]));
-    assert_eq!((outcome.status(), outcome.requests), (Status::Ok, 1));
-    assert_eq!(network.engine.stats().oddity(Oddity::EmptyOid), 1);
+    // An agent that seems to have nothing at all is asked once more, with GETNEXT.
+    assert_eq!((outcome.status(), outcome.requests), (Status::Ok, 2));
+    assert_eq!(network.engine.stats().oddity(Oddity::EmptyOid), 2);
 }
 
 #[test]
@@ -255,5 +257,49 @@ fn a_varbind_left_out_of_a_reply_does_not_shift_the_others_into_a_false_end() {
             let whole = outcome.status() == Status::Ok && outcome.snapshot == whole_modem();
             assert!(whole, "{version:?} without varbind {left_out}");
         }
+    }
+}
+
+#[test]
+fn an_agent_whose_getbulk_is_useless_is_read_with_getnext_and_remembered() {
+    type Fault = fn(&Request, Reply) -> Vec<Reply>;
+    fn each_name(
+        request: &Request,
+        reply: Reply,
+        varbind: fn(&OidBuf) -> (OidBuf, Value<'static>),
+    ) -> Vec<Reply> {
+        vec![Reply { varbinds: request.names.iter().map(varbind).collect(), ..reply }]
+    }
+    let faults: [(&str, Fault); 8] = [
+        ("echo", |request, reply| each_name(request, reply, |name| (name.clone(), Value::Null))),
+        ("only ends", |request, reply| {
+            each_name(request, reply, |name| (name.clone(), Value::EndOfMibView))
+        }),
+        ("an earlier name", |request, reply| {
+            each_name(request, reply, |_| (oid("1.3.6"), Value::Integer(0)))
+        }),
+        ("the first row again and again", |request, mut reply| {
+            let first_row = reply.varbinds[..request.names.len()].to_vec();
+            reply.varbinds = first_row.into_iter().cycle().take(reply.varbinds.len()).collect();
+            vec![reply]
+        }),
+        ("genErr", |_, reply| reply.refusing(ErrorStatus::GEN_ERR, 1)),
+        ("genErr for no name", |_, reply| reply.refusing(ErrorStatus::GEN_ERR, 0)),
+        ("noSuchName", |_, reply| reply.refusing(ErrorStatus::NO_SUCH_NAME, 1)),
+        ("tooBig", |_, reply| reply.refusing(ErrorStatus::TOO_BIG, 0)),
+    ];
+    for (name, fault) in faults {
+        let mut network =
+            Network::new(agent(&["1.1", "1.2", "1.3", "2.1"]), move |request, reply| {
+                if request.repetitions().is_some() { fault(request, reply) } else { vec![reply] }
+            });
+        let first = network.poll(&columns(&["1", "2"]));
+        network.requests.clear();
+        let second = network.poll_with(&columns(&["1", "2"]), |job| job.learned = first.learned);
+        for outcome in [first, second] {
+            let read = (outcome.status(), listing(&outcome.snapshot));
+            assert_eq!(read, (Status::Ok, "1.1=0 1.2=1 1.3=2 2.1=3".into()), "{name}");
+        }
+        assert!(network.requests.iter().all(|it| it.repetitions().is_none()), "{name}");
     }
 }

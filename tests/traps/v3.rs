@@ -327,3 +327,65 @@ fn an_owned_notification_says_its_user_engine_and_context() {
     assert_eq!((&identity.user[..], identity.engine), (&b"noc"[..], engine(1)));
     assert_eq!(Context { engine: &identity.context_engine, name: &identity.context_name }, context);
 }
+
+#[test]
+fn every_version_treats_each_pdu_alike() {
+    use cablewatch::{
+        Version,
+        snmp::{Header, TrapV1},
+    };
+
+    let (enterprise, now) = (oid("1.3.6.1.4.1.4491"), Instant::now());
+    let v1 = TrapV1 {
+        enterprise: enterprise.as_oid(),
+        agent: [0; 4].into(),
+        generic: 2,
+        specific: 0,
+        uptime: 1,
+    };
+    let response = Pdu::Response { id: ID, status: ErrorStatus::NO_ERROR, index: 0 };
+    let not_one = Err(Reason::NotANotification);
+    for (pdu, expected) in [
+        (Pdu::TrapV1(v1), Ok(())),
+        (Pdu::Trap(ID), Ok(())),
+        (Pdu::Get(ID), not_one),
+        (response, not_one),
+    ] {
+        for user in levels("noc", "password") {
+            let mut datagrams = vec![seal(&user, engine(OURS), at(BOOTS, 0), pdu, false)];
+            datagrams.extend(
+                [true, false].map(|reportable| seal(&user, engine(1), at(1, 1), pdu, reportable)),
+            );
+            datagrams.extend([Version::V1, Version::V2c].map(|version| {
+                let (header, usual) =
+                    (Header { version, community: COMMUNITY.as_bytes(), pdu }, trap());
+                let varbinds = Message::decode(&usual)
+                    .unwrap()
+                    .varbinds()
+                    .flatten()
+                    .map(|it| (it.name, it.value));
+                header.encode(varbinds, &mut [0; 500]).unwrap().to_vec()
+            }));
+            let mut gate = gate(&[&user], now);
+            let verdicts = datagrams.iter().map(|it| judge(&mut gate, now, SENDER, it));
+            assert_eq!(Vec::from_iter(verdicts), [expected; 5], "{pdu:?} for {user:?}");
+        }
+    }
+}
+
+#[test]
+fn a_reportable_trap_with_wrong_credentials_is_counted_under_its_cause() {
+    let ([_, _, user], now) = (levels("noc", "password"), Instant::now());
+    let mut gate = gate(&[&user], now);
+    for (name, password, reason) in
+        [("noc", "mistyped", Reason::Unauthentic), ("guest", "password", Reason::UnknownUser)]
+    {
+        let [_, _, sender] = levels(name, password);
+        let datagram = seal(&sender, engine(1), at(1, 1), Pdu::Trap(ID), true);
+        // It might have been an inform, so its sender still learns our engine id.
+        assert_eq!(
+            report(&mut gate, now, &datagram).map(|it| (it.0, it.1)),
+            Some((reason, engine(OURS)))
+        );
+    }
+}

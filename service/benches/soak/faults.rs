@@ -12,7 +12,7 @@ use crate::{
     disk, eventually,
     ledger::Ledger,
     odd::Kind,
-    site::{Role, Site, largest_file},
+    site::{Role, Site, USUALLY_DEAD_PERCENT, largest_file},
     support::{
         mebibytes,
         table::{Table, cell},
@@ -34,6 +34,25 @@ pub struct Trial<'a> {
 
 pub fn none(_: &mut Trial<'_>) -> Result<()> {
     Ok(())
+}
+
+/// Nine modems in ten fall silent for twice `max_age`, and at most 1% of the others may go stale.
+pub fn outage(Trial { site, verdicts, .. }: &mut Trial<'_>) -> Result<()> {
+    const SAMPLES: u32 = 10;
+    let max_age = site.options.max_age.0;
+    site.set_dead(90)?;
+    // Until then the dead still count as fresh, and would hide the stale among the living.
+    sleep(max_age);
+    let (live, mut most_stale) = (u64::from(site.inventory.live()), 0);
+    for _ in 0..SAMPLES {
+        sleep(max_age / SAMPLES);
+        most_stale = most_stale.max(site.stale()?);
+    }
+    let finding = format!("at most {most_stale} of the {live} live modems were stale");
+    verdicts.say(&finding);
+    let holds = most_stale <= live.div_ceil(100);
+    verdicts.note(Check::Outage, holds.then_some(()).context(finding));
+    site.set_dead(USUALLY_DEAD_PERCENT)
 }
 
 pub fn reload(Trial { site, .. }: &mut Trial<'_>) -> Result<()> {

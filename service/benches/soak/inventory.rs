@@ -2,18 +2,19 @@
 
 use std::{
     fs,
+    net::SocketAddr,
     ops::Range,
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::support::simulator::{Fleet, Simulator};
 
 pub struct Inventory {
     path: PathBuf,
     /// The simulator's, which has more modems than are listed at any time.
-    fleet: Fleet,
+    pub fleet: Fleet,
     modems: Vec<String>,
     listed: Range<u32>,
     odd: Vec<String>,
@@ -36,6 +37,11 @@ impl Inventory {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn simulator_port(&self) -> Result<u16> {
+        let address = self.modems[0].split(',').nth(1).context("a row has no address")?;
+        Ok(address.parse::<SocketAddr>()?.port())
     }
 
     fn rows(&self) -> impl Iterator<Item = &str> {

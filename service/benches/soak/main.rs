@@ -76,7 +76,8 @@ enum Step {
 }
 
 /// What happens, and from which percent of the duration.
-const SCRIPT: [(u32, Step); 12] = [
+const SCRIPT: [(u32, Step); 13] = [
+    (0, Step::Fault("outage of 90%", faults::outage)),
     (3, Step::Fault("reloads", faults::reload)),
     (7, Step::Fault("full disk", faults::fill_disk)),
     (15, Step::Calm(6)),

@@ -25,6 +25,8 @@ use crate::{
     },
 };
 
+pub const USUALLY_DEAD_PERCENT: u32 = 2;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Watch,
@@ -62,7 +64,7 @@ pub struct Site<'a> {
     folder: PathBuf,
     daemons: [Option<Daemon>; 2],
     pids: &'a Pids,
-    _simulator: Simulator,
+    simulator: Option<Simulator>,
 }
 
 impl<'a> Site<'a> {
@@ -78,7 +80,7 @@ impl<'a> Site<'a> {
             // Even a device that is read one value at a time must fit the deadline.
             delay: (options.max_age.0 / 3000).max(Duration::from_millis(1)),
             loss_percent: 1,
-            dead_percent: 2,
+            dead_percent: USUALLY_DEAD_PERCENT,
         };
         let simulator = Simulator::start_from(&options.program, fleet, &[])?;
         let list = folder.join("modems.csv");
@@ -92,7 +94,7 @@ impl<'a> Site<'a> {
             folder: folder.into(),
             daemons: [None, None],
             pids,
-            _simulator: simulator,
+            simulator: Some(simulator),
         };
         fs::write(folder.join("cablewatch.toml"), site.configuration())?;
         Ok(site)
@@ -115,6 +117,16 @@ store = {{ db = {db:?}, history = {{ step = "{step}", keep = "{keep}", max_size 
 show = {{ listen = "{api}", rate_limit = "off", limits = {{ client_time = "{client_time}" }} }}
 "#
         )
+    }
+
+    /// Replaces the simulator with one at the same addresses, in which so many modems are dead.
+    pub fn set_dead(&mut self, percent: u32) -> Result<()> {
+        self.simulator = None;
+        self.inventory.fleet.dead_percent = percent;
+        let port = format!("--port={}", self.inventory.simulator_port()?);
+        self.simulator =
+            Some(Simulator::start_from(&self.options.program, self.inventory.fleet, &[&port])?);
+        Ok(())
     }
 
     /// Starts whichever process is not running.

@@ -22,6 +22,7 @@ pub enum Check {
     Kept,
     Sound,
     Recovery,
+    Outage,
     Restraint,
     OddAgents,
     Answers,
@@ -31,13 +32,14 @@ pub enum Check {
     Processes,
 }
 
-const CHECKS: [(Check, &str); 13] = [
+const CHECKS: [(Check, &str); 14] = [
     (Check::Memory, "memory is flat, and under its cap"),
     (Check::Descriptors, "descriptors are flat, and under their cap"),
     (Check::Log, "the write-ahead log is under its caps"),
     (Check::Kept, "nothing committed is lost"),
     (Check::Sound, "the file is sound"),
     (Check::Recovery, "the fleet becomes fresh unaided"),
+    (Check::Outage, "the living stay fresh in an outage"),
     (Check::Restraint, "at most two collections in max_age"),
     (Check::OddAgents, "odd agents have the right status"),
     (Check::Answers, "consumers get right answers"),

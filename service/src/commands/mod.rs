@@ -6,6 +6,7 @@ mod db;
 mod demo;
 mod discover;
 mod export;
+mod log;
 mod poll;
 mod progress;
 mod show;
@@ -13,12 +14,7 @@ mod sim;
 mod status;
 mod watch;
 
-use std::{
-    fs::File,
-    io::{self, IsTerminal, Write},
-    os::fd::AsFd,
-    process::ExitCode,
-};
+use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -27,7 +23,9 @@ use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
 };
-use tracing_subscriber::{filter::LevelFilter, fmt, prelude::*};
+
+use self::log::Log;
+use crate::essential;
 
 /// A usage or input error, or any other reason why a command could not do its work.
 const FAILED: u8 = 2;
@@ -70,11 +68,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::try_parse().unwrap_or_else(|error| without_password(error).exit()).command;
-    let log = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
-    tracing_subscriber::registry()
-        .with(log.with_target(false).with_filter(LevelFilter::INFO))
-        .with(cablewatch_profiling::trace_layer())
-        .init();
+    let mut log = match command {
+        Command::Watch(_) | Command::Show(_) | Command::Demo(_) => Log::queued(),
+        _ => Log::direct(),
+    };
     let result = match command {
         Command::Poll(flags) => poll::run(flags),
         Command::Demo(flags) => demo::run(flags),
@@ -88,15 +85,15 @@ pub fn main() -> ExitCode {
         Command::Db(flags) => db::run(flags),
         Command::Completions(flags) => completions::run(flags),
     };
-    result.unwrap_or_else(|error| {
+    // A thread that has panicked is the cause of whatever else then failed.
+    essential::check().and(result).unwrap_or_else(|error| {
         if error
             .downcast_ref::<io::Error>()
             .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
         {
             return PIPE_CLOSED.into();
         }
-        // With standard error gone too, the exit code is all that is left to say it with.
-        let _ = writeln!(io::stderr(), "error: {error:#}");
+        log.error(&error);
         FAILED.into()
     })
 }
@@ -145,7 +142,8 @@ fn finish<T>(runtime: Runtime, command: impl Future<Output = T>) -> T {
     result
 }
 
-/// Catches SIGTERM and SIGINT from now on. The result ends at the first of them.
+/// Catches SIGTERM and SIGINT from now on. The result ends at the first of them, or when an
+/// essential thread has panicked.
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -153,6 +151,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
+            () = essential::failure() => {}
         }
     })
 }

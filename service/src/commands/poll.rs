@@ -31,7 +31,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
     /// Host names or addresses, each with an optional port
-    #[arg(value_name = "TARGET")]
+    #[arg(value_name = "TARGET", value_parser = target)]
     targets: Vec<Address>,
     /// [default: text]
     #[arg(long)]
@@ -40,6 +40,21 @@ pub(super) struct Flags {
     config: ConfigFlag,
     #[command(flatten)]
     fleet: FleetFlags,
+}
+
+/// net-snmp's commands take OIDs after the host, so say where they go here.
+fn target(text: &str) -> Result<Address> {
+    let address = text.parse::<Address>();
+    // Up to four numbers are more likely a mistyped IPv4 address.
+    let is_like_ipv4 =
+        text.starts_with(|it: char| it.is_ascii_digit()) && text.split('.').count() <= 4;
+    let is_oid = !is_like_ipv4 && Catalogue::built_in().oid(text).is_ok();
+    let hint = format!("to read an OID, write --walk {0} or --get {0}", text.escape_debug());
+    ensure!(address.is_ok() || !is_oid, "it is not an address; {hint}");
+    if is_oid && matches!(address, Ok(Address::Host { .. })) {
+        _ = writeln!(io::stderr(), "note: {text} is taken for a host name; {hint}");
+    }
+    Ok(address?)
 }
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {

@@ -11,6 +11,7 @@ use tokio::{
 use crate::{
     admin::{self, Admin},
     config::{Config, ConfigFlag, DbFlag, FleetFlags, TrapFlag, WatchSettings},
+    essential,
     traps::{Expiry, Traps},
     watch::{Reloader, Watcher},
 };
@@ -61,7 +62,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 
         let (readiness, (reloaded, fleets)) = (watcher.readiness(), mpsc::channel(1));
         admin.spawn(move || readiness.is_ready());
-        let reloading = tokio::spawn(reloader.run(hangup, reloaded));
+        let reloading = essential::spawn_task("reload", reloader.run(hangup, reloaded));
         watcher.run_until(fleets, stop).await?;
         reloading.await?;
         tracing::info!("stopped, with every finished poll stored");

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6},
     str::FromStr,
     sync::Arc,
 };
@@ -29,6 +29,8 @@ pub enum AddressError {
     Ipv4,
     #[error("the address is not valid IPv6; write it as 2001:db8::1 or [2001:db8::1]:161")]
     Ipv6,
+    #[error("this machine has no network interface of the name after the %")]
+    Zone,
     #[error("the port must be a number from 1 to 65535")]
     Port,
     #[error("the address is neither an IP address nor a host name")]
@@ -67,10 +69,11 @@ impl FromStr for Address {
         }
         if host.contains([':', '[']) {
             let bare = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(host);
-            // Only the bracketed form can carry a numeric zone.
-            let socket = bare.parse().map(|ip: Ipv6Addr| (ip, port).into());
-            let socket = socket.or_else(|_| format!("[{bare}]:{port}").parse());
-            return socket.map(Self::Socket).map_err(|_| AddressError::Ipv6);
+            let (ip, zone) =
+                bare.split_once('%').map_or((bare, None), |(ip, zone)| (ip, Some(zone)));
+            let ip: Ipv6Addr = ip.parse().map_err(|_| AddressError::Ipv6)?;
+            let scope = zone.map_or(Ok(0), zone_index)?;
+            return Ok(Self::Socket(SocketAddrV6::new(ip, port, 0, scope).into()));
         }
         check_host_name(host)?;
         Ok(Self::Host { name: host.to_ascii_lowercase().into(), port })
@@ -83,6 +86,16 @@ impl fmt::Display for Address {
             Self::Socket(socket) => socket.fmt(f),
             Self::Host { name, port } => write!(f, "{name}:{port}"),
         }
+    }
+}
+
+/// The index of the interface that an IPv6 zone names, by its number or its name.
+fn zone_index(zone: &str) -> Result<u32, AddressError> {
+    match zone {
+        "" => Err(AddressError::Ipv6),
+        _ => decimal(zone)
+            .or_else(|| nix::net::if_::if_nametoindex(zone).ok())
+            .ok_or(AddressError::Zone),
     }
 }
 

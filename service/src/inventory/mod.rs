@@ -122,11 +122,30 @@ impl Inventory {
         file: &str,
         options: Options,
     ) -> Result<Self, InventoryError> {
-        read::inventory(source, options).map_err(|(line, cause)| InventoryError {
-            file: file.to_owned(),
-            line,
-            cause,
-        })
+        let inventory = read::inventory(source, options)
+            .map_err(|(line, cause)| InventoryError { file: file.to_owned(), line, cause })?;
+        if let Some(Device { line, .. }) = inventory.likely_total() {
+            tracing::warn!(
+                "{file}, line {line}: this looks like a row of totals, but it will be polled as a host name"
+            );
+        }
+        Ok(inventory)
+    }
+
+    /// A row that a spreadsheet may have added. Its address is a single word: either a word for a sum,
+    /// or the last row's where no other row has such a name.
+    fn likely_total(&self) -> Option<&Device> {
+        fn single_word(device: &Device) -> Option<&str> {
+            let Address::Host { name, .. } = &device.address else { return None };
+            Some(&**name).filter(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        }
+        let is_sum =
+            |it: &&Device| matches!(single_word(it), Some("total" | "totals" | "subtotal" | "sum"));
+        let (last, others) = self.devices.split_last()?;
+        let stands_out = single_word(last).is_some_and(|word| word != "localhost")
+            && !others.is_empty()
+            && others.iter().all(|it| single_word(it).is_none());
+        self.devices.iter().find(is_sum).or(stands_out.then_some(last))
     }
 
     /// An inventory without devices, to which any of this one's may be added.

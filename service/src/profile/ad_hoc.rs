@@ -7,10 +7,17 @@ use super::{
     resolve::with_instance,
 };
 
+/// A name has at least two arcs, so a walk of `iso` is a walk of each arc that is assigned below it.
+const ISO: [&str; 4] = ["1.0", "1.1", "1.2", "1.3"];
+
 pub(super) fn profile<'a>(
     gets: impl Iterator<Item = &'a str>,
     walks: impl Iterator<Item = &'a str>,
 ) -> Result<Profile, ProfileError> {
+    let walks = walks.flat_map(|root| match root.trim() {
+        "iso" | ".iso" | "1" | ".1" => ISO.to_vec(),
+        _ => vec![root],
+    });
     let objects: Result<Vec<_>, _> = gets.map(get).chain(walks.map(walk)).collect();
     let mut objects = objects.map_err(ProfileError::Argument)?;
     if objects.is_empty() {

@@ -5,6 +5,7 @@ mod completions;
 mod formats;
 mod limits;
 mod net_snmp;
+mod net_snmp_habits;
 mod outcomes;
 mod pipes;
 mod settings;

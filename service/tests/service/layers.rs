@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 /// Each module may import those before it.
 const LIBRARY: &str =
     "prefetch profiling thread_index oid net snmp snapshot poll blocking trap sim";
-const SERVICE: &str = "device_id http lock snmp_version tags text_file throttle units \
+const SERVICE: &str = "device_id essential http lock snmp_version tags text_file throttle units \
                        inventory profile store admin output plant show \
                        config roster discovery watch traps commands";
 
@@ -27,7 +27,8 @@ fn modules_import_only_those_before_them() {
         for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap() {
             let path = entry.unwrap().path();
             let module = path.file_stem().unwrap().to_str().unwrap();
-            let is_root = ["lib", "main"].contains(&module) || module.starts_with('.');
+            let is_root =
+                ["lib", "main", "first_programs"].contains(&module) || module.starts_with('.');
             assert!(is_root || rank(module).is_some(), "{module} has no place in the order");
             for import in imports(&code(&path)).into_iter().filter(|_| !is_root) {
                 let is_allowed = rank(import) <= rank(module) && !APART.contains(&(module, import));

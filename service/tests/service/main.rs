@@ -6,6 +6,7 @@ mod demo;
 mod durability;
 mod export;
 mod layers;
+mod log;
 mod polling;
 mod reload;
 mod restraint;

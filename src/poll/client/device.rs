@@ -14,7 +14,7 @@ pub(super) struct Device {
     last_poll: Mutex<LastPoll>,
 }
 
-/// What the poll that ended last found out.
+/// The state that the most recent poll learned.
 #[derive(Clone, Default)]
 struct LastPoll {
     learned: Learned,
@@ -26,7 +26,7 @@ impl Device {
         Self { target, config: Arc::new(config.bounded()), last_poll: Mutex::default() }
     }
 
-    /// A job with a copy of what is known, so that the original outlives a call that is cancelled.
+    /// Copies the learned state into the job, so that cancelling the call cannot lose it.
     pub(super) fn job<T>(&self, plan: &Plan, tag: T) -> Job<T> {
         let LastPoll { learned, remote } = lock(&self.last_poll).clone();
         let client_config = Some(self.config.clone());
@@ -38,7 +38,7 @@ impl Device {
         let Outcome { tag, snapshot, failure, learned, remote, .. } = outcome;
         let mut last_poll = lock(&self.last_poll);
         last_poll.learned = learned;
-        // A poll that never finished discovery must not undo one that ran beside it and did.
+        // Keep the v3 state if this poll did not finish discovery, since a concurrent poll may have.
         if !remote.is_empty() {
             last_poll.remote = remote;
         }
@@ -49,7 +49,7 @@ impl Device {
         (tag, result)
     }
 
-    /// For a new walk, about which the length of the last one says nothing.
+    /// Resets the expected number of rows before a new walk.
     pub(super) fn forget_depth(&self) {
         lock(&self.last_poll).learned.depth = 0;
     }
@@ -68,6 +68,9 @@ impl Device {
             let why = match value {
                 Value::Counter64(_) if self.target.version == Version::V1 => {
                     "SNMPv1 has no such type"
+                }
+                Value::IpAddress(address) if address.is_ipv6() => {
+                    "the type holds only IPv4 addresses"
                 }
                 _ if value == Value::Invalid || value.is_exception() => "it is not a value",
                 _ => return Ok((name, value.to_buf())),

@@ -23,8 +23,8 @@ use crate::{
 /// tokio runtime share one task and a few sockets, which last until the last of them is dropped.
 /// A client may be used on several runtimes. Each needs I/O and timers enabled.
 ///
-/// Clones share what has been learned about the agent. Calls may run at the same time, and do not
-/// wait for each other unless [`Config::limits`] says so.
+/// Clones share what has been learned about the agent. Calls may run at the same time, each with a
+/// request of its own in flight. To make them take turns, lower `in_flight` in [`Config::limits`].
 ///
 /// # Cancel safety
 ///
@@ -102,7 +102,8 @@ impl Client {
     /// Reads some columns of a table, all in the same requests.
     ///
     /// `entry` is the table's name followed by `.1`, such as ifEntry, `1.3.6.1.2.1.2.2.1`. The
-    /// `columns` are the numbers below it. [`Table`] has an example.
+    /// `columns` are the numbers below it. The table's own name, without the `.1`, gives no rows.
+    /// [`Table`] has an example.
     ///
     /// # Errors
     ///
@@ -149,8 +150,9 @@ impl Client {
     /// # Errors
     ///
     /// [`Failure::SetRefused`] has the agent's status and the name that it refused.
-    /// [`Failure::NotSent`] is for a request of more than 8 KiB, or a value that cannot be written:
-    /// `Invalid`, an exception, or a `Counter64` in v1. Other failures are as for a read.
+    /// [`Failure::NotSent`] means that nothing was written. It is also given for a request of more
+    /// than 8 KiB, and for a value that cannot be written: `Invalid`, an exception, an IPv6
+    /// `IpAddress`, or a `Counter64` in v1. After any other failure, the write may have happened.
     #[cfg(feature = "set")]
     pub async fn set<'v>(
         &self,

@@ -20,7 +20,7 @@ use super::{
     device::{Device, lock},
 };
 use crate::{
-    poll::{Config, Group, Job, Limits, Plan, Poller},
+    poll::{Config, Failure, Group, Job, Limits, Plan, Poller},
     snapshot::SnapshotBuf,
 };
 
@@ -34,10 +34,10 @@ struct Groups {
     free: Vec<Group>,
 }
 
-/// One client's way to the poller of whichever runtime it is called on.
+/// Finds the current runtime's poller for one client.
 pub(super) struct PollerHandle {
-    /// The poller that it used last, which this keeps running.
-    last: Mutex<Option<Arc<SharedPoller>>>,
+    /// The pollers that the client has used. These references keep them running.
+    used: Mutex<Vec<Arc<SharedPoller>>>,
     /// A client with caps of its own is a group by itself, so that they restrain no other client.
     group: Option<Group>,
 }
@@ -71,7 +71,7 @@ impl PollerHandle {
             })
         };
         let has_own_caps = config.limits != Config::default().limits;
-        Self { last: Mutex::new(None), group: has_own_caps.then(new_group) }
+        Self { used: Mutex::default(), group: has_own_caps.then(new_group) }
     }
 
     pub(super) async fn poll(
@@ -86,8 +86,7 @@ impl PollerHandle {
         _ = poller.commands.send(Command::Submit(Job { group: self.group, ..job }));
         let mut waiting = CancelOnDrop { poller: &poller, receiver };
         (&mut waiting.receiver).await.unwrap_or_else(|_| {
-            let why = "the tokio runtime is shutting down, or does not have I/O and timers enabled";
-            Err(ClientError::not_sent(io::Error::other(why)))
+            Err(ClientError { failure: Failure::RuntimeFailed, partial: SnapshotBuf::default() })
         })
     }
 
@@ -102,21 +101,29 @@ impl PollerHandle {
                 && poller.config == config
                 && !poller.commands.is_closed()
         };
-        let mut last = lock(&self.last);
-        if let Some(poller) = last.clone().filter(fits) {
-            return Ok(poller);
+        let mut used = lock(&self.used);
+        if let Some(poller) = used.iter().find(|poller| fits(poller)) {
+            return Ok(poller.clone());
         }
         let mut pollers = lock(&POLLERS);
         pollers.retain(|poller| poller.strong_count() > 0);
-        if let Some(poller) = pollers.iter().filter_map(Weak::upgrade).find(fits) {
-            return Ok(last.insert(poller).clone());
-        }
+        let poller = match pollers.iter().filter_map(Weak::upgrade).find(fits) {
+            Some(poller) => poller,
+            None => SharedPoller::start(&runtime, config)
+                .inspect(|it| pollers.push(Arc::downgrade(it)))?,
+        };
+        used.retain(|poller| !poller.commands.is_closed());
+        used.push(poller.clone());
+        Ok(poller)
+    }
+}
+
+impl SharedPoller {
+    fn start(runtime: &Handle, config: Config) -> io::Result<Arc<Self>> {
         let (commands, mut receiver) = mpsc::unbounded_channel();
         let mut poller = Poller::new(config.clone())?;
         runtime.spawn(poll_fn(move |cx| drive(cx, &mut poller, &mut receiver)));
-        let poller = Arc::new(SharedPoller { runtime: runtime.id(), config, commands });
-        pollers.push(Arc::downgrade(&poller));
-        Ok(last.insert(poller).clone())
+        Ok(Arc::new(Self { runtime: runtime.id(), config, commands }))
     }
 }
 

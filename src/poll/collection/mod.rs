@@ -3,6 +3,7 @@
 //! Nothing here knows about time, loss or other devices.
 
 mod cursor;
+mod fallback;
 mod reply;
 mod request;
 #[cfg(feature = "set")]
@@ -38,6 +39,10 @@ pub(super) struct Collection {
     /// A passing cap on varbinds, while looking for the one that the agent refuses.
     split: Option<u8>,
     last_reply_was_empty: bool,
+    /// While this is set, requests do without GETBULK.
+    trial: Option<fallback::Trial>,
+    /// A trial has shown that GETBULK was not to blame, so errors get no further trial.
+    bulk_is_cleared: bool,
     values: u32,
     failure: Option<Failure>,
 }
@@ -47,6 +52,7 @@ impl Collection {
         learned.age();
         (self.learned, self.first_size) = (learned, learned.size);
         (self.split, self.last_reply_was_empty, self.values) = (None, false, 0);
+        (self.trial, self.bulk_is_cleared) = (None, false);
         let items = plan.items();
         self.cursors.reserve_exact(items.len().saturating_sub(self.cursors.len()));
         self.cursors.resize_with(items.len(), Cursor::default);

@@ -126,6 +126,7 @@ impl Collection {
             0 => self.read_nothing(plan.items(), shape),
             _ => self.last_reply_was_empty = false,
         }
+        self.judge_trial(shape);
         self.tidy();
         Progress::Answered(source.error)
     }
@@ -164,6 +165,9 @@ impl Collection {
         let mut turns = Turns { columns, at: 0, left: all };
         // How many varbinds had been read when each column that has ended did so.
         let mut ends = SmallVec::<[(u32, u16); 64]>::new();
+        // Columns that this reply failed, if it answers a GETBULK.
+        let (mut failed, is_bulk) =
+            (SmallVec::<[u32; 8]>::new(), shape.operation == Operation::GetBulk);
         let believed = loop {
             self.values += turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
             let read = all - turns.left;
@@ -192,6 +196,11 @@ impl Collection {
                         self.split = Some(1);
                         break 0;
                     }
+                    // An agent that has nothing at all, or goes back at once, may lack only GETBULK.
+                    let is_doubtful = went_back || value.is_exception() && self.values == 0;
+                    if is_bulk && is_doubtful && cursor.rows == 0 {
+                        failed.push(index as u32);
+                    }
                 }
                 Step::KeptOutOfOrder => {
                     self.values += 1;
@@ -199,14 +208,23 @@ impl Collection {
                 }
                 Step::Repeated => {
                     source.oddities.insert(Oddity::RepeatedName);
-                    self.failure.get_or_insert(Failure::RepeatedName { name: name.to_buf() });
+                    match is_bulk {
+                        true => failed.push(index as u32),
+                        false => {
+                            _ = self
+                                .failure
+                                .get_or_insert(Failure::RepeatedName { name: name.to_buf() })
+                        }
+                    }
                 }
             }
         };
         for (index, _) in ends.into_iter().filter(|&(_, read)| usize::from(read) >= believed) {
             self.cursors[index as usize].state = State::Walking;
         }
-        (all - turns.left) as u32
+        let used = (all - turns.left) as u32;
+        failed.into_iter().for_each(|index| self.retry_without_bulk(index, State::Walking));
+        used
     }
 
     /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
@@ -277,14 +295,35 @@ impl Collection {
             (ErrorStatus::TOO_BIG, _) => {
                 // One value is too big by itself, which says nothing about the others.
                 self.learned.size = self.first_size;
-                self.refuse(plan, 0, status);
+                self.refuse_unless_bulk(plan, shape, 0, status);
             }
             // With repetitions, the rows before the faulty one can still be had.
-            (_, Some(position)) if shape.repetitions <= 1 => self.refuse(plan, position, status),
-            _ if half == 0 => self.refuse(plan, 0, status),
+            (_, Some(position)) if shape.repetitions <= 1 => {
+                self.refuse_unless_bulk(plan, shape, position, status)
+            }
+            _ if half == 0 => self.refuse_unless_bulk(plan, shape, 0, status),
             _ => self.split = Some(half),
         }
+        self.judge_trial(shape);
         self.tidy();
+    }
+
+    /// An item that a GETBULK fails gets one more chance without it.
+    fn refuse_unless_bulk(
+        &mut self,
+        plan: &Plan,
+        shape: Shape,
+        position: usize,
+        status: ErrorStatus,
+    ) {
+        let item = self.pending[position];
+        match shape.operation {
+            Operation::GetBulk if !self.bulk_is_cleared => {
+                self.retry_without_bulk(item, self.cursors[item as usize].state);
+                self.split = Some(position as u8 + 1);
+            }
+            _ => self.refuse(plan, position, status),
+        }
     }
 
     /// Ends the pending item at `position`, which the agent will not answer.

@@ -117,7 +117,8 @@ impl Collection {
     }
 
     fn size(&self) -> Size {
-        self.learned.size.at_most(self.split.unwrap_or(u8::MAX))
+        let size = self.learned.size.at_most(self.split.unwrap_or(u8::MAX));
+        Size { bulk: size.bulk && self.trial.is_none(), ..size }
     }
 
     fn pack(&self, plan: &Plan, carrier: Carrier, size: Size) -> Shape {

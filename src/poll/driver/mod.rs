@@ -10,7 +10,7 @@ use std::{
     io,
     pin::Pin,
     task::{Context, Poll, ready},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures_core::Stream;
@@ -25,6 +25,9 @@ use crate::net::{
     rhythm::Rhythm,
     runtime::LastRuntime,
 };
+
+/// Checking costs a system call for each socket, and a change needs time to take effect.
+const CHECK_DROPS_EVERY: Duration = Duration::from_millis(500);
 
 /// Polls a fleet on a few shared sockets, with no task, socket or timer for each device.
 ///
@@ -67,6 +70,11 @@ pub struct Poller<T> {
     sockets: Sockets,
     inbox: Inbox,
     sender: Sender,
+    /// A bound on the batches read from one socket in a visit: enough for all the replies that it
+    /// can hold, so that only a flood reaches it.
+    most_batches: usize,
+    /// When the sockets were last checked for drops, and how many timeouts there had been by then.
+    drops_checked: (Instant, u64),
     rhythm: Rhythm,
     timer: Option<Pin<Box<Sleep>>>,
     runtime: LastRuntime,
@@ -91,10 +99,12 @@ impl<T> Poller<T> {
     ///
     /// If no socket can be opened on a source address of `config`.
     pub fn new(mut config: Config) -> io::Result<Self> {
-        let sockets = Sockets::new(&config)?;
-        config.limits = sockets.affordable(config.limits);
+        let mut sockets = Sockets::new(&config)?;
+        config.limits = sockets.afford(config.limits);
         Ok(Self {
             engine: Engine::new(config, sockets.capacity()),
+            most_batches: sockets.capacity().get().div_ceil(BATCH) + 1,
+            drops_checked: (clock::now(), 0),
             sockets,
             inbox: Inbox::new(&BufferPool::new(BATCH)),
             sender: Sender::new(),
@@ -150,10 +160,11 @@ impl<T> Poller<T> {
         self.engine.abandon(matches);
     }
 
-    /// The totals so far. This costs a system call for each socket.
+    /// The totals so far. This costs a system call for each socket, and on Linux reads two small files.
     pub fn stats(&self) -> Stats {
         let mut stats = self.engine.stats();
-        (stats.kernel_drops, stats.send_drops) = (self.sockets.drops(), self.sender.drops);
+        stats.kernel_drops = self.sockets.drops();
+        stats.send_drops += self.sender.drops();
         stats
     }
 
@@ -247,8 +258,6 @@ impl<T> Poller<T> {
 
     /// Reads sockets, answering each batch with the requests that follow from it.
     fn receive(&mut self, mut tour: Tour, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
-        // Enough for every reply that was waiting at the start, and a bound on a flood.
-        let most_batches = self.sockets.capacity().get().div_ceil(BATCH) + 1;
         for lane in self.sockets.lanes().skip(tour.lane.0) {
             let mut batches = std::mem::take(&mut tour.batches);
             if self.engine.is_backed_up() {
@@ -270,7 +279,7 @@ impl<T> Poller<T> {
                 (tour.received, batches) = (tour.received + self.inbox.len(), batches + 1);
                 self.send(cx, jobs);
                 let more = self.inbox.len() == BATCH;
-                if !more || batches == most_batches {
+                if !more || batches == self.most_batches {
                     self.unread |= more;
                     break;
                 }
@@ -283,8 +292,18 @@ impl<T> Poller<T> {
         // A request has timed out only if its reply was in no socket when the visit began.
         if tour.visit == Visit::All {
             self.engine.handle_timeout(tour.began);
+            self.adapt_to_drops(tour.began);
         }
         self.rhythm.record(tour.began, tour.received, tour.in_flight);
+    }
+
+    /// Spreads requests over more sockets if timeouts have come from replies that found no room.
+    fn adapt_to_drops(&mut self, now: Instant) {
+        let (checked_at, timeouts) = self.drops_checked;
+        if self.engine.timeouts() > timeouts && now >= checked_at + CHECK_DROPS_EVERY {
+            self.drops_checked = (now, self.engine.timeouts());
+            self.engine.lower_lane_capacity(self.sockets.adapt_to_drops());
+        }
     }
 
     /// Sends all that the caps allow, taking new jobs as they can start.

@@ -1,6 +1,6 @@
 //! Gathering requests into batches, each for one socket.
 
-use std::{io, net::SocketAddr};
+use std::{fs, io, net::SocketAddr};
 
 use super::sockets::Sockets;
 use crate::{
@@ -15,13 +15,26 @@ pub(super) struct Sender {
     batch: Option<(Lane, SocketAddr)>,
     /// Requests that the system will not send, for the engine to hear of.
     pub(super) refused: Vec<(RequestId, io::Error)>,
-    /// Requests that the system had no room for just then.
-    pub(super) drops: u64,
+    /// Requests that the system said it had no room for just then.
+    reported_drops: u64,
+    /// What [`machine_drops`] was when this was made.
+    earlier_drops: u64,
 }
 
 impl Sender {
     pub(super) fn new() -> Self {
-        Self { outbox: Outbox::new(), batch: None, refused: Vec::new(), drops: 0 }
+        Self {
+            outbox: Outbox::new(),
+            batch: None,
+            refused: Vec::new(),
+            reported_drops: 0,
+            earlier_drops: machine_drops(),
+        }
+    }
+
+    /// How many requests the system had no room for. The machine's count includes those that it reported.
+    pub(super) fn drops(&self) -> u64 {
+        self.reported_drops.max(machine_drops().saturating_sub(self.earlier_drops))
     }
 
     /// Adds a request, and says whether earlier ones had to be sent first.
@@ -42,7 +55,7 @@ impl Sender {
         match sockets.open(lane, peer) {
             Ok(socket) => {
                 socket.send(&mut self.outbox, |&id, error| match batch::is_temporary(&error) {
-                    true => self.drops += 1,
+                    true => self.reported_drops += 1,
                     false => self.refused.push((id, error)),
                 })
             }
@@ -52,4 +65,23 @@ impl Sender {
             }
         }
     }
+}
+
+/// How many outgoing UDP datagrams this network namespace has had no room for; 0 where it does not say.
+///
+/// When an interface's queue is full, Linux drops the datagram and reports success, unless the socket
+/// has `IP_RECVERR`. This count is the only trace of that. It includes other programs' datagrams.
+fn machine_drops() -> u64 {
+    let ipv4 = || {
+        let counters = fs::read_to_string("/proc/net/snmp").ok()?;
+        // A line of names, and then a line of values.
+        let mut udp =
+            counters.lines().filter_map(|line| line.strip_prefix("Udp: ")).map(|it| it.split(' '));
+        udp.next()?.zip(udp.next()?).find(|&(name, _)| name == "SndbufErrors")?.1.parse().ok()
+    };
+    let ipv6 = || {
+        let counters = fs::read_to_string("/proc/net/snmp6").ok()?;
+        counters.lines().find_map(|line| line.strip_prefix("Udp6SndbufErrors"))?.trim().parse().ok()
+    };
+    ipv4().unwrap_or(0) + ipv6().unwrap_or(0)
 }

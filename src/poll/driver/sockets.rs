@@ -16,8 +16,11 @@ use crate::{
     poll::{Config, Lane, Limits},
 };
 
-/// What Linux charges a socket's buffer for a reply that fills a frame.
+/// What Linux charges a socket's buffer for a reply that fills a frame. Some network cards
+/// make it charge more, which [`Sockets::adapt_to_drops`] allows for.
 const REPLY_CHARGE: usize = 2304;
+/// How many times smaller the capacity may become. Drops can also come from a flood of other traffic.
+const MOST_SHRINKAGE: usize = 8;
 
 pub(super) struct Sockets {
     source_v4: Ipv4Addr,
@@ -25,6 +28,9 @@ pub(super) struct Sockets {
     buffer: usize,
     calls: Calls,
     capacity: NonZeroUsize,
+    least_capacity: NonZeroUsize,
+    /// The drops that the capacity has been adapted to.
+    known_drops: u64,
     /// By lane. A socket opens when its lane first carries a request.
     lanes: Vec<Option<Socket>>,
 }
@@ -45,6 +51,8 @@ impl Sockets {
             buffer: config.socket_buffer.min(1 << 30),
             calls: if config.batch_system_calls { Calls::Batched } else { Calls::Portable },
             capacity: NonZeroUsize::MIN,
+            least_capacity: NonZeroUsize::MIN,
+            known_drops: 0,
             lanes: Vec::new(),
         };
         if !config.source_v6.is_unspecified() {
@@ -70,7 +78,7 @@ impl Sockets {
     }
 
     /// Lowers `limits` until their sockets take at most half of the descriptors that the process may open.
-    pub(super) fn affordable(&self, mut limits: Limits) -> Limits {
+    pub(super) fn afford(&mut self, mut limits: Limits) -> Limits {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft);
         let each = (descriptors / 4)
             .saturating_mul(self.capacity.get() as _)
@@ -79,7 +87,24 @@ impl Sockets {
         let each = NonZeroU32::new(each).unwrap_or(NonZeroU32::MIN);
         limits.in_flight = limits.in_flight.min(each);
         limits.retrying = limits.retrying.min(each);
+
+        let requests = u64::from(limits.in_flight.get()) + u64::from(limits.retrying.get());
+        let affordable =
+            requests.div_ceil((descriptors / 2).max(1) as _).try_into().unwrap_or(usize::MAX);
+        let least = (self.capacity.get() / MOST_SHRINKAGE).max(affordable);
+        self.least_capacity =
+            NonZeroUsize::new(least).unwrap_or(NonZeroUsize::MIN).min(self.capacity);
         limits
+    }
+
+    /// Halves the capacity if the kernel has dropped replies since the last call, and returns it.
+    pub(super) fn adapt_to_drops(&mut self) -> NonZeroUsize {
+        let drops = self.drops();
+        if std::mem::replace(&mut self.known_drops, drops) < drops {
+            let half = NonZeroUsize::new(self.capacity.get() / 2).unwrap_or(NonZeroUsize::MIN);
+            self.capacity = half.max(self.least_capacity);
+        }
+        self.capacity
     }
 
     /// The socket of a lane that leads to `peer`.

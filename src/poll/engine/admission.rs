@@ -6,6 +6,7 @@
 use std::{
     cmp::Reverse,
     collections::{BinaryHeap, VecDeque},
+    num::NonZeroU32,
     time::Instant,
 };
 
@@ -129,7 +130,13 @@ impl Admission {
 
     pub(super) fn set_limits(&mut self, group: Group, limits: Limits) {
         let index = self.index(Some(group));
-        self.groups[index.0].gate.limits = limits;
+        let group = &mut self.groups[index.0];
+        let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
+        // A higher rate applies at once, and not only after the gap that the old one had earned.
+        if rate(limits) > rate(group.gate.limits) {
+            (group.gate.pacer, group.asleep) = (Pacer::default(), false);
+        }
+        group.gate.limits = limits;
         self.rejoin(index);
     }
 

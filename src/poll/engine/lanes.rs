@@ -20,6 +20,12 @@ impl Lanes {
         Self { capacity, used: Vec::new(), open: Default::default() }
     }
 
+    pub(super) fn lower_capacity(&mut self, capacity: NonZeroUsize) {
+        self.capacity = self.capacity.min(capacity);
+        let has_room = |lane: &Lane| self.used[lane.0] < self.capacity.get();
+        self.open.iter_mut().for_each(|open| open.retain(has_room));
+    }
+
     #[inline]
     pub(super) fn take(&mut self, peer: SocketAddr) -> Lane {
         let open = &mut self.open[usize::from(peer.is_ipv6())];

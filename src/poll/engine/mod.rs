@@ -5,6 +5,7 @@ mod admission;
 mod ids;
 mod lanes;
 mod line;
+mod overdue;
 mod pacer;
 #[cfg(feature = "v3")]
 mod sealed;
@@ -27,10 +28,13 @@ use admission::{Admission, Budget, GroupIndex, Queue};
 use ids::Ids;
 pub use lanes::Lane;
 use lanes::Lanes;
+use overdue::FirstRequests;
 use session::Session;
 use slots::{SlotIndex, Slots, Ticket};
 
-use super::{Config, Failure, Group, Job, Limits, Outcome, Stats, outcome::Repeatable};
+use super::{
+    Config, Failure, Group, Job, Limits, Outcome, Stats, config::LONGEST_WAIT, outcome::Repeatable,
+};
 use crate::{
     snapshot::SnapshotBuf,
     snmp::{self, Message, Pdu, RequestId},
@@ -97,6 +101,7 @@ pub struct Engine<T> {
     admission: Admission,
     lanes: Lanes,
     ids: Ids,
+    first_requests: FirstRequests,
     /// For each device with a poll, the last one in line.
     devices: foldhash::HashMap<DeviceKey, SlotIndex>,
     #[expect(clippy::vec_box, reason = "the boxes move between here and the polls")]
@@ -131,12 +136,23 @@ struct Poll<T> {
     next_in_line: Option<SlotIndex>,
     /// From the first request on.
     session: Option<Box<Session>>,
-    /// None before the start, and while parked for a retry.
+    /// None before the start, while its first request is overdue, and while it is parked: waiting
+    /// for a place to go on in.
     place: Option<(Budget, Lane)>,
     /// Whether it awaits a reply, rather than its turn to send.
     listening: bool,
-    /// Whether it ends as soon as it is not in line.
+    /// Set by `abandon`. A job that is queued behind another ends when that one does.
     abandoned: bool,
+}
+
+impl<T> Poll<T> {
+    /// Whether it holds a prompt place, and its first request has had no reply of any kind.
+    fn may_become_overdue(&self) -> bool {
+        let is_unheard = |session: &Session| session.requests == 1 && !session.heard;
+        self.listening
+            && matches!(self.place, Some((Budget::Prompt, _)))
+            && self.session.as_deref().is_some_and(is_unheard)
+    }
 }
 
 impl<T> Engine<T> {
@@ -147,6 +163,7 @@ impl<T> Engine<T> {
             admission: Admission::new(config.limits, config.group_limits),
             lanes: Lanes::new(lane_capacity),
             ids: Ids::new(),
+            first_requests: FirstRequests::new(config.timeout.min(LONGEST_WAIT)),
             devices: Default::default(),
             spare_sessions: Vec::new(),
             outcomes: VecDeque::new(),
@@ -191,9 +208,8 @@ impl<T> Engine<T> {
 
     /// Whether to submit another job. Submitting only while this holds keeps memory bounded.
     ///
-    /// It holds while the overall caps have a place for one more job than already wait, and also
-    /// whenever no job waits for those caps. It never holds while [`Config::backlog`] jobs wait, or
-    /// 256 outcomes have not been taken.
+    /// It is true if there are more free places than waiting jobs, or if no job is waiting for the
+    /// overall caps. It is false once [`Config::backlog`] jobs wait, or 256 outcomes are unread.
     pub fn wants_job(&self) -> bool {
         // The tickets of skipped jobs stay queued until their turn, and must not hold the intake shut.
         let none_waits = self.unstarted == 0 || !self.admission.has_start_waiting();
@@ -239,7 +255,7 @@ impl<T> Engine<T> {
         if abandoned {
             return self.abandoned.push(self.polls.ticket(slot));
         }
-        let queue = if job.learned.silent { Queue::StartSilent } else { Queue::Start };
+        let queue = if job.learned.is_probably_dead() { Queue::StartSilent } else { Queue::Start };
         self.admission.push(group, queue, self.polls.ticket(slot), job.priority);
         if let Some(start_by) = job.start_by {
             self.polls.set_timer(slot, start_by);
@@ -273,10 +289,11 @@ impl<T> Engine<T> {
         queue: Queue,
     ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
         let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
+        let is_first_request = session.is_none();
         if let Some(budget) = queue.budget() {
             *place = Some((budget, self.lanes.take(job.target.address)));
+            self.parked -= usize::from(!is_first_request);
         }
-        self.parked -= usize::from(queue == Queue::Retry);
         if self.send_until.is_some_and(|until| now >= until) {
             return Err(Some(Failure::Abandoned));
         }
@@ -304,8 +321,19 @@ impl<T> Engine<T> {
         let transmit = Transmit { to: job.target.address, lane, id, datagram: &[] };
         session.reply_by = now + wait;
         let due = session.reply_by.min(deadline(config, self.excused, session));
+        if is_first_request && queue == Queue::Start && job.client_config.is_none() {
+            self.first_requests.sent(now, self.polls.ticket(slot));
+            self.trim_first_requests();
+        }
         self.polls.set_timer(slot, due);
         Ok((transmit, len))
+    }
+
+    #[inline]
+    fn trim_first_requests(&mut self) {
+        let polls = &self.polls;
+        self.first_requests
+            .trim(|ticket| polls.is_valid(ticket) && polls[ticket.slot].may_become_overdue());
     }
 
     /// Takes a datagram that arrived on any lane.
@@ -340,6 +368,9 @@ impl<T> Engine<T> {
         else {
             return;
         };
+        if session.requests == 1 && job.client_config.is_none() {
+            self.first_requests.answered(session.started, now);
+        }
         session.close_request(&mut self.ids, true);
         session.received += received;
         if session.received > LARGE_POLL {
@@ -369,9 +400,14 @@ impl<T> Engine<T> {
             {
                 *budget = Budget::Retrying;
             }
-            let group = *group;
+            let (group, was_overdue) = (*group, place.is_none());
+            // An overdue device has answered after all, and takes the next free place.
+            let (queue, priority) =
+                if was_overdue { (Queue::Start, u8::MAX) } else { (Queue::Continue, 0) };
+            self.first_requests.overdue -= usize::from(was_overdue);
+            self.parked += usize::from(was_overdue);
             self.polls.set_timer(slot, deadline);
-            self.admission.push(group, Queue::Continue, self.polls.ticket(slot), 0);
+            self.admission.push(group, queue, self.polls.ticket(slot), priority);
         }
     }
 
@@ -381,6 +417,19 @@ impl<T> Engine<T> {
             if let Some(failure) = self.time_out(now, slot) {
                 self.end(now, slot, Some(failure));
             }
+        }
+        loop {
+            self.trim_first_requests();
+            let Some(Ticket { slot, .. }) = self.first_requests.pop_overdue(now) else { return };
+            self.release_place(slot);
+        }
+    }
+
+    fn release_place(&mut self, slot: SlotIndex) {
+        let Poll { job, place, group, .. } = &mut self.polls[slot];
+        if let Some((budget, lane)) = place.take() {
+            self.admission.release(*group, budget);
+            self.lanes.release(lane, job.target.address);
         }
     }
 
@@ -399,23 +448,27 @@ impl<T> Engine<T> {
         }
         let missed_a_reply = std::mem::take(listening);
         self.stats.timeouts += u64::from(missed_a_reply);
+        let was_overdue = missed_a_reply && place.is_none();
+        self.first_requests.overdue -= usize::from(was_overdue);
+        self.parked += usize::from(was_overdue);
         if now >= deadline || session.tries > config.retries.into() {
             return Some(session.out_of_time(now >= deadline));
         }
-        match *place {
-            _ if !missed_a_reply => {}
-            Some((Budget::Prompt, _)) if self.parked >= MAX_PARKED && !session.heard => {
-                self.stats.retries_shed += 1;
-                return Some(session.out_of_time(false));
-            }
-            Some((Budget::Prompt, lane)) if self.parked < MAX_PARKED => {
-                self.admission.release(*group, Budget::Prompt);
-                self.lanes.release(lane, job.target.address);
-                (*place, self.parked) = (None, self.parked + 1);
-                // A device that has answered has probably just lost a packet, and will be quick.
-                self.admission.push(*group, Queue::Retry, ticket, session.heard.into());
-            }
-            _ => self.admission.push(*group, Queue::Continue, ticket, 0),
+        let (group, heard) = (*group, session.heard);
+        let must_park = was_overdue || matches!(place, Some((Budget::Prompt, _)));
+        let can_park = self.parked - usize::from(was_overdue) < MAX_PARKED;
+        if !missed_a_reply {
+            // It is still waiting for its turn.
+        } else if must_park && !can_park && !heard {
+            self.stats.retries_shed += 1;
+            return Some(session.out_of_time(false));
+        } else if must_park && (can_park || was_overdue) {
+            self.parked += usize::from(!was_overdue);
+            self.release_place(slot);
+            // A device that has answered has probably just lost a packet, and will be quick.
+            self.admission.push(group, Queue::Retry, ticket, heard.into());
+        } else {
+            self.admission.push(group, Queue::Continue, ticket, 0);
         }
         // A distant timer would linger in the heap long after the retry had replaced it.
         self.polls.set_timer(slot, deadline.min(now + timeout.max(Duration::from_secs(1))));
@@ -423,10 +476,34 @@ impl<T> Engine<T> {
     }
 
     /// Fails the poll whose request the system refused to send.
+    ///
+    /// `EPERM` is treated as a lost request instead, because Linux gives it while its table of tracked
+    /// connections is full. The poll fails with that error only if its last try gets it too.
     pub fn handle_send_error(&mut self, now: Instant, id: RequestId, error: io::Error) {
-        if let Some(slot) = self.ids.owner(id) {
-            self.end(now, slot, Some(Failure::NotSent(Arc::new(error))));
+        let Some(slot) = self.ids.owner(id) else { return };
+        let (may_pass, failure) =
+            (error.raw_os_error() == Some(libc::EPERM), Failure::NotSent(Arc::new(error)));
+        let poll = &mut self.polls[slot];
+        match &mut poll.session {
+            // An earlier try may have been applied, so the poll must not end as if nothing was sent.
+            #[cfg(feature = "set")]
+            Some(session) if session.tries > 1 && poll.job.plan.assignments().is_some() => {}
+            Some(session) if may_pass => {
+                self.stats.send_drops += 1;
+                session.instead = Some(failure);
+            }
+            _ => self.end(now, slot, Some(failure)),
         }
+    }
+
+    /// Lowers how many requests one lane may have in flight. Those in flight go on.
+    pub(super) fn lower_lane_capacity(&mut self, capacity: NonZeroUsize) {
+        self.lanes.lower_capacity(capacity);
+    }
+
+    /// How many waits for a reply have run out.
+    pub(super) fn timeouts(&self) -> u64 {
+        self.stats.timeouts
     }
 
     /// Extends the deadline of every poll in progress by time in which the engine was not driven,
@@ -436,7 +513,9 @@ impl<T> Engine<T> {
     }
 
     fn end(&mut self, now: Instant, slot: SlotIndex, failure: Option<Failure>) {
-        let Poll { job, group, device, next_in_line, session, place, .. } = self.polls.remove(slot);
+        let Poll { job, group, device, next_in_line, session, place, listening, .. } =
+            self.polls.remove(slot);
+        let retries = job.config(&self.config).retries;
         let Job { target, plan, tag, learned, remote, group: job_group, priority, .. } = job;
         let address = target.address;
         let job = Repeatable { target, plan, group: job_group, priority };
@@ -464,11 +543,18 @@ impl<T> Engine<T> {
             };
             return self.outcomes.push_back(skipped);
         };
-        self.parked -= usize::from(place.is_none());
+        self.first_requests.overdue -= usize::from(place.is_none() && listening);
+        self.parked -= usize::from(place.is_none() && !listening);
         self.large_bytes -= session.charged;
-        // A poll that is cut short before any wait has run out says nothing about the device.
-        let was_cut_short = matches!(failure, Some(Failure::Abandoned)) && session.tries <= 1;
-        let was_silent = learned.silent;
+        // A poll that is cut short before any wait has run out says nothing about the device. Nor does
+        // one whose requests never left this machine.
+        let says_nothing = match failure {
+            Some(Failure::Abandoned) => session.tries <= 1,
+            Some(Failure::NotSent(_)) => true,
+            _ => session.requests == 0,
+        };
+        let (was_silent, went_without_retries) =
+            (learned.silent, session.requests == 1 && retries > 0);
         session.close_request(&mut self.ids, false);
         if let Some(failure) = failure {
             #[cfg(feature = "v3")]
@@ -476,8 +562,8 @@ impl<T> Engine<T> {
             session.collection.fail(failure);
         }
         let (snapshot, failure, mut learned) = session.collection.finish(&job.plan);
-        learned.silent =
-            !session.heard && if was_cut_short { was_silent } else { session.requests > 0 };
+        learned.silent = !session.heard && (was_silent || !says_nothing);
+        learned.may_be_loss = learned.silent && !was_silent && went_without_retries;
         let Session { started, requests, .. } = *session;
         self.outcomes.push_back(Outcome {
             tag,
@@ -501,7 +587,7 @@ impl<T> Engine<T> {
     /// When to call [`handle_timeout`](Self::handle_timeout) at the latest. It may find nothing to do.
     pub fn next_deadline(&self) -> Option<Instant> {
         let deadlines = self.polls.next_timer().into_iter().chain(self.admission.next_deadline());
-        deadlines.min().filter(|_| self.polls.len() > 0)
+        deadlines.chain(self.first_requests.next_deadline()).min().filter(|_| self.polls.len() > 0)
     }
 
     /// The jobs whose outcomes have not been taken yet.
@@ -519,7 +605,7 @@ impl<T> Engine<T> {
         self.polls.iter_mut().any(|(_, poll)| poll.listening).then_some(self.stats.requests)
     }
 
-    /// The totals so far. The counts of drops are the driver's, and stay 0 here.
+    /// The totals so far. Of the drops, it counts only those given to `handle_send_error`.
     pub fn stats(&self) -> Stats {
         self.stats.clone()
     }

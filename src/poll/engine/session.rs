@@ -32,7 +32,7 @@ pub(super) struct Session {
     /// Its id and shape at each size that it was sent in. A late reply to any of them is good.
     sent: [Option<(RequestId, Shape)>; Shrink::COUNT],
     /// What came instead of a usable reply to it.
-    instead: Option<Failure>,
+    pub(super) instead: Option<Failure>,
     pub(super) heard: bool,
     /// The bytes of all its replies.
     pub(super) received: usize,
@@ -114,6 +114,7 @@ impl Session {
         slot: SlotIndex,
     ) -> Result<(RequestId, Shape), Failure> {
         let shrink = Shrink::of_try(self.tries as u8, retries);
+        self.instead.take_if(|failure| matches!(failure, Failure::NotSent(_)));
         self.tries += 1;
         self.requests += 1;
         if let Some(same) = self.sent[shrink as usize] {

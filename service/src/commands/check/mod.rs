@@ -1,5 +1,6 @@
 //! `cablewatch check`: reads all that the other commands would, and says what `watch` would cost.
 
+mod conntrack;
 mod cost;
 
 use std::{
@@ -172,6 +173,7 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
             );
         }
     };
+    conntrack::warn_if_outgrown(polled);
     warn("the fleet", requests, config.snmp.max_rate);
     let limits: Vec<_> = roster.group_limits().collect();
     for (name, (group, needed)) in by_group {
