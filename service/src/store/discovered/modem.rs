@@ -108,9 +108,10 @@ impl State {
     pub const UNLISTED: Self = Self(0);
     pub const OTHER: Self = Self(1);
 
-    /// Vendors differ on whether a working modem is `registrationComplete` or `operational`.
+    /// Vendors differ on whether a working modem is `registrationComplete` or `operational`. One in
+    /// `forwardingDisabled` is registered too, and only carries no traffic, as for a suspended account.
     pub fn is_online(self) -> bool {
-        matches!(self.0, 6 | 8)
+        matches!(self.0, 6 | 8 | 17)
     }
 }
 

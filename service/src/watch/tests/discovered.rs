@@ -66,14 +66,14 @@ fn the_engine_gets_no_request_for_an_address_outside_the_prefixes() {
 }
 
 #[test]
-fn of_all_states_only_6_and_8_are_polled() {
+fn of_all_states_only_6_8_and_17_are_polled() {
     let mut lists = Lists::default();
     walk(&mut lists, 1, 0, (1..=19).map(|it| row(it, it, &format!("192.0.2.{it}"))).collect());
     let fleet = Arc::new(bare_fleet(1).with_modems(&lists).unwrap());
-    assert_eq!(asked(&fleet), ["192.0.2.6", "192.0.2.8"]);
-    assert_eq!((0..19).filter(|&at| fleet.member(at).offline).count(), 17);
+    assert_eq!(asked(&fleet), ["192.0.2.6", "192.0.2.8", "192.0.2.17"]);
+    assert_eq!((0..19).filter(|&at| fleet.member(at).offline).count(), 16);
     let unstarted = World::new(fleet, 0);
-    assert_eq!(unstarted.schedule.stale_and_silent(unstarted.start), (2, 0));
+    assert_eq!(unstarted.schedule.stale_and_silent(unstarted.start), (3, 0));
 }
 
 #[test]
