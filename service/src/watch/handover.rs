@@ -87,7 +87,8 @@ impl Handover {
 
     /// How long a new watcher must wait before its first poll.
     pub(super) fn hold(&self, previous: Option<PreviousRun>, wall: SystemTime) -> Duration {
-        let Timing { max_age, interval } = self.timing;
+        let (interval, longest) =
+            (self.timing.interval, self.timing.hold_after(self.least_gap(previous)));
         let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let now = Note::new(
             self.timing,
@@ -95,7 +96,7 @@ impl Handover {
             wall,
         );
         let by_the_wall_clock = |previous: PreviousRun| {
-            (max_age + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
+            (longest + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
         };
         if let Some(shift) = self.written.and_then(|old| now.shift_from(&old)) {
             // Moments that moved a little later would otherwise be taken a second time.
@@ -103,15 +104,28 @@ impl Handover {
         }
         let hold = match (self.written, previous) {
             (Some(old), _) if now.uptime < old.uptime => {
-                max_age.saturating_sub(Duration::from_millis(now.uptime))
+                longest.saturating_sub(Duration::from_millis(now.uptime))
             }
             (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => {
-                by_the_wall_clock(previous)
+                // If the noted run stored no poll, the last polls are older than its note, but may
+                // have been closer together than its schedule says.
+                let since_noted = Duration::from_millis(now.uptime - old.uptime);
+                by_the_wall_clock(previous).max(longest.saturating_sub(since_noted))
             }
-            (Some(_), _) => max_age,
+            (Some(_), _) => longest,
             (None, previous) => previous.map_or(Duration::ZERO, by_the_wall_clock),
         };
-        hold.min(max_age)
+        hold.min(longest)
+    }
+
+    /// The least time between any device's last two polls, or zero if that is not known.
+    ///
+    /// The database may name a run that never polled, and the note may lack one that had just begun
+    /// to, so the smaller of their gaps counts.
+    fn least_gap(&self, previous: Option<PreviousRun>) -> Duration {
+        let Some(note) = self.written else { return Duration::ZERO };
+        let noted = Duration::from_millis(note.max_age.saturating_sub(note.interval));
+        previous.map_or(noted, |it| noted.min(it.max_age.saturating_sub(it.interval)))
     }
 
     /// Records the schedule if it has moved, as it does at the start and while it slews.
@@ -129,7 +143,7 @@ impl Handover {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::WatchSettings;
+    use crate::{config::WatchSettings, units::Span};
 
     #[test]
     fn a_small_step_of_the_clock_is_waited_out() {
@@ -141,5 +155,30 @@ mod tests {
         let (next, step) = (handover(), Duration::from_millis(300));
         let hold = next.hold(None, wall + started.elapsed() - step);
         assert!(hold >= step - Duration::from_millis(ROUNDING), "{hold:?}");
+    }
+
+    #[test]
+    fn another_max_age_is_held_only_as_long_as_restraint_needs() {
+        let timing = |seconds| {
+            WatchSettings { max_age: Some(Span::seconds(seconds)), interval: None }
+                .timing()
+                .unwrap()
+        };
+        for (old, new, stopped_for, millis) in
+            [(15, 30, 0, 26_000), (15, 30, 10, 18_000), (30, 15, 0, 5500), (30, 15, 8, 0)]
+        {
+            let (folder, wall) = (tempfile::tempdir().unwrap(), SystemTime::now());
+            let handover = |seconds| Handover::beside(&folder.path().join("db"), timing(seconds));
+            handover(old).keep(Instant::now(), wall).unwrap();
+            let Timing { max_age, interval } = timing(old);
+            let last_attempt = Timestamp::from(wall) - Duration::from_secs(stopped_for);
+            let previous = Some(PreviousRun { max_age, interval, last_attempt });
+            let mut next = handover(new);
+            let full = timing(new).hold_after(max_age - interval);
+            assert!(next.hold(previous, wall) > full / 2, "the note is newer than the last poll");
+            next.written.as_mut().unwrap().uptime = 0;
+            let hold = next.hold(previous, wall);
+            assert_eq!(hold.as_millis(), millis, "{old} to {new} after {stopped_for}");
+        }
     }
 }

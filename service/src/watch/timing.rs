@@ -55,6 +55,15 @@ impl Timing {
         elapsed.mul_f64(self.slack().div_duration_f64(self.interval) / 50.0)
     }
 
+    /// How long after the last poll of a schedule with other moments this one may start.
+    ///
+    /// `gap` is the least time between a device's last two polls: the old `max_age` less the old
+    /// `interval`. The first new poll must come `max_age` after the earlier of those two, and the
+    /// second, an interval on, `max_age` after the later. A tenth of the slack allows for slewing.
+    pub(super) fn hold_after(self, gap: Duration) -> Duration {
+        (self.max_age - gap.min(self.interval) + self.slack() / 10).min(self.max_age)
+    }
+
     /// How long a lease on a partition runs. A dead watcher's devices wait for this, a round and an
     /// interval, which stays below twice `max_age`.
     pub(super) fn lease_term(self) -> Duration {
@@ -99,5 +108,27 @@ mod tests {
         };
         assert_eq!(timing(None).unwrap().interval, Duration::from_secs(20));
         assert_eq!([15, 16, 29, 30].map(|it| timing(Some(it)).is_ok()), [false, true, true, false]);
+    }
+
+    #[test]
+    fn a_hold_keeps_restraint_with_little_to_spare() {
+        let timings =
+            [(15, 10), (30, 16), (30, 20), (30, 29), (300, 200)].map(|(max_age, interval)| {
+                Timing {
+                    max_age: Duration::from_secs(max_age),
+                    interval: Duration::from_secs(interval),
+                }
+            });
+        for (old, new) in timings.into_iter().flat_map(|old| timings.map(|new| (old, new))) {
+            // The worst case: the old schedule's last poll but one was as late as it may be.
+            let last = old.interval - old.lateness_limit();
+            let first_new = last + new.hold_after(old.max_age - old.interval);
+            let shortest = first_new.min(first_new + new.interval - last);
+            assert!(shortest > new.max_age, "{old:?} to {new:?}");
+            assert!(
+                shortest <= new.max_age + (old.slack() + new.slack()) / 10,
+                "{old:?} to {new:?}"
+            );
+        }
     }
 }

@@ -1,8 +1,11 @@
 //! What a watcher concludes from the board. All read the same board, so they agree without talking.
 
-use crate::store::{
-    Partition, Timestamp, Token,
-    cluster::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
+use crate::{
+    store::{
+        Partition, Timestamp, Token,
+        cluster::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
+    },
+    watch::Timing,
 };
 
 /// A watcher's due.
@@ -41,7 +44,13 @@ pub(super) fn first_moment(
         // A release says exactly where the last holder stopped.
         None if has_same_moments => lease.next_moment,
         Some(_) if has_same_moments => now,
-        _ => lease.expires_at + cadence.max_age,
+        _ => {
+            // A holder that was still waiting for its first moment says nothing of the last polls.
+            let old = lease.cadence.filter(|_| lease.next_moment <= lease.expires_at);
+            let gap = old.map(|it| it.max_age.saturating_sub(it.interval)).unwrap_or_default();
+            let Cadence { max_age, interval } = cadence;
+            lease.expires_at + Timing { max_age, interval }.hold_after(gap)
+        }
     };
     // Anything later was written before the clock was set back.
     earliest.max(lease.next_moment).min(now + cadence.max_age)

@@ -180,7 +180,7 @@ fn setting_the_clock_back_gives_no_share_to_a_watcher_that_has_left() {
 }
 
 #[test]
-fn a_watcher_whose_moments_differ_from_the_last_holders_waits_for_max_age() {
+fn a_watcher_whose_moments_differ_from_the_last_holders_waits_as_long_as_restraint_needs() {
     let mut slower = Arc::into_inner(fleet(DEVICES)).unwrap();
     slower.timing.interval = seconds(23);
     // After a step, the old watcher is still slewing and the new one is on the new time.
@@ -190,9 +190,13 @@ fn a_watcher_whose_moments_differ_from_the_last_holders_waits_for_max_age() {
         world.run(seconds(5));
         world.leave(0);
         world.join(&successor);
-        world.run(MAX_AGE - STEP);
-        assert_eq!(world.polled_within(MAX_AGE - 2 * STEP), 0, "{step}");
-        world.run(MAX_AGE);
+        // A holder that was in step leaves its schedule on the lease, which shortens the wait.
+        let wait = if step == 0 { seconds(21) } else { MAX_AGE };
+        world.run(wait - STEP);
+        assert_eq!(world.polled_within(wait - 2 * STEP), 0, "{step}");
+        world.run(seconds(5));
+        assert!(world.polled_within(seconds(5)) > 0, "{step}");
+        world.run(MAX_AGE - seconds(5));
         assert_eq!(world.polled_within(MAX_AGE), DEVICES, "{step}");
         assert_restrained(&world);
     }
