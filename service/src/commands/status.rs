@@ -34,8 +34,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let link = reader.link()?;
     let board = link.is_postgres().then(|| Board::read(link)).transpose()?;
     let now = link.now()?;
+    let last_poll = info.last_attempt_by(link, now)?;
     let counts = reader.counts_by_partition(now)?;
-    let survey = Survey { now, info, counts, missing: reader.take_missing() };
+    let survey = Survey { now, info, last_poll, counts, missing: reader.take_missing() };
 
     let out = &mut io::stdout().lock();
     survey.print_fleet(out)?;
@@ -49,6 +50,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 struct Survey {
     now: Timestamp,
     info: Info,
+    /// Leaves out polls from before the clock was set back.
+    last_poll: Option<Timestamp>,
     counts: Vec<(Partition, Counts)>,
     /// On shards that did not answer.
     missing: Partitions,
@@ -91,10 +94,13 @@ impl Survey {
     /// SQLite's watcher leaves no sign but its polls. Says whether it is storing any.
     fn print_sole_watcher(&self, out: &mut impl Write) -> io::Result<bool> {
         let recent = |at: &Timestamp| self.now.since(*at) <= self.info.max_age;
-        let is_watched = self.info.last_attempt.as_ref().is_some_and(recent);
+        let is_watched = self.last_poll.as_ref().is_some_and(recent);
         let who = if is_watched { "one, with every partition" } else { "none is polling" };
-        match self.info.last_attempt.map(|at| self.age(at)) {
+        match self.last_poll.map(|at| self.age(at)) {
             Some(age) => writeln!(out, "watchers  {who}; the last stored poll was {age} ago")?,
+            None if self.info.last_attempt.is_some() => {
+                writeln!(out, "watchers  {who}; the clock was set back after the last stored poll")?
+            }
             None => writeln!(out, "watchers  {who}")?,
         }
         Ok(is_watched)

@@ -2,7 +2,7 @@
 
 use std::{fmt, iter::Sum, time::Duration};
 
-use super::{Key, Record, Timestamp};
+use super::{Key, Link, Record, StoreError, Timestamp};
 use crate::device_id::DeviceId;
 
 /// How a device's last poll ended. The numbers are stored.
@@ -163,6 +163,26 @@ pub struct Info {
     pub last_attempt: Option<Timestamp>,
     /// Changes whenever the stored profiles do.
     pub generation: u64,
+}
+
+impl Info {
+    /// When the latest stored poll started, of those that are not dated after `now`.
+    ///
+    /// Once the clock has been set back, `last_attempt` stays ahead of it whether or not a watcher
+    /// is running. Only then does this pass over the devices.
+    pub fn last_attempt_by(
+        &self,
+        link: &Link,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>, StoreError> {
+        if !self.last_attempt.is_some_and(|at| at.is_ahead_of(now)) {
+            return Ok(self.last_attempt);
+        }
+        // A device that is not polled keeps an old time, which the clock may be passing again.
+        let sql = "SELECT max(attempted_at) FROM device_view
+                   WHERE reachable(part) AND attempted_at <= $1 AND NOT paused AND NOT offline";
+        link.one(sql, &[&now.fresh_range(self.max_age).1], |row| row.get(0))
+    }
 }
 
 /// A device's record as it was after one poll.

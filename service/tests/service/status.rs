@@ -28,4 +28,10 @@ fn it_tells_a_watched_fleet_from_an_abandoned_one() {
     );
     watch.stop(SIGTERM);
     prints(1, &["devices   20, of which 0 fresh\n", "watchers  none is polling; the last stored"]);
+
+    // As if the clock had stepped back an hour.
+    let ahead = "UPDATE overview SET last_attempt = last_attempt + 3600000;
+                 UPDATE state SET attempted_at = attempted_at + 3600000";
+    rusqlite::Connection::open(world.path("cablewatch.db")).unwrap().execute_batch(ahead).unwrap();
+    prints(1, &["watchers  none is polling; the clock was set back after the last stored poll"]);
 }
