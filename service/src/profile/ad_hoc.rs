@@ -3,8 +3,8 @@
 use cablewatch::OidBuf;
 
 use super::{
-    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Section, SectionKind,
-    resolve::with_instance,
+    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Role, Section,
+    SectionKind, resolve::with_instance,
 };
 
 pub(super) fn profile<'a>(
@@ -37,7 +37,8 @@ pub(super) fn profile<'a>(
         section(root.name.clone(), kind, index, vec![root])
     }));
     sections.sort_by_key(|section| section.kind);
-    Ok(Profile { name: "ad-hoc".to_owned(), sections })
+    let role = Role::implied_by(&sections, Catalogue::built_in());
+    Ok(Profile { name: "ad-hoc".to_owned(), role, sections })
 }
 
 fn get(text: &str) -> Result<Object, Cause> {

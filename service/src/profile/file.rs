@@ -9,13 +9,16 @@ use serde::{
 };
 use toml::Spanned;
 
-use super::{Access, Format, IndexKind, IndexPart, Object, Profile, Scale, SectionKind};
+use super::{
+    Access, Catalogue, Format, IndexKind, IndexPart, Object, Profile, Role, Scale, SectionKind,
+};
 use crate::units::Span;
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ProfileFile {
     pub name: Option<Spanned<String>>,
+    pub role: Option<Role>,
     #[serde(skip_serializing)]
     pub include: Vec<Spanned<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -116,7 +119,9 @@ impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
 
 impl From<&Profile> for ProfileFile {
     fn from(profile: &Profile) -> Self {
-        let mut file = Self { name: Some(unplaced(profile.name.clone())), ..Self::default() };
+        let implied = Role::implied_by(&profile.sections, Catalogue::built_in());
+        let role = Some(profile.role).filter(|&role| role != implied);
+        let mut file = Self { name: Some(unplaced(profile.name.clone())), role, ..Self::default() };
         for section in &profile.sections {
             let (name, every) = (unplaced(section.name.clone()), section.every.map(Span));
             let objects = section.objects.iter().map(|it| unplaced(OrName(it.into()))).collect();

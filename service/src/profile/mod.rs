@@ -8,6 +8,7 @@ mod file;
 mod index;
 mod object;
 mod resolve;
+mod role;
 
 use std::{path::Path, time::Duration};
 
@@ -15,6 +16,7 @@ pub use catalogue::{Catalogue, Entry, Found};
 pub use error::{Cause, ProfileError};
 pub use index::{IndexKind, IndexPart, IndexValue};
 pub use object::{Access, Format, Object, Scale};
+pub use role::Role;
 
 use crate::text_file;
 
@@ -40,6 +42,7 @@ const BUILT_IN: [(&str, &str); 8] = [
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     pub name: String,
+    pub role: Role,
     /// Scalar sections, then tables, then subtrees. None is empty, and their names differ.
     pub sections: Vec<Section>,
 }

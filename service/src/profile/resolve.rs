@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::{
     Access, Catalogue, Cause, IndexKind, IndexPart, MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME,
-    Object, Profile, ProfileError, Section, SectionKind,
+    Object, Profile, ProfileError, Role, Section, SectionKind,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
 };
 use crate::text_file;
@@ -69,7 +69,8 @@ impl Resolver<'_> {
             return Err((0, Cause::Empty));
         }
         sections.sort_by_key(|section| section.kind);
-        Ok(Profile { name, sections })
+        let role = file.role.unwrap_or_else(|| Role::implied_by(&sections, self.known));
+        Ok(Profile { name, role, sections })
     }
 
     fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), Fault> {

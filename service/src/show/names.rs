@@ -9,7 +9,7 @@ use std::{
 
 use cablewatch::{Oid, OidBuf, Value};
 
-use crate::profile::{Access, Catalogue, Entry, Found, Profile, SectionKind};
+use crate::profile::{Access, Catalogue, Entry, Found, Profile, Role, SectionKind};
 
 /// Longer than any name, and bounds the search for a similar one.
 const LONGEST_NAME: usize = 160;
@@ -51,6 +51,7 @@ impl Vocabulary {
 /// One profile's objects, over the built-in ones.
 #[derive(Default)]
 pub(super) struct Names {
+    pub(super) role: Role,
     catalogue: Catalogue,
     /// The profile's objects, by the root of the run that each yields.
     runs: HashMap<OidBuf, Entry>,
@@ -86,7 +87,13 @@ impl Names {
         for (name, prefixes) in &mut selected {
             prefixes.extend(catalogue.subtree(name).cloned());
         }
-        Self { catalogue, runs, selected, anywhere }
+        Self {
+            role: profile.map(|it| it.role).unwrap_or_default(),
+            catalogue,
+            runs,
+            selected,
+            anywhere,
+        }
     }
 
     /// Adds the prefixes that a name or a numeric OID selects.

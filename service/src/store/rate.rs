@@ -1,14 +1,26 @@
 //! Counter rates between two polls.
 
+pub(super) mod interfaces;
+
 use std::time::Duration;
 
-use cablewatch::Value;
+use cablewatch::{Oid, OidBuf, Value, oid};
 
 use super::Timestamp;
 
 /// How far the agent's clock may disagree with ours between two polls, besides 1% of drift. A
 /// poll is timed from its start, and retries can delay the reading of sysUpTime by several seconds.
 const JITTER: Duration = Duration::from_secs(10);
+
+/// More than any DOCSIS counter of 32 bits gains in a second. The fastest counts an upstream's
+/// shortest codewords, of 18 bytes at 30.72 Mbit/s.
+pub(super) const DOCSIS_CEILING: f64 = 250_000.0;
+
+/// A Counter32 this close to its top, the last 1/128 of its range, is expected to wrap.
+const NEAR_THE_TOP: u64 = 1 << 25;
+/// A wrap falls anywhere between two polls, so all but 1 in 129 have counted at most this many times
+/// as much before it as after it. A counter that was cleared far from its top has not.
+const MOST_LOPSIDED: u64 = 128;
 
 /// When a section was read, by our clock and by the device's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +48,36 @@ pub(super) fn is_counter(value: Value<'_>) -> bool {
     matches!(value, Value::Counter32(_) | Value::Counter64(_))
 }
 
-/// A counter's growth a second.
-pub(super) fn per_second(before: Value<'_>, now: Value<'_>, elapsed: Duration) -> Option<f64> {
-    let growth = match (before, now) {
-        (Value::Counter32(before), Value::Counter32(now)) => now.wrapping_sub(before).into(),
-        (Value::Counter64(before), Value::Counter64(now)) => now.checked_sub(before)?,
-        _ => return None,
-    };
-    Some(growth as f64 / elapsed.as_secs_f64())
+/// The most that the counters of a column can gain in a second, as far as its OID tells.
+pub(super) fn ceiling_of(column: Oid<'_>) -> Option<f64> {
+    /// DOCS-IF-MIB and DOCS-IF3-MIB.
+    static DOCSIS: [OidBuf; 2] = [oid!("1.3.6.1.2.1.10.127"), oid!("1.3.6.1.4.1.4491.2.1.20")];
+    DOCSIS.iter().any(|mib| column.starts_with(mib.as_oid())).then_some(DOCSIS_CEILING)
+}
+
+/// A counter's growth a second. There is none if it was cleared.
+///
+/// A Counter32 that fell has wrapped only if the rate that follows is believable. `ceiling` gives
+/// the highest rate that is possible, where that is known, and is called only after a fall.
+#[inline]
+pub(super) fn per_second(
+    before: Value<'_>,
+    now: Value<'_>,
+    elapsed: Duration,
+    ceiling: impl FnOnce() -> Option<f64>,
+) -> Option<f64> {
+    let rate = |growth: u64| growth as f64 / elapsed.as_secs_f64();
+    match (before, now) {
+        (Value::Counter32(before), Value::Counter32(now)) if now < before => {
+            let (until_wrap, since_wrap) = ((1 << 32) - u64::from(before), u64::from(now));
+            let was_due = until_wrap <= NEAR_THE_TOP.max(since_wrap * MOST_LOPSIDED);
+            let rate = rate(until_wrap + since_wrap);
+            (was_due && ceiling().is_none_or(|most| rate <= most)).then_some(rate)
+        }
+        (Value::Counter32(before), Value::Counter32(now)) => Some(rate((now - before).into())),
+        (Value::Counter64(before), Value::Counter64(now)) => now.checked_sub(before).map(rate),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -59,7 +93,7 @@ mod tests {
         let at = |seconds: i64| Timestamp::from_millis((1_800_000_000 + seconds) * 1000);
         let earlier = Moment { at: at(0), uptime: uptimes[0] };
         let elapsed = Moment { at: at(seconds), uptime: uptimes[1] }.running_since(earlier)?;
-        per_second(values[0], values[1], elapsed)
+        per_second(values[0], values[1], elapsed, || None)
     }
 
     fn growing(seconds: i64, before: u32, now: u32) -> Option<f64> {
@@ -105,6 +139,21 @@ mod tests {
     #[test]
     fn a_counter32_wraps() {
         assert_eq!(steady(Counter32(u32::MAX - 9), Counter32(30)), Some(2.0));
+    }
+
+    #[test]
+    fn a_counter32_wraps_at_a_gigabit_too() {
+        for before in [1_900_000_000_u32, 3_000_000_000, u32::MAX] {
+            let now = before.wrapping_add(2_500_000_000);
+            assert_eq!(steady(Counter32(before), Counter32(now)), Some(125e6), "{before}");
+        }
+    }
+
+    #[test]
+    fn a_cleared_counter32_gives_no_rate() {
+        for (before, now) in [(12, 0), (12, 11), (1 << 31, 40_000), (4_000_000_000, 900_000)] {
+            assert_eq!(steady(Counter32(before), Counter32(now)), None, "{before} to {now}");
+        }
     }
 
     #[test]

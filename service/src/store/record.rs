@@ -8,7 +8,13 @@ use cablewatch::{
     snapshot::{Run, SnapshotError, Values},
 };
 
-use super::{Moment, RunIndex, Timestamp, codec, rate};
+use super::{
+    Moment, RunIndex, Timestamp, codec,
+    rate::{
+        self,
+        interfaces::{self, LineRates},
+    },
+};
 
 /// A device's sections. Holds their bytes, and decodes only what is asked for.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -103,20 +109,28 @@ impl<'a> Section<'a> {
     pub fn rates(&self) -> Rates<'a> {
         let checked =
             |it: Predecessor<'a>| Some((it.moment, Snapshot::from_bytes(it.counters).ok()?));
-        Rates::since(self.predecessor.and_then(checked), self.moment)
+        let earlier = self.predecessor.and_then(checked);
+        let speeds = earlier.and_then(|(_, counters)| interfaces::speeds(counters, self.snapshot));
+        Rates { speeds, ..Rates::since(earlier, self.moment) }
     }
 }
 
 /// The earlier counters of a section, where rates can be trusted. The default gives no rates.
 #[derive(Clone, Debug, Default)]
-pub struct Rates<'a>(Option<(Duration, RunIndex<'a>)>);
+pub struct Rates<'a> {
+    /// How long ago they were read, and their runs.
+    counters: Option<(Duration, RunIndex<'a>)>,
+    /// The section's ifSpeed, by which a wrap in ifTable is told from a clearing.
+    speeds: Option<Run<'a>>,
+}
 
 impl<'a> Rates<'a> {
     /// For a reading at `now`, from the counters of the one before.
     pub(super) fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
-        Self(earlier.and_then(|(then, counters)| {
+        let counters = earlier.and_then(|(then, counters)| {
             Some((now.running_since(then)?, RunIndex::new(counters.runs())))
-        }))
+        });
+        Self { counters, speeds: None }
     }
 
     /// The values of one of the section's runs, each with its rate.
@@ -125,8 +139,16 @@ impl<'a> Rates<'a> {
     }
 
     pub(super) fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
-        let (elapsed, counters) = self.0.as_ref()?;
-        Some(Earlier { elapsed: *elapsed, values: counters.get(run.root())?.values(), ahead: None })
+        let (elapsed, counters) = self.counters.as_ref()?;
+        let earlier = counters.get(run.root())?;
+        let line_rates = self.speeds.as_ref().and_then(|it| LineRates::new(run.root(), it));
+        Some(Earlier {
+            elapsed: *elapsed,
+            values: earlier.values(),
+            ahead: None,
+            ceiling: rate::ceiling_of(run.root()),
+            line_rates,
+        })
     }
 }
 
@@ -138,16 +160,26 @@ pub(super) struct Earlier<'a> {
     values: Values<'a>,
     /// A row that was read in looking for a new one, and has not been asked for yet.
     ahead: Option<(Vec<u32>, Value<'a>)>,
+    /// The most that any row can gain in a second, if that is known.
+    ceiling: Option<f64>,
+    line_rates: Option<LineRates<'a>>,
 }
 
-impl Earlier<'_> {
+impl<'a> Earlier<'a> {
     /// The growth a second of one row. Indexes must ascend from call to call.
     #[inline]
     pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
+        let before = self.find(&index)?;
+        let ceiling = || self.ceiling.or_else(|| self.line_rates.as_mut()?.ceiling(index));
+        rate::per_second(before, now, self.elapsed, ceiling)
+    }
+
+    #[inline]
+    fn find(&mut self, index: &Arcs<'_>) -> Option<Value<'a>> {
         if let Some((at, then)) = &self.ahead {
             match at.iter().copied().cmp(index.clone()) {
                 Ordering::Less => self.ahead = None,
-                Ordering::Equal => return rate::per_second(*then, now, self.elapsed),
+                Ordering::Equal => return Some(*then),
                 Ordering::Greater => return None,
             }
         }
@@ -155,7 +187,7 @@ impl Earlier<'_> {
             let (at, then) = self.values.next_with_index()?;
             match at.clone().cmp(index.clone()) {
                 Ordering::Less => {}
-                Ordering::Equal => return rate::per_second(then, now, self.elapsed),
+                Ordering::Equal => return Some(then),
                 Ordering::Greater => {
                     self.ahead = Some((at.collect(), then));
                     return None;

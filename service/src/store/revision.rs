@@ -11,7 +11,7 @@ use super::{
     Moment, Poll, Rates, RunIndex, Section, Status,
     codec::{self, Header},
     rankings::{Summary, Tally},
-    rate,
+    rate::{self, interfaces::Discontinuities},
     record::Predecessor,
 };
 use crate::profile;
@@ -60,7 +60,8 @@ impl Revision {
         };
         let moment = Moment { at: poll.started, uptime };
         let (mut replaced_any, tally) = (false, &mut self.tally);
-        tally.start(poll.started);
+        let discontinuities = Discontinuities::of_poll(&runs, moment);
+        tally.start(poll.started, poll.profile.role);
         self.spare.clear();
         let mut stored: Vec<_> = codec::sections(&self.sections).collect();
         stored.sort_unstable_by_key(|old| old.name);
@@ -70,7 +71,13 @@ impl Revision {
             if let Some(values) = gather(wanted, &runs) {
                 // Checking the old bytes is the dearest step, and is for nothing without a counter.
                 let old = old.filter(|_| values.as_snapshot().runs().any(|run| has_counter(&run)));
-                let counters = old.and_then(|old| Some((old.moment, counters(old.snapshot)?)));
+                let counters = old.and_then(|old| {
+                    let all = counters(old.snapshot)?;
+                    let pruned = discontinuities
+                        .as_ref()
+                        .and_then(|it| it.prune(all.as_snapshot(), old.moment));
+                    Some((old.moment, pruned.unwrap_or(all)))
+                });
                 let predecessor = counters.as_ref().map(|(moment, counters)| Predecessor {
                     moment: *moment,
                     counters: counters.as_snapshot().as_bytes(),

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use cablewatch_service::store::{Status, Timestamp};
+use cablewatch::Value::{self, Counter32, Counter64, Gauge32, TimeTicks};
+use cablewatch_service::{
+    profile::{Catalogue, Profile},
+    store::{Status, Timestamp},
+};
 use serde_json::json;
 
 use crate::{
     client::column,
     plant::{self, id},
-    world::{HOUR, World},
+    world::{HOUR, UPTIME, World},
 };
 
 on_both_back_ends!(
@@ -163,4 +167,89 @@ fn channels_are_stale_with_their_tables_and_a_damaged_record_says_so() {
         (&answer["data"]["device"], answer["errors"].as_array().unwrap().len()),
         (&nothing, 3)
     );
+}
+
+#[test]
+fn slow_levels_are_stale_only_once_they_miss_their_turn() {
+    let noise = "table = [{ name = 'noise', every = '2h', objects = ['docsIfSigQSignalNoise'] }]";
+    for identity in ["every = '2h',", ""] {
+        let world = World::empty();
+        let (mut watch, now) = (world.watch(2), Timestamp::now());
+        let scalars =
+            format!("scalars = [{{ name = 'identity', {identity} objects = ['sysUpTime'] }}]");
+        watch.set_fleet(3, &format!("{scalars}\n{noise}"), HOUR);
+        let show = world.show();
+        for (id, hours, stale) in [("cm-0", 2, false), ("cm-1", 4, true)] {
+            watch.poll(id, now - HOUR * hours, &plant::values(0, 1000));
+            watch
+                .poll_sections(id, now, Status::Ok, &plant::values(0, 2000), |it| it == "identity");
+            let query = format!("{{ device(id: {id:?}) {{ levels {{ stale }} }} }}");
+            assert_eq!(
+                show.client().query(&query).data()["device"]["levels"]["stale"],
+                stale,
+                "{id}"
+            );
+        }
+    }
+}
+
+/// An object, a row, and its values in two polls.
+type Change = (&'static str, u32, [Value<'static>; 2]);
+
+/// Answers a query after two polls of `cm-0`, at a sysUpTime of 1,000 s and of 1,020 s.
+fn after_two_polls(profile: &str, changes: &[Change], query: &str) -> serde_json::Value {
+    let world = World::empty();
+    let (mut watch, now) = (world.watch(2), Timestamp::now());
+    watch.set_members(vec!["cm-0".into()], Profile::load(profile).unwrap(), HOUR, |_| {});
+    for (poll, at, ticks) in [(0, now - Duration::from_secs(20), 100_000), (1, now, 102_000)] {
+        let oid = |name| &Catalogue::built_in().by_name(name).unwrap().object.oid;
+        let values =
+            changes.iter().map(|(name, row, it)| (format!("{}.{row}", oid(name)), it[poll]));
+        watch.poll("cm-0", at, &values.chain([(UPTIME.into(), TimeTicks(ticks))]).collect());
+    }
+    world.show().client().query(query).data()
+}
+
+#[test]
+fn a_cleared_codeword_counter_has_no_rate_and_a_wrapped_one_has() {
+    for (counts, rate) in
+        [([12, 0], None), ([u32::MAX - 20_000_000, 3], None), ([u32::MAX - 9, 30], Some(2.0))]
+    {
+        let data = after_two_polls(
+            "docsis20-modem",
+            &[("docsIfSigQUncorrectables", 3, counts.map(Counter32))],
+            r#"{ device(id: "cm-0") { downstream { uncorrectableRate } }
+                 worst(by: UNCORRECTABLE_RATE) { entries { value } } }"#,
+        );
+        assert_eq!(data["device"]["downstream"], json!([{"uncorrectableRate": rate}]));
+        assert_eq!(column(&data["worst"]["entries"], "value"), json!(Vec::from_iter(rate)));
+    }
+}
+
+#[test]
+fn an_interfaces_speed_and_discontinuity_time_tell_a_clearing_from_a_wrap() {
+    let (fall, gigabit) =
+        ([3_294_967_296, 1_000_000_000].map(Counter32), [Gauge32(1_000_000_000); 2]);
+    let changes = [
+        // A wrap at 800 Mbit/s, long after a clearing.
+        ("ifSpeed", 1, gigabit),
+        ("ifInOctets", 1, fall),
+        ("ifHCInOctets", 1, [0, 2_000_000_000].map(Counter64)),
+        ("ifCounterDiscontinuityTime", 1, [TimeTicks(500); 2]),
+        // The same, where the speed is not known.
+        ("ifInOctets", 2, fall),
+        // Too fast for its link.
+        ("ifSpeed", 3, [Gauge32(500_000_000); 2]),
+        ("ifInOctets", 3, fall),
+        // Cleared between the polls, after which one counter passed its old value.
+        ("ifSpeed", 4, gigabit),
+        ("ifInOctets", 4, fall),
+        ("ifHCInOctets", 4, [100, 300].map(Counter64)),
+        ("ifCounterDiscontinuityTime", 4, [0, 101_000].map(TimeTicks)),
+    ];
+    let query = r#"{ device(id: "cm-0") {
+        narrow: values(oids: ["ifInOctets"]) { rate } wide: values(oids: ["ifHCInOctets"]) { rate } } }"#;
+    let device = after_two_polls("interfaces", &changes, query)["device"].take();
+    assert_eq!(column(&device["narrow"], "rate"), json!([1e8, 1e8, null, null]));
+    assert_eq!(column(&device["wide"], "rate"), json!([1e8, null]));
 }

@@ -1,15 +1,17 @@
 //! Questions about many modems: the worst, the health of nodes, and search.
 
+use cablewatch::Value::{Integer, TimeTicks};
 use cablewatch_service::{
+    profile::Profile,
     show::Settings,
-    store::{Status, Timestamp},
+    store::{Reader, Status, Timestamp},
 };
 use serde_json::{Value, json};
 
 use crate::{
     client::column,
     plant::{self, id, ids},
-    world::{HOUR, Show, World},
+    world::{HOUR, Show, UPTIME, World},
 };
 
 on_both_back_ends!(
@@ -19,6 +21,8 @@ on_both_back_ends!(
     a_scope_with_any_text_is_only_a_name,
     nodes_and_groups_come_in_order_of_trouble,
     search_finds_any_part_of_a_name_a_mac_or_an_address,
+    a_watcher_that_does_not_poll_is_told_from_modems_that_do_not_answer,
+    a_clock_that_is_set_back_neither_revives_a_watcher_nor_hides_one,
 );
 
 fn worst(show: &Show, arguments: &str) -> Value {
@@ -82,9 +86,18 @@ fn the_worst_by_any_object_or_its_rate(world: World) {
 }
 
 fn the_worst_as_the_cmts_hears_them(world: World) {
-    let _watch = plant::polled(&world);
+    let watch = plant::polled(&world);
     let show = world.show();
     plant::walk_north(&world, Timestamp::now());
+    // Modem 7 is heard worst, but is ranked only while it is fresh.
+    for by in [
+        "by: CMTS_LOWEST_SNR",
+        "by: CMTS_UNCORRECTABLE_RATE",
+        r#"object: "docsIf3CmtsCmUsStatusSignalNoise", extreme: LOWEST"#,
+    ] {
+        assert_eq!(who(&worst(&show, &format!(r#"{by}, node: "quay""#))), ids(&[6, 5, 4]), "{by}");
+    }
+    watch.poll(&id(7), Timestamp::now(), &plant::values(7, 9000));
     let quay = worst(&show, r#"by: CMTS_LOWEST_SNR, node: "quay", first: 2"#);
     assert_eq!((who(&quay), &quay["unit"]), (ids(&[7, 6]), &json!("dB")));
     assert_eq!(column(&quay["entries"], "pastThreshold"), json!([true, false]));
@@ -285,5 +298,77 @@ fn rankings_cost_what_the_manual_says_and_read_no_record_unless_they_must() {
         show.client().query(query).data();
         assert_eq!(show.metric("cablewatch_charged_reads_total"), cost, "{query}");
         assert_eq!(show.store_queries()[1], record_queries, "{query}");
+    }
+}
+
+fn a_watcher_that_does_not_poll_is_told_from_modems_that_do_not_answer(world: World) {
+    let (watch, now) = (plant::listed(&world), Timestamp::now());
+    for number in 4..11 {
+        watch.poll(&id(number), now - HOUR * 2, &plant::values(8, 1000));
+    }
+    // Three of quay's modems are silent, and so seldom polled that their last attempt is old too.
+    for number in 4..7 {
+        watch.poll_sections(&id(number), now - HOUR * 3 / 2, Status::Timeout, &Vec::new(), |_| {
+            false
+        });
+    }
+    watch.poll(&id(7), now, &plant::values(8, 8200));
+    let data = world
+        .show()
+        .client()
+        .query(
+            r#"{ quay: nodes(name: "quay") { health { ...Counts } }
+             south: groups(name: "south") { health { ...Counts } } }
+           fragment Counts on Health { stale unpolled troubleShare unpolledShare }"#,
+        )
+        .data();
+    assert_eq!(
+        data["quay"][0]["health"],
+        json!({"stale": 3, "unpolled": 0, "troubleShare": 0.75, "unpolledShare": 0.0})
+    );
+    assert_eq!(
+        data["south"][0]["health"],
+        json!({"stale": 4, "unpolled": 4, "troubleShare": 1.0, "unpolledShare": 1.0})
+    );
+}
+
+fn a_clock_that_is_set_back_neither_revives_a_watcher_nor_hides_one(world: World) {
+    let (watch, now) = (plant::listed(&world), Timestamp::now());
+    let last_attempt_by = |now| {
+        let mut reader = Reader::open(&world.store).unwrap();
+        reader.info().unwrap().last_attempt_by(reader.link().unwrap(), now).unwrap()
+    };
+    watch.poll(&id(0), now + HOUR, &plant::values(0, 1000));
+    assert_eq!([now + HOUR, now].map(last_attempt_by), [Some(now + HOUR), None]);
+    watch.poll(&id(1), now, &plant::values(1, 1000));
+    assert_eq!(last_attempt_by(now), Some(now));
+}
+
+#[test]
+fn a_cmts_is_known_by_its_profile_whatever_rows_it_shows() {
+    let snr = |row: u32, tenths| (format!("1.3.6.1.2.1.10.127.1.1.4.1.5.{row}"), Integer(tenths));
+    let values = vec![(UPTIME.into(), TimeTicks(100_000)), snr(721_433, 269), snr(721_434, 0)];
+    let table = "table = [{ name = 'noise', objects = ['docsIfSigQSignalNoise'] }]";
+    for (profile, channels, is_modem) in [
+        (Profile::load("docsis-cmts"), 0, false),
+        (Profile::from_toml(&format!("role = 'cmts'\n{table}")), 0, false),
+        (Profile::from_toml(table), 2, true),
+    ] {
+        let world = World::empty();
+        let mut watch = world.watch(2);
+        watch.set_members(vec!["headend".into()], profile.unwrap(), HOUR, |_| {});
+        watch.poll("headend", Timestamp::now(), &values);
+        let show = world.show();
+        let data = show
+            .client()
+            .query(
+                r#"{ fleet { health { impaired } }
+                 device(id: "headend") { downstream { snr } levels { lowestSnr } } }"#,
+            )
+            .data();
+        assert_eq!(data["device"]["downstream"].as_array().unwrap().len(), channels);
+        assert_eq!(data["device"]["levels"]["lowestSnr"].is_number(), is_modem);
+        assert_eq!(data["fleet"]["health"]["impaired"], u8::from(is_modem));
+        assert_eq!(who(&worst(&show, "by: LOWEST_SNR")) == json!(["headend"]), is_modem);
     }
 }

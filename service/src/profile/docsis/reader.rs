@@ -106,7 +106,7 @@ impl ChannelReader {
             return;
         }
         let [down, ofdm, up, ofdma, mac] = self.parts.each_mut().map(|drafts| &mut drafts.all);
-        // A CMTS has the same tables, but measures its upstreams.
+        // A CMTS that was given a modem's profile has the same tables, but measures its upstreams.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
             return;
         }

@@ -119,6 +119,12 @@ impl Health {
         self.0.stale
     }
 
+    /// Of the `stale` ones, those that have not failed a poll, but are not being polled: their
+    /// watcher is down, holding its polls or overloaded, or they are paused or new.
+    async fn unpolled(&self) -> u64 {
+        self.0.unpolled
+    }
+
     /// The fresh ones that have any of their `levels` past its threshold.
     async fn impaired(&self) -> u64 {
         self.0.impaired
@@ -145,6 +151,11 @@ impl Health {
     /// The sum of the three shares, by which nodes and groups are ordered.
     async fn trouble_share(&self) -> f64 {
         self.0.share(self.0.troubled())
+    }
+
+    /// The part of `troubleShare` that is `unpolled`, and so says nothing about the plant.
+    async fn unpolled_share(&self) -> f64 {
+        self.0.share(self.0.unpolled)
     }
 
     /// The lowest downstream SNR of any fresh device, in dB.

@@ -12,7 +12,10 @@ use super::{
     visit::Visit,
 };
 use crate::{
-    profile::docsis::{self, ChannelReader, Channels, Description},
+    profile::{
+        Role,
+        docsis::{self, ChannelReader, Channels, Description},
+    },
     show::names,
     store::{Timestamp, rankings, rankings::Summary},
 };
@@ -49,11 +52,24 @@ impl<'a> Stored<'a> {
     pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
         self.decode(context, |visit| {
             visit.count_values(weight(context.field()))?;
-            let regular = self.record.sections().filter(|it| it.period().is_none());
-            let oldest = regular.min_by_key(|it| it.collected_at());
-            let stale = oldest.is_none_or(|it| it.is_stale(self.as_of, self.device.max_age));
-            Ok(Summary::of(self.record).ok().map(|summary| Levels { summary, stale }))
+            let summary = match self.role(visit) {
+                Role::Modem => Summary::of(self.record).ok(),
+                Role::Cmts => Some(Summary::default()),
+            };
+            Ok(summary.map(|summary| Levels { summary, stale: self.has_stale_levels() }))
         })
+    }
+
+    /// A slow section counts only if it holds a level, and is stale only once it has missed its turn.
+    fn has_stale_levels(&self) -> bool {
+        let mut stale =
+            self.record.sections().filter(|it| it.is_stale(self.as_of, self.device.max_age));
+        self.record.sections().next().is_none()
+            || stale.any(|it| it.period().is_none() || it.holds_levels())
+    }
+
+    fn role(&self, visit: &Visit) -> Role {
+        visit.session.database.names(&self.device.profile).role
     }
 
     /// sysDescr, or one of the fields in it.
@@ -92,6 +108,9 @@ impl<'a> Stored<'a> {
         pick: impl FnOnce(Channels, Age) -> Vec<T>,
     ) -> Result<Vec<T>> {
         self.decode(context, |visit| {
+            if self.role(visit) == Role::Cmts {
+                return Ok(Some(Vec::new()));
+            }
             let list = self.channels().map(|(channels, age)| pick(channels, age));
             visit.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
             Ok(list)

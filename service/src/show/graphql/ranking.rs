@@ -158,6 +158,7 @@ impl Question {
     }
 
     /// Ranks by a figure of each modem's upstream channels, with the ifIndex that has it, if one does.
+    /// As in every ranking the modem must be fresh, since a CMTS keeps the figures of one that has gone.
     fn at_cmts(
         &self,
         visit: &Visit,
@@ -168,7 +169,13 @@ impl Question {
         let among = node.as_deref().map(Among::Node).or(group.as_deref().map(Among::Cmts));
         let among = among.ok_or(NEEDS_SCOPE)?;
         let session = &visit.session;
-        let views = session.read(Read::Discovery, |it| discovered::views(it.link()?, among))?;
+        let views = session.read(Read::Discovery, |reader| {
+            let mut views = discovered::views(reader.link()?, among)?;
+            let keys = Vec::from_iter(views.iter().map(|it| it.modem.key));
+            let fresh = rankings::fresh_among(reader, &keys, session.now)?;
+            views.retain(|it| fresh.contains(&it.modem.key));
+            Ok(views)
+        })?;
         for View { cmts, modem, upstreams } in views {
             let is_in_scope = group.as_ref().is_none_or(|group| *group == cmts);
             let fresh = upstreams.filter(|it| is_in_scope && !it.is_stale(session.now));

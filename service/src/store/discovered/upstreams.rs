@@ -2,9 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use cablewatch::Value;
+
 use crate::{
     profile::docsis::{ChannelKind, Codewords, Count, Reception},
-    store::{Moment, Timestamp},
+    store::{Moment, Timestamp, rate},
 };
 
 /// One walk's values for one modem.
@@ -56,13 +58,13 @@ impl Upstreams {
             let Codewords { unerrored, corrected, uncorrectable } =
                 &mut channel.reception.codewords;
             let counters = [unerrored, corrected, uncorrectable].into_iter().zip(before.counts());
-            let growths: Option<Vec<_>> = counters
+            let rates: Option<Vec<_>> = counters
                 .filter_map(|(now, before)| Some((now.as_mut()?, before?)))
-                .map(|(now, before)| Some((growth(before.total, now.total, channel.wraps)?, now)))
+                .map(|(now, before)| Some((per_second(before, *now, channel.wraps, elapsed)?, now)))
                 .collect();
             // Counters are cleared together, so one that fell spoils all three.
-            for (growth, count) in growths.into_iter().flatten() {
-                count.rate = Some(growth as f64 / elapsed.as_secs_f64());
+            for (rate, count) in rates.into_iter().flatten() {
+                count.rate = Some(rate);
             }
         }
     }
@@ -104,11 +106,12 @@ impl Channel {
     }
 }
 
-/// An upstream channel carries under 100,000 codewords a second, and so takes hours to count 2^30.
-/// A fall that a wrap could explain only with more is an operator clearing the counters.
-fn growth(before: u64, now: u64, wraps: bool) -> Option<u64> {
-    let wrapped = u64::from((now as u32).wrapping_sub(before as u32));
-    now.checked_sub(before).or((wraps && wrapped < 1 << 30).then_some(wrapped))
+fn per_second(before: Count, now: Count, wraps: bool, elapsed: Duration) -> Option<f64> {
+    let value = |count: Count| match u32::try_from(count.total) {
+        Ok(total) if wraps => Value::Counter32(total),
+        _ => Value::Counter64(count.total),
+    };
+    rate::per_second(value(before), value(now), elapsed, || Some(rate::DOCSIS_CEILING))
 }
 
 #[cfg(test)]
@@ -149,6 +152,8 @@ mod tests {
         let first = walk(0, u64::from(u32::MAX) - 99, 500);
         assert_eq!(rates(&first, walk(100, 100, 550)), [Some(2.0), Some(0.5)]);
         assert_eq!(rates(&first, walk(100, 100, 3)), [None, None]);
+        let far_from_the_top = walk(0, 4_000_000_000, 0);
+        assert_eq!(rates(&far_from_the_top, walk(100, 5_000_000, 0)), [None, None]);
     }
 
     #[test]

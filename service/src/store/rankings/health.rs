@@ -23,6 +23,8 @@ pub struct Health {
     pub offline: u64,
     /// Not known to be offline, yet without fresh values.
     pub stale: u64,
+    /// Of the stale ones, those whose last poll succeeded or that have had none.
+    pub unpolled: u64,
     /// Fresh, and past any threshold.
     pub impaired: u64,
     /// Of the fresh devices.
@@ -56,6 +58,7 @@ impl Health {
         self.devices += other.devices;
         self.offline += other.offline;
         self.stale += other.stale;
+        self.unpolled += other.unpolled;
         self.impaired += other.impaired;
         self.lowest_snr = Extreme::Lowest.of(self.lowest_snr.into_iter().chain(other.lowest_snr));
         self.past.iter_mut().zip(other.past).for_each(|(sum, count)| *sum += count);
@@ -81,9 +84,12 @@ pub fn census(
     let count = |breach: &String| format!("count(*) FILTER (WHERE ({breach}) AND {FRESH})");
     let sql = format!(
         "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
-                count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any}, {each}
+                count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any},
+                count(*) FILTER (WHERE status IN ({pending}, {ok}) AND NOT {FRESH}), {each}
          {from} GROUP BY group_name, node",
         offline = Status::Offline as u8,
+        pending = Status::Pending as u8,
+        ok = Status::Ok as u8,
         snr = Measure::LowestSnr.column(),
         any = count(&breaches.join(" OR ")),
         each = breaches.each_ref().map(count).join(", "),
@@ -92,10 +98,11 @@ pub fn census(
         let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
         let mut past = [0; Measure::ALL.len()];
         for (position, count) in past.iter_mut().enumerate() {
-            *count = row.get(7 + position)?;
+            *count = row.get(8 + position)?;
         }
         let (stale, lowest_snr, impaired) = (devices - offline - fresh, row.get(5)?, row.get(6)?);
-        let health = Health { devices, offline, stale, impaired, lowest_snr, past };
+        let unpolled = row.get(7)?;
+        let health = Health { devices, offline, stale, unpolled, impaired, lowest_snr, past };
         Ok(Area { group: row.get(0)?, node: row.get(1)?, health })
     })?;
     areas.sort_by(|a, b| {

@@ -19,4 +19,4 @@ pub use scope::Scope;
 pub use search::search;
 pub use summary::Summary;
 pub(super) use summary::Tally;
-pub use worst::{Leaders, Placing, worst};
+pub use worst::{Leaders, Placing, fresh_among, worst};

@@ -10,7 +10,7 @@ use cablewatch::{
 use super::Measure;
 use crate::{
     profile::{
-        self, Catalogue,
+        self, Catalogue, Role,
         docsis::{ChannelReader, Channels, Thresholds},
     },
     store::{Rates, Record, Section, Timestamp},
@@ -34,10 +34,11 @@ impl Summary {
         "uncorrectable_ratio",
     ];
 
+    /// Of a modem's record.
     pub fn of(record: &Record) -> Result<Self, SnapshotError> {
         let newest = record.sections().map(|it| it.collected_at()).max();
         let mut tally = Tally::default();
-        tally.start(newest.unwrap_or_default());
+        tally.start(newest.unwrap_or_default(), Role::Modem);
         record.sections().try_for_each(|section| tally.add(&section))?;
         Ok(tally.finish())
     }
@@ -68,18 +69,22 @@ impl Summary {
 #[derive(Debug, Default)]
 pub(in crate::store) struct Tally {
     now: Timestamp,
+    role: Role,
     reader: ChannelReader,
     channels: Channels,
 }
 
 impl Tally {
-    pub fn start(&mut self, now: Timestamp) {
-        self.now = now;
+    pub fn start(&mut self, now: Timestamp, role: Role) {
+        (self.now, self.role) = (now, role);
     }
 
     /// Takes values that have just been read, and so need no check.
     pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
-        add_runs(&mut self.reader, values.runs().filter(|run| bears_on_levels(run.root())), rates);
+        if self.role == Role::Modem {
+            let runs = values.runs().filter(|run| bears_on_levels(run.root()));
+            add_runs(&mut self.reader, runs, rates);
+        }
     }
 
     /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
@@ -106,6 +111,12 @@ impl Tally {
 }
 
 impl Section<'_> {
+    /// Whether any of its values could change a summary.
+    pub fn holds_levels(&self) -> bool {
+        let is_level = |run: Run<'_>| !run.is_empty() && bears_on_levels(run.root());
+        self.snapshot().is_ok_and(|it| it.runs().any(is_level))
+    }
+
     /// Gives the reader this section's values and rates, and says whether it had a use for any.
     pub fn add_to(&self, reader: &mut ChannelReader) -> Result<bool, SnapshotError> {
         Ok(add_runs(reader, self.snapshot()?.runs(), || self.rates()))

@@ -1,5 +1,7 @@
 //! The worst modems of a scope.
 
+use std::collections::HashSet;
+
 use super::{Extreme, Measure, Scope, scope::FRESH};
 use crate::{
     device_id::DeviceId,
@@ -41,6 +43,20 @@ pub fn worst(
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
     })
+}
+
+/// Those of these devices that may be ranked: the fresh ones that are not offline.
+pub fn fresh_among(
+    reader: &mut Reader,
+    keys: &[Key],
+    now: Timestamp,
+) -> Result<HashSet<Key>, StoreError> {
+    let fleet = Scope::default();
+    let selection = fleet.at(reader, now)?;
+    let (from, mut parameters) = selection.sql();
+    parameters.push(&keys);
+    let sql = format!("SELECT key {from} AND key = ANY(${}) AND {FRESH}", parameters.len());
+    Ok(reader.link()?.all(&sql, &parameters, |row| row.get::<Key>(0))?.into_iter().collect())
 }
 
 pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {

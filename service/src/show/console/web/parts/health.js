@@ -10,7 +10,7 @@ import { cmtsLink, nodeLink } from "./devices.js";
 import { badge, tile } from "./layout.js";
 import { known, missing, table } from "./table.js";
 
-export const HEALTH = "health { devices offline stale impaired lowestSnr }";
+export const HEALTH = "health { devices offline stale unpolled impaired lowestSnr }";
 export const DISCOVERY = "discovery { completedAt error }";
 
 /** A device has at most one of these. `filter` lists such devices. */
@@ -27,7 +27,7 @@ export function troubleTiles(health, scope) {
   return TROUBLES.map(({ field, title, means, tone, filter }) => tile({
     label: title,
     value: fixed(health[field]),
-    detail: [share(health[field], health.devices), ` ${means}`],
+    detail: [share(health[field], health.devices), ` ${means}`, field === "stale" && health.unpolled > 0 ? `; ${fixed(health.unpolled)} not being polled` : ""],
     tone: health[field] > 0 && tone,
     href: filter && links.devices({ ...scope, ...filter }),
   }));

@@ -1,0 +1,65 @@
+//! Which end of the cable a profile is for.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Catalogue, Section};
+
+/// Modems and CMTSes fill the same channel tables, and mean different things by them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// Its channel tables, if it has any, are a cable modem's.
+    #[default]
+    Modem,
+    /// It has no typed channels and no levels, so no measure ranks it and it is never impaired.
+    Cmts,
+}
+
+impl Role {
+    /// The role of a profile that states none: a CMTS's if it reads an object that only a CMTS has,
+    /// and none that only a modem has.
+    pub(super) fn implied_by(sections: &[Section], known: &Catalogue) -> Self {
+        let reads = |role| {
+            let objects = sections.iter().flat_map(|section| &section.objects);
+            let mut found = objects.filter_map(|it| known.lookup(it.target().as_oid()));
+            found.any(|it| Self::of_object(&it.object.name) == Some(role))
+        };
+        if reads(Self::Cmts) && !reads(Self::Modem) { Self::Cmts } else { Self::Modem }
+    }
+
+    /// The DOCSIS MIBs put `Cm` or `Cmts` first in the name of an object that only one end has.
+    fn of_object(name: &str) -> Option<Self> {
+        let (_, rest) = name.strip_prefix("docs")?.split_once("Cm")?;
+        Some(if rest.starts_with("ts") { Self::Cmts } else { Self::Modem })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::Profile;
+
+    #[test]
+    fn of_the_built_in_profiles_only_one_is_a_cmtss() {
+        let is_cmts = |name: &&str| Profile::load(name).unwrap().role == Role::Cmts;
+        assert_eq!(Vec::from_iter(Profile::built_in_names().filter(is_cmts)), ["docsis-cmts"]);
+    }
+
+    #[test]
+    fn a_role_is_stated_or_implied_and_survives_the_store() {
+        for (text, role, is_written) in [
+            ("include = ['docsis-cmts', 'interfaces']", Role::Cmts, false),
+            (
+                "include = ['docsis-cmts']\ntable = [{ name = 'cm', objects = ['docsIfCmStatusValue'] }]",
+                Role::Modem,
+                false,
+            ),
+            ("role = 'cmts'\ninclude = ['system']", Role::Cmts, true),
+            ("role = 'modem'\ninclude = ['docsis-cmts']", Role::Modem, true),
+        ] {
+            let stored = Profile::from_toml(text).unwrap().to_toml();
+            assert_eq!(Profile::from_toml(&stored).unwrap().role, role, "{text}");
+            assert_eq!(stored.contains("role ="), is_written, "{text}");
+        }
+    }
+}
