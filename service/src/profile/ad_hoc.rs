@@ -3,8 +3,8 @@
 use cablewatch::OidBuf;
 
 use super::{
-    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Section, SectionKind,
-    resolve::with_instance,
+    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Role, Section,
+    SectionKind, resolve::with_instance,
 };
 
 /// A name has at least two arcs, so a walk of `iso` is a walk of each arc that is assigned below it.
@@ -44,7 +44,8 @@ pub(super) fn profile<'a>(
         section(root.name.clone(), kind, index, vec![root])
     }));
     sections.sort_by_key(|section| section.kind);
-    Ok(Profile { name: "ad-hoc".to_owned(), sections })
+    let role = Role::implied_by(&sections, Catalogue::built_in());
+    Ok(Profile { name: "ad-hoc".to_owned(), role, sections })
 }
 
 fn get(text: &str) -> Result<Object, Cause> {
