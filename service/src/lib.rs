@@ -24,3 +24,4 @@ mod throttle;
 mod traps;
 pub mod units;
 pub mod watch;
+mod watched_files;

@@ -29,6 +29,7 @@ use crate::{
     traps::Traps,
     units::{Size, Span},
     watch::{Reloader, Timing, Watcher},
+    watched_files::WatchedFiles,
 };
 
 const DEVICES: u32 = 1000;
@@ -63,6 +64,8 @@ pub(super) struct Flags {
 }
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
+    let mut files = WatchedFiles::default();
+    files.add(&flags.config.config);
     let file = flags.config.read()?;
     let devices = flags.devices.or(file.sim.devices).unwrap_or(DEVICES);
     let max_age = Span::seconds((u64::from(devices) * 3 / 2).div_ceil(POLLS_A_SECOND).max(6));
@@ -76,7 +79,14 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         show: file.show,
         ..Config::default()
     };
-    flags.show.apply(&mut config.show);
+    flags.show.clone().apply(&mut config.show);
+    let (config_flag, show_flags) = (flags.config.clone(), flags.show.clone());
+    let api_reloader =
+        show::Reloader::new(flags.config.config.clone(), files, &config.show, move || {
+            let mut settings = config_flag.read()?.show;
+            show_flags.clone().apply(&mut settings);
+            Ok(settings)
+        });
     let timing = config.watch.timing()?;
     let simulated =
         SimSettings { devices: Some(devices), recording: None, ..file.sim }.simulator()?;
@@ -129,8 +139,11 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         // The receiver of traps stops while the store is still open.
         let last = stop.clone().then(|()| spawn_blocking(|| drop(traps)));
         let watching = tokio::spawn(watcher.run_until(fleets, last));
+        // SIGHUP means that the terminal has closed, and stops the demo.
+        let reloading_api = api_reloader.run(None, server.reloadable());
         tokio::select! {
             () = server.run_until(stop) => {}
+            never = reloading_api => match never {},
             () = reboot_modems(&plant, timing.interval) => {}
         }
         watching.await??;

@@ -3,14 +3,16 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     admin::{self, Admin},
-    config::{ConfigFlag, DbFlag},
-    show::{self, Server},
+    config::{Config, ConfigFlag, DbFlag},
+    show::{self, Reloader, Server},
+    watched_files::WatchedFiles,
 };
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub(super) struct Flags {
     #[command(flatten)]
     db: DbFlag,
@@ -22,20 +24,45 @@ pub(super) struct Flags {
     admin: admin::Settings,
 }
 
+impl Flags {
+    /// Reads the configuration file afresh, and lays the flags over it.
+    fn configure(&self) -> Result<Config> {
+        let Self { db, show, config, admin } = self.clone();
+        let mut config = config.read()?;
+        db.apply(&mut config);
+        show.apply(&mut config.show);
+        Ok(Config { admin: admin.or(config.admin), ..config })
+    }
+}
+
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
-    let mut config = flags.config.read()?;
-    flags.db.apply(&mut config);
-    flags.show.apply(&mut config.show);
+    let (config_file, mut files) = (flags.config.config.clone(), WatchedFiles::default());
+    files.add(&config_file);
+    let config = flags.configure()?;
+    let first = config.clone();
+    let reloader = Reloader::new(config_file, files, &config.show, move || {
+        let new = flags.configure()?;
+        let changes =
+            [("[store]", first.store != new.store), ("[admin]", first.admin != new.admin)];
+        for (table, _) in changes.iter().filter(|(_, has_changed)| *has_changed) {
+            tracing::warn!("a change to {table} takes effect only with a restart");
+        }
+        Ok(new.show)
+    });
     super::allow_all_descriptors();
     super::on_all_cores(async {
-        let stop = super::stop_signal()?;
-        let admin = Admin::start(&flags.admin.or(config.admin)).await?;
+        let (stop, hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
+        let admin = Admin::start(&config.admin).await?;
         let server = Server::bind(&config.show, &config.store).await?;
         let readiness = server.readiness();
         admin.spawn(move || readiness.is_ready());
         tracing::info!("serving http://{}/graphql", server.local_addr());
-        // As a task, it accepts on the threads that serve.
-        tokio::spawn(server.run_until(stop)).await?;
+        let reloading = reloader.run(Some(hangup), server.reloadable());
+        tokio::select! {
+            // As a task, it accepts on the threads that serve.
+            served = tokio::spawn(server.run_until(stop)) => served?,
+            never = reloading => match never {},
+        }
         Ok(ExitCode::SUCCESS)
     })
 }

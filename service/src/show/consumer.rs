@@ -126,6 +126,16 @@ impl KeyHolders {
         Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
     }
 
+    /// The holders of new keys. A consumer that stays keeps its debt and its requests under way.
+    pub(super) fn with_keys(&self, keys: Keys, settings: &Settings) -> Self {
+        let consumer = |name: &String| match self.keys.position_of(name) {
+            Some(position) => self.consumers[position].clone(),
+            None => Consumer::new(name, settings),
+        };
+        let consumers = keys.consumers().iter().map(consumer).collect();
+        Self { keys, consumers, unauthorized: self.unauthorized.clone() }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }

@@ -113,6 +113,10 @@ impl Keys {
         &self.consumers
     }
 
+    pub(super) fn position_of(&self, consumer: &str) -> Option<usize> {
+        self.positions.get(consumer).copied()
+    }
+
     /// The position of the consumer that has this key.
     pub(super) fn consumer_of(&self, offered: &[u8]) -> Option<usize> {
         self.keys.get(&pad(offered)?).copied()

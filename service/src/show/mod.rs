@@ -10,6 +10,7 @@ mod lane;
 mod meter;
 mod names;
 mod refusal;
+mod reload;
 mod routes;
 mod scrape;
 mod server;
@@ -17,6 +18,7 @@ mod session;
 mod settings;
 mod source;
 
-pub use graphql::sdl;
+pub use graphql::{dry_run, sdl};
+pub(crate) use reload::Reloader;
 pub use server::{Readiness, Server};
 pub use settings::{Flags, Limits, RateLimit, RateLimitError, Settings};

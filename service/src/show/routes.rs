@@ -15,25 +15,31 @@ use tokio::time;
 
 use super::{
     console,
-    consumer::{Consumer, KeyHolders, Peer},
+    consumer::{Consumer, Peer},
     graphql::Api,
     lane::Lanes,
     refusal::{Format, Outcome, Refusal},
+    reload::Reloadable,
     scrape::Scrape,
     settings::{Limits, Settings},
     source::Source,
 };
 
 struct Shared {
-    key_holders: KeyHolders,
+    reloadable: Arc<Reloadable>,
     source: Arc<Source>,
     api: Arc<Api>,
     lanes: Lanes,
     limits: Limits,
 }
 
-pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, settings: &Settings) -> Router {
-    let (api, limits) = (Arc::new(Api::new(source.clone(), settings)), &settings.limits);
+pub(super) fn router(
+    reloadable: Arc<Reloadable>,
+    source: Arc<Source>,
+    settings: &Settings,
+) -> Router {
+    let limits = &settings.limits;
+    let api = Arc::new(Api::new(source.clone(), reloadable.clone(), limits));
     let lanes = Lanes::new(limits).with_light_threads(source.connections());
     Router::new()
         .route("/graphql", post(graphql))
@@ -42,7 +48,7 @@ pub(super) fn router(key_holders: KeyHolders, source: Arc<Source>, settings: &Se
             StatusCode::NOT_FOUND,
             "cablewatch serves its console at /, POST /graphql and GET /snmp?target=ID\n",
         ))
-        .with_state(Arc::new(Shared { key_holders, source, api, lanes, limits: limits.clone() }))
+        .with_state(Arc::new(Shared { reloadable, source, api, lanes, limits: limits.clone() }))
         .merge(console::router())
 }
 
@@ -60,9 +66,9 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
             return Err(refusal);
         }
         let body = read_body(body, &shared.limits).await;
-        shared.lanes.run(consumer, shared.api.job(ticket?, body?)).await
+        shared.lanes.run(&consumer, shared.api.job(ticket?, body?)).await
     };
-    respond(consumer, Format::Json, answer.await)
+    respond(&consumer, Format::Json, answer.await)
 }
 
 #[tracing::instrument(level = "debug", skip_all)]
@@ -74,15 +80,18 @@ async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
     let answer = async {
         let scrape =
             Scrape::new(consumer.admit()?, &head.uri, shared.source.clone(), &shared.limits)?;
-        shared.lanes.run(consumer, scrape).await
+        shared.lanes.run(&consumer, scrape).await
     };
-    respond(consumer, Format::Prometheus, answer.await)
+    respond(&consumer, Format::Prometheus, answer.await)
 }
 
 impl Shared {
-    fn identify<'a>(&'a self, head: &'a Parts) -> Result<&'a Arc<Consumer>, Refusal> {
+    fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, Refusal> {
+        let key_holders = self.reloadable.key_holders();
         let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
-        anonymous.map_or_else(|| self.key_holders.identify(&head.headers), Ok)
+        // Once a reload has brought keys, connections that were opened before it need one too.
+        let anonymous = anonymous.filter(|_| key_holders.is_empty());
+        anonymous.map_or_else(|| key_holders.identify(&head.headers), Ok).cloned()
     }
 }
 

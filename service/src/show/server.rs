@@ -19,6 +19,7 @@ use tokio::{
 
 use super::{
     consumer::{KeyHolders, Peers},
+    reload::Reloadable,
     routes,
     settings::Settings,
     source::Source,
@@ -34,7 +35,7 @@ pub struct Server {
     listener: TcpListener,
     local_addr: SocketAddr,
     settings: Settings,
-    key_holders: KeyHolders,
+    reloadable: Arc<Reloadable>,
     source: Arc<Source>,
 }
 
@@ -53,11 +54,12 @@ impl Server {
     /// and never created. Install the metrics recorder first.
     pub async fn bind(settings: &Settings, store: &store::Settings) -> Result<Self> {
         let key_holders = KeyHolders::new(settings.checked_keys()?, settings);
+        let reloadable = Arc::new(Reloadable::new(key_holders, settings.thresholds));
         let source = Arc::new(Source::open(store)?);
         let listener = listen(settings.listen)
             .with_context(|| format!("cannot listen on {}", settings.listen))?;
         let local_addr = listener.local_addr()?;
-        Ok(Self { listener, local_addr, settings: settings.clone(), key_holders, source })
+        Ok(Self { listener, local_addr, settings: settings.clone(), reloadable, source })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -68,17 +70,21 @@ impl Server {
         Readiness(self.source.clone())
     }
 
+    pub(crate) fn reloadable(&self) -> Arc<Reloadable> {
+        self.reloadable.clone()
+    }
+
     /// Serves until `stop` completes, then gives requests under way `limits.drain_time` to end.
     pub async fn run_until(self, stop: impl Future) {
-        let Self { listener, settings, key_holders, source, .. } = self;
+        let Self { listener, settings, reloadable, source, .. } = self;
         describe_gauge!("cablewatch_api_connections", "Open connections to the API.");
         describe_counter!("cablewatch_api_connections_refused_total", "Connections over a limit.");
         let open = gauge!("cablewatch_api_connections");
         let refused = counter!("cablewatch_api_connections_refused_total");
 
         let limits = &settings.limits;
-        let mut peers = Peers::new(&settings, key_holders.is_empty());
-        let routes = routes::router(key_holders, source.clone(), &settings);
+        let mut peers = Peers::new(&settings, reloadable.key_holders().is_empty());
+        let routes = routes::router(reloadable, source.clone(), &settings);
         let (stopping, _) = watch::channel(());
         let (mut connections, mut warning) = (JoinSet::new(), Throttle::once_in(WARNING_PAUSE));
         let (mut stop, mut following) = (pin!(stop), pin!(source.follow()));

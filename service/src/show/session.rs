@@ -108,7 +108,7 @@ impl Session {
 
     pub(super) fn counts(&self) -> Result<Counts, Stop> {
         let scan = || self.query(Read::Counts, |reader| reader.counts(self.database.now()));
-        self.database.counts.get_or(scan).map(|counts| self.note(counts))
+        self.database.counts.get_or((), scan).map(|counts| self.note(counts))
     }
 
     /// The areas of a scope, the most troubled first.
@@ -118,7 +118,11 @@ impl Session {
                 rankings::census(reader, scope, limits, self.database.now()).map(Arc::from)
             })
         };
-        let areas = if scope.is_whole_fleet() { self.database.census.get_or(scan) } else { scan() };
+        let areas = if scope.is_whole_fleet() {
+            self.database.census.get_or(*limits, scan)
+        } else {
+            scan()
+        };
         areas.map(|areas| self.note(areas))
     }
 }

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     lock::lock,
+    profile::docsis::Thresholds,
     store::{self, Counts, Detail, Partitions, Reader, StoreError, Timestamp, rankings::Area},
 };
 
@@ -161,7 +162,7 @@ pub(super) struct Database {
     clock: Clock,
     /// Each with the partitions that it lacks.
     pub(super) counts: Kept<(Counts, Partitions)>,
-    pub(super) census: Kept<(Arc<[Area]>, Partitions)>,
+    pub(super) census: Kept<(Arc<[Area]>, Partitions), Thresholds>,
     queries: [Counter; Read::LABELS.len()],
 }
 

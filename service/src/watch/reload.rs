@@ -2,11 +2,9 @@
 //! files that look half written.
 
 use std::{
-    fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
@@ -21,30 +19,15 @@ use super::Fleet;
 use crate::{
     config::Config,
     discovery::{Discovery, Lists},
+    watched_files::{LOOK_EVERY, Stamp, WatchedFiles, reload_counters, stamp},
 };
 
-/// Files are looked at this often, and read once they have been the same twice.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// An inventory that lost devices while being rewritten in place may just not be finished.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// After joining the modems into a fleet, the next join waits this many times as long as it took.
 /// That keeps a large fleet, where some CMTS has always just been walked, to a small share of a core.
 const REST_FACTOR: u32 = 20;
 const LEAST_REST: Duration = Duration::from_secs(1);
-
-/// What tells one version of a file from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Stamp {
-    inode: u64,
-    len: u64,
-    modified: SystemTime,
-}
-
-/// Only a plain file can be read twice.
-fn stamp(path: &Path) -> Option<Stamp> {
-    let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    Some(Stamp { inode: file.ino(), len: file.len(), modified: file.modified().ok()? })
-}
 
 /// The source of a watcher's fleets.
 pub struct Reloader {
@@ -57,9 +40,7 @@ pub struct Reloader {
     /// What the CMTSes list, which `discovery` keeps up to date once there is a CMTS.
     lists: watch::Sender<Lists>,
     discovery: Option<Discovery>,
-    /// The files to look at, the inventory first, and how they were when last read.
-    files: Vec<PathBuf>,
-    read: Vec<Option<Stamp>>,
+    files: WatchedFiles,
     /// The inventory that `current` came from.
     inventory: Option<Stamp>,
     is_piped: bool,
@@ -84,8 +65,7 @@ impl Reloader {
             current,
             lists: watch::Sender::new(lists),
             discovery: None,
-            files: Vec::new(),
-            read: Vec::new(),
+            files: WatchedFiles::default(),
             inventory,
             is_piped: false,
         };
@@ -104,16 +84,14 @@ impl Reloader {
 
     fn follow_current(&mut self, has_inventory: bool) {
         self.is_piped = has_inventory && self.inventory.is_none();
-        self.files = self.fleet().files.iter().chain(&self.config_file).cloned().collect();
-        self.read = self.stamps();
-        // If the inventory changed while it was being read, that shows as a change now.
-        if has_inventory {
-            self.read[0] = self.inventory;
+        let fleet = self.fleet();
+        let mut paths = fleet.files.iter().chain(&self.config_file);
+        self.files = WatchedFiles::default();
+        // The inventory comes first. If it changed while it was being read, that shows as a change.
+        if has_inventory && let Some(inventory) = paths.next() {
+            self.files.add_as_read(inventory, self.inventory);
         }
-    }
-
-    fn stamps(&self) -> Vec<Option<Stamp>> {
-        self.files.iter().map(|path| stamp(path)).collect()
+        self.files.add(paths);
     }
 
     /// Walks the CMTSes and sends each good new fleet, until nobody listens.
@@ -128,10 +106,7 @@ impl Reloader {
     }
 
     async fn follow(&mut self, mut hangup: Signal, fleets: &mpsc::Sender<Arc<Fleet>>) {
-        // An alert on a counter's growth misses its first step unless it has seen the zero.
-        let [reloaded, refused] = ["ok", "failed"]
-            .map(|outcome| metrics::counter!("cablewatch_reloads_total", "outcome" => outcome));
-        let mut seen = self.read.clone();
+        let [reloaded, refused] = reload_counters();
         let (mut lists, mut rest_until) = (self.lists.subscribe(), Instant::now());
         self.direct_discovery();
         loop {
@@ -148,11 +123,9 @@ impl Reloader {
                     }
                 }
             }
-            let before = std::mem::replace(&mut seen, self.stamps());
-            if !asked && (seen == self.read || seen != before) {
+            if !self.files.should_reload(asked) {
                 continue;
             }
-            self.read = seen.clone();
             match self.load(asked).await {
                 Ok(()) if fleets.send(self.fleet()).await.is_err() => return,
                 Ok(()) => reloaded.increment(1),
@@ -212,11 +185,11 @@ impl Reloader {
                 "{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows"
             );
             let since = Instant::now();
-            while since.elapsed() < PATIENCE && self.stamps() == self.read {
+            while since.elapsed() < PATIENCE && self.files.are_as_read() {
                 sleep(LOOK_EVERY).await;
             }
         }
-        ensure!(self.stamps() == self.read, "the files changed while they were being read");
+        self.files.ensure_as_read()?;
         self.current.send_replace(fleet.into());
         self.inventory = inventory;
         self.follow_current(has_inventory);

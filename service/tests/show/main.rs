@@ -22,7 +22,10 @@ macro_rules! on_both_back_ends {
 }
 
 mod consumers;
+#[path = "../../../tests/support/damage.rs"]
+mod damage;
 mod events;
+mod expansion;
 mod graphql;
 mod lifecycle;
 mod limits;
@@ -30,6 +33,8 @@ mod modems;
 mod plant;
 mod rankings;
 mod records;
+mod reload;
+mod request_property;
 mod scrape;
 mod shards;
 #[path = "../support/mod.rs"]

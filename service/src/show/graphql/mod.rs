@@ -4,8 +4,10 @@ mod cmts;
 mod device;
 mod documents;
 mod events;
+mod expansion;
 mod health;
 mod history;
+mod inputs;
 mod measure;
 mod modem;
 mod page;
@@ -18,11 +20,12 @@ mod types;
 mod value;
 mod visit;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_graphql::{
     EmptyMutation, EmptySubscription, ErrorExtensionValues, Request, Response, Schema, ServerError,
-    ValidationMode, parser::parse_query,
+    ValidationMode,
+    parser::{parse_query, types::ExecutableDocument},
 };
 use axum::body::Bytes;
 
@@ -35,19 +38,21 @@ use super::{
     consumer::Ticket,
     lane::{Job, Lane, Stop},
     refusal::{DAMAGED, Refusal},
+    reload::Reloadable,
     session::Session,
-    settings::{Limits, Settings},
+    settings::Limits,
     source::Source,
 };
-use crate::{
-    profile::docsis::Thresholds,
-    store::{Partition, Partitions},
-};
+use crate::store::{Partition, Partitions};
 
 /// The largest body that is parsed in the light lane.
 const LIGHT_BODY: usize = 4096;
+/// The largest expansion of a request that runs there.
+const LIGHT_EXPANSION: usize = 64 << 10;
 /// One fault can repeat for every device of a page.
 const MOST_ERRORS: usize = 20;
+/// An error may quote a whole value, or a whole line of the query.
+const LONGEST_ERROR: usize = 1024;
 
 type ReadOnlySchema = Schema<Query, EmptyMutation, EmptySubscription>;
 
@@ -69,19 +74,19 @@ pub(super) struct Api {
     documents: Documents,
     source: Arc<Source>,
     limits: Limits,
-    thresholds: Arc<Thresholds>,
+    reloadable: Arc<Reloadable>,
 }
 
 impl Api {
-    pub(super) fn new(source: Arc<Source>, settings: &Settings) -> Self {
+    pub(super) fn new(source: Arc<Source>, reloadable: Arc<Reloadable>, limits: &Limits) -> Self {
         let (validating, trusting) = (schema(ValidationMode::Strict), schema(ValidationMode::Fast));
         Self {
             validating,
             trusting,
             documents: Documents::default(),
             source,
-            limits: settings.limits.clone(),
-            thresholds: Arc::new(settings.thresholds),
+            limits: limits.clone(),
+            reloadable,
         }
     }
 
@@ -98,16 +103,7 @@ struct Execution {
 
 impl Job for Execution {
     async fn run(&mut self, lane: Lane) -> Result<Vec<u8>, Stop> {
-        let mut response = match self.execute(lane).await {
-            Ok(response) => response,
-            Err(Abort::Query(error)) => Response::from_errors(vec![error]),
-            Err(Abort::Stop(stop)) => return Err(stop),
-        };
-        response.errors.truncate(MOST_ERRORS);
-        let mut body = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut body, &response)
-            .map_err(|it| Refusal::Failed(it.to_string()))?;
-        Ok(body)
+        encode(self.execute(lane).await)
     }
 }
 
@@ -118,29 +114,22 @@ impl Execution {
         if lane == Lane::Light && self.body.len() > LIGHT_BODY {
             return Err(Stop::TooHeavy.into());
         }
-        let mut request: Request = serde_json::from_slice(&self.body).map_err(|error| {
-            Refusal::BadRequest(format!("expected JSON such as {{\"query\": \"...\"}}: {error}"))
-        })?;
+        let mut request = decode(&self.body)?;
         let text = std::mem::take(&mut request.query);
         let shape = Shape::of(&text);
         let kept = shape.as_ref().and_then(|shape| api.documents.get(shape));
         let is_valid = kept.is_some();
-        let document = match kept {
-            Some(document) => document,
-            None => {
-                survey::check_text(&text)?;
-                parse_query(&text).map_err(|error| Abort::Query(ServerError::from(error)))?
-            }
-        };
+        let document = kept.map_or_else(|| parse(&text), Ok)?;
         let cost = survey::survey(&document, &request.variables, &api.limits)?;
         self.ticket.pay_for(cost.reads);
         if lane == Lane::Light && cost.is_heavy {
             return Err(Stop::TooHeavy.into());
         }
+        check_inputs(&document, &request, &api.limits, lane)?;
 
         let to_keep = shape.filter(|_| !is_valid).map(|shape| (shape, document.clone()));
         request.set_parsed_query(document);
-        let visit = Arc::new(Visit::new(session, &api.limits, api.thresholds.clone()));
+        let visit = Arc::new(Visit::new(session, &api.limits, api.reloadable.thresholds()));
         let schema = if is_valid { &api.trusting } else { &api.validating };
         let mut response = schema.execute(request.data(visit.clone())).await;
         self.ticket.has_used(visit.reads());
@@ -158,6 +147,72 @@ impl Execution {
             response.errors.insert(0, incomplete(missing));
         }
         Ok(response)
+    }
+}
+
+/// Answers a request as far as that needs no database: every check under the default limits, then
+/// validation and introspection. Other fields are null. This is what the fuzz target runs.
+pub async fn dry_run(body: &[u8]) -> Option<Vec<u8>> {
+    static SCHEMA: LazyLock<ReadOnlySchema> = LazyLock::new(|| schema(ValidationMode::Strict));
+    let run = async {
+        let (mut request, limits) = (decode(body)?, Limits::default());
+        let document = parse(&request.query)?;
+        survey::survey(&document, &request.variables, &limits)?;
+        check_inputs(&document, &request, &limits, Lane::Heavy)?;
+        request.set_parsed_query(document);
+        Ok(SCHEMA.execute(request.only_introspection()).await)
+    };
+    encode(run.await).ok()
+}
+
+fn decode(body: &[u8]) -> Result<Request, Refusal> {
+    serde_json::from_slice(body).map_err(|error| {
+        let mut message = format!("expected JSON such as {{\"query\": \"...\"}}: {error}");
+        shorten(&mut message);
+        Refusal::BadRequest(message)
+    })
+}
+
+fn parse(query: &str) -> Result<ExecutableDocument, Abort> {
+    survey::check_text(query)?;
+    parse_query(query).map_err(|error| Abort::Query(ServerError::from(error)))
+}
+
+/// The checks that follow the survey. Nothing is expanded until its size is known.
+fn check_inputs(
+    document: &ExecutableDocument,
+    request: &Request,
+    limits: &Limits,
+    lane: Lane,
+) -> Result<(), Abort> {
+    let bytes = expansion::measure(document, &request.variables, limits)?;
+    if lane == Lane::Light && bytes > LIGHT_EXPANSION {
+        return Err(Stop::TooHeavy.into());
+    }
+    Ok(inputs::check(document, request)?)
+}
+
+fn encode(outcome: Result<Response, Abort>) -> Result<Vec<u8>, Stop> {
+    let mut response = match outcome {
+        Ok(response) => response,
+        Err(Abort::Query(error)) => Response::from_errors(vec![error]),
+        Err(Abort::Stop(stop)) => return Err(stop),
+    };
+    response.errors.truncate(MOST_ERRORS);
+    response.errors.iter_mut().for_each(|error| shorten(&mut error.message));
+    let mut body = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut body, &response).map_err(|it| Refusal::Failed(it.to_string()))?;
+    Ok(body)
+}
+
+/// Cuts the middle out of a long message, since its cause may be at either end.
+fn shorten(message: &mut String) {
+    const GAP: &str = " ... ";
+    if message.len() > LONGEST_ERROR {
+        let half = (LONGEST_ERROR - GAP.len()) / 2;
+        let (start, end) =
+            (message.floor_char_boundary(half), message.ceil_char_boundary(message.len() - half));
+        message.replace_range(start..end, GAP);
     }
 }
 

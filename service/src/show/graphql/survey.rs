@@ -82,7 +82,7 @@ pub(super) fn survey(
     Ok(Cost { reads, is_heavy })
 }
 
-fn within(count: usize, limit: usize, what: &str) -> Result<(), String> {
+pub(super) fn within(count: usize, limit: usize, what: &str) -> Result<(), String> {
     (count <= limit).then_some(()).ok_or_else(|| format!("the query has more than {limit} {what}"))
 }
 

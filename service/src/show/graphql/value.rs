@@ -2,9 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use async_graphql::{
-    Context, Object, Result, SelectionField, ServerError, SimpleObject, Value as Argument,
-};
+use async_graphql::{Context, Object, Result, SelectionField, SimpleObject, Value as Argument};
 use cablewatch::{Oid, OidBuf};
 
 use super::{
@@ -13,10 +11,7 @@ use super::{
 };
 use crate::{
     profile::{Format, Found},
-    show::{
-        names::{self, Names},
-        refusal::DAMAGED,
-    },
+    show::names::{self, Names},
     store::{Device, Rates, Reading, Record, Timestamp},
 };
 
@@ -50,8 +45,7 @@ impl<'a> Stored<'a> {
         let sound = Visit::resolve(context, read)?.filter(|_| !self.record.is_damaged());
         // Returning the error would leave the field out, which its type does not allow.
         Ok(sound.unwrap_or_else(|| {
-            let error = ServerError::new(DAMAGED, Some(context.item.pos));
-            context.add_error(context.set_error_path(error));
+            Visit::report_damage(context);
             T::default()
         }))
     }

@@ -7,11 +7,13 @@ use std::sync::{
 
 use async_graphql::{Context, ServerError};
 
+use super::MOST_ERRORS;
 use crate::{
+    lock::lock,
     profile::docsis::Thresholds,
     show::{
         lane::{Lane, Stop},
-        refusal::Refusal,
+        refusal::{DAMAGED, Refusal},
         session::Session,
         settings::Limits,
         source::Read,
@@ -61,13 +63,23 @@ pub(super) struct Visit {
     cmtses: OnceLock<Result<Vec<CmtsState>, Stop>>,
     reads: AtomicUsize,
     values: AtomicUsize,
+    damaged_fields: AtomicUsize,
     aborted: OnceLock<Abort>,
 }
 
 impl Visit {
     pub(super) fn new(session: Session, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
-        let (cmtses, reads, values, aborted) = Default::default();
-        Self { session, limits: limits.clone(), thresholds, cmtses, reads, values, aborted }
+        let (cmtses, reads, values, damaged_fields, aborted) = Default::default();
+        Self {
+            session,
+            limits: limits.clone(),
+            thresholds,
+            cmtses,
+            reads,
+            values,
+            damaged_fields,
+            aborted,
+        }
     }
 
     pub(super) fn of<'a>(context: &Context<'a>) -> &'a Self {
@@ -91,7 +103,17 @@ impl Visit {
                 }
             }
         }
+        // Every field that is left fails in turn. Only the abort is reported, so keep none of that.
+        lock(&context.query_env.errors).clear();
         Err("the query was given up".into())
+    }
+
+    /// Says that this field's record is damaged, unless the answer has enough such errors.
+    pub(super) fn report_damage(context: &Context<'_>) {
+        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MOST_ERRORS {
+            let error = ServerError::new(DAMAGED, Some(context.item.pos));
+            context.add_error(context.set_error_path(error));
+        }
     }
 
     /// The CMTSes that are walked, read once for the whole query.

@@ -1,0 +1,149 @@
+//! Applies new API keys and thresholds when their files change, or on SIGHUP.
+
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Result, ensure};
+use metrics::describe_counter;
+use tokio::{
+    signal::unix::Signal,
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
+
+use super::{consumer::KeyHolders, settings::Settings};
+use crate::{
+    lock::lock,
+    profile::docsis::Thresholds,
+    watched_files::{LOOK_EVERY, WatchedFiles, reload_counters},
+};
+
+/// The settings that can change while the server runs. A request keeps those that it started with.
+#[derive(Debug)]
+pub(crate) struct Reloadable {
+    key_holders: Mutex<Arc<KeyHolders>>,
+    thresholds: Mutex<Arc<Thresholds>>,
+}
+
+impl Reloadable {
+    pub(super) fn new(key_holders: KeyHolders, thresholds: Thresholds) -> Self {
+        Self {
+            key_holders: Mutex::new(key_holders.into()),
+            thresholds: Mutex::new(thresholds.into()),
+        }
+    }
+
+    pub(super) fn key_holders(&self) -> Arc<KeyHolders> {
+        lock(&self.key_holders).clone()
+    }
+
+    pub(super) fn thresholds(&self) -> Arc<Thresholds> {
+        lock(&self.thresholds).clone()
+    }
+}
+
+pub(crate) struct Reloader {
+    /// Reads the configuration file and applies the flags.
+    configure: Arc<dyn Fn() -> Result<Settings> + Send + Sync>,
+    config_file: Option<PathBuf>,
+    /// What the server started with.
+    first: Settings,
+    files: WatchedFiles,
+}
+
+impl Reloader {
+    /// `files` holds the configuration file as it was before `first` was read from it. Call this
+    /// before the server reads its keys.
+    pub(crate) fn new(
+        config_file: Option<PathBuf>,
+        mut files: WatchedFiles,
+        first: &Settings,
+        configure: impl Fn() -> Result<Settings> + Send + Sync + 'static,
+    ) -> Self {
+        files.add(&first.api_keys_file);
+        Self { configure: Arc::new(configure), config_file, first: first.clone(), files }
+    }
+
+    /// Without `hangup`, only a changed file starts a reload.
+    pub(crate) async fn run(
+        mut self,
+        mut hangup: Option<Signal>,
+        current: Arc<Reloadable>,
+    ) -> Infallible {
+        describe_counter!("cablewatch_reloads_total", "Reloads of the files, by outcome.");
+        let [reloaded, refused] = reload_counters();
+        loop {
+            let asked = match &mut hangup {
+                Some(hangup) => timeout(LOOK_EVERY, hangup.recv()).await.is_ok(),
+                None => {
+                    sleep(LOOK_EVERY).await;
+                    false
+                }
+            };
+            if !self.files.should_reload(asked) {
+                continue;
+            }
+            match self.load(&current).await {
+                Ok(()) => {
+                    tracing::info!("reloaded the API keys and thresholds");
+                    reloaded.increment(1);
+                }
+                Err(error) => {
+                    tracing::error!(
+                        "not reloaded, so the old API keys and thresholds stay: {error:#}"
+                    );
+                    refused.increment(1);
+                }
+            }
+        }
+    }
+
+    async fn load(&mut self, current: &Reloadable) -> Result<()> {
+        let mut files = WatchedFiles::default();
+        files.add(&self.config_file);
+        ensure_rereadable(self.config_file.as_deref())?;
+        let configure = self.configure.clone();
+        let new = spawn_blocking(move || configure()).await??;
+
+        // A newly named keys file is watched even if it is refused, so that its repair is noticed.
+        files.add(&new.api_keys_file);
+        self.files = files;
+        ensure_rereadable(new.api_keys_file.as_deref())?;
+        let (keys, new) = spawn_blocking(move || (new.checked_keys(), new)).await?;
+        let (keys, old) = (keys?, current.key_holders());
+        ensure!(
+            !keys.is_empty() || old.is_empty(),
+            "no API key would be left; only a restart opens the API to everyone"
+        );
+        self.files.ensure_as_read()?;
+
+        let key_holders = old.with_keys(keys, &self.first);
+        *lock(&current.key_holders) = key_holders.into();
+        *lock(&current.thresholds) = new.thresholds.into();
+        self.warn_of_fixed_settings(&new);
+        Ok(())
+    }
+
+    /// An operator who lowers a limit must not be left believing that it applies.
+    fn warn_of_fixed_settings(&self, new: &Settings) {
+        let old = &self.first;
+        let changes = [
+            ("show.listen", old.listen != new.listen),
+            ("show.rate_limit", old.rate_limit != new.rate_limit),
+            ("[show.limits]", old.limits != new.limits),
+        ];
+        for (name, _) in changes.iter().filter(|(_, has_changed)| *has_changed) {
+            tracing::warn!("a change to {name} takes effect only with a restart");
+        }
+    }
+}
+
+/// Reading a pipe again would wait for ever, or find it empty and so restore the defaults.
+fn ensure_rereadable(path: Option<&Path>) -> Result<()> {
+    let Some(path) = path.filter(|path| path.exists()) else { return Ok(()) };
+    ensure!(path.is_file(), "{} is not a plain file, so it cannot be read again", path.display());
+    Ok(())
+}
