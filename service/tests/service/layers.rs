@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 /// Each module may import those before it.
 const LIBRARY: &str =
     "prefetch profiling thread_index oid net snmp snapshot poll blocking trap sim";
-const SERVICE: &str = "device_id essential http lock snmp_version tags text_file throttle units \
+const SERVICE: &str = "device_id essential http lock snmp_version tags text_file throttle units watched_files \
                        inventory profile store admin output plant show \
                        config roster discovery watch traps commands";
 
