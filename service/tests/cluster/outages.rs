@@ -6,7 +6,7 @@ use cablewatch_service::store::{Reader, Timestamp};
 use nix::sys::signal::Signal::SIGTERM;
 
 use crate::{
-    postgres::{Postgres, psql},
+    postgres::{Postgres, psql, try_psql},
     site::{INTERVAL, MAX_AGE, Site, busiest},
     world::wait_for,
 };
@@ -125,4 +125,24 @@ fn polls_are_stored_again_after_the_coordinator_has_lost_changes_of_owner() {
     site.refreshes(100);
     site.world.rounds(1);
     site.world.assert_restraint(MAX_AGE);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn leases_move_from_a_silent_primary_to_its_promoted_standby() {
+    let primary = Postgres::start();
+    let standby = primary.replica();
+    let hosts = format!(",127.0.0.1:{}/postgres?connect_timeout=10", standby.port());
+    let url = primary.url().strip_suffix("/postgres").unwrap().to_owned() + &hosts;
+    let site = Site::new(20, &url, "");
+    let watch = site.world.watch("");
+    watch.reaches("cablewatch_partitions", 256);
+    let replayed = "SELECT count(holder) FROM cablewatch.partition_lease";
+    wait_for("the standby", || (try_psql(&standby.url(), replayed)? == "256").then_some(()));
+
+    let _frozen = primary.freeze();
+    psql(&standby.url(), "SELECT pg_promote()");
+    watch.logs("the leases are being renewed again");
+    watch.reaches("cablewatch_partitions", 256);
+    site.world.rounds(1);
 }

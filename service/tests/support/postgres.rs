@@ -5,7 +5,7 @@
 use std::{
     fs::{self, File},
     hash::{BuildHasher, RandomState},
-    net::{Ipv4Addr, TcpListener},
+    net::{Ipv4Addr, TcpListener, TcpStream},
     os::unix::{
         fs::{MetadataExt, chown},
         process::CommandExt,
@@ -111,6 +111,53 @@ impl Postgres {
         self.end(Signal::SIGQUIT);
     }
 
+    /// Stops every process of the server until the result is dropped. The kernel still accepts its
+    /// connections, as it does for a machine whose disk hangs.
+    pub fn freeze(&self) -> Frozen {
+        let postmaster = self.pid();
+        let stop = |pid: u32| {
+            let pid = Pid::from_raw(pid as i32);
+            kill(pid, Signal::SIGSTOP).is_ok().then_some(pid)
+        };
+        let mut frozen = Vec::from_iter(stop(postmaster));
+        let parent = format!("\nPPid:\t{postmaster}\n");
+        for entry in fs::read_dir("/proc").unwrap().flatten() {
+            if fs::read_to_string(entry.path().join("status")).is_ok_and(|it| it.contains(&parent))
+            {
+                frozen.extend(entry.file_name().to_string_lossy().parse().ok().and_then(stop));
+            }
+        }
+        Frozen(frozen)
+    }
+
+    /// PgBouncer in session mode in front of this server, with these further lines of settings.
+    pub fn pooler(&self, settings: &str) -> Pooler {
+        let home = tempfile::tempdir().unwrap();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let config = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\npool_mode = session\nauth_type = md5\n\
+             auth_file = users\n{settings}\n",
+            self.port
+        );
+        fs::write(home.path().join("config"), config).unwrap();
+        let users = ["postgres", "tenant"].map(|user| format!("\"{user}\" \"{PASSWORD}\"\n"));
+        fs::write(home.path().join("users"), users.concat()).unwrap();
+        let debian = Some("/usr/sbin/pgbouncer").filter(|path| Path::new(path).exists());
+        let mut command = self.program(debian.unwrap_or("pgbouncer"));
+        let owner = self.home.path().metadata().unwrap();
+        chown(home.path(), Some(owner.uid()), Some(owner.gid())).unwrap();
+        let process = command.args(["-q", "config"]).current_dir(&home).spawn();
+        let process = process.expect("PgBouncer is not installed");
+        let (mut pooler, start) = (Pooler { process, port, _home: home }, Instant::now());
+        while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
+            let is_running = pooler.process.try_wait().unwrap().is_none();
+            assert!(is_running && start.elapsed().as_secs() < 60, "PgBouncer did not start");
+            thread::sleep(Duration::from_millis(10));
+        }
+        pooler
+    }
+
     /// Starts again on the same port.
     pub fn resume(&self) {
         assert!(self.launch(), "PostgreSQL did not start:\n{}", self.log());
@@ -201,9 +248,40 @@ impl Drop for Postgres {
     }
 }
 
+/// The processes of a frozen server.
+#[derive(Debug)]
+pub struct Frozen(Vec<Pid>);
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.0.iter().rev().for_each(|&pid| _ = kill(pid, Signal::SIGCONT));
+    }
+}
+
+/// It stops when it is dropped.
+#[derive(Debug)]
+pub struct Pooler {
+    process: Child,
+    pub port: u16,
+    _home: TempDir,
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
 /// Runs SQL, and returns its rows with `|` between the columns.
 pub fn psql(url: &str, sql: &str) -> String {
     run(program("psql").args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-d", url, "-c", sql]))
+}
+
+/// Like [`psql`], but gives `None` where that would fail.
+pub fn try_psql(url: &str, sql: &str) -> Option<String> {
+    let output = program("psql").args(["-XAtqw", "-d", url, "-c", sql]).output().unwrap();
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().into())
 }
 
 /// From the newest of Debian's folders, or else from the path.

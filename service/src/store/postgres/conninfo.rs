@@ -14,7 +14,7 @@ use std::{
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
-use super::tls::Mode;
+use super::{target::Target, tls::Mode};
 use crate::text_file;
 
 /// The parameters, each with its environment variable if it has one.
@@ -85,6 +85,7 @@ impl Conninfo {
         {
             return Err("has lists of hosts, addresses and ports that differ in length".into());
         }
+        conninfo.target()?;
         conninfo.hosts().iter().try_for_each(|it| it.without_password_file().map(drop))?;
         Ok(conninfo)
     }
@@ -133,6 +134,18 @@ impl Conninfo {
         self.get("port").unwrap_or("5432")
     }
 
+    /// The host and port of one of the [`hosts`](Self::hosts), as a URL has them.
+    pub fn address(&self) -> String {
+        match self.host().replace('/', "%2F") {
+            host if host.contains(':') => format!("[{host}]:{}", self.port()),
+            host => format!("{host}:{}", self.port()),
+        }
+    }
+
+    pub fn target(&self) -> Result<Target, String> {
+        self.get("target_session_attrs").map_or(Ok(Target::Any), Target::parse)
+    }
+
     /// The mode that applies. A socket in the file system has no TLS.
     pub fn mode(&self) -> Result<Mode, String> {
         let mode = self.stated_mode()?;
@@ -166,7 +179,7 @@ impl Conninfo {
         self.get(name).map(PathBuf::from).or_else(|| usual().filter(|it| it.exists()))
     }
 
-    /// Everything but the certificates, for one of the [`hosts`](Self::hosts).
+    /// Everything but the certificates and the target, for one of the [`hosts`](Self::hosts).
     pub fn config(&self) -> Result<Config, String> {
         let mut config = self.without_password_file()?;
         if let Some(password) = self.password() {
@@ -178,7 +191,7 @@ impl Conninfo {
     fn without_password_file(&self) -> Result<Config, String> {
         let mut ours = self.clone();
         ours.set("host", self.host());
-        ours.remove(&["passfile", "sslmode", "tcp_user_timeout"]);
+        ours.remove(&["passfile", "sslmode", "target_session_attrs", "tcp_user_timeout"]);
         ours.remove(&TLS_FILES);
         let defaults = "application_name=cablewatch connect_timeout=5 keepalives_idle=30";
         let mut text = String::from(defaults);
@@ -228,11 +241,7 @@ impl Conninfo {
 impl fmt::Display for Conninfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let user = self.get("user").map(|user| format!("{user}@")).unwrap_or_default();
-        let address = |it: &Self| match it.host().replace('/', "%2F") {
-            host if host.contains(':') => format!("[{host}]:{}", it.port()),
-            host => format!("{host}:{}", it.port()),
-        };
-        let hosts = Vec::from_iter(self.hosts().iter().map(address)).join(",");
+        let hosts = Vec::from_iter(self.hosts().iter().map(Self::address)).join(",");
         write!(f, "postgres://{user}{hosts}/{}", self.get("dbname").unwrap_or_default())
     }
 }
@@ -292,6 +301,7 @@ mod tests {
             ("postgres://me:secret/db", "mistake in its port"),
             ("postgres://db?password=a&secret=b", "not one of host"),
             ("postgres://db?sslmode=secret", "an sslmode that is not"),
+            ("postgres://db?target_session_attrs=secret", "primary, standby or"),
             ("postgres://db?sslmode=require&sslrootcert=system", "needs sslmode=verify-full"),
             ("postgres://me:secret%ff@db", "not UTF-8"),
             ("postgres://me:secret@a,b?port=1,2,3", "differ in length"),

@@ -84,7 +84,7 @@ fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> 
             shard.one("SELECT current_user", &[], |row| row.get::<String>(0))
         })?;
         let server = format!("cablewatch_shard_{number}");
-        create_server(coordinator, &server, conninfo, &user)?;
+        create_server(coordinator, &server, &with_planner_settings(conninfo, &shard)?, &user)?;
         let mut sql = String::new();
         for (_, name) in SHARDED {
             let _ = write!(
@@ -136,6 +136,32 @@ fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
     Ok(shard)
 }
 
+/// Arranges that the coordinator's sessions on a shard have the planner's settings, and returns how
+/// the coordinator is to connect. The settings go in the startup parameter `options` if that reaches
+/// the server. A pooler refuses or ignores it, and then they become defaults on the shard.
+fn with_planner_settings(conninfo: &Conninfo, shard: &Link) -> Result<Conninfo> {
+    let mut with_options = conninfo.clone();
+    let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
+    with_options.set("options", &(planner + conninfo.get("options").unwrap_or_default()));
+    let sql = format!(
+        "SELECT bool_and(reset_val = 'off') FROM pg_settings WHERE name IN ('{}')",
+        PLANNER_OFF.join("', '")
+    );
+    match link(&with_options, Purpose::Writing)?.one(&sql, &[], |row| row.get(0)) {
+        Ok(true) => return Ok(with_options),
+        // The shard lets us in without the parameter, so a refusal is the parameter's.
+        Ok(false) | Err(StoreError::Unreachable(_) | StoreError::Open { .. }) => {}
+        Err(error) => return Err(error),
+    }
+    // Only a database's owner can set defaults for every role.
+    let sql = "SELECT CASE WHEN pg_has_role(datdba, 'USAGE') THEN 'DATABASE '
+                           ELSE 'ROLE CURRENT_USER IN DATABASE ' END || quote_ident(datname)
+               FROM pg_database WHERE datname = current_database()";
+    let scope: String = shard.one(sql, &[], |row| row.get(0))?;
+    shard.script(&PLANNER_OFF.map(|name| format!("ALTER {scope} SET {name} = off;")).concat())?;
+    Ok(conninfo.clone())
+}
+
 fn create_server(coordinator: &Link, name: &str, conninfo: &Conninfo, user: &str) -> Result<()> {
     let mut server = conninfo.clone();
     server.remove(&["user", "password", "passfile", "application_name"]);
@@ -148,8 +174,6 @@ fn create_server(coordinator: &Link, name: &str, conninfo: &Conninfo, user: &str
         let file = file.and_then(|file| path::absolute(file).ok()).unwrap_or_default();
         server.set(name, &file.to_string_lossy());
     }
-    let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
-    server.set("options", &(planner + conninfo.get("options").unwrap_or_default()));
     let password = conninfo.hosts().iter().find_map(Conninfo::password);
     let identity =
         [("user", user)].into_iter().chain(password.as_deref().map(|it| ("password", it)));

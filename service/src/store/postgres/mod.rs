@@ -1,9 +1,11 @@
 //! The store on PostgreSQL: one server, or a coordinator and its shards.
 
+mod connector;
 mod conninfo;
 mod copy;
 mod database;
 mod eras;
+mod failure;
 mod fence;
 mod init;
 mod outage;
@@ -11,6 +13,7 @@ mod placement;
 mod schema;
 mod server;
 mod session;
+mod target;
 mod tls;
 mod wait;
 mod wire;

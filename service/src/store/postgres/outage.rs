@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Conninfo, Purpose, Server, Session, placement};
+use super::{Purpose, Server, Session, connector::Connector, placement};
 use crate::{
     lock::lock,
     store::{Partitions, Result, Row, StoreError},
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Outage {
     /// A survey makes a connection of its own, since waiting for a busy pool says nothing of a shard.
-    coordinator: Conninfo,
+    coordinator: Connector,
     known: Mutex<Known>,
 }
 
@@ -35,7 +35,8 @@ struct Known {
 }
 
 impl Outage {
-    pub fn new(coordinator: Conninfo) -> Arc<Self> {
+    pub fn new(mut coordinator: Connector) -> Arc<Self> {
+        coordinator.purpose = Purpose::Reading;
         Arc::new(Self { coordinator, known: Mutex::default() })
     }
 
@@ -89,10 +90,10 @@ impl Outage {
 }
 
 fn dead_shards(
-    coordinator: &Conninfo,
+    coordinator: &Connector,
     deadline: Option<Instant>,
 ) -> Result<Vec<(Partitions, StoreError)>> {
-    let mut session = Session::new(Server::new(coordinator, Purpose::Reading, 1)?);
+    let mut session = Session::new(Server::with(coordinator.clone(), 1)?);
     let mut ask = |sql: &str, visit: &mut dyn FnMut(&Row<'_>) -> Result<()>| {
         session.set_deadline(deadline.into_iter().chain([Instant::now() + PATIENCE]).min());
         session.scan_once(sql, &[], &mut |row| visit(row).map(Continue))

@@ -1,23 +1,18 @@
 //! A pool of connections to one server, and what its errors mean.
 
 use std::{
-    error::Error,
-    io,
-    pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use deadpool_postgres::{Connect, Manager, ManagerConfig, Object, Pool, PoolError};
-use tokio::task::JoinHandle;
-use tokio_postgres::{Client, Config, error::SqlState};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use deadpool::managed::{self, Pool, PoolError};
+use tokio_postgres::error::SqlState;
 
-use super::{Conninfo, outage::Outage, tls, wait};
+use super::{Conninfo, connector::Connector, failure::Failure, outage::Outage, wait};
 use crate::store::{Location, Result, StoreError};
+
+/// A connection, which returns to its pool when it is dropped.
+pub type Object = managed::Object<Connector>;
 
 /// How long a request to cancel a statement is kept up.
 const CANCELLING: Duration = Duration::from_secs(5);
@@ -40,7 +35,7 @@ const SETTINGS: &str = r"
            set_config('enable_partitionwise_aggregate', 'on', false)
     FROM pg_foreign_server WHERE srvname = 'cablewatch_shard_0';";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Reading,
     Writing,
@@ -49,7 +44,13 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    fn settings(self) -> &'static str {
+    /// The statements that set up a session.
+    pub fn settings(self) -> String {
+        let planner = PLANNER_OFF.map(|name| format!("SET {name} = off;")).concat();
+        [&planner, SETTINGS, self.own_settings()].concat()
+    }
+
+    fn own_settings(self) -> &'static str {
         match self {
             Self::Reading => "SET default_transaction_read_only = on",
             // A claim that a crash undoes would let two watchers take the same moments.
@@ -69,30 +70,28 @@ impl Purpose {
 pub struct Server {
     pub location: Location,
     pub outage: Arc<Outage>,
-    pool: Pool,
-    tls: MakeRustlsConnect,
+    pool: Pool<Connector>,
 }
 
 impl Server {
     pub fn new(conninfo: &Conninfo, purpose: Purpose, connections: usize) -> Result<Arc<Self>> {
-        let location = Location::from(conninfo);
-        let cannot_open = |cause| StoreError::Open { db: location.clone(), cause };
-        let tls = tls::connector(conninfo).map_err(cannot_open)?;
-        let hosts: Result<_, _> = conninfo.hosts().iter().map(Conninfo::config).collect();
-        let hosts = hosts.map_err(StoreError::Url)?;
-        let connector = Connector { hosts, last_good: 0.into(), tls: tls.clone(), purpose };
-        let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
-        let pool = Pool::builder(manager).max_size(connections).build();
-        let pool = pool.map_err(|error| cannot_open(error.to_string()))?;
-        Ok(Arc::new(Self { location, outage: Outage::new(conninfo.clone()), pool, tls }))
+        Self::with(Connector::new(conninfo, purpose)?, connections)
+    }
+
+    pub fn with(connector: Connector, connections: usize) -> Result<Arc<Self>> {
+        let (location, outage) = (connector.location.clone(), Outage::new(connector.clone()));
+        let pool = Pool::builder(connector).max_size(connections).build();
+        let pool =
+            pool.map_err(|it| StoreError::Open { db: location.clone(), cause: it.to_string() })?;
+        Ok(Arc::new(Self { location, outage, pool }))
     }
 
     /// Takes a connection, or makes one. Gives `None` if the deadline passes first.
     pub fn connection(&self, deadline: Instant) -> Option<Result<Object>> {
         Some(wait::until(deadline, self.pool.get())?.map_err(|error| match error {
-            PoolError::Backend(error) if is_passing(&error) => self.unreachable(&describe(&error)),
-            PoolError::Backend(error) => {
-                StoreError::Open { db: self.location.clone(), cause: describe(&error) }
+            PoolError::Backend(Failure { cause, is_passing: true }) => self.unreachable(&cause),
+            PoolError::Backend(Failure { cause, .. }) => {
+                StoreError::Open { db: self.location.clone(), cause }
             }
             _ => self.unreachable(&error.to_string()),
         }))
@@ -100,8 +99,12 @@ impl Server {
 
     /// Closes a connection whose statement is still running, and asks the server to stop it.
     pub fn abandon(&self, connection: Object) {
-        let (token, tls) = (connection.cancel_token(), self.tls.clone());
+        let (token, tls) = (connection.cancel_token(), self.pool.manager().tls.clone());
         drop(Object::take(connection));
+        // If the host has gone silent, each idle connection to it would cost another deadline.
+        if self.pool.manager().has_several_hosts() {
+            self.pool.retain(|_, _| false);
+        }
         wait::RUNTIME.spawn(async move {
             let _ = tokio::time::timeout(CANCELLING, token.cancel_query(tls)).await;
         });
@@ -113,9 +116,9 @@ impl Server {
 
     /// What a statement's failure means.
     pub fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
-        let cause = describe(error);
+        let Failure { cause, is_passing } = Failure::of(error);
         match error.code().map(SqlState::code) {
-            _ if is_passing(error) => self.unreachable(&cause),
+            _ if is_passing => self.unreachable(&cause),
             Some("57014") => StoreError::Deadline,
             // A lock's timeout, a conflict with a replica's recovery, a deadlock.
             Some("55P03" | "40001" | "40P01") => StoreError::Locked,
@@ -123,73 +126,5 @@ impl Server {
             Some("XX001" | "XX002") => StoreError::Damaged(cause),
             _ => StoreError::Database(cause),
         }
-    }
-}
-
-/// Whether the server, or a shard behind it, is away and may come back. A wrong password or
-/// certificate is not mended by waiting.
-fn is_passing(error: &tokio_postgres::Error) -> bool {
-    if let Some(code) = error.code().map(SqlState::code) {
-        // Connection exceptions, shutdowns, too many connections, and the idle transaction's end.
-        return ["08", "57P", "53300", "25P03"].iter().any(|class| code.starts_with(class));
-    }
-    let is_tls = |it: &io::Error| it.get_ref().is_some_and(|cause| cause.is::<rustls::Error>());
-    let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-    error.is_closed() || io.is_some_and(|it| !is_tls(it))
-}
-
-fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        // Other details quote rows, and these say why the coordinator cannot use a shard.
-        (Some(error), _) => match error
-            .detail()
-            .filter(|_| matches!(error.code().code(), "08001" | "2F003"))
-        {
-            Some(detail) => format!("{}: {}", error.message(), detail.lines().next().unwrap_or("")),
-            None => error.message().into(),
-        },
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-}
-
-/// Goes through the hosts itself. tokio-postgres would send them all one password, and wait without end
-/// for one that accepts a connection and says nothing.
-struct Connector {
-    hosts: Vec<Config>,
-    last_good: AtomicUsize,
-    tls: MakeRustlsConnect,
-    purpose: Purpose,
-}
-
-type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
-
-impl Connector {
-    async fn connect_to(&self, host: usize) -> Connected {
-        let (client, connection) = self.hosts[host].connect(self.tls.clone()).await?;
-        // The statement that meets a connection's failure reports it.
-        let task = wait::RUNTIME.spawn(async { drop(connection.await) });
-        let planner = PLANNER_OFF.map(|name| format!("SET {name} = off;")).concat();
-        client.batch_execute(&[&planner, SETTINGS, self.purpose.settings()].concat()).await?;
-        self.last_good.store(host, Relaxed);
-        Ok((client, task))
-    }
-}
-
-impl Connect for Connector {
-    fn connect(&self, _: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
-        Box::pin(async move {
-            let mut host = self.last_good.load(Relaxed);
-            for _ in 1..self.hosts.len() {
-                let patience = self.hosts[host].get_connect_timeout().unwrap_or(&Duration::MAX);
-                match tokio::time::timeout(*patience, self.connect_to(host)).await {
-                    Ok(Err(error)) if is_passing(&error) => {}
-                    Ok(outcome) => return outcome,
-                    Err(_) => {}
-                }
-                host = (host + 1) % self.hosts.len();
-            }
-            self.connect_to(host).await
-        })
     }
 }

@@ -8,18 +8,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
 use tokio_postgres::error::{Severity, SqlState};
 
-use super::{Server, outage, wait};
+use super::{Server, outage, server::Object, wait};
 use crate::store::{
     Cell, Location, Partitions, Result, Row, Rows, StoreError, ToSql,
     link::{self, REACHABLE, Visit},
 };
 
 /// Without a deadline, a server that takes this long over a statement is taken to be gone.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
 /// statement has arrived, so a larger one might never get through a slow network.

@@ -3,17 +3,26 @@
 use std::{fmt::Display, path::Path, sync::Arc};
 
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms},
+    pki_types::{
+        CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime,
+        pem::PemObject,
+    },
     server::ParsedCertificate,
+    sign::{CertifiedKey, SingleCertAndKey},
 };
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use webpki::RawPublicKeyEntity;
+use x509_cert::{
+    Certificate,
+    der::{Decode, Encode},
+};
 
 use super::Conninfo;
 use crate::text_file;
@@ -40,14 +49,14 @@ impl Mode {
 
 pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with cc alone")]
-    let provider = crypto::ring::default_provider();
+    let provider = Arc::new(crypto::ring::default_provider());
     let mode = conninfo.mode()?;
     let verifier = Verifier {
         roots: roots(conninfo, mode)?,
         checks_name: mode == Mode::VerifyFull,
         algorithms: provider.signature_verification_algorithms,
     };
-    let builder = ClientConfig::builder_with_provider(provider.into())
+    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?
         .dangerous()
@@ -63,11 +72,37 @@ pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
             // The parser's own complaint can quote a line of the key.
             let key = PrivateKeyDer::from_pem_slice(text.as_bytes())
                 .map_err(|_| format!("cannot read an unencrypted key in PEM from {file:?}"))?;
-            let config = builder.with_client_auth_cert(certificates(&chain)?, key);
-            config.map_err(|error| format!("{file:?}: {error}"))?
+            let identity = identity(certificates(&chain)?, key, &provider);
+            let identity = identity.map_err(|error| format!("{file:?}: {error}"))?;
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
         }
     };
     Ok(MakeRustlsConnect::new(config))
+}
+
+/// Pairs our certificate with its key. rustls would refuse version 1, which is for the server to judge.
+fn identity(
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+    provider: &CryptoProvider,
+) -> Result<CertifiedKey, Error> {
+    let identity = CertifiedKey::new(chain, provider.key_provider.load_private_key(key)?);
+    let certified = public_key(identity.end_entity_cert()?)?;
+    if identity.key.public_key().is_some_and(|it| it != certified) {
+        return Err(rustls::InconsistentKeys::KeyMismatch.into());
+    }
+    Ok(identity)
+}
+
+/// The key in a certificate of any version. rustls reads only version 3, and the commands in
+/// PostgreSQL's manual make version 1 with OpenSSL 3.0.
+fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
+    if let Ok(parsed) = ParsedCertificate::try_from(certificate) {
+        return Ok(parsed.subject_public_key_info());
+    }
+    let key = Certificate::from_der(certificate)
+        .and_then(|it| it.tbs_certificate.subject_public_key_info.to_der());
+    Ok(key.map_err(|_| CertificateError::BadEncoding)?.into())
 }
 
 /// The authorities that the server's certificate must come from, if it is checked at all.
@@ -126,7 +161,17 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        // rustls has no function that takes a bare key for TLS 1.2, where a scheme can stand for
+        // several algorithms.
+        let key = public_key(certificate)?;
+        let key = RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
+        let schemes = self.algorithms.mapping.iter().filter(|(it, _)| *it == signature.scheme);
+        let is_valid = schemes
+            .flat_map(|(_, algorithms)| *algorithms)
+            .any(|&it| key.verify_signature(it, message, signature.signature()).is_ok());
+        is_valid
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -135,7 +180,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let key = public_key(certificate)?;
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

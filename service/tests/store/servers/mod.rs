@@ -4,7 +4,9 @@ mod access;
 mod copy;
 mod expiry;
 mod fencing;
+mod hosts;
 mod network;
+mod pooler;
 mod shards;
 mod tls;
 

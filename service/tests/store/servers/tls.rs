@@ -8,8 +8,10 @@ use std::{
     time::Duration,
 };
 
+use cablewatch_service::store::Link;
+
 use super::*;
-use crate::postgres::{Postgres, psql};
+use crate::postgres::{Postgres, psql, try_psql};
 
 /// Makes `NAME.key` and `NAME.crt`: an authority's without an issuer, else one for 127.0.0.1.
 fn certify(folder: &Path, name: &str, issuer: Option<&str>) {
@@ -23,10 +25,105 @@ fn certify(folder: &Path, name: &str, issuer: Option<&str>) {
              -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
         );
     }
-    succeed(Command::new("openssl").args(arguments.split(' ')).current_dir(folder));
+    openssl(folder, name, &arguments);
+}
+
+/// Makes `NAME.key` and `NAME.crt` as PostgreSQL's manual does, which gives X.509 version 1.
+fn certify_as_version_1(folder: &Path, name: &str, key: &str) {
+    let request = format!("-nodes -subj /CN={name} -keyout {name}.key -out {name}.csr");
+    openssl(folder, name, &format!("req -new -newkey {key} {request}"));
+    let signing = format!("-in {name}.csr -days 2 -CA ours.crt -CAkey ours.key -out {name}.crt");
+    openssl(folder, name, &format!("x509 -req {signing}"));
+    let text = openssl(folder, name, &format!("x509 -in {name}.crt -noout -text"));
+    assert!(text.contains("Version: 1 "), "this test needs an OpenSSL before 3.2");
+}
+
+/// Runs a command, and leaves `NAME.key` fit for the server to read.
+fn openssl(folder: &Path, name: &str, arguments: &str) -> String {
+    let output = succeed(Command::new("openssl").args(arguments.split(' ')).current_dir(folder));
     let (key, owner) = (folder.join(format!("{name}.key")), folder.metadata().unwrap());
     fs::set_permissions(&key, Permissions::from_mode(0o600)).unwrap();
     chown(key, Some(owner.uid()), Some(owner.gid())).unwrap();
+    output
+}
+
+/// Whether our connection is encrypted, as `t` or `f`. psql's must be the same.
+#[track_caller]
+fn is_encrypted(url: &str) -> String {
+    let sql = "SELECT left(ssl::text, 1) FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+    let link = Link::read_only(&Settings::at(url)).unwrap();
+    let ours: String = link.one(sql, &[], |row| row.get(0)).unwrap();
+    assert_eq!(ours, psql(url, sql));
+    ours
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn version_1_certificates_work_unless_we_have_to_verify_them() {
+    let server = Postgres::start();
+    let (url, folder) = (server.url(), server.folder());
+    fill(&url, &["a"]);
+    certify(folder, "ours", None);
+    let curve = "ec -pkeyopt ec_paramgen_curve:P-256";
+    certify_as_version_1(folder, "postgres", curve);
+    let rules = "hostssl all all 127.0.0.1/32 md5 clientcert=verify-full";
+    fs::write(folder.join("pg_hba.conf"), rules).unwrap();
+    // libpq wants a key that the user or root owns.
+    let home = tempfile::tempdir().unwrap();
+    let key = home.path().join("key");
+    fs::copy(folder.join("postgres.key"), &key).unwrap();
+    let (place, key) = (folder.display(), key.display());
+    let url = format!("{url}?sslcert={place}/postgres.crt&sslkey={key}");
+    for (key, version) in [("rsa:2048", "1.3"), ("rsa:2048", "1.2"), (curve, "1.2")] {
+        certify_as_version_1(folder, "server", key);
+        let settings = format!(
+            "ssl = on\nssl_ca_file = 'ours.crt'\nssl_max_protocol_version = 'TLSv{version}'"
+        );
+        fs::write(folder.join("postgresql.auto.conf"), settings).unwrap();
+        server.restart();
+        for mode in ["allow", "prefer", "require"] {
+            assert_eq!(is_encrypted(&format!("{url}&sslmode={mode}")), "t");
+        }
+    }
+    let verified = format!("{url}&sslmode=verify-ca&sslrootcert={place}/ours.crt");
+    assert_refused(&mut export(&verified), "version 1 certificate cannot be verified");
+    assert_refused(&mut export(&format!("{url}&sslkey={place}/server.key")), "KeyMismatch");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn allow_and_prefer_fall_back_to_plain_text_and_require_never_does() {
+    let server = Postgres::start();
+    let (url, folder) = (server.url(), server.folder());
+    fill(&url, &["a"]);
+    certify(folder, "server", None);
+    let configure = |rule: &str, settings: &str| {
+        fs::write(folder.join("pg_hba.conf"), format!("{rule} all all 127.0.0.1/32 md5")).unwrap();
+        fs::write(folder.join("postgresql.auto.conf"), format!("ssl = on\n{settings}")).unwrap();
+        server.restart();
+    };
+    let obsolete = "ssl_min_protocol_version = 'TLSv1'\nssl_max_protocol_version = 'TLSv1.1'";
+    for (rule, settings, complaint) in
+        [("hostnossl", "", "SSL encryption"), ("host", obsolete, "TLS handshake")]
+    {
+        configure(rule, settings);
+        for mode in ["allow", "prefer"] {
+            assert_eq!(is_encrypted(&format!("{url}?sslmode={mode}")), "f");
+        }
+        let required = format!("{url}?sslmode=require");
+        assert_eq!(try_psql(&required, "SELECT"), None);
+        assert_refused(&mut export(&required), complaint);
+    }
+    let mistaken = url.replace(PASSWORD, "wrong");
+    assert_refused(&mut export(&mistaken), "; without TLS: password authentication failed");
+
+    configure("host", "");
+    let failures = || server.log().matches("password authentication failed").count();
+    let before = failures();
+    assert_refused(&mut export(&mistaken), "password authentication failed");
+    assert_eq!(failures(), before + 1, "the password was sent again without TLS");
+    let own = format!("{url}?sslmode=verify-ca&sslrootcert={}/server.crt", folder.display());
+    assert_refused(&mut export(&own), "is an authority's");
 }
 
 #[test]

@@ -1,0 +1,247 @@
+//! Making a connection: which host and address to try next, and with or without TLS.
+//!
+//! tokio-postgres can go through hosts itself. But it sends them all one password, waits without end
+//! for one that accepts a connection and says nothing, and always starts with the first.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
+use deadpool_postgres::ClientWrapper;
+use tokio::{net::lookup_host, time::timeout};
+use tokio_postgres::{
+    Config, SimpleQueryMessage,
+    config::{self, SslMode},
+    error::SqlState,
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{
+    Conninfo, Purpose,
+    failure::{Failure, is_tls},
+    session::PATIENCE,
+    target::Target,
+    tls, wait,
+};
+use crate::store::{Location, Result, StoreError};
+
+/// Its clones share what it learns about the hosts.
+#[derive(Clone)]
+pub struct Connector {
+    pub location: Location,
+    pub tls: MakeRustlsConnect,
+    pub purpose: Purpose,
+    hosts: Arc<Hosts>,
+}
+
+struct Hosts {
+    list: Vec<Host>,
+    target: Target,
+    /// Where the next search starts: at the host that last worked, or after the one that last failed.
+    first: AtomicUsize,
+    /// Set when a caller's deadline ends a search, until another search ends by itself.
+    was_interrupted: AtomicBool,
+}
+
+struct Host {
+    name: String,
+    config: Config,
+    /// Like [`Hosts::first`], among the addresses that the name resolves to.
+    first: AtomicUsize,
+}
+
+/// Moves a starting point past a candidate, unless it succeeds. This happens on drop because a caller's
+/// deadline can cancel the attempt, and the next caller must not wait for the same silent host.
+struct Turn<'a> {
+    first: &'a AtomicUsize,
+    next: usize,
+}
+
+/// Records that a search was cancelled, unless it is told otherwise.
+struct Search<'a> {
+    was_interrupted: &'a AtomicBool,
+    is_finished: bool,
+}
+
+impl Connector {
+    pub fn new(conninfo: &Conninfo, purpose: Purpose) -> Result<Self> {
+        let location = Location::from(conninfo);
+        let tls = tls::connector(conninfo)
+            .map_err(|cause| StoreError::Open { db: location.clone(), cause })?;
+        let host =
+            |it: &Conninfo| Ok(Host { name: it.address(), config: it.config()?, first: 0.into() });
+        let list: Result<Vec<_>, String> = conninfo.hosts().iter().map(host).collect();
+        let list = list.map_err(StoreError::Url)?;
+        let target = match conninfo.target().map_err(StoreError::Url)? {
+            // A writer that settled on a standby would never return to the primary.
+            Target::Any if list.len() > 1 && purpose != Purpose::Reading => Target::ReadWrite,
+            target => target,
+        };
+        let hosts = Hosts { list, target, first: 0.into(), was_interrupted: false.into() };
+        Ok(Self { location, tls, purpose, hosts: Arc::new(hosts) })
+    }
+
+    pub fn has_several_hosts(&self) -> bool {
+        self.hosts.list.len() > 1
+    }
+
+    /// Tries each host once, until one is of the kind wanted or refuses our credentials.
+    async fn search(&self, target: Target) -> Result<ClientWrapper, Failure> {
+        let Hosts { list, first, .. } = &*self.hosts;
+        let mut failure = Failure::passing("");
+        for (turn, host) in Turn::each(first, list) {
+            match self.try_host(host, target).await {
+                Ok(client) => return Ok(turn.succeed(client)),
+                Err(error) if list.len() == 1 => return Err(error),
+                Err(error) => failure = failure.then(&host.name, error),
+            }
+            if !failure.is_passing {
+                break;
+            }
+        }
+        Err(failure)
+    }
+
+    async fn try_host(&self, host: &Host, target: Target) -> Result<ClientWrapper, Failure> {
+        let hosts = self.hosts.list.len();
+        let addresses = host.within(hosts, host.resolve()).await?;
+        let mut failure = Failure::passing("");
+        for (turn, config) in Turn::each(&host.first, &addresses) {
+            match host.within(hosts * addresses.len(), self.try_address(config, target)).await {
+                Ok(client) => return Ok(turn.succeed(client)),
+                Err(error) if addresses.len() == 1 || !error.is_passing => return Err(error),
+                Err(error) => {
+                    let address = config.get_hostaddrs().iter().map(ToString::to_string);
+                    failure = failure.then(&String::from_iter(address), error);
+                }
+            }
+        }
+        Err(failure)
+    }
+
+    async fn try_address(&self, config: &Config, target: Target) -> Result<ClientWrapper, Failure> {
+        let (client, connection) = match config.connect(self.tls.clone()).await {
+            Err(error) if config.get_ssl_mode() == SslMode::Prefer && may_be_for_tls(&error) => {
+                let mut plain = config.clone();
+                let second = plain.ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
+                second.map_err(|second| Failure::from(error).then("without TLS", second.into()))?
+            }
+            outcome => outcome?,
+        };
+        // The statement that meets a connection's failure reports it.
+        let task = wait::RUNTIME.spawn(async { drop(connection.await) });
+        let client = ClientWrapper::new(client, task);
+        if let Some((sql, complaint)) = target.test() {
+            let is_true = |it: &SimpleQueryMessage| match it {
+                SimpleQueryMessage::Row(row) => matches!(row.try_get(0), Ok(Some("t"))),
+                _ => false,
+            };
+            if !client.simple_query(sql).await?.iter().any(is_true) {
+                return Err(Failure::passing(complaint));
+            }
+        }
+        client.batch_execute(&self.purpose.settings()).await?;
+        Ok(client)
+    }
+}
+
+impl Manager for Connector {
+    type Type = ClientWrapper;
+    type Error = Failure;
+
+    async fn create(&self) -> Result<ClientWrapper, Failure> {
+        let Hosts { target, was_interrupted, .. } = &*self.hosts;
+        let mut search = Search { was_interrupted, is_finished: false };
+        let outcome = match *target {
+            // Looking for a standby has used up one deadline, and would use up the next.
+            Target::PreferStandby if was_interrupted.load(Relaxed) => {
+                self.search(Target::Any).await
+            }
+            Target::PreferStandby => match self.search(Target::Standby).await {
+                Err(failure) if failure.is_passing => self.search(Target::Any).await,
+                outcome => outcome,
+            },
+            target => self.search(target).await,
+        };
+        search.finish();
+        outcome
+    }
+
+    async fn recycle(&self, client: &mut ClientWrapper, _: &Metrics) -> RecycleResult<Failure> {
+        if client.is_closed() { Err(RecycleError::message("it is closed")) } else { Ok(()) }
+    }
+}
+
+impl Host {
+    /// A configuration for each of its addresses.
+    async fn resolve(&self) -> Result<Vec<Config>, Failure> {
+        let ([config::Host::Tcp(name)], []) =
+            (self.config.get_hosts(), self.config.get_hostaddrs())
+        else {
+            return Ok(vec![self.config.clone()]);
+        };
+        let addresses = lookup_host((name.as_str(), 0)).await;
+        let addresses = addresses.map_err(|error| Failure::passing(error.to_string()))?;
+        Ok(addresses.map(|it| self.config.clone().hostaddr(it.ip()).clone()).collect())
+    }
+
+    /// Gives one of several candidates `connect_timeout`, but no more than leaves time for the others.
+    /// A lone one has until the caller's deadline.
+    async fn within<T>(
+        &self,
+        candidates: usize,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        if candidates == 1 {
+            return work.await;
+        }
+        let stated = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let limit = stated.min(PATIENCE / candidates as u32);
+        timeout(limit, work).await.unwrap_or_else(|_| Err(Failure::passing("it does not answer")))
+    }
+}
+
+impl<'a> Turn<'a> {
+    /// Every candidate once, beginning with `first`.
+    fn each<T>(first: &'a AtomicUsize, all: &'a [T]) -> impl Iterator<Item = (Self, &'a T)> {
+        let start = first.load(Relaxed);
+        (start..start + all.len()).map(move |at| {
+            let at = at % all.len();
+            (Self { first, next: at + 1 }, &all[at])
+        })
+    }
+
+    fn succeed<T>(mut self, outcome: T) -> T {
+        self.next -= 1;
+        outcome
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.first.store(self.next, Relaxed);
+    }
+}
+
+impl Search<'_> {
+    fn finish(&mut self) {
+        self.is_finished = true;
+    }
+}
+
+impl Drop for Search<'_> {
+    fn drop(&mut self) {
+        self.was_interrupted.store(!self.is_finished, Relaxed);
+    }
+}
+
+/// Whether a connection without TLS could fare better: the handshake failed, or `pg_hba.conf` has no
+/// rule that lets us in. A wrong password has another code, and is not sent again in the clear.
+fn may_be_for_tls(error: &tokio_postgres::Error) -> bool {
+    is_tls(error) || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+}
