@@ -15,6 +15,11 @@ pub trait Backend: Send {
         Vec::new()
     }
 
+    /// Fails if what is written would not reach readers.
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Stores a batch, all or nothing.
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written>;
 
@@ -24,7 +29,7 @@ pub trait Backend: Send {
     /// Deletes some expired history, and says whether more remains.
     fn expire_some(&mut self) -> Result<bool>;
 
-    /// Gives up what it can after the database was found full.
+    /// Gives up some history, if that can help, after the database was found full.
     fn make_room(&mut self) -> Result<()>;
 
     /// Called between transactions.

@@ -1,5 +1,7 @@
 //! What can go wrong with the store.
 
+use std::path::PathBuf;
+
 use super::{Location, Partitions};
 
 /// Why the store could not be opened, read or written.
@@ -26,6 +28,8 @@ pub enum StoreError {
     Older { db: Location, found: u32, known: u32 },
     #[error("another `cablewatch watch` is writing to {0:?}")]
     InUse(Location),
+    #[error("{0:?} was deleted or replaced while it was being written to")]
+    Replaced(PathBuf),
     #[error("cannot open {db:?}: {cause}")]
     Open { db: Location, cause: String },
     #[error("the ids {first:?} and {second:?} have the same hash or are out of order; rename one")]

@@ -112,7 +112,8 @@ impl Meters {
         self.history.set(usage.history as f64);
         if let Some(error) = error {
             self.errors.increment(1);
-            if self.may_log(Topic::Errors) {
+            // The writer does not try again after this error, and its owner reports it.
+            if !matches!(error, StoreError::Replaced(_)) && self.may_log(Topic::Errors) {
                 tracing::error!("cannot write to the store, and will keep trying: {error}");
                 self.is_failing = true;
             }

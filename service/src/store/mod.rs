@@ -24,6 +24,7 @@ mod queue;
 pub mod rankings;
 mod rate;
 mod reader;
+mod reclaim;
 mod record;
 mod revision;
 mod run_index;

@@ -46,6 +46,8 @@ pub(super) struct State {
     pub is_settled: bool,
     /// Why the last write failed, if it did.
     pub failure: Option<String>,
+    /// The error that ended the thread, since trying again could not help.
+    pub fatal: Option<StoreError>,
 }
 
 impl State {
@@ -126,6 +128,10 @@ impl Worker {
             shared.progress.notify_all();
             let is_over =
                 state.phase == Phase::Abandoned || state.phase == Phase::Closing && is_written;
+            if let Err(error @ StoreError::Replaced(_)) = outcome {
+                state.fatal = Some(error);
+                break;
+            }
             let is_urgent =
                 state.phase == Phase::Closing || state.has_news() || state.queue.is_backed_up();
             if is_over || outcome.is_ok_and(|has_more| has_more || is_urgent) {
@@ -144,6 +150,7 @@ impl Worker {
 
     /// One batch and one step of each chore. Says whether more work is ready.
     fn round(&mut self) -> Result<bool, StoreError> {
+        self.database.check()?;
         let mut state = self.shared.lock();
         // Taken together, so that no poll is seen before the fleet that it belongs to.
         let (fleet, tenures) = (state.fleet.take(), state.tenures.take());

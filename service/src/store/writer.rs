@@ -110,6 +110,11 @@ impl Writer {
         })
     }
 
+    /// Whether a writing thread has ended by itself. [`close`](Self::close) then says why.
+    pub fn has_failed(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.shared.lock().phase == Phase::Ended)
+    }
+
     /// Queues a poll of a device in the fleet. Of two polls, the one submitted later is the newer,
     /// whatever their times.
     pub fn submit(&self, poll: Poll) {
@@ -143,28 +148,40 @@ impl Writer {
     fn stop(&mut self, deadline: Duration) -> Result<(), StoreError> {
         let start = Instant::now();
         self.announce(|state| state.phase = state.phase.max(Phase::Closing));
-        let (mut polls, mut cause) = (0, String::new());
+        let (mut polls, mut cause, mut fatal) = (0, String::new(), None);
         for lane in self.lanes.drain(..) {
-            if let Some((lost, why)) = lane.stop(deadline.saturating_sub(start.elapsed())) {
-                (polls, cause) = (polls + lost, why);
+            match lane.stop(deadline.saturating_sub(start.elapsed())) {
+                Ok(()) => {}
+                Err(StoreError::Unflushed { polls: lost, cause: why }) => {
+                    (polls, cause) = (polls + lost, why);
+                }
+                Err(error) => fatal = Some(error),
             }
         }
-        if polls == 0 { Ok(()) } else { Err(StoreError::Unflushed { polls, cause }) }
+        if polls == 0 {
+            fatal.map_or(Ok(()), Err)
+        } else {
+            Err(StoreError::Unflushed { polls, cause })
+        }
     }
 }
 
 impl Lane {
-    /// Waits for a thread that is closing. Returns how many polls it left unwritten, and why.
-    fn stop(self, deadline: Duration) -> Option<(usize, String)> {
+    /// Waits for a thread that is closing. Fails if it left polls unwritten, or had failed.
+    fn stop(self, deadline: Duration) -> Result<(), StoreError> {
         let mut state = self.shared.wait_until(deadline, |state| state.phase == Phase::Ended);
         state.phase = state.phase.max(Phase::Abandoned);
         self.shared.work.notify_one();
         let (polls, cause, phase) = (state.queue.polls(), state.failure.take(), state.phase);
+        let fatal = state.fatal.take();
         drop(state);
         // A thread that is stuck in the disk cannot be joined within the deadline.
         let panicked = phase == Phase::Ended && self.thread.join().is_err();
         let otherwise = if panicked { "the writing thread failed" } else { "the deadline passed" };
-        (polls > 0).then(|| (polls, cause.unwrap_or(otherwise.into())))
+        if polls > 0 {
+            return Err(StoreError::Unflushed { polls, cause: cause.unwrap_or(otherwise.into()) });
+        }
+        fatal.or(panicked.then(|| StoreError::Database(otherwise.into()))).map_or(Ok(()), Err)
     }
 }
 

@@ -174,6 +174,7 @@ impl Watcher {
                     let now = Instant::now();
                     self.follow_leases(now);
                     if now >= chores_at {
+                        if self.writer.has_failed() { break; }
                         self.chores(now);
                         chores_at = now + if self.readiness.is_ready() { CHORES_EVERY } else { CHORES_EVERY / 10 };
                     }

@@ -1,6 +1,7 @@
-//! What is left when `watch` is killed, stopped or started twice.
+//! What is left when `watch` is killed, stopped, started twice or loses its files.
 
 use std::{
+    fs,
     hash::{BuildHasher, RandomState},
     thread,
     time::Duration,
@@ -95,4 +96,33 @@ fn a_second_watch_is_refused_and_sigterm_stores_every_finished_poll() {
     watch.stop(SIGTERM);
     let stored = world.export("").iter().filter(|it| !it["collected_at"].is_null()).count();
     assert!(stored as f64 >= finished.min(40.0), "{stored} of {finished}");
+}
+
+#[test]
+fn watch_fails_when_its_files_are_deleted_or_replaced_and_then_starts_again() {
+    for name in ["cablewatch.db-wal", "cablewatch.db-shm", "cablewatch.db", "backup.db"] {
+        let world = World::new(5);
+        let mut watch = world.watch("--max-age 1s");
+        watch.reaches("cablewatch_store_written_polls_total", 5);
+        let (database, path) = (world.path("cablewatch.db"), world.path(name));
+        if name == "backup.db" {
+            let copy = format!("VACUUM INTO '{}'", path.display());
+            Connection::open(&database).unwrap().execute_batch(&copy).unwrap();
+            fs::rename(path, &database).unwrap();
+        } else {
+            fs::remove_file(path).unwrap();
+        }
+        assert_eq!(watch.exit().code(), Some(2), "{name}");
+        let lost = name.replace("backup", "cablewatch");
+        watch.logs(&format!("{lost}\" was deleted or replaced"));
+        if name != "cablewatch.db" {
+            assert!(world.export("").iter().any(|it| !it["collected_at"].is_null()), "{name}");
+        }
+
+        world.watch("--max-age 1s").stop(SIGTERM);
+        assert_eq!(world.export("").len(), 5);
+        let check = Connection::open(database).unwrap();
+        let verdict = check.query_row("PRAGMA integrity_check", [], |it| it.get(0));
+        assert_eq!(verdict, Ok("ok".to_owned()));
+    }
 }

@@ -6,6 +6,7 @@ mod failures;
 mod files;
 mod fixture;
 mod fleet;
+mod full_disk;
 mod harness;
 mod history;
 mod link;

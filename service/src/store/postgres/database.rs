@@ -168,7 +168,7 @@ impl Backend for Database {
             self.cover_slices()?;
             let draft = &self.draft;
             if let Some(points) = self.share.fenced(draft.partitions, |link| draft.store(link))? {
-                self.eras.note_time(latest);
+                self.eras.note_batch(latest, points);
                 self.note_attempt(latest);
                 return Ok(Written { history_points: points, ..written });
             }

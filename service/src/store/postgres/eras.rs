@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::{
     store::{
-        HistorySettings, Link, Partition, Partitions, Result, StoreError, Timestamp, backend::Usage,
+        HistorySettings, Link, Partition, Partitions, Result, StoreError, Timestamp,
+        backend::Usage, reclaim::Reclaim,
     },
     units::Size,
 };
@@ -22,6 +23,7 @@ pub struct Eras {
     /// The time that expiry last went by, and when that was.
     reviewed: (Timestamp, Instant),
     usage: Usage,
+    reclaim: Reclaim,
 }
 
 impl Eras {
@@ -30,7 +32,13 @@ impl Eras {
         let max_size = Size(settings.max_size.0 / Partition::COUNT as u64 * share.len() as u64);
         let settings = HistorySettings { max_size, ..settings.clone() };
         let reviewed = (Timestamp::MIN, Instant::now());
-        Self { settings, latest: None, reviewed, usage: Usage::default() }
+        Self {
+            settings,
+            latest: None,
+            reviewed,
+            usage: Usage::default(),
+            reclaim: Reclaim::default(),
+        }
     }
 
     pub fn usage(&self) -> Usage {
@@ -46,8 +54,12 @@ impl Eras {
         link.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
     }
 
-    pub fn note_time(&mut self, now: Timestamp) {
+    /// Notes that a batch was stored, with so many points of history.
+    pub fn note_batch(&mut self, now: Timestamp, points: u64) {
         self.latest = Some(now);
+        if points > 0 || !self.settings.enabled {
+            self.reclaim.helped();
+        }
     }
 
     /// Drops what is too old or too much, if it is time to look. Age goes by the latest poll, or by the
@@ -61,28 +73,43 @@ impl Eras {
         };
         self.reviewed = (now, Instant::now());
         // A partition's last slice has points until a step after the partition's end.
-        self.drop_eras(link, now - self.settings.keep.0 - step)
+        self.drop_eras(link, now - self.settings.keep.0 - step).map(drop)
     }
 
-    /// Frees space for current data.
+    /// Frees space for current data, as far as [`Reclaim`] allows.
     pub fn give_up_oldest(&mut self, link: &Link) -> Result<()> {
-        let oldest = link.one("SELECT min(finish) FROM era", &[], |row| row.get(0))?;
-        let Some(horizon) = oldest else { return Ok(()) };
-        tracing::warn!("the oldest partition of history is dropped to make room");
-        self.drop_eras(link, horizon)
+        if !self.reclaim.is_due(Instant::now()) {
+            return Ok(());
+        }
+        let sql =
+            "SELECT finish, coalesce(pg_total_relation_size(to_regclass('history_' || start)), 0)
+                   FROM era ORDER BY start";
+        let eras: Vec<(Timestamp, u64)> =
+            link.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let Some(&(horizon, oldest)) = eras.first() else { return Ok(()) };
+        let size = eras.iter().map(|(_, size)| size).sum();
+        if self.reclaim.allows(size, oldest) && self.drop_eras(link, horizon)? {
+            tracing::warn!("the oldest partition of history is dropped to make room");
+            self.reclaim.dropped();
+        }
+        Ok(())
     }
 
-    fn drop_eras(&mut self, link: &Link, horizon: Timestamp) -> Result<()> {
+    /// Says whether it could be done now.
+    fn drop_eras(&mut self, link: &Link, horizon: Timestamp) -> Result<bool> {
         let sql = "SELECT expire($1, $2), pg_total_relation_size('device')
                           + pg_total_relation_size('state') + pg_total_relation_size('record')";
         let max_size = i64::try_from(self.settings.max_size.0).unwrap_or(i64::MAX);
         match link.one(sql, &[&horizon, &max_size], |row| Ok((row.get(0)?, row.get::<u64>(1)?))) {
             Ok((history, rest)) => self.usage = Usage { file: history + rest, log: 0, history },
             // A long read, such as a backup, only puts it off.
-            Err(StoreError::Locked) => tracing::debug!("history is in use, and expires later"),
+            Err(StoreError::Locked) => {
+                tracing::debug!("history is in use, and expires later");
+                return Ok(false);
+            }
             Err(error) => return Err(error),
         }
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -8,7 +8,8 @@ use super::{
     LOG_LIMIT, PAGE_SIZE, Result, Session,
     disk::Disk,
     file::{self, WriterLock, connect},
-    history::{Appender, History},
+    history::{Appender, History, Shortage},
+    identity::OpenFiles,
     log::Log,
     schema,
 };
@@ -39,10 +40,12 @@ pub struct Database {
     history: History,
     pace: Pace,
     disk: Disk,
+    has_max_size: bool,
+    files: OpenFiles,
     revision: Revision,
     last_attempt: Timestamp,
     /// Last, so that it outlives the connections.
-    _lock: WriterLock,
+    lock: WriterLock,
 }
 
 impl Database {
@@ -53,7 +56,7 @@ impl Database {
             Err(StoreError::Missing(_)) => drop(connect(path)?),
             Err(refusal) => return Err(refusal),
         }
-        let path = file::resolve(path)?;
+        let (given, path) = (path, file::resolve(path)?);
         let lock = WriterLock::take(&path)?;
         let mut connection = connect(&path)?;
         prepare(&mut connection, &path, settings).map_err(|error| match error {
@@ -65,11 +68,13 @@ impl Database {
             history: History::load(&connection, settings.history.clone())?,
             pace: Pace::new(&settings.history),
             disk: Disk::of(path.clone()),
+            has_max_size: settings.max_size.is_some(),
+            files: OpenFiles::at(given, &path)?,
             link: Session::around(connection, path).into(),
             merge: Merge::default(),
             revision: Revision::default(),
             last_attempt: Timestamp::MIN,
-            _lock: lock,
+            lock,
         })
     }
 
@@ -87,11 +92,16 @@ impl Backend for Database {
         &mut self.merge
     }
 
+    fn check(&mut self) -> Result<()> {
+        self.files.check()
+    }
+
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
         let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
         let ration = self.disk.ration(self.pages("PRAGMA freelist_count")?);
-        if ration.must_shrink {
-            self.history.give_up_oldest(self.link.sqlite())?;
+        // Half of a smaller history would not free enough pages for new points.
+        if ration.must_shrink && self.history.size() >= 2 * AMPLE_ROOM {
+            self.history.give_up_oldest(self.link.sqlite(), Shortage::LowDisk)?;
         }
         self.pace.begin(earliest, backend::interval(&self.merge), with_history && ration.may_add);
         let transaction = Transaction::new_unchecked(self.link.sqlite(), Immediate)?;
@@ -99,7 +109,7 @@ impl Backend for Database {
         self.last_attempt = self.last_attempt.max(latest);
         self.link.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
         transaction.commit()?;
-        self.history.note_time(latest);
+        self.history.note_batch(latest, written.history_points);
         Ok(written)
     }
 
@@ -115,7 +125,9 @@ impl Backend for Database {
     fn make_room(&mut self) -> Result<()> {
         self.log.restart(self.link.sqlite())?;
         if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
-            self.history.give_up_oldest(self.link.sqlite())?;
+            let is_capped = self.has_max_size && !self.disk.is_full();
+            let shortage = if is_capped { Shortage::MaxSize } else { Shortage::FullDisk };
+            self.history.give_up_oldest(self.link.sqlite(), shortage)?;
         }
         Ok(())
     }
@@ -130,8 +142,15 @@ impl Backend for Database {
     }
 
     /// Moves the log into the file, if readers allow it. Nothing is lost if they do not.
+    ///
+    /// This goes through the open descriptors. So it also saves the commits in a log that was deleted,
+    /// and empties a log that would otherwise be applied to a file that has replaced ours.
     fn close(&mut self) {
         self.log.stop();
+        if self.files.check().is_err() && !self.lock.is_in_place() {
+            // Another writer may have taken over whichever files remain.
+            return;
+        }
         if let Err(error) = self.link.script("PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("the write-ahead log stays until the next start: {error}");
         }

@@ -12,6 +12,8 @@ use crate::units::Size;
 
 /// Room for a whole log, and the same again as it is copied into the file.
 const RESERVE: u64 = 2 * LOG_LIMIT;
+/// A write that fails for want of space leaves less than this.
+const FULL: u64 = 1 << 20;
 
 /// What history may do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +42,21 @@ impl Disk {
         Self { path, was_short: false }
     }
 
+    /// Whether the disk itself can be why a write found no room.
+    pub fn is_full(&self) -> bool {
+        self.space().is_none_or(|(size, available)| size > 0 && available < FULL)
+    }
+
     pub fn ration(&mut self, free_in_file: u64) -> Ration {
-        let Ok(disk) = statvfs(&self.path) else { return Ration::PLENTY };
+        let Some((size, available)) = self.space() else { return Ration::PLENTY };
+        self.judge(size, available, free_in_file)
+    }
+
+    /// The disk's size and its available bytes.
+    fn space(&self) -> Option<(u64, u64)> {
+        let disk = statvfs(&self.path).ok()?;
         let bytes = |blocks| (blocks as u128 * disk.fragment_size() as u128) as u64;
-        self.judge(bytes(disk.blocks()), bytes(disk.blocks_available()), free_in_file)
+        Some((bytes(disk.blocks()), bytes(disk.blocks_available())))
     }
 
     fn judge(&mut self, size: u64, available: u64, free_in_file: u64) -> Ration {

@@ -13,7 +13,7 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
-use super::{Result, StoreError, schema};
+use super::{Result, StoreError, identity::FileId, schema};
 
 pub fn cannot_open(path: &Path, cause: impl Display) -> StoreError {
     StoreError::Open { db: path.into(), cause: cause.to_string() }
@@ -121,7 +121,7 @@ fn logged_version(path: &Path) -> Option<u32> {
 
 /// The right to write to a database. The kernel takes it back however the process ends.
 #[derive(Debug)]
-pub struct WriterLock(File);
+pub struct WriterLock(File, PathBuf);
 
 impl WriterLock {
     pub fn take(resolved: &Path) -> Result<Self> {
@@ -129,10 +129,15 @@ impl WriterLock {
         let file = File::options().append(true).create(true).open(&path);
         let file = file.map_err(|error| cannot_open(&path, error))?;
         match file.try_lock() {
-            Ok(()) => Ok(Self(file)),
+            Ok(()) => Ok(Self(file, path)),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(resolved.into())),
             Err(TryLockError::Error(error)) => Err(cannot_open(&path, error)),
         }
+    }
+
+    /// Whether the locked file is still the one that another writer would try to lock.
+    pub fn is_in_place(&self) -> bool {
+        self.0.metadata().is_ok_and(|ours| FileId::at(&self.1) == Some(FileId::of(&ours)))
     }
 }
 

@@ -8,10 +8,21 @@ use std::{
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{PAGE_SIZE, Result};
-use crate::store::{HistorySettings, Poll, Timestamp};
+use crate::store::{HistorySettings, Poll, Timestamp, reclaim::Reclaim};
 
 /// Rows deleted in one transaction, which takes a few milliseconds.
 const DELETE_STEP: i64 = 2000;
+
+/// Why history has to make room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortage {
+    /// The file has reached `max_size`. Each page that is freed is one that current data can use.
+    MaxSize,
+    /// The disk is nearly full, and new history needs the pages of old history.
+    LowDisk,
+    /// A write has failed. Free pages may not help, since the log needs room too.
+    FullDisk,
+}
 
 #[derive(Debug)]
 pub struct History {
@@ -23,20 +34,32 @@ pub struct History {
     /// When expiry last looked. After a step without polls, it goes by the clock.
     reviewed: Instant,
     is_deleting: bool,
+    reclaim: Reclaim,
 }
 
 impl History {
     pub fn load(db: &Connection, settings: HistorySettings) -> Result<Self> {
         let (size, reviewed) = (live_size(db)?, Instant::now());
-        Ok(Self { settings, size, unreviewed: None, reviewed, is_deleting: true })
+        Ok(Self {
+            settings,
+            size,
+            unreviewed: None,
+            reviewed,
+            is_deleting: true,
+            reclaim: Reclaim::default(),
+        })
     }
 
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    pub fn note_time(&mut self, now: Timestamp) {
+    /// Notes that a batch was stored, with so many points of history.
+    pub fn note_batch(&mut self, now: Timestamp, points: u64) {
         self.unreviewed = Some(now);
+        if points > 0 || !self.settings.enabled {
+            self.reclaim.helped();
+        }
     }
 
     /// Marks the slices that are too old or too many, then deletes some rows of a marked one.
@@ -73,10 +96,24 @@ impl History {
         Ok(())
     }
 
-    /// Frees space for current data, unless some is being freed already.
-    pub fn give_up_oldest(&mut self, db: &Connection) -> Result<()> {
-        if !self.is_deleting && self.expire_oldest(db)? {
-            tracing::warn!("the oldest slice of history is dropped to make room");
+    /// Frees pages by dropping the oldest slice, unless some are being freed already. The newest
+    /// slice always stays.
+    pub fn give_up_oldest(&mut self, db: &Connection, shortage: Shortage) -> Result<()> {
+        let is_rationed = shortage != Shortage::MaxSize;
+        if self.is_deleting || is_rationed && !self.reclaim.is_due(Instant::now()) {
+            return Ok(());
+        }
+        let sql = "SELECT size FROM slice WHERE NOT expired ORDER BY id LIMIT 2";
+        let mut select = db.prepare_cached(sql)?;
+        let sizes: Result<Vec<i64>, _> = select.query_map([], |row| row.get(0))?.collect();
+        let [oldest, _] = sizes?[..] else { return Ok(()) };
+        if is_rationed && !self.reclaim.allows(live_size(db)?, oldest as u64) {
+            return Ok(());
+        }
+        self.expire_oldest(db)?;
+        tracing::warn!("the oldest slice of history is dropped to make room");
+        if shortage == Shortage::FullDisk {
+            self.reclaim.dropped();
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod database;
 mod disk;
 mod file;
 mod history;
+mod identity;
 mod log;
 mod schema;
 mod session;

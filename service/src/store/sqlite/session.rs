@@ -1,7 +1,6 @@
 //! A [`Link`](crate::store::Link)'s side of an SQLite connection.
 
 use std::{
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -12,7 +11,7 @@ use rusqlite::{
     types::{Null, ValueRef},
 };
 
-use super::{Result, file, schema};
+use super::{Result, file, identity::FileId, schema};
 use crate::{
     lock::lock,
     store::{
@@ -23,18 +22,6 @@ use crate::{
 
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2000;
-
-#[derive(Clone, Copy, PartialEq)]
-struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-impl FileId {
-    fn at(path: &Path) -> Option<Self> {
-        path.metadata().ok().map(|it| Self { device: it.dev(), inode: it.ino() })
-    }
-}
 
 pub(in crate::store) struct Session {
     connection: Connection,
