@@ -135,7 +135,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         welcome(&plant, timing, server.local_addr())?;
 
         let (reloaded, fleets) = mpsc::channel(1);
-        let reloading = tokio::spawn(reloader.run(signal(SignalKind::hangup())?, reloaded));
+        let reloading = crate::essential::spawn_task(
+            "reload",
+            reloader.run(signal(SignalKind::hangup())?, reloaded),
+        );
         // The receiver of traps stops while the store is still open.
         let last = stop.clone().then(|()| spawn_blocking(|| drop(traps)));
         let watching = tokio::spawn(watcher.run_until(fleets, last));

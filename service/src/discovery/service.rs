@@ -7,7 +7,6 @@ use std::{
     collections::{BTreeMap, HashMap},
     io,
     sync::{Arc, mpsc},
-    thread,
     time::{Duration, Instant},
 };
 
@@ -25,6 +24,7 @@ use super::{
     leased::{Leased, Saving},
 };
 use crate::{
+    essential,
     store::{
         self, Link, StoreError, Timestamp,
         discovered::{self, CmtsState, Ending},
@@ -78,7 +78,7 @@ impl Discovery {
         let ((events, inbox), (end, ended)) = (mpsc::channel(), oneshot::channel());
         let (wake, walks, started) = (events.clone(), BTreeMap::new(), Instant::now());
         let service = Service { runtime, wake, walkers, walks, lists, started };
-        thread::Builder::new().name("discovery".into()).spawn(move || {
+        essential::spawn_thread("discovery", move || {
             service.run(&store, &inbox);
             let _ = end.send(());
         })?;

@@ -2,7 +2,7 @@
 
 use std::{
     sync::Arc,
-    thread::{self, JoinHandle},
+    thread::JoinHandle,
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use super::{
     postgres, sqlite,
     worker::{Phase, Shared, State, Worker},
 };
+use crate::essential;
 use crate::units::Size;
 
 /// How long dropping a writer that was not closed waits for pending polls.
@@ -56,7 +57,7 @@ impl Writer {
             let shared = Arc::new(Shared::new(Size(settings.max_pending.0 / shards as u64)));
             let meters = Meters::register((shards > 1).then_some(shard));
             let worker = Worker::new(backend, Arc::clone(&shared), meters);
-            let thread = thread::Builder::new().name("store".into()).spawn(|| worker.run());
+            let thread = essential::spawn_thread("store", || worker.run());
             let thread = thread.map_err(|error| StoreError::Database(error.to_string()))?;
             writer.lanes.push(Lane { partitions, shared, thread });
         }

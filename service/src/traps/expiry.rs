@@ -1,12 +1,11 @@
 //! Retention for the events of earlier runs, in a watcher that receives no traps.
 
-use std::thread;
-
 use anyhow::Result;
 
 use super::{meters, queue, recorder::Recorder};
 use crate::{
     config::Config,
+    essential,
     store::events::{self, Filter},
     watch::WallClock,
 };
@@ -35,7 +34,7 @@ impl Expiry {
         meters::describe();
         let (entrance, exit) = queue::bounded(settings.max_pending);
         let recorder = Recorder::new(link, exit, settings.retention(&config.store), clock);
-        thread::Builder::new().name("trap-store".into()).spawn(|| recorder.run())?;
+        essential::spawn_thread("trap-store", || recorder.run())?;
         Ok(Some(Self { _running: entrance }))
     }
 }

@@ -15,7 +15,6 @@ mod secrets;
 use std::{
     net::SocketAddr,
     sync::{Arc, mpsc},
-    thread,
     time::Duration,
 };
 
@@ -26,6 +25,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::{
     config::Config,
+    essential,
     store::events,
     watch::{Fleet, WallClock},
 };
@@ -66,12 +66,12 @@ impl Traps {
         let recorder = recorder::Recorder::new(link, exit, retention, clock.clone());
         let listener = listener::Listener::new(config, receiver, fleets, entrance, clock);
         let ((running, stopped), (recorded, recording)) = (oneshot::channel(), mpsc::channel());
-        thread::Builder::new().name("trap-store".into()).spawn(move || {
+        essential::spawn_thread("trap-store", move || {
             recorder.run();
             drop(recorded);
         })?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        thread::Builder::new().name("traps".into()).spawn(move || {
+        essential::spawn_thread("traps", move || {
             runtime.block_on(listener.run_until(stopped));
             // A lookup of a name may still be under way.
             runtime.shutdown_background();

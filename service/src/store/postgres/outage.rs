@@ -12,6 +12,7 @@ use std::{
 
 use super::{Purpose, Server, Session, connector::Connector, placement};
 use crate::{
+    essential,
     lock::lock,
     store::{Partitions, Result, Row, StoreError},
 };
@@ -60,8 +61,7 @@ impl Outage {
                 }
             }
         };
-        known.is_watched =
-            known.is_watched || thread::Builder::new().name("shards".into()).spawn(watch).is_ok();
+        known.is_watched = known.is_watched || essential::spawn_thread("shards", watch).is_ok();
     }
 
     /// Tries every shard, and returns the partitions that are down. There are none if the coordinator

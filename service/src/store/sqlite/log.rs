@@ -9,13 +9,14 @@ use std::{
         Arc, Mutex,
         mpsc::{self, SyncSender},
     },
-    thread::{self, JoinHandle},
+    thread::JoinHandle,
     time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
 
 use super::{LOG_LIMIT, PAGE_SIZE, Result, StoreError};
+use crate::essential;
 
 /// The backlog in the log at which a checkpoint starts.
 const CHECKPOINT_BYTES: u64 = 16 << 20;
@@ -40,7 +41,7 @@ impl Log {
         let (requests, inbox) = mpsc::sync_channel(0);
         let turn = Arc::new(Mutex::new(()));
         let their_turn = Arc::clone(&turn);
-        let thread = thread::Builder::new().name("checkpoint".into()).spawn(move || {
+        let thread = essential::spawn_thread("checkpoint", move || {
             for () in inbox {
                 let _turn = their_turn.lock();
                 // The writer meets and reports a lasting failure when it restarts the log.

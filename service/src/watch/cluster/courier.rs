@@ -2,13 +2,13 @@
 
 use std::{
     sync::mpsc as blocking,
-    thread,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use tokio::sync::mpsc;
 
+use crate::essential;
 use crate::store::{
     self, Link, StoreError,
     cluster::{Board, ClockReading, Report},
@@ -38,7 +38,7 @@ impl Courier {
         // Neither grows, since a report is sent only when the last has been answered.
         let ((reports, inbox), (outbox, boards)) =
             (blocking::channel::<Report>(), mpsc::unbounded_channel());
-        thread::Builder::new().name("leases".into()).spawn(move || {
+        essential::spawn_thread("leases", move || {
             let mut has_failed = false;
             for report in inbox {
                 let answer = round(&mut link, &report, patience, has_failed);
