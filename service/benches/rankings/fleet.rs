@@ -5,15 +5,13 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use cablewatch::{OidBuf, SnapshotBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{
-    profile::{
-        Access, Profile,
-        docsis::{ChannelKind, Reception},
-    },
+    docsis::{ChannelKind, Reception},
+    profile::{Access, Profile},
     store::{
-        FleetSource, Key, Link, Member, Partition, Poll, Settings, Status, Tenure, Timestamp,
-        Token, Writer,
+        FleetSource, Key, Link, Member, Partition, Poll, Settings, Status, Tenure, Token, Writer,
         discovered::{self, Census, Channel, Ending, Mac, Modem, State, Upstreams},
     },
+    support::time::Timestamp,
 };
 
 /// Long enough that nothing goes stale before the last question.

@@ -19,7 +19,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cablewatch_service::store::{Detail, Reader, Settings, rankings::Summary};
+use cablewatch_service::{
+    docsis::Summary,
+    store::{Detail, Reader, Settings},
+};
 use clap::{Parser, value_parser};
 use fleet::{Fleet, NODE_SIZE, losses, mac, snr};
 use serde_json::{Value, json};

@@ -17,7 +17,7 @@ mod support;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cablewatch_service::units::Span;
+use cablewatch_service::support::units::Span;
 use clap::Parser;
 use postgres::Postgres;
 use support::{

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cablewatch_service::store::Timestamp;
+use cablewatch_service::support::time::Timestamp;
 
 use crate::{
     disk, eventually,

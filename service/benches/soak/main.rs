@@ -27,7 +27,7 @@ use std::{
 };
 
 use anyhow::Result;
-use cablewatch_service::{config::WatchSettings, units::Span};
+use cablewatch_service::{config::WatchSettings, support::units::Span};
 use clap::Parser;
 use faults::Trial;
 use odd::OddAgents;

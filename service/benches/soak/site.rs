@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cablewatch_service::units::Span;
+use cablewatch_service::support::units::Span;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 

@@ -20,16 +20,17 @@ use tokio::{
 };
 
 use crate::{
-    admin::{self, Admin},
     config::{Config, ConfigFlag, DiscoverySettings, SimSettings, WatchSettings},
-    plant::{NOISY_NODE, Plant, Registration},
-    profile::docsis,
+    demo::{NOISY_NODE, Plant, Registration},
+    docsis,
     show::{self, Server},
     store,
-    traps::Traps,
-    units::{Size, Span},
-    watch::{Reloader, Timing, Watcher},
-    watched_files::WatchedFiles,
+    support::{
+        admin::{self, Admin},
+        units::{Size, Span},
+        watched_files::WatchedFiles,
+    },
+    watch::{Reloader, Timing, Watcher, traps::Traps},
 };
 
 const DEVICES: u32 = 1000;
@@ -135,7 +136,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         welcome(&plant, timing, server.local_addr())?;
 
         let (reloaded, fleets) = mpsc::channel(1);
-        let reloading = crate::essential::spawn_task(
+        let reloading = crate::support::essential::spawn_task(
             "reload",
             reloader.run(signal(SignalKind::hangup())?, reloaded),
         );

@@ -13,10 +13,13 @@ use indicatif::HumanCount;
 
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
-    discovery::{self, Lists, Walk},
+    fleet::discovery::{self, Lists, Walk},
     output::defuse_formulas,
-    store::{FleetSource, Timestamp, discovered::Modem},
-    tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
+    store::{FleetSource, discovered::Modem},
+    support::{
+        tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
+        time::Timestamp,
+    },
     watch::Fleet,
 };
 

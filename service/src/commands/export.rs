@@ -8,8 +8,9 @@ use crate::{
     config::{ConfigFlag, DbFlag},
     output::{Format, Heading, Printer},
     profile::Catalogue,
-    store::{Reader, Record, Status, StoreError, Timestamp},
-    units::Span,
+    record::Record,
+    store::{Reader, Status, StoreError},
+    support::{time::Timestamp, units::Span},
 };
 
 #[derive(Debug, clap::Args)]

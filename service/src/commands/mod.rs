@@ -25,7 +25,7 @@ use tokio::{
 };
 
 use self::log::Log;
-use crate::essential;
+use crate::support::essential;
 
 /// A usage or input error, or any other reason why a command could not do its work.
 const FAILED: u8 = 2;

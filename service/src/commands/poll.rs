@@ -22,10 +22,12 @@ use futures_util::{FutureExt, StreamExt, stream};
 use super::progress::Progress;
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
-    inventory::{Address, Device, Inventory, Options},
+    fleet::{
+        inventory::{Address, Device, Inventory, Options},
+        targets::{self, Roster},
+    },
     output::{Format, Heading, Printer},
     profile::Catalogue,
-    roster::{self, Roster},
 };
 
 #[derive(Debug, clap::Args)]
@@ -130,7 +132,7 @@ async fn poll_all(
     report: &mut Report,
 ) -> io::Result<()> {
     let plans: Vec<_> =
-        roster.profiles().iter().map(|it| Plan::new(it.objects().map(roster::fetch))).collect();
+        roster.profiles().iter().map(|it| Plan::new(it.objects().map(targets::fetch))).collect();
     let device = |position: u32| &roster.devices()[position as usize];
     let job = |position: u32, address| {
         let class = roster.class(position as usize);
@@ -145,12 +147,12 @@ async fn poll_all(
     });
     let lookups = order.iter().filter_map(|&position| match &device(position).address {
         Address::Host { name, port } => {
-            Some(roster::resolve(name, *port).map(move |found| (position, found)))
+            Some(targets::resolve(name, *port).map(move |found| (position, found)))
         }
         Address::Socket(_) => None,
     });
     let unresolved = RefCell::new(Vec::new());
-    let named = stream::iter(lookups).buffer_unordered(roster::CONCURRENT_LOOKUPS).filter_map(
+    let named = stream::iter(lookups).buffer_unordered(targets::CONCURRENT_LOOKUPS).filter_map(
         |(position, found)| {
             let found = found.map_err(|error| unresolved.borrow_mut().push((position, error)));
             ready(found.ok().map(|address| job(position, address)))

@@ -8,7 +8,7 @@ use cablewatch::{
 };
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use crate::units::whole_milliseconds;
+use crate::support::units::whole_milliseconds;
 
 const STATUSES: [Status; 5] =
     [Status::Ok, Status::Partial, Status::Timeout, Status::Malformed, Status::Error];

@@ -6,10 +6,12 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    admin::{self, Admin},
     config::{Config, ConfigFlag, DbFlag},
     show::{self, Reloader, Server},
-    watched_files::WatchedFiles,
+    support::{
+        admin::{self, Admin},
+        watched_files::WatchedFiles,
+    },
 };
 
 #[derive(Clone, Debug, clap::Args)]

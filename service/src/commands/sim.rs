@@ -11,7 +11,7 @@ use cablewatch::{Target, User, Version, sim::Simulator};
 
 use crate::{
     config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags},
-    plant::Plant,
+    demo::Plant,
 };
 
 #[derive(Debug, clap::Args)]

@@ -11,8 +11,8 @@ use indicatif::HumanCount;
 
 use crate::{
     config::{ConfigFlag, DbFlag},
-    store::{Counts, Info, Partition, Partitions, Reader, Status, Timestamp, cluster::Board},
-    units::Span,
+    store::{Counts, Info, Partition, Partitions, Reader, Status, leases::Board},
+    support::{time::Timestamp, units::Span},
 };
 
 const HEADINGS: [&str; 8] =

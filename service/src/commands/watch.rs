@@ -9,11 +9,15 @@ use tokio::{
 };
 
 use crate::{
-    admin::{self, Admin},
     config::{Config, ConfigFlag, DbFlag, FleetFlags, TrapFlag, WatchSettings},
-    essential,
-    traps::{Expiry, Traps},
-    watch::{Reloader, Watcher},
+    support::{
+        admin::{self, Admin},
+        essential,
+    },
+    watch::{
+        Reloader, Watcher,
+        traps::{Expiry, Traps},
+    },
 };
 
 #[derive(Clone, Debug, clap::Args)]

@@ -10,7 +10,7 @@ use cablewatch::{
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Secret, secret::Sources};
-use crate::snmp_version::SnmpVersion;
+use crate::support::snmp_version::SnmpVersion;
 
 /// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -5,7 +5,7 @@ use std::{env, net::IpAddr, num::NonZeroU32, path::PathBuf};
 use anyhow::Result;
 
 use super::{Config, GroupSettings, Secret, UserFlags};
-use crate::{snmp_version::SnmpVersion, units::Span};
+use crate::support::{snmp_version::SnmpVersion, units::Span};
 
 const COMMUNITY_VARIABLE: &str = "CABLEWATCH_COMMUNITY";
 

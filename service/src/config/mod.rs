@@ -32,7 +32,12 @@ pub use traps::{TrapFlag, TrapSettings};
 pub use user_flags::UserFlags;
 pub use watch::WatchSettings;
 
-use crate::{admin, output::Format, profile::Profile, show, store, text_file};
+use crate::{
+    output::Format,
+    profile::Profile,
+    show, store,
+    support::{admin, text_file},
+};
 
 /// Every setting of every command. Each command reads the parts that concern it.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cablewatch::Community;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::{inventory::MAX_COMMUNITY, text_file};
+use crate::{fleet::inventory::MAX_COMMUNITY, support::text_file};
 
 /// A community or a password as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use cablewatch::sim::{self, Addressing, Agent, Recording};
 use serde::Deserialize;
 
-use crate::units::Span;
+use crate::support::units::Span;
 
 const LARGEST_RECORDING: u64 = 256 << 20;
 const WARNINGS_SHOWN: usize = 20;

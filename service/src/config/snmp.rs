@@ -10,7 +10,7 @@ use cablewatch::{
 use serde::Deserialize;
 
 use super::{Credentials, Protection, Secret};
-use crate::{
+use crate::support::{
     snmp_version::SnmpVersion,
     units::{Size, Span},
 };

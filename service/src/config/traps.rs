@@ -16,8 +16,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Config;
 use crate::{
-    store::{self, Timestamp, events::Retention},
-    units::{Size, Span},
+    store::{self, events::Retention},
+    support::{
+        time::Timestamp,
+        units::{Size, Span},
+    },
 };
 
 /// The start of 2026. Seconds since then fit a boot count until 2094.

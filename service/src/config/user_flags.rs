@@ -6,7 +6,7 @@ use cablewatch::snmp::usm::{AuthProtocol, Level, PrivProtocol};
 use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
 
 use super::{Protection, Secret, SnmpSettings};
-use crate::snmp_version::SnmpVersion;
+use crate::support::snmp_version::SnmpVersion;
 
 const AUTH_VARIABLE: &str = "CABLEWATCH_AUTH_PASSWORD";
 const PRIVACY_VARIABLE: &str = "CABLEWATCH_PRIVACY_PASSWORD";

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::units::Span;
+use crate::support::units::Span;
 
 /// The `[watch]` table, and the flags of the same names.
 #[derive(Clone, Copy, Debug, Default, Deserialize, clap::Args)]

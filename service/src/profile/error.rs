@@ -3,7 +3,7 @@
 use cablewatch::oid::OidError;
 
 use super::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME, Profile};
-use crate::text_file::TextFileError;
+use crate::support::text_file::TextFileError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {

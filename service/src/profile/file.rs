@@ -12,7 +12,7 @@ use toml::Spanned;
 use super::{
     Access, Catalogue, Format, IndexKind, IndexPart, Object, Profile, Role, Scale, SectionKind,
 };
-use crate::units::Span;
+use crate::support::units::Span;
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]

@@ -2,7 +2,6 @@
 
 mod ad_hoc;
 mod catalogue;
-pub mod docsis;
 mod error;
 mod file;
 mod index;
@@ -18,7 +17,7 @@ pub use index::{IndexKind, IndexPart, IndexValue};
 pub use object::{Access, Format, Object, Scale};
 pub use role::Role;
 
-use crate::text_file;
+use crate::support::text_file;
 
 /// Each poll in flight keeps a cursor for every object. The largest vendor MIBs have a few thousand.
 const MAX_OBJECTS: usize = 10_000;

@@ -10,7 +10,7 @@ use super::{
     Object, Profile, ProfileError, Role, Section, SectionKind,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
 };
-use crate::text_file;
+use crate::support::text_file;
 
 pub(super) const MAX_NAME: usize = 128;
 

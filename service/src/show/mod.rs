@@ -1,24 +1,18 @@
 //! Answers consumers from the store, as GraphQL and as Prometheus text. It only ever reads the
 //! database, so nothing that a consumer does can reach a device. `docs/api.md` is its manual.
 
-mod console;
-mod consumer;
+mod cache;
+mod consumers;
 mod graphql;
-mod kept;
-mod keys;
-mod lane;
-mod meter;
+mod http;
 mod names;
-mod refusal;
+mod prometheus;
 mod reload;
-mod routes;
-mod scrape;
-mod server;
 mod session;
 mod settings;
 mod source;
 
 pub use graphql::{dry_run, sdl};
+pub use http::server::{Readiness, Server};
 pub(crate) use reload::Reloader;
-pub use server::{Readiness, Server};
 pub use settings::{Flags, Limits, RateLimit, RateLimitError, Settings};

@@ -14,11 +14,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{consumer::KeyHolders, settings::Settings};
+use super::{consumers::consumer::KeyHolders, settings::Settings};
 use crate::{
-    lock::lock,
-    profile::docsis::Thresholds,
-    watched_files::{LOOK_EVERY, WatchedFiles, reload_counters},
+    docsis::Thresholds,
+    support::{
+        lock::lock,
+        watched_files::{LOOK_EVERY, WatchedFiles, reload_counters},
+    },
 };
 
 /// The settings that can change while the server runs. A request keeps those that it started with.

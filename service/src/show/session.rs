@@ -6,19 +6,19 @@ use std::{
 };
 
 use super::{
-    lane::{Lane, Stop},
-    refusal::Refusal,
+    http::{
+        lane::{Lane, Stop},
+        refusal::Refusal,
+    },
     source::{Database, Read, Source},
 };
 use crate::{
-    device_id::DeviceId,
-    lock::lock,
-    profile::docsis::Thresholds,
+    docsis::Thresholds,
     store::{
-        Counts, Detail, Device, Partitions, Reader, StoreError, Timestamp,
+        Counts, Detail, Device, Partitions, Reader, StoreError,
         rankings::{self, Area, Scope},
     },
-    units::Span,
+    support::{device_id::DeviceId, lock::lock, time::Timestamp, units::Span},
 };
 
 pub(super) struct Session {

@@ -10,10 +10,10 @@ use std::{
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
-use super::keys::{self, Keys};
+use super::consumers::keys::{self, Keys};
 use crate::{
-    profile::docsis::Thresholds,
-    units::{Size, Span},
+    docsis::Thresholds,
+    support::units::{Size, Span},
 };
 
 /// The `[show]` table of the configuration file.

@@ -14,14 +14,14 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::{task, time};
 
 use super::{
-    kept::Kept,
+    cache::Kept,
+    http::refusal::Refusal,
     names::{Names, Vocabulary},
-    refusal::Refusal,
 };
 use crate::{
-    lock::lock,
-    profile::docsis::Thresholds,
-    store::{self, Counts, Detail, Partitions, Reader, StoreError, Timestamp, rankings::Area},
+    docsis::Thresholds,
+    store::{self, Counts, Detail, Partitions, Reader, StoreError, rankings::Area},
+    support::{lock::lock, time::Timestamp},
 };
 
 /// How often the file and its profiles are looked at.

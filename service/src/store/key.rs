@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Partition;
-use crate::device_id::DeviceId;
+use crate::support::device_id::DeviceId;
 
 /// The XXH3 hash (64 bits, seed 0) of a device's canonical id. Keys order by their high bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,53 +2,33 @@
 //!
 //! `docs/storage.md` describes the schema, the bytes and what happens when the disk fails.
 
-mod backend;
-pub mod cluster;
-mod codec;
-mod device;
+mod connection;
 pub mod discovered;
 mod error;
 pub mod events;
-mod history;
-mod input;
 mod key;
-mod link;
-mod listing;
+pub mod leases;
 mod location;
-mod merge;
-mod meters;
 mod partition;
 mod postgres;
-mod queries;
-mod queue;
 pub mod rankings;
-mod rate;
-mod reader;
-mod reclaim;
-mod record;
-mod revision;
-mod run_index;
+mod read;
 mod settings;
 mod sqlite;
-mod time;
-mod worker;
-mod writer;
+mod write;
 
-pub use device::{Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Stretch, Tag};
+pub use connection::{Cell, FromSql, Link, Row, Rows, ToSql};
 pub use error::StoreError;
-pub use input::{FleetSource, Member, Poll, PreviousRun};
 pub use key::Key;
-pub use link::{Cell, FromSql, Link, Row, Rows, ToSql};
 pub use location::Location;
 pub use partition::{Partition, Partitions, Tenure, Token};
 pub use postgres::{Copied, Placement, Url, copy, init};
-pub use reader::Reader;
-pub use record::{Rates, Reading, Readings, Record, Section};
-pub(crate) use run_index::RunIndex;
+pub use read::device::{
+    Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Stretch, Tag,
+};
+pub use read::reader::Reader;
 pub use settings::{HistorySettings, Prediction, Settings, predict};
-pub use time::Timestamp;
-pub use writer::Writer;
-
-use rate::Moment;
+pub use write::input::{FleetSource, Member, Poll, PreviousRun};
+pub use write::writer::Writer;
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Deserialize;
 
 use super::{Location, StoreError};
-use crate::units::{Size, Span};
+use crate::support::units::{Size, Span};
 
 /// Where the database is, and how much it may hold.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -12,15 +12,17 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Timing, modems, plans};
+use super::{Timing, modems, schedule::plans};
 use crate::{
     config::Config,
-    device_id::DeviceId,
-    discovery::{Lists, Walker},
-    inventory::{Address, Device, Inventory, Options},
+    fleet::{
+        discovery::{Lists, Walker},
+        inventory::{Address, Device, Inventory, Options},
+        targets::Roster,
+    },
     profile::Profile,
-    roster::Roster,
     store::{FleetSource, Key, Member},
+    support::device_id::DeviceId,
 };
 
 /// It never changes: a reload or a walk of a CMTS makes a new one.

@@ -11,7 +11,10 @@ use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 
 use super::Fleet;
-use crate::{inventory::Address, lock::lock, roster};
+use crate::{
+    fleet::{inventory::Address, targets},
+    support::lock::lock,
+};
 
 /// How long an answer is used. A name that failed is tried again every interval.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -71,7 +74,7 @@ async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration)
             |name: &&Arc<str>| lock(&answers).get(*name).is_none_or(|answer| answer.expires <= now);
         let due: Vec<_> = names.iter().filter(is_due).cloned().collect();
         let look_up = |name: Arc<str>| async {
-            let found = roster::resolve(&name, 0).await;
+            let found = targets::resolve(&name, 0).await;
             let (address, expires) = match found {
                 Ok(address) => (Ok(address.ip()), now + LIFETIME),
                 Err(error) => (Err(error.to_string().into()), now),
@@ -81,7 +84,7 @@ async fn refresh(answers: Answers, names: HashSet<Arc<str>>, interval: Duration)
             let address = address.or_else(|error| known.ok_or(error));
             lock(&answers).insert(name, Answer { address, expires });
         };
-        stream::iter(due).for_each_concurrent(roster::CONCURRENT_LOOKUPS, look_up).await;
+        stream::iter(due).for_each_concurrent(targets::CONCURRENT_LOOKUPS, look_up).await;
         tokio::time::sleep(interval.min(LIFETIME)).await;
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use cablewatch::{Fetch, OidBuf, SnapshotBuf, Value, poll::Outcome};
 
-use crate::{device_id::DeviceId, store::discovered::Mac};
+use crate::{store::discovered::Mac, support::device_id::DeviceId};
 
 /// ifPhysAddress.2. DOCSIS fixes the cable side's ifIndex at 2, and that is the MAC that registers.
 static CABLE_MAC: LazyLock<OidBuf> =

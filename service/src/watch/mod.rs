@@ -1,25 +1,19 @@
 //! Polls a fleet on a fixed schedule, and hands the results to the store.
 
-mod clock;
 mod cluster;
 mod fleet;
-mod handover;
 mod hosts;
 mod identity;
-mod meters;
+mod metrics;
 mod modems;
-mod plans;
 mod reload;
 mod schedule;
-mod share;
-#[cfg(test)]
-mod tests;
-mod timing;
+pub(crate) mod traps;
 mod watcher;
 
-pub use clock::WallClock;
 pub use fleet::Fleet;
-pub use plans::stride;
 pub use reload::Reloader;
-pub use timing::Timing;
+pub use schedule::clock::WallClock;
+pub use schedule::plans::stride;
+pub use schedule::timing::Timing;
 pub use watcher::{Readiness, Watcher};

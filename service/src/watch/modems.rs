@@ -9,11 +9,13 @@ use std::{
 
 use super::Fleet;
 use crate::{
-    discovery::{Lists, Walker},
-    inventory::{Address, Device},
-    roster::{Class, Roster},
+    fleet::{
+        discovery::{Lists, Walker},
+        inventory::{Address, Device},
+        targets::{Class, Roster},
+    },
     store::{Key, discovered::Modem},
-    tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
+    support::tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

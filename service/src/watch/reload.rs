@@ -18,8 +18,8 @@ use tokio::{
 use super::Fleet;
 use crate::{
     config::Config,
-    discovery::{Discovery, Lists},
-    watched_files::{LOOK_EVERY, Stamp, WatchedFiles, reload_counters, stamp},
+    fleet::discovery::{Discovery, Lists},
+    support::watched_files::{LOOK_EVERY, Stamp, WatchedFiles, reload_counters, stamp},
 };
 
 /// An inventory that lost devices while being rewritten in place may just not be finished.

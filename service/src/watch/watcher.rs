@@ -22,15 +22,17 @@ use tokio::{sync::mpsc, time::sleep_until};
 use super::{
     Fleet, WallClock,
     cluster::Cluster,
-    handover::Handover,
     hosts::Hosts,
-    meters::Meters,
-    schedule::{Schedule, Skip, Ticket, Turn},
+    metrics::Meters,
+    schedule::{
+        handover::Handover,
+        scheduler::{Schedule, Skip, Ticket, Turn},
+    },
 };
 use crate::{
     config::Config,
-    store::{self, Key, Status, StoreError, Writer, cluster::Board},
-    units::Span,
+    store::{self, Key, Status, StoreError, Writer, leases::Board},
+    support::units::Span,
 };
 
 /// Moments this close together are served together, which fills the poller's batches.
@@ -368,7 +370,7 @@ mod tests {
     use std::net::UdpSocket;
 
     use super::*;
-    use crate::watch::tests::{fleet, rows};
+    use crate::watch::schedule::tests::{fleet, rows};
 
     #[tokio::test]
     async fn new_devices_are_not_due_before_they_came() {

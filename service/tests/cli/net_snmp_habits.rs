@@ -31,7 +31,7 @@ fn an_oid_after_the_host_gets_a_hint() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_zone_may_be_an_interfaces_name() {
-    use cablewatch_service::inventory::{Address, AddressError};
+    use cablewatch_service::fleet::inventory::{Address, AddressError};
 
     let by_number = "[fe80::7%1]:161".parse::<Address>().unwrap();
     assert_eq!(

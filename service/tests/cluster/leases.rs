@@ -2,9 +2,12 @@
 
 use std::{thread, time::Duration};
 
-use cablewatch_service::store::{
-    Key, Link, Settings, Timestamp, Token, Writer,
-    cluster::{Board, Cadence, Digest, Handoff, Lease, Report, WatcherId},
+use cablewatch_service::{
+    store::{
+        Key, Link, Settings, Token, Writer,
+        leases::{Board, Cadence, Digest, Handoff, Lease, Report, WatcherId},
+    },
+    support::time::Timestamp,
 };
 
 use crate::{postgres::Postgres, world::wait_for};

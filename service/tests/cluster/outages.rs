@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use cablewatch_service::store::{Reader, Timestamp};
+use cablewatch_service::{store::Reader, support::time::Timestamp};
 use nix::sys::signal::Signal::SIGTERM;
 
 use crate::{

@@ -6,8 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cablewatch_service::store::{
-    Device, Link, Partition, Reader, Settings, Timestamp, cluster::Board,
+use cablewatch_service::{
+    store::{Device, Link, Partition, Reader, Settings, leases::Board},
+    support::time::Timestamp,
 };
 
 use crate::{

@@ -11,7 +11,7 @@ use crate::{
     world::{KEY, World},
 };
 
-const WEB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/show/console/web");
+const WEB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web");
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

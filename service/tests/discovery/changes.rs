@@ -1,11 +1,12 @@
 //! What happens in a plant while it is watched.
 
 use cablewatch_service::{
-    plant::Registration,
+    demo::Registration,
     store::{
-        Status, Timestamp,
+        Status,
         discovered::{self, Among, State},
     },
+    support::time::Timestamp,
 };
 
 use crate::{

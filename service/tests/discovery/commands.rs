@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use cablewatch::sim;
-use cablewatch_service::plant::OUTSIDE;
+use cablewatch_service::demo::OUTSIDE;
 
 use crate::{
     process::Process,

@@ -5,9 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cablewatch_service::store::{
-    Link, Timestamp,
-    discovered::{self, Census, Ending},
+use cablewatch_service::{
+    store::{
+        Link,
+        discovered::{self, Census, Ending},
+    },
+    support::time::Timestamp,
 };
 use nix::sys::signal::Signal;
 

@@ -2,11 +2,12 @@
 
 use cablewatch::{Value, sim};
 use cablewatch_service::{
-    plant::{Modem, Plant},
+    demo::{Modem, Plant},
     store::{
-        self, Detail, Device, Key, Link, Reader, Status, Timestamp,
+        self, Detail, Device, Key, Link, Reader, Status,
         discovered::{self, Among, CmtsState, View},
     },
+    support::time::Timestamp,
 };
 
 use crate::{

@@ -7,12 +7,13 @@ use cablewatch::{
     snmp::usm::{AuthProtocol, PrivProtocol},
 };
 use cablewatch_service::{
-    plant::{NOISY_NODE, OUTSIDE, Registration},
-    profile::docsis::ChannelKind,
+    demo::{NOISY_NODE, OUTSIDE, Registration},
+    docsis::ChannelKind,
     store::{
-        Status, Timestamp,
+        Status,
         discovered::{self, Among},
     },
+    support::time::Timestamp,
 };
 use nix::sys::signal::Signal;
 

@@ -1,4 +1,4 @@
-use cablewatch_service::device_id::{DeviceId, DeviceIdError};
+use cablewatch_service::support::device_id::{DeviceId, DeviceIdError};
 
 fn canonical(text: &str) -> String {
     let id: DeviceId = text.parse().unwrap();

@@ -2,16 +2,12 @@
 
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::{
-    profile::{
-        Catalogue,
-        docsis::{
-            ChannelKind::Ofdm, ChannelReader, Channels, Count, Description, Measure, Thresholds,
-        },
+    docsis::{
+        ChannelKind::Ofdm,
+        ChannelReader, Channels, Count, Description, Measure, Summary, Thresholds,
+        measure::Measure::{HighestOfdmaPower, HighestTransmitPower, LowestSnr},
     },
-    store::rankings::{
-        Measure::{HighestOfdmaPower, HighestTransmitPower, LowestSnr},
-        Summary,
-    },
+    profile::Catalogue,
 };
 
 /// Reads `name.index=value`, where a counter is `32:total/rate` or `64:total/rate`. The order of the

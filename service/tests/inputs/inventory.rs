@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cablewatch_service::inventory::{Inventory, InventoryError, Options};
+use cablewatch_service::fleet::inventory::{Inventory, InventoryError, Options};
 
 use crate::shown;
 

@@ -7,13 +7,10 @@ use std::{
 
 use cablewatch::{Client, Fetch, Message, OidBuf, Plan, SnapshotBuf, Target, Value, Version, poll};
 use cablewatch_service::{
-    plant::{Cmts, Generation, Modem, NOISY_NODE, OUTSIDE, Plant, Registration},
-    profile::{
-        Catalogue, Profile,
-        docsis::{ChannelKind, ChannelReader, Channels, Description, Measure, Thresholds},
-    },
-    roster,
-    store::rankings::Summary,
+    demo::{Cmts, Generation, Modem, NOISY_NODE, OUTSIDE, Plant, Registration},
+    docsis::{ChannelKind, ChannelReader, Channels, Description, Measure, Summary, Thresholds},
+    fleet::targets,
+    profile::{Catalogue, Profile},
 };
 
 fn oid(text: &str) -> OidBuf {
@@ -24,7 +21,7 @@ fn oid(text: &str) -> OidBuf {
 }
 
 async fn poll(address: SocketAddr, profile: &str) -> SnapshotBuf {
-    let plan = Plan::new(Profile::load(profile).unwrap().objects().map(roster::fetch));
+    let plan = Plan::new(Profile::load(profile).unwrap().objects().map(targets::fetch));
     Client::new(Target::new(address, "public")).unwrap().poll(&plan).await.unwrap()
 }
 
@@ -130,7 +127,7 @@ async fn channels_come_as_well_from_a_whole_walk_or_from_version_1() {
     target.version = Version::V1;
     let profile = Profile::load("docsis20-modem").unwrap();
     let wide = Fetch::Walk(oid("docsIfSigQExtUnerroreds"));
-    let plan = Plan::new(profile.objects().map(roster::fetch).chain([wide]));
+    let plan = Plan::new(profile.objects().map(targets::fetch).chain([wide]));
     let snapshot = Client::new(target).unwrap().poll(&plan).await.unwrap();
     assert!(!snapshot.values().any(|(_, value)| matches!(value, Value::Counter64(_))));
     assert!(channels(&snapshot).downstream[0].codewords.uncorrectable.is_some());

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use cablewatch::{OidBuf, Value};
-use cablewatch_service::store::{
-    Link, Timestamp,
-    events::{self, NewEvent, trap_named},
+use cablewatch_service::{
+    store::{
+        Link,
+        events::{self, NewEvent, trap_named},
+    },
+    support::time::Timestamp,
 };
 use serde_json::json;
 

@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use cablewatch_service::{
-    show,
-    store::{Status, Timestamp},
-};
+use cablewatch_service::{show, store::Status, support::time::Timestamp};
 use serde_json::{Value, json};
 
 use crate::{

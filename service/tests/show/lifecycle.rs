@@ -4,8 +4,8 @@ use std::{fs, io::Write, net::TcpStream, time::Duration};
 
 use cablewatch_service::{
     show::{Server, Settings},
-    store::{Status, Timestamp},
-    units::Span,
+    store::Status,
+    support::{time::Timestamp, units::Span},
 };
 use serde_json::json;
 

@@ -6,8 +6,8 @@ use std::{
 };
 
 use cablewatch::Value;
-use cablewatch_service::{
-    store::Timestamp,
+use cablewatch_service::support::{
+    time::Timestamp,
     units::{Size, Span},
 };
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use cablewatch::Value::{self, Counter32, Counter64, Gauge32, TimeTicks};
 use cablewatch_service::{
     profile::{Catalogue, Profile},
-    store::{Status, Timestamp},
+    store::Status,
+    support::time::Timestamp,
 };
 use serde_json::json;
 

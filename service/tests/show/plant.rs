@@ -13,14 +13,13 @@ use std::time::Duration;
 
 use cablewatch::Value::{self, Counter64, Gauge32, Integer, OctetString, TimeTicks};
 use cablewatch_service::{
-    profile::{
-        Catalogue, Profile,
-        docsis::{ChannelKind, Codewords, Count, MIXED_FLEET, Reception},
-    },
+    docsis::{ChannelKind, Codewords, Count, MIXED_FLEET, Reception},
+    profile::{Catalogue, Profile},
     store::{
-        Link, Member, Timestamp,
+        Link, Member,
         discovered::{self, Census, Channel, Ending, Mac, Modem, State, Upstreams},
     },
+    support::time::Timestamp,
 };
 
 use crate::world::{HOUR, Values, Watch, World};

@@ -4,7 +4,8 @@ use cablewatch::Value::{Integer, TimeTicks};
 use cablewatch_service::{
     profile::Profile,
     show::Settings,
-    store::{Reader, Status, Timestamp},
+    store::{Reader, Status},
+    support::time::Timestamp,
 };
 use serde_json::{Value, json};
 

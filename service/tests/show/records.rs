@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cablewatch::Value;
-use cablewatch_service::store::Timestamp;
+use cablewatch_service::support::time::Timestamp;
 use serde_json::json;
 
 use crate::world::{HOUR, Values, World, values};

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cablewatch::Value;
-use cablewatch_service::store::Timestamp;
+use cablewatch_service::support::time::Timestamp;
 
 use crate::world::{AWKWARD, HOUR, SYS_DESCR, World};
 

@@ -11,9 +11,8 @@ use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{
     profile::Profile,
     show::{RateLimit, Readiness, Server, Settings},
-    store::{
-        self, FleetSource, Key, Member, Partition, Poll, Status, Tenure, Timestamp, Token, Writer,
-    },
+    store::{self, FleetSource, Key, Member, Partition, Poll, Status, Tenure, Token, Writer},
+    support::time::Timestamp,
 };
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tempfile::TempDir;

@@ -4,12 +4,11 @@ use std::{thread, time::Duration};
 
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::{
-    snmp_version::SnmpVersion,
     store::{
-        Link, Timestamp,
+        Link,
         events::{self, Event, Filter, NewEvent, Retention},
     },
-    units::Size,
+    support::{snmp_version::SnmpVersion, time::Timestamp, units::Size},
 };
 
 use crate::harness::Store;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use cablewatch::Value;
-use cablewatch_service::{store::*, units::Size};
+use cablewatch_service::{store::*, support::units::Size};
 use metrics_exporter_prometheus::PrometheusBuilder;
 
 use crate::harness::*;

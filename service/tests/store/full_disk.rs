@@ -2,7 +2,7 @@
 
 use std::{env, fs::File, io, process::Command};
 
-use cablewatch_service::{store::*, units::Span};
+use cablewatch_service::{store::*, support::units::Span};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 
 use crate::{
@@ -102,7 +102,7 @@ fn the_newest_slice_outlives_a_max_size_that_current_data_cannot_meet() {
     let mut store = metrics::with_local_recorder(&recorder, || {
         Store::with(&ids(10), |it| {
             it.history.step = Span::seconds(20);
-            it.max_size = Some(cablewatch_service::units::Size::mebibytes(2));
+            it.max_size = Some(cablewatch_service::support::units::Size::mebibytes(2));
         })
     });
     (0..3).for_each(|cycle| store.write(polls(cycle, 1000)));

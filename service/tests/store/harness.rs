@@ -8,6 +8,10 @@ use std::{
 
 use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
 use cablewatch_service::{profile::Profile, store::*};
+pub use cablewatch_service::{
+    record::{Record, Section},
+    support::time::Timestamp,
+};
 
 pub(crate) use crate::back_ends::on_every_back_end;
 pub use crate::{

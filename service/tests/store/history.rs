@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cablewatch_service::{
     store::*,
-    units::{Size, Span},
+    support::units::{Size, Span},
 };
 use metrics_exporter_prometheus::PrometheusBuilder;
 

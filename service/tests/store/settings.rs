@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cablewatch_service::{
     store::{Settings, predict},
-    units::Size,
+    support::units::Size,
 };
 
 #[test]

@@ -8,9 +8,9 @@ use std::{
 use cablewatch::{Community, Job, Plan, SnapshotBuf, Target, Version, poll::Engine, sim::Agent};
 
 use crate::{
+    fleet::targets,
     profile::{Access, Profile},
-    roster,
-    store::RunIndex,
+    record::RunIndex,
     watch::{self, Timing},
 };
 
@@ -65,7 +65,7 @@ impl Cost {
 fn rehearse(profile: &Profile) -> SnapshotBuf {
     let (modem, now, mut buffer) = (Agent::modem(), Instant::now(), vec![0; 65_507]);
     let mut engine = Engine::new(Default::default(), NonZeroUsize::MAX);
-    engine.submit(Job::new(nowhere(), &Plan::new(profile.objects().map(roster::fetch)), ()));
+    engine.submit(Job::new(nowhere(), &Plan::new(profile.objects().map(targets::fetch)), ()));
     while let Some(request) = engine.poll_transmit(now) {
         if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
             engine.handle_datagram(now, nowhere().address, reply);

@@ -17,11 +17,13 @@ use indicatif::HumanCount;
 use self::cost::{Cost, WIRE_BYTES_A_VALUE, nowhere};
 use crate::{
     config::Config,
-    discovery::Walker,
-    inventory::{Address, Device, Inventory},
-    roster::Roster,
+    fleet::{
+        discovery::Walker,
+        inventory::{Address, Device, Inventory},
+        targets::Roster,
+    },
     store,
-    units::{Size, Span},
+    support::units::{Size, Span},
     watch::{Fleet, Timing},
 };
 

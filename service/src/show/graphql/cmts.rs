@@ -3,17 +3,18 @@
 use async_graphql::{Context, Result, SimpleObject};
 
 use super::{
+    context::Visit,
     modem::{ChannelKind, Codewords},
     types::DateTime,
     value::weight,
-    visit::Visit,
 };
 use crate::{
     show::source::Read,
     store::{
-        Key, Timestamp,
+        Key,
         discovered::{self, Among, Channel, CmtsState, View},
     },
+    support::time::Timestamp,
 };
 
 /// A modem as its CMTS lists and hears it.

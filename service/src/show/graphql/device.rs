@@ -4,16 +4,16 @@ use async_graphql::{Context, ID, Object, Result};
 
 use super::{
     cmts::{self, CmtsView},
+    context::Visit,
     events::{self, EventConnection},
     history::{self, Sample},
     modem::{self, DownstreamChannel, Levels, UpstreamChannel},
     types::{DateTime, Status, Tag},
     value::{Row, Stored, Value, weight},
-    visit::Visit,
 };
 use crate::{
     store,
-    tags::{MAC_DOMAIN_TAG, NODE_TAG},
+    support::tags::{MAC_DOMAIN_TAG, NODE_TAG},
 };
 
 /// The fields of a device that need its record.

@@ -16,7 +16,7 @@ use async_graphql::parser::{
 };
 use async_graphql_value::Value;
 
-use crate::lock::lock;
+use crate::support::lock::lock;
 
 const CAPACITY: usize = 256;
 const LONGEST: usize = 2048;

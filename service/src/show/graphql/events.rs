@@ -3,17 +3,16 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
+    context::Visit,
     page::PageInfo,
-    survey::page_size,
+    query_cost::page_size,
     types::DateTime,
     value::{Value, weight},
-    visit::Visit,
 };
 use crate::{
-    device_id::DeviceId,
     show::source::Read,
-    snmp_version::SnmpVersion,
     store::{Stretch, events},
+    support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };
 
 /// The arguments that both `events` fields have.

@@ -14,8 +14,8 @@ use async_graphql::{
 };
 use async_graphql_value::{ConstValue, Value};
 
-use super::survey::within;
-use crate::{show::settings::Limits, units::Size};
+use super::query_cost::within;
+use crate::{show::settings::Limits, support::units::Size};
 
 /// A value counts as this many bytes besides its text.
 const VALUE_BYTES: usize = 32;

@@ -6,17 +6,17 @@ use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 
 use super::{
     cmts::Discovery,
+    context::{Abort, Visit},
     device::Device,
     measure::Measure,
     page::{detail, in_order},
-    survey::{SEARCH_COST, SHORT_PAGE, page_size, page_size_or},
+    query_cost::{SEARCH_COST, SHORT_PAGE, page_size, page_size_or},
     value::{check_oids, weight},
-    visit::{Abort, Visit},
 };
 use crate::{
-    device_id::MAX_NAME,
     show::source::Read,
     store::rankings::{self, Area, Scope},
+    support::device_id::MAX_NAME,
 };
 
 /// The modems of a fibre node. Two CMTSes may each have a node of one name.

@@ -5,16 +5,16 @@ use std::ops::RangeInclusive;
 use async_graphql::{Context, Object, Result};
 
 use super::{
+    context::Visit,
     modem::{DownstreamChannel, Levels, UpstreamChannel},
-    survey::page_size,
+    query_cost::page_size,
     types::{DateTime, Status},
     value::{Row, Stored, Value, check_oids, weight},
-    visit::Visit,
 };
 use crate::{
-    device_id::DeviceId,
     show::source::Read,
-    store::{self, HistoryPoint, Reader, StoreError, Stretch, Timestamp},
+    store::{self, HistoryPoint, Reader, StoreError, Stretch},
+    support::{device_id::DeviceId, time::Timestamp},
 };
 
 type ReadSome = fn(

@@ -2,7 +2,7 @@
 
 use async_graphql::{Enum, SimpleObject};
 
-use crate::{profile::docsis, store::rankings};
+use crate::docsis;
 
 /// A figure of a whole modem, taken over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
@@ -33,14 +33,14 @@ pub(super) enum Measure {
 
 impl Measure {
     /// Its place in a modem's own summary, unless it is the CMTS's.
-    pub(super) fn summarised(self) -> Option<rankings::Measure> {
-        rankings::Measure::ALL.into_iter().find(|&it| Self::from(it) == self)
+    pub(super) fn summarised(self) -> Option<crate::docsis::measure::Measure> {
+        crate::docsis::measure::Measure::ALL.into_iter().find(|&it| Self::from(it) == self)
     }
 }
 
-impl From<rankings::Measure> for Measure {
-    fn from(measure: rankings::Measure) -> Self {
-        use rankings::Measure as Stored;
+impl From<crate::docsis::measure::Measure> for Measure {
+    fn from(measure: crate::docsis::measure::Measure) -> Self {
+        use crate::docsis::measure::Measure as Stored;
         match measure {
             Stored::LowestSnr => Self::LowestSnr,
             Stored::LowestPower => Self::LowestPower,
@@ -57,7 +57,7 @@ impl From<rankings::Measure> for Measure {
 
 /// One end of a scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
-#[graphql(remote = "rankings::Extreme")]
+#[graphql(remote = "crate::docsis::measure::Extreme")]
 pub(super) enum Extreme {
     Lowest,
     Highest,

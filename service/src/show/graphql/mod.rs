@@ -1,6 +1,7 @@
 //! `POST /graphql`: measure the query, charge for it, then run it in the lane that it needs.
 
 mod cmts;
+mod context;
 mod device;
 mod documents;
 mod events;
@@ -13,12 +14,11 @@ mod modem;
 mod page;
 mod probe;
 mod query;
+mod query_cost;
 mod ranking;
 mod scan;
-mod survey;
 mod types;
 mod value;
-mod visit;
 
 use std::sync::{Arc, LazyLock};
 
@@ -30,14 +30,16 @@ use async_graphql::{
 use axum::body::Bytes;
 
 use self::{
+    context::{Abort, Visit},
     documents::{Documents, Shape},
     query::Query,
-    visit::{Abort, Visit},
 };
 use super::{
-    consumer::Ticket,
-    lane::{Job, Lane, Stop},
-    refusal::{DAMAGED, Refusal},
+    consumers::consumer::Ticket,
+    http::{
+        lane::{Job, Lane, Stop},
+        refusal::{DAMAGED, Refusal},
+    },
     reload::Reloadable,
     session::Session,
     settings::Limits,
@@ -120,7 +122,7 @@ impl Execution {
         let kept = shape.as_ref().and_then(|shape| api.documents.get(shape));
         let is_valid = kept.is_some();
         let document = kept.map_or_else(|| parse(&text), Ok)?;
-        let cost = survey::survey(&document, &request.variables, &api.limits)?;
+        let cost = query_cost::survey(&document, &request.variables, &api.limits)?;
         self.ticket.pay_for(cost.reads);
         if lane == Lane::Light && cost.is_heavy {
             return Err(Stop::TooHeavy.into());
@@ -157,7 +159,7 @@ pub async fn dry_run(body: &[u8]) -> Option<Vec<u8>> {
     let run = async {
         let (mut request, limits) = (decode(body)?, Limits::default());
         let document = parse(&request.query)?;
-        survey::survey(&document, &request.variables, &limits)?;
+        query_cost::survey(&document, &request.variables, &limits)?;
         check_inputs(&document, &request, &limits, Lane::Heavy)?;
         request.set_parsed_query(document);
         Ok(SCHEMA.execute(request.only_introspection()).await)
@@ -174,7 +176,7 @@ fn decode(body: &[u8]) -> Result<Request, Refusal> {
 }
 
 fn parse(query: &str) -> Result<ExecutableDocument, Abort> {
-    survey::check_text(query)?;
+    query_cost::check_text(query)?;
     parse_query(query).map_err(|error| Abort::Query(ServerError::from(error)))
 }
 

@@ -6,18 +6,16 @@ use async_graphql::{Context, Enum, Object, Result, SimpleObject};
 use cablewatch::{OidBuf, Value};
 
 use super::{
+    context::Visit,
     measure::Measure,
     types::DateTime,
     value::{Stored, weight},
-    visit::Visit,
 };
 use crate::{
-    profile::{
-        Role,
-        docsis::{self, ChannelReader, Channels, Description},
-    },
+    docsis::{self, ChannelReader, Channels, Description, Summary},
+    profile::Role,
     show::names,
-    store::{Timestamp, rankings, rankings::Summary},
+    support::time::Timestamp,
 };
 
 const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
@@ -285,39 +283,39 @@ pub(super) struct Levels {
 #[Object]
 impl Levels {
     async fn lowest_snr(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::LowestSnr)
+        self.summary.get(crate::docsis::measure::Measure::LowestSnr)
     }
 
     async fn lowest_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::LowestPower)
+        self.summary.get(crate::docsis::measure::Measure::LowestPower)
     }
 
     async fn highest_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::HighestPower)
+        self.summary.get(crate::docsis::measure::Measure::HighestPower)
     }
 
     async fn lowest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::LowestTransmitPower)
+        self.summary.get(crate::docsis::measure::Measure::LowestTransmitPower)
     }
 
     async fn highest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::HighestTransmitPower)
+        self.summary.get(crate::docsis::measure::Measure::HighestTransmitPower)
     }
 
     async fn lowest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::LowestOfdmaPower)
+        self.summary.get(crate::docsis::measure::Measure::LowestOfdmaPower)
     }
 
     async fn highest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::HighestOfdmaPower)
+        self.summary.get(crate::docsis::measure::Measure::HighestOfdmaPower)
     }
 
     async fn uncorrectable_rate(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::UncorrectableRate)
+        self.summary.get(crate::docsis::measure::Measure::UncorrectableRate)
     }
 
     async fn uncorrectable_ratio(&self) -> Option<f64> {
-        self.summary.get(rankings::Measure::UncorrectableRatio)
+        self.summary.get(crate::docsis::measure::Measure::UncorrectableRatio)
     }
 
     /// Whether the values behind them are stale, or were never read. In a sample, as at the time.

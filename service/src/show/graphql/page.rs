@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use async_graphql::{ID, Lookahead, Object, SimpleObject};
 
 use super::{
+    context::{Abort, Visit},
     device::{Device, RECORD_FIELDS},
-    visit::{Abort, Visit},
 };
 use crate::{
-    device_id::DeviceId,
     store::{Detail, Filter, Key, Page, Stretch},
+    support::device_id::DeviceId,
 };
 
 /// Records are read only if one of these selections of a device needs them.

@@ -5,11 +5,12 @@ use std::{cell::LazyCell, sync::Arc};
 use cablewatch::{OidBuf, Value};
 
 use crate::{
+    docsis::measure::Extreme,
+    record::{Rates, Record},
     show::{
         names::{self, Names},
         session::Session,
     },
-    store::{Rates, Record, rankings::Extreme},
 };
 
 /// Finds one object's values in the records of one profile.

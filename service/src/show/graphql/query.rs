@@ -3,16 +3,16 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
+    context::Visit,
     device::Device,
     events::{EventConnection, Wanted},
     health::{self, Group, Health, Matches, Node},
     measure::{Extreme, Measure, Thresholds},
     page::{DeviceConnection, detail, device_id, key},
+    query_cost::{SEARCH_COST, page_size},
     ranking::{Question, Ranking},
-    survey::{SEARCH_COST, page_size},
     types::{DateTime, Status, Tag},
     value::check_oids,
-    visit::Visit,
 };
 use crate::{
     show::source::Read,

@@ -4,24 +4,22 @@ use async_graphql::{Context, Result, SimpleObject};
 use cablewatch::OidBuf;
 
 use super::{
+    context::{Abort, Visit},
     device::Device,
     measure::Measure,
     page::{detail, in_order},
     probe::{NO_COUNTER, Probe},
+    query_cost::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
     scan::{Scan, Scanned, Sought},
-    survey::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
     value::check_oids,
-    visit::{Abort, Visit},
 };
 use crate::{
-    profile::{
-        Catalogue,
-        docsis::{self, Codewords, Count, Reception},
-    },
+    docsis::{self, Codewords, Count, Reception, measure::Extreme},
+    profile::Catalogue,
     show::source::Read,
     store::{
         discovered::{self, Among, Channel, View},
-        rankings::{self, Extreme, Leaders, Placing, Scope},
+        rankings::{self, Leaders, Placing, Scope},
     },
 };
 
@@ -110,7 +108,7 @@ impl Question {
                         channels.iter().filter_map(|it| it.reception.codewords.uncorrectable?.rate);
                     Some((rates.reduce(|sum, rate| sum + rate)?, None))
                 })?;
-            (placings, rankings::Measure::UncorrectableRate.unit(), None)
+            (placings, crate::docsis::measure::Measure::UncorrectableRate.unit(), None)
         };
         Ok(Outcome { placings, unit: unit.map(Into::into), threshold })
     }

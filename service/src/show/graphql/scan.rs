@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use super::probe::{Probe, Probed};
 use crate::{
-    device_id::DeviceId,
+    docsis::measure::Extreme,
+    record::Record,
     show::session::Session,
     store::{
-        Key, Record,
-        rankings::{Extreme, Leaders, Placing},
+        Key,
+        rankings::{Leaders, Placing},
     },
+    support::device_id::DeviceId,
 };
 
 /// What modems are ranked by, and how many are wanted.

@@ -6,7 +6,7 @@ use async_graphql::{
     Enum, InputObject, InputValueError, InputValueResult, Scalar, ScalarType, SimpleObject, Value,
 };
 
-use crate::store::{self, Timestamp};
+use crate::{store, support::time::Timestamp};
 
 /// How a poll ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]

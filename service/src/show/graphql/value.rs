@@ -6,13 +6,15 @@ use async_graphql::{Context, Object, Result, SelectionField, SimpleObject, Value
 use cablewatch::{Oid, OidBuf};
 
 use super::{
+    context::{Abort, Visit},
     types::DateTime,
-    visit::{Abort, Visit},
 };
 use crate::{
     profile::{Format, Found},
+    record::{Rates, Reading, Record},
     show::names::{self, Names},
-    store::{Device, Rates, Reading, Record, Timestamp},
+    store::Device,
+    support::time::Timestamp,
 };
 
 const MOST_OIDS: usize = 256;

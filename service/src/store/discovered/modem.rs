@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    device_id::DeviceId,
-    store::{Key, Timestamp},
+    store::Key,
+    support::{device_id::DeviceId, time::Timestamp},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{Mac, Modem, State, Upstreams};
-use crate::store::{Key, Link, Result, Row, StoreError, Timestamp};
+use crate::{
+    store::{Key, Link, Result, Row, StoreError},
+    support::time::Timestamp,
+};
 
 pub(super) const MODEM: &str =
     "key, mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";

@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use cablewatch::Value;
 
 use crate::{
-    profile::docsis::{ChannelKind, Codewords, Count, Reception},
-    store::{Moment, Timestamp, rate},
+    docsis::{ChannelKind, Codewords, Count, Reception},
+    record::{Moment, rate},
+    support::time::Timestamp,
 };
 
 /// One walk's values for one modem.

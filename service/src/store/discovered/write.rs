@@ -6,7 +6,10 @@ use super::{
     Modem, Upstreams,
     read::{self, MODEM, UPSTREAMS},
 };
-use crate::store::{Key, Link, Result, Rows, Timestamp, cluster::Lease, listing::overwriting};
+use crate::{
+    store::{Key, Link, Result, Rows, leases::Lease, write::listing::overwriting},
+    support::time::Timestamp,
+};
 
 /// Modems in one transaction. They do not depend on each other, so a list may be saved in part.
 const CHUNK: usize = 1000;

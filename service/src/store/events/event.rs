@@ -7,7 +7,7 @@ use cablewatch::{
     snmp::{Header, Pdu, RequestId},
 };
 
-use crate::{device_id::DeviceId, snmp_version::SnmpVersion, store::Timestamp};
+use crate::support::{device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp};
 
 /// An event's place in the log. Later commits have higher ids, with gaps between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -13,8 +13,10 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Link, Row, Rows, Settings, StoreError, Stretch, Timestamp, ToSql, queries::BUDGET};
-use crate::{device_id::DeviceId, snmp_version::SnmpVersion, units::Size};
+use super::{Link, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::BUDGET};
+use crate::support::{
+    device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp, units::Size,
+};
 
 const COLUMNS: &str =
     "id, at, device, sender, version, inform, authenticated, trap, uptime, varbinds";

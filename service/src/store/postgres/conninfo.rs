@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
 use super::{target::Target, tls::Mode};
-use crate::text_file;
+use crate::support::text_file;
 
 /// The parameters, each with its environment variable if it has one.
 const PARAMETERS: [(&str, &str); 20] = [

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Purpose, eras, link, open, placement, schema, url_of};
-use crate::store::{
-    Cell, Link, Location, Partition, Partitions, Result, Rows, Settings, StoreError, Timestamp,
-    ToSql, link::params,
+use super::{Purpose, history_partition, link, open, placement, schema, url_of};
+use crate::{
+    store::{
+        Cell, Link, Location, Partition, Partitions, Result, Rows, Settings, StoreError, ToSql,
+        connection::params,
+    },
+    support::time::Timestamp,
 };
 
 /// Rows are sent once they take this many bytes.
@@ -107,7 +110,8 @@ impl Job<'_> {
     }
 
     fn history(&self, settings: &Settings) -> Result<Copied> {
-        let (eras, mut rows) = (eras::Eras::new(&settings.history, Partitions::ALL), 0);
+        let (eras, mut rows) =
+            (history_partition::Eras::new(&settings.history, Partitions::ALL), 0);
         let sql =
             "SELECT id, start, last_at - start, size FROM slice WHERE NOT expired ORDER BY start";
         let slices: Vec<(i64, Timestamp, Duration, u64)> = self
@@ -115,7 +119,7 @@ impl Job<'_> {
             .all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)))?;
         let size = slices.iter().map(|it| it.3).max().unwrap_or(0);
         for (id, start, reach, _) in slices {
-            eras::extend_reach(self.coordinator(), reach)?;
+            history_partition::extend_reach(self.coordinator(), reach)?;
             self.holders().try_for_each(|server| eras.cover(server, start, size))?;
             let sql =
                 "SELECT key & 255, $2, key, id, at, status, bytes FROM history WHERE slice = $1";

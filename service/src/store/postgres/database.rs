@@ -5,19 +5,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{eras::Eras, fence::Fence};
-use crate::store::{
-    HistorySettings, Key, Link, Partition, Partitions, Result, Rows, Status, StoreError, Timestamp,
-    ToSql, Token,
-    backend::{self, Backend, Usage, Written},
-    history::Pace,
-    link,
-    listing::{self, Changes},
-    merge::{Merge, Tables},
-    partition::Tenures,
-    queue::Batch,
-    rankings::Summary,
-    revision::Revision,
+use super::{fence::Fence, history_partition::Eras};
+use crate::{
+    docsis::Summary,
+    store::{
+        HistorySettings, Key, Link, Partition, Partitions, Result, Rows, Status, StoreError, ToSql,
+        Token, connection,
+        partition::Tenures,
+        read::history::Pace,
+        write::{
+            backend::{self, Backend, Usage, Written},
+            inventory_sync::{Merge, Tables},
+            listing::{self, Changes},
+            queue::Batch,
+            record_update::Revision,
+        },
+    },
+    support::time::Timestamp,
 };
 
 /// How long a batch waits for the coordinator to note its time.
@@ -99,7 +103,7 @@ impl Database {
             let (collected_at, summary) = (revision.header.collected_at, revision.summary.0);
             let state: [&dyn ToSql; _] =
                 [&part, key, &last.status, &last.error, &last.started, &collected_at];
-            draft.states.push(&[&state, &link::params(&summary)[..]].concat());
+            draft.states.push(&[&state, &connection::params(&summary)[..]].concat());
             if let Some(poll) = newest_values
                 && let Some(slice) = pace.due(poll, revision, &mut written)
             {

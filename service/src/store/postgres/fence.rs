@@ -5,8 +5,8 @@
 //! it is either committed before the new owner's first read, or refused.
 
 use crate::store::{
-    Link, Partition, Partitions, Poll, Result, Row, StoreError, Token, merge::Scope,
-    partition::Tenures,
+    Link, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Tenures,
+    write::inventory_sync::Scope,
 };
 
 pub struct Fence {

@@ -4,9 +4,9 @@ mod connector;
 mod conninfo;
 mod copy;
 mod database;
-mod eras;
 mod failure;
 mod fence;
+mod history_partition;
 mod init;
 mod outage;
 mod placement;
@@ -33,8 +33,8 @@ use server::{Purpose, Server};
 pub(super) use session::Session;
 
 use super::{
-    HistorySettings, Info, Link, Location, Partitions, Result, StoreError, backend::Backend,
-    queries,
+    HistorySettings, Info, Link, Location, Partitions, Result, StoreError, read::queries,
+    write::backend::Backend,
 };
 
 /// A `postgres://` URL, completed from the environment. It displays without its password.
@@ -129,7 +129,7 @@ type Share = (Partitions, Box<dyn Backend>);
 /// A writer for each server that holds devices. Only the coordinator has to be up.
 pub(super) fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Vec<Share>)> {
     let (coordinator, conninfo) = (open(url)?, url.conninfo()?);
-    eras::extend_reach(&coordinator, 2 * history.step.0)?;
+    history_partition::extend_reach(&coordinator, 2 * history.step.0)?;
     let share = |(partitions, shard): (Partitions, Conninfo)| -> Result<Share> {
         let links = (link(&shard, Purpose::Batches)?, link(conninfo, Purpose::Writing)?);
         Ok((partitions, Box::new(Database::new(partitions, links.0, links.1, history))))

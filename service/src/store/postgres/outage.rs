@@ -12,9 +12,8 @@ use std::{
 
 use super::{Purpose, Server, Session, connector::Connector, placement};
 use crate::{
-    essential,
-    lock::lock,
     store::{Partitions, Result, Row, StoreError},
+    support::{essential, lock::lock},
 };
 
 /// How often dead shards are tried again.

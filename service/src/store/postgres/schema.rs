@@ -5,7 +5,7 @@ use crate::store::{Link, Location, Result, StoreError};
 /// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
 const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("001-initial.sql"),
-    include_str!("../cluster/postgres.sql"),
+    include_str!("../leases/postgres.sql"),
     include_str!("../discovered/postgres.sql"),
     include_str!("../events/postgres.sql"),
 )];

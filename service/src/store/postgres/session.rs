@@ -14,7 +14,7 @@ use tokio_postgres::error::{Severity, SqlState};
 use super::{Server, outage, server::Object, wait};
 use crate::store::{
     Cell, Location, Partitions, Result, Row, Rows, StoreError, ToSql,
-    link::{self, REACHABLE, Visit},
+    connection::{self, REACHABLE, Visit},
 };
 
 /// Without a deadline, a server that takes this long over a statement is taken to be gone.
@@ -109,7 +109,7 @@ impl Session {
         let mut down = self.server.outage.partitions();
         loop {
             let mut has_rows = false;
-            let text = link::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
+            let text = connection::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
             let outcome = self.scan_once(&text, params, &mut |row| {
                 has_rows = true;
                 visit(row)

@@ -25,7 +25,7 @@ use x509_cert::{
 };
 
 use super::Conninfo;
-use crate::text_file;
+use crate::support::text_file;
 
 /// libpq's `sslmode`, from the laxest to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,7 +5,7 @@ use std::error::Error;
 use bytes::BytesMut;
 use tokio_postgres::types::{FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
-use crate::store::{Cell, link::Cells};
+use crate::store::{Cell, connection::Cells};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 

@@ -2,10 +2,14 @@
 
 use std::cmp::Ordering;
 
-use super::{Extreme, Measure, Scope, scope::FRESH};
+use super::{Scope, scope::FRESH};
 use crate::{
-    profile::docsis::Thresholds,
-    store::{Reader, Status, StoreError, Timestamp},
+    docsis::{
+        Thresholds,
+        measure::{Extreme, Measure},
+    },
+    store::{Reader, Status, StoreError},
+    support::time::Timestamp,
 };
 
 /// The devices that share a group and a node, either of which may be none.

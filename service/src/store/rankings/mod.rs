@@ -5,18 +5,13 @@
 //! every poll, and sorting one CMTS's takes less than keeping them in order would.
 
 mod health;
-mod measure;
 mod records;
 mod scope;
 mod search;
-mod summary;
 mod worst;
 
 pub use health::{Area, Health, census};
-pub use measure::{Extreme, Measure};
 pub use records::fold_records;
 pub use scope::Scope;
 pub use search::search;
-pub use summary::Summary;
-pub(super) use summary::Tally;
 pub use worst::{Leaders, Placing, fresh_among, worst};

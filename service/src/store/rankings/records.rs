@@ -8,8 +8,9 @@ use std::{panic, thread};
 
 use super::{Scope, scope::FRESH, worst::stored_id};
 use crate::{
-    device_id::DeviceId,
-    store::{Key, Link, Reader, Record, Result, StoreError, Timestamp},
+    record::Record,
+    store::{Key, Link, Reader, Result, StoreError},
+    support::{device_id::DeviceId, time::Timestamp},
 };
 
 /// The readers of one group in an SQLite file.

@@ -1,6 +1,9 @@
 //! Which devices a question is about, as SQL for either back end.
 
-use crate::store::{Reader, Status, StoreError, Timestamp, ToSql};
+use crate::{
+    store::{Reader, Status, StoreError, ToSql},
+    support::time::Timestamp,
+};
 
 /// The devices that meet every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -2,8 +2,8 @@
 
 use super::worst::stored_id;
 use crate::{
-    device_id::DeviceId,
     store::{Reader, StoreError},
+    support::device_id::DeviceId,
 };
 
 /// Up to `limit` devices whose id or address holds `text`, whatever its case and a MAC's notation.

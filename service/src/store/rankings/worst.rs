@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Extreme, Measure, Scope, scope::FRESH};
+use super::{Scope, scope::FRESH};
 use crate::{
-    device_id::DeviceId,
-    store::{Key, Reader, StoreError, Timestamp},
+    docsis::measure::{Extreme, Measure},
+    store::{Key, Reader, StoreError},
+    support::{device_id::DeviceId, time::Timestamp},
 };
 
 /// A device's place in a ranking.

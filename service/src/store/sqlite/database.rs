@@ -13,16 +13,20 @@ use super::{
     log::Log,
     schema,
 };
-use crate::store::{
-    Info, Link, Settings, Status, StoreError, Timestamp,
-    backend::{self, Backend, Usage, Written},
-    history::Pace,
-    listing::Changes,
-    merge::{Merge, Scope},
-    queries,
-    queue::Batch,
-    rankings::Summary,
-    revision::Revision,
+use crate::{
+    docsis::Summary,
+    store::{
+        Info, Link, Settings, Status, StoreError,
+        read::{history::Pace, queries},
+        write::{
+            backend::{self, Backend, Usage, Written},
+            inventory_sync::{Merge, Scope},
+            listing::Changes,
+            queue::Batch,
+            record_update::Revision,
+        },
+    },
+    support::time::Timestamp,
 };
 
 /// Holds the pages of one batch and the upper levels of the trees. Each leaf is visited once a

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use nix::sys::statvfs::statvfs;
 
 use super::LOG_LIMIT;
-use crate::units::Size;
+use crate::support::units::Size;
 
 /// Room for a whole log, and the same again as it is copied into the file.
 const RESERVE: u64 = 2 * LOG_LIMIT;

@@ -8,7 +8,10 @@ use std::{
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{PAGE_SIZE, Result};
-use crate::store::{HistorySettings, Poll, Timestamp, reclaim::Reclaim};
+use crate::{
+    store::{HistorySettings, Poll, write::reclaim::Reclaim},
+    support::time::Timestamp,
+};
 
 /// Rows deleted in one transaction, which takes a few milliseconds.
 const DELETE_STEP: i64 = 2000;

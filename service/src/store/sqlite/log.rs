@@ -16,7 +16,7 @@ use std::{
 use rusqlite::Connection;
 
 use super::{LOG_LIMIT, PAGE_SIZE, Result, StoreError};
-use crate::essential;
+use crate::support::essential;
 
 /// The backlog in the log at which a checkpoint starts.
 const CHECKPOINT_BYTES: u64 = 16 << 20;

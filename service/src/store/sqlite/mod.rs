@@ -17,7 +17,8 @@ use rusqlite::{
 pub(super) use database::Database;
 pub(super) use session::Session;
 
-use super::{Key, Result, Status, StoreError, Timestamp};
+use super::{Key, Result, Status, StoreError};
+use crate::support::time::Timestamp;
 
 /// The size of the write-ahead log at which the writer waits for readers so as to start it afresh.
 pub(super) const LOG_LIMIT: u64 = 64 << 20;

@@ -13,11 +13,11 @@ use rusqlite::{
 
 use super::{Result, file, identity::FileId, schema};
 use crate::{
-    lock::lock,
     store::{
         Cell, Row, Rows, StoreError, ToSql,
-        link::{Cells, REACHABLE, Visit, rewrite},
+        connection::{Cells, REACHABLE, Visit, rewrite},
     },
+    support::lock::lock,
 };
 
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.

@@ -2,9 +2,10 @@
 
 use crate::{
     store::{
-        Partition, Timestamp, Token,
-        cluster::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
+        Partition, Token,
+        leases::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
     },
+    support::time::Timestamp,
     watch::Timing,
 };
 

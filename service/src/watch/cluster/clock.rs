@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::store::cluster::ClockReading;
+use crate::store::leases::ClockReading;
 
 /// Two clocks part by at most one in this many, which is the most that NTP slews.
 const DRIFT: u32 = 2000;
@@ -33,7 +33,7 @@ impl DatabaseClock {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Timestamp;
+    use crate::support::time::Timestamp;
 
     #[test]
     fn a_slow_reply_is_ignored_and_a_step_is_followed() {

@@ -4,7 +4,7 @@
 
 mod balance;
 mod clock;
-mod courier;
+mod lease_client;
 mod tenancy;
 #[cfg(test)]
 mod tests;
@@ -21,14 +21,14 @@ use anyhow::Result;
 use cablewatch::poll::Limits;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use self::{clock::DatabaseClock, courier::Courier, tenancy::Tenancy};
-use super::{Fleet, WallClock, schedule::Schedule};
+use self::{clock::DatabaseClock, lease_client::Courier, tenancy::Tenancy};
+use super::{Fleet, WallClock, schedule::scheduler::Schedule};
 use crate::{
-    lock::lock,
     store::{
         self, Partition, Partitions, StoreError, Tenure, Token,
-        cluster::{Board, Digest, WatcherId},
+        leases::{Board, Digest, WatcherId},
     },
+    support::lock::lock,
 };
 
 /// How long stopping waits for the release of the leases, which otherwise expire.

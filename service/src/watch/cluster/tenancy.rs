@@ -11,12 +11,13 @@ use super::{
 };
 use crate::{
     store::{
-        Partition, Partitions, Tenure, Timestamp, Token,
-        cluster::{
+        Partition, Partitions, Tenure, Token,
+        leases::{
             Board, Cadence, ClockReading, Digest, Handoff, PartitionLease, Report, WatcherId,
         },
     },
-    watch::{Timing, schedule::Schedule},
+    support::time::Timestamp,
+    watch::{Timing, schedule::scheduler::Schedule},
 };
 
 /// After a lapse, others have this many rounds to renew: the database was probably down for all.

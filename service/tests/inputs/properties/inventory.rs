@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cablewatch::Community;
 use cablewatch_service::{
-    inventory::{Device, Inventory, InventoryError, Options},
-    snmp_version::SnmpVersion,
+    fleet::inventory::{Device, Inventory, InventoryError, Options},
+    support::snmp_version::SnmpVersion,
 };
 
 /// How much of a file is read at a time.

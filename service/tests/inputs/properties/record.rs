@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cablewatch::Value;
-use cablewatch_service::store::{Record, Timestamp};
+use cablewatch_service::{record::Record, support::time::Timestamp};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Returns how many values had a rate.

@@ -1,6 +1,6 @@
 //! Moving a file into PostgreSQL.
 
-use cablewatch_service::{store::*, units::Span};
+use cablewatch_service::{store::*, support::units::Span};
 
 use super::*;
 use crate::postgres::{Postgres, psql};

@@ -1,6 +1,6 @@
 //! History's partitions.
 
-use cablewatch_service::{store::*, units::Span};
+use cablewatch_service::{store::*, support::units::Span};
 
 use crate::{
     back_ends::{BACK_END, BackEnd},

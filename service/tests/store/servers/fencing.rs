@@ -2,7 +2,7 @@
 
 use std::{sync::mpsc, thread};
 
-use cablewatch_service::{store::*, units::Span};
+use cablewatch_service::{store::*, support::units::Span};
 use metrics_exporter_prometheus::PrometheusBuilder;
 
 use crate::{

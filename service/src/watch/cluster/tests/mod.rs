@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Standing;
 use crate::{
-    store::{Partitions, Token, cluster::Digest},
-    watch::{self, Fleet, tests::rows},
+    store::{Partitions, Token, leases::Digest},
+    watch::{self, Fleet, schedule::tests::rows},
 };
 
 const DEVICES: usize = 400;
@@ -23,7 +23,7 @@ const fn seconds(seconds: u64) -> Duration {
 }
 
 fn fleet(devices: usize) -> Arc<Fleet> {
-    watch::tests::fleet(rows("cm-", devices as u16), "")
+    watch::schedule::tests::fleet(rows("cm-", devices as u16), "")
 }
 
 /// So many watchers, which have shared the fleet out and polled all of it.

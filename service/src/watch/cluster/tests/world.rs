@@ -8,13 +8,14 @@ use std::{
 
 use crate::{
     store::{
-        Key, Partition, Timestamp, Token,
-        cluster::{Board, ClockReading, PartitionLease, Peer, Report, WatcherId},
+        Key, Partition, Token,
+        leases::{Board, ClockReading, PartitionLease, Peer, Report, WatcherId},
     },
+    support::time::Timestamp,
     watch::{
         Fleet,
         cluster::tenancy::Tenancy,
-        schedule::{Schedule, Turn},
+        schedule::scheduler::{Schedule, Turn},
     },
 };
 

@@ -1,0 +1,199 @@
+//! Asking about one CMTS or modem of a running plant, and disturbing it.
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr, UdpSocket},
+    time::Duration,
+};
+
+use cablewatch::{
+    OidBuf, Value, sim,
+    snmp::{Header, Pdu, RequestId, Version},
+};
+
+use super::{
+    Generation, IPV6, Plant, Registration, address_of,
+    layout::{MAC_DOMAINS, Place, SITES},
+    modem::{self, ModemState},
+    tables::Clock,
+};
+use crate::support::device_id::DeviceId;
+
+/// One CMTS of a [`Plant`].
+#[derive(Clone, Copy, Debug)]
+pub struct Cmts<'a> {
+    pub(super) plant: &'a Plant,
+    pub(super) site: usize,
+}
+
+impl<'a> Cmts<'a> {
+    pub fn name(self) -> &'static str {
+        SITES[self.site].name
+    }
+
+    pub fn address(self) -> SocketAddr {
+        (address_of(self.site as u32), self.plant.port()).into()
+    }
+
+    /// Those that belong to it now, online or not.
+    pub fn modems(self) -> Vec<Modem<'a>> {
+        let is_own = |it: &ModemState| it.place.site == self.site && it.registration.is_some();
+        self.plant.modems().filter(|modem| modem.read(is_own)).collect()
+    }
+
+    /// Its sysUpTime and counters start from zero, and its modems get other row numbers.
+    pub fn restart(self) {
+        self.plant.state().cmtses[self.site].restart();
+    }
+
+    /// Has it give so many rows of each modem table and then fall silent, or all of them again.
+    pub fn cut_walks_short(self, rows: Option<u32>) {
+        self.plant.state().cmtses[self.site].patience = rows.map(|rows| rows as usize);
+    }
+
+    /// Makes it ignore requests, or answer them again. Its modems carry on.
+    pub fn set_silent(self, is_silent: bool) {
+        self.plant.state().cmtses[self.site].is_silent = is_silent;
+    }
+}
+
+/// One modem of a [`Plant`].
+#[derive(Clone, Copy, Debug)]
+pub struct Modem<'a> {
+    pub(super) plant: &'a Plant,
+    pub(super) number: u32,
+}
+
+impl<'a> Modem<'a> {
+    pub fn number(self) -> u32 {
+        self.number
+    }
+
+    pub fn mac(self) -> [u8; 6] {
+        modem::mac(self.number)
+    }
+
+    pub fn id(self) -> DeviceId {
+        DeviceId::from_mac(self.mac())
+    }
+
+    pub fn generation(self) -> Generation {
+        Generation::of(self.number)
+    }
+
+    /// Where it answers now, which its CMTS may not know yet.
+    pub fn address(self) -> IpAddr {
+        self.read(|modem| modem.address)
+    }
+
+    /// The simulator's device at its IPv4 address, which has the address and community to poll it by.
+    pub fn agent(self) -> Option<sim::Device<'a>> {
+        self.plant.device(self.address())
+    }
+
+    pub fn cmts(self) -> Cmts<'a> {
+        Cmts { plant: self.plant, site: self.read(|modem| modem.place.site) }
+    }
+
+    pub fn node(self) -> Option<&'static str> {
+        self.read(|modem| modem.place.node)
+    }
+
+    pub fn mac_domain(self) -> &'static str {
+        MAC_DOMAINS[self.read(|modem| modem.place.domain) as usize]
+    }
+
+    pub fn is_online(self) -> bool {
+        self.read(ModemState::is_online)
+    }
+
+    /// What its CMTS says of it. It answers only while that means online.
+    pub fn set_state(self, registration: Registration) {
+        self.change(|modem| modem.registration = Some(registration));
+    }
+
+    /// It comes online at the last node of another CMTS. The old one keeps its row, as offline.
+    pub fn move_to(self, cmts: &str) {
+        let site = self.plant.cmts(cmts).site;
+        let place = Place::at(site).next_back().expect("every site has a node");
+        let mut state = self.plant.state();
+        state.change(self.number, |modem| modem.registration = Some(Registration::Offline));
+        state.change(self.number, |modem| {
+            (modem.place, modem.registration) = (place, Some(SITES[site].online));
+        });
+    }
+
+    /// It falls silent, and every CMTS forgets it.
+    pub fn remove(self) {
+        let state = &mut *self.plant.state();
+        let modem = &mut state.modems[self.number as usize];
+        modem.registration = None;
+        state.cmtses.iter_mut().for_each(|cmts| cmts.list(modem));
+    }
+
+    /// It answers at this address, and is listed so: another of the plant's, `::1`, or the
+    /// unspecified address for none. Others are refused, so that no poller is led out of the plant.
+    pub fn set_address(self, address: IpAddr) -> io::Result<()> {
+        if address == IPV6 {
+            self.plant.listen_on_ipv6()?;
+        } else if !address.is_unspecified() && self.plant.device(address).is_none() {
+            let problem = format!("the plant does not serve {address}");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        }
+        let mut state = self.plant.state();
+        state.readdress(self.number, address);
+        state.change(self.number, |_| ());
+        Ok(())
+    }
+
+    /// The CMTSes list the old addresses until [`Plant::update_tables`].
+    pub fn swap_addresses(self, other: Self) {
+        let (own, others) = (self.address(), other.address());
+        let mut state = self.plant.state();
+        state.readdress(self.number, others);
+        state.readdress(other.number, own);
+    }
+
+    /// Sets its sysDescr.
+    pub fn set_description(self, text: &str) {
+        self.plant.state().modems[self.number as usize].description = Some(text.into());
+    }
+
+    /// It is online, with sysUpTime and its counters at zero, and says so with a coldStart trap if
+    /// the plant has a receiver.
+    pub fn reboot(self) -> io::Result<()> {
+        self.change(|modem| {
+            modem.clock = Clock::reading(Duration::ZERO);
+            modem.registration = Some(SITES[modem.place.site].online);
+        });
+        let receiver = self.plant.state().trap_receiver;
+        receiver.map_or(Ok(()), |receiver| self.send_cold_start(receiver))
+    }
+
+    fn send_cold_start(self, receiver: SocketAddr) -> io::Result<()> {
+        let [uptime, trap, cold_start] =
+            ["1.3.6.1.2.1.1.3.0", "1.3.6.1.6.3.1.1.4.1.0", "1.3.6.1.6.3.1.1.5.1"]
+                .map(|text| text.parse::<OidBuf>().expect("an OID"));
+        let values = [
+            (uptime.as_oid(), Value::TimeTicks(0)),
+            (trap.as_oid(), Value::Oid(cold_start.as_oid())),
+        ];
+        let (source, community) = match self.agent() {
+            Some(agent) => (agent.address().ip(), agent.community()),
+            None => (self.address(), self.plant.config.community.clone()),
+        };
+        let pdu = Pdu::Trap(RequestId(self.number as i32));
+        let header = Header { version: Version::V2c, community: community.expose(), pdu };
+        let mut buffer = [0; 512];
+        let datagram = header.encode(values, &mut buffer).map_err(io::Error::other)?;
+        UdpSocket::bind((source, 0))?.send_to(datagram, receiver).map(drop)
+    }
+
+    fn read<T>(self, read: impl FnOnce(&ModemState) -> T) -> T {
+        read(&self.plant.state().modems[self.number as usize])
+    }
+
+    fn change(self, change: impl FnOnce(&mut ModemState)) {
+        self.plant.state().change(self.number, change);
+    }
+}

@@ -1,0 +1,97 @@
+//! A walk that runs only while its CMTS's lease is held.
+
+use std::{collections::BTreeMap, time::Instant};
+
+use tokio::{
+    runtime::Runtime,
+    sync::{
+        oneshot::{self, error::TryRecvError},
+        watch,
+    },
+    time::sleep_until,
+};
+
+use super::{Walk, Walker};
+use crate::{
+    store::{Link, StoreError, discovered::Holder, leases::Lease},
+    support::time::Timestamp,
+};
+
+/// A walk from the taking of its lease until it is stored. Dropping it stops the walk.
+pub(super) struct Leased {
+    pub(super) walker: Walker,
+    pub(super) lease: Lease,
+    pub(super) started_at: Timestamp,
+    /// Kept until the database has it.
+    pub(super) result: Option<Walk>,
+    /// Tells the walk how long it may go on sending.
+    held_until: watch::Sender<Instant>,
+    coming: oneshot::Receiver<Walk>,
+}
+
+impl Leased {
+    /// Starts the walk, which calls `wake` however it ends.
+    pub(super) fn spawn(
+        runtime: &Runtime,
+        walker: Walker,
+        lease: Lease,
+        started_at: Timestamp,
+        wake: impl FnOnce() + Send + 'static,
+    ) -> Self {
+        let (held_until, holding) = watch::channel(Instant::now() + lease.remaining());
+        let ((result, coming), own) = (oneshot::channel(), walker.clone());
+        runtime.spawn(async move {
+            tokio::select! {
+                biased;
+                () = lapse(holding) => {}
+                walk = own.walk() => drop(result.send(walk)),
+            }
+            wake();
+        });
+        Self { walker, lease, started_at, result: None, held_until, coming }
+    }
+
+    /// Renews the lease if it is running out, and says whether it is still held.
+    pub(super) fn keep(&mut self, link: &Link) -> Result<bool, StoreError> {
+        let is_running_out = self.lease.remaining() < self.walker.settings.lease.0 * 3 / 4;
+        let is_held = !is_running_out || self.lease.renew(link)?;
+        self.held_until.send_replace(Instant::now() + self.lease.remaining());
+        Ok(is_held)
+    }
+
+    /// Takes in the result if it has come. False means that it never will, since the lease lapsed.
+    pub(super) fn collect(&mut self) -> bool {
+        if self.result.is_none() {
+            match self.coming.try_recv() {
+                Ok(walk) => self.result = Some(walk),
+                Err(error) => return error == TryRecvError::Empty,
+            }
+        }
+        true
+    }
+}
+
+/// Keeps the leases of all the walks while one of them is saved.
+pub(super) struct Saving<'a> {
+    pub(super) walks: &'a mut BTreeMap<String, Leased>,
+    pub(super) cmts: &'a str,
+}
+
+impl Holder for Saving<'_> {
+    fn lease(&mut self, link: &mut Link) -> Result<&Lease, StoreError> {
+        self.walks.values_mut().try_for_each(|it| it.keep(link).map(drop))?;
+        Ok(&self.walks[self.cmts].lease)
+    }
+}
+
+/// Ends when the lease runs out or is given up.
+async fn lapse(mut held_until: watch::Receiver<Instant>) {
+    loop {
+        let until = *held_until.borrow_and_update();
+        tokio::select! {
+            biased;
+            renewed = held_until.changed() => if renewed.is_err() { return },
+            () = sleep_until(until.into()) => return,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The bytes of a record, as `docs/storage.md` describes them.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Moment, Section, values::Predecessor};
+use crate::support::time::{self, Timestamp};
+
+const VERSION: u8 = 1;
+/// The version, the body's length and its checksum.
+const PREFIX: usize = 9;
+
+/// What a record holds besides its sections.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    pub collected_at: Option<Timestamp>,
+    /// The start of the last history slice that this device has dealt with.
+    pub slice: Option<Timestamp>,
+}
+
+/// Checks a stored record, and returns its header and the bytes of its sections.
+pub fn open(stored: &[u8]) -> Option<(Header, &[u8])> {
+    let (&[VERSION, l0, l1, l2, l3, s0, s1, s2, s3], rest) = stored.split_first_chunk()? else {
+        return None;
+    };
+    let mut body = Cursor(rest.get(..u32::from_le_bytes([l0, l1, l2, l3]) as usize)?);
+    (checksum(body.0) == [s0, s1, s2, s3]).then_some(())?;
+    let mut time = || Some(body.optional()?.map(timestamp));
+    Some((Header { collected_at: time()?, slice: time()? }, body.0))
+}
+
+pub fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> + Clone {
+    let mut cursor = Cursor(bytes);
+    std::iter::from_fn(move || cursor.section())
+}
+
+/// Replaces the contents of `out` with a record of sections that [`put_section`] wrote.
+pub fn seal(out: &mut Vec<u8>, header: Header, sections: &[u8]) {
+    out.clear();
+    out.resize(PREFIX, VERSION);
+    put_optional(out, header.collected_at.map(|at| at.as_millis() as u64));
+    put_optional(out, header.slice.map(|at| at.as_millis() as u64));
+    out.extend_from_slice(sections);
+    let (prefix, body) = out.split_at_mut(PREFIX);
+    prefix[1..5].copy_from_slice(&(body.len() as u32).to_le_bytes());
+    prefix[5..].copy_from_slice(&checksum(body));
+}
+
+/// Pads a record to the length of the one that it replaces where that wastes little, since a row
+/// that keeps its length is overwritten in place and its page is not rearranged.
+pub fn pad(record: &mut Vec<u8>, replaced_len: usize) {
+    let len = record.len();
+    let fits = (len..=len + len / 8 + 32).contains(&replaced_len);
+    record.resize(if fits { replaced_len } else { len + len / 64 }, 0);
+}
+
+pub fn put_section(out: &mut Vec<u8>, section: &Section<'_>) {
+    put_bytes(out, section.name.as_bytes());
+    put_optional(out, section.period.map(|period| time::millis(period) as u64));
+    put_moment(out, section.moment);
+    put_bytes(out, section.snapshot);
+    put_bytes(out, section.predecessor.map_or(&[], |before| before.counters));
+    if let Some(before) = section.predecessor {
+        put_moment(out, before.moment);
+    }
+}
+
+fn checksum(body: &[u8]) -> [u8; 4] {
+    (xxh3_64(body) as u32).to_le_bytes()
+}
+
+fn timestamp(millis: u64) -> Timestamp {
+    Timestamp::from_millis(millis as i64)
+}
+
+fn put_number(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
+    put_number(out, number.map_or(0, |number| number + 1));
+}
+
+fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_number(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+fn put_moment(out: &mut Vec<u8>, moment: Moment) {
+    put_number(out, moment.at.as_millis() as u64);
+    put_optional(out, moment.uptime.map(u64::from));
+}
+
+#[derive(Clone)]
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn section(&mut self) -> Option<Section<'a>> {
+        Some(Section {
+            name: str::from_utf8(self.bytes()?).ok()?,
+            period: self.optional()?.map(|millis| time::duration(millis as i64)),
+            moment: self.moment()?,
+            snapshot: self.bytes()?,
+            predecessor: match self.bytes()? {
+                [] => None,
+                counters => Some(Predecessor { counters, moment: self.moment()? }),
+            },
+        })
+    }
+
+    fn moment(&mut self) -> Option<Moment> {
+        let at = timestamp(self.number()?);
+        Some(Moment { at, uptime: self.optional()?.and_then(|ticks| ticks.try_into().ok()) })
+    }
+
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let len = self.number()?.try_into().ok()?;
+        self.0.split_off(..len)
+    }
+
+    fn optional(&mut self) -> Option<Option<u64>> {
+        Some(self.number()?.checked_sub(1))
+    }
+
+    fn number(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..63).step_by(7) {
+            let byte = *self.0.split_off_first()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Vec<u8> {
+        let moment = Moment { at: Timestamp::MAX, uptime: Some(u32::MAX) };
+        let predecessor = Some(Predecessor { moment, counters: &[1] });
+        let section = Section { name: "a", period: None, moment, snapshot: &[1], predecessor };
+        let (mut sections, mut record) = (Vec::new(), Vec::new());
+        put_section(&mut sections, &section);
+        seal(&mut record, Header::default(), &sections);
+        record
+    }
+
+    #[test]
+    fn every_changed_bit_and_every_cut_is_noticed() {
+        let record = sample();
+        let section = sections(open(&record).unwrap().1).next().unwrap();
+        assert_eq!(section.moment, Moment { at: Timestamp::MAX, uptime: Some(u32::MAX) });
+        for bit in 0..record.len() * 8 {
+            let mut changed = record.clone();
+            changed[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(open(&changed), None, "bit {bit}");
+            assert_eq!(open(&record[..bit / 8]), None);
+        }
+    }
+
+    #[test]
+    fn padding_keeps_a_length_that_is_near_and_changes_no_content() {
+        let (record, mut near, mut far) = (sample(), sample(), sample());
+        pad(&mut near, record.len() + 20);
+        pad(&mut far, 1000);
+        assert_eq!((near.len(), far.len()), (record.len() + 20, record.len()));
+        assert_eq!(open(&near), open(&record));
+    }
+}

@@ -1,0 +1,113 @@
+//! What IF-MIB tells about an interface's counters: how fast they can grow, and when they were cleared.
+
+use cablewatch::{
+    Oid, OidBuf, Snapshot, SnapshotBuf, Value, oid,
+    oid::Arcs,
+    snapshot::{Run, SnapshotBuilder, Values},
+};
+
+use super::Moment;
+use crate::record::RunIndex;
+
+static IF_SPEED: OidBuf = oid!("1.3.6.1.2.1.2.2.1.5");
+/// ifInOctets and ifOutOctets.
+static OCTETS: [OidBuf; 2] = [oid!("1.3.6.1.2.1.2.2.1.10"), oid!("1.3.6.1.2.1.2.2.1.16")];
+static IF_ENTRY: OidBuf = oid!("1.3.6.1.2.1.2.2.1");
+static DISCONTINUITY_TIME: OidBuf = oid!("1.3.6.1.2.1.31.1.1.1.19");
+/// The entries whose counters ifCounterDiscontinuityTime speaks for: those of ifTable, ifXTable and
+/// docsIfSignalQualityTable. Each is indexed by ifIndex alone.
+static ENTRIES: [OidBuf; 3] =
+    [oid!("1.3.6.1.2.1.2.2.1"), oid!("1.3.6.1.2.1.31.1.1.1"), oid!("1.3.6.1.2.1.10.127.1.1.4.1")];
+
+/// The bytes of the shortest Ethernet frame.
+const SHORTEST_PACKET: f64 = 64.0;
+/// Agents refresh their counters only every few seconds, so a full link can seem to exceed its speed.
+const HEADROOM: f64 = 1.5;
+
+/// The ifSpeed column of a section's snapshot, if `counters` has a column of ifTable.
+pub fn speeds<'a>(counters: Snapshot<'_>, section: &'a [u8]) -> Option<Run<'a>> {
+    counters.runs().find(|run| run.root().starts_with(IF_ENTRY.as_oid()))?;
+    Snapshot::from_bytes(section).ok()?.runs().find(|run| run.root() == IF_SPEED.as_oid())
+}
+
+/// The highest rates that the interfaces' speeds allow one column of ifTable.
+#[derive(Clone, Debug)]
+pub struct LineRates<'a> {
+    speeds: Values<'a>,
+    bits_per_count: f64,
+}
+
+impl<'a> LineRates<'a> {
+    pub fn new(column: Oid<'_>, speeds: &Run<'a>) -> Option<Self> {
+        column.starts_with(IF_ENTRY.as_oid()).then(|| Self {
+            speeds: speeds.values(),
+            bits_per_count: if OCTETS.iter().any(|it| *it == column) {
+                8.0
+            } else {
+                8.0 * SHORTEST_PACKET
+            },
+        })
+    }
+
+    /// Indexes must ascend from call to call.
+    pub fn ceiling(&mut self, index: Arcs<'_>) -> Option<f64> {
+        loop {
+            let mut ahead = self.speeds.clone();
+            let (at, speed) = ahead.next_with_index()?;
+            let order = at.cmp(index.clone());
+            if order.is_ge() {
+                // Zero is an unknown speed, and the highest value is any that does not fit.
+                let is_known = |&it: &i128| order.is_eq() && 0 < it && it < u32::MAX.into();
+                let speed = speed.as_integer().filter(is_known)?;
+                return Some(speed as f64 * HEADROOM / self.bits_per_count);
+            }
+            self.speeds = ahead;
+        }
+    }
+}
+
+/// A poll's ifCounterDiscontinuityTime: the sysUpTime at which each interface's counters were cleared.
+pub struct Discontinuities {
+    /// Each ifIndex that has one, in order, with how many ticks before the poll it was.
+    ages: Vec<(u32, u32)>,
+    uptime: u32,
+}
+
+impl Discontinuities {
+    pub fn of_poll(runs: &RunIndex<'_>, poll: Moment) -> Option<Self> {
+        let (mut times, uptime) = (runs.get(DISCONTINUITY_TIME.as_oid())?.values(), poll.uptime?);
+        let mut ages = Vec::new();
+        while let Some((mut index, time)) = times.next_with_index() {
+            // A time after the poll's sysUpTime wraps to a great age, and counts in the next poll.
+            if let (Some(if_index), Value::TimeTicks(time @ 1..)) = (index.next(), time) {
+                ages.push((if_index, uptime.wrapping_sub(time)));
+            }
+        }
+        Some(Self { ages, uptime })
+    }
+
+    /// The counters that were read at `then`, less those of the interfaces that have been cleared
+    /// since, which so get no rate. `None` if no interface has.
+    pub fn prune(&self, counters: Snapshot<'_>, then: Moment) -> Option<SnapshotBuf> {
+        let elapsed = self.uptime.wrapping_sub(then.uptime?);
+        let recent = self.ages.iter().filter(|&&(_, age)| age < elapsed);
+        let cleared: Vec<u32> = recent.map(|&(if_index, _)| if_index).collect();
+        if cleared.is_empty() {
+            return None;
+        }
+        let is_cleared = |name: Oid<'_>| {
+            let if_index =
+                ENTRIES.iter().find_map(|entry| name.strip_prefix(entry.as_oid())?.nth(1));
+            if_index.is_some_and(|it| cleared.binary_search(&it).is_ok())
+        };
+        let mut builder = SnapshotBuilder::new();
+        for run in counters.runs() {
+            let kept: Vec<_> =
+                run.values().filter(|(name, _)| !is_cleared(name.as_oid())).collect();
+            builder
+                .push_run(run.root(), kept.iter().map(|(name, it)| (name.as_oid(), *it)))
+                .ok()?;
+        }
+        Some(builder.finish())
+    }
+}

@@ -1,0 +1,244 @@
+//! Who is asking: the holder of a key, or without keys, an address.
+
+use std::{
+    collections::HashMap,
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::http::{HeaderMap, header};
+use metrics::{Counter, counter, describe_counter};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{keys::Keys, rate_limit::Meter};
+use crate::show::{
+    http::refusal::{Outcome, Refusal},
+    settings::{RateLimit, Settings},
+};
+
+/// Addresses that are remembered beyond those connected now.
+const REMEMBERED: usize = 10_000;
+/// Addresses that get a label of their own in the metrics.
+const LABELLED: usize = 100;
+const SWEEP_PAUSE: Duration = Duration::from_secs(1);
+
+/// One consumer's limits and counts.
+#[derive(Debug)]
+pub struct Consumer {
+    meter: Option<Meter>,
+    under_way: Arc<Semaphore>,
+    most_under_way: usize,
+    /// One permit: a consumer runs one heavy query at a time, so it cannot fill the heavy lane.
+    pub turn: Arc<Semaphore>,
+    requests: [Counter; Outcome::LABELS.len()],
+    reads: Counter,
+}
+
+impl Consumer {
+    fn new(label: &str, settings: &Settings) -> Arc<Self> {
+        let requests = |outcome: &str| {
+            let labels = [("consumer", label.to_owned()), ("outcome", outcome.to_owned())];
+            counter!("cablewatch_requests_total", &labels)
+        };
+        let most_under_way = settings.limits.requests_per_consumer;
+        Arc::new(Self {
+            meter: match settings.rate_limit {
+                RateLimit::Off => None,
+                RateLimit::PerSecond(rate) => Some(Meter::new(rate)),
+            },
+            under_way: Arc::new(Semaphore::new(most_under_way)),
+            most_under_way,
+            turn: Arc::new(Semaphore::new(1)),
+            requests: Outcome::LABELS.map(requests),
+            reads: counter!("cablewatch_charged_reads_total", "consumer" => label.to_owned()),
+        })
+    }
+
+    /// Lets a request in, for the price of one read.
+    pub fn admit(self: &Arc<Self>) -> Result<Ticket, Refusal> {
+        let place = self.under_way.clone().try_acquire_owned();
+        let place = place.map_err(|_| Refusal::TooManyAtOnce(self.most_under_way))?;
+        self.meter.as_ref().map_or(Ok(()), Meter::admit).map_err(Refusal::RateLimited)?;
+        Ok(Ticket { consumer: self.clone(), paid: 1, used: 1, _place: place })
+    }
+
+    pub fn count(&self, outcome: Outcome) {
+        self.requests[outcome as usize].increment(1);
+    }
+
+    fn is_in_debt(&self) -> bool {
+        self.meter.as_ref().is_some_and(|meter| meter.admit().is_err())
+    }
+}
+
+/// A request under way. It pays ahead for what it may read, and gets back what it did not use.
+#[derive(Debug)]
+pub struct Ticket {
+    pub consumer: Arc<Consumer>,
+    paid: usize,
+    used: usize,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Ticket {
+    /// Raises what this request has paid to `reads`.
+    pub fn pay_for(&mut self, reads: usize) {
+        if let Some(meter) = &self.consumer.meter {
+            meter.charge(reads.saturating_sub(self.paid));
+        }
+        self.paid = self.paid.max(reads);
+    }
+
+    pub fn has_used(&mut self, reads: usize) {
+        self.pay_for(reads);
+        self.used = self.used.max(reads);
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if let Some(meter) = &self.consumer.meter {
+            meter.refund(self.paid - self.used);
+        }
+        self.consumer.reads.increment(self.used as u64);
+    }
+}
+
+/// The consumers that have keys.
+#[derive(Debug)]
+pub struct KeyHolders {
+    keys: Keys,
+    consumers: Vec<Arc<Consumer>>,
+    unauthorized: Counter,
+}
+
+impl KeyHolders {
+    pub fn new(keys: Keys, settings: &Settings) -> Self {
+        describe_counter!("cablewatch_requests_total", "API requests by consumer and outcome.");
+        describe_counter!("cablewatch_charged_reads_total", "Reads charged to each consumer.");
+        describe_counter!(
+            "cablewatch_unauthorized_requests_total",
+            "Requests without a valid key."
+        );
+        let consumers = keys.consumers().iter().map(|name| Consumer::new(name, settings)).collect();
+        Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
+    }
+
+    /// The holders of new keys. A consumer that stays keeps its debt and its requests under way.
+    pub fn with_keys(&self, keys: Keys, settings: &Settings) -> Self {
+        let consumer = |name: &String| match self.keys.position_of(name) {
+            Some(position) => self.consumers[position].clone(),
+            None => Consumer::new(name, settings),
+        };
+        let consumers = keys.consumers().iter().map(consumer).collect();
+        Self { keys, consumers, unauthorized: self.unauthorized.clone() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn identify(&self, headers: &HeaderMap) -> Result<&Arc<Consumer>, Refusal> {
+        let holder = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
+            .and_then(|(_, key)| self.keys.consumer_of(key.trim_ascii()));
+        holder.map(|position| &self.consumers[position]).ok_or_else(|| {
+            self.unauthorized.increment(1);
+            Refusal::Unauthorized
+        })
+    }
+}
+
+/// The other end of one connection.
+#[derive(Debug)]
+pub struct Peer {
+    /// The consumer that its requests count for, on a server without keys.
+    pub anonymous: Option<Arc<Consumer>>,
+    _connection: OwnedSemaphorePermit,
+}
+
+/// What the connections from one address share.
+#[derive(Debug)]
+struct Address {
+    anonymous: Option<Arc<Consumer>>,
+    connections: Arc<Semaphore>,
+}
+
+/// The addresses that are connected, or have been lately. It is consulted once for each connection.
+#[derive(Debug)]
+pub struct Peers {
+    known: HashMap<IpAddr, Address>,
+    settings: Settings,
+    anonymous: bool,
+    labels_left: usize,
+    next_sweep: Instant,
+}
+
+impl Peers {
+    pub fn new(settings: &Settings, anonymous: bool) -> Self {
+        let (known, settings) = (HashMap::new(), settings.clone());
+        Self { known, settings, anonymous, labels_left: LABELLED, next_sweep: Instant::now() }
+    }
+
+    /// The peer for one more connection, unless it has too many or there is no room for another.
+    pub fn connect(&mut self, address: IpAddr) -> Option<Arc<Peer>> {
+        let address = address.to_canonical();
+        if !self.known.contains_key(&address) && self.make_room() {
+            self.remember(address);
+        }
+        let Address { anonymous, connections } = self.known.get(&address)?;
+        let _connection = connections.clone().try_acquire_owned().ok()?;
+        Some(Arc::new(Peer { anonymous: anonymous.clone(), _connection }))
+    }
+
+    fn remember(&mut self, address: IpAddr) {
+        let label = if self.labels_left > 0 { address.to_string() } else { "other".to_owned() };
+        self.labels_left = self.labels_left.saturating_sub(1);
+        let anonymous = self.anonymous.then(|| Consumer::new(&label, &self.settings));
+        let connections = Arc::new(Semaphore::new(self.settings.limits.connections_per_address));
+        self.known.insert(address, Address { anonymous, connections });
+    }
+
+    /// Forgets idle addresses when there are too many, but none that would shed a debt that way.
+    fn make_room(&mut self) -> bool {
+        let room = REMEMBERED + self.settings.limits.connections;
+        if self.known.len() >= room && Instant::now() >= self.next_sweep {
+            self.next_sweep = Instant::now() + SWEEP_PAUSE;
+            self.known.retain(|_, Address { anonymous, connections }| {
+                connections.available_permits() < self.settings.limits.connections_per_address
+                    || anonymous.as_ref().is_some_and(|it| it.is_in_debt())
+            });
+        }
+        self.known.len() < room
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use metrics_exporter_prometheus::PrometheusBuilder;
+
+    use super::*;
+
+    #[test]
+    fn many_addresses_take_bounded_memory_and_labels_and_keep_their_debts() {
+        let recorder = PrometheusBuilder::new().build_recorder();
+        let _local = metrics::set_default_local_recorder(&recorder);
+        let mut peers = Peers::new(&Settings::default(), true);
+        let mut admit = |number: u32| {
+            let peer = peers.connect(Ipv4Addr::from(number).into()).unwrap();
+            peer.anonymous.as_ref().unwrap().admit()
+        };
+        admit(0).unwrap().has_used(10_000_000);
+        (1..20_000).for_each(|number| drop(admit(number).unwrap()));
+
+        assert!(matches!(admit(0), Err(Refusal::RateLimited(_))));
+        assert!(peers.known.len() < REMEMBERED);
+        let labels = recorder.handle().render().matches("cablewatch_charged_reads_total{").count();
+        assert_eq!(labels, LABELLED + 1);
+    }
+}

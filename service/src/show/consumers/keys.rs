@@ -1,0 +1,204 @@
+//! API keys, and the consumers that they name. No error here quotes its input, which may be a key.
+
+use std::{
+    collections::HashMap,
+    env, fmt,
+    hash::{Hash, Hasher},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use subtle::ConstantTimeEq;
+
+use crate::support::text_file;
+
+pub const VARIABLE: &str = "CABLEWATCH_API_KEYS";
+
+/// Refused keys are not rate-limited, so a key must be too long to guess.
+const SHORTEST: usize = 16;
+const LONGEST: usize = 128;
+const LARGEST_FILE: usize = 1 << 20;
+
+/// A key padded with zeros, so that comparing it does not give away its length.
+///
+/// The map that holds these hashes with a random secret, so where a guess lands in it says nothing
+/// about how near the guess was.
+struct Padded([u64; LONGEST / 8]);
+
+impl PartialEq for Padded {
+    fn eq(&self, other: &Self) -> bool {
+        self.0[..].ct_eq(&other.0[..]).into()
+    }
+}
+
+impl Eq for Padded {}
+
+impl Hash for Padded {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+#[derive(Default)]
+pub struct Keys {
+    consumers: Vec<String>,
+    /// Where each name is in `consumers`.
+    positions: HashMap<String, usize>,
+    /// Each key with its consumer's position. A consumer has two while its key is being replaced.
+    keys: HashMap<Padded, usize>,
+}
+
+impl Keys {
+    /// Reads the file, if there is one, and the environment.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let mut keys = Self::default();
+        if let Some(path) = file {
+            let text = text_file::read(path).context("cannot read the API keys")?;
+            keys.add_file(&text).with_context(|| format!("API keys in {}", path.display()))?;
+        }
+        if let Some(text) = env::var_os(VARIABLE) {
+            let text = text.to_string_lossy();
+            keys.add_all("entry", text.split([',', '\n'])).context(VARIABLE)?;
+        }
+        Ok(keys)
+    }
+
+    fn add_file(&mut self, text: &str) -> Result<()> {
+        ensure!(text.len() <= LARGEST_FILE, "the file is larger than 1 MiB");
+        self.add_all("line", text.lines())
+    }
+
+    fn add_all<'a>(&mut self, unit: &str, entries: impl Iterator<Item = &'a str>) -> Result<()> {
+        let before = self.keys.len();
+        for (entry, number) in entries.map(without_comment).zip(1..) {
+            if !entry.is_empty() {
+                self.add(entry).with_context(|| format!("{unit} {number}"))?;
+            }
+        }
+        // An emptied secret must not open the API to everyone.
+        ensure!(self.keys.len() > before, "there is no CONSUMER=KEY {unit}");
+        Ok(())
+    }
+
+    fn add(&mut self, entry: &str) -> Result<()> {
+        let Some((name, key)) = entry.split_once('=') else { bail!("expected CONSUMER=KEY") };
+        let (name, key) = (name.trim(), without_quotes(key.trim()).as_bytes());
+        ensure!(
+            (1..=64).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
+            "a consumer's name is 1 to 64 letters, digits, '-', '_' or '.'"
+        );
+        // These would otherwise become part of a key that no consumer has.
+        ensure!(
+            !key.iter().any(|byte| b",;\"'".contains(byte)),
+            "a key has no comma, semicolon or quotation mark; give each entry a line of its own"
+        );
+        let Some(padded) = pad(key) else {
+            bail!("a key is {SHORTEST} to {LONGEST} printable ASCII characters without spaces")
+        };
+        ensure!(!self.keys.contains_key(&padded), "this key is given twice");
+        let position = self.positions.entry(name.to_owned()).or_insert_with(|| {
+            self.consumers.push(name.to_owned());
+            self.consumers.len() - 1
+        });
+        self.keys.insert(padded, *position);
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn consumers(&self) -> &[String] {
+        &self.consumers
+    }
+
+    pub fn position_of(&self, consumer: &str) -> Option<usize> {
+        self.positions.get(consumer).copied()
+    }
+
+    /// The position of the consumer that has this key.
+    pub fn consumer_of(&self, offered: &[u8]) -> Option<usize> {
+        self.keys.get(&pad(offered)?).copied()
+    }
+}
+
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keys").field("consumers", &self.consumers).finish_non_exhaustive()
+    }
+}
+
+/// A `#` starts a comment unless it is inside a word.
+fn without_comment(entry: &str) -> &str {
+    let starts_word = |&at: &usize| entry[..at].chars().next_back().is_none_or(char::is_whitespace);
+    let comment = entry.match_indices('#').map(|(at, _)| at).find(starts_word);
+    entry[..comment.unwrap_or(entry.len())].trim()
+}
+
+fn without_quotes(key: &str) -> &str {
+    let inside = |quote| key.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(key)
+}
+
+fn pad(key: &[u8]) -> Option<Padded> {
+    (key.len() >= SHORTEST && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
+    let mut bytes = [0; LONGEST];
+    bytes.get_mut(..key.len())?.copy_from_slice(key);
+    Some(Padded(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Keys> {
+        let mut keys = Keys::default();
+        keys.add_all("line", text.lines()).map(|()| keys)
+    }
+
+    #[test]
+    fn only_a_whole_key_names_its_consumer() {
+        let keys = read(
+            "# teams\nnoc = secret-secret-one=\r\n\ncare=secret-secret-two\nnoc=secret-secret-new",
+        )
+        .unwrap();
+        assert_eq!(keys.consumers(), ["noc", "care"]);
+        assert_eq!(keys.consumer_of(b"secret-secret-one="), Some(0));
+        assert_eq!(keys.consumer_of(b"secret-secret-two"), Some(1));
+        assert_eq!(keys.consumer_of(b"secret-secret-new"), Some(0));
+        for wrong in [&b"secret-secret-one"[..], b"secret-secret-two\0", b"", &[b'a'; 129]] {
+            assert_eq!(keys.consumer_of(wrong), None);
+        }
+        assert!(!format!("{keys:?}").contains("secret"));
+    }
+
+    #[test]
+    fn a_file_is_read_as_editors_and_shells_write_it() {
+        let text = "\u{feff}noc=\"secret-secret-one\" # theirs\rcare\u{a0}= secret#secret-two\t#\r";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [Vec::from(text), utf16] {
+            std::fs::write(&file, bytes).unwrap();
+            let keys = Keys::load(Some(file.path())).unwrap();
+            assert_eq!(keys.consumer_of(b"secret-secret-one"), Some(0));
+            assert_eq!(keys.consumer_of(b"secret#secret-two"), Some(1));
+        }
+    }
+
+    #[test]
+    fn errors_give_the_line_and_never_the_key() {
+        for (text, expected) in [
+            ("secret-secret-secret", "line 1: expected CONSUMER=KEY"),
+            ("\nnoc=secret", "line 2: a key is 16 to 128"),
+            ("secret/secret+secret==", "line 1: a consumer's name"),
+            ("a=secret-secret-one\nb=secret-secret-one", "line 2: this key is given twice"),
+            ("a=secret-secret-one,b=secret-secret-two", "line 1: a key has no comma"),
+            ("a=\"secret-secret-one", "line 1: a key has no comma, semicolon or quotation mark"),
+            ("# none", "there is no CONSUMER=KEY line"),
+        ] {
+            let error = format!("{:#}", read(text).unwrap_err());
+            assert!(error.starts_with(expected) && !error.contains("secret"), "{error}");
+        }
+    }
+}

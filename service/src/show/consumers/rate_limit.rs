@@ -1,0 +1,109 @@
+//! One consumer's rate limit, as an account that may be overdrawn.
+//!
+//! A token bucket that holds a second's worth could never pass a page larger than that. So any
+//! request passes while one token is left, and the rest of its cost is a debt that later requests
+//! wait out. governor has no debts, but setting its clock back by the cost has exactly that effect.
+
+use std::{
+    num::NonZeroU32,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use governor::{
+    Quota, RateLimiter,
+    clock::Clock,
+    middleware::NoOpMiddleware,
+    nanos::Nanos,
+    state::{InMemoryState, NotKeyed},
+};
+use tokio::time::Instant;
+
+/// How far the clock starts ahead, in nanoseconds: over a century, so that no debt takes it to zero.
+const HEAD_START: u64 = 1 << 62;
+
+#[derive(Debug)]
+pub struct Meter {
+    limiter: RateLimiter<NotKeyed, InMemoryState, DebtClock, NoOpMiddleware<Nanos>>,
+    nanos_per_read: u64,
+}
+
+impl Meter {
+    pub fn new(per_second: NonZeroU32) -> Self {
+        const FASTEST: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+        let quota = Quota::per_second(per_second.min(FASTEST));
+        let clock = DebtClock { origin: Instant::now(), ahead: AtomicU64::new(0) };
+        let limiter = RateLimiter::direct_with_clock(quota, clock);
+        limiter.clock().ahead.store(HEAD_START, Relaxed);
+        Self { limiter, nanos_per_read: quota.replenish_interval().as_nanos() as u64 }
+    }
+
+    /// Pays for one read, or says how long it is until that can be done.
+    pub fn admit(&self) -> Result<(), Duration> {
+        self.limiter.check().map_err(|until| until.wait_time_from(self.limiter.clock().now()))
+    }
+
+    /// Charges an admitted request for more reads.
+    pub fn charge(&self, reads: usize) {
+        self.limiter.clock().ahead.fetch_sub(reads as u64 * self.nanos_per_read, Relaxed);
+    }
+
+    /// Gives back part of a charge.
+    pub fn refund(&self, reads: usize) {
+        self.limiter.clock().ahead.fetch_add(reads as u64 * self.nanos_per_read, Relaxed);
+    }
+}
+
+#[derive(Debug)]
+struct DebtClock {
+    origin: Instant,
+    ahead: AtomicU64,
+}
+
+impl Clock for DebtClock {
+    type Instant = Nanos;
+
+    fn now(&self) -> Nanos {
+        Nanos::new(self.origin.elapsed().as_nanos() as u64 + self.ahead.load(Relaxed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    fn ten_a_second() -> Meter {
+        Meter::new(NonZeroU32::new(10).unwrap())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cost_above_the_burst_passes_and_is_waited_out() {
+        let meter = ten_a_second();
+        meter.admit().unwrap();
+        meter.charge(999);
+        assert_eq!(meter.admit(), Err(Duration::from_millis(99_100)));
+        meter.refund(900);
+        assert_eq!(meter.admit(), Err(Duration::from_millis(9_100)));
+        advance(Duration::from_millis(9_100)).await;
+        assert_eq!(meter.admit(), Ok(()));
+        assert_eq!(meter.admit(), Err(Duration::from_millis(100)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn no_mix_of_costs_beats_the_rate() {
+        let (meter, mut read) = (ten_a_second(), 0);
+        let mut costs = [1, 1, 25, 1, 7, 1, 1, 11].into_iter().cycle();
+        for _ in 0..10_000 {
+            while meter.admit().is_ok() {
+                let cost = costs.next().unwrap();
+                meter.charge(cost - 1);
+                read += cost;
+            }
+            advance(Duration::from_millis(10)).await;
+        }
+        // A hundred seconds' worth, the first burst, and at most one query on credit.
+        assert!((1000..=1000 + 10 + 25).contains(&read), "{read}");
+    }
+}

@@ -1,0 +1,153 @@
+//! What the resolvers of one query share: the database, and how much the query has taken.
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use async_graphql::{Context, ServerError};
+
+use super::MOST_ERRORS;
+use crate::{
+    docsis::Thresholds,
+    show::{
+        http::{
+            lane::{Lane, Stop},
+            refusal::{DAMAGED, Refusal},
+        },
+        session::Session,
+        settings::Limits,
+        source::Read,
+    },
+    store::discovered::{self, CmtsState},
+    support::lock::lock,
+};
+
+/// The most values that are rendered in the light lane: a modem's, a few times over.
+const LIGHT_VALUES: usize = 1000;
+
+/// Why a whole query is given up. Half an answer would be mistaken for a whole one.
+#[derive(Clone, Debug)]
+pub(super) enum Abort {
+    /// The query is at fault, and is told so in GraphQL's way.
+    Query(ServerError),
+    Stop(Stop),
+}
+
+impl From<String> for Abort {
+    fn from(message: String) -> Self {
+        Self::Query(ServerError::new(message, None))
+    }
+}
+
+impl From<&str> for Abort {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+impl From<Stop> for Abort {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl From<Refusal> for Abort {
+    fn from(refusal: Refusal) -> Self {
+        Self::Stop(refusal.into())
+    }
+}
+
+pub(super) struct Visit {
+    pub(super) session: Session,
+    pub(super) limits: Limits,
+    pub(super) thresholds: Arc<Thresholds>,
+    cmtses: OnceLock<Result<Vec<CmtsState>, Stop>>,
+    reads: AtomicUsize,
+    values: AtomicUsize,
+    damaged_fields: AtomicUsize,
+    aborted: OnceLock<Abort>,
+}
+
+impl Visit {
+    pub(super) fn new(session: Session, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
+        let (cmtses, reads, values, damaged_fields, aborted) = Default::default();
+        Self {
+            session,
+            limits: limits.clone(),
+            thresholds,
+            cmtses,
+            reads,
+            values,
+            damaged_fields,
+            aborted,
+        }
+    }
+
+    pub(super) fn of<'a>(context: &Context<'a>) -> &'a Self {
+        context.data_unchecked::<Arc<Self>>()
+    }
+
+    /// Runs a resolver that reads or decodes, unless the query has been given up.
+    pub(super) fn resolve<'a, T>(
+        context: &Context<'a>,
+        resolver: impl FnOnce(&'a Self) -> Result<T, Abort>,
+    ) -> async_graphql::Result<T> {
+        let visit = Self::of(context);
+        if visit.aborted.get().is_none() {
+            match visit.session.check_time().map_err(Abort::from).and_then(|()| resolver(visit)) {
+                Ok(resolved) => return Ok(resolved),
+                Err(mut abort) => {
+                    if let Abort::Query(error) = &mut abort {
+                        error.locations.push(context.item.pos);
+                    }
+                    visit.aborted.get_or_init(|| abort);
+                }
+            }
+        }
+        // Every field that is left fails in turn. Only the abort is reported, so keep none of that.
+        lock(&context.query_env.errors).clear();
+        Err("the query was given up".into())
+    }
+
+    /// Says that this field's record is damaged, unless the answer has enough such errors.
+    pub(super) fn report_damage(context: &Context<'_>) {
+        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MOST_ERRORS {
+            let error = ServerError::new(DAMAGED, Some(context.item.pos));
+            context.add_error(context.set_error_path(error));
+        }
+    }
+
+    /// The CMTSes that are walked, read once for the whole query.
+    pub(super) fn cmtses(&self) -> Result<&[CmtsState], Stop> {
+        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.link()?));
+        self.cmtses.get_or_init(read).as_deref().map_err(Stop::clone)
+    }
+
+    pub(super) fn aborted(&self) -> Option<Abort> {
+        self.aborted.get().cloned()
+    }
+
+    /// Counts one query of the database, which costs a read even if it finds nothing.
+    pub(super) fn count_reads(&self, reads: usize) {
+        self.reads.fetch_add(reads.max(1), Relaxed);
+    }
+
+    pub(super) fn reads(&self) -> usize {
+        self.reads.load(Relaxed)
+    }
+
+    /// Makes room in the answer for more values.
+    pub(super) fn count_values(&self, values: usize) -> Result<(), Abort> {
+        let total = self.values.fetch_add(values, Relaxed) + values;
+        if total > self.limits.values {
+            let limit = self.limits.values;
+            let advice = "ask for fewer devices with `first`, or fewer values with `oids`";
+            return Err(format!("the answer would hold more than {limit} values; {advice}").into());
+        }
+        if self.session.lane == Lane::Light && total > LIGHT_VALUES {
+            return Err(Stop::TooHeavy.into());
+        }
+        Ok(())
+    }
+}

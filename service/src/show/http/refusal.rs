@@ -1,0 +1,132 @@
+//! The ways in which a request goes unanswered, and how each looks in HTTP.
+
+use std::time::Duration;
+
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+use crate::{
+    store::Partitions,
+    support::units::{Size, Span},
+};
+
+pub const DAMAGED: &str = "this device's stored values are damaged";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("this server needs an API key, sent as \"Authorization: Bearer KEY\"")]
+    Unauthorized,
+    #[error("the inventory has no such device")]
+    UnknownTarget,
+    #[error("the request's body did not arrive within {0}")]
+    SlowBody(Span),
+    #[error("the request's body is larger than {0}")]
+    LargeBody(Size),
+    #[error("this consumer has used up its rate limit; try again in {} s", whole_seconds(*.0))]
+    RateLimited(Duration),
+    #[error("this consumer already has {0} requests under way")]
+    TooManyAtOnce(usize),
+    #[error("the server is overloaded; try again shortly")]
+    Overloaded,
+    #[error("the query ran for longer than {0}; ask for less")]
+    OutOfTime(Span),
+    #[error("the database is not ready: {0}")]
+    Unavailable(&'static str),
+    #[error("the shard that holds this device is down, and with it partitions {0}")]
+    ShardDown(Partitions),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// How a request ended, as the metrics tell it.
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome {
+    Answered,
+    Invalid,
+    Limited,
+    Shed,
+    Failed,
+}
+
+impl Outcome {
+    pub const LABELS: [&str; 5] = ["answered", "invalid", "limited", "shed", "failed"];
+}
+
+impl Refusal {
+    fn kind(&self) -> (StatusCode, Outcome) {
+        match self {
+            Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Outcome::Invalid),
+            Self::Unauthorized => (StatusCode::UNAUTHORIZED, Outcome::Invalid),
+            Self::UnknownTarget => (StatusCode::NOT_FOUND, Outcome::Invalid),
+            Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, Outcome::Invalid),
+            Self::LargeBody(_) => (StatusCode::PAYLOAD_TOO_LARGE, Outcome::Invalid),
+            Self::RateLimited(_) | Self::TooManyAtOnce(_) => {
+                (StatusCode::TOO_MANY_REQUESTS, Outcome::Limited)
+            }
+            Self::Overloaded | Self::OutOfTime(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed)
+            }
+            Self::Unavailable(_) | Self::ShardDown(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Outcome::Failed)
+            }
+            Self::Failed(_) => (StatusCode::INTERNAL_SERVER_ERROR, Outcome::Failed),
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.kind().1
+    }
+
+    pub fn into_response(self, format: Format) -> Response {
+        let body = match format {
+            Format::Json => {
+                serde_json::json!({"errors": [{"message": self.to_string()}]}).to_string()
+            }
+            Format::Prometheus => format!("{self}\n"),
+        };
+        let mut response = (self.kind().0, format.headers(), body).into_response();
+        let advice = match self {
+            Self::Unauthorized => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
+            Self::RateLimited(wait) => Some((header::RETRY_AFTER, whole_seconds(wait).into())),
+            Self::TooManyAtOnce(_)
+            | Self::Overloaded
+            | Self::Unavailable(_)
+            | Self::ShardDown(_) => Some((header::RETRY_AFTER, 1.into())),
+            _ => None,
+        };
+        response.headers_mut().extend(advice);
+        response
+    }
+}
+
+/// Rounds up, so that a client that waits this long is not early.
+fn whole_seconds(wait: Duration) -> u64 {
+    wait.as_secs() + 1
+}
+
+/// What an endpoint answers in.
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    Json,
+    Prometheus,
+}
+
+impl Format {
+    pub fn headers(self) -> [(header::HeaderName, HeaderValue); 2] {
+        let content_type = match self {
+            Self::Json => const { HeaderValue::from_static("application/json") },
+            Self::Prometheus => {
+                const { HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8") }
+            }
+        };
+        // Devices write part of every answer, so a browser must not take one for a page.
+        let no_sniffing = const { HeaderValue::from_static("nosniff") };
+        [(header::CONTENT_TYPE, content_type), (header::X_CONTENT_TYPE_OPTIONS, no_sniffing)]
+    }
+}

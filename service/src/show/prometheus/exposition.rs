@@ -1,0 +1,248 @@
+//! Turns a device into metric families in which no series comes twice.
+//!
+//! Each OID is taken once. A family belongs to one object with one index, under which different
+//! arcs give different labels. A value that cannot have such a place goes under its whole OID.
+
+use std::collections::HashMap;
+
+use cablewatch::{OidBuf, Value};
+
+use super::text::{Line, header};
+use crate::{
+    profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
+    show::{
+        http::refusal::{DAMAGED, Refusal},
+        names::{self, Names},
+    },
+    store::{Device, Status},
+    support::time::Timestamp,
+};
+
+const RESERVED_PREFIX: &str = "cablewatch_";
+const UNNAMED: &str = "cablewatch_snmp_value";
+/// Room for a column of 32 channels, so that most families are allocated once.
+const FAMILY_CAPACITY: usize = 2048;
+/// A modem has fewer, so its scrape needs no map of their names.
+const FEW_FAMILIES: usize = 64;
+
+pub(super) fn render(device: &Device, names: &Names, now: Timestamp) -> Result<String, Refusal> {
+    let damaged = || Refusal::Failed(DAMAGED.into());
+    if device.record.is_damaged() {
+        return Err(damaged());
+    }
+    let mut runs = Vec::with_capacity(16);
+    for section in device.record.sections() {
+        runs.extend(section.snapshot().map_err(|_| damaged())?.runs());
+    }
+    runs.sort_by(|a, b| a.root().cmp(&b.root()));
+
+    let (mut families, mut last) = (Families::default(), None::<OidBuf>);
+    for (position, run) in runs.iter().enumerate() {
+        let (names, root) = (names.of_run(run.root()), run.root());
+        // Sections that were read under different versions of a profile can overlap.
+        let stands_alone = last.as_ref().is_none_or(|last| last.as_oid() < root)
+            && runs.get(position + 1).is_none_or(|next| !next.root().starts_with(root));
+        if let Some(Entry { object, index }) = names.column(root).filter(|_| stands_alone) {
+            let mut values = run.values();
+            while let Some((arcs, value)) = values.next_with_index() {
+                let oid = root.arcs().chain(arcs.clone());
+                families.add(oid, Some(Found { object, index, arcs }), value);
+            }
+            continue;
+        }
+        let before = last.clone();
+        for (oid, value) in run.values().skip_while(|(oid, _)| Some(oid) <= before.as_ref()) {
+            families.add(oid.as_oid().arcs(), names.find(oid.as_oid()), value);
+            last = Some(oid);
+        }
+    }
+
+    let size = families.named.iter().map(|family| family.text.len()).sum::<usize>();
+    let mut out = String::with_capacity(FAMILY_CAPACITY + size + families.unnamed.len());
+    write_state(&mut out, device, now);
+    out.extend(families.named.iter().map(|family| family.text.as_str()));
+    if !families.unnamed.is_empty() {
+        header(&mut out, UNNAMED, "untyped", &["A value that has no name of its own."]);
+        out.push_str(&families.unnamed);
+    }
+    Ok(out)
+}
+
+fn write_state(out: &mut String, device: &Device, now: Timestamp) {
+    let age = |at| now.since(at).as_millis() as f64 / 1000.0;
+    let gauge = |out: &mut String, name, help| {
+        header(out, name, "gauge", &[help]);
+        name
+    };
+    let name = gauge(out, "cablewatch_device_status", "1 for how the last poll ended.");
+    for status in Status::ALL {
+        Line::new(out, name)
+            .label("status", status.as_str())
+            .integer(u8::from(status == device.status));
+    }
+    let name =
+        gauge(out, "cablewatch_device_stale", "1 if the data is missing or older than max_age.");
+    Line::new(out, name).integer(u8::from(device.is_stale(now)));
+    if let Some(at) = device.collected_at {
+        let name = gauge(out, "cablewatch_device_age_seconds", "The age of the data.");
+        Line::new(out, name).float(age(at));
+    }
+    if device.record.sections().next().is_some() {
+        let name = gauge(out, "cablewatch_section_stale", "1 if the section is overdue.");
+        for section in device.record.sections() {
+            let stale = section.is_stale(now, device.max_age);
+            Line::new(out, name).label("section", section.name()).integer(u8::from(stale));
+        }
+        let name = gauge(out, "cablewatch_section_age_seconds", "The age of the section.");
+        for section in device.record.sections() {
+            Line::new(out, name)
+                .label("section", section.name())
+                .float(age(section.collected_at()));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Families<'a> {
+    named: Vec<Family<'a>>,
+    /// Where each name is in `named`, once that is too long to search.
+    positions: HashMap<&'a str, usize>,
+    /// The object of the last value, and the position of its family if it can have one.
+    current: Option<(&'a Object, Option<usize>)>,
+    unnamed: String,
+}
+
+struct Family<'a> {
+    object: &'a Object,
+    index: &'a [IndexPart],
+    text: String,
+}
+
+impl<'a> Families<'a> {
+    #[inline]
+    fn add(
+        &mut self,
+        oid: impl Iterator<Item = u32>,
+        found: Option<Found<'a, '_>>,
+        value: Value<'_>,
+    ) {
+        if value.is_exception() || matches!(value, Value::Null | Value::Invalid) {
+            return;
+        }
+        // Without arcs a value would have no labels, like the scalar `.0` beside it.
+        let named = found.as_ref().filter(|found| found.arcs.clone().next().is_some());
+        match named.and_then(|found| Some((found, self.family(found, value)?))) {
+            Some((found, family)) => {
+                let name = found.object.name.as_str();
+                let mut line = Line::new(&mut self.named[family].text, name);
+                write_index(&mut line, found);
+                let text_label = || match name {
+                    "index" => "_value",
+                    _ => unless_taken(name, "_value", found.index),
+                };
+                write_value(&mut line, Some(found), value, text_label);
+            }
+            None => {
+                let mut line = Line::new(&mut self.unnamed, UNNAMED);
+                line.dotted_label("oid", oid);
+                write_value(&mut line, found.as_ref(), value, || "text");
+            }
+        }
+    }
+
+    #[inline]
+    fn family(&mut self, found: &Found<'a, '_>, value: Value<'_>) -> Option<usize> {
+        match self.current {
+            Some((object, family)) if std::ptr::eq(object, found.object) => family,
+            _ => {
+                let family = self.find_or_start(found, value);
+                self.current = Some((found.object, family));
+                family
+            }
+        }
+    }
+
+    fn position(&mut self, name: &str) -> Option<usize> {
+        if self.named.len() <= FEW_FAMILIES {
+            return self.named.iter().position(|family| family.object.name == name);
+        }
+        let new = self.named.iter().enumerate().skip(self.positions.len());
+        self.positions.extend(new.map(|(at, family)| (family.object.name.as_str(), at)));
+        self.positions.get(name).copied()
+    }
+
+    fn find_or_start(&mut self, found: &Found<'a, '_>, first: Value<'_>) -> Option<usize> {
+        let &Found { object, index, .. } = found;
+        if let Some(at) = self.position(&object.name) {
+            let family = &self.named[at];
+            return (family.object.oid == object.oid && family.index == index).then_some(at);
+        }
+        if object.name.starts_with(RESERVED_PREFIX) {
+            return None;
+        }
+        let kind = match first {
+            // A subtree holds values of every type.
+            _ if object.access == Access::Subtree => "untyped",
+            Value::Counter32(_) | Value::Counter64(_) => "counter",
+            _ => "gauge",
+        };
+        let help =
+            object.help.as_deref().filter(|help| !help.trim().is_empty()).unwrap_or(&object.name);
+        let mut text = String::with_capacity(FAMILY_CAPACITY);
+        match &object.unit {
+            Some(unit) => header(&mut text, &object.name, kind, &[help, " (", unit, ")"]),
+            None => header(&mut text, &object.name, kind, &[help]),
+        }
+        self.named.push(Family { object, index, text });
+        Some(self.named.len() - 1)
+    }
+}
+
+#[inline]
+fn write_index(line: &mut Line<'_>, found: &Found<'_, '_>) {
+    let (parts, arcs) = (found.index, || found.arcs.clone());
+    if parts.is_empty() && arcs().eq([0]) {
+        return;
+    }
+    // Nearly every index is integers, which need no decoding and so no allocation.
+    if parts.iter().all(|part| part.kind == IndexKind::Integer) && arcs().count() == parts.len() {
+        for (part, arc) in parts.iter().zip(arcs()) {
+            line.arc_label(&part.name, arc);
+        }
+    } else if let Some(values) = found.decode_index() {
+        for (part, value) in parts.iter().zip(values) {
+            match value {
+                IndexValue::Integer(number) => line.arc_label(&part.name, number),
+                IndexValue::Text(text) => line.label(&part.name, &text),
+            };
+        }
+    } else {
+        line.dotted_label(unless_taken("index", "_index", parts), arcs());
+    }
+}
+
+/// No name in a profile starts with an underscore, so `otherwise` is always free.
+fn unless_taken<'a>(label: &'a str, otherwise: &'a str, parts: &[IndexPart]) -> &'a str {
+    if parts.iter().any(|part| part.name == label) { otherwise } else { label }
+}
+
+#[inline]
+fn write_value<'a>(
+    line: &mut Line<'_>,
+    found: Option<&Found<'_, '_>>,
+    value: Value<'_>,
+    text_label: impl FnOnce() -> &'a str,
+) {
+    let is_scaled = found.is_some_and(|found| found.object.scale.is_some());
+    match (value, value.as_integer()) {
+        (Value::Counter64(number), _) if !is_scaled => line.integer(number),
+        (_, Some(number)) if !is_scaled => line.integer(number as i64),
+        _ => match names::number(found, value) {
+            Some(number) => line.float(number),
+            None => {
+                let text = names::readable(found, value).unwrap_or_default();
+                line.label(text_label(), &text).integer(1);
+            }
+        },
+    }
+}

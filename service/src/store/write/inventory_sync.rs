@@ -1,0 +1,262 @@
+//! Merging the inventory into the tables, a short transaction at a time.
+
+use std::{collections::BTreeSet, mem, sync::Arc};
+
+use super::{
+    input,
+    listing::{Changes, Listing},
+};
+use crate::store::{FleetSource, Key, Link, Partitions, Result, StoreError};
+
+/// Devices compared in one step, which takes about ten milliseconds.
+const STEP: usize = 2000;
+
+/// The part of the fleet that a writer answers for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    pub held: Partitions,
+    /// Where devices that are not in the fleet are deleted.
+    pub pruned: Partitions,
+}
+
+impl Scope {
+    pub const EVERYTHING: Self = Self { held: Partitions::ALL, pruned: Partitions::ALL };
+}
+
+/// The tables that a merge works on.
+pub trait Tables {
+    fn devices(&self) -> &Link;
+    /// Where the profiles and the timing are.
+    fn coordinator(&mut self) -> &mut Link;
+    /// Makes the changes, all or none.
+    fn change(&mut self, changes: &Changes) -> Result<()>;
+}
+
+impl Tables for Link {
+    fn devices(&self) -> &Link {
+        self
+    }
+
+    fn coordinator(&mut self) -> &mut Link {
+        self
+    }
+
+    fn change(&mut self, changes: &Changes) -> Result<()> {
+        self.transaction(|link| changes.apply(link))
+    }
+}
+
+/// The newest fleet, and what remains to be done until it is stored.
+#[derive(Default)]
+pub struct Merge {
+    fleet: Option<Arc<dyn FleetSource>>,
+    /// Whether the timing or the profiles have yet to be stored.
+    is_unpublished: bool,
+    /// The partitions that are being compared in full, and the next key. A new fleet does not start
+    /// that over, so it ends however often they come.
+    sweep: Option<(Partitions, Key)>,
+    /// The partitions of the next sweep.
+    due: Partitions,
+    /// Single devices that have changed.
+    changed: BTreeSet<Key>,
+    /// The partitions with devices that are not in the fleet, and could not be deleted yet.
+    spared: Partitions,
+    /// Whether the stored profiles have to be looked over, once the watchers agree.
+    must_prune_profiles: bool,
+    has_finished_once: bool,
+}
+
+impl Merge {
+    pub fn fleet(&self) -> Option<&dyn FleetSource> {
+        self.fleet.as_deref()
+    }
+
+    pub fn set_fleet(&mut self, new: Arc<dyn FleetSource>) {
+        let published = |it: &dyn FleetSource| (it.max_age(), it.interval(), it.profiles());
+        let old = self.fleet.take().filter(|old| published(&**old) == published(&*new));
+        match old.and_then(|old| new.changed_since(old.revision())) {
+            Some(keys) => self.changed.extend(keys),
+            None => (self.is_unpublished, self.due) = (true, Partitions::ALL),
+        }
+        self.fleet = Some(new);
+    }
+
+    /// Has these partitions compared in full.
+    pub fn revisit(&mut self, partitions: Partitions) {
+        self.due = self.due | partitions;
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let has_work = self.sweep.is_some() || !self.due.is_empty() || !self.changed.is_empty();
+        self.fleet.is_some() && has_work
+    }
+
+    pub fn has_stored_a_fleet(&self) -> bool {
+        self.has_finished_once
+    }
+
+    /// Adds a device that a poll has come for before the merge reached it, if it is in the fleet.
+    pub fn add_early(&self, key: Key, changes: &mut Changes) -> bool {
+        let listing = self.fleet().and_then(|fleet| listing_of(fleet, key));
+        listing.map(|listing| changes.reconcile(key, None, Some(listing))).is_some()
+    }
+
+    /// Does one step, and says whether more remain.
+    pub fn step(&mut self, tables: &mut impl Tables, scope: Scope) -> Result<bool> {
+        let Some(fleet) = self.fleet.clone() else { return Ok(false) };
+        if self.is_unpublished {
+            publish(tables.coordinator(), &*fleet)?;
+            self.is_unpublished = false;
+        }
+        self.revisit(self.spared & scope.pruned);
+        self.spared = self.spared - scope.pruned;
+        if !self.changed.is_empty() {
+            let keys = Vec::from_iter(self.changed.iter().copied().take(STEP));
+            let found = compare_keys(tables.devices(), &*fleet, &keys, scope)?;
+            self.store(tables, &found)?;
+            keys.iter().for_each(|key| _ = self.changed.remove(key));
+        }
+        if self.sweep.is_none() && !self.due.is_empty() {
+            self.sweep = Some((mem::take(&mut self.due), Key::default()));
+        }
+        if let Some((partitions, from)) = self.sweep {
+            let swept = Scope { held: scope.held & partitions, ..scope };
+            let (found, next) = compare_from(tables.devices(), &*fleet, from, swept)?;
+            self.store(tables, &found)?;
+            if next.is_none() && !swept.held.is_empty() {
+                // Another watcher may have pruned a profile before any device here named it.
+                publish(tables.coordinator(), &*fleet)?;
+                self.must_prune_profiles = true;
+            }
+            self.sweep = next.map(|next| (partitions, next));
+            self.has_finished_once |= next.is_none();
+        }
+        let is_agreed = !scope.held.is_empty() && scope.pruned == scope.held;
+        if self.must_prune_profiles && is_agreed && !self.is_busy() {
+            prune_profiles(tables.coordinator(), &*fleet)?;
+            self.must_prune_profiles = false;
+        }
+        Ok(self.is_busy())
+    }
+
+    fn store(&mut self, tables: &mut impl Tables, found: &Differences) -> Result<()> {
+        self.spared = self.spared | found.spared;
+        if found.changes.is_empty() { Ok(()) } else { tables.change(&found.changes) }
+    }
+}
+
+/// What a comparison has found.
+#[derive(Default)]
+struct Differences {
+    changes: Changes,
+    spared: Partitions,
+}
+
+impl Differences {
+    fn note(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>, scope: Scope) {
+        if new.is_some() || scope.pruned.contains(key.partition()) {
+            self.changes.reconcile(key, old, new);
+        } else if old.is_some() {
+            self.spared.insert(key.partition());
+        }
+    }
+}
+
+fn listing_of(fleet: &dyn FleetSource, key: Key) -> Option<Listing> {
+    Some(fleet.member(input::position_of(fleet, key)?).into())
+}
+
+fn compare_keys(
+    db: &Link,
+    fleet: &dyn FleetSource,
+    keys: &[Key],
+    scope: Scope,
+) -> Result<Differences> {
+    let keys =
+        Vec::from_iter(keys.iter().copied().filter(|it| scope.held.contains(it.partition())));
+    let sql = format!("SELECT {} FROM device WHERE key = ANY($1) ORDER BY key", Listing::COLUMNS);
+    let mut stored = db.all(&sql, &[&keys], Listing::read)?.into_iter().peekable();
+    let mut found = Differences::default();
+    for key in keys {
+        let old = stored.next_if(|row| row.0 == key).map(|row| row.1);
+        let new = listing_of(fleet, key);
+        found.note(key, old, new, scope);
+    }
+    Ok(found)
+}
+
+/// Compares a stretch of devices, and returns the key at which the next one starts.
+fn compare_from(
+    db: &Link,
+    fleet: &dyn FleetSource,
+    from: Key,
+    scope: Scope,
+) -> Result<(Differences, Option<Key>)> {
+    let (mut found, mut next) = (Differences::default(), None);
+    if scope.held.is_empty() {
+        return Ok((found, next));
+    }
+    let sql = format!(
+        "SELECT {} FROM device WHERE key >= $1 {} ORDER BY key LIMIT {STEP}",
+        Listing::COLUMNS,
+        db.pick("", "AND part = ANY($2)")
+    );
+    let mut stored = db.all(&sql, &[&from, &scope.held], Listing::read)?.into_iter().peekable();
+    let mut listed = (input::first_from(fleet, from)..fleet.device_count())
+        .map(|position| (fleet.key(position), position))
+        .filter(|(key, _)| scope.held.contains(key.partition()))
+        .peekable();
+    // Each turn uses at most one stored row, so they run out only where the table does.
+    for _ in 0..STEP {
+        let heads = [listed.peek().map(|it| it.0), stored.peek().map(|it| it.0)];
+        let Some(key) = heads.into_iter().flatten().min() else { return Ok((found, None)) };
+        let old = stored.next_if(|it| it.0 == key).map(|it| it.1);
+        let new = listed.next_if(|it| it.0 == key).map(|it| fleet.member(it.1).into());
+        found.note(key, old, new, scope);
+        next = key.successor();
+    }
+    Ok((found, next))
+}
+
+/// Stores the timing and the profiles.
+fn publish(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()> {
+    let profiles =
+        Vec::from_iter(fleet.profiles().iter().map(|it| (it.name.clone(), it.to_toml())));
+    coordinator.transaction(|db| {
+        // This row's lock also puts watchers in line.
+        let sql = "UPDATE overview SET max_age = $1, interval = $2";
+        db.execute(sql, &[&fleet.max_age(), &fleet.interval()])?;
+        let sql = "INSERT INTO profile VALUES ($1, $2)
+                   ON CONFLICT (name) DO UPDATE SET definition = $2 WHERE profile.definition <> $2";
+        profiles
+            .iter()
+            .try_for_each(|(name, text)| note_changes(db, db.execute(sql, &[name, text])?))
+    })
+}
+
+/// Deletes the profiles that have left the fleet, once no device names them.
+fn prune_profiles(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()> {
+    let profiles = fleet.profiles();
+    for name in coordinator.all("SELECT name FROM profile", &[], |row| row.get::<String>(0))? {
+        if profiles.iter().any(|profile| profile.name == name) {
+            continue;
+        }
+        let sql = "SELECT 1 FROM device WHERE profile = $1 LIMIT 1";
+        match coordinator.first(sql, &[&name], |_| Ok(())) {
+            Ok(None) => coordinator.transaction(|db| {
+                note_changes(db, 1)?;
+                db.execute("DELETE FROM profile WHERE name = $1", &[&name]).map(drop)
+            })?,
+            Ok(Some(())) | Err(StoreError::ShardDown(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn note_changes(db: &Link, profiles: u64) -> Result<()> {
+    if profiles > 0 {
+        db.execute("UPDATE overview SET generation = generation + 1", &[])?;
+    }
+    Ok(())
+}

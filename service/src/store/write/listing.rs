@@ -1,0 +1,146 @@
+//! What the inventory says of a device, and the statements that store it.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    store::{Key, Link, Member, Partitions, Result, Row, Rows, Status, ToSql},
+    support::tags::NODE_TAG,
+};
+
+/// A row of the `device` table.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Listing {
+    id: String,
+    address: String,
+    group: Option<String>,
+    node: Option<String>,
+    profile: String,
+    /// A JSON object, in the order of its names.
+    tags: Option<String>,
+    paused: bool,
+    offline: bool,
+}
+
+impl Listing {
+    pub const COLUMNS: &str = "key, id, address, group_name, node, profile, tags, paused, offline";
+
+    /// Reads the [`COLUMNS`](Self::COLUMNS).
+    pub fn read(row: &Row<'_>) -> Result<(Key, Self)> {
+        let listing = Self {
+            id: row.get(1)?,
+            address: row.get(2)?,
+            group: row.get(3)?,
+            node: row.get(4)?,
+            profile: row.get(5)?,
+            tags: row.get(6)?,
+            paused: row.get(7)?,
+            offline: row.get(8)?,
+        };
+        Ok((row.get(0)?, listing))
+    }
+
+    /// The status of a device that has not been polled since it was listed so.
+    fn status(&self) -> Status {
+        if self.offline { Status::Offline } else { Status::Pending }
+    }
+}
+
+impl From<Member<'_>> for Listing {
+    fn from(member: Member<'_>) -> Self {
+        let tags = member.tags.into_iter().map(|(name, value)| (clean(name), clean(value)));
+        let tags = Some(BTreeMap::from_iter(tags)).filter(|tags| !tags.is_empty());
+        Self {
+            id: member.id,
+            address: member.address,
+            group: member.group.map(clean),
+            node: tags.as_ref().and_then(|tags| tags.get(NODE_TAG)).cloned(),
+            profile: member.profile.into(),
+            tags: tags.and_then(|tags| serde_json::to_string(&tags).ok()),
+            paused: member.paused,
+            offline: member.offline,
+        }
+    }
+}
+
+/// PostgreSQL has no NUL in text, not even as an escape in JSON.
+pub fn clean(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+/// What it takes to bring some stored devices in line with the inventory.
+#[derive(Debug, Default)]
+pub struct Changes {
+    removed: Vec<Key>,
+    listed: Vec<(Key, Listing)>,
+    statuses: Vec<(Key, Status)>,
+}
+
+impl Changes {
+    /// Notes the difference between what is stored under a key and what should be.
+    pub fn reconcile(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>) {
+        if old == new {
+            return;
+        }
+        // Another id with the same hash must not inherit the values.
+        let kept = old.as_ref().filter(|old| new.as_ref().is_some_and(|new| new.id == old.id));
+        if old.is_some() && kept.is_none() {
+            self.removed.push(key);
+        }
+        if let Some(new) = new {
+            if kept.is_none_or(|old| old.offline != new.offline) {
+                self.statuses.push((key, new.status()));
+            }
+            self.listed.push((key, new));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.removed.is_empty() && self.listed.is_empty()
+    }
+
+    pub fn partitions(&self) -> Partitions {
+        let listed = self.listed.iter().map(|(key, _)| key);
+        self.removed.iter().chain(listed).map(|key| key.partition()).collect()
+    }
+
+    /// To be called inside a transaction.
+    pub fn apply(&self, link: &Link) -> Result<()> {
+        if !self.removed.is_empty() {
+            for table in ["device", "state", "record"] {
+                link.execute(
+                    &format!("DELETE FROM {table} WHERE key = ANY($1)"),
+                    &[&self.removed],
+                )?;
+            }
+        }
+        // SQLite works the partition out from the key.
+        let skipped = link.pick(1, 0);
+        let mut rows = Rows::default();
+        for (key, it) in &self.listed {
+            let Listing { id, address, group, node, profile, tags, paused, offline } = it;
+            let row: [&dyn ToSql; _] =
+                [&key.partition(), key, id, address, group, node, profile, tags, paused, offline];
+            rows.push(&row[skipped..]);
+        }
+        upsert(link, "device", &Listing::COLUMNS["key, ".len()..], &rows)?;
+        rows.clear();
+        for (key, status) in &self.statuses {
+            let row: [&dyn ToSql; _] = [&key.partition(), key, status, &None::<&str>];
+            rows.push(&row[skipped..]);
+        }
+        upsert(link, "state", "status, error", &rows)
+    }
+}
+
+/// Inserts or updates rows of a device's table. Each row has its partition (on PostgreSQL only), its
+/// key, and then the columns.
+pub fn upsert(link: &Link, table: &str, columns: &str, rows: &Rows) -> Result<()> {
+    let key = link.pick("key", "part, key");
+    let tail = format!("ON CONFLICT ({key}) DO UPDATE SET {}", overwriting(columns));
+    link.insert(table, &format!("{key}, {columns}"), rows, &tail).map(drop)
+}
+
+/// The assignments of an upsert that replaces these columns.
+pub fn overwriting(columns: &str) -> String {
+    Vec::from_iter(columns.split(", ").map(|name| format!("{name} = excluded.{name}"))).join(", ")
+}

@@ -1,0 +1,12 @@
+//! Writing polls and the inventory, on either back end.
+
+pub(super) mod backend;
+pub(super) mod input;
+pub(super) mod inventory_sync;
+pub(super) mod listing;
+pub(super) mod metrics;
+pub(super) mod queue;
+pub(super) mod reclaim;
+pub(super) mod record_update;
+pub(super) mod worker;
+pub(super) mod writer;

@@ -1,0 +1,185 @@
+//! Polls that wait to be written, in key order and within a limit of bytes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
+
+use super::record_update::completed_sections;
+use crate::store::{Key, Poll};
+
+/// What a poll takes besides its snapshot and error: itself, its share of the tree, and the
+/// allocator's headers.
+const POLL_OVERHEAD: usize = 256;
+
+/// One device's unwritten polls, oldest first. All but the last hold a section that no later one has.
+#[derive(Debug)]
+pub struct Waiting {
+    pub polls: Vec<Poll>,
+    pub since: Instant,
+}
+
+/// Devices in key order, apart from one wrap from the last key to the first.
+pub type Batch = Vec<(Key, Waiting)>;
+
+#[derive(Debug, Default)]
+pub struct Queue {
+    waiting: BTreeMap<Key, Waiting>,
+    /// Where the next batch starts, so that a backlog starves no part of the fleet.
+    cursor: Key,
+    /// The devices of the batch that is being written, in key order.
+    taken: Vec<Key>,
+    /// These two include the batch that is being written.
+    bytes: usize,
+    polls: usize,
+    limit: usize,
+    lost: Losses,
+}
+
+/// Polls that will never be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Losses {
+    /// A newer poll of the same device took their place.
+    pub superseded: u64,
+    /// There was no room for them.
+    pub overflowed: u64,
+}
+
+impl Queue {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn polls(&self) -> usize {
+        self.polls
+    }
+
+    /// Whether writing should start at once, and history should wait.
+    pub fn is_backed_up(&self) -> bool {
+        self.bytes > self.limit / 4
+    }
+
+    pub fn take_losses(&mut self) -> Losses {
+        std::mem::take(&mut self.lost)
+    }
+
+    pub fn push(&mut self, poll: Poll, now: Instant) {
+        let (key, size) = (poll.key, size(&poll));
+        let Some(waiting) = self.waiting.get_mut(&key) else {
+            // The last eighth is kept so that devices already here can still get newer polls in.
+            let fits = self.bytes + size <= self.limit - self.limit / 8
+                || self.bytes + size <= self.limit && self.taken.binary_search(&key).is_ok();
+            if !fits && self.polls > 0 {
+                self.lost.overflowed += 1;
+            } else {
+                (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
+                self.waiting.insert(key, Waiting { polls: vec![poll], since: now });
+            }
+            return;
+        };
+        waiting.polls.reserve_exact(1);
+        waiting.polls.push(poll);
+        let obsolete = obsolete(&waiting.polls);
+        let freed: usize = obsolete.iter().map(|&at| self::size(&waiting.polls[at])).sum();
+        if size > freed && self.bytes + size - freed > self.limit {
+            waiting.polls.pop();
+            self.lost.overflowed += 1;
+        } else {
+            (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
+            self.supersede(key, obsolete);
+        }
+    }
+
+    /// Takes up to `most` devices. They count as pending until they are released.
+    pub fn take(&mut self, most: usize) -> Batch {
+        let mut batch = Vec::with_capacity(most.min(self.waiting.len()));
+        batch.extend(self.waiting.extract_if(self.cursor.., |_, _| true).take(most));
+        batch.extend(self.waiting.extract_if(.., |_, _| true).take(most - batch.len()));
+        if let Some((last, _)) = batch.last() {
+            self.cursor = last.successor().unwrap_or_default();
+        }
+        self.taken.clear();
+        self.taken.extend(batch.iter().map(|(key, _)| *key));
+        self.taken.sort();
+        batch
+    }
+
+    pub fn release(&mut self, batch: &Batch) {
+        self.taken.clear();
+        for poll in batch.iter().flat_map(|(_, waiting)| &waiting.polls) {
+            (self.bytes, self.polls) = (self.bytes - size(poll), self.polls - 1);
+        }
+    }
+
+    /// Puts back a batch that could not be written, behind any polls that came meanwhile.
+    pub fn restore(&mut self, batch: Batch) {
+        for (key, mut waiting) in batch {
+            waiting.polls.extend(self.waiting.remove(&key).into_iter().flat_map(|it| it.polls));
+            let obsolete = obsolete(&waiting.polls);
+            self.waiting.insert(key, waiting);
+            self.supersede(key, obsolete);
+        }
+    }
+
+    fn supersede(&mut self, key: Key, descending: Vec<usize>) {
+        let Some(waiting) = self.waiting.get_mut(&key) else { return };
+        for position in descending {
+            self.bytes -= size(&waiting.polls.remove(position));
+            self.polls -= 1;
+            self.lost.superseded += 1;
+        }
+    }
+}
+
+fn size(poll: &Poll) -> usize {
+    let error = poll.error.as_deref().map_or(0, str::len);
+    POLL_OVERHEAD + poll.snapshot.as_snapshot().as_bytes().len() + error
+}
+
+/// The positions, descending, of the polls all of whose sections a later poll replaces.
+fn obsolete(polls: &[Poll]) -> Vec<usize> {
+    let [earlier @ .., _, latest] = polls else { return Vec::new() };
+    let mut covered: BTreeSet<&str> = completed_sections(latest).collect();
+    let adds_nothing = |&position: &usize| {
+        let before = covered.len();
+        covered.extend(completed_sections(&polls[position]));
+        covered.len() == before
+    };
+    (0..=earlier.len()).rev().filter(adds_nothing).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use cablewatch::snapshot::SnapshotBuilder;
+
+    use super::*;
+    use crate::{profile::Profile, store::Status, support::time::Timestamp};
+
+    #[test]
+    fn a_full_queue_takes_a_newer_poll_of_a_device_that_is_being_written() {
+        let profile = Arc::new(Profile::from_toml("name = 'a'\ninclude = ['system']").unwrap());
+        let poll = |key, millis| Poll {
+            key: Key::new(key),
+            token: Default::default(),
+            started: Timestamp::from_millis(millis),
+            status: Status::Timeout,
+            error: None,
+            profile: profile.clone(),
+            snapshot: SnapshotBuilder::new().finish(),
+        };
+        let (mut queue, now) = (Queue::new(8 * size(&poll(0, 0))), Instant::now());
+        (0..7).for_each(|key| queue.push(poll(key, 1), now));
+        let batch = queue.take(2);
+        queue.push(poll(9, 2), now);
+        queue.push(poll(1, 2), now);
+        queue.restore(batch);
+        assert_eq!(queue.take_losses(), Losses { superseded: 1, overflowed: 1 });
+        assert_eq!(queue.waiting[&Key::new(1)].polls[0].started.as_millis(), 2);
+    }
+}

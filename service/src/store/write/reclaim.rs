@@ -1,0 +1,110 @@
+//! How much history may be dropped early when a disk is full.
+//!
+//! Another program may have filled the disk, and may take whatever is freed. So history goes slowly,
+//! only while that helps, and never below a floor.
+
+use std::time::{Duration, Instant};
+
+use crate::support::units::Size;
+
+/// The least time between two drops.
+const PAUSE: Duration = Duration::from_secs(60);
+/// History this small would free too little to be worth losing.
+const LEAST_FLOOR: u64 = 16 << 20;
+/// A shortage is over when no room has been asked for in this long.
+const SHORTAGE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, Default)]
+pub struct Reclaim {
+    /// When dropping was last considered.
+    considered: Option<Instant>,
+    /// Half of the size that history had when the shortage began.
+    floor: Option<u64>,
+    /// Whether the last drop has yet to help.
+    is_unproven: bool,
+    has_warned: bool,
+}
+
+impl Reclaim {
+    /// Says whether to consider a drop now, and if so starts the pause until the next.
+    pub fn is_due(&mut self, now: Instant) -> bool {
+        match self.considered.map(|last| now.duration_since(last)) {
+            Some(since) if since < PAUSE => return false,
+            Some(since) if since >= SHORTAGE => *self = Self::default(),
+            _ => {}
+        }
+        self.considered = Some(now);
+        true
+    }
+
+    /// Says whether history of `size` bytes may lose its `oldest` bytes.
+    pub fn allows(&mut self, size: u64, oldest: u64) -> bool {
+        let floor = *self.floor.get_or_insert((size / 2).max(LEAST_FLOOR));
+        let refusal = if self.is_unproven {
+            "dropping some did not help".into()
+        } else if size.saturating_sub(oldest) < floor {
+            format!("it is never cut below {}", Size(floor))
+        } else {
+            self.has_warned = false;
+            return true;
+        };
+        if !std::mem::replace(&mut self.has_warned, true) {
+            tracing::warn!("the disk needs more room; history is kept, since {refusal}");
+        }
+        false
+    }
+
+    /// Holds back further drops until [`helped`](Self::helped) is called.
+    pub fn dropped(&mut self) {
+        self.is_unproven = true;
+    }
+
+    /// To be called when there was room for new history.
+    pub fn helped(&mut self) {
+        self.is_unproven = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Asks for room five times a second for an hour. Returns the MiB left, and the seconds at which
+    /// 10 MiB were dropped.
+    fn an_hour(
+        reclaim: &mut Reclaim,
+        start: Instant,
+        mut mib: u64,
+        helps: bool,
+    ) -> (u64, Vec<u64>) {
+        let mut drops = Vec::new();
+        for elapsed in (0..18_000).map(|round| Duration::from_millis(200) * round) {
+            if reclaim.is_due(start + elapsed) && reclaim.allows(mib << 20, 10 << 20) {
+                mib -= 10;
+                drops.push(elapsed.as_secs());
+                reclaim.dropped();
+            } else if helps {
+                reclaim.helped();
+            }
+        }
+        (mib, drops)
+    }
+
+    #[test]
+    fn history_goes_slowly_only_while_that_helps_and_down_to_a_floor() {
+        let start = Instant::now();
+        let fresh = |mib, helps| an_hour(&mut Reclaim::default(), start, mib, helps);
+        assert_eq!(fresh(100, false), (90, vec![0]));
+        assert_eq!(fresh(100, true), (50, vec![0, 60, 120, 180, 240]));
+        assert_eq!(fresh(25, true), (25, vec![]));
+    }
+
+    #[test]
+    fn the_floor_holds_until_a_day_passes_without_a_shortage() {
+        let (mut reclaim, start) = (Reclaim::default(), Instant::now());
+        let mut left = |after, mib| an_hour(&mut reclaim, start + after, mib, true).0;
+        assert_eq!(left(Duration::ZERO, 200), 100);
+        assert_eq!(left(SHORTAGE / 2, 100), 100);
+        assert_eq!(left(SHORTAGE * 2, 100), 50);
+    }
+}

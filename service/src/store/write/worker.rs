@@ -1,0 +1,203 @@
+//! The writing thread: batches of polls, with short chores between them.
+
+use std::{
+    fmt,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use super::{
+    backend::Backend,
+    metrics::Meters,
+    queue::{Batch, Queue},
+};
+use crate::{
+    store::{FleetSource, Partition, StoreError, Token, partition::Tenures},
+    support::{lock::lock, units::Size},
+};
+
+/// The pause between commits, and between attempts while the database fails.
+const TICK: Duration = Duration::from_millis(200);
+/// The most devices in one transaction. Their pages fit the page cache, for snapshots up to 2 KiB.
+const BATCH: usize = 4096;
+/// How long history stays off after it may have been what filled the disk.
+const HISTORY_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    #[default]
+    Running,
+    /// Write what is pending, then end.
+    Closing,
+    /// End now.
+    Abandoned,
+    Ended,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub queue: Queue,
+    /// A fleet that the thread has not yet seen.
+    pub fleet: Option<Arc<dyn FleetSource>>,
+    /// Likewise.
+    pub tenures: Option<Box<Tenures>>,
+    pub higher_fences: Vec<(Partition, Token)>,
+    pub phase: Phase,
+    pub has_fleet: bool,
+    pub is_settled: bool,
+    /// Why the last write failed, if it did.
+    pub failure: Option<String>,
+    /// The error that ended the thread, since trying again could not help.
+    pub fatal: Option<StoreError>,
+}
+
+impl State {
+    fn has_news(&self) -> bool {
+        self.fleet.is_some() || self.tenures.is_some()
+    }
+}
+
+/// What the thread and its [`Writer`](crate::store::Writer) share.
+pub struct Shared {
+    state: Mutex<State>,
+    /// Wakes the thread.
+    pub work: Condvar,
+    /// Wakes those who wait for the thread.
+    progress: Condvar,
+}
+
+impl Shared {
+    pub fn new(max_pending: Size) -> Self {
+        let queue = Queue::new(max_pending.0.try_into().unwrap_or(usize::MAX));
+        let state = Mutex::new(State { queue, ..State::default() });
+        Self { state, work: Condvar::new(), progress: Condvar::new() }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn wait_until(&self, limit: Duration, done: fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let waited = self.progress.wait_timeout_while(self.lock(), limit, |state| !done(state));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shared").finish_non_exhaustive()
+    }
+}
+
+/// Announces the thread's end, even by a panic.
+struct Farewell(Arc<Shared>);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        self.0.lock().phase = Phase::Ended;
+        self.0.progress.notify_all();
+    }
+}
+
+pub struct Worker {
+    database: Box<dyn Backend>,
+    shared: Arc<Shared>,
+    meters: Meters,
+    history_resumes: Instant,
+}
+
+impl Worker {
+    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, meters: Meters) -> Self {
+        Self { database, shared, meters, history_resumes: Instant::now() }
+    }
+
+    pub fn run(mut self) {
+        let farewell = Farewell(Arc::clone(&self.shared));
+        let shared = &farewell.0;
+        loop {
+            let began = Instant::now();
+            let outcome = self.round();
+            self.meters.round(outcome.as_ref().err(), self.database.usage());
+
+            let mut state = shared.lock();
+            let (pending, losses) = (state.queue.bytes(), state.queue.take_losses());
+            let is_written = pending == 0 && !state.has_news() && !self.database.merge().is_busy();
+            state.failure = outcome.as_ref().err().map(ToString::to_string);
+            state.higher_fences = self.database.higher_fences();
+            state.has_fleet |= self.database.merge().has_stored_a_fleet();
+            state.is_settled = is_written && matches!(outcome, Ok(false));
+            shared.progress.notify_all();
+            let is_over =
+                state.phase == Phase::Abandoned || state.phase == Phase::Closing && is_written;
+            if let Err(error @ StoreError::Replaced(_)) = outcome {
+                state.fatal = Some(error);
+                break;
+            }
+            let is_urgent =
+                state.phase == Phase::Closing || state.has_news() || state.queue.is_backed_up();
+            if is_over || outcome.is_ok_and(|has_more| has_more || is_urgent) {
+                drop(state);
+            } else {
+                drop(shared.work.wait_timeout(state, TICK.saturating_sub(began.elapsed())));
+            }
+            self.meters.queue(pending, losses);
+            if is_over {
+                break;
+            }
+        }
+        self.meters.finish();
+        self.database.close();
+    }
+
+    /// One batch and one step of each chore. Says whether more work is ready.
+    fn round(&mut self) -> Result<bool, StoreError> {
+        self.database.check()?;
+        let mut state = self.shared.lock();
+        // Taken together, so that no poll is seen before the fleet that it belongs to.
+        let (fleet, tenures) = (state.fleet.take(), state.tenures.take());
+        let batch = state.queue.take(BATCH);
+        let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
+        drop(state);
+        if let Some(fleet) = fleet {
+            self.database.merge().set_fleet(fleet);
+        }
+        if let Some(tenures) = tenures {
+            self.database.set_tenures(&tenures);
+        }
+        let has_more_polls = batch.len() == BATCH;
+        let written = self.write(batch, !is_backed_up && Instant::now() >= self.history_resumes);
+        if let Err(error @ (StoreError::Locked | StoreError::Unreachable(_))) = written {
+            return Err(error);
+        }
+        // Expiry goes on when the rest fails, since it is what makes room.
+        let (merged, expired) = (self.database.merge_some(), self.database.expire_some());
+        let outcome = written.and_then(|()| Ok(has_more_polls | merged? | expired?));
+        if matches!(outcome, Err(StoreError::Full)) {
+            self.history_resumes = Instant::now() + HISTORY_PAUSE;
+            self.database.make_room()?;
+        }
+        self.database.tend()?;
+        outcome
+    }
+
+    #[tracing::instrument(level = "debug", name = "commit", skip_all, fields(devices = batch.len()))]
+    fn write(&mut self, batch: Batch, with_history: bool) -> Result<(), StoreError> {
+        let Some(oldest) = batch.iter().map(|(_, waiting)| waiting.since).min() else {
+            self.meters.lag(Duration::ZERO);
+            return Ok(());
+        };
+        let outcome = self.database.write(&batch, with_history);
+        self.meters.lag(oldest.elapsed());
+        match &outcome {
+            Ok(written) => self.meters.written(written),
+            // Trying a damaged page again would hold up the devices on sound ones.
+            Err(StoreError::Damaged(_)) => self.meters.unwritable(batch.len()),
+            Err(_) => {
+                self.shared.lock().queue.restore(batch);
+                return outcome.map(drop);
+            }
+        }
+        self.shared.lock().queue.release(&batch);
+        outcome.map(drop)
+    }
+}

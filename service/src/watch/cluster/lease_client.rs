@@ -1,0 +1,91 @@
+//! The thread that carries reports to the database, so that polling never waits for it.
+
+use std::{
+    sync::mpsc as blocking,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+use crate::{
+    store::{
+        self, Link, StoreError,
+        leases::{Board, ClockReading, Report},
+    },
+    support::essential,
+};
+
+/// The schedule starts on the best of this many readings of the clock.
+const FIRST_READINGS: usize = 8;
+
+/// Its thread ends with it.
+#[derive(Debug)]
+pub(super) struct Courier {
+    reports: blocking::Sender<Report>,
+    boards: mpsc::UnboundedReceiver<Result<Board, StoreError>>,
+}
+
+impl Courier {
+    /// Connects, and reads the clock. A round that takes longer than `patience` fails.
+    pub(super) fn start(
+        settings: &store::Settings,
+        patience: Duration,
+    ) -> Result<(Self, ClockReading)> {
+        let mut link = Link::open(settings)?;
+        let mut clock = ClockReading::take(&link)?;
+        for _ in 1..FIRST_READINGS {
+            clock = std::cmp::min_by_key(clock, ClockReading::take(&link)?, |it| it.error);
+        }
+        // Neither grows, since a report is sent only when the last has been answered.
+        let ((reports, inbox), (outbox, boards)) =
+            (blocking::channel::<Report>(), mpsc::unbounded_channel());
+        essential::spawn_thread("leases", move || {
+            let mut has_failed = false;
+            for report in inbox {
+                let answer = round(&mut link, &report, patience, has_failed);
+                has_failed = answer.is_err();
+                let _ = outbox.send(answer);
+            }
+        })?;
+        Ok((Self { reports, boards }, clock))
+    }
+
+    pub(super) fn send(&self, report: Report) {
+        // If the thread has failed, no answer comes, and the leases lapse.
+        let _ = self.reports.send(report);
+    }
+
+    /// The next answer, or none if the thread has failed. This is cancel-safe.
+    pub(super) async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+        self.boards.recv().await
+    }
+
+    /// Sends a last report, and says whether it arrived.
+    pub(super) async fn finish(self, report: Report) -> bool {
+        self.send(report);
+        let (Self { reports, mut boards }, mut has_arrived) = (self, false);
+        drop(reports);
+        while let Some(answer) = boards.recv().await {
+            has_arrived = answer.is_ok();
+        }
+        has_arrived
+    }
+}
+
+fn round(
+    link: &mut Link,
+    report: &Report,
+    patience: Duration,
+    has_failed: bool,
+) -> Result<Board, StoreError> {
+    // A watcher that can write but not read, as on a path that drops large packets, polls nothing. It
+    // must not go on renewing leases that others could use.
+    if has_failed {
+        link.set_deadline(Some(Instant::now() + patience));
+        Board::read(link)?;
+    }
+    link.set_deadline(Some(Instant::now() + patience));
+    report.send(link)?;
+    Board::read(link)
+}

@@ -1,0 +1,184 @@
+//! Keeping restraint across a restart.
+//!
+//! A new watcher on the same schedule takes only moments that the old one never reached, so it can
+//! start at once. If the interval has changed or the wall clock has stepped, the moments have moved,
+//! and it must wait. To tell which, a small file beside the database records the schedule against the
+//! system's monotonic clock, which nobody can set.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::{Duration, Instant, SystemTime},
+};
+
+use nix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+use super::clock::place_in;
+use crate::{store::PreviousRun, support::time::Timestamp, watch::Timing};
+
+/// Polls that a killed watcher made but did not store are at most this much newer than its last stored one.
+const UNSTORED: Duration = Duration::from_secs(2);
+
+/// Two notes of one schedule differ by this many milliseconds, which is less than a restart takes.
+const ROUNDING: u64 = 2;
+
+/// All in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Note {
+    max_age: u64,
+    interval: u64,
+    /// Where in the interval the monotonic clock is when an interval starts.
+    start: u64,
+    /// The wall clock less the monotonic clock.
+    offset: i64,
+    /// The monotonic clock. A smaller reading later on means that the machine has restarted.
+    uptime: u64,
+}
+
+impl Note {
+    fn new(timing: Timing, interval_start: Instant, wall: SystemTime) -> Self {
+        let uptime = clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(Duration::ZERO, Duration::from);
+        let now = Instant::now();
+        let start = uptime + timing.interval * 1000 + (interval_start - now)
+            - (now - interval_start).min(timing.interval * 1000);
+        let milliseconds = |duration: Duration| duration.as_millis() as u64;
+        Self {
+            max_age: milliseconds(timing.max_age),
+            interval: milliseconds(timing.interval),
+            start: milliseconds(place_in(timing.interval, start)),
+            offset: Timestamp::from(wall).as_millis() - milliseconds(uptime) as i64,
+            uptime: milliseconds(uptime),
+        }
+    }
+
+    /// A shift of a twentieth of the slack is within what the lateness limit leaves over.
+    fn tolerance(&self) -> u64 {
+        (2 * self.interval - self.max_age) / 20
+    }
+
+    /// How far the moments have moved, if the timing is the same and they are within the tolerance.
+    fn shift_from(&self, other: &Self) -> Option<u64> {
+        let apart = self.start.abs_diff(other.start);
+        let apart = apart.min(self.interval.abs_diff(apart));
+        let is_same_timing = (self.max_age, self.interval) == (other.max_age, other.interval);
+        (is_same_timing && apart <= self.tolerance()).then_some(if apart <= ROUNDING {
+            0
+        } else {
+            apart
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Handover {
+    path: PathBuf,
+    timing: Timing,
+    written: Option<Note>,
+}
+
+impl Handover {
+    pub fn beside(db: &Path, timing: Timing) -> Self {
+        let mut path = db.canonicalize().unwrap_or_else(|_| db.to_owned()).into_os_string();
+        path.push("-schedule");
+        let written = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self { path: path.into(), timing, written }
+    }
+
+    /// How long a new watcher must wait before its first poll.
+    pub fn hold(&self, previous: Option<PreviousRun>, wall: SystemTime) -> Duration {
+        let (interval, longest) =
+            (self.timing.interval, self.timing.hold_after(self.least_gap(previous)));
+        let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let now = Note::new(
+            self.timing,
+            Instant::now() + interval - place_in(interval, since_1970),
+            wall,
+        );
+        let by_the_wall_clock = |previous: PreviousRun| {
+            (longest + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
+        };
+        if let Some(shift) = self.written.and_then(|old| now.shift_from(&old)) {
+            // Moments that moved a little later would otherwise be taken a second time.
+            return Duration::from_millis(shift);
+        }
+        let hold = match (self.written, previous) {
+            (Some(old), _) if now.uptime < old.uptime => {
+                longest.saturating_sub(Duration::from_millis(now.uptime))
+            }
+            (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => {
+                // If the noted run stored no poll, the last polls are older than its note, but may
+                // have been closer together than its schedule says.
+                let since_noted = Duration::from_millis(now.uptime - old.uptime);
+                by_the_wall_clock(previous).max(longest.saturating_sub(since_noted))
+            }
+            (Some(_), _) => longest,
+            (None, previous) => previous.map_or(Duration::ZERO, by_the_wall_clock),
+        };
+        hold.min(longest)
+    }
+
+    /// The least time between any device's last two polls, or zero if that is not known.
+    ///
+    /// The database may name a run that never polled, and the note may lack one that had just begun
+    /// to, so the smaller of their gaps counts.
+    fn least_gap(&self, previous: Option<PreviousRun>) -> Duration {
+        let Some(note) = self.written else { return Duration::ZERO };
+        let noted = Duration::from_millis(note.max_age.saturating_sub(note.interval));
+        previous.map_or(noted, |it| noted.min(it.max_age.saturating_sub(it.interval)))
+    }
+
+    /// Records the schedule if it has moved, as it does at the start and while it slews.
+    pub fn keep(&mut self, interval_start: Instant, wall: SystemTime) -> io::Result<()> {
+        let note = Note::new(self.timing, interval_start, wall);
+        let is_current = |old: &Note| note.shift_from(old) == Some(0) && old.uptime <= note.uptime;
+        if self.written.as_ref().is_some_and(is_current) {
+            return Ok(());
+        }
+        self.written = Some(note);
+        fs::write(&self.path, serde_json::to_vec(&note)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{config::WatchSettings, support::units::Span};
+
+    #[test]
+    fn a_small_step_of_the_clock_is_waited_out() {
+        let (folder, timing) =
+            (tempfile::tempdir().unwrap(), WatchSettings::default().timing().unwrap());
+        let handover = || Handover::beside(&folder.path().join("db"), timing);
+        let (started, wall) = (Instant::now(), SystemTime::UNIX_EPOCH + timing.interval * 1000);
+        handover().keep(started, wall).unwrap();
+        let (next, step) = (handover(), Duration::from_millis(300));
+        let hold = next.hold(None, wall + started.elapsed() - step);
+        assert!(hold >= step - Duration::from_millis(ROUNDING), "{hold:?}");
+    }
+
+    #[test]
+    fn another_max_age_is_held_only_as_long_as_restraint_needs() {
+        let timing = |seconds| {
+            WatchSettings { max_age: Some(Span::seconds(seconds)), interval: None }
+                .timing()
+                .unwrap()
+        };
+        for (old, new, stopped_for, millis) in
+            [(15, 30, 0, 26_000), (15, 30, 10, 18_000), (30, 15, 0, 5500), (30, 15, 8, 0)]
+        {
+            let (folder, wall) = (tempfile::tempdir().unwrap(), SystemTime::now());
+            let handover = |seconds| Handover::beside(&folder.path().join("db"), timing(seconds));
+            handover(old).keep(Instant::now(), wall).unwrap();
+            let Timing { max_age, interval } = timing(old);
+            let last_attempt = Timestamp::from(wall) - Duration::from_secs(stopped_for);
+            let previous = Some(PreviousRun { max_age, interval, last_attempt });
+            let mut next = handover(new);
+            let full = timing(new).hold_after(max_age - interval);
+            assert!(next.hold(previous, wall) > full / 2, "the note is newer than the last poll");
+            next.written.as_mut().unwrap().uptime = 0;
+            let hold = next.hold(previous, wall);
+            assert_eq!(hold.as_millis(), millis, "{old} to {new} after {stopped_for}");
+        }
+    }
+}

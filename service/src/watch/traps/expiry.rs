@@ -1,0 +1,40 @@
+//! Retention for the events of earlier runs, in a watcher that receives no traps.
+
+use anyhow::Result;
+
+use super::{metrics, queue, recorder::Recorder};
+use crate::{
+    config::Config,
+    store::events::{self, Filter},
+    support::essential,
+    watch::WallClock,
+};
+
+/// A recorder to which nothing comes. It ends when this is dropped.
+#[derive(Debug)]
+pub struct Expiry {
+    _running: queue::Entrance,
+}
+
+impl Expiry {
+    /// Starts, if there are events and no [`Traps`](super::Traps) to expire them. A watcher must have
+    /// opened the store.
+    pub fn start(config: &Config, clock: WallClock) -> Result<Option<Self>> {
+        let settings = &config.traps;
+        // In a shared database, our defaults must not delete what a receiver was told to keep.
+        let has_a_say = config.store.db.file().is_some() || settings.keep.is_some();
+        if settings.listen.is_some() || !has_a_say {
+            return Ok(None);
+        }
+        let mut link = events::open(&config.store)?;
+        // An error is left to the recorder, which reports it and tries again.
+        if events::read(&mut link, &Filter::default(), 0).is_ok_and(|page| !page.has_more) {
+            return Ok(None);
+        }
+        metrics::describe();
+        let (entrance, exit) = queue::bounded(settings.max_pending);
+        let recorder = Recorder::new(link, exit, settings.retention(&config.store), clock);
+        essential::spawn_thread("trap-store", || recorder.run())?;
+        Ok(Some(Self { _running: entrance }))
+    }
+}

@@ -1,0 +1,146 @@
+//! The thread that reads the socket, and turns notifications into events of their devices.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cablewatch::{
+    Version,
+    snmp::Pdu,
+    trap::{Notification, Receipt, Receiver},
+};
+use tokio::{
+    sync::watch,
+    time::{MissedTickBehavior, interval, sleep},
+};
+
+use super::{
+    directory::Directory,
+    metrics::{Meters, Refusals, WARNING},
+    queue::{Arrival, Entrance, Inform},
+    secrets::Secrets,
+};
+use crate::{
+    config::Config,
+    store::events::NewEvent,
+    support::snmp_version::SnmpVersion,
+    watch::{Fleet, WallClock},
+};
+
+const PUBLISH_EVERY: Duration = Duration::from_millis(500);
+/// The pause after the socket fails, so that a lasting fault does not take a core.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+pub(super) struct Listener {
+    receiver: Receiver,
+    fleets: watch::Receiver<Arc<Fleet>>,
+    directory: Directory,
+    /// The names of the only credentials to accept.
+    only: Option<Vec<String>>,
+    clerk: Clerk,
+    meters: Meters,
+}
+
+/// What it takes to file one notification.
+struct Clerk {
+    fleet: Arc<Fleet>,
+    secrets: Secrets,
+    keep_unlisted: bool,
+    clock: WallClock,
+    hasher: RandomState,
+    queue: Entrance,
+    refusals: Refusals,
+}
+
+impl Listener {
+    pub(super) fn new(
+        config: &Config,
+        mut receiver: Receiver,
+        mut fleets: watch::Receiver<Arc<Fleet>>,
+        queue: Entrance,
+        clock: WallClock,
+    ) -> Self {
+        let (fleet, only) = (fleets.borrow_and_update().clone(), config.traps.credentials.clone());
+        let secrets = Secrets::of(&fleet.roster, only.as_deref());
+        receiver.set_credentials(&secrets.accepted);
+        let (hasher, refusals) = Default::default();
+        let keep_unlisted = config.traps.keep_unlisted;
+        let clerk = Clerk { fleet, secrets, keep_unlisted, clock, hasher, queue, refusals };
+        Self {
+            receiver,
+            fleets,
+            directory: Directory::default(),
+            only,
+            clerk,
+            meters: Meters::default(),
+        }
+    }
+
+    pub(super) async fn run_until(self, stop: impl Future) {
+        let Self { mut receiver, mut fleets, directory, only, mut clerk, mut meters } = self;
+        let (mut stop, mut upkeep) = (pin!(stop), pin!(directory.maintain(fleets.clone())));
+        let (mut publish, mut warning) = (interval(PUBLISH_EVERY), WARNING);
+        publish.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut stop => return,
+                never = &mut upkeep => match never {},
+                Ok(()) = fleets.changed() => {
+                    clerk.fleet = fleets.borrow_and_update().clone();
+                    clerk.secrets = Secrets::of(&clerk.fleet.roster, only.as_deref());
+                    receiver.set_credentials(&clerk.secrets.accepted);
+                }
+                _ = publish.tick() => {
+                    let (now, pending) = (Instant::now(), clerk.queue.bytes());
+                    meters.publish(now, &receiver.stats(), clerk.refusals, pending);
+                }
+                read = receiver.recv(|it, receipt| clerk.file(&directory, it, receipt)) => {
+                    if let Err(error) = read {
+                        if warning.is_due(Instant::now()) {
+                            tracing::warn!("cannot read the trap socket: {error}");
+                        }
+                        sleep(RETRY_AFTER).await;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Clerk {
+    fn file(&mut self, directory: &Directory, heard: &Notification<'_>, receipt: Option<Receipt>) {
+        if self.queue.is_full() {
+            self.refusals.queue_full += 1;
+            return;
+        }
+        let listed = self.fleet.device_at(heard.origin).map(|(_, id)| id.clone());
+        let device = listed.or_else(|| directory.find(heard.origin));
+        if device.is_none() && !self.keep_unlisted {
+            self.refusals.unlisted += 1;
+            return;
+        }
+        let censor = |(name, value)| (name, self.secrets.censor(name, value));
+        let (at, values) = (self.clock.now().into(), heard.values().map(censor));
+        let mut event = NewEvent::new(at, device, heard.origin, heard.trap.to_buf(), values);
+        event.version = match heard.header.version {
+            Version::V1 => SnmpVersion::V1,
+            Version::V3 => SnmpVersion::V3,
+            _ => SnmpVersion::V2c,
+        };
+        event.is_inform = heard.is_inform();
+        event.is_authenticated = heard.is_authenticated;
+        event.uptime = heard.uptime;
+        let inform = match (heard.header.pdu, receipt) {
+            (Pdu::Inform(id), Some(receipt)) => {
+                let fingerprint = self.hasher.hash_one((id, event.content()));
+                Some(Box::new(Inform { receipt, fingerprint }))
+            }
+            _ => None,
+        };
+        self.queue.push(Arrival { event, inform });
+    }
+}

@@ -1,0 +1,114 @@
+//! The receiver's metrics, and its warnings about what it drops. No label names a sender.
+
+use std::time::{Duration, Instant};
+
+use cablewatch::trap::{Reason, Stats};
+use metrics::{counter, describe_counter, describe_gauge, gauge};
+
+use crate::support::throttle::Throttle;
+
+const RECEIVED: &str = "cablewatch_traps_received_total";
+pub(super) const DROPPED: &str = "cablewatch_traps_dropped_total";
+pub(super) const STORED: &str = "cablewatch_events_stored_total";
+pub(super) const EXPIRED: &str = "cablewatch_events_expired_total";
+pub(super) const STORE_FAILURES: &str = "cablewatch_events_store_failures_total";
+pub(super) const ACKNOWLEDGED: &str = "cablewatch_informs_acknowledged_total";
+const PENDING: &str = "cablewatch_events_pending_bytes";
+/// The reason for dropping an inform that is stored already.
+pub(super) const REPEATED: &str = "repeated";
+
+/// Each kind of warning has a copy of its own.
+pub(super) const WARNING: Throttle = Throttle::once_in(Duration::from_secs(60));
+
+/// Running totals of what the listener drops after the library has accepted it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Refusals {
+    pub(super) unlisted: u64,
+    pub(super) queue_full: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Meters {
+    received: u64,
+    /// The library's reasons, then the kernel's drops, then our own two.
+    drops: [Tally; Reason::ALL.len() + 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Tally {
+    published: u64,
+    warned_of: u64,
+    warning: Throttle,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { published: 0, warned_of: 0, warning: WARNING }
+    }
+}
+
+pub(super) fn describe() {
+    for (name, help) in [
+        (RECEIVED, "Datagrams read from the trap socket."),
+        (STORED, "Traps and informs stored."),
+        (EXPIRED, "Events deleted for their age or for room."),
+        (STORE_FAILURES, "Failed attempts to write or expire events."),
+        (ACKNOWLEDGED, "Responses sent to stored informs."),
+    ] {
+        describe_counter!(name, help);
+        counter!(name).increment(0);
+    }
+    describe_counter!(DROPPED, "Datagrams for the trap socket that were not stored, by reason.");
+    counter!(DROPPED, "reason" => REPEATED).increment(0);
+    describe_gauge!(PENDING, "Memory held by events that wait to be written.");
+}
+
+impl Meters {
+    pub(super) fn publish(&mut self, now: Instant, stats: &Stats, own: Refusals, pending: u64) {
+        counter!(RECEIVED).increment(stats.datagrams - self.received);
+        self.received = stats.datagrams;
+        gauge!(PENDING).set(pending as f64);
+
+        let (library, others) = self.drops.split_at_mut(Reason::ALL.len());
+        for (tally, &reason) in library.iter_mut().zip(Reason::ALL) {
+            tally.publish(reason.name(), stats.dropped(reason));
+            // That is how every sender of v3 informs begins.
+            if reason != Reason::UnknownEngine
+                && let Some(sender) = stats.last_sender(reason)
+                && let Some(count) = tally.take_news(now)
+            {
+                tracing::warn!("dropped {count} traps, the last from {sender}: {reason}");
+            }
+        }
+        let kernel =
+            "the socket's buffer was full; raise traps.socket_buffer and net.core.rmem_max";
+        let reasons = [
+            ("kernel", stats.kernel_drops, Some(kernel)),
+            ("queue_full", own.queue_full, Some("the database is not keeping up")),
+            ("unlisted", own.unlisted, None),
+        ];
+        for (tally, (name, total, cause)) in others.iter_mut().zip(reasons) {
+            tally.publish(name, total);
+            if let Some((cause, count)) = cause.zip(tally.take_news(now)) {
+                tracing::warn!("dropped {count} traps: {cause}");
+            }
+        }
+    }
+}
+
+impl Tally {
+    fn publish(&mut self, reason: &'static str, total: u64) {
+        // The kernel's count wraps at 32 bits.
+        counter!(DROPPED, "reason" => reason).increment(total.saturating_sub(self.published));
+        self.published = total;
+    }
+
+    /// How many there have been since the last warning, if another is due.
+    fn take_news(&mut self, now: Instant) -> Option<u64> {
+        let count = self.published.abs_diff(self.warned_of);
+        (count > 0 && self.warning.is_due(now)).then(|| {
+            self.warned_of = self.published;
+            count
+        })
+    }
+}
