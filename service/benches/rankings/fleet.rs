@@ -8,7 +8,8 @@ use cablewatch_service::{
     docsis::{ChannelKind, Reception},
     profile::{Access, Profile},
     store::{
-        FleetSource, Key, Link, Member, Partition, Poll, Settings, Status, Tenure, Token, Writer,
+        Connection, FleetSource, Key, Member, Partition, Poll, Settings, Status, Tenure, Token,
+        Writer,
         discovered::{self, Census, Channel, Ending, Mac, Modem, State, Upstreams},
     },
     support::time::Timestamp,
@@ -153,12 +154,13 @@ impl Fleet {
             let upstreams = Upstreams { at, max_age: MAX_AGE, uptime: None, session: 0, channels };
             census.upstreams.insert(key, Some(upstreams));
         }
-        let (link, cmts) = (&mut Link::open(settings)?, &self.cmtses[0]);
-        let lease = discovered::lease(link, cmts, PATIENCE)?.context("the database is in use")?;
-        let is_saved = discovered::begin(link, &lease, cmts, at)?
-            && discovered::save(link, &lease, cmts, census, Ending { at, error: None })?;
+        let (connection, cmts) = (&mut Connection::open(settings)?, &self.cmtses[0]);
+        let lease =
+            discovered::lease(connection, cmts, PATIENCE)?.context("the database is in use")?;
+        let is_saved = discovered::begin(connection, &lease, cmts, at)?
+            && discovered::save(connection, &lease, cmts, census, Ending { at, error: None })?;
         ensure!(is_saved, "the CMTS's lease was lost");
-        Ok(lease.release(link)?)
+        Ok(lease.release(connection)?)
     }
 }
 

@@ -87,15 +87,15 @@ type Barred = BTreeMap<String, u64>;
 
 /// Prints the inventory by CMTS and MAC, and returns what is barred at each CMTS.
 fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Barred>> {
-    let (roster, mut barred) = (&fleet.roster, BTreeMap::<_, Barred>::new());
+    let (targets, mut barred) = (&fleet.targets, BTreeMap::<_, Barred>::new());
     let mut order: Vec<_> = (0..fleet.device_count()).collect();
     order.sort_unstable_by_key(|&at| {
-        (roster.class(at).group.map(|it| it.0), &roster.devices()[at].id)
+        (targets.class(at).group.map(|it| it.0), &targets.devices()[at].id)
     });
     let mut out = csv::Writer::from_writer(super::raw_stdout()?);
     write_row(&mut out, COLUMNS.map(Into::into))?;
     for at in order {
-        let (member, class) = (fleet.member(at), roster.class(at));
+        let (member, class) = (fleet.member(at), targets.class(at));
         let cmts = member.group.unwrap_or_default();
         let tag = |name| member.tags.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
         if let Some(reason) = tag(NOT_POLLED_TAG) {

@@ -24,7 +24,7 @@ use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::{
         inventory::{Address, Device, Inventory, Options},
-        targets::{self, Roster},
+        targets::{self, Targets},
     },
     output::{Format, Heading, Printer},
     profile::Catalogue,
@@ -66,10 +66,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         config.inventory = None;
     }
     flags.fleet.apply(&mut config);
-    let roster = Roster::new(&config, inventory(&config, flags.targets)?)?;
+    let targets = Targets::new(&config, inventory(&config, flags.targets)?)?;
     let format = flags.output.or(config.poll.output).unwrap_or(Format::Text);
-    let catalogue = Catalogue::with_profiles(roster.profiles().iter().map(|profile| &**profile));
-    let devices = roster.devices().len();
+    let catalogue = Catalogue::with_profiles(targets.profiles().iter().map(|profile| &**profile));
+    let devices = targets.devices().len();
     // A bar between lines of results would garble both.
     let with_bar = devices > 1 && (format == Format::None || !io::stdout().is_terminal());
     let mut report = Report {
@@ -77,10 +77,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         progress: Progress::new(devices, with_bar),
     };
     let mut poller = Poller::new(config.snmp.poller()?)?;
-    roster.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
+    targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
 
     super::on_one_thread(async {
-        poll_all(&roster, &mut poller, &mut report).await.context("cannot write the results")?;
+        poll_all(&targets, &mut poller, &mut report).await.context("cannot write the results")?;
         let _ = writeln!(io::stderr(), "{}", report.progress.finish(&poller.stats()));
         Ok(if report.progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     })
@@ -110,13 +110,13 @@ fn inventory(config: &Config, targets: Vec<Address>) -> Result<Inventory> {
 }
 
 /// The positions of the devices. If groups have caps, they take turns, so that all are busy at once.
-fn order(roster: &Roster) -> Vec<u32> {
-    let mut order: Vec<_> = (0..roster.devices().len() as u32).collect();
-    if roster.group_limits().any(|(_, limits)| limits != Limits::NONE) {
+fn order(targets: &Targets) -> Vec<u32> {
+    let mut order: Vec<_> = (0..targets.devices().len() as u32).collect();
+    if targets.group_limits().any(|(_, limits)| limits != Limits::NONE) {
         let mut seen = HashMap::<_, u32>::new();
         let rank = |&position: &u32| {
             *seen
-                .entry(roster.class(position as usize).group)
+                .entry(targets.class(position as usize).group)
                 .and_modify(|it| *it += 1)
                 .or_default()
         };
@@ -127,20 +127,20 @@ fn order(roster: &Roster) -> Vec<u32> {
 }
 
 async fn poll_all(
-    roster: &Roster,
+    targets: &Targets,
     poller: &mut Poller<u32>,
     report: &mut Report,
 ) -> io::Result<()> {
     let plans: Vec<_> =
-        roster.profiles().iter().map(|it| Plan::new(it.objects().map(targets::fetch))).collect();
-    let device = |position: u32| &roster.devices()[position as usize];
+        targets.profiles().iter().map(|it| Plan::new(it.objects().map(targets::fetch))).collect();
+    let device = |position: u32| &targets.devices()[position as usize];
     let job = |position: u32, address| {
-        let class = roster.class(position as usize);
+        let class = targets.class(position as usize);
         let mut job = Job::new(class.target(address), &plans[class.profile], position);
         job.group = class.group;
         job
     };
-    let order = order(roster);
+    let order = order(targets);
     let numbered = order.iter().filter_map(|&position| match device(position).address {
         Address::Socket(address) => Some(job(position, address)),
         Address::Host { .. } => None,
@@ -237,7 +237,7 @@ mod tests {
             vec!["nowhere".parse().unwrap(), Address::Socket(simulator.device(0).address())];
         let mut inventory = inventory(&config, targets).unwrap();
         inventory.devices[0].address = Address::Host { name: "no\0where".into(), port: 161 };
-        let roster = Roster::new(&config, inventory).unwrap();
+        let targets = Targets::new(&config, inventory).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         let catalogue = Catalogue::with_profiles([]);
         let mut report = Report {
@@ -245,7 +245,7 @@ mod tests {
             progress: Progress::new(2, false),
         };
         let mut poller = Poller::new(config.snmp.poller().unwrap()).unwrap();
-        poll_all(&roster, &mut poller, &mut report).await.unwrap();
+        poll_all(&targets, &mut poller, &mut report).await.unwrap();
 
         let lines = serde_json::Deserializer::from_reader(file).into_iter();
         let mut devices: Vec<Json> = lines.map(Result::unwrap).collect();

@@ -11,7 +11,7 @@ use indicatif::HumanCount;
 
 use crate::{
     config::{ConfigFlag, DbFlag},
-    store::{Counts, Info, Partition, Partitions, Reader, Status, leases::Board},
+    store::{Counts, Info, Partition, Partitions, Reader, Status, leases::LeaseTable},
     support::{time::Timestamp, units::Span},
 };
 
@@ -31,17 +31,17 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     flags.db.apply(&mut config);
     let mut reader = Reader::open(&config.store)?;
     let info = reader.info()?;
-    let link = reader.link()?;
-    let board = link.is_postgres().then(|| Board::read(link)).transpose()?;
-    let now = link.now()?;
-    let last_poll = info.last_attempt_by(link, now)?;
+    let connection = reader.connection()?;
+    let lease_table = connection.is_postgres().then(|| LeaseTable::read(connection)).transpose()?;
+    let now = connection.now()?;
+    let last_poll = info.last_attempt_by(connection, now)?;
     let counts = reader.counts_by_partition(now)?;
     let survey = Survey { now, info, last_poll, counts, missing: reader.take_missing() };
 
     let out = &mut io::stdout().lock();
     survey.print_fleet(out)?;
-    let is_watched = match &board {
-        Some(board) => survey.print_watchers(out, board)?,
+    let is_watched = match &lease_table {
+        Some(lease_table) => survey.print_watchers(out, lease_table)?,
         None => survey.print_sole_watcher(out)?,
     };
     Ok(if is_watched && survey.missing.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -107,7 +107,7 @@ impl Survey {
     }
 
     /// Says whether every partition has an owner.
-    fn print_watchers(&self, out: &mut impl Write, board: &Board) -> io::Result<bool> {
+    fn print_watchers(&self, out: &mut impl Write, lease_table: &LeaseTable) -> io::Result<bool> {
         let row = |[name, up, seen, max_age, inventory]: [String; 5], partitions: Partitions| {
             let [devices, fresh] = self.devices_and_fresh(partitions).map(|it| it.to_string());
             let listed = match partitions.len() {
@@ -117,12 +117,12 @@ impl Survey {
             [name, up, seen, max_age, inventory, devices, fresh, listed]
         };
         let (mut rows, mut unheld) = (vec![HEADINGS.map(String::from)], Partitions::ALL);
-        for peer in &board.watchers {
-            let partitions = board.partitions_of(peer.id).collect();
+        for peer in &lease_table.watchers {
+            let partitions = lease_table.partitions_of(peer.id).collect();
             unheld = unheld - partitions;
             let about = [
                 peer.name.escape_debug().to_string(),
-                if board.is_live(peer) {
+                if lease_table.is_live(peer) {
                     self.age(peer.started_at).to_string()
                 } else {
                     "gone".into()
@@ -136,7 +136,8 @@ impl Survey {
         if !unheld.is_empty() {
             rows.push(row(["nobody", "-", "-", "-", "-"].map(String::from), unheld));
         }
-        let (watchers, held) = (board.live_watchers().count(), Partition::COUNT - unheld.len());
+        let (watchers, held) =
+            (lease_table.live_watchers().count(), Partition::COUNT - unheld.len());
         writeln!(out, "watchers  {watchers}, with {held} of {} partitions\n", Partition::COUNT)?;
         print_table(out, &rows)?;
         Ok(unheld.is_empty())

@@ -191,7 +191,7 @@ impl Database {
     /// exchange adds no error.
     fn set_clock(&self, reader: &mut Reader) -> Result<(), StoreError> {
         let before = Timestamp::now().as_millis();
-        let theirs = reader.link()?.now()?.as_millis();
+        let theirs = reader.connection()?.now()?.as_millis();
         let (least, most) = (theirs - Timestamp::now().as_millis(), theirs - before);
         self.clock.ahead.store(self.clock.ahead.load(Relaxed).max(least).min(most), Relaxed);
         Ok(())

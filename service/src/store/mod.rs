@@ -17,7 +17,7 @@ mod settings;
 mod sqlite;
 mod write;
 
-pub use connection::{Cell, FromSql, Link, Row, Rows, ToSql};
+pub use connection::{Cell, Connection, FromSql, Row, Rows, ToSql};
 pub use error::StoreError;
 pub use key::Key;
 pub use location::Location;

@@ -18,7 +18,7 @@ use crate::{
     fleet::{
         discovery::{Lists, Walker},
         inventory::{Address, Device, Inventory, Options},
-        targets::Roster,
+        targets::Targets,
     },
     profile::Profile,
     store::{FleetSource, Key, Member},
@@ -30,7 +30,7 @@ use crate::{
 pub struct Fleet {
     pub timing: Timing,
     /// Its devices are in key order.
-    pub roster: Roster,
+    pub targets: Targets,
     /// The CMTSes, in the order of their names.
     pub walkers: Arc<[Walker]>,
     pub(super) keys: Vec<Key>,
@@ -64,30 +64,30 @@ impl Fleet {
                 path.display()
             );
         }
-        let roster = Roster::with_cmtses(config, inventory)?;
-        let walkers = Walker::all(config, &roster)?.into();
-        roster.profiles().iter().try_for_each(|profile| plans::check(profile, timing))?;
+        let targets = Targets::with_cmtses(config, inventory)?;
+        let walkers = Walker::all(config, &targets)?.into();
+        targets.profiles().iter().try_for_each(|profile| plans::check(profile, timing))?;
         let files = path
             .into_iter()
-            .chain(roster.profile_files())
+            .chain(targets.profile_files())
             .chain(config.secret_files())
             .cloned()
             .collect();
-        let fleet = Self::new(timing, roster, walkers, keys, files);
+        let fleet = Self::new(timing, targets, walkers, keys, files);
         fleet.warn_of_doubles();
         Ok(fleet)
     }
 
     fn new(
         timing: Timing,
-        roster: Roster,
+        targets: Targets,
         walkers: Arc<[Walker]>,
         keys: Vec<Key>,
         files: Vec<PathBuf>,
     ) -> Self {
         static REVISIONS: AtomicU64 = AtomicU64::new(1);
         let (revision, by_address) = (REVISIONS.fetch_add(1, Relaxed), OnceLock::new());
-        Self { timing, roster, walkers, keys, files, revision, changes: None, by_address }
+        Self { timing, targets, walkers, keys, files, revision, changes: None, by_address }
     }
 
     /// The same fleet with these modems of its CMTSes, unless nothing would differ. No file is read.
@@ -95,9 +95,9 @@ impl Fleet {
         if self.walkers.is_empty() {
             return None;
         }
-        let (keys, roster) = modems::join(self, lists);
+        let (keys, targets) = modems::join(self, lists);
         let mut new =
-            Self::new(self.timing, roster, self.walkers.clone(), keys, self.files.clone());
+            Self::new(self.timing, targets, self.walkers.clone(), keys, self.files.clone());
         let changed = Some(modems::differences(self, &new)).filter(|keys| !keys.is_empty())?;
         new.changes = Some((self.revision, changed));
         // Whoever looks addresses up should not have to wait for the index each time.
@@ -115,7 +115,7 @@ impl Fleet {
         let at = index.get(first).copied().filter(|&at| self.claim(at).0 == ip)?;
         let is_shared =
             index.get(first + 1).is_some_and(|&next| self.claim(next) == self.claim(at));
-        (!is_shared).then(|| (self.keys[at as usize], &self.roster.devices()[at as usize].id))
+        (!is_shared).then(|| (self.keys[at as usize], &self.targets.devices()[at as usize].id))
     }
 
     fn by_address(&self) -> &[u32] {
@@ -128,26 +128,26 @@ impl Fleet {
 
     /// A device's address, and whether it may well have lost it.
     fn claim(&self, position: u32) -> (Option<IpAddr>, bool) {
-        let ip = match self.roster.devices()[position as usize].address {
+        let ip = match self.targets.devices()[position as usize].address {
             Address::Socket(address) => Some(address.ip().to_canonical()),
             Address::Host { .. } => None,
         };
-        (ip.filter(|ip| !ip.is_unspecified()), self.roster.class(position as usize).is_set_aside())
+        (ip.filter(|ip| !ip.is_unspecified()), self.targets.class(position as usize).is_set_aside())
     }
 
     /// How many of its devices are from the inventory.
     pub(super) fn listed(&self) -> usize {
-        (0..self.keys.len()).filter(|&at| self.roster.is_listed(at)).count()
+        (0..self.keys.len()).filter(|&at| self.targets.is_listed(at)).count()
     }
 
     /// Restraint is kept for each id, so an agent under two ids is polled twice as often.
     fn warn_of_doubles(&self) {
         let mut agents: Vec<_> =
-            (0..self.keys.len()).map(|at| (self.roster.agent(at), at as u32)).collect();
+            (0..self.keys.len()).map(|at| (self.targets.agent(at), at as u32)).collect();
         agents.sort_unstable();
         let mut doubles = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
         if let Some(pair) = doubles.next() {
-            let [first, second] = [0, 1].map(|at| &self.roster.devices()[pair[at].1 as usize].id);
+            let [first, second] = [0, 1].map(|at| &self.targets.devices()[pair[at].1 as usize].id);
             let others = doubles.count();
             tracing::warn!(
                 "{first} and {second} are the same agent, which is polled for each; {others} more pairs"
@@ -170,7 +170,7 @@ impl FleetSource for Fleet {
     }
 
     fn profiles(&self) -> Vec<Arc<Profile>> {
-        self.roster.profiles().to_vec()
+        self.targets.profiles().to_vec()
     }
 
     fn device_count(&self) -> usize {
@@ -182,14 +182,14 @@ impl FleetSource for Fleet {
     }
 
     fn member(&self, position: usize) -> Member<'_> {
-        let (device, class) = (&self.roster.devices()[position], self.roster.class(position));
+        let (device, class) = (&self.targets.devices()[position], self.targets.class(position));
         let found = class.tags.iter().map(|(name, value)| (*name, &**value));
         Member {
             id: device.id.to_string(),
             address: device.address.to_string(),
             group: device.attributes.group.as_deref(),
-            profile: &self.roster.profiles()[class.profile].name,
-            tags: self.roster.inventory().tags(device).chain(found).collect(),
+            profile: &self.targets.profiles()[class.profile].name,
+            tags: self.targets.inventory().tags(device).chain(found).collect(),
             paused: class.paused,
             offline: class.offline,
         }

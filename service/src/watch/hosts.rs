@@ -38,7 +38,7 @@ pub(super) struct Hosts {
 impl Hosts {
     /// Keeps the names of this fleet resolved, and forgets all others.
     pub(super) fn follow(&mut self, fleet: &Fleet) {
-        let names = fleet.roster.devices().iter().filter_map(|device| match &device.address {
+        let names = fleet.targets.devices().iter().filter_map(|device| match &device.address {
             Address::Host { name, .. } => Some(name.clone()),
             Address::Socket(_) => None,
         });

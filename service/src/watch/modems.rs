@@ -12,7 +12,7 @@ use crate::{
     fleet::{
         discovery::{Lists, Walker},
         inventory::{Address, Device},
-        targets::{Class, Roster},
+        targets::{Class, Targets},
     },
     store::{Key, discovered::Modem},
     support::tags::{MAC_DOMAIN_TAG, NODE_TAG, NOT_POLLED_TAG},
@@ -77,11 +77,11 @@ impl<'a> Found<'a> {
 }
 
 /// The fleet's inventory with these modems in place of its own, in key order.
-pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Roster) {
-    let roster = &fleet.roster;
-    let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| roster.is_listed(at)).collect();
+pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
+    let targets = &fleet.targets;
+    let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| targets.is_listed(at)).collect();
     let mut found = Vec::new();
-    for (walker, class) in fleet.walkers.iter().zip(roster.cmts_classes()) {
+    for (walker, class) in fleet.walkers.iter().zip(targets.cmts_classes()) {
         found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
     }
     // A stable sort merges the lists, which are in order already.
@@ -89,16 +89,16 @@ pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Roster) {
     Modem::keep_present(&mut found, |it| it.modem);
     // A row of the inventory overrides what the CMTS says.
     found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| fleet.keys[at]).is_err());
-    bar_doubles(&mut found, &listed, roster);
+    bar_doubles(&mut found, &listed, targets);
 
     let count = listed.len() + found.len();
-    let (mut keys, mut next) = (Vec::with_capacity(count), roster.successor(count));
+    let (mut keys, mut next) = (Vec::with_capacity(count), targets.successor(count));
     let (mut listed, mut classes) = (listed.into_iter().peekable(), HashMap::new());
     for it in found.iter().map(Some).chain([None]) {
         let is_before = |&at: &usize| it.is_none_or(|it| fleet.keys[at] < it.modem.key);
         while let Some(at) = listed.next_if(is_before) {
             keys.push(fleet.keys[at]);
-            next.keep(roster, at);
+            next.keep(targets, at);
         }
         let Some(it) = it else { break };
         let class = *classes.entry(it.kind()).or_insert_with(|| next.add_class(it.own_class()));
@@ -111,11 +111,11 @@ pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Roster) {
 
 /// Addresses are reused, and a list may be old. Restraint allows an agent only one of the ids that
 /// claim it: the inventory's, or else the one that was listed last.
-fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], roster: &Roster) {
+fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
     let polled = found.iter().enumerate().filter(|(_, it)| it.standing == Standing::Polled);
     let mut claims: Vec<_> = polled
         .map(|(at, it)| (it.class.agent(&Address::Socket(it.address)), Some(at as u32)))
-        .chain(listed.iter().map(|&at| (roster.agent(at), None)))
+        .chain(listed.iter().map(|&at| (targets.agent(at), None)))
         .collect();
     claims.sort_unstable();
     for rivals in claims.chunk_by_mut(|a, b| a.0 == b.0).filter(|rivals| rivals.len() > 1) {
@@ -133,7 +133,7 @@ pub(super) fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
     loop {
         let (was, is) = (old.keys.get(was_at), new.keys.get(at));
         let Some(key) = was.into_iter().chain(is).min() else { return keys };
-        if was != is || listing(&old.roster, was_at) != listing(&new.roster, at) {
+        if was != is || listing(&old.targets, was_at) != listing(&new.targets, at) {
             keys.push(*key);
         }
         was_at += usize::from(was == Some(key));
@@ -143,7 +143,7 @@ pub(super) fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
 
 type Listing<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
 
-fn listing(roster: &Roster, at: usize) -> Listing<'_> {
-    let class = roster.class(at);
-    (&roster.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
+fn listing(targets: &Targets, at: usize) -> Listing<'_> {
+    let class = targets.class(at);
+    (&targets.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
 }

@@ -175,8 +175,8 @@ impl Reloader {
         ensure!(fleet.timing == old.timing, "max_age and interval change only with a restart");
         ensure!(
             !has_inventory
-                || fleet.roster.inventory().ends_with_line_break
-                || !old.roster.inventory().ends_with_line_break,
+                || fleet.targets.inventory().ends_with_line_break
+                || !old.targets.inventory().ends_with_line_break,
             "{path} looks half written: unlike the last one, it does not end with a line break"
         );
         let in_place = inventory.map(|it| it.inode) == self.inventory.map(|it| it.inode);

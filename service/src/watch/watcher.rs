@@ -31,7 +31,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    store::{self, Key, Status, StoreError, Writer, leases::Board},
+    store::{self, Key, Status, StoreError, Writer, leases::LeaseTable},
     support::units::Span,
 };
 
@@ -77,7 +77,7 @@ impl Company {
         Some(cluster)
     }
 
-    async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+    async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
         match self {
             Self::Alone(_) => std::future::pending().await,
             Self::Cluster(cluster) => cluster.answer().await,
@@ -221,7 +221,7 @@ impl Watcher {
 
     fn set_group_limits(&mut self) {
         let standing = self.company.cluster().map(Cluster::standing);
-        for (group, limits) in self.schedule.fleet().roster.group_limits() {
+        for (group, limits) in self.schedule.fleet().targets.group_limits() {
             self.poller.set_group_limits(group, standing.map_or(limits, |it| it.share_of(limits)));
         }
     }
@@ -284,7 +284,7 @@ impl Watcher {
         self.schedule.advance(now, wall, |turn| match turn {
             Turn::Skip(reason) => self.meters.skip(reason),
             Turn::Poll(due) => {
-                match self.hosts.find(&due.fleet.roster.devices()[due.position].address) {
+                match self.hosts.find(&due.fleet.targets.devices()[due.position].address) {
                     Some(Ok(address)) => {
                         let mut job = due.into_job(address);
                         if let Some(remote) = self.remotes.get_mut(&job.tag.key) {

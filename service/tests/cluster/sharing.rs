@@ -28,9 +28,9 @@ fn status_follows_watchers_as_they_join_and_leave() {
     assert!([&first_name, &second_name].iter().all(|name| row(&status, name).contains(" 128: ")));
 
     // Its leases are released by the time that it has ended, long before they would expire.
-    let id = site.board().watchers[0].id;
+    let id = site.lease_table().watchers[0].id;
     first.stop(SIGTERM);
-    assert!(site.board().leases.iter().all(|lease| lease.holder != Some(id)));
+    assert!(site.lease_table().leases.iter().all(|lease| lease.holder != Some(id)));
     site.balances(1);
     site.refreshes(100);
     second.stop(SIGTERM);

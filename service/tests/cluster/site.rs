@@ -7,7 +7,7 @@ use std::{
 };
 
 use cablewatch_service::{
-    store::{Device, Link, Partition, Reader, Settings, leases::Board},
+    store::{Connection, Device, Partition, Reader, Settings, leases::LeaseTable},
     support::time::Timestamp,
 };
 
@@ -45,17 +45,19 @@ impl Site {
         watch
     }
 
-    pub fn board(&self) -> Board {
-        Board::read(&Link::read_only(&self.store).unwrap()).unwrap()
+    pub fn lease_table(&self) -> LeaseTable {
+        LeaseTable::read(&Connection::read_only(&self.store).unwrap()).unwrap()
     }
 
     /// Waits until so many watchers have equal shares of all partitions.
     #[track_caller]
     pub fn balances(&self, watchers: usize) {
         wait_for("equal shares", || {
-            let board = self.board();
-            let shares: Vec<_> =
-                board.live_watchers().map(|peer| board.partitions_of(peer.id).count()).collect();
+            let lease_table = self.lease_table();
+            let shares: Vec<_> = lease_table
+                .live_watchers()
+                .map(|peer| lease_table.partitions_of(peer.id).count())
+                .collect();
             let is_even = shares.iter().all(|&share| share >= Partition::COUNT / watchers);
             let is_whole = shares.iter().sum::<usize>() == Partition::COUNT;
             (shares.len() == watchers && is_even && is_whole).then_some(())

@@ -59,7 +59,8 @@ pub fn assert_moves(site: &Site) {
         assert!(sys_name(&device).is_some(), "its values stay");
         assert_eq!(tag(&site.polls(modem), "node"), modem.node());
         assert_eq!((site.view(modem).cmts.as_str(), site.device_count()), (cmts, 10));
-        let count = |name| discovered::views(&mut site.link(), Among::Cmts(name)).unwrap().len();
+        let count =
+            |name| discovered::views(&mut site.connection(), Among::Cmts(name)).unwrap().len();
         assert_eq!(count("north") + count("south"), 8);
     }
 }
@@ -98,7 +99,7 @@ fn a_walk_cut_short_removes_nobody() {
     assert!(cut.error.unwrap().starts_with("reading docsIf3CmtsCmRegStatusTable: no reply"));
     assert_eq!((cut.modems, cut.online, site.device_count()), (whole.modems, whole.online, 120));
     watch.logs("the walk of CMTS \"north\" was cut short");
-    let modems = discovered::modems(&mut site.link(), "north").unwrap();
+    let modems = discovered::modems(&mut site.connection(), "north").unwrap();
     let latest = modems.iter().map(|it| it.listed_at).max().unwrap();
     let read = modems.iter().filter(|it| it.listed_at == latest).count();
     assert!((1..=20).contains(&read), "the rows before the cut count: {read}");

@@ -7,7 +7,7 @@ use std::{
 
 use cablewatch_service::{
     store::{
-        Link,
+        Connection,
         discovered::{self, Census, Ending},
     },
     support::time::Timestamp,
@@ -43,12 +43,12 @@ fn two_watchers_walk_each_cmts_once_and_one_carries_on_alone() {
 fn a_cmts_that_another_has_leased_is_left_alone() {
     let postgres = Postgres::shared();
     let site = site(&postgres);
-    let link = &mut Link::open(&site.store()).unwrap();
-    let lease = discovered::lease(link, "north", Duration::from_secs(600)).unwrap().unwrap();
+    let connection = &mut Connection::open(&site.store()).unwrap();
+    let lease = discovered::lease(connection, "north", Duration::from_secs(600)).unwrap().unwrap();
     let _watch = site.world.watch("");
     site.walks("south");
     assert_eq!(site.requests("north"), 0);
-    lease.release(link).unwrap();
+    lease.release(connection).unwrap();
     site.polls(site.plant.modem(0));
 }
 
@@ -77,20 +77,24 @@ fn nothing_is_written_under_a_lost_lease() {
     let postgres = Postgres::shared();
     let site = site(&postgres);
     site.watch().stop(Signal::SIGTERM);
-    let link = &mut Link::open(&site.store()).unwrap();
-    let mut take = |term| wait_for("the lease", || discovered::lease(link, "north", term).unwrap());
+    let connection = &mut Connection::open(&site.store()).unwrap();
+    let mut take =
+        |term| wait_for("the lease", || discovered::lease(connection, "north", term).unwrap());
     let (lost, held) = (take(Duration::from_millis(50)), take(Duration::from_secs(600)));
 
-    let (before, state) = (discovered::modems(link, "north").unwrap(), site.cmts("north"));
+    let (before, state) = (discovered::modems(connection, "north").unwrap(), site.cmts("north"));
     let mut census = Census { modems: before.clone(), ..Census::default() };
     census.modems.iter_mut().for_each(|modem| modem.node = Some("elsewhere".into()));
     let ending = Ending { at: Timestamp::now(), error: None };
-    assert!(!discovered::begin(link, &lost, "north", ending.at).unwrap());
-    assert!(!discovered::save(link, &lost, "north", census.clone(), ending).unwrap());
-    assert!(!discovered::forget(link, &lost, "north").unwrap());
-    assert_eq!((discovered::modems(link, "north").unwrap(), site.cmts("north")), (before, state));
-    assert!(discovered::save(link, &held, "north", census.clone(), ending).unwrap());
-    assert_eq!(discovered::modems(link, "north").unwrap(), census.modems);
+    assert!(!discovered::begin(connection, &lost, "north", ending.at).unwrap());
+    assert!(!discovered::save(connection, &lost, "north", census.clone(), ending).unwrap());
+    assert!(!discovered::forget(connection, &lost, "north").unwrap());
+    assert_eq!(
+        (discovered::modems(connection, "north").unwrap(), site.cmts("north")),
+        (before, state)
+    );
+    assert!(discovered::save(connection, &held, "north", census.clone(), ending).unwrap());
+    assert_eq!(discovered::modems(connection, "north").unwrap(), census.modems);
 }
 
 #[test]
@@ -104,13 +108,13 @@ fn a_save_that_outlasts_the_lease_costs_no_other_walk() {
         format!("groups.'*'.paused = true\n{}", text.replace("\"1s\"", "'1h'"))
     });
     // North's 5,000 modems take five transactions, and so at least 7.5 s.
-    let link = Link::open(&site.store()).unwrap();
+    let connection = Connection::open(&site.store()).unwrap();
     for sql in [
         "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
          AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END'",
         "CREATE TRIGGER dawdle AFTER INSERT ON cmts_modem EXECUTE FUNCTION dawdle()",
     ] {
-        link.execute(sql, &[]).unwrap();
+        connection.execute(sql, &[]).unwrap();
     }
     let watch = site.world.watch("");
     let first = wait_for("a walk of south", || site.cmts("south").started_at);

@@ -4,7 +4,7 @@ use cablewatch::{Value, sim};
 use cablewatch_service::{
     demo::{Modem, Plant},
     store::{
-        self, Detail, Device, Key, Link, Reader, Status,
+        self, Connection, Detail, Device, Key, Reader, Status,
         discovered::{self, Among, CmtsState, View},
     },
     support::time::Timestamp,
@@ -67,8 +67,8 @@ impl Site {
         store::Settings::at(self.db.as_str())
     }
 
-    pub fn link(&self) -> Link {
-        Link::read_only(&self.store()).unwrap()
+    pub fn connection(&self) -> Connection {
+        Connection::read_only(&self.store()).unwrap()
     }
 
     pub fn device_count(&self) -> u64 {
@@ -104,12 +104,12 @@ impl Site {
 
     pub fn view(&self, modem: Modem<'_>) -> View {
         let keys = [Key::of(&modem.id())];
-        discovered::views(&mut self.link(), Among::Keys(&keys)).unwrap().remove(0)
+        discovered::views(&mut self.connection(), Among::Keys(&keys)).unwrap().remove(0)
     }
 
     pub fn cmts(&self, name: &str) -> CmtsState {
         let all = wait_for("the database", || {
-            discovered::cmtses(&mut Link::read_only(&self.store()).ok()?).ok()
+            discovered::cmtses(&mut Connection::read_only(&self.store()).ok()?).ok()
         });
         all.into_iter().find(|it| it.name == name).unwrap_or_default()
     }

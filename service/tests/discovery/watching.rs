@@ -102,7 +102,7 @@ pub fn assert_views(site: &Site) {
     }
     assert!(noisy[0].reception.snr_db < quiet[0].reception.snr_db && noisy[0].channel_id.is_some());
     assert_eq!((quiet.last().unwrap().kind, old.len()), (ChannelKind::Ofdm, 1));
-    let count = |of| discovered::views(&mut site.link(), of).unwrap().len();
+    let count = |of| discovered::views(&mut site.connection(), of).unwrap().len();
     assert_eq!([Among::Node(NOISY_NODE), Among::Cmts("north")].map(count), [1, 4]);
 }
 
@@ -115,7 +115,7 @@ fn a_large_cmts_is_stored_whole_by_a_walk_that_outlasts_its_lease() {
     });
     let watch = site.world.watch("");
     wait_for("every modem", || (site.device_count() == 3000).then_some(()));
-    let views = discovered::views(&mut site.link(), Among::Cmts("north")).unwrap();
+    let views = discovered::views(&mut site.connection(), Among::Cmts("north")).unwrap();
     assert!(views.iter().all(|it| it.upstreams.is_some() == it.modem.state.is_online()));
     let north = site.cmts("north");
     let took = north.completed_at.unwrap().since(north.started_at.unwrap());
@@ -200,7 +200,7 @@ fn a_cmts_that_leaves_takes_its_modems_at_once_and_its_list_later() {
     let rows = |name: &str| {
         ["cmts WHERE name", "cmts_modem WHERE cmts", "cmts_upstream WHERE cmts"].map(|table| {
             let sql = format!("SELECT count(*) FROM {table} = $1");
-            site.link().one(&sql, &[&name], |row| row.get::<u64>(0)).unwrap()
+            site.connection().one(&sql, &[&name], |row| row.get::<u64>(0)).unwrap()
         })
     };
     let without_valley = |text: String| text[..text.find("[cmts.valley]").unwrap()].to_owned();

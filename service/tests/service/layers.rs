@@ -7,7 +7,7 @@ const LIBRARY: &str =
     "prefetch profiling thread_index oid net snmp snapshot poll blocking trap sim";
 const SERVICE: &str = "device_id essential http lock snmp_version tags text_file throttle units watched_files \
                        inventory profile store admin output plant show \
-                       config roster discovery watch traps commands";
+                       config targets discovery watch traps commands";
 
 /// What the order alone would allow: the two halves of the service meet only in the store.
 const APART: [(&str, &str); 6] = [

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::{
     store::{
-        Link,
+        Connection,
         events::{self, NewEvent, trap_named},
     },
     support::time::Timestamp,
@@ -33,7 +33,7 @@ fn events_come_newest_first_in_pages_with_their_values_named(world: World) {
         event(20, None, "1.3.6.1.4.1.99999.0.1"),
         event(10, Some("cm-0"), "linkDown"),
     ];
-    events::append(&mut Link::open(&world.store).unwrap(), &received).unwrap();
+    events::append(&mut Connection::open(&world.store).unwrap(), &received).unwrap();
     let show = world.show();
 
     let data = show

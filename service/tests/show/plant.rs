@@ -16,7 +16,7 @@ use cablewatch_service::{
     docsis::{ChannelKind, Codewords, Count, MIXED_FLEET, Reception},
     profile::{Catalogue, Profile},
     store::{
-        Link, Member,
+        Connection, Member,
         discovered::{self, Census, Channel, Ending, Mac, Modem, State, Upstreams},
     },
     support::time::Timestamp,
@@ -115,8 +115,8 @@ pub fn polled(world: &World) -> Watch {
 
 /// Stores two walks of `north`, which hears a modem the worse the higher its number.
 pub fn walk_north(world: &World, now: Timestamp) {
-    let mut link = Link::open(&world.store).unwrap();
-    let lease = discovered::lease(&mut link, "north", HOUR).unwrap().unwrap();
+    let mut connection = Connection::open(&world.store).unwrap();
+    let lease = discovered::lease(&mut connection, "north", HOUR).unwrap().unwrap();
     let first = now - Duration::from_secs(100);
     for (at, seconds) in [(first, 1000), (now, 1100)] {
         let mut census = Census::default();
@@ -139,9 +139,9 @@ pub fn walk_north(world: &World, now: Timestamp) {
             census.upstreams.insert(mac.key(), is_online.then_some(upstreams));
         }
         census.modems.sort_by_key(|modem| modem.key);
-        assert!(discovered::begin(&mut link, &lease, "north", at).unwrap());
+        assert!(discovered::begin(&mut connection, &lease, "north", at).unwrap());
         let ending = Ending { at, error: None };
-        assert!(discovered::save(&mut link, &lease, "north", census, ending).unwrap());
+        assert!(discovered::save(&mut connection, &lease, "north", census, ending).unwrap());
     }
 }
 

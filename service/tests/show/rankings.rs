@@ -337,7 +337,7 @@ fn a_clock_that_is_set_back_neither_revives_a_watcher_nor_hides_one(world: World
     let (watch, now) = (plant::listed(&world), Timestamp::now());
     let last_attempt_by = |now| {
         let mut reader = Reader::open(&world.store).unwrap();
-        reader.info().unwrap().last_attempt_by(reader.link().unwrap(), now).unwrap()
+        reader.info().unwrap().last_attempt_by(reader.connection().unwrap(), now).unwrap()
     };
     watch.poll(&id(0), now + HOUR, &plant::values(0, 1000));
     assert_eq!([now + HOUR, now].map(last_attempt_by), [Some(now + HOUR), None]);

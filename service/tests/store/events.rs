@@ -5,7 +5,7 @@ use std::{thread, time::Duration};
 use cablewatch::{OidBuf, Value};
 use cablewatch_service::{
     store::{
-        Link,
+        Connection,
         events::{self, Event, Filter, NewEvent, Retention},
     },
     support::{snmp_version::SnmpVersion, time::Timestamp, units::Size},
@@ -39,21 +39,22 @@ fn event(number: u32, len: usize) -> NewEvent {
     event
 }
 
-fn fill(link: &mut Link, numbers: std::ops::Range<u32>, len: usize) {
-    events::append(link, &numbers.map(|number| event(number, len)).collect::<Vec<_>>()).unwrap();
+fn fill(connection: &mut Connection, numbers: std::ops::Range<u32>, len: usize) {
+    events::append(connection, &numbers.map(|number| event(number, len)).collect::<Vec<_>>())
+        .unwrap();
 }
 
 fn numbers(events: &[Event]) -> Vec<u32> {
     events.iter().map(|event| event.uptime.unwrap()).collect()
 }
 
-fn all(link: &mut Link, filter: &Filter) -> Vec<u32> {
-    numbers(&events::read(link, filter, usize::MAX).unwrap().rows)
+fn all(connection: &mut Connection, filter: &Filter) -> Vec<u32> {
+    numbers(&events::read(connection, filter, usize::MAX).unwrap().rows)
 }
 
-fn expire_all(link: &mut Link, keep: Duration, max_size: u64, now: Timestamp) {
+fn expire_all(connection: &mut Connection, keep: Duration, max_size: u64, now: Timestamp) {
     let retention = Retention { keep, max_size: Size(max_size) };
-    while events::expire(link, retention, now).unwrap() > 0 {}
+    while events::expire(connection, retention, now).unwrap() > 0 {}
 }
 
 fn an_event_reads_back_as_it_was_written() {
@@ -72,9 +73,9 @@ fn an_event_reads_back_as_it_was_written() {
     (written.version, written.uptime) = (SnmpVersion::V3, Some(u32::MAX));
     (written.is_inform, written.is_authenticated) = (true, true);
 
-    let mut link = store.link();
-    events::append(&mut link, &[event(2, 0), written]).unwrap();
-    let page = events::read(&mut link, &Filter::default(), 10).unwrap();
+    let mut connection = store.connection();
+    events::append(&mut connection, &[event(2, 0), written]).unwrap();
+    let page = events::read(&mut connection, &Filter::default(), 10).unwrap();
     let [read, other] = &page.rows[..] else { panic!("{page:?}") };
     assert_eq!((read.at, &read.device, read.sender, &read.trap), (second(5), &None, sender, &trap));
     assert_eq!((read.version, read.uptime, read.name()), (SnmpVersion::V3, Some(u32::MAX), None));
@@ -85,72 +86,74 @@ fn an_event_reads_back_as_it_was_written() {
 
 fn filters_combine_and_pages_join_up() {
     let store = Store::new(&["cm-0"]);
-    let mut link = store.link();
-    fill(&mut link, 0..10, 0);
-    fill(&mut link, 10..20, 0);
+    let mut connection = store.connection();
+    fill(&mut connection, 0..10, 0);
+    fill(&mut connection, 10..20, 0);
     let mut filter = Filter { device: "cm-1".parse().ok(), ..Filter::default() };
-    assert_eq!(all(&mut link, &filter), [19, 16, 13, 10, 7, 4, 1]);
+    assert_eq!(all(&mut connection, &filter), [19, 16, 13, 10, 7, 4, 1]);
     filter.trap = events::trap_named("1.3.6.1.6.3.1.1.5.4");
-    assert_eq!(all(&mut link, &filter), [19, 13, 7, 1]);
+    assert_eq!(all(&mut connection, &filter), [19, 13, 7, 1]);
     (filter.from, filter.to) = (Some(second(7)), Some(second(13)));
-    assert_eq!(all(&mut link, &filter), [13, 7]);
+    assert_eq!(all(&mut connection, &filter), [13, 7]);
 
     let (mut filter, mut seen) = (Filter::default(), Vec::new());
     for has_more in [true, true, true, false] {
-        let page = events::read(&mut link, &filter, 5).unwrap();
+        let page = events::read(&mut connection, &filter, 5).unwrap();
         assert_eq!(page.has_more, has_more);
         filter.before = page.rows.last().map(|event| event.id);
         seen.extend(numbers(&page.rows));
-        fill(&mut link, 99..100, 0);
+        fill(&mut connection, 99..100, 0);
     }
     assert!(seen.into_iter().eq((0..20).rev()));
 }
 
 fn a_page_of_large_events_ends_early() {
     let store = Store::new(&["cm-0"]);
-    let mut link = store.link();
-    fill(&mut link, 0..300, 65_000);
-    let page = events::read(&mut link, &Filter::default(), 1000).unwrap();
+    let mut connection = store.connection();
+    fill(&mut connection, 0..300, 65_000);
+    let page = events::read(&mut connection, &Filter::default(), 1000).unwrap();
     assert_eq!((page.rows.len(), page.has_more), (258, true));
 }
 
 fn old_events_expire() {
     let store = Store::new(&["cm-0"]);
-    let mut link = store.link();
-    fill(&mut link, 0..3000, 0);
-    let newest = events::read(&mut link, &Filter::default(), 1).unwrap().rows[0].id;
-    expire_all(&mut link, Duration::from_secs(3), u64::MAX, second(3000));
-    assert_eq!(all(&mut link, &Filter::default()), [2999, 2998, 2997]);
+    let mut connection = store.connection();
+    fill(&mut connection, 0..3000, 0);
+    let newest = events::read(&mut connection, &Filter::default(), 1).unwrap().rows[0].id;
+    expire_all(&mut connection, Duration::from_secs(3), u64::MAX, second(3000));
+    assert_eq!(all(&mut connection, &Filter::default()), [2999, 2998, 2997]);
 
     // An id is never used again, even once the table has been empty.
-    expire_all(&mut link, Duration::from_secs(3), u64::MAX, second(4000));
-    fill(&mut link, 0..1, 0);
-    let page = events::read(&mut link, &Filter::default(), 10).unwrap();
+    expire_all(&mut connection, Duration::from_secs(3), u64::MAX, second(4000));
+    fill(&mut connection, 0..1, 0);
+    let page = events::read(&mut connection, &Filter::default(), 10).unwrap();
     assert!(page.rows.len() == 1 && page.rows[0].id > newest);
 }
 
 fn the_cap_keeps_the_newest_events_that_fit() {
     let store = Store::new(&["cm-0"]);
-    let (mut link, each) = (store.link(), event(0, 100).size());
-    fill(&mut link, 0..3000, 100);
-    expire_all(&mut link, FOREVER, 3 * each, second(3000));
-    assert_eq!(all(&mut link, &Filter::default()), [2999, 2998, 2997]);
-    expire_all(&mut link, FOREVER, 3 * each - 1, second(3000));
-    assert_eq!(all(&mut link, &Filter::default()), [2999, 2998]);
+    let (mut connection, each) = (store.connection(), event(0, 100).size());
+    fill(&mut connection, 0..3000, 100);
+    expire_all(&mut connection, FOREVER, 3 * each, second(3000));
+    assert_eq!(all(&mut connection, &Filter::default()), [2999, 2998, 2997]);
+    expire_all(&mut connection, FOREVER, 3 * each - 1, second(3000));
+    assert_eq!(all(&mut connection, &Filter::default()), [2999, 2998]);
 }
 
 fn concurrent_writers_lose_nothing() {
     let store = Store::new(&["cm-0"]);
-    let mut link = store.link();
+    let mut connection = store.connection();
     thread::scope(|scope| {
         for first in [0, 100, 200] {
-            let mut link = store.link();
+            let mut connection = store.connection();
             scope.spawn(move || {
-                (first..first + 100).step_by(10).for_each(|at| fill(&mut link, at..at + 10, 0));
+                (first..first + 100)
+                    .step_by(10)
+                    .for_each(|at| fill(&mut connection, at..at + 10, 0));
             });
         }
     });
-    let mut stored = all(&mut link, &Filter::default());
+    let mut stored = all(&mut connection, &Filter::default());
     stored.sort_unstable();
     assert!(stored.into_iter().eq(0..300));
 }

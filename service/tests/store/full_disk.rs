@@ -48,18 +48,18 @@ fn postgresql_drops_one_table_of_a_large_history_and_none_of_a_small_one() {
     for (bytes, lost) in [(150_000, 1), (1000, 0)] {
         let recorder = PrometheusBuilder::new().build_recorder();
         let mut store = with_history(&recorder, bytes);
-        let (before, link) = (slices(&mut store), store.link());
+        let (before, connection) = (slices(&mut store), store.connection());
         for sql in [
             "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'",
             "CREATE TRIGGER fail BEFORE INSERT ON state EXECUTE FUNCTION fail()",
         ] {
-            link.execute(sql, &[]).unwrap();
+            connection.execute(sql, &[]).unwrap();
         }
         store.writer.submit(good("cm-0", 160));
         keeps_failing(&recorder);
         assert_eq!((before, slices(&mut store)), (8, 8 - lost));
 
-        link.execute("DROP TRIGGER fail ON state", &[]).unwrap();
+        connection.execute("DROP TRIGGER fail ON state", &[]).unwrap();
         assert!(store.writer.flush(LONG));
         assert_eq!(store.device("cm-0").collected_at, Some(at(160)));
     }

@@ -209,8 +209,8 @@ impl Store {
         device(&mut self.reader, id)
     }
 
-    pub fn link(&self) -> Link {
-        Link::open(&self.settings).unwrap()
+    pub fn connection(&self) -> Connection {
+        Connection::open(&self.settings).unwrap()
     }
 
     /// A connection such as another program would have.

@@ -75,7 +75,7 @@ fn old_slices_expire_and_failed_polls_leave_gaps() {
     }
     assert_eq!(seconds(&points(&mut store.reader)), [140, 180, 200]);
     assert_eq!(
-        store.link().one("SELECT count(*) FROM history", &[], |row| row.get(0)).ok(),
+        store.connection().one("SELECT count(*) FROM history", &[], |row| row.get(0)).ok(),
         Some(3)
     );
 
@@ -149,9 +149,9 @@ fn streams_of_large_records_are_whole() {
 
     // A stream that has lost its rows gives only the chunk that it holds.
     assert_eq!(points(&mut store.reader).len(), 100);
-    let link = store.link();
+    let connection = store.connection();
     let mut stream = store.reader.all_history(ALWAYS);
     stream.next().unwrap().unwrap();
-    link.execute("DELETE FROM history", &[]).unwrap();
+    connection.execute("DELETE FROM history", &[]).unwrap();
     assert_eq!(stream.count(), 83);
 }

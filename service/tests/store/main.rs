@@ -1,6 +1,7 @@
 //! The store, through its writer and its reader.
 
 mod back_ends;
+mod connection;
 mod events;
 mod failures;
 mod files;
@@ -9,7 +10,6 @@ mod fleet;
 mod full_disk;
 mod harness;
 mod history;
-mod link;
 mod polls;
 mod servers;
 mod settings;

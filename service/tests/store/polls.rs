@@ -134,7 +134,7 @@ fn a_damaged_record_is_marked_and_then_replaced() {
     let mut store = Store::new(&["a", "b"]);
     store.write([good("a", 0), good("b", 0)]);
     let sql = "UPDATE record SET bytes = substr(bytes, 1, 40) WHERE key = $1";
-    store.link().execute(sql, &[&Key::of_text("a")]).unwrap();
+    store.connection().execute(sql, &[&Key::of_text("a")]).unwrap();
     let record = store.device("a").record;
     assert!(record.is_damaged() && record.sections().count() == 0);
     assert_eq!(store.reader.all_devices().map(Result::unwrap).count(), 2);

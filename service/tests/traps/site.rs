@@ -7,7 +7,7 @@ use cablewatch::{
     snmp::{Header, Pdu, RequestId},
 };
 use cablewatch_service::store::{
-    Link, Settings,
+    Connection, Settings,
     events::{self, Event, Filter},
 };
 
@@ -54,13 +54,13 @@ impl Site {
         Sender(socket)
     }
 
-    pub fn link(&self) -> Link {
-        Link::open(&Settings::at(self.db.as_str())).unwrap()
+    pub fn connection(&self) -> Connection {
+        Connection::open(&Settings::at(self.db.as_str())).unwrap()
     }
 
     /// All that is stored now, oldest first.
     pub fn stored(&self) -> Vec<Event> {
-        let page = events::read(&mut self.link(), &Filter::default(), usize::MAX).unwrap();
+        let page = events::read(&mut self.connection(), &Filter::default(), usize::MAX).unwrap();
         page.rows.into_iter().rev().collect()
     }
 

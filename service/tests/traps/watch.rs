@@ -13,7 +13,7 @@ use cablewatch::{
     Value,
     snmp::{Pdu, RequestId},
 };
-use cablewatch_service::store::{Link, Settings};
+use cablewatch_service::store::{Connection, Settings};
 use nix::sys::signal::Signal;
 
 use crate::{
@@ -46,8 +46,8 @@ fn a_trap_becomes_an_event_of_the_device_at_its_address(db: &str) {
 
 fn an_inform_is_acknowledged_only_once_stored_and_is_stored_once(db: &str) {
     let mut site = Site::new(db, "");
-    let (modem, link) = (site.modem(0), site.link());
-    link.execute("ALTER TABLE event RENAME TO out_of_reach", &[]).unwrap();
+    let (modem, connection) = (site.modem(0), site.connection());
+    connection.execute("ALTER TABLE event RENAME TO out_of_reach", &[]).unwrap();
     modem.inform(COMMUNITY, 1);
     modem.inform(COMMUNITY, 1);
     modem.trap(COMMUNITY, "patient");
@@ -57,7 +57,7 @@ fn an_inform_is_acknowledged_only_once_stored_and_is_stored_once(db: &str) {
     site.watch.logs("cannot write events");
     assert!(!modem.has_response());
 
-    link.execute("ALTER TABLE out_of_reach RENAME TO event", &[]).unwrap();
+    connection.execute("ALTER TABLE out_of_reach RENAME TO event", &[]).unwrap();
     assert_eq!([modem.response(), modem.response()], [1, 1]);
     modem.inform(COMMUNITY, 1);
     modem.inform(COMMUNITY, 2);
@@ -82,7 +82,7 @@ fn a_watcher_that_no_longer_listens_still_expires_events(db: &str) {
 #[test]
 fn a_failing_database_costs_bounded_memory_and_does_not_prevent_stopping() {
     let mut site = Site::new(FILE, "traps = { max_pending = '1 MiB', sender_rate = 100_000 }");
-    site.link().execute("DROP TABLE event", &[]).unwrap();
+    site.connection().execute("DROP TABLE event", &[]).unwrap();
     let (modem, text) = (site.modem(0), "x".repeat(60_000));
     wait_for("a full queue", || {
         modem.trap(COMMUNITY, &text);
@@ -97,7 +97,7 @@ fn a_failing_database_costs_bounded_memory_and_does_not_prevent_stopping() {
 fn what_has_arrived_is_stored_before_stopping() {
     let mut site = Site::new(FILE, "");
     let modem = site.modem(0);
-    site.link()
+    site.connection()
         .transaction(|_| {
             // The lock keeps the traps waiting until the watcher has been told to stop.
             (0..50).for_each(|_| modem.trap(COMMUNITY, "last words"));
@@ -262,13 +262,15 @@ fn a_cmts_owns_its_traps_and_follows_a_reload() {
 #[test]
 fn events_do_not_grow_a_file_beyond_its_limit() {
     let site = Site::new(FILE, SMALL_STORE);
-    let link = site.link();
+    let connection = site.connection();
     let size = || {
         let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        link.one(sql, &[], |row| row.get::<u64>(0)).unwrap()
+        connection.one(sql, &[], |row| row.get::<u64>(0)).unwrap()
     };
     let ballast = (4 << 20) - size() - 300_000;
-    link.execute(&format!("CREATE TABLE ballast AS SELECT zeroblob({ballast})"), &[]).unwrap();
+    connection
+        .execute(&format!("CREATE TABLE ballast AS SELECT zeroblob({ballast})"), &[])
+        .unwrap();
     let (modem, text) = (site.modem(0), "x".repeat(60_000));
     wait_for("a full file", || {
         modem.trap(COMMUNITY, &text);
@@ -282,11 +284,14 @@ fn events_do_not_grow_a_file_beyond_its_limit() {
 fn an_inform_waits_for_the_disk_on_a_server_whose_commits_do_not() {
     let server = Postgres::shared();
     let db = server.create_database();
-    let link = Link::open(&Settings::at(db.as_str())).unwrap();
-    let name: String = link.one("SELECT current_database()::text", &[], |row| row.get(0)).unwrap();
-    link.execute(&format!("ALTER DATABASE {name} SET synchronous_commit = off"), &[]).unwrap();
+    let connection = Connection::open(&Settings::at(db.as_str())).unwrap();
+    let name: String =
+        connection.one("SELECT current_database()::text", &[], |row| row.get(0)).unwrap();
+    connection
+        .execute(&format!("ALTER DATABASE {name} SET synchronous_commit = off"), &[])
+        .unwrap();
     let spy = "ALTER TABLE event ADD waited text DEFAULT current_setting('synchronous_commit')";
-    link.execute(spy, &[]).unwrap();
+    connection.execute(spy, &[]).unwrap();
 
     let site = Site::new(&db, "");
     let modem = site.modem(0);
@@ -294,7 +299,8 @@ fn an_inform_waits_for_the_disk_on_a_server_whose_commits_do_not() {
     modem.response();
     modem.trap(COMMUNITY, "in no hurry");
     site.events(2);
-    let waited = link.all("SELECT waited FROM event ORDER BY id", &[], |row| row.get::<String>(0));
+    let waited =
+        connection.all("SELECT waited FROM event ORDER BY id", &[], |row| row.get::<String>(0));
     assert_eq!(waited.unwrap(), ["local", "off"]);
 }
 

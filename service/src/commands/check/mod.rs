@@ -20,7 +20,7 @@ use crate::{
     fleet::{
         discovery::Walker,
         inventory::{Address, Device, Inventory},
-        targets::Roster,
+        targets::Targets,
     },
     store,
     support::units::{Size, Span},
@@ -61,7 +61,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         inventory.devices.extend(
             wants_something.then(|| Device::at(Address::Socket(nowhere().address))).transpose()?,
         );
-        Roster::new(&config, inventory)?;
+        Targets::new(&config, inventory)?;
         writeln!(out, "no inventory, so no load to predict")?;
     }
     writeln!(out, "ok")?;
@@ -70,10 +70,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 
 /// How many modems a CMTS has is not known without asking it, so the load is for each thousand.
 fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
-    let (roster, interval) = (&fleet.roster, fleet.timing.interval);
-    let costs: Vec<_> = roster.profiles().iter().map(|it| Cost::of(it, fleet.timing)).collect();
-    let limits: Vec<_> = roster.group_limits().collect();
-    for (walker, class) in fleet.walkers.iter().zip(roster.cmts_classes()) {
+    let (targets, interval) = (&fleet.targets, fleet.timing.interval);
+    let costs: Vec<_> = targets.profiles().iter().map(|it| Cost::of(it, fleet.timing)).collect();
+    let limits: Vec<_> = targets.group_limits().collect();
+    for (walker, class) in fleet.walkers.iter().zip(targets.cmts_classes()) {
         let Walker { name, cmts, settings, .. } = walker;
         let (rate, every) = (walker.max_rate(), settings.interval);
         let walk = WALKED_VALUES[usize::from(settings.upstream)] / WALKED_VALUES_A_REPLY;
@@ -85,7 +85,7 @@ fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Resul
             Span(Duration::from_secs_f64(1000.0 * walk / f64::from(rate.get())))
         )?;
         let prefixes: Vec<_> = cmts.prefixes.iter().map(ToString::to_string).collect();
-        let profile = roster.profiles()[class.profile].name.escape_debug();
+        let profile = targets.profiles()[class.profile].name.escape_debug();
         let paused = if class.paused { ", paused" } else { "" };
         writeln!(
             out,
@@ -117,13 +117,13 @@ fn count(number: f64) -> HumanCount {
 }
 
 fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
-    let (roster, Timing { max_age, interval }) = (&fleet.roster, fleet.timing);
+    let (targets, Timing { max_age, interval }) = (&fleet.targets, fleet.timing);
     let costs: Vec<_> =
-        roster.profiles().iter().map(|profile| Cost::of(profile, fleet.timing)).collect();
+        targets.profiles().iter().map(|profile| Cost::of(profile, fleet.timing)).collect();
     let (mut by_profile, mut by_group) = (vec![0; costs.len()], BTreeMap::new());
     let (mut polled, mut bytes, mut values, mut requests) = (0, 0.0, 0.0, 0.0);
-    for (position, device) in roster.devices().iter().enumerate() {
-        let class = roster.class(position);
+    for (position, device) in targets.devices().iter().enumerate() {
+        let class = targets.class(position);
         by_profile[class.profile] += 1;
         if !class.paused {
             let cost = &costs[class.profile];
@@ -137,14 +137,14 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
         }
     }
 
-    let devices = roster.devices().len() as u64;
+    let devices = targets.devices().len() as u64;
     writeln!(
         out,
         "devices   {}, of which {} paused",
         HumanCount(devices),
         HumanCount(devices - polled)
     )?;
-    for ((profile, cost), devices) in roster.profiles().iter().zip(&costs).zip(by_profile) {
+    for ((profile, cost), devices) in targets.profiles().iter().zip(&costs).zip(by_profile) {
         let (name, devices) = (profile.name.escape_debug(), HumanCount(devices));
         writeln!(
             out,
@@ -177,7 +177,7 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     };
     conntrack::warn_if_outgrown(polled);
     warn("the fleet", requests, config.snmp.max_rate);
-    let limits: Vec<_> = roster.group_limits().collect();
+    let limits: Vec<_> = targets.group_limits().collect();
     for (name, (group, needed)) in by_group {
         warn(&format!("group {name:?}"), needed, limits[group.0 as usize].1.packets_per_second);
     }

@@ -10,7 +10,7 @@ use crate::{
     config::{Cmts, Config, DiscoverySettings, GroupSettings},
     fleet::{
         inventory::Address,
-        targets::{self, Roster},
+        targets::{self, Targets},
     },
     store::discovered::CmtsState,
     support::{device_id::MAX_NAME, time::Timestamp},
@@ -33,10 +33,10 @@ pub struct Walker {
 
 impl Walker {
     /// One for each `[cmts.NAME]`, in the order of their names.
-    pub fn all(config: &Config, roster: &Roster) -> Result<Vec<Self>> {
+    pub fn all(config: &Config, targets: &Targets) -> Result<Vec<Self>> {
         config.discovery.check()?;
         let (mut walkers, mut agents) = (Vec::new(), HashMap::new());
-        for ((name, cmts), target) in config.cmts.iter().zip(roster.cmts_targets()) {
+        for ((name, cmts), target) in config.cmts.iter().zip(targets.cmts_targets()) {
             let walker = Self::new(name, cmts, target.clone(), config);
             let walker = walker.with_context(|| format!("CMTS {name:?}"))?;
             if let Some(twin) = agents.insert((&cmts.address, target.agent()), name) {

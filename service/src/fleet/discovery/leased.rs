@@ -13,7 +13,7 @@ use tokio::{
 
 use super::{Walk, Walker};
 use crate::{
-    store::{Link, StoreError, discovered::Holder, leases::Lease},
+    store::{Connection, StoreError, discovered::Holder, leases::Lease},
     support::time::Timestamp,
 };
 
@@ -52,9 +52,9 @@ impl Leased {
     }
 
     /// Renews the lease if it is running out, and says whether it is still held.
-    pub(super) fn keep(&mut self, link: &Link) -> Result<bool, StoreError> {
+    pub(super) fn keep(&mut self, connection: &Connection) -> Result<bool, StoreError> {
         let is_running_out = self.lease.remaining() < self.walker.settings.lease.0 * 3 / 4;
-        let is_held = !is_running_out || self.lease.renew(link)?;
+        let is_held = !is_running_out || self.lease.renew(connection)?;
         self.held_until.send_replace(Instant::now() + self.lease.remaining());
         Ok(is_held)
     }
@@ -78,8 +78,8 @@ pub(super) struct Saving<'a> {
 }
 
 impl Holder for Saving<'_> {
-    fn lease(&mut self, link: &mut Link) -> Result<&Lease, StoreError> {
-        self.walks.values_mut().try_for_each(|it| it.keep(link).map(drop))?;
+    fn lease(&mut self, connection: &mut Connection) -> Result<&Lease, StoreError> {
+        self.walks.values_mut().try_for_each(|it| it.keep(connection).map(drop))?;
         Ok(&self.walks[self.cmts].lease)
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::store::{
-    self, Link, StoreError,
+    self, Connection, StoreError,
     discovered::{self, CmtsState, Modem},
 };
 
@@ -21,10 +21,10 @@ impl Lists {
     /// What the store holds, which is nothing if no watcher has created it yet.
     pub fn load(settings: &store::Settings) -> Result<Self, StoreError> {
         let mut lists = Self::default();
-        match Link::open(settings) {
-            Ok(mut link) => {
-                let states = discovered::cmtses(&mut link)?;
-                lists.follow(&mut link, &states)?;
+        match Connection::open(settings) {
+            Ok(mut connection) => {
+                let states = discovered::cmtses(&mut connection)?;
+                lists.follow(&mut connection, &states)?;
             }
             Err(StoreError::Missing(_) | StoreError::Older { found: 0, .. }) => {}
             Err(error) => return Err(error),
@@ -44,7 +44,7 @@ impl Lists {
     /// Reads the lists that have changed, all or none, and says whether there were any.
     pub(super) fn follow(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         states: &[CmtsState],
     ) -> Result<bool, StoreError> {
         let (mut lists, mut has_changed) = (BTreeMap::new(), states.len() != self.0.len());
@@ -53,7 +53,7 @@ impl Lists {
                 Some(list) => list.clone(),
                 None => {
                     has_changed = true;
-                    List { generation, modems: discovered::modems(link, name)?.into() }
+                    List { generation, modems: discovered::modems(connection, name)?.into() }
                 }
             };
             lists.insert(name.clone(), list);

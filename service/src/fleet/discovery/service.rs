@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     store::{
-        self, Link, StoreError,
+        self, Connection, StoreError,
         discovered::{self, CmtsState, Ending},
     },
     support::{essential, time::Timestamp, units::Span},
@@ -113,10 +113,10 @@ struct Service {
 
 impl Service {
     fn run(mut self, store: &store::Settings, inbox: &mpsc::Receiver<Event>) {
-        let (mut link, mut is_failing) = (None, false);
+        let (mut connection, mut is_failing) = (None, false);
         loop {
-            let opened = link.take().map_or_else(|| Link::open(store), Ok);
-            let turn = opened.and_then(|opened| self.turn(link.insert(opened)));
+            let opened = connection.take().map_or_else(|| Connection::open(store), Ok);
+            let turn = opened.and_then(|opened| self.turn(connection.insert(opened)));
             match &turn {
                 Err(error) if !is_failing => tracing::error!("discovery is held up: {error}"),
                 Ok(()) if is_failing => tracing::info!("discovery has resumed"),
@@ -131,31 +131,31 @@ impl Service {
         }
         let leases: Vec<_> = self.walks.into_values().map(|it| it.lease).collect();
         self.runtime.shutdown_background();
-        if let Some(link) = &mut link {
-            let _ = leases.into_iter().try_for_each(|lease| lease.release(link));
+        if let Some(connection) = &mut connection {
+            let _ = leases.into_iter().try_for_each(|lease| lease.release(connection));
         }
     }
 
-    fn turn(&mut self, link: &mut Link) -> Result {
-        self.renew(link)?;
+    fn turn(&mut self, connection: &mut Connection) -> Result {
+        self.renew(connection)?;
         // One CMTS that cannot be stored must not keep this watcher from following the others.
-        let saved = self.save_one(link);
-        let (states, now) = (discovered::cmtses(link)?, link.now()?);
+        let saved = self.save_one(connection);
+        let (states, now) = (discovered::cmtses(connection)?, connection.now()?);
         let mut lists = self.lists.borrow().clone();
-        if lists.follow(link, &states)? {
+        if lists.follow(connection, &states)? {
             self.lists.send_replace(lists);
         }
         self.publish(&states, now);
-        self.start_due(link, &states, now)?;
-        self.sweep(link, &states, now)?;
+        self.start_due(connection, &states, now)?;
+        self.sweep(connection, &states, now)?;
         saved
     }
 
-    fn renew(&mut self, link: &mut Link) -> Result {
+    fn renew(&mut self, connection: &mut Connection) -> Result {
         self.walks.retain(|name, _| self.walkers.iter().any(|it| it.name == *name));
         let mut lost = Vec::new();
         for (name, leased) in &mut self.walks {
-            if !(leased.keep(link)? && leased.collect()) {
+            if !(leased.keep(connection)? && leased.collect()) {
                 lost.push(name.clone());
             }
         }
@@ -167,18 +167,18 @@ impl Service {
     }
 
     /// Only one, so that its modems need not wait for the others. Each result brings a turn of its own.
-    fn save_one(&mut self, link: &mut Link) -> Result {
+    fn save_one(&mut self, connection: &mut Connection) -> Result {
         let ready =
             self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
         let Some((name, walk)) = ready else { return Ok(()) };
         let Leased { walker, started_at, .. } = &self.walks[&name];
-        let (at, error, rows) = (link.now()?, walk.error.clone(), walk.rows.len());
-        let (known, took) = (discovered::modems(link, &name)?, at.since(*started_at));
+        let (at, error, rows) = (connection.now()?, walk.error.clone(), walk.rows.len());
+        let (known, took) = (discovered::modems(connection, &name)?, at.since(*started_at));
         let is_first = known.is_empty();
         let census = revise(known, walk, *started_at, took, &walker.settings);
         let ending = Ending { at, error: error.as_deref() };
         let saving = Saving { walks: &mut self.walks, cmts: &name };
-        match (discovered::save(link, saving, &name, census, ending)?, &error) {
+        match (discovered::save(connection, saving, &name, census, ending)?, &error) {
             (false, _) => report_lost_lease(&name),
             (true, Some(error)) => {
                 tracing::warn!(
@@ -195,10 +195,15 @@ impl Service {
                 count_walk("ok", 1);
             }
         }
-        self.walks.remove(&name).map_or(Ok(()), |leased| leased.lease.release(link))
+        self.walks.remove(&name).map_or(Ok(()), |leased| leased.lease.release(connection))
     }
 
-    fn start_due(&mut self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
+    fn start_due(
+        &mut self,
+        connection: &mut Connection,
+        states: &[CmtsState],
+        now: Timestamp,
+    ) -> Result {
         let walkers = self.walkers.clone();
         let states = by_name(states);
         let when = |it: &Walker| due(states.get(&*it.name).copied(), now, &it.settings);
@@ -210,24 +215,26 @@ impl Service {
                 break;
             }
             let Walker { name, settings, .. } = walker;
-            let Some(lease) = discovered::lease(link, name, settings.lease.0)? else { continue };
+            let Some(lease) = discovered::lease(connection, name, settings.lease.0)? else {
+                continue;
+            };
             // Another watcher may have done the whole walk since `states` was read.
-            let state = discovered::cmtses(link)?.into_iter().find(|it| it.name == **name);
-            let (is_due, at) = (due(state.as_ref(), now, settings) <= now, link.now()?);
-            if is_due && discovered::begin(link, &lease, name, at)? {
+            let state = discovered::cmtses(connection)?.into_iter().find(|it| it.name == **name);
+            let (is_due, at) = (due(state.as_ref(), now, settings) <= now, connection.now()?);
+            if is_due && discovered::begin(connection, &lease, name, at)? {
                 let events = self.wake.clone();
                 let wake = move || drop(events.send(Event::Wake));
                 let leased = Leased::spawn(&self.runtime, walker.clone(), lease, at, wake);
                 self.walks.insert(name.clone(), leased);
             } else {
-                lease.release(link)?;
+                lease.release(connection)?;
             }
         }
         Ok(())
     }
 
     /// Deletes CMTSes that no watcher walks any more. During a roll-out, another may know more of them.
-    fn sweep(&self, link: &mut Link, states: &[CmtsState], now: Timestamp) -> Result {
+    fn sweep(&self, connection: &mut Connection, states: &[CmtsState], now: Timestamp) -> Result {
         let Some(Walker { settings, .. }) = self.walkers.first() else { return Ok(()) };
         let patience = settings.forget_after.0.max(3 * settings.interval.0);
         let is_abandoned = |state: &&CmtsState| {
@@ -235,9 +242,9 @@ impl Service {
                 && self.walkers.binary_search_by(|it| it.name.cmp(&state.name)).is_err()
         };
         for state in states.iter().filter(is_abandoned) {
-            if let Some(lease) = discovered::lease(link, &state.name, settings.lease.0)? {
-                discovered::forget(link, &lease, &state.name)?;
-                lease.release(link)?;
+            if let Some(lease) = discovered::lease(connection, &state.name, settings.lease.0)? {
+                discovered::forget(connection, &lease, &state.name)?;
+                lease.release(connection)?;
             }
         }
         Ok(())

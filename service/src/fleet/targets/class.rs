@@ -15,7 +15,7 @@ pub struct Class {
     pub(super) target: Target,
     /// The part of an [`AgentHash`] that is not the address.
     pub(super) agent_seed: u64,
-    /// A position in [`Roster::profiles`](super::Roster::profiles).
+    /// A position in [`Targets::profiles`](super::Targets::profiles).
     pub profile: usize,
     pub group: Option<Group>,
     pub paused: bool,

@@ -27,7 +27,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub struct Roster {
+pub struct Targets {
     inventory: Inventory,
     /// For each device, its place in `classes`.
     class_of: Vec<u32>,
@@ -46,7 +46,7 @@ pub struct Roster {
     group_limits: Vec<Limits>,
 }
 
-impl Roster {
+impl Targets {
     /// Reads the profiles and secrets that the devices need. The devices keep their order.
     pub fn new(config: &Config, inventory: Inventory) -> Result<Self> {
         Self::join(config, inventory, &BTreeMap::new())
@@ -130,7 +130,7 @@ impl Roster {
         self.add(predecessor.devices()[position].clone(), predecessor.class_of[position]);
     }
 
-    /// Returns the number that [`Roster::add`] takes.
+    /// Returns the number that [`Targets::add`] takes.
     pub(crate) fn add_class(&mut self, class: Class) -> u32 {
         self.classes.push(class);
         self.classes.len() as u32 - 1

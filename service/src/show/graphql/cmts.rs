@@ -56,7 +56,7 @@ pub(super) fn view(context: &Context<'_>, key: Key) -> Result<Option<CmtsView>> 
         visit.count_reads(1);
         let session = &visit.session;
         let mut views = session
-            .read(Read::Discovery, |it| discovered::views(it.link()?, Among::Keys(&[key])))?;
+            .read(Read::Discovery, |it| discovered::views(it.connection()?, Among::Keys(&[key])))?;
         let view = views.pop().map(|view| CmtsView::new(view, session.now));
         let channels = view.as_ref().map_or(0, |it| it.upstream.len());
         visit.count_values(channels.max(1) * weight(context.field()))?;

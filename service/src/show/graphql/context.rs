@@ -120,7 +120,7 @@ impl Visit {
 
     /// The CMTSes that are walked, read once for the whole query.
     pub(super) fn cmtses(&self) -> Result<&[CmtsState], Stop> {
-        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.link()?));
+        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.connection()?));
         self.cmtses.get_or_init(read).as_deref().map_err(Stop::clone)
     }
 

@@ -48,7 +48,7 @@ impl Wanted {
             let limit = page_size(self.first.map(Into::into), &visit.limits)?;
             let Stretch { rows, has_more } = visit
                 .session
-                .read(Read::Events, |reader| events::read(reader.link()?, &filter, limit))?;
+                .read(Read::Events, |reader| events::read(reader.connection()?, &filter, limit))?;
             visit.count_reads(rows.len());
             visit.count_values(rows.len() * weight(context.field()))?;
             let cursor = |event: Option<&events::Event>| event.map(|it| it.id.to_string());

@@ -168,7 +168,7 @@ impl Question {
         let among = among.ok_or(NEEDS_SCOPE)?;
         let session = &visit.session;
         let views = session.read(Read::Discovery, |reader| {
-            let mut views = discovered::views(reader.link()?, among)?;
+            let mut views = discovered::views(reader.connection()?, among)?;
             let keys = Vec::from_iter(views.iter().map(|it| it.modem.key));
             let fresh = rankings::fresh_among(reader, &keys, session.now)?;
             views.retain(|it| fresh.contains(&it.modem.key));

@@ -24,7 +24,7 @@ pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()
 /// - `reachable(part)` leaves out the shards that are down, and notes them for
 ///   [`take_missing`](Self::take_missing). Without it, a query that needs such a shard fails with
 ///   [`ShardDown`](super::StoreError::ShardDown).
-pub struct Link(Session);
+pub struct Connection(Session);
 
 enum Session {
     Sqlite(sqlite::Session),
@@ -32,15 +32,15 @@ enum Session {
 }
 
 macro_rules! on_either {
-    ($link:expr, $session:ident => $work:expr) => {
-        match $link {
+    ($connection:expr, $session:ident => $work:expr) => {
+        match $connection {
             Session::Sqlite($session) => $work,
             Session::Postgres($session) => $work,
         }
     };
 }
 
-impl Link {
+impl Connection {
     /// A link that may write, with a connection of its own. It creates or migrates a PostgreSQL
     /// database; an SQLite file is [`Missing`](super::StoreError::Missing) until a
     /// [`Writer`](super::Writer) has made it.
@@ -241,19 +241,19 @@ impl Link {
     }
 }
 
-impl From<sqlite::Session> for Link {
+impl From<sqlite::Session> for Connection {
     fn from(session: sqlite::Session) -> Self {
         Self(Session::Sqlite(session))
     }
 }
 
-impl From<postgres::Session> for Link {
+impl From<postgres::Session> for Connection {
     fn from(session: postgres::Session) -> Self {
         Self(Session::Postgres(session))
     }
 }
 
-impl fmt::Debug for Link {
+impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Link").field(&self.pick("SQLite", "PostgreSQL")).finish()
     }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{Mac, Modem, State, Upstreams};
 use crate::{
-    store::{Key, Link, Result, Row, StoreError},
+    store::{Connection, Key, Result, Row, StoreError},
     support::time::Timestamp,
 };
 
@@ -47,10 +47,10 @@ pub enum Among<'a> {
 }
 
 /// Every CMTS that has been walked, in the order of their names.
-pub fn cmtses(link: &mut Link) -> Result<Vec<CmtsState>> {
+pub fn cmtses(connection: &mut Connection) -> Result<Vec<CmtsState>> {
     let sql = "SELECT name, generation, started_at, ended_at, completed_at, error, modems, online
                FROM cmts ORDER BY name";
-    link.all(sql, &[], |row| {
+    connection.all(sql, &[], |row| {
         Ok(CmtsState {
             name: row.get(0)?,
             generation: row.get(1)?,
@@ -65,14 +65,14 @@ pub fn cmtses(link: &mut Link) -> Result<Vec<CmtsState>> {
 }
 
 /// All that one CMTS lists, whether or not another has the better claim, in key order.
-pub fn modems(link: &mut Link, cmts: &str) -> Result<Vec<Modem>> {
+pub fn modems(connection: &mut Connection, cmts: &str) -> Result<Vec<Modem>> {
     let sql = format!("SELECT {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
     let mut names = Names::default();
-    link.all(&sql, &[&cmts], |row| modem(row, &mut names))
+    connection.all(&sql, &[&cmts], |row| modem(row, &mut names))
 }
 
 /// One view of each modem, in key order. A modem that has moved is only where it went.
-pub fn views(link: &mut Link, of: Among<'_>) -> Result<Vec<View>> {
+pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     let sql = |keys: &str| {
         format!(
             "SELECT {MODEM}, cmts, {UPSTREAMS}
@@ -85,13 +85,17 @@ pub fn views(link: &mut Link, of: Among<'_>) -> Result<Vec<View>> {
         Ok(View { modem, cmts: row.get(10)?, upstreams: upstreams(row, 11)? })
     };
     let mut views = match of {
-        Among::Keys(keys) => link.all(&sql("key = ANY($1)"), &[&keys], view),
-        Among::Cmts(name) => {
-            link.all(&sql("key IN (SELECT key FROM cmts_modem WHERE cmts = $1)"), &[&name], view)
-        }
-        Among::Node(name) => {
-            link.all(&sql("key IN (SELECT key FROM cmts_modem WHERE node = $1)"), &[&name], view)
-        }
+        Among::Keys(keys) => connection.all(&sql("key = ANY($1)"), &[&keys], view),
+        Among::Cmts(name) => connection.all(
+            &sql("key IN (SELECT key FROM cmts_modem WHERE cmts = $1)"),
+            &[&name],
+            view,
+        ),
+        Among::Node(name) => connection.all(
+            &sql("key IN (SELECT key FROM cmts_modem WHERE node = $1)"),
+            &[&name],
+            view,
+        ),
     }?;
     views.sort_unstable_by(|a, b| (a.modem.key, &a.cmts).cmp(&(b.modem.key, &b.cmts)));
     Modem::keep_present(&mut views, |view| &view.modem);

@@ -7,7 +7,7 @@ use super::{
     read::{self, MODEM, UPSTREAMS},
 };
 use crate::{
-    store::{Key, Link, Result, Rows, leases::Lease, write::listing::overwriting},
+    store::{Connection, Key, Result, Rows, leases::Lease, write::listing::overwriting},
     support::time::Timestamp,
 };
 
@@ -36,31 +36,36 @@ pub struct Ending<'a> {
 /// Has the lease under which a list is saved. It is asked before each transaction, so that it can
 /// renew its leases however long the saving takes.
 pub trait Holder {
-    fn lease(&mut self, link: &mut Link) -> Result<&Lease>;
+    fn lease(&mut self, connection: &mut Connection) -> Result<&Lease>;
 }
 
 impl Holder for &Lease {
-    fn lease(&mut self, _: &mut Link) -> Result<&Lease> {
+    fn lease(&mut self, _: &mut Connection) -> Result<&Lease> {
         Ok(self)
     }
 }
 
 /// Takes a CMTS's lease, unless somebody holds it.
-pub fn lease(link: &mut Link, cmts: &str, term: Duration) -> Result<Option<Lease>> {
-    Lease::acquire(link, &format!("cmts {cmts}"), term)
+pub fn lease(connection: &mut Connection, cmts: &str, term: Duration) -> Result<Option<Lease>> {
+    Lease::acquire(connection, &format!("cmts {cmts}"), term)
 }
 
 /// Records that a walk starts.
-pub fn begin(link: &mut Link, lease: &Lease, cmts: &str, at: Timestamp) -> Result<bool> {
+pub fn begin(
+    connection: &mut Connection,
+    lease: &Lease,
+    cmts: &str,
+    at: Timestamp,
+) -> Result<bool> {
     let sql = "INSERT INTO cmts (name, generation, started_at, modems, online)
                VALUES ($1, 0, $2, 0, 0)
                ON CONFLICT (name) DO UPDATE SET started_at = excluded.started_at";
-    fenced(link, lease, |link| link.execute(sql, &[&cmts, &at]))
+    fenced(connection, lease, |connection| connection.execute(sql, &[&cmts, &at]))
 }
 
 /// Stores the result of the walk that [`begin`] recorded.
 pub fn save(
-    link: &mut Link,
+    connection: &mut Connection,
     mut holder: impl Holder,
     cmts: &str,
     mut census: Census,
@@ -75,25 +80,26 @@ pub fn save(
                 None => {}
             }
         }
-        let (listed, received) = (modem_rows(cmts, modems), upstream_rows(link, cmts, fresh)?);
-        let write = |link: &mut Link| {
-            upsert(link, "cmts_modem", MODEM, &listed)?;
-            upsert(link, "cmts_upstream", &format!("key, {UPSTREAMS}"), &received)?;
-            delete(link, "cmts_upstream", cmts, &cleared)
+        let (listed, received) =
+            (modem_rows(cmts, modems), upstream_rows(connection, cmts, fresh)?);
+        let write = |connection: &mut Connection| {
+            upsert(connection, "cmts_modem", MODEM, &listed)?;
+            upsert(connection, "cmts_upstream", &format!("key, {UPSTREAMS}"), &received)?;
+            delete(connection, "cmts_upstream", cmts, &cleared)
         };
-        let lease = holder.lease(link)?;
-        if !fenced(link, lease, write)? {
+        let lease = holder.lease(connection)?;
+        if !fenced(connection, lease, write)? {
             return Ok(false);
         }
-        thread::sleep(link.pick(GAP, Duration::ZERO));
+        thread::sleep(connection.pick(GAP, Duration::ZERO));
     }
     let online = census.modems.iter().filter(|it| it.state.is_online()).count();
     let completed_at = ending.error.is_none().then_some(ending.at);
-    let lease = holder.lease(link)?;
-    fenced(link, lease, |link| {
-        delete(link, "cmts_modem", cmts, &census.forgotten)?;
-        delete(link, "cmts_upstream", cmts, &census.forgotten)?;
-        link.execute(
+    let lease = holder.lease(connection)?;
+    fenced(connection, lease, |connection| {
+        delete(connection, "cmts_modem", cmts, &census.forgotten)?;
+        delete(connection, "cmts_upstream", cmts, &census.forgotten)?;
+        connection.execute(
             "UPDATE cmts SET generation = generation + 1, ended_at = $2, error = $3,
                  completed_at = coalesce($4, completed_at), modems = $5, online = $6
              WHERE name = $1",
@@ -103,20 +109,22 @@ pub fn save(
 }
 
 /// Deletes a CMTS with all its modems.
-pub fn forget(link: &mut Link, lease: &Lease, cmts: &str) -> Result<bool> {
-    fenced(link, lease, |link| {
-        link.execute("DELETE FROM cmts_upstream WHERE cmts = $1", &[&cmts])?;
-        link.execute("DELETE FROM cmts_modem WHERE cmts = $1", &[&cmts])?;
-        link.execute("DELETE FROM cmts WHERE name = $1", &[&cmts])
+pub fn forget(connection: &mut Connection, lease: &Lease, cmts: &str) -> Result<bool> {
+    fenced(connection, lease, |connection| {
+        connection.execute("DELETE FROM cmts_upstream WHERE cmts = $1", &[&cmts])?;
+        connection.execute("DELETE FROM cmts_modem WHERE cmts = $1", &[&cmts])?;
+        connection.execute("DELETE FROM cmts WHERE name = $1", &[&cmts])
     })
 }
 
 fn fenced(
-    link: &mut Link,
+    connection: &mut Connection,
     lease: &Lease,
-    write: impl FnOnce(&mut Link) -> Result<u64>,
+    write: impl FnOnce(&mut Connection) -> Result<u64>,
 ) -> Result<bool> {
-    link.transaction(|link| if lease.check(link)? { write(link).map(|_| true) } else { Ok(false) })
+    connection.transaction(|connection| {
+        if lease.check(connection)? { write(connection).map(|_| true) } else { Ok(false) }
+    })
 }
 
 fn modem_rows(cmts: &str, modems: &[Modem]) -> Rows {
@@ -141,11 +149,15 @@ fn modem_rows(cmts: &str, modems: &[Modem]) -> Rows {
 }
 
 /// Rates come from the stored counters, so they go on when another watcher takes the next walk.
-fn upstream_rows(link: &Link, cmts: &str, mut fresh: BTreeMap<Key, Upstreams>) -> Result<Rows> {
+fn upstream_rows(
+    connection: &Connection,
+    cmts: &str,
+    mut fresh: BTreeMap<Key, Upstreams>,
+) -> Result<Rows> {
     let sql =
         format!("SELECT key, {UPSTREAMS} FROM cmts_upstream WHERE cmts = $1 AND key = ANY($2)");
     let keys: Vec<_> = fresh.keys().copied().collect();
-    link.each(&sql, &[&cmts, &keys], |row| {
+    connection.each(&sql, &[&cmts, &keys], |row| {
         if let (Some(now), Some(earlier)) = (fresh.get_mut(&row.get(0)?), read::upstreams(row, 1)?)
         {
             now.follow(&earlier);
@@ -168,12 +180,13 @@ fn upstream_rows(link: &Link, cmts: &str, mut fresh: BTreeMap<Key, Upstreams>) -
 }
 
 /// `columns` are those after `cmts`, and start with `key`.
-fn upsert(link: &Link, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
+fn upsert(connection: &Connection, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
     let updates = overwriting(&columns["key, ".len()..]);
     let tail = format!("ON CONFLICT (cmts, key) DO UPDATE SET {updates}");
-    link.insert(table, &format!("cmts, {columns}"), rows, &tail)
+    connection.insert(table, &format!("cmts, {columns}"), rows, &tail)
 }
 
-fn delete(link: &Link, table: &str, cmts: &str, keys: &[Key]) -> Result<u64> {
-    link.execute(&format!("DELETE FROM {table} WHERE cmts = $1 AND key = ANY($2)"), &[&cmts, &keys])
+fn delete(connection: &Connection, table: &str, cmts: &str, keys: &[Key]) -> Result<u64> {
+    connection
+        .execute(&format!("DELETE FROM {table} WHERE cmts = $1 AND key = ANY($2)"), &[&cmts, &keys])
 }

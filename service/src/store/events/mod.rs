@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Link, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::BUDGET};
+use super::{Connection, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::BUDGET};
 use crate::support::{
     device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp, units::Size,
 };
@@ -45,17 +45,21 @@ pub struct Retention {
 }
 
 /// A link for [`append`]. SQLite's limit on a file's size is each connection's own, so it is set here.
-pub fn open(settings: &Settings) -> Result<Link, StoreError> {
-    let link = Link::open(settings)?;
-    if let Some(Size(most)) = settings.max_size.filter(|_| !link.is_postgres()) {
-        let page: u64 = link.one("PRAGMA page_size", &[], |row| row.get(0))?;
-        link.execute(&format!("PRAGMA max_page_count = {}", most / page), &[])?;
+pub fn open(settings: &Settings) -> Result<Connection, StoreError> {
+    let connection = Connection::open(settings)?;
+    if let Some(Size(most)) = settings.max_size.filter(|_| !connection.is_postgres()) {
+        let page: u64 = connection.one("PRAGMA page_size", &[], |row| row.get(0))?;
+        connection.execute(&format!("PRAGMA max_page_count = {}", most / page), &[])?;
     }
-    Ok(link)
+    Ok(connection)
 }
 
 /// Up to `limit` events that match, newest first.
-pub fn read(link: &mut Link, filter: &Filter, limit: usize) -> Result<Stretch<Event>, StoreError> {
+pub fn read(
+    connection: &mut Connection,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Stretch<Event>, StoreError> {
     fn given<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
         value.as_ref().map(|value| value as _)
     }
@@ -82,7 +86,7 @@ pub fn read(link: &mut Link, filter: &Filter, limit: usize) -> Result<Stretch<Ev
     sql += " ORDER BY id DESC LIMIT $1";
 
     let (mut page, mut bytes) = (Stretch { rows: Vec::new(), has_more: false }, 0);
-    link.each(&sql, &values, |row| {
+    connection.each(&sql, &values, |row| {
         if page.rows.len() == limit || bytes >= BUDGET {
             page.has_more = true;
         } else {
@@ -118,23 +122,23 @@ fn event(row: &Row<'_>) -> Result<Event, StoreError> {
 }
 
 /// Stores all of them or none. If there is an inform among them, they are on the disk on return.
-pub fn append(link: &mut Link, events: &[NewEvent]) -> Result<(), StoreError> {
+pub fn append(connection: &mut Connection, events: &[NewEvent]) -> Result<(), StoreError> {
     if events.is_empty() {
         return Ok(());
     }
     let has_inform = events.iter().any(|event| event.is_inform);
-    if !link.is_postgres() {
+    if !connection.is_postgres() {
         let level = if has_inform { "full" } else { "normal" };
-        link.execute(&format!("PRAGMA synchronous = {level}"), &[])?;
+        connection.execute(&format!("PRAGMA synchronous = {level}"), &[])?;
     }
     let added: u64 = events.iter().map(NewEvent::size).sum();
-    link.transaction(|link| {
+    connection.transaction(|connection| {
         // A link's commits always wait for the disk, which plain traps need not.
-        if !has_inform && link.is_postgres() {
-            link.execute("SET LOCAL synchronous_commit TO DEFAULT", &[])?;
+        if !has_inform && connection.is_postgres() {
+            connection.execute("SET LOCAL synchronous_commit TO DEFAULT", &[])?;
         }
         // The row stays locked until the commit, so no smaller id can appear later.
-        let end = link.one(
+        let end = connection.one(
             "INSERT INTO event_log (id, bytes) VALUES (1, $1)
              ON CONFLICT (id) DO UPDATE SET bytes = event_log.bytes + excluded.bytes
              RETURNING bytes",
@@ -164,21 +168,25 @@ pub fn append(link: &mut Link, events: &[NewEvent]) -> Result<(), StoreError> {
             ]);
             id += event.size();
         }
-        link.insert("event", COLUMNS, &rows, "").map(drop)
+        connection.insert("event", COLUMNS, &rows, "").map(drop)
     })
 }
 
 /// Deletes some of the events that are too old or beyond the cap, oldest first, and returns how many.
 /// None are left once it returns 0.
-pub fn expire(link: &mut Link, retention: Retention, now: Timestamp) -> Result<u64, StoreError> {
+pub fn expire(
+    connection: &mut Connection,
+    retention: Retention,
+    now: Timestamp,
+) -> Result<u64, StoreError> {
     let max_size = i64::try_from(retention.max_size.0).unwrap_or(i64::MAX);
-    let over_size = link.execute(
+    let over_size = connection.execute(
         "DELETE FROM event WHERE id IN (
              SELECT id FROM event WHERE id <= (SELECT bytes - $1 FROM event_log)
              ORDER BY id LIMIT $2)",
         &[&max_size, &EXPIRY_ROWS],
     )?;
-    let over_age = link.execute(
+    let over_age = connection.execute(
         "DELETE FROM event WHERE id IN (SELECT id FROM event WHERE at < $1 ORDER BY at LIMIT $2)",
         &[&(now - retention.keep), &EXPIRY_ROWS],
     )?;

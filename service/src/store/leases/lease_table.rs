@@ -8,7 +8,7 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    store::{Key, Link, Partition, Row, StoreError, Token},
+    store::{Connection, Key, Partition, Row, StoreError, Token},
     support::time::Timestamp,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 pub const LONGEST_TERM: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
-pub struct Board {
+pub struct LeaseTable {
     /// In the order in which they joined, with those that left within the last hour.
     pub watchers: Vec<Peer>,
     /// One for each partition, in order.
@@ -79,21 +79,21 @@ pub struct ClockReading {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Digest(Box<[u32; Partition::COUNT]>);
 
-impl Board {
+impl LeaseTable {
     /// Only PostgreSQL has one.
-    pub fn read(link: &Link) -> Result<Self, StoreError> {
+    pub fn read(connection: &Connection) -> Result<Self, StoreError> {
         let sql = "SELECT max_age, interval, id, name, devices, digest, listed_at, started_at,
                           seen_at, expires_at
                    FROM watcher ORDER BY started_at, id";
-        let watchers = link.all(sql, &[], Peer::read)?;
+        let watchers = connection.all(sql, &[], Peer::read)?;
         let sql = "SELECT max_age, interval, part, token, holder, expires_at, next_moment
                    FROM partition_lease ORDER BY part";
-        let leases = link.all(sql, &[], PartitionLease::read)?;
+        let leases = connection.all(sql, &[], PartitionLease::read)?;
         if !leases.iter().map(|lease| lease.partition).eq(Partition::all()) {
             let problem = "the table partition_lease does not have one row for each partition";
             return Err(StoreError::Damaged(problem.into()));
         }
-        Ok(Self { watchers, leases, clock: ClockReading::take(link)? })
+        Ok(Self { watchers, leases, clock: ClockReading::take(connection)? })
     }
 
     pub fn live_watchers(&self) -> impl Iterator<Item = &Peer> {
@@ -162,8 +162,8 @@ impl PartitionLease {
 }
 
 impl ClockReading {
-    pub fn take(link: &Link) -> Result<Self, StoreError> {
-        let (asked_at, time) = (Instant::now(), link.now()?);
+    pub fn take(connection: &Connection) -> Result<Self, StoreError> {
+        let (asked_at, time) = (Instant::now(), connection.now()?);
         let one_way = asked_at.elapsed() / 2;
         Ok(Self { at: asked_at + one_way, time, error: one_way + Duration::from_millis(1) })
     }

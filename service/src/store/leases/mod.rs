@@ -8,7 +8,7 @@ mod named;
 mod report;
 
 pub use lease_table::{
-    Board, Cadence, ClockReading, Digest, LONGEST_TERM, PartitionLease, Peer, WatcherId,
+    Cadence, ClockReading, Digest, LONGEST_TERM, LeaseTable, PartitionLease, Peer, WatcherId,
 };
 pub use named::Lease;
 pub use report::{Handoff, Report};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::store::{Link, StoreError, Token};
+use crate::store::{Connection, StoreError, Token};
 
 /// On SQLite, which has one watcher, it is always granted.
 #[derive(Debug)]
@@ -16,7 +16,11 @@ pub struct Lease {
 
 impl Lease {
     /// Takes the lease, unless somebody holds it.
-    pub fn acquire(link: &Link, name: &str, term: Duration) -> Result<Option<Self>, StoreError> {
+    pub fn acquire(
+        connection: &Connection,
+        name: &str,
+        term: Duration,
+    ) -> Result<Option<Self>, StoreError> {
         // An expiry that is two terms away was written before the clock was set back.
         let sql = "INSERT INTO named_lease AS old VALUES ($1, 1, $2, lease_clock() + $2)
                    ON CONFLICT (name) DO UPDATE
@@ -24,18 +28,18 @@ impl Lease {
                    WHERE old.expires_at - lease_clock() NOT BETWEEN 1 AND 2 * old.term
                    RETURNING token";
         let asked_at = Instant::now();
-        let token = match link.is_postgres() {
-            true => link.first(sql, &[&name, &term], |row| row.get(0))?,
+        let token = match connection.is_postgres() {
+            true => connection.first(sql, &[&name, &term], |row| row.get(0))?,
             false => Some(Token::default()),
         };
         Ok(token.map(|token| Self { name: name.into(), token, term, asked_at }))
     }
 
     /// Starts another term, unless somebody else has taken the lease.
-    pub fn renew(&mut self, link: &Link) -> Result<bool, StoreError> {
+    pub fn renew(&mut self, connection: &Connection) -> Result<bool, StoreError> {
         let asked_at = Instant::now();
         let is_held = self.finds(
-            link,
+            connection,
             "UPDATE named_lease SET expires_at = lease_clock() + term
              WHERE name = $1 AND token = $2 RETURNING 1",
         )?;
@@ -53,19 +57,19 @@ impl Lease {
 
     /// The fence: call it first in a write's transaction. If it passes, nobody can take the lease
     /// until that ends.
-    pub fn check(&self, link: &Link) -> Result<bool, StoreError> {
-        self.finds(link, "SELECT 1 FROM named_lease WHERE name = $1 AND token = $2 FOR SHARE")
+    pub fn check(&self, connection: &Connection) -> Result<bool, StoreError> {
+        self.finds(connection, "SELECT 1 FROM named_lease WHERE name = $1 AND token = $2 FOR SHARE")
     }
 
-    pub fn release(self, link: &Link) -> Result<(), StoreError> {
+    pub fn release(self, connection: &Connection) -> Result<(), StoreError> {
         let sql =
             "UPDATE named_lease SET expires_at = 0 WHERE name = $1 AND token = $2 RETURNING 1";
-        self.finds(link, sql).map(drop)
+        self.finds(connection, sql).map(drop)
     }
 
     /// Whether a statement on this name and token gives a row.
-    fn finds(&self, link: &Link, sql: &str) -> Result<bool, StoreError> {
-        Ok(!link.is_postgres()
-            || link.first(sql, &[&self.name, &self.token], |_| Ok(()))?.is_some())
+    fn finds(&self, connection: &Connection, sql: &str) -> Result<bool, StoreError> {
+        Ok(!connection.is_postgres()
+            || connection.first(sql, &[&self.name, &self.token], |_| Ok(()))?.is_some())
     }
 }

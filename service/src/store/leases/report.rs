@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Cadence, Digest, PartitionLease, WatcherId};
 use crate::{
-    store::{Link, Partition, StoreError, ToSql, Token},
+    store::{Connection, Partition, StoreError, ToSql, Token},
     support::time::Timestamp,
 };
 
@@ -82,29 +82,29 @@ const OVERTAKE: &str = "
 const LEAVE: &str = "UPDATE partition_lease SET holder = NULL WHERE holder = $1";
 
 impl Report {
-    pub fn send(&self, link: &Link) -> Result<(), StoreError> {
+    pub fn send(&self, connection: &Connection) -> Result<(), StoreError> {
         let Self { id: WatcherId(id), name, cadence, devices, term, .. } = self;
         let (Cadence { max_age, interval }, digest) = (cadence, self.digest.to_bytes());
-        link.execute(
+        connection.execute(
             ANNOUNCE,
             &[id, name, max_age, interval, devices, &digest, term, &REMEMBERED],
         )?;
 
         let [max_age, interval] = [*max_age, *interval].map(|it| self.is_in_step.then_some(it));
         let terms: [&dyn ToSql; 4] = [id, term, &max_age, &interval];
-        link.execute(RENEW, &terms)?;
+        connection.execute(RENEW, &terms)?;
         if !self.releases.is_empty() {
             let [parts, tokens, next_moments, _] = columns(&self.releases);
-            link.execute(RELEASE, &[id, &parts, &tokens, &next_moments])?;
+            connection.execute(RELEASE, &[id, &parts, &tokens, &next_moments])?;
         }
         if !self.claims.is_empty() {
             let columns = columns(&self.claims);
             let columns = columns.each_ref().map(|column| column as &dyn ToSql);
-            link.execute(CLAIM, &[terms, columns].concat())?;
+            connection.execute(CLAIM, &[terms, columns].concat())?;
         }
         if !self.fences.is_empty() {
             let (parts, tokens): (Vec<Partition>, Vec<Token>) = self.fences.iter().copied().unzip();
-            let raised = link.execute(OVERTAKE, &[id, &parts, &tokens])?;
+            let raised = connection.execute(OVERTAKE, &[id, &parts, &tokens])?;
             if raised > 0 {
                 tracing::warn!(
                     "the coordinator has lost changes of owner, so {raised} leases got new tokens"
@@ -112,7 +112,7 @@ impl Report {
             }
         }
         if term.is_zero() {
-            link.execute(LEAVE, &[id])?;
+            connection.execute(LEAVE, &[id])?;
         }
         Ok(())
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Purpose, history_partition, link, open, placement, schema, url_of};
+use super::{Purpose, connection, history_partition, open, placement, schema, url_of};
 use crate::{
     store::{
-        Cell, Link, Location, Partition, Partitions, Result, Rows, Settings, StoreError, ToSql,
-        connection::params,
+        Cell, Connection, Location, Partition, Partitions, Result, Rows, Settings, StoreError,
+        ToSql, connection::params,
     },
     support::time::Timestamp,
 };
@@ -30,13 +30,13 @@ pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
     if from.db.is_postgres() {
         return Err(StoreError::Refused("only an SQLite file can be copied from".into()));
     }
-    let source = Link::read_only(from)?;
+    let source = Connection::read_only(from)?;
     source.script("BEGIN")?;
     let coordinator = open(url)?;
     let mut servers = Vec::new();
     for (partitions, conninfo) in placement::servers(&coordinator, url.conninfo()?)? {
         if conninfo != *url.conninfo()? {
-            servers.push((partitions, link(&conninfo, Purpose::Writing)?));
+            servers.push((partitions, connection(&conninfo, Purpose::Writing)?));
         }
     }
     // The coordinator is last, and so is its commit.
@@ -70,18 +70,21 @@ pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
 }
 
 struct Job<'a> {
-    source: &'a Link,
-    servers: &'a [(Partitions, Link)],
+    source: &'a Connection,
+    servers: &'a [(Partitions, Connection)],
 }
 
 impl Job<'_> {
-    fn coordinator(&self) -> &Link {
+    fn coordinator(&self) -> &Connection {
         &self.servers[self.servers.len() - 1].1
     }
 
     /// The servers that hold devices.
-    fn holders(&self) -> impl Iterator<Item = &Link> {
-        self.servers.iter().filter(|(partitions, _)| !partitions.is_empty()).map(|(_, link)| link)
+    fn holders(&self) -> impl Iterator<Item = &Connection> {
+        self.servers
+            .iter()
+            .filter(|(partitions, _)| !partitions.is_empty())
+            .map(|(_, connection)| connection)
     }
 
     /// Copies a table into the one of the same name, column by column.
@@ -111,7 +114,7 @@ impl Job<'_> {
 
     fn history(&self, settings: &Settings) -> Result<Copied> {
         let (eras, mut rows) =
-            (history_partition::Eras::new(&settings.history, Partitions::ALL), 0);
+            (history_partition::HistoryPartitions::new(&settings.history, Partitions::ALL), 0);
         let sql =
             "SELECT id, start, last_at - start, size FROM slice WHERE NOT expired ORDER BY start";
         let slices: Vec<(i64, Timestamp, Duration, u64)> = self

@@ -5,20 +5,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{fence::Fence, history_partition::Eras};
+use super::{fence::Fence, history_partition::HistoryPartitions};
 use crate::{
     docsis::Summary,
     store::{
-        HistorySettings, Key, Link, Partition, Partitions, Result, Rows, Status, StoreError, ToSql,
-        Token, connection,
+        Connection, HistorySettings, Key, Partition, Partitions, Result, Rows, Status, StoreError,
+        ToSql, Token, connection,
         partition::Tenures,
         read::history::Pace,
         write::{
             backend::{self, Backend, Usage, Written},
-            inventory_sync::{Merge, Tables},
+            inventory_sync::{InventorySync, Tables},
             listing::{self, Changes},
             queue::Batch,
-            record_update::Revision,
+            record_update::RecordUpdate,
         },
     },
     support::time::Timestamp,
@@ -29,10 +29,10 @@ const NOTING: Duration = Duration::from_secs(2);
 
 pub struct Database {
     share: Share,
-    merge: Merge,
+    merge: InventorySync,
     pace: Pace,
-    eras: Eras,
-    revision: Revision,
+    eras: HistoryPartitions,
+    revision: RecordUpdate,
     draft: Draft,
     last_attempt: Timestamp,
 }
@@ -40,8 +40,8 @@ pub struct Database {
 /// The tables, behind their fence.
 struct Share {
     partitions: Partitions,
-    link: Link,
-    coordinator: Link,
+    connection: Connection,
+    coordinator: Connection,
     fence: Fence,
 }
 
@@ -60,16 +60,16 @@ struct Draft {
 impl Database {
     pub fn new(
         partitions: Partitions,
-        link: Link,
-        coordinator: Link,
+        connection: Connection,
+        coordinator: Connection,
         history: &HistorySettings,
     ) -> Self {
         Self {
-            share: Share { partitions, link, coordinator, fence: Fence::new(partitions) },
-            merge: Merge::default(),
+            share: Share { partitions, connection, coordinator, fence: Fence::new(partitions) },
+            merge: InventorySync::default(),
             pace: Pace::new(history),
-            eras: Eras::new(history, partitions),
-            revision: Revision::default(),
+            eras: HistoryPartitions::new(history, partitions),
+            revision: RecordUpdate::default(),
             draft: Draft::default(),
             last_attempt: Timestamp::MIN,
         }
@@ -86,7 +86,7 @@ impl Database {
             FROM unnest($1::bigint[]) WITH ORDINALITY AS batch (wanted, place)
             LEFT JOIN record ON key = wanted";
         let keys: Vec<Key> = batch.iter().map(|(key, _)| *key).collect();
-        share.link.each(sql, &[&keys], |row| {
+        share.connection.each(sql, &[&keys], |row| {
             let astray = || StoreError::Database("a record was not asked for".into());
             let (key, waiting) = batch.get(row.get::<usize>(0)?).ok_or_else(astray)?;
             let polls = waiting.polls.iter().filter(|poll| share.fence.admits(poll));
@@ -127,7 +127,7 @@ impl Database {
         let fleet = merge.fleet().map_or(0, |fleet| fleet.device_count());
         let devices = fleet * share.partitions.len() / Partitions::ALL.len();
         let size = devices * draft.points.size().checked_div(draft.points.len()).unwrap_or(0);
-        draft.slices.iter().try_for_each(|&it| self.eras.cover(&share.link, it, size as u64))
+        draft.slices.iter().try_for_each(|&it| self.eras.cover(&share.connection, it, size as u64))
     }
 
     /// The polls are stored whether or not this succeeds, and the next batch tries again.
@@ -146,7 +146,7 @@ impl Database {
 }
 
 impl Backend for Database {
-    fn merge(&mut self) -> &mut Merge {
+    fn merge(&mut self) -> &mut InventorySync {
         &mut self.merge
     }
 
@@ -164,14 +164,16 @@ impl Backend for Database {
         // It goes round again only when a partition has just changed hands.
         loop {
             let polls = batch.iter().flat_map(|(_, waiting)| &waiting.polls);
-            self.share.fence.raise(&self.share.link, polls)?;
+            self.share.fence.raise(&self.share.connection, polls)?;
             let written = self.compose(batch)?;
             if written.polls == 0 {
                 return Ok(written);
             }
             self.cover_slices()?;
             let draft = &self.draft;
-            if let Some(points) = self.share.fenced(draft.partitions, |link| draft.store(link))? {
+            if let Some(points) =
+                self.share.fenced(draft.partitions, |connection| draft.store(connection))?
+            {
                 self.eras.note_batch(latest, points);
                 self.note_attempt(latest);
                 return Ok(Written { history_points: points, ..written });
@@ -180,7 +182,7 @@ impl Backend for Database {
     }
 
     fn merge_some(&mut self) -> Result<bool> {
-        self.share.fence.raise(&self.share.link, std::iter::empty())?;
+        self.share.fence.raise(&self.share.connection, std::iter::empty())?;
         let scope = self.share.fence.scope();
         match self.merge.step(&mut self.share, scope) {
             // The step is done again, without the partitions that were lost.
@@ -190,11 +192,11 @@ impl Backend for Database {
     }
 
     fn expire_some(&mut self) -> Result<bool> {
-        self.eras.expire(&self.share.link).map(|()| false)
+        self.eras.expire(&self.share.connection).map(|()| false)
     }
 
     fn make_room(&mut self) -> Result<()> {
-        self.eras.give_up_oldest(&self.share.link)
+        self.eras.give_up_oldest(&self.share.connection)
     }
 
     fn usage(&self) -> Usage {
@@ -207,24 +209,26 @@ impl Share {
     fn fenced<T>(
         &mut self,
         partitions: Partitions,
-        work: impl FnOnce(&Link) -> Result<T>,
+        work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.link
-            .transaction(|link| self.fence.check(link, partitions)?.then(|| work(link)).transpose())
+        self.connection.transaction(|connection| {
+            self.fence.check(connection, partitions)?.then(|| work(connection)).transpose()
+        })
     }
 }
 
 impl Tables for Share {
-    fn devices(&self) -> &Link {
-        &self.link
+    fn devices(&self) -> &Connection {
+        &self.connection
     }
 
-    fn coordinator(&mut self) -> &mut Link {
+    fn coordinator(&mut self) -> &mut Connection {
         &mut self.coordinator
     }
 
     fn change(&mut self, changes: &Changes) -> Result<()> {
-        self.fenced(changes.partitions(), |link| changes.apply(link))?.ok_or(StoreError::Locked)
+        self.fenced(changes.partitions(), |connection| changes.apply(connection))?
+            .ok_or(StoreError::Locked)
     }
 }
 
@@ -236,8 +240,8 @@ impl Draft {
     }
 
     /// Returns the number of new points of history.
-    fn store(&self, link: &Link) -> Result<u64> {
-        self.added.apply(link)?;
+    fn store(&self, connection: &Connection) -> Result<u64> {
+        self.added.apply(connection)?;
         let columns = format!("attempted_at, collected_at, {}", Summary::COLUMNS.join(", "));
         let (offline, others) = (Status::Offline as u8, listing::overwriting(&columns));
         let tail = format!(
@@ -245,14 +249,19 @@ impl Draft {
              status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
              error = CASE WHEN state.status <> {offline} THEN excluded.error END"
         );
-        link.insert("state", &format!("part, key, status, error, {columns}"), &self.states, &tail)?;
-        listing::upsert(link, "record", "bytes", &self.records)?;
+        connection.insert(
+            "state",
+            &format!("part, key, status, error, {columns}"),
+            &self.states,
+            &tail,
+        )?;
+        listing::upsert(connection, "record", "bytes", &self.records)?;
         let sql = "
             INSERT INTO history (slice, part, key, at, status, bytes, id)
             SELECT point.*, (SELECT id FROM device WHERE key = point.key)
             FROM unnest($1::int8[], $2::int2[], $3::int8[], $4::int8[], $5::int2[], $6::bytea[])
                  AS point (slice, part, key, at, status, bytes)
             ON CONFLICT DO NOTHING";
-        link.postgres().execute_on(sql, &self.points)
+        connection.postgres().execute_on(sql, &self.points)
     }
 }

@@ -5,7 +5,7 @@
 //! it is either committed before the new owner's first read, or refused.
 
 use crate::store::{
-    Link, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Tenures,
+    Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Tenures,
     write::inventory_sync::Scope,
 };
 
@@ -62,7 +62,11 @@ impl Fence {
     }
 
     /// Raises the stored tokens to those of our tenures and of these polls, where they are lower.
-    pub fn raise<'a>(&mut self, link: &Link, polls: impl Iterator<Item = &'a Poll>) -> Result<()> {
+    pub fn raise<'a>(
+        &mut self,
+        connection: &Connection,
+        polls: impl Iterator<Item = &'a Poll>,
+    ) -> Result<()> {
         let mut wanted = self.tenures.map(|tenure| tenure.map(|it| it.token));
         for poll in polls {
             let highest = &mut wanted[poll.key.partition().index()];
@@ -82,15 +86,15 @@ impl Fence {
             WHERE part = ANY(ARRAY(
                 SELECT part FROM fence WHERE part = ANY($1::smallint[]) ORDER BY part FOR UPDATE))
             RETURNING part, token";
-        let stored = link.all(sql, &[&partitions, &tokens], read)?;
+        let stored = connection.all(sql, &[&partitions, &tokens], read)?;
         self.note(stored, partitions.len()).map(drop)
     }
 
     /// Locks these partitions' tokens until the transaction ends, and says whether they are still
     /// those that were last seen.
-    pub fn check(&mut self, link: &Link, partitions: Partitions) -> Result<bool> {
+    pub fn check(&mut self, connection: &Connection, partitions: Partitions) -> Result<bool> {
         let sql = "SELECT part, token FROM fence WHERE part = ANY($1) ORDER BY part FOR SHARE";
-        self.note(link.all(sql, &[&partitions], read)?, partitions.len())
+        self.note(connection.all(sql, &[&partitions], read)?, partitions.len())
     }
 
     fn note(&mut self, stored: Vec<(Partition, Token)>, expected: usize) -> Result<bool> {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::{
     store::{
-        HistorySettings, Link, Partition, Partitions, Result, StoreError,
+        Connection, HistorySettings, Partition, Partitions, Result, StoreError,
         write::{backend::Usage, reclaim::Reclaim},
     },
     support::{time::Timestamp, units::Size},
@@ -16,7 +16,7 @@ const PARTITIONS: u64 = 32;
 /// The most time between two looks at what has expired, while polls come.
 const REVIEW: Duration = Duration::from_secs(10);
 
-pub struct Eras {
+pub struct HistoryPartitions {
     settings: HistorySettings,
     /// The time of the last batch.
     latest: Option<Timestamp>,
@@ -26,7 +26,7 @@ pub struct Eras {
     reclaim: Reclaim,
 }
 
-impl Eras {
+impl HistoryPartitions {
     /// For a server with these partitions, and so with that share of `max_size`.
     pub fn new(settings: &HistorySettings, share: Partitions) -> Self {
         let max_size = Size(settings.max_size.0 / Partition::COUNT as u64 * share.len() as u64);
@@ -46,12 +46,12 @@ impl Eras {
     }
 
     /// Makes sure that a slice, which will take about so many bytes, has a partition.
-    pub fn cover(&self, link: &Link, slice: Timestamp, slice_size: u64) -> Result<()> {
+    pub fn cover(&self, connection: &Connection, slice: Timestamp, slice_size: u64) -> Result<()> {
         let HistorySettings { step, keep, max_size, .. } = self.settings;
         let by_age = keep.0.div_duration_f64(step.0) as u64;
         let slices = by_age.min(max_size.0 / slice_size.max(1)) / PARTITIONS;
         let widest = step.0.saturating_mul(slices.clamp(1, u32::MAX.into()) as u32);
-        link.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
+        connection.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
     }
 
     /// Notes that a batch was stored, with so many points of history.
@@ -64,20 +64,20 @@ impl Eras {
 
     /// Drops what is too old or too much, if it is time to look. Age goes by the latest poll, or by the
     /// database's clock after a step without any.
-    pub fn expire(&mut self, link: &Link) -> Result<()> {
+    pub fn expire(&mut self, connection: &Connection) -> Result<()> {
         let (step, (last, when)) = (self.settings.step.0, self.reviewed);
         let now = match self.latest.take() {
             Some(now) if now.since(last).max(last.since(now)) >= step.min(REVIEW) => now,
-            None if when.elapsed() >= step => link.now()?,
+            None if when.elapsed() >= step => connection.now()?,
             _ => return Ok(()),
         };
         self.reviewed = (now, Instant::now());
         // A partition's last slice has points until a step after the partition's end.
-        self.drop_eras(link, now - self.settings.keep.0 - step).map(drop)
+        self.drop_eras(connection, now - self.settings.keep.0 - step).map(drop)
     }
 
     /// Frees space for current data, as far as [`Reclaim`] allows.
-    pub fn give_up_oldest(&mut self, link: &Link) -> Result<()> {
+    pub fn give_up_oldest(&mut self, connection: &Connection) -> Result<()> {
         if !self.reclaim.is_due(Instant::now()) {
             return Ok(());
         }
@@ -85,10 +85,10 @@ impl Eras {
             "SELECT finish, coalesce(pg_total_relation_size(to_regclass('history_' || start)), 0)
                    FROM era ORDER BY start";
         let eras: Vec<(Timestamp, u64)> =
-            link.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            connection.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let Some(&(horizon, oldest)) = eras.first() else { return Ok(()) };
         let size = eras.iter().map(|(_, size)| size).sum();
-        if self.reclaim.allows(size, oldest) && self.drop_eras(link, horizon)? {
+        if self.reclaim.allows(size, oldest) && self.drop_eras(connection, horizon)? {
             tracing::warn!("the oldest partition of history is dropped to make room");
             self.reclaim.dropped();
         }
@@ -96,11 +96,13 @@ impl Eras {
     }
 
     /// Says whether it could be done now.
-    fn drop_eras(&mut self, link: &Link, horizon: Timestamp) -> Result<bool> {
+    fn drop_eras(&mut self, connection: &Connection, horizon: Timestamp) -> Result<bool> {
         let sql = "SELECT expire($1, $2), pg_total_relation_size('device')
                           + pg_total_relation_size('state') + pg_total_relation_size('record')";
         let max_size = i64::try_from(self.settings.max_size.0).unwrap_or(i64::MAX);
-        match link.one(sql, &[&horizon, &max_size], |row| Ok((row.get(0)?, row.get::<u64>(1)?))) {
+        match connection
+            .one(sql, &[&horizon, &max_size], |row| Ok((row.get(0)?, row.get::<u64>(1)?)))
+        {
             Ok((history, rest)) => self.usage = Usage { file: history + rest, log: 0, history },
             // A long read, such as a backup, only puts it off.
             Err(StoreError::Locked) => {
@@ -114,7 +116,7 @@ impl Eras {
 }
 
 /// Tells readers that points may be this much later than the start of their slice.
-pub fn extend_reach(coordinator: &Link, reach: Duration) -> Result<()> {
+pub fn extend_reach(coordinator: &Connection, reach: Duration) -> Result<()> {
     let sql = "UPDATE overview SET history_reach = $1 WHERE history_reach < $1";
     coordinator.execute(sql, &[&reach]).map(drop)
 }

@@ -3,10 +3,10 @@
 use std::{fmt::Write, path};
 
 use super::{
-    Conninfo, Placement, Purpose, conninfo::TLS_FILES, link, open, placement, schema,
+    Conninfo, Placement, Purpose, connection, conninfo::TLS_FILES, open, placement, schema,
     server::PLANNER_OFF, url_of,
 };
-use crate::store::{Link, Location, Partition, Result, StoreError};
+use crate::store::{Connection, Location, Partition, Result, StoreError};
 
 /// What a coordinator reads from its shards, views first since they depend on the tables.
 const SHARDED: [(&str, &str); 7] = [
@@ -36,7 +36,7 @@ pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
     }
     let url = url_of(db)?;
     let mut coordinator = open(url)?;
-    let placed = |coordinator: &Link| -> Result<Vec<Placement>> {
+    let placed = |coordinator: &Connection| -> Result<Vec<Placement>> {
         let servers = placement::servers(coordinator, url.conninfo()?)?.into_iter();
         Ok(servers.map(|(partitions, it)| Placement { partitions, db: (&it).into() }).collect())
     };
@@ -56,7 +56,7 @@ pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
     placed(&coordinator)
 }
 
-fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> {
+fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Result<()> {
     schema::require_empty(coordinator, db, "db init --shard")?;
     require_wrapper(coordinator)?;
     let mut ids = vec![schema::identity(coordinator)?.id];
@@ -104,7 +104,7 @@ fn place(coordinator: &Link, db: &Location, shards: &[&Conninfo]) -> Result<()> 
     Ok(())
 }
 
-fn require_wrapper(coordinator: &Link) -> Result<()> {
+fn require_wrapper(coordinator: &Connection) -> Result<()> {
     let sql = "SELECT current_setting('is_superuser')::boolean OR EXISTS (
                    SELECT FROM pg_foreign_data_wrapper
                    WHERE fdwname = 'postgres_fdw' AND has_foreign_data_wrapper_privilege(oid, 'USAGE')),
@@ -122,8 +122,8 @@ fn require_wrapper(coordinator: &Link) -> Result<()> {
 
 /// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
 /// the coordinator's.
-fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
-    let (mut shard, db) = (link(conninfo, Purpose::Writing)?, Location::from(conninfo));
+fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
+    let (mut shard, db) = (connection(conninfo, Purpose::Writing)?, Location::from(conninfo));
     schema::migrate(&mut shard, &db)?;
     let schema::Identity { id, shard_of } = schema::identity(&shard)?;
     if ids.contains(&id) {
@@ -139,7 +139,7 @@ fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Link> {
 /// Arranges that the coordinator's sessions on a shard have the planner's settings, and returns how
 /// the coordinator is to connect. The settings go in the startup parameter `options` if that reaches
 /// the server. A pooler refuses or ignores it, and then they become defaults on the shard.
-fn with_planner_settings(conninfo: &Conninfo, shard: &Link) -> Result<Conninfo> {
+fn with_planner_settings(conninfo: &Conninfo, shard: &Connection) -> Result<Conninfo> {
     let mut with_options = conninfo.clone();
     let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
     with_options.set("options", &(planner + conninfo.get("options").unwrap_or_default()));
@@ -147,7 +147,7 @@ fn with_planner_settings(conninfo: &Conninfo, shard: &Link) -> Result<Conninfo> 
         "SELECT bool_and(reset_val = 'off') FROM pg_settings WHERE name IN ('{}')",
         PLANNER_OFF.join("', '")
     );
-    match link(&with_options, Purpose::Writing)?.one(&sql, &[], |row| row.get(0)) {
+    match connection(&with_options, Purpose::Writing)?.one(&sql, &[], |row| row.get(0)) {
         Ok(true) => return Ok(with_options),
         // The shard lets us in without the parameter, so a refusal is the parameter's.
         Ok(false) | Err(StoreError::Unreachable(_) | StoreError::Open { .. }) => {}
@@ -162,7 +162,12 @@ fn with_planner_settings(conninfo: &Conninfo, shard: &Link) -> Result<Conninfo> 
     Ok(conninfo.clone())
 }
 
-fn create_server(coordinator: &Link, name: &str, conninfo: &Conninfo, user: &str) -> Result<()> {
+fn create_server(
+    coordinator: &Connection,
+    name: &str,
+    conninfo: &Conninfo,
+    user: &str,
+) -> Result<()> {
     let mut server = conninfo.clone();
     server.remove(&["user", "password", "passfile", "application_name"]);
     for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
@@ -192,8 +197,8 @@ fn options<'a>(pairs: impl Iterator<Item = (&'static str, &'a str)>) -> String {
     Vec::from_iter(pairs.map(|(name, value)| format!("\"{name}\" E'{}'", quote(value)))).join(", ")
 }
 
-fn is_coordinator(link: &Link) -> Result<bool> {
-    Ok(link.first(placement::CATALOGUE, &[], |_| Ok(()))?.is_some())
+fn is_coordinator(connection: &Connection) -> Result<bool> {
+    Ok(connection.first(placement::CATALOGUE, &[], |_| Ok(()))?.is_some())
 }
 
 fn address(conninfo: &Conninfo) -> [Option<&str>; 4] {

@@ -33,7 +33,7 @@ use server::{Purpose, Server};
 pub(super) use session::Session;
 
 use super::{
-    HistorySettings, Info, Link, Location, Partitions, Result, StoreError, read::queries,
+    Connection, HistorySettings, Info, Location, Partitions, Result, StoreError, read::queries,
     write::backend::Backend,
 };
 
@@ -96,20 +96,20 @@ impl fmt::Debug for Url {
 }
 
 /// A link with one connection, which is made when it is first needed.
-fn link(conninfo: &Conninfo, purpose: Purpose) -> Result<Link> {
+fn connection(conninfo: &Conninfo, purpose: Purpose) -> Result<Connection> {
     Ok(Session::new(Server::new(conninfo, purpose, 1)?).into())
 }
 
 /// A writing link to a coordinator or a lone server, whose schema it brings up to date.
-pub(super) fn open(url: &Url) -> Result<Link> {
+pub(super) fn open(url: &Url) -> Result<Connection> {
     let (conninfo, db) = (url.conninfo()?, Location::Postgres(url.clone()));
-    let mut link = link(conninfo, Purpose::Writing)?;
-    schema::migrate(&mut link, &db)?;
-    schema::refuse_shard(&link, &db)?;
-    Ok(link)
+    let mut connection = connection(conninfo, Purpose::Writing)?;
+    schema::migrate(&mut connection, &db)?;
+    schema::refuse_shard(&connection, &db)?;
+    Ok(connection)
 }
 
-pub(super) fn read_only(url: &Url, connections: usize) -> Result<Link> {
+pub(super) fn read_only(url: &Url, connections: usize) -> Result<Connection> {
     let server = match url.0.readers.get() {
         Some(server) => server,
         None => {
@@ -117,10 +117,10 @@ pub(super) fn read_only(url: &Url, connections: usize) -> Result<Link> {
             url.0.readers.get_or_init(|| server)
         }
     };
-    let link = Session::new(Arc::clone(server)).into();
-    check_version(&link, &server.location)?;
-    schema::refuse_shard(&link, &server.location)?;
-    Ok(link)
+    let connection = Session::new(Arc::clone(server)).into();
+    check_version(&connection, &server.location)?;
+    schema::refuse_shard(&connection, &server.location)?;
+    Ok(connection)
 }
 
 /// A share of the partitions, and what writes them.
@@ -131,7 +131,8 @@ pub(super) fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Ve
     let (coordinator, conninfo) = (open(url)?, url.conninfo()?);
     history_partition::extend_reach(&coordinator, 2 * history.step.0)?;
     let share = |(partitions, shard): (Partitions, Conninfo)| -> Result<Share> {
-        let links = (link(&shard, Purpose::Batches)?, link(conninfo, Purpose::Writing)?);
+        let links =
+            (connection(&shard, Purpose::Batches)?, connection(conninfo, Purpose::Writing)?);
         Ok((partitions, Box::new(Database::new(partitions, links.0, links.1, history))))
     };
     let shares = placement::servers(&coordinator, conninfo)?.into_iter().map(share);

@@ -1,7 +1,7 @@
 //! Which server holds which partitions, as the coordinator's catalogue has it.
 
 use super::{Conninfo, conninfo::TLS_FILES, tls::Mode};
-use crate::store::{Link, Location, Partition, Partitions, Result, Row, StoreError};
+use crate::store::{Connection, Location, Partition, Partitions, Result, Row, StoreError};
 
 /// Each shard's bounds, and its options with those of our user mapping. A lone server has no rows.
 pub const CATALOGUE: &str = "
@@ -22,7 +22,7 @@ pub struct Placement {
 }
 
 /// The servers that hold devices, in the order of their partitions: the shards, or else this one.
-pub fn servers(coordinator: &Link, ours: &Conninfo) -> Result<Vec<(Partitions, Conninfo)>> {
+pub fn servers(coordinator: &Connection, ours: &Conninfo) -> Result<Vec<(Partitions, Conninfo)>> {
     let mut shards = coordinator.all(CATALOGUE, &[], |row| {
         let options: Vec<String> = serde_json::from_str(row.get(1)?).map_err(|_| misplaced())?;
         Ok((partitions(row)?, shard_conninfo(ours, &options)))

@@ -1,6 +1,6 @@
 //! The numbered migrations, which any number of processes may try at once.
 
-use crate::store::{Link, Location, Result, StoreError};
+use crate::store::{Connection, Location, Result, StoreError};
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
 const MIGRATIONS: [&str; 1] = [concat!(
@@ -17,25 +17,26 @@ pub const TAKE_TURN: &str = "SET LOCAL idle_in_transaction_session_timeout = '20
                              SELECT pg_advisory_xact_lock(1128418391)";
 
 /// The schema's version, which is 0 where it is absent or empty. Refuses a later release's.
-fn version(link: &Link, db: &Location) -> Result<u32> {
+fn version(connection: &Connection, db: &Location) -> Result<u32> {
     // Unlike a lookup by name, this sees what was committed while we waited for our turn.
     let sql = "SELECT count(*), count(*) FILTER (WHERE relname IN ('meta', 'fence'))
                FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                WHERE nspname = 'cablewatch'";
-    let found = match link.one(sql, &[], |row| Ok((row.get::<u64>(0)?, row.get::<u64>(1)?)))? {
-        (0, _) => 0,
-        (_, 2) => link
-            .one("SELECT version FROM cablewatch.meta", &[], |row| row.get(0))
-            .map_err(|error| while_opening(db, error))?,
-        _ => return Err(StoreError::Foreign(db.clone())),
-    };
+    let found =
+        match connection.one(sql, &[], |row| Ok((row.get::<u64>(0)?, row.get::<u64>(1)?)))? {
+            (0, _) => 0,
+            (_, 2) => connection
+                .one("SELECT version FROM cablewatch.meta", &[], |row| row.get(0))
+                .map_err(|error| while_opening(db, error))?,
+            _ => return Err(StoreError::Foreign(db.clone())),
+        };
     let newer = || StoreError::Newer { db: db.clone(), found, known: VERSION };
     (found <= VERSION).then_some(found).ok_or_else(newer)
 }
 
 /// Fails unless the schema is this release's.
-pub fn check_version(link: &Link, db: &Location) -> Result<()> {
-    match version(link, db)? {
+pub fn check_version(connection: &Connection, db: &Location) -> Result<()> {
+    match version(connection, db)? {
         0 => Err(StoreError::Missing(db.clone())),
         found if found < VERSION => {
             Err(StoreError::Older { db: db.clone(), found, known: VERSION })
@@ -45,35 +46,39 @@ pub fn check_version(link: &Link, db: &Location) -> Result<()> {
 }
 
 /// Applies the migrations that the database lacks, all or none, and makes sure that we may write.
-pub fn migrate(link: &mut Link, db: &Location) -> Result<()> {
-    let holds = |link: &Link, sql| link.one(sql, &[], |row| row.get::<bool>(0));
-    if holds(link, "SELECT current_setting('transaction_read_only')::boolean")? {
+pub fn migrate(connection: &mut Connection, db: &Location) -> Result<()> {
+    let holds = |connection: &Connection, sql| connection.one(sql, &[], |row| row.get::<bool>(0));
+    if holds(connection, "SELECT current_setting('transaction_read_only')::boolean")? {
         return Err(cannot_open(db, "it is read-only, as a replica is"));
     }
     // One letter that the encoding lacks would fail its whole batch, for ever.
-    if !holds(link, "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")? {
+    if !holds(connection, "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")? {
         return Err(cannot_open(db, "its encoding is not UTF8"));
     }
-    if version(link, db)? < VERSION {
-        let migration = link.transaction(|link| {
-            link.script(TAKE_TURN)?;
+    if version(connection, db)? < VERSION {
+        let migration = connection.transaction(|connection| {
+            connection.script(TAKE_TURN)?;
             // Even IF NOT EXISTS would need the right to create schemas.
-            if !holds(link, "SELECT count(*) = 1 FROM pg_namespace WHERE nspname = 'cablewatch'")? {
-                link.script("CREATE SCHEMA cablewatch")?;
+            if !holds(
+                connection,
+                "SELECT count(*) = 1 FROM pg_namespace WHERE nspname = 'cablewatch'",
+            )? {
+                connection.script("CREATE SCHEMA cablewatch")?;
             }
-            let applied = version(link, db)? as usize;
-            MIGRATIONS[applied..].iter().try_for_each(|migration| link.script(migration))?;
-            link.execute("UPDATE cablewatch.meta SET version = $1", &[&VERSION])
+            let applied = version(connection, db)? as usize;
+            MIGRATIONS[applied..].iter().try_for_each(|migration| connection.script(migration))?;
+            connection.execute("UPDATE cablewatch.meta SET version = $1", &[&VERSION])
         });
         migration.map_err(|error| while_opening(db, error))?;
     }
-    let may_write = holds(link, "SELECT has_table_privilege('cablewatch.overview', 'UPDATE')")?;
+    let may_write =
+        holds(connection, "SELECT has_table_privilege('cablewatch.overview', 'UPDATE')")?;
     may_write.then_some(()).ok_or_else(|| cannot_open(db, "this role may only read it"))
 }
 
 /// A shard alone would pass for a whole database that lacks most devices.
-pub fn refuse_shard(link: &Link, db: &Location) -> Result<()> {
-    match identity(link)?.shard_of {
+pub fn refuse_shard(connection: &Connection, db: &Location) -> Result<()> {
+    match identity(connection)?.shard_of {
         Some(_) => Err(cannot_open(db, "it is a shard; give the URL of its coordinator")),
         None => Ok(()),
     }
@@ -85,16 +90,16 @@ pub struct Identity {
     pub shard_of: Option<String>,
 }
 
-pub fn identity(link: &Link) -> Result<Identity> {
-    link.one("SELECT id, shard_of FROM meta", &[], |row| {
+pub fn identity(connection: &Connection) -> Result<Identity> {
+    connection.one("SELECT id, shard_of FROM meta", &[], |row| {
         Ok(Identity { id: row.get(0)?, shard_of: row.get(1)? })
     })
 }
 
 /// Fails if the database holds devices or history, which `command` would lose or mix with others.
-pub fn require_empty(link: &Link, db: &Location, command: &str) -> Result<()> {
+pub fn require_empty(connection: &Connection, db: &Location, command: &str) -> Result<()> {
     let sql = "SELECT EXISTS (SELECT FROM device) OR EXISTS (SELECT FROM history)";
-    if link.one(sql, &[], |row| row.get(0))? {
+    if connection.one(sql, &[], |row| row.get(0))? {
         return Err(StoreError::Refused(format!(
             "{db:?} has devices or history already, and `{command}` needs an empty database"
         )));

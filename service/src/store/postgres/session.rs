@@ -1,4 +1,4 @@
-//! A [`Link`](crate::store::Link)'s side of a pool. Outside a transaction, each statement borrows a
+//! A [`Connection`](crate::store::Connection)'s side of a pool. Outside a transaction, each statement borrows a
 //! connection for as long as it runs.
 
 use std::{

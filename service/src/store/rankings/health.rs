@@ -98,7 +98,7 @@ pub fn census(
         any = count(&breaches.join(" OR ")),
         each = breaches.each_ref().map(count).join(", "),
     );
-    let mut areas = reader.link()?.all(&sql, &parameters, |row| {
+    let mut areas = reader.connection()?.all(&sql, &parameters, |row| {
         let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
         let mut past = [0; Measure::ALL.len()];
         for (position, count) in past.iter_mut().enumerate() {

@@ -9,7 +9,7 @@ use std::{panic, thread};
 use super::{Scope, scope::FRESH, worst::stored_id};
 use crate::{
     record::Record,
-    store::{Key, Link, Reader, Result, StoreError},
+    store::{Connection, Key, Reader, Result, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
@@ -26,7 +26,7 @@ pub fn fold_records<S: Send>(
     visit: impl Fn(&mut S, DeviceId, &str, &Record) + Sync,
 ) -> Result<Vec<S>> {
     let selection = scope.at(reader, now)?;
-    let fold = |link: &Link, keys: Option<[Key; 2]>| {
+    let fold = |connection: &Connection, keys: Option<[Key; 2]>| {
         let (from, mut parameters) = selection.sql();
         let mut sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
         if let Some([first, last]) = &keys {
@@ -36,28 +36,30 @@ pub fn fold_records<S: Send>(
             parameters.push(last);
         }
         let mut state = start();
-        link.each(&sql, &parameters, |row| {
+        connection.each(&sql, &parameters, |row| {
             let record = row.get(2)?;
             visit(&mut state, stored_id(row.get(0)?)?, row.get(1)?, &record);
             Ok(())
         })?;
         Ok(state)
     };
-    let link = reader.link()?;
+    let connection = reader.connection()?;
     // A node has too few modems to pay for threads.
     let links = match scope.node {
         Some(_) => None,
-        None => (1..READERS).map(|_| link.another_reader()).collect::<Result<Option<Vec<_>>>>()?,
+        None => {
+            (1..READERS).map(|_| connection.another_reader()).collect::<Result<Option<Vec<_>>>>()?
+        }
     };
-    let Some(links) = links else { return Ok(vec![fold(link, None)?]) };
+    let Some(links) = links else { return Ok(vec![fold(connection, None)?]) };
     thread::scope(|threads| {
-        let spawn = |(link, number)| {
-            let work = move || fold(&link, Some(share(number)));
+        let spawn = |(connection, number)| {
+            let work = move || fold(&connection, Some(share(number)));
             let thread = thread::Builder::new().name("records".into()).spawn_scoped(threads, work);
             thread.map_err(|error| StoreError::Database(format!("cannot start a reader: {error}")))
         };
         let others = links.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
-        let first = fold(link, Some(share(0)));
+        let first = fold(connection, Some(share(0)));
         let others =
             others.into_iter().map(|it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
         [first].into_iter().chain(others).collect()

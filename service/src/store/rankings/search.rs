@@ -24,7 +24,7 @@ pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<Devic
         true => format!("[{}]:%", literal.to_ascii_lowercase()),
         false => format!("{literal}:%"),
     };
-    reader.link()?.all(sql, &[&id, &anywhere, &digits, &text, &any_port, &limit], |row| {
+    reader.connection()?.all(sql, &[&id, &anywhere, &digits, &text, &any_port, &limit], |row| {
         stored_id(row.get(0)?)
     })
 }

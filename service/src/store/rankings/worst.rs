@@ -33,14 +33,14 @@ pub fn worst(
     let column = measure.column();
     let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
     // Left alone, PostgreSQL sorts the whole fleet and goes down it until it has met enough of the group.
-    let link = reader.link()?;
-    let fence = if link.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
+    let connection = reader.connection()?;
+    let fence = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
     let sql = format!(
         "SELECT * FROM (SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL {fence}) known
          ORDER BY {column} {direction}, key LIMIT ${}",
         parameters.len()
     );
-    link.all(&sql, &parameters, |row| {
+    connection.all(&sql, &parameters, |row| {
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
     })
@@ -57,7 +57,7 @@ pub fn fresh_among(
     let (from, mut parameters) = selection.sql();
     parameters.push(&keys);
     let sql = format!("SELECT key {from} AND key = ANY(${}) AND {FRESH}", parameters.len());
-    Ok(reader.link()?.all(&sql, &parameters, |row| row.get::<Key>(0))?.into_iter().collect())
+    Ok(reader.connection()?.all(&sql, &parameters, |row| row.get::<Key>(0))?.into_iter().collect())
 }
 
 pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {

@@ -4,7 +4,7 @@ use std::{fmt, iter::Sum, time::Duration};
 
 use crate::{
     record::Record,
-    store::{Key, Link, StoreError},
+    store::{Connection, Key, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
@@ -175,7 +175,7 @@ impl Info {
     /// is running. Only then does this pass over the devices.
     pub fn last_attempt_by(
         &self,
-        link: &Link,
+        connection: &Connection,
         now: Timestamp,
     ) -> Result<Option<Timestamp>, StoreError> {
         if !self.last_attempt.is_some_and(|at| at.is_ahead_of(now)) {
@@ -184,7 +184,7 @@ impl Info {
         // A device that is not polled keeps an old time, which the clock may be passing again.
         let sql = "SELECT max(attempted_at) FROM device_view
                    WHERE reachable(part) AND attempted_at <= $1 AND NOT paused AND NOT offline";
-        link.one(sql, &[&now.fresh_range(self.max_age).1], |row| row.get(0))
+        connection.one(sql, &[&now.fresh_range(self.max_age).1], |row| row.get(0))
     }
 }
 

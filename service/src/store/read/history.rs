@@ -11,8 +11,8 @@ use std::{
 use super::queries::{self, BUDGET};
 use crate::{
     store::{
-        HistoryPoint, HistorySettings, Key, Link, Poll, Result, Row, Stretch, ToSql,
-        write::{backend::Written, record_update::Revision},
+        Connection, HistoryPoint, HistorySettings, Key, Poll, Result, Row, Stretch, ToSql,
+        write::{backend::Written, record_update::RecordUpdate},
     },
     support::time::{self, Timestamp},
 };
@@ -45,7 +45,7 @@ impl Pace {
     pub fn due(
         &self,
         poll: &Poll,
-        record: &mut Revision,
+        record: &mut RecordUpdate,
         tally: &mut Written,
     ) -> Option<Timestamp> {
         let (start, moment) = slice_of(poll.key, poll.started, self.step?);
@@ -84,13 +84,13 @@ pub enum Pick {
 }
 
 pub fn of_device(
-    link: &Link,
+    connection: &Connection,
     id: &str,
     range: &RangeInclusive<Timestamp>,
     limit: usize,
     pick: Pick,
 ) -> Result<Stretch<HistoryPoint>> {
-    let sql = link.pick(
+    let sql = connection.pick(
         // Records are fetched after the sort, which would otherwise hold them all. The offset keeps
         // SQLite from merging the two queries.
         "SELECT $2, (SELECT address FROM device WHERE key = $1 AND id = $2), at, status,
@@ -106,7 +106,7 @@ pub fn of_device(
          ORDER BY at LIMIT $5",
     );
     let (key, most) = (Key::of_text(id), limit.saturating_add(1));
-    link.require(key.partition())?;
+    connection.require(key.partition())?;
     let partition = key.partition();
     let times;
     let mut params: Vec<&dyn ToSql> =
@@ -118,13 +118,13 @@ pub fn of_device(
             // Neither database fetches the records for a column that is left out here.
             let (listing, mut of_all) = (format!("SELECT at FROM ({sql}) points"), params.clone());
             of_all[4] = &usize::MAX;
-            let all = link.all(&listing, &of_all, |row| row.get(0))?;
+            let all = connection.all(&listing, &of_all, |row| row.get(0))?;
             times = spread(&all, limit);
             params.push(&times);
             sql.replace("ORDER BY", "AND at = ANY($7) ORDER BY")
         }
     };
-    queries::stretch(link, &sql, &params, limit, read_point, |it| &it.record)
+    queries::stretch(connection, &sql, &params, limit, read_point, |it| &it.record)
 }
 
 /// Up to `count` of these times at even steps: the last, and from two on also the first.
@@ -149,12 +149,12 @@ impl Position {
     /// Reads up to `limit` more rows and returns those in `range`, or `None` after the last slice.
     pub fn advance(
         &mut self,
-        link: &Link,
+        connection: &Connection,
         range: &RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Option<Vec<HistoryPoint>>> {
         if self.next.is_none() {
-            let sql = link.pick(
+            let sql = connection.pick(
                 "SELECT start, id FROM slice
                  WHERE (start, id) > ($1, $4) AND NOT expired AND last_at >= $2 AND start <= $3
                  ORDER BY start, id LIMIT 1",
@@ -164,13 +164,14 @@ impl Position {
             );
             let params: [&dyn ToSql; _] =
                 [&self.slice.0, range.start(), range.end(), &self.slice.1];
-            let Some(slice) = link.first(sql, &params, |row| Ok((row.get(0)?, row.get(1)?)))?
+            let Some(slice) =
+                connection.first(sql, &params, |row| Ok((row.get(0)?, row.get(1)?)))?
             else {
                 return Ok(None);
             };
             *self = Self { slice, next: Some(Key::default()) };
         }
-        let sql = link.pick(
+        let sql = connection.pick(
             "SELECT h.id, d.address, h.at, h.status, h.bytes, h.key
              FROM history h LEFT JOIN device d ON d.key = h.key AND d.id = h.id
              WHERE h.slice = $1 AND h.key >= $2 ORDER BY h.key LIMIT +$3",
@@ -179,7 +180,7 @@ impl Position {
         );
         let (slice, first) = (self.slice.1, self.next.take());
         let (mut points, mut bytes) = (Vec::new(), 0);
-        link.scan(sql, &[&slice, &first, &limit], &mut |row| {
+        connection.scan(sql, &[&slice, &first, &limit], &mut |row| {
             self.next = row.get::<Key>(5)?.successor();
             let point = read_point(row)?;
             bytes += point.record.size();

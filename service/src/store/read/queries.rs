@@ -6,7 +6,7 @@ use crate::{
     profile::Profile,
     record::Record,
     store::{
-        Cell, Counts, Detail, Device, Filter, Info, Key, Link, Page, Partition, Result, Row,
+        Cell, Connection, Counts, Detail, Device, Filter, Info, Key, Page, Partition, Result, Row,
         Status, StoreError, Stretch, Tag, ToSql, connection, write::listing::clean,
     },
     support::{tags::NODE_TAG, time::Timestamp},
@@ -17,8 +17,8 @@ pub const BUDGET: usize = 16 << 20;
 /// What a query gives in place of a record that is larger than it allows.
 const TOO_LARGE: &[u8] = &[0];
 
-pub fn info(link: &Link) -> Result<Info> {
-    link.one("SELECT max_age, interval, last_attempt, generation FROM overview", &[], |row| {
+pub fn info(connection: &Connection) -> Result<Info> {
+    connection.one("SELECT max_age, interval, last_attempt, generation FROM overview", &[], |row| {
         Ok(Info {
             max_age: row.get(0)?,
             interval: row.get(1)?,
@@ -28,8 +28,8 @@ pub fn info(link: &Link) -> Result<Info> {
     })
 }
 
-pub fn profiles(link: &Link) -> Result<Vec<Profile>> {
-    let mut profiles = link.all("SELECT name, definition FROM profile", &[], |row| {
+pub fn profiles(connection: &Connection) -> Result<Vec<Profile>> {
+    let mut profiles = connection.all("SELECT name, definition FROM profile", &[], |row| {
         let name: &str = row.get(0)?;
         Profile::from_toml(row.get(1)?)
             .map_err(|error| StoreError::Damaged(format!("profile {name:?}: {error}")))
@@ -39,18 +39,22 @@ pub fn profiles(link: &Link) -> Result<Vec<Profile>> {
 }
 
 /// The counts of each partition that has devices, or else one row for them all.
-pub fn counts(link: &Link, now: Timestamp, apart: bool) -> Result<Vec<(Partition, Counts)>> {
-    let (first, last) = now.fresh_range(info(link)?.max_age);
+pub fn counts(
+    connection: &Connection,
+    now: Timestamp,
+    apart: bool,
+) -> Result<Vec<(Partition, Counts)>> {
+    let (first, last) = now.fresh_range(info(connection)?.max_age);
     // Only an aggregate that is grouped by partition is left to the shards.
     let (part, grouping) =
-        if apart || link.is_postgres() { ("part", "GROUP BY part") } else { ("0", "") };
+        if apart || connection.is_postgres() { ("part", "GROUP BY part") } else { ("0", "") };
     let by_status = Status::ALL.map(|it| format!("count(*) FILTER (WHERE status = {})", it as u8));
     let sql = format!(
         "SELECT {part}, count(*) FILTER (WHERE collected_at BETWEEN $1 AND $2), count(*), {}
          FROM state WHERE reachable(part) {grouping}",
         by_status.join(", ")
     );
-    let mut counts = link.all(&sql, &[&first, &last], |row| {
+    let mut counts = connection.all(&sql, &[&first, &last], |row| {
         let (fresh, devices): (u64, u64) = (row.get(1)?, row.get(2)?);
         let mut by_status = [0; Status::ALL.len()];
         for (code, total) in by_status.iter_mut().enumerate() {
@@ -71,15 +75,17 @@ enum Lead {
 }
 
 /// A query of devices, up to its first condition.
-fn select(link: &Link, detail: Detail, lead: Lead) -> String {
+fn select(connection: &Connection, detail: Detail, lead: Lead) -> String {
     // Both databases know a record's length without reading it.
     let record = match detail {
-        Detail::State => link.pick("NULL", "NULL::bytea"),
-        Detail::SmallRecord => link.pick(
+        Detail::State => connection.pick("NULL", "NULL::bytea"),
+        Detail::SmallRecord => connection.pick(
             "(SELECT iif(length(bytes) <= 16384, bytes, x'00') FROM record WHERE key = state.key)",
             "small_bytes",
         ),
-        Detail::Record => link.pick("(SELECT bytes FROM record WHERE key = state.key)", "bytes"),
+        Detail::Record => {
+            connection.pick("(SELECT bytes FROM record WHERE key = state.key)", "bytes")
+        }
     };
     // `CROSS JOIN` fixes the order of the loops, so the record is sought only for rows that match.
     let joined = match lead {
@@ -88,18 +94,18 @@ fn select(link: &Link, detail: Detail, lead: Lead) -> String {
     };
     let columns = "SELECT key, id, address, group_name, profile, tags, paused, status, error,
                           attempted_at, collected_at, (SELECT max_age FROM overview), ";
-    [columns, record, " FROM ", link.pick(joined, "device_view"), " WHERE "].concat()
+    [columns, record, " FROM ", connection.pick(joined, "device_view"), " WHERE "].concat()
 }
 
-pub fn device(link: &Link, id: &str, detail: Detail) -> Result<Option<Device>> {
-    let condition = link.pick("key = $1 AND id = $2", "key = $1 AND id = $2 AND part = $3");
-    let (sql, key) = (select(link, detail, Lead::State) + condition, Key::of_text(id));
-    link.require(key.partition())?;
-    link.first(&sql, &[&key, &id, &key.partition()], read_device)
+pub fn device(connection: &Connection, id: &str, detail: Detail) -> Result<Option<Device>> {
+    let condition = connection.pick("key = $1 AND id = $2", "key = $1 AND id = $2 AND part = $3");
+    let (sql, key) = (select(connection, detail, Lead::State) + condition, Key::of_text(id));
+    connection.require(key.partition())?;
+    connection.first(&sql, &[&key, &id, &key.partition()], read_device)
 }
 
 pub fn devices(
-    link: &Link,
+    connection: &Connection,
     filter: &Filter,
     page: Page,
     detail: Detail,
@@ -110,17 +116,17 @@ pub fn devices(
     };
     let is_indexed = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE_TAG);
     let lead = if is_indexed && filter.ids.is_none() { Lead::Device } else { Lead::State };
-    let mut query = Query { sql: select(link, detail, lead), values: Vec::new() };
+    let mut query = Query { sql: select(connection, detail, lead), values: Vec::new() };
     query.add("key >= ?", first);
     if let Some(ids) = &filter.ids {
         let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
         let keys: Vec<Key> = ids.iter().map(|id| Key::of_text(id)).collect();
-        if link.is_postgres() {
+        if connection.is_postgres() {
             query.add(" AND part = ANY(?)", Vec::from_iter(keys.iter().map(|it| it.partition())));
         }
         query.add(" AND key = ANY(?)", keys);
         // The `+` keeps SQLite from looking anything up by id.
-        query.add(link.pick(" AND +id = ANY(?)", " AND id = ANY(?)"), ids);
+        query.add(connection.pick(" AND +id = ANY(?)", " AND id = ANY(?)"), ids);
     }
     if let Some(status) = filter.status {
         query.add(" AND status = ?", status);
@@ -136,7 +142,7 @@ pub fn devices(
     for tag in &filter.tags {
         if tag.name == NODE_TAG {
             query.add(" AND node = ?", &tag.value);
-        } else if link.is_postgres() {
+        } else if connection.is_postgres() {
             // Comparing text that is taken out of JSON would not be left to the shards.
             let pair = serde_json::json!({ clean(&tag.name): clean(&tag.value) });
             query.add(" AND tag_map @> ?::text::jsonb", pair.to_string());
@@ -147,11 +153,17 @@ pub fn devices(
         }
     }
     // A bare parameter would make SQLite plan the query again for each value.
-    let end = link.pick(" ORDER BY key LIMIT +?", " AND reachable(part) ORDER BY key LIMIT ?");
+    let end =
+        connection.pick(" ORDER BY key LIMIT +?", " AND reachable(part) ORDER BY key LIMIT ?");
     query.add(end, page.limit.saturating_add(1));
-    stretch(link, &query.sql, &connection::params(&query.values), page.limit, read_device, |it| {
-        &it.record
-    })
+    stretch(
+        connection,
+        &query.sql,
+        &connection::params(&query.values),
+        page.limit,
+        read_device,
+        |it| &it.record,
+    )
 }
 
 /// A statement that is put together piece by piece.
@@ -170,7 +182,7 @@ impl<'a> Query<'a> {
 
 /// Takes rows up to `limit` and the [`BUDGET`], and looks whether another follows.
 pub fn stretch<T>(
-    link: &Link,
+    connection: &Connection,
     sql: &str,
     params: &[&dyn ToSql],
     limit: usize,
@@ -178,7 +190,7 @@ pub fn stretch<T>(
     record_of: fn(&T) -> &Record,
 ) -> Result<Stretch<T>> {
     let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
-    link.scan(sql, params, &mut |row| {
+    connection.scan(sql, params, &mut |row| {
         has_more = rows.len() == limit || bytes >= BUDGET;
         if has_more {
             return Ok(ControlFlow::Break(()));

@@ -9,8 +9,8 @@ use super::{
 use crate::{
     profile::Profile,
     store::{
-        Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Link, Page, Partition, Partitions,
-        Settings, StoreError, Stretch,
+        Connection, Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Partition,
+        Partitions, Settings, StoreError, Stretch,
     },
     support::{device_id::DeviceId, time::Timestamp},
 };
@@ -23,15 +23,15 @@ const CHUNK: usize = 256;
 /// While a shard is down, reading one of its devices fails with [`StoreError::ShardDown`]. Lists and
 /// counts leave its devices out, and [`take_missing`](Self::take_missing) says so.
 #[derive(Debug)]
-pub struct Reader(Link);
+pub struct Reader(Connection);
 
 impl Reader {
     pub fn open(settings: &Settings) -> Result<Self, StoreError> {
-        Link::read_only(settings).map(Self)
+        Connection::read_only(settings).map(Self)
     }
 
     /// For queries of one's own, under the same deadline.
-    pub fn link(&mut self) -> Result<&mut Link, StoreError> {
+    pub fn connection(&mut self) -> Result<&mut Connection, StoreError> {
         self.0.follow().map(|()| &mut self.0)
     }
 
@@ -47,17 +47,20 @@ impl Reader {
 
     /// Reads one row. Fails if a newer release has migrated the database meanwhile.
     pub fn info(&mut self) -> Result<Info, StoreError> {
-        self.link()?.check_version()?;
+        self.connection()?.check_version()?;
         queries::info(&self.0)
     }
 
     /// The watcher's profiles. Read them again when [`Info::generation`] changes.
     pub fn profiles(&mut self) -> Result<Vec<Profile>, StoreError> {
-        queries::profiles(self.link()?)
+        queries::profiles(self.connection()?)
     }
 
     pub fn counts(&mut self, now: Timestamp) -> Result<Counts, StoreError> {
-        Ok(queries::counts(self.link()?, now, false)?.into_iter().map(|(_, counts)| counts).sum())
+        Ok(queries::counts(self.connection()?, now, false)?
+            .into_iter()
+            .map(|(_, counts)| counts)
+            .sum())
     }
 
     /// The counts of each partition that has devices, in order.
@@ -65,11 +68,11 @@ impl Reader {
         &mut self,
         now: Timestamp,
     ) -> Result<Vec<(Partition, Counts)>, StoreError> {
-        queries::counts(self.link()?, now, true)
+        queries::counts(self.connection()?, now, true)
     }
 
     pub fn device(&mut self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, StoreError> {
-        id.with_text(|id| queries::device(self.link()?, id, detail))
+        id.with_text(|id| queries::device(self.connection()?, id, detail))
     }
 
     /// One page of the devices that match, in key order, from one query.
@@ -80,7 +83,7 @@ impl Reader {
         detail: Detail,
         now: Timestamp,
     ) -> Result<Stretch<Device>, StoreError> {
-        queries::devices(self.link()?, filter, page, detail, now)
+        queries::devices(self.connection()?, filter, page, detail, now)
     }
 
     /// Up to `limit` points of a device's history in `range`, oldest first.
@@ -90,7 +93,7 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Oldest))
+        id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Oldest))
     }
 
     /// The same from the other end: the newest points, newest first.
@@ -100,7 +103,7 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Newest))
+        id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Newest))
     }
 
     /// Up to `limit` points spread evenly over those in `range`, the newest among them, oldest first.
@@ -110,7 +113,7 @@ impl Reader {
         range: RangeInclusive<Timestamp>,
         limit: usize,
     ) -> Result<Stretch<HistoryPoint>, StoreError> {
-        id.with_text(|id| history::of_device(self.link()?, id, &range, limit, Pick::Spread))
+        id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Spread))
     }
 
     /// Every device with its record, in key order. Each is as it was when the stream reached it.
@@ -129,7 +132,7 @@ impl Reader {
         &mut self,
         range: RangeInclusive<Timestamp>,
     ) -> impl Iterator<Item = Result<HistoryPoint, StoreError>> {
-        stream(history::Position::START, move |at| at.advance(self.link()?, &range, CHUNK))
+        stream(history::Position::START, move |at| at.advance(self.connection()?, &range, CHUNK))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior::Immediate, params_from_iter};
+use rusqlite::{ToSql, Transaction, TransactionBehavior::Immediate, params_from_iter};
 
 use super::{
     LOG_LIMIT, PAGE_SIZE, Result, Session,
@@ -16,14 +16,14 @@ use super::{
 use crate::{
     docsis::Summary,
     store::{
-        Info, Link, Settings, Status, StoreError,
+        Connection, Info, Settings, Status, StoreError,
         read::{history::Pace, queries},
         write::{
             backend::{self, Backend, Usage, Written},
-            inventory_sync::{Merge, Scope},
+            inventory_sync::{InventorySync, Scope},
             listing::Changes,
             queue::Batch,
-            record_update::Revision,
+            record_update::RecordUpdate,
         },
     },
     support::time::Timestamp,
@@ -39,14 +39,14 @@ const AMPLE_ROOM: u64 = 16 << 20;
 
 pub struct Database {
     log: Log,
-    link: Link,
-    merge: Merge,
+    connection: Connection,
+    merge: InventorySync,
     history: History,
     pace: Pace,
     disk: Disk,
     has_max_size: bool,
     files: OpenFiles,
-    revision: Revision,
+    revision: RecordUpdate,
     last_attempt: Timestamp,
     /// Last, so that it outlives the connections.
     lock: WriterLock,
@@ -74,25 +74,25 @@ impl Database {
             disk: Disk::of(path.clone()),
             has_max_size: settings.max_size.is_some(),
             files: OpenFiles::at(given, &path)?,
-            link: Session::around(connection, path).into(),
-            merge: Merge::default(),
-            revision: Revision::default(),
+            connection: Session::around(connection, path).into(),
+            merge: InventorySync::default(),
+            revision: RecordUpdate::default(),
             last_attempt: Timestamp::MIN,
             lock,
         })
     }
 
     pub fn info(&self) -> Result<Info> {
-        queries::info(&self.link)
+        queries::info(&self.connection)
     }
 
     fn pages(&self, pragma: &str) -> Result<u64> {
-        self.link.one(pragma, &[], |row| Ok(row.get::<u64>(0)? * PAGE_SIZE))
+        self.connection.one(pragma, &[], |row| Ok(row.get::<u64>(0)? * PAGE_SIZE))
     }
 }
 
 impl Backend for Database {
-    fn merge(&mut self) -> &mut Merge {
+    fn merge(&mut self) -> &mut InventorySync {
         &mut self.merge
     }
 
@@ -105,39 +105,40 @@ impl Backend for Database {
         let ration = self.disk.ration(self.pages("PRAGMA freelist_count")?);
         // Half of a smaller history would not free enough pages for new points.
         if ration.must_shrink && self.history.size() >= 2 * AMPLE_ROOM {
-            self.history.give_up_oldest(self.link.sqlite(), Shortage::LowDisk)?;
+            self.history.give_up_oldest(self.connection.sqlite(), Shortage::LowDisk)?;
         }
         self.pace.begin(earliest, backend::interval(&self.merge), with_history && ration.may_add);
-        let transaction = Transaction::new_unchecked(self.link.sqlite(), Immediate)?;
-        let written = write_polls(&self.link, batch, &self.merge, &self.pace, &mut self.revision)?;
+        let transaction = Transaction::new_unchecked(self.connection.sqlite(), Immediate)?;
+        let written =
+            write_polls(&self.connection, batch, &self.merge, &self.pace, &mut self.revision)?;
         self.last_attempt = self.last_attempt.max(latest);
-        self.link.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
+        self.connection.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
         transaction.commit()?;
         self.history.note_batch(latest, written.history_points);
         Ok(written)
     }
 
     fn merge_some(&mut self) -> Result<bool> {
-        self.merge.step(&mut self.link, Scope::EVERYTHING)
+        self.merge.step(&mut self.connection, Scope::EVERYTHING)
     }
 
     fn expire_some(&mut self) -> Result<bool> {
-        self.history.expire_some(self.link.sqlite())
+        self.history.expire_some(self.connection.sqlite())
     }
 
     /// Reuses the log's space, and gives up the oldest history unless the file has room inside.
     fn make_room(&mut self) -> Result<()> {
-        self.log.restart(self.link.sqlite())?;
+        self.log.restart(self.connection.sqlite())?;
         if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
             let is_capped = self.has_max_size && !self.disk.is_full();
             let shortage = if is_capped { Shortage::MaxSize } else { Shortage::FullDisk };
-            self.history.give_up_oldest(self.link.sqlite(), shortage)?;
+            self.history.give_up_oldest(self.connection.sqlite(), shortage)?;
         }
         Ok(())
     }
 
     fn tend(&mut self) -> Result<()> {
-        self.log.tend(self.link.sqlite())
+        self.log.tend(self.connection.sqlite())
     }
 
     fn usage(&self) -> Usage {
@@ -155,13 +156,13 @@ impl Backend for Database {
             // Another writer may have taken over whichever files remain.
             return;
         }
-        if let Err(error) = self.link.script("PRAGMA wal_checkpoint(TRUNCATE)") {
+        if let Err(error) = self.connection.script("PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("the write-ahead log stays until the next start: {error}");
         }
     }
 }
 
-fn prepare(connection: &mut Connection, path: &Path, settings: &Settings) -> Result<()> {
+fn prepare(connection: &mut rusqlite::Connection, path: &Path, settings: &Settings) -> Result<()> {
     connection.pragma_update(None, "page_size", PAGE_SIZE as i64)?;
     file::known(path, schema::version(connection)?)?;
     // A new file gets its schema before its log, so that its own header says whose it is.
@@ -182,26 +183,26 @@ fn prepare(connection: &mut Connection, path: &Path, settings: &Settings) -> Res
 }
 
 fn write_polls(
-    link: &Link,
+    connection: &Connection,
     batch: &Batch,
-    merge: &Merge,
+    merge: &InventorySync,
     pace: &Pace,
-    revision: &mut Revision,
+    revision: &mut RecordUpdate,
 ) -> Result<Written> {
-    let connection = link.sqlite();
-    let mut select = connection.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
+    let sqlite = connection.sqlite();
+    let mut select = sqlite.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
     // OR FAIL spares SQLite a journal for each statement. Any failure undoes the whole batch.
-    let mut insert = connection.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
+    let mut insert = sqlite.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
     let mut update =
-        connection.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
+        sqlite.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
     let (offline, summary) = (Status::Offline as u8, Summary::COLUMNS.join(" = ?, "));
-    let mut set_state = connection.prepare_cached(&format!(
+    let mut set_state = sqlite.prepare_cached(&format!(
         "UPDATE OR FAIL state
          SET status = iif(status = {offline}, status, ?), error = iif(status = {offline}, NULL, ?),
              attempted_at = ?, collected_at = ?, {summary} = ?
          WHERE key = ?"
     ))?;
-    let (mut written, mut history) = (Written::default(), Appender::new(connection));
+    let (mut written, mut history) = (Written::default(), Appender::new(sqlite));
     for (key, waiting) in batch {
         let Some(last) = waiting.polls.last() else { continue };
         let mut rows = select.query([key])?;
@@ -222,7 +223,7 @@ fn write_polls(
                 written.unlisted += waiting.polls.len() as u64;
                 continue;
             }
-            changes.apply(link)?;
+            changes.apply(connection)?;
             set_state.execute(state)?;
         }
         if let Some(poll) = newest_values

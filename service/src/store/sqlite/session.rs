@@ -1,4 +1,4 @@
-//! A [`Link`](crate::store::Link)'s side of an SQLite connection.
+//! A [`Connection`](crate::store::Connection)'s side of an SQLite connection.
 
 use std::{
     path::{Path, PathBuf},

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{inventory_sync::Merge, queue::Batch};
+use super::{inventory_sync::InventorySync, queue::Batch};
 use crate::{
     store::{Partition, Result, Token, partition::Tenures},
     support::time::Timestamp,
@@ -10,7 +10,7 @@ use crate::{
 
 /// An SQLite file, or one PostgreSQL server's share of the devices.
 pub trait Backend: Send {
-    fn merge(&mut self) -> &mut Merge;
+    fn merge(&mut self) -> &mut InventorySync;
 
     fn set_tenures(&mut self, _: &Tenures) {}
 
@@ -74,6 +74,6 @@ pub fn span(batch: &Batch) -> Option<(Timestamp, Timestamp)> {
 }
 
 /// The time between a device's polls, which is endless until there is a fleet.
-pub fn interval(merge: &Merge) -> Duration {
+pub fn interval(merge: &InventorySync) -> Duration {
     merge.fleet().map_or(Duration::MAX, |fleet| fleet.interval())
 }

@@ -6,7 +6,7 @@ use super::{
     input,
     listing::{Changes, Listing},
 };
-use crate::store::{FleetSource, Key, Link, Partitions, Result, StoreError};
+use crate::store::{Connection, FleetSource, Key, Partitions, Result, StoreError};
 
 /// Devices compared in one step, which takes about ten milliseconds.
 const STEP: usize = 2000;
@@ -25,30 +25,30 @@ impl Scope {
 
 /// The tables that a merge works on.
 pub trait Tables {
-    fn devices(&self) -> &Link;
+    fn devices(&self) -> &Connection;
     /// Where the profiles and the timing are.
-    fn coordinator(&mut self) -> &mut Link;
+    fn coordinator(&mut self) -> &mut Connection;
     /// Makes the changes, all or none.
     fn change(&mut self, changes: &Changes) -> Result<()>;
 }
 
-impl Tables for Link {
-    fn devices(&self) -> &Link {
+impl Tables for Connection {
+    fn devices(&self) -> &Connection {
         self
     }
 
-    fn coordinator(&mut self) -> &mut Link {
+    fn coordinator(&mut self) -> &mut Connection {
         self
     }
 
     fn change(&mut self, changes: &Changes) -> Result<()> {
-        self.transaction(|link| changes.apply(link))
+        self.transaction(|connection| changes.apply(connection))
     }
 }
 
 /// The newest fleet, and what remains to be done until it is stored.
 #[derive(Default)]
-pub struct Merge {
+pub struct InventorySync {
     fleet: Option<Arc<dyn FleetSource>>,
     /// Whether the timing or the profiles have yet to be stored.
     is_unpublished: bool,
@@ -66,7 +66,7 @@ pub struct Merge {
     has_finished_once: bool,
 }
 
-impl Merge {
+impl InventorySync {
     pub fn fleet(&self) -> Option<&dyn FleetSource> {
         self.fleet.as_deref()
     }
@@ -167,7 +167,7 @@ fn listing_of(fleet: &dyn FleetSource, key: Key) -> Option<Listing> {
 }
 
 fn compare_keys(
-    db: &Link,
+    db: &Connection,
     fleet: &dyn FleetSource,
     keys: &[Key],
     scope: Scope,
@@ -187,7 +187,7 @@ fn compare_keys(
 
 /// Compares a stretch of devices, and returns the key at which the next one starts.
 fn compare_from(
-    db: &Link,
+    db: &Connection,
     fleet: &dyn FleetSource,
     from: Key,
     scope: Scope,
@@ -219,7 +219,7 @@ fn compare_from(
 }
 
 /// Stores the timing and the profiles.
-fn publish(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()> {
+fn publish(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> {
     let profiles =
         Vec::from_iter(fleet.profiles().iter().map(|it| (it.name.clone(), it.to_toml())));
     coordinator.transaction(|db| {
@@ -235,7 +235,7 @@ fn publish(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()> {
 }
 
 /// Deletes the profiles that have left the fleet, once no device names them.
-fn prune_profiles(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()> {
+fn prune_profiles(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> {
     let profiles = fleet.profiles();
     for name in coordinator.all("SELECT name FROM profile", &[], |row| row.get::<String>(0))? {
         if profiles.iter().any(|profile| profile.name == name) {
@@ -254,7 +254,7 @@ fn prune_profiles(coordinator: &mut Link, fleet: &dyn FleetSource) -> Result<()>
     Ok(())
 }
 
-fn note_changes(db: &Link, profiles: u64) -> Result<()> {
+fn note_changes(db: &Connection, profiles: u64) -> Result<()> {
     if profiles > 0 {
         db.execute("UPDATE overview SET generation = generation + 1", &[])?;
     }

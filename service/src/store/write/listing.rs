@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    store::{Key, Link, Member, Partitions, Result, Row, Rows, Status, ToSql},
+    store::{Connection, Key, Member, Partitions, Result, Row, Rows, Status, ToSql},
     support::tags::NODE_TAG,
 };
 
@@ -104,17 +104,17 @@ impl Changes {
     }
 
     /// To be called inside a transaction.
-    pub fn apply(&self, link: &Link) -> Result<()> {
+    pub fn apply(&self, connection: &Connection) -> Result<()> {
         if !self.removed.is_empty() {
             for table in ["device", "state", "record"] {
-                link.execute(
+                connection.execute(
                     &format!("DELETE FROM {table} WHERE key = ANY($1)"),
                     &[&self.removed],
                 )?;
             }
         }
         // SQLite works the partition out from the key.
-        let skipped = link.pick(1, 0);
+        let skipped = connection.pick(1, 0);
         let mut rows = Rows::default();
         for (key, it) in &self.listed {
             let Listing { id, address, group, node, profile, tags, paused, offline } = it;
@@ -122,22 +122,22 @@ impl Changes {
                 [&key.partition(), key, id, address, group, node, profile, tags, paused, offline];
             rows.push(&row[skipped..]);
         }
-        upsert(link, "device", &Listing::COLUMNS["key, ".len()..], &rows)?;
+        upsert(connection, "device", &Listing::COLUMNS["key, ".len()..], &rows)?;
         rows.clear();
         for (key, status) in &self.statuses {
             let row: [&dyn ToSql; _] = [&key.partition(), key, status, &None::<&str>];
             rows.push(&row[skipped..]);
         }
-        upsert(link, "state", "status, error", &rows)
+        upsert(connection, "state", "status, error", &rows)
     }
 }
 
 /// Inserts or updates rows of a device's table. Each row has its partition (on PostgreSQL only), its
 /// key, and then the columns.
-pub fn upsert(link: &Link, table: &str, columns: &str, rows: &Rows) -> Result<()> {
-    let key = link.pick("key", "part, key");
+pub fn upsert(connection: &Connection, table: &str, columns: &str, rows: &Rows) -> Result<()> {
+    let key = connection.pick("key", "part, key");
     let tail = format!("ON CONFLICT ({key}) DO UPDATE SET {}", overwriting(columns));
-    link.insert(table, &format!("{key}, {columns}"), rows, &tail).map(drop)
+    connection.insert(table, &format!("{key}, {columns}"), rows, &tail).map(drop)
 }
 
 /// The assignments of an upsert that replaces these columns.

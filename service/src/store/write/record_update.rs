@@ -24,7 +24,7 @@ static SYS_UP_TIME: LazyLock<OidBuf> =
 
 /// A record while it is being changed. One is reused for every device, to keep its buffers.
 #[derive(Debug, Default)]
-pub struct Revision {
+pub struct RecordUpdate {
     pub header: Header,
     /// For the `state` table, as of the last poll that was applied.
     pub summary: Summary,
@@ -35,7 +35,7 @@ pub struct Revision {
     changed: bool,
 }
 
-impl Revision {
+impl RecordUpdate {
     /// Starts from the stored record, and says whether that was sound. If not, it starts empty.
     pub fn load(&mut self, stored: Option<&[u8]>) -> bool {
         let opened = stored.and_then(codec::open);

@@ -3,7 +3,7 @@
 use crate::{
     store::{
         Partition, Token,
-        leases::{Board, Cadence, Digest, PartitionLease, Peer, WatcherId},
+        leases::{Cadence, Digest, LeaseTable, PartitionLease, Peer, WatcherId},
     },
     support::time::Timestamp,
     watch::Timing,
@@ -18,14 +18,14 @@ pub(super) struct Quota {
 }
 
 /// Equal shares. The remainder goes to the oldest, so a newcomer moves nothing between the others.
-pub(super) fn quota(board: &Board, id: WatcherId) -> Quota {
-    let (watchers, mut spoken_for) = (board.live_watchers().count(), 0);
-    for (rank, peer) in board.live_watchers().enumerate() {
+pub(super) fn quota(lease_table: &LeaseTable, id: WatcherId) -> Quota {
+    let (watchers, mut spoken_for) = (lease_table.live_watchers().count(), 0);
+    for (rank, peer) in lease_table.live_watchers().enumerate() {
         let partitions = (Partition::COUNT + watchers - 1 - rank) / watchers;
         if peer.id == id {
             return Quota { partitions, spoken_for };
         }
-        spoken_for += partitions.saturating_sub(board.partitions_of(peer.id).count());
+        spoken_for += partitions.saturating_sub(lease_table.partitions_of(peer.id).count());
     }
     Quota { partitions: 0, spoken_for }
 }
@@ -63,16 +63,19 @@ pub(super) fn first_moment(
 /// the newer, since it is probably being restarted in a roll-out. So does one that has fallen silent,
 /// unless it `could_report`, which nobody can while the database is down.
 pub(super) fn may_prune(
-    board: &Board,
+    lease_table: &LeaseTable,
     id: WatcherId,
     digest: &Digest,
     partition: Partition,
     could_report: bool,
 ) -> bool {
-    let may_be_running = |peer: &Peer| board.is_live(peer) || !could_report && !peer.has_left();
-    board.watchers.iter().find(|peer| peer.id == id).is_some_and(|own| {
-        let mut counted =
-            board.watchers.iter().filter(|it| may_be_running(it) || it.listed_at > own.listed_at);
+    let may_be_running =
+        |peer: &Peer| lease_table.is_live(peer) || !could_report && !peer.has_left();
+    lease_table.watchers.iter().find(|peer| peer.id == id).is_some_and(|own| {
+        let mut counted = lease_table
+            .watchers
+            .iter()
+            .filter(|it| may_be_running(it) || it.listed_at > own.listed_at);
         counted.all(|peer| peer.digest.agrees_on(digest, partition))
     })
 }

@@ -10,8 +10,8 @@ use tokio::sync::mpsc;
 
 use crate::{
     store::{
-        self, Link, StoreError,
-        leases::{Board, ClockReading, Report},
+        self, Connection, StoreError,
+        leases::{ClockReading, LeaseTable, Report},
     },
     support::essential,
 };
@@ -21,21 +21,21 @@ const FIRST_READINGS: usize = 8;
 
 /// Its thread ends with it.
 #[derive(Debug)]
-pub(super) struct Courier {
+pub(super) struct LeaseClient {
     reports: blocking::Sender<Report>,
-    boards: mpsc::UnboundedReceiver<Result<Board, StoreError>>,
+    boards: mpsc::UnboundedReceiver<Result<LeaseTable, StoreError>>,
 }
 
-impl Courier {
+impl LeaseClient {
     /// Connects, and reads the clock. A round that takes longer than `patience` fails.
     pub(super) fn start(
         settings: &store::Settings,
         patience: Duration,
     ) -> Result<(Self, ClockReading)> {
-        let mut link = Link::open(settings)?;
-        let mut clock = ClockReading::take(&link)?;
+        let mut connection = Connection::open(settings)?;
+        let mut clock = ClockReading::take(&connection)?;
         for _ in 1..FIRST_READINGS {
-            clock = std::cmp::min_by_key(clock, ClockReading::take(&link)?, |it| it.error);
+            clock = std::cmp::min_by_key(clock, ClockReading::take(&connection)?, |it| it.error);
         }
         // Neither grows, since a report is sent only when the last has been answered.
         let ((reports, inbox), (outbox, boards)) =
@@ -43,7 +43,7 @@ impl Courier {
         essential::spawn_thread("leases", move || {
             let mut has_failed = false;
             for report in inbox {
-                let answer = round(&mut link, &report, patience, has_failed);
+                let answer = round(&mut connection, &report, patience, has_failed);
                 has_failed = answer.is_err();
                 let _ = outbox.send(answer);
             }
@@ -57,7 +57,7 @@ impl Courier {
     }
 
     /// The next answer, or none if the thread has failed. This is cancel-safe.
-    pub(super) async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
+    pub(super) async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
         self.boards.recv().await
     }
 
@@ -74,18 +74,18 @@ impl Courier {
 }
 
 fn round(
-    link: &mut Link,
+    connection: &mut Connection,
     report: &Report,
     patience: Duration,
     has_failed: bool,
-) -> Result<Board, StoreError> {
+) -> Result<LeaseTable, StoreError> {
     // A watcher that can write but not read, as on a path that drops large packets, polls nothing. It
     // must not go on renewing leases that others could use.
     if has_failed {
-        link.set_deadline(Some(Instant::now() + patience));
-        Board::read(link)?;
+        connection.set_deadline(Some(Instant::now() + patience));
+        LeaseTable::read(connection)?;
     }
-    link.set_deadline(Some(Instant::now() + patience));
-    report.send(link)?;
-    Board::read(link)
+    connection.set_deadline(Some(Instant::now() + patience));
+    report.send(connection)?;
+    LeaseTable::read(connection)
 }

@@ -21,12 +21,12 @@ use anyhow::Result;
 use cablewatch::poll::Limits;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use self::{clock::DatabaseClock, lease_client::Courier, tenancy::Tenancy};
+use self::{clock::DatabaseClock, lease_client::LeaseClient, tenancy::Tenancy};
 use super::{Fleet, WallClock, schedule::scheduler::Schedule};
 use crate::{
     store::{
         self, Partition, Partitions, StoreError, Tenure, Token,
-        leases::{Board, Digest, WatcherId},
+        leases::{Digest, LeaseTable, WatcherId},
     },
     support::lock::lock,
 };
@@ -36,7 +36,7 @@ const LEAVE_DEADLINE: Duration = Duration::from_secs(2);
 
 pub(super) struct Cluster {
     tenancy: Tenancy,
-    courier: Courier,
+    lease_client: LeaseClient,
     clock: Arc<Mutex<DatabaseClock>>,
     /// When the tenancy next needs attention.
     due: Option<Instant>,
@@ -58,7 +58,7 @@ impl Cluster {
     /// Connects, and makes a schedule on the database's clock that has no partitions yet.
     pub(super) fn join(settings: &store::Settings, fleet: Arc<Fleet>) -> Result<(Self, Schedule)> {
         describe_metrics();
-        let (courier, reading) = Courier::start(settings, fleet.timing.lease_term() / 2)?;
+        let (lease_client, reading) = LeaseClient::start(settings, fleet.timing.lease_term() / 2)?;
         let (now, clock, name) = (Instant::now(), DatabaseClock(reading), own_name());
         let mut schedule = Schedule::new(fleet, now, clock.at(now), Duration::ZERO);
         tracing::info!("sharing the fleet as {name}");
@@ -66,7 +66,7 @@ impl Cluster {
         let tenancy = Tenancy::new(id, name, reading, &mut schedule);
         let (standing, clock) = (Standing::of(&tenancy), Arc::new(Mutex::new(clock)));
         Ok((
-            Self { tenancy, courier, clock, due: Some(now), standing, is_failing: false },
+            Self { tenancy, lease_client, clock, due: Some(now), standing, is_failing: false },
             schedule,
         ))
     }
@@ -85,27 +85,27 @@ impl Cluster {
     }
 
     /// The answer to the last report, or none if there will never be one. This is cancel-safe.
-    pub(super) async fn answer(&mut self) -> Option<Result<Board, StoreError>> {
-        self.courier.answer().await
+    pub(super) async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
+        self.lease_client.answer().await
     }
 
     pub(super) fn handle_answer(
         &mut self,
         now: Instant,
-        answer: Result<Board, StoreError>,
+        answer: Result<LeaseTable, StoreError>,
         schedule: &mut Schedule,
     ) {
         let was_failing = std::mem::replace(&mut self.is_failing, answer.is_err());
         match answer {
-            Ok(board) => {
-                self.tenancy.handle_board(now, &board, schedule);
+            Ok(lease_table) => {
+                self.tenancy.handle_board(now, &lease_table, schedule);
                 let clock = self.tenancy.clock();
                 *lock(&self.clock) = clock;
                 let ahead = SystemTime::now().duration_since(clock.at(Instant::now()));
                 let ahead =
                     ahead.map_or_else(|it| -it.duration().as_secs_f64(), |it| it.as_secs_f64());
                 gauge!("cablewatch_clock_offset_seconds").set(ahead);
-                gauge!("cablewatch_watchers").set(board.live_watchers().count() as f64);
+                gauge!("cablewatch_watchers").set(lease_table.live_watchers().count() as f64);
                 if was_failing {
                     tracing::info!("the leases are being renewed again");
                 }
@@ -135,7 +135,7 @@ impl Cluster {
         self.due.filter(|&due| now >= due)?;
         self.tenancy.handle_timeout(now, schedule);
         if let Some(report) = self.tenancy.poll_report(now, schedule) {
-            self.courier.send(report);
+            self.lease_client.send(report);
         }
         self.due = self.tenancy.next_deadline();
         let before = std::mem::replace(&mut self.standing, Standing::of(&self.tenancy));
@@ -152,7 +152,7 @@ impl Cluster {
 
     /// Releases the leases, so that the others need not wait for them to expire.
     pub(super) async fn leave(self, schedule: &mut Schedule) {
-        let sent = self.courier.finish(self.tenancy.leave(schedule));
+        let sent = self.lease_client.finish(self.tenancy.leave(schedule));
         if tokio::time::timeout(LEAVE_DEADLINE, sent).await != Ok(true) {
             tracing::warn!("could not release the leases, which will expire instead");
         }

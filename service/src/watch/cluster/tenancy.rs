@@ -1,6 +1,6 @@
 //! Which partitions this watcher may poll. It has no connection and reads no clock.
 //!
-//! It works in rounds: a [`Report`] goes to the database, and a [`Board`] comes back. The board alone
+//! It works in rounds: a [`Report`] goes to the database, and a [`LeaseTable`] comes back. The board alone
 //! says what is held, so a report that is lost, or whose answer is, needs no repair.
 
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use crate::{
     store::{
         Partition, Partitions, Tenure, Token,
         leases::{
-            Board, Cadence, ClockReading, Digest, Handoff, PartitionLease, Report, WatcherId,
+            Cadence, ClockReading, Digest, Handoff, LeaseTable, PartitionLease, Report, WatcherId,
         },
     },
     support::time::Timestamp,
@@ -219,11 +219,16 @@ impl Tenancy {
         self.round = Round::DueAt(now + self.timing.lease_round() / 2);
     }
 
-    pub(super) fn handle_board(&mut self, now: Instant, board: &Board, schedule: &mut Schedule) {
+    pub(super) fn handle_board(
+        &mut self,
+        now: Instant,
+        lease_table: &LeaseTable,
+        schedule: &mut Schedule,
+    ) {
         let Round::SentAt(sent_at) = self.round else { return };
         let (term, round) = (self.timing.lease_term(), self.timing.lease_round());
         self.handle_timeout(now, schedule);
-        let has_stepped = self.clock.follow(board.clock) > self.timing.step_tolerance();
+        let has_stepped = self.clock.follow(lease_table.clock) > self.timing.step_tolerance();
         if has_stepped {
             // Leases may look expired that their holders still count on.
             (self.takeovers_from, self.steady_since) = (now + term, None);
@@ -241,15 +246,15 @@ impl Tenancy {
         let steady_since = self.steady_since.filter(|_| !had_lapsed).unwrap_or(now);
         self.steady_since = Some(steady_since);
         let could_report = now >= steady_since + term;
-        for lease in &board.leases {
-            self.follow(lease, board, schedule);
+        for lease in &lease_table.leases {
+            self.follow(lease, lease_table, schedule);
             if let Some(hold) = &mut self.holds[lease.partition.index()] {
                 hold.prunes =
-                    may_prune(board, self.id, &self.digest, lease.partition, could_report);
+                    may_prune(lease_table, self.id, &self.digest, lease.partition, could_report);
             }
         }
         // The schedule has yet to notice a step, and would claim to be in step.
-        let is_short = !has_stepped && self.balance(now, board, schedule);
+        let is_short = !has_stepped && self.balance(now, lease_table, schedule);
         self.round = Round::DueAt(match is_short {
             true if self.claims.is_empty() => now + round / 4,
             true => now + round / 20,
@@ -258,7 +263,12 @@ impl Tenancy {
     }
 
     /// Brings one partition's hold, and the schedule, in line with its lease.
-    fn follow(&mut self, lease: &PartitionLease, board: &Board, schedule: &mut Schedule) {
+    fn follow(
+        &mut self,
+        lease: &PartitionLease,
+        lease_table: &LeaseTable,
+        schedule: &mut Schedule,
+    ) {
         let PartitionLease { partition, token, .. } = *lease;
         let (slot, is_mine) = (&mut self.holds[partition.index()], lease.holder == Some(self.id));
         let mut first = lease.next_moment;
@@ -272,16 +282,16 @@ impl Tenancy {
             });
             if let Stage::Lapsed { next_moment } = hold.stage {
                 // What an outage has cost is not made up for.
-                schedule.take_on(partition, token, next_moment.max(board.clock.time));
+                schedule.take_on(partition, token, next_moment.max(lease_table.clock.time));
                 hold.stage = Stage::Polling;
             }
         }
     }
 
     /// Drains what is over this watcher's quota, or claims up to it. Says whether it is short.
-    fn balance(&mut self, now: Instant, board: &Board, schedule: &mut Schedule) -> bool {
+    fn balance(&mut self, now: Instant, lease_table: &LeaseTable, schedule: &mut Schedule) -> bool {
         let (quota, cadence, is_in_step) =
-            (quota(board, self.id), self.cadence(), schedule.is_in_step());
+            (quota(lease_table, self.id), self.cadence(), schedule.is_in_step());
         let mut kept = 0;
         for hold in self.holds.iter_mut().flatten().filter(|hold| hold.stage == Stage::Polling) {
             // Out of step, the next holder would have to wait for `max_age`, so moving costs more than it gains.
@@ -295,13 +305,15 @@ impl Tenancy {
         let is_free = |lease: &&PartitionLease| match lease.holder {
             None => true,
             Some(holder) => {
-                holder != self.id && board.owner(lease).is_none() && now >= self.takeovers_from
+                holder != self.id
+                    && lease_table.owner(lease).is_none()
+                    && now >= self.takeovers_from
             }
         };
-        let free = board.leases.iter().filter(is_free).skip(quota.spoken_for);
+        let free = lease_table.leases.iter().filter(is_free).skip(quota.spoken_for);
         let claim = |lease: &PartitionLease| Handoff {
             lease: *lease,
-            next_moment: first_moment(lease, cadence, is_in_step, board.clock.time),
+            next_moment: first_moment(lease, cadence, is_in_step, lease_table.clock.time),
         };
         self.claims = free.take(quota.partitions.saturating_sub(kept)).map(claim).collect();
         kept < quota.partitions

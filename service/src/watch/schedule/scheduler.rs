@@ -58,7 +58,7 @@ pub struct Due<'a> {
 
 impl Due<'_> {
     pub fn into_job(self, address: SocketAddr) -> Job<Ticket> {
-        let class = self.fleet.roster.class(self.position);
+        let class = self.fleet.targets.class(self.position);
         let mut job = Job::new(class.target(address), self.plan, self.ticket);
         (job.group, job.learned) = (class.group, self.learned);
         (job.start_by, job.priority) = (Some(self.start_by), self.priority);
@@ -261,7 +261,7 @@ impl Schedule {
         position: usize,
         time: Duration,
     ) -> Option<Turn<'_>> {
-        let (key, class) = (self.fleet.keys[position], self.fleet.roster.class(position));
+        let (key, class) = (self.fleet.keys[position], self.fleet.targets.class(position));
         let (track, plans) = (&mut self.tracks[position], &mut self.plans[class.profile]);
         track.owed.0 |= plans.due(key, cycle).0;
         let (Right { token, from }, moment) =
@@ -315,7 +315,7 @@ impl Schedule {
     /// Empties the outcome of a modem's poll unless it is known to be that modem's.
     pub fn vet(&self, outcome: &mut Outcome<Ticket>) -> Option<Stranger> {
         let position = outcome.tag.reads_mac.then(|| self.fleet.position(outcome.tag.key))??;
-        identity::vet(&self.fleet.roster.devices()[position].id, outcome)
+        identity::vet(&self.fleet.targets.devices()[position].id, outcome)
     }
 
     /// Takes note of how a poll ended, and says whether its device is still in the fleet.
@@ -324,7 +324,7 @@ impl Schedule {
         let Some(position) = self.fleet.position(ticket.key) else { return false };
         let fresh_until = self.tenths(outcome.started + self.timing.max_age);
         let (track, plans) =
-            (&mut self.tracks[position], &self.plans[self.fleet.roster.class(position).profile]);
+            (&mut self.tracks[position], &self.plans[self.fleet.targets.class(position).profile]);
         track.busy = false;
         if status == Status::Skipped {
             track.missed = track.missed.saturating_add(1);
@@ -362,7 +362,9 @@ impl Schedule {
         own.fold((0, 0), |(stale, silent), (at, (track, _))| {
             (
                 stale
-                    + usize::from(track.fresh_until <= now && !self.fleet.roster.class(at).offline),
+                    + usize::from(
+                        track.fresh_until <= now && !self.fleet.targets.class(at).offline,
+                    ),
                 silent + usize::from(track.silences > 1),
             )
         })
@@ -374,10 +376,10 @@ impl Schedule {
         let new = &self.fleet;
         self.plans = plans(new, std::mem::take(&mut self.plans));
         let same_profile: Vec<Vec<_>> = old
-            .roster
+            .targets
             .profiles()
             .iter()
-            .map(|old| new.roster.profiles().iter().map(|new| old == new).collect())
+            .map(|old| new.targets.profiles().iter().map(|new| old == new).collect())
             .collect();
 
         self.vacated.retain(|_, (_, free_from)| *free_from > cycle);
@@ -385,8 +387,8 @@ impl Schedule {
         let mut at = 0;
         for (was_at, (&key, mut track)) in old.keys.iter().zip(self.tracks.drain(..)).enumerate() {
             at += new.keys[at..].iter().take_while(|&&other| other < key).count();
-            let (stays, agent) = (new.keys.get(at) == Some(&key), old.roster.agent(was_at));
-            if !stays || new.roster.agent(at) != agent {
+            let (stays, agent) = (new.keys.get(at) == Some(&key), old.targets.agent(was_at));
+            if !stays || new.targets.agent(at) != agent {
                 self.vacated.insert(agent, (key, cycle + HANDOVER_CYCLES));
                 // A wait for an agent to pass from another id outlasts a spell offline.
                 let resume = if track.silences == 0 { track.resume } else { 0 };
@@ -397,14 +399,14 @@ impl Schedule {
                 };
             }
             if stays {
-                if !same_profile[old.roster.class(was_at).profile][new.roster.class(at).profile] {
+                if !same_profile[old.targets.class(was_at).profile][new.targets.class(at).profile] {
                     track.owed = Periods::ALL;
                 }
                 tracks[at] = track;
             }
         }
         for (at, track) in tracks.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
-            match self.vacated.get(&new.roster.agent(at)) {
+            match self.vacated.get(&new.targets.agent(at)) {
                 Some(&(owner, free_from)) if owner != new.keys[at] => {
                     track.resume = track.resume.max(free_from)
                 }
@@ -421,5 +423,5 @@ fn plans(fleet: &Fleet, mut known: Vec<Plans>) -> Vec<Plans> {
         Some(at) => known.swap_remove(at),
         None => Plans::new(profile.clone(), fleet.timing),
     };
-    fleet.roster.profiles().iter().map(plans).collect()
+    fleet.targets.profiles().iter().map(plans).collect()
 }

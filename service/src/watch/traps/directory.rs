@@ -65,7 +65,7 @@ impl Directory {
     }
 
     fn entries(fleet: &Fleet) -> Entries {
-        let devices = fleet.roster.devices().iter();
+        let devices = fleet.targets.devices().iter();
         let named = devices.filter(|device| matches!(device.address, Address::Host { .. }));
         let cmtses = fleet.walkers.iter();
         Entries {

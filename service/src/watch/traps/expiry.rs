@@ -26,14 +26,14 @@ impl Expiry {
         if settings.listen.is_some() || !has_a_say {
             return Ok(None);
         }
-        let mut link = events::open(&config.store)?;
+        let mut connection = events::open(&config.store)?;
         // An error is left to the recorder, which reports it and tries again.
-        if events::read(&mut link, &Filter::default(), 0).is_ok_and(|page| !page.has_more) {
+        if events::read(&mut connection, &Filter::default(), 0).is_ok_and(|page| !page.has_more) {
             return Ok(None);
         }
         metrics::describe();
         let (entrance, exit) = queue::bounded(settings.max_pending);
-        let recorder = Recorder::new(link, exit, settings.retention(&config.store), clock);
+        let recorder = Recorder::new(connection, exit, settings.retention(&config.store), clock);
         essential::spawn_thread("trap-store", || recorder.run())?;
         Ok(Some(Self { _running: entrance }))
     }

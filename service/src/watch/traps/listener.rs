@@ -64,7 +64,7 @@ impl Listener {
         clock: WallClock,
     ) -> Self {
         let (fleet, only) = (fleets.borrow_and_update().clone(), config.traps.credentials.clone());
-        let secrets = Secrets::of(&fleet.roster, only.as_deref());
+        let secrets = Secrets::of(&fleet.targets, only.as_deref());
         receiver.set_credentials(&secrets.accepted);
         let (hasher, refusals) = Default::default();
         let keep_unlisted = config.traps.keep_unlisted;
@@ -91,7 +91,7 @@ impl Listener {
                 never = &mut upkeep => match never {},
                 Ok(()) = fleets.changed() => {
                     clerk.fleet = fleets.borrow_and_update().clone();
-                    clerk.secrets = Secrets::of(&clerk.fleet.roster, only.as_deref());
+                    clerk.secrets = Secrets::of(&clerk.fleet.targets, only.as_deref());
                     receiver.set_credentials(&clerk.secrets.accepted);
                 }
                 _ = publish.tick() => {

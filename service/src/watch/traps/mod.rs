@@ -54,12 +54,12 @@ impl Traps {
         let receiver = Receiver::bind(listen, library, &BufferPool::default())
             .with_context(|| format!("cannot receive traps on {listen}"))?;
         let address = receiver.local_addr()?;
-        let link = events::open(&config.store)?;
+        let connection = events::open(&config.store)?;
 
         metrics::describe();
         let (entrance, exit) = queue::bounded(settings.max_pending);
         let retention = settings.retention(&config.store);
-        let recorder = recorder::Recorder::new(link, exit, retention, clock.clone());
+        let recorder = recorder::Recorder::new(connection, exit, retention, clock.clone());
         let listener = listener::Listener::new(config, receiver, fleets, entrance, clock);
         let ((running, stopped), (recorded, recording)) = (oneshot::channel(), mpsc::channel());
         essential::spawn_thread("trap-store", move || {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     store::{
-        Link, StoreError,
+        Connection, StoreError,
         events::{self, NewEvent, Retention},
     },
     support::throttle::Throttle,
@@ -34,7 +34,7 @@ const MEMORY_SPAN: Duration = Duration::from_secs(120);
 const MEMORY_SIZE: usize = 50_000;
 
 pub(super) struct Recorder {
-    link: Link,
+    connection: Connection,
     queue: Exit,
     retention: Retention,
     clock: WallClock,
@@ -46,10 +46,15 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(link: Link, queue: Exit, retention: Retention, clock: WallClock) -> Self {
+    pub(super) fn new(
+        connection: Connection,
+        queue: Exit,
+        retention: Retention,
+        clock: WallClock,
+    ) -> Self {
         let (events, receipts, warning) = (Vec::new(), Vec::new(), metrics::WARNING);
         let informs = Recent::new(Instant::now());
-        Self { link, queue, retention, clock, events, receipts, informs, warning }
+        Self { connection, queue, retention, clock, events, receipts, informs, warning }
     }
 
     /// Works until the queue is closed, and then until it is empty or the database fails.
@@ -109,7 +114,7 @@ impl Recorder {
     }
 
     fn store(&mut self) -> Result<(), StoreError> {
-        events::append(&mut self.link, &self.events)?;
+        events::append(&mut self.connection, &self.events)?;
         counter!(metrics::STORED).increment(self.events.len() as u64);
         self.events.clear();
         // A sender that misses its response repeats the inform, and is answered then.
@@ -119,7 +124,8 @@ impl Recorder {
     }
 
     fn expire(&mut self) -> Result<u64, StoreError> {
-        let deleted = events::expire(&mut self.link, self.retention, self.clock.now().into())?;
+        let deleted =
+            events::expire(&mut self.connection, self.retention, self.clock.now().into())?;
         counter!(metrics::EXPIRED).increment(deleted);
         Ok(deleted)
     }

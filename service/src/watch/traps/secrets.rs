@@ -7,7 +7,7 @@ use std::{
 
 use cablewatch::{Community, Oid, OidBuf, Value, Version, trap::Credentials};
 
-use crate::fleet::targets::Roster;
+use crate::fleet::targets::Targets;
 
 /// A shorter community, such as `public`, is too likely to be an innocent word.
 const DISTINCTIVE: usize = 8;
@@ -34,10 +34,10 @@ pub(super) struct Secrets {
 
 impl Secrets {
     /// With `only`, just the sets of those names are accepted.
-    pub(super) fn of(roster: &Roster, only: Option<&[String]>) -> Self {
+    pub(super) fn of(targets: &Targets, only: Option<&[String]>) -> Self {
         let (mut accepted, mut communities) = (Credentials::default(), HashSet::new());
         let only: Option<HashSet<_>> = only.map(|only| only.iter().map(String::as_str).collect());
-        for (name, target) in roster.credentials() {
+        for (name, target) in targets.credentials() {
             let is_accepted =
                 only.as_ref().is_none_or(|only| name.is_some_and(|it| only.contains(it)));
             if target.version == Version::V3 {

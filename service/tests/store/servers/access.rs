@@ -165,13 +165,15 @@ fn readers_share_a_bounded_pool_and_a_late_query_is_cancelled() {
     let mut readers = [(); 6].map(|()| Reader::open(&settings).unwrap());
     thread::scope(|scope| {
         for reader in &mut readers {
-            scope.spawn(|| reader.link().unwrap().execute("SELECT pg_sleep(0.2)", &[]).unwrap());
+            scope.spawn(|| {
+                reader.connection().unwrap().execute("SELECT pg_sleep(0.2)", &[]).unwrap()
+            });
         }
     });
     assert_eq!(sessions("."), "2");
 
     readers[0].set_deadline(Some(Instant::now() + Duration::from_millis(500)));
-    let late = readers[0].link().unwrap().execute("SELECT pg_sleep(600)", &[]);
+    let late = readers[0].connection().unwrap().execute("SELECT pg_sleep(600)", &[]);
     assert!(matches!(late, Err(StoreError::Deadline)));
     eventually(|| sessions("active") == "0");
     assert_eq!(device(&mut readers[1], "a").status, Status::Ok);
@@ -251,8 +253,8 @@ fn a_late_page_of_devices_reads_no_earlier_rows() {
     psql(&url, fleet);
     let sql = "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF)
                SELECT id, status FROM device_view WHERE key >= 1::bigint << 62 ORDER BY key LIMIT 257";
-    let link = Link::read_only(&Settings::at(&url)).unwrap();
-    let plan = link.all(sql, &[], |row| row.get::<String>(0)).unwrap().join("\n");
+    let connection = Connection::read_only(&Settings::at(&url)).unwrap();
+    let plan = connection.all(sql, &[], |row| row.get::<String>(0)).unwrap().join("\n");
     let rows =
         plan.split("rows=").filter_map(|it| it.split([' ', '.']).next()?.parse::<u32>().ok());
     assert_eq!(rows.max(), Some(257), "{plan}");

@@ -68,25 +68,29 @@ fn a_copy_exports_the_same_data_and_carries_on() {
 #[ignore = "needs PostgreSQL"]
 fn every_other_table_is_copied_too() {
     let (source, server) = (Store::new(&["a"]), Postgres::shared());
-    let (url, link) = (server.create_database(), Link::open(&source.settings).unwrap());
+    let (url, connection) = (server.create_database(), Connection::open(&source.settings).unwrap());
     let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN
                ('overview', 'profile', 'device', 'state', 'record', 'slice', 'history', 'sqlite_sequence')";
-    let tables = link.all(sql, &[], |row| row.get::<String>(0)).unwrap();
+    let tables = connection.all(sql, &[], |row| row.get::<String>(0)).unwrap();
     for table in &tables {
         let sql =
             "SELECT CASE type WHEN 'TEXT' THEN '''é''' WHEN 'BLOB' THEN 'x''00''' ELSE '1' END
                    FROM pragma_table_info($1)";
-        let values = link.all(sql, &[table], |row| row.get::<String>(0)).unwrap().join(", ");
-        link.execute(&format!("INSERT OR REPLACE INTO {table} VALUES ({values})"), &[]).unwrap();
+        let values = connection.all(sql, &[table], |row| row.get::<String>(0)).unwrap().join(", ");
+        connection
+            .execute(&format!("INSERT OR REPLACE INTO {table} VALUES ({values})"), &[])
+            .unwrap();
     }
     copy(&source.settings, &Location::from(&url)).unwrap();
-    let target = Link::open(&Settings::at(&url)).unwrap();
+    let target = Connection::open(&Settings::at(&url)).unwrap();
     for table in &tables {
         let sql = "SELECT name FROM pragma_table_info($1)";
-        let columns = link.all(sql, &[table], |row| row.get::<String>(0)).unwrap().join(", ");
+        let columns = connection.all(sql, &[table], |row| row.get::<String>(0)).unwrap().join(", ");
         let sql = format!("SELECT {columns} FROM {table}");
-        let rows = |link: &Link| link.all(&sql, &[], |row| Ok(format!("{row:?}"))).unwrap();
-        assert_eq!((rows(&target), rows(&link).len()), (rows(&link), 1), "{table}");
+        let rows = |connection: &Connection| {
+            connection.all(&sql, &[], |row| Ok(format!("{row:?}"))).unwrap()
+        };
+        assert_eq!((rows(&target), rows(&connection).len()), (rows(&connection), 1), "{table}");
     }
     assert_eq!(psql(&url, "SELECT id FROM cablewatch.device"), "a");
 }

@@ -14,24 +14,24 @@ fn history_expires_by_whole_tables_and_waits_for_a_long_read() {
     let mut store = Store::with(&["a"], |it| {
         (it.history.step, it.history.keep) = (Span::seconds(20), Span::seconds(96 * 20));
     });
-    let mut link = store.link();
-    let tables = |link: &Link| -> u64 {
+    let mut connection = store.connection();
+    let tables = |connection: &Connection| -> u64 {
         let sql = "SELECT count(*) FROM pg_inherits WHERE inhparent = 'history'::regclass";
-        link.one(sql, &[], |row| row.get(0)).unwrap()
+        connection.one(sql, &[], |row| row.get(0)).unwrap()
     };
     (0..120).for_each(|step| store.write([good("a", step * 20)]));
     let points = store.reader.history(&"a".parse().unwrap(), ALWAYS, 999).unwrap().rows;
     // Everything that is to be kept, and less than one table of three slices more.
     assert!((97..100).contains(&points.len()), "{}", points.len());
-    assert_eq!((points[points.len() - 97].at, tables(&link)), (at(23 * 20), 33));
+    assert_eq!((points[points.len() - 97].at, tables(&connection)), (at(23 * 20), 33));
 
-    let backup = link.transaction(|link| {
-        link.execute("SET LOCAL idle_in_transaction_session_timeout = 0", &[])?;
-        link.execute("SELECT FROM history", &[])?;
+    let backup = connection.transaction(|connection| {
+        connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0", &[])?;
+        connection.execute("SELECT FROM history", &[])?;
         store.write([good("a", 90_000)]);
-        Ok(tables(link))
+        Ok(tables(connection))
     });
     assert_eq!((backup.unwrap(), store.writer.is_ready()), (34, true));
     store.write([good("a", 90_020)]);
-    assert_eq!(tables(&link), 1);
+    assert_eq!(tables(&connection), 1);
 }

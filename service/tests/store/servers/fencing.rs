@@ -82,7 +82,7 @@ fn watchers_whose_inventories_differ_keep_each_others_devices() {
     assert_eq!(stored(&mut first.reader), "acd");
 
     // A disagreement in which nothing was spared causes no new comparison.
-    first.link().execute("UPDATE device SET paused = true", &[]).unwrap();
+    first.connection().execute("UPDATE device SET paused = true", &[]).unwrap();
     for prunes in [false, true] {
         hold(&second, &["a", "b", "d"], TOKEN.0 + 1, prunes);
     }
@@ -94,11 +94,11 @@ fn watchers_whose_inventories_differ_keep_each_others_devices() {
 fn a_writer_that_freezes_in_a_transaction_does_not_hold_up_the_next() {
     BACK_END.set(BackEnd::Postgres);
     let store = Store::new(&["a"]);
-    let mut link = Link::open(&store.settings).unwrap();
+    let mut connection = Connection::open(&store.settings).unwrap();
     let ((locked, has_locked), (thaw, frozen)) = (mpsc::channel(), mpsc::channel::<()>());
     let sleeper = thread::spawn(move || {
-        link.transaction(|link| {
-            link.execute("SELECT token FROM fence FOR SHARE", &[])?;
+        connection.transaction(|connection| {
+            connection.execute("SELECT token FROM fence FOR SHARE", &[])?;
             locked.send(()).unwrap();
             frozen.recv().unwrap_err();
             Ok(())

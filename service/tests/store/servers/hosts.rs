@@ -21,8 +21,8 @@ fn url_of(servers: &[&Postgres], parameters: &str) -> String {
     format!("postgres://postgres:{PASSWORD}@{}/postgres?{parameters}", hosts.join(","))
 }
 
-fn port(link: &Link) -> Result<String, StoreError> {
-    link.one(PORT, &[], |row| row.get(0))
+fn port(connection: &Connection) -> Result<String, StoreError> {
+    connection.one(PORT, &[], |row| row.get(0))
 }
 
 #[test]
@@ -32,11 +32,12 @@ fn each_target_settles_on_the_same_server_as_psql() {
     for servers in [&[&primary, &standby][..], &[&standby, &primary], &[&primary], &[&standby]] {
         for target in ["any", "read-write", "read-only", "primary", "standby", "prefer-standby"] {
             let url = url_of(servers, &format!("target_session_attrs={target}"));
-            let ours = Link::read_only(&Settings::at(&url)).and_then(|link| port(&link));
+            let ours =
+                Connection::read_only(&Settings::at(&url)).and_then(|connection| port(&connection));
             assert_eq!(ours.ok(), try_psql(&url, PORT), "{url}");
         }
     }
-    let writer = Link::open(&Settings::at(url_of(&[&standby, &primary], ""))).unwrap();
+    let writer = Connection::open(&Settings::at(url_of(&[&standby, &primary], ""))).unwrap();
     assert_eq!(port(&writer).unwrap(), primary.port().to_string());
 
     primary.stop();
@@ -52,16 +53,16 @@ fn deadlines_shorter_than_connect_timeout_still_leave_a_silent_host() {
     let (primary, standby) = pair();
     let settings = |parameters| Settings::at(url_of(&[&primary, &standby], parameters));
     let mut links = [
-        Link::open(&settings("connect_timeout=10&target_session_attrs=primary")),
-        Link::open(&settings("connect_timeout=0")),
-        Link::read_only(&settings("connect_timeout=600")),
+        Connection::open(&settings("connect_timeout=10&target_session_attrs=primary")),
+        Connection::open(&settings("connect_timeout=0")),
+        Connection::read_only(&settings("connect_timeout=600")),
     ]
     .map(Result::unwrap);
     let _frozen = primary.freeze();
     psql(&standby.url(), "SELECT pg_promote()");
     std::thread::scope(|scope| {
-        for link in &mut links {
-            scope.spawn(|| assert_eq!(first_answer(link), standby.port().to_string()));
+        for connection in &mut links {
+            scope.spawn(|| assert_eq!(first_answer(connection), standby.port().to_string()));
         }
     });
 }
@@ -71,16 +72,16 @@ fn deadlines_shorter_than_connect_timeout_still_leave_a_silent_host() {
 fn prefer_standby_falls_back_from_a_silent_standby() {
     let (primary, standby) = pair();
     let url = url_of(&[&primary, &standby], "target_session_attrs=prefer-standby");
-    let mut link = Link::read_only(&Settings::at(url)).unwrap();
+    let mut connection = Connection::read_only(&Settings::at(url)).unwrap();
     let _frozen = standby.freeze();
-    assert_eq!(first_answer(&mut link), primary.port().to_string());
+    assert_eq!(first_answer(&mut connection), primary.port().to_string());
 }
 
 /// One deadline passes on the old connection, and one on a new one. The rest are for a busy machine.
-fn first_answer(link: &mut Link) -> String {
+fn first_answer(connection: &mut Connection) -> String {
     let attempt = |_| {
-        link.set_deadline(Some(Instant::now() + Duration::from_secs(1)));
-        port(link).ok()
+        connection.set_deadline(Some(Instant::now() + Duration::from_secs(1)));
+        port(connection).ok()
     };
     (0..8).find_map(attempt).expect("it stays with the silent host")
 }

@@ -66,9 +66,9 @@ fn a_writer_finds_the_primary_and_follows_a_failover() {
 #[ignore = "needs PostgreSQL"]
 fn a_connection_that_may_no_longer_write_is_replaced() {
     let server = Postgres::shared();
-    let link = Link::open(&Settings::at(server.create_database())).unwrap();
-    link.execute("SET default_transaction_read_only = on", &[]).unwrap();
-    let write = || link.execute("UPDATE overview SET generation = 1", &[]).is_ok();
+    let connection = Connection::open(&Settings::at(server.create_database())).unwrap();
+    connection.execute("SET default_transaction_read_only = on", &[]).unwrap();
+    let write = || connection.execute("UPDATE overview SET generation = 1", &[]).is_ok();
     assert_eq!([write(), write()], [false, true]);
 }
 
@@ -90,10 +90,12 @@ fn rows_that_take_longer_to_send_than_a_transaction_may_idle_are_stored() {
         }
         far.shutdown(Shutdown::Both)
     });
-    let (mut link, mut rows) = (Link::open(&Settings::at(url)).unwrap(), Rows::default());
+    let (mut connection, mut rows) =
+        (Connection::open(&Settings::at(url)).unwrap(), Rows::default());
     (0..3000_i64).for_each(|key| rows.push(&[&key, &0, &vec![key as u8; 2000]]));
-    let stored = link.transaction(|link| link.insert("record", "key, part, bytes", &rows, ""));
+    let stored = connection
+        .transaction(|connection| connection.insert("record", "key, part, bytes", &rows, ""));
     assert_eq!(stored.unwrap(), 3000);
     let sql = "SELECT count(*) FROM record WHERE get_byte(bytes, 1999) = key % 256";
-    assert_eq!(link.one(sql, &[], |row| row.get::<u64>(0)).unwrap(), 3000);
+    assert_eq!(connection.one(sql, &[], |row| row.get::<u64>(0)).unwrap(), 3000);
 }

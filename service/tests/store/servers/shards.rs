@@ -123,8 +123,9 @@ fn the_shards_do_the_filtering_sorting_and_counting() {
     succeed(&mut init(&url, &[&first, &second]));
     let (_, mut reader) = fill(&url, &ids(10));
     let mut plan = |sql: &str| {
-        let (link, sql) = (reader.link().unwrap(), format!("EXPLAIN (VERBOSE, COSTS OFF) {sql}"));
-        let lines = link.all(&sql, &[], |row| row.get::<String>(0)).unwrap();
+        let (connection, sql) =
+            (reader.connection().unwrap(), format!("EXPLAIN (VERBOSE, COSTS OFF) {sql}"));
+        let lines = connection.all(&sql, &[], |row| row.get::<String>(0)).unwrap();
         Vec::from_iter(lines.into_iter().filter(|line| line.contains("Remote SQL")))
     };
     for (sql, shards, pushed) in [

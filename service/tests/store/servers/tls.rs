@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use cablewatch_service::store::Link;
+use cablewatch_service::store::Connection;
 
 use super::*;
 use crate::postgres::{Postgres, psql, try_psql};
@@ -51,8 +51,8 @@ fn openssl(folder: &Path, name: &str, arguments: &str) -> String {
 #[track_caller]
 fn is_encrypted(url: &str) -> String {
     let sql = "SELECT left(ssl::text, 1) FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
-    let link = Link::read_only(&Settings::at(url)).unwrap();
-    let ours: String = link.one(sql, &[], |row| row.get(0)).unwrap();
+    let connection = Connection::read_only(&Settings::at(url)).unwrap();
+    let ours: String = connection.one(sql, &[], |row| row.get(0)).unwrap();
     assert_eq!(ours, psql(url, sql));
     ours
 }

@@ -42,7 +42,7 @@ fn assert_restrained(world: &World) {
 }
 
 fn tokens(world: &World) -> Vec<Token> {
-    world.board.leases.iter().map(|lease| lease.token).collect()
+    world.lease_table.leases.iter().map(|lease| lease.token).collect()
 }
 
 /// The partitions whose holders delete nothing.
@@ -107,7 +107,11 @@ fn a_watcher_that_is_cut_off_stops_before_its_leases_expire() {
         world.run(STEP);
     }
     assert!(
-        world.board.leases.iter().all(|lease| lease.expires_at > world.board.clock.time + STEP)
+        world
+            .lease_table
+            .leases
+            .iter()
+            .all(|lease| lease.expires_at > world.lease_table.clock.time + STEP)
     );
     world.run(2 * INTERVAL);
     assert_eq!((world.shares(), world.polled_within(INTERVAL)), (vec![0, 256], DEVICES));

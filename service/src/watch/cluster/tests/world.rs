@@ -9,7 +9,7 @@ use std::{
 use crate::{
     store::{
         Key, Partition, Token,
-        leases::{Board, ClockReading, PartitionLease, Peer, Report, WatcherId},
+        leases::{ClockReading, LeaseTable, PartitionLease, Peer, Report, WatcherId},
     },
     support::time::Timestamp,
     watch::{
@@ -37,13 +37,13 @@ pub struct Node {
     pub is_frozen: bool,
     pub path: Path,
     /// It arrives in the watcher's next step.
-    answer: Option<Option<Board>>,
+    answer: Option<Option<LeaseTable>>,
 }
 
 pub struct World {
     /// In the order in which they joined.
     pub nodes: Vec<Node>,
-    pub board: Board,
+    pub lease_table: LeaseTable,
     start: Instant,
     joined: i64,
     has_stepped: bool,
@@ -63,14 +63,14 @@ impl World {
             next_moment: Timestamp::MIN,
             cadence: None,
         };
-        let board = Board {
+        let lease_table = LeaseTable {
             watchers: Vec::new(),
             leases: Partition::all().map(unclaimed).collect(),
             clock: ClockReading { at: start, time, error: Duration::from_millis(1) },
         };
         Self {
             nodes: Vec::new(),
-            board,
+            lease_table,
             start,
             joined: 0,
             has_stepped: false,
@@ -80,12 +80,12 @@ impl World {
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.board.clock.at - self.start
+        self.lease_table.clock.at - self.start
     }
 
     pub fn join(&mut self, fleet: &Arc<Fleet>) {
         self.joined += 1;
-        let (id, clock) = (WatcherId(self.joined), self.board.clock);
+        let (id, clock) = (WatcherId(self.joined), self.lease_table.clock);
         let mut schedule =
             Schedule::new(fleet.clone(), clock.at, clock.time.into(), Duration::ZERO);
         let tenancy = Tenancy::new(id, String::new(), clock, &mut schedule);
@@ -101,7 +101,7 @@ impl World {
 
     pub fn leave(&mut self, at: usize) {
         let Node { mut schedule, tenancy, .. } = self.nodes.remove(at);
-        apply(&mut self.board, tenancy.leave(&mut schedule));
+        apply(&mut self.lease_table, tenancy.leave(&mut schedule));
     }
 
     pub fn set_paths(&mut self, path: Path) {
@@ -109,7 +109,7 @@ impl World {
     }
 
     pub fn step_the_clock(&mut self, seconds: i64) {
-        let time = &mut self.board.clock.time;
+        let time = &mut self.lease_table.clock.time;
         (*time, self.has_stepped) =
             (Timestamp::from_millis(time.as_millis() + 1000 * seconds), true);
     }
@@ -124,20 +124,20 @@ impl World {
 
     pub fn run(&mut self, time: Duration) {
         for _ in 0..time.div_duration_f64(STEP).round() as u32 {
-            let clock = &mut self.board.clock;
+            let clock = &mut self.lease_table.clock;
             (clock.at, clock.time) = (clock.at + STEP, clock.time + STEP);
             (0..self.nodes.len()).for_each(|at| self.step(at));
         }
     }
 
     fn step(&mut self, at: usize) {
-        let (now, elapsed) = (self.board.clock.at, self.elapsed());
+        let (now, elapsed) = (self.lease_table.clock.at, self.elapsed());
         let Node { id, schedule, tenancy, is_frozen: false, path, answer } = &mut self.nodes[at]
         else {
             return;
         };
         match answer.take() {
-            Some(Some(board)) => tenancy.handle_board(now, &board, schedule),
+            Some(Some(lease_table)) => tenancy.handle_board(now, &lease_table, schedule),
             Some(None) => tenancy.handle_failure(now),
             None => {}
         }
@@ -145,9 +145,9 @@ impl World {
             tenancy.handle_timeout(now, schedule);
             if let Some(report) = tenancy.poll_report(now, schedule) {
                 if *path != Path::Cut {
-                    apply(&mut self.board, report);
+                    apply(&mut self.lease_table, report);
                 }
-                *answer = Some((*path == Path::Open).then(|| self.board.clone()));
+                *answer = Some((*path == Path::Open).then(|| self.lease_table.clone()));
             }
         }
         let mut tickets = Vec::new();
@@ -157,12 +157,12 @@ impl World {
             }
         });
         for ticket in tickets {
-            let lease = &self.board.leases[ticket.key.partition().index()];
+            let lease = &self.lease_table.leases[ticket.key.partition().index()];
             // A holder that has asked for a higher token has yet to hear of it.
             let token = tenancy.tenures()[lease.partition.index()].map(|it| it.token);
             assert_eq!((lease.holder, token), (Some(*id), Some(ticket.token)), "at {elapsed:?}");
             assert!(ticket.token == lease.token || self.has_lost_commits, "at {elapsed:?}");
-            assert!(self.has_stepped || self.board.owner(lease).is_some(), "at {elapsed:?}");
+            assert!(self.has_stepped || self.lease_table.owner(lease).is_some(), "at {elapsed:?}");
             self.polls.entry(ticket.key).or_default().push(elapsed);
             schedule.withdraw(&ticket);
         }
@@ -193,10 +193,10 @@ impl World {
 }
 
 /// What [`Report::send`] does in PostgreSQL.
-fn apply(board: &mut Board, report: Report) {
+fn apply(lease_table: &mut LeaseTable, report: Report) {
     let Report { id, name, cadence, is_in_step, devices, digest, term, releases, claims, fences } =
         report;
-    let (now, expires_at) = (board.clock.time, board.clock.time + term);
+    let (now, expires_at) = (lease_table.clock.time, lease_table.clock.time + term);
     let mut peer = Peer {
         id,
         name,
@@ -208,37 +208,37 @@ fn apply(board: &mut Board, report: Report) {
         seen_at: now,
         expires_at,
     };
-    match board.watchers.iter_mut().find(|old| old.id == id) {
+    match lease_table.watchers.iter_mut().find(|old| old.id == id) {
         Some(old) => {
             peer.listed_at = if old.digest == peer.digest { old.listed_at } else { now };
             *old = Peer { started_at: old.started_at, ..peer };
         }
-        None => board.watchers.push(peer),
+        None => lease_table.watchers.push(peer),
     }
     let (holder, cadence) = (Some(id), is_in_step.then_some(cadence));
-    for lease in board.leases.iter_mut().filter(|lease| lease.holder == holder) {
+    for lease in lease_table.leases.iter_mut().filter(|lease| lease.holder == holder) {
         (lease.expires_at, lease.cadence) = (expires_at, cadence);
     }
     for release in releases {
-        let lease = &mut board.leases[release.lease.partition.index()];
+        let lease = &mut lease_table.leases[release.lease.partition.index()];
         if (lease.holder, lease.token) == (holder, release.lease.token) {
             (lease.holder, lease.expires_at, lease.next_moment) = (None, now, release.next_moment);
         }
     }
     for claim in claims {
-        let lease = &mut board.leases[claim.lease.partition.index()];
+        let lease = &mut lease_table.leases[claim.lease.partition.index()];
         if (lease.token, lease.expires_at) == (claim.lease.token, claim.lease.expires_at) {
             let (token, next_moment) = (Token(lease.token.0 + 1), claim.next_moment);
             *lease = PartitionLease { token, holder, expires_at, next_moment, cadence, ..*lease };
         }
     }
     for (partition, fence) in fences {
-        let lease = &mut board.leases[partition.index()];
+        let lease = &mut lease_table.leases[partition.index()];
         if lease.holder == holder && lease.token < fence {
             lease.token = Token(fence.0 + 1);
         }
     }
-    for lease in board.leases.iter_mut().filter(|_| term.is_zero()) {
+    for lease in lease_table.leases.iter_mut().filter(|_| term.is_zero()) {
         lease.holder.take_if(|holder| *holder == id);
     }
 }

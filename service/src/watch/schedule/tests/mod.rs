@@ -87,7 +87,7 @@ impl World {
             self.schedule.advance(now, self.wall, |turn| match turn {
                 Turn::Skip(reason) => self.late += usize::from(reason == Skip::Late),
                 Turn::Poll(due) => {
-                    let address = due.fleet.roster.devices()[due.position].address.to_string();
+                    let address = due.fleet.targets.devices()[due.position].address.to_string();
                     self.engine.submit(due.into_job(address.parse().unwrap()));
                 }
             });
@@ -135,7 +135,7 @@ impl World {
     /// Whether each device's last poll was at its moment on the wall clock.
     fn is_on_the_wall_clock(&self) -> bool {
         let fleet = self.schedule.fleet();
-        fleet.roster.devices().iter().zip(&fleet.keys).all(|(device, &key)| {
+        fleet.targets.devices().iter().zip(&fleet.keys).all(|(device, &key)| {
             let port = device.address.to_string().rsplit(':').next().unwrap().parse().unwrap();
             let wall = self.wall
                 - (self.elapsed - self.polls[&port].last().unwrap().0)

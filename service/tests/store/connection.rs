@@ -11,22 +11,22 @@ on_every_back_end!(
     the_view_joins_a_device_and_may_be_read_from_a_task,
 );
 
-fn with_a_table() -> (Store, Link) {
+fn with_a_table() -> (Store, Connection) {
     let store = Store::new(&["a"]);
-    let link = Link::open(&store.settings).unwrap();
-    let bytes = link.pick("blob", "bytea");
+    let connection = Connection::open(&store.settings).unwrap();
+    let bytes = connection.pick("blob", "bytea");
     let columns = format!("n bigint PRIMARY KEY, t text, r double precision, f boolean, b {bytes}");
-    link.execute(&format!("CREATE TABLE sample ({columns})"), &[]).unwrap();
-    (store, link)
+    connection.execute(&format!("CREATE TABLE sample ({columns})"), &[]).unwrap();
+    (store, connection)
 }
 
-fn numbers(link: &Link) -> Vec<i64> {
-    link.all("SELECT n FROM sample ORDER BY n", &[], |row| row.get(0)).unwrap()
+fn numbers(connection: &Connection) -> Vec<i64> {
+    connection.all("SELECT n FROM sample ORDER BY n", &[], |row| row.get(0)).unwrap()
 }
 
 fn values_come_back_as_they_went_in() {
     type Sample = (i64, Option<String>, f64, bool, Vec<u8>);
-    let (_store, link) = with_a_table();
+    let (_store, connection) = with_a_table();
     let samples: [Sample; 3] = [
         (i64::MIN, Some("'; $1 \\ é".into()), -0.5, true, vec![0, 255]),
         (0, None, 1e300, false, Vec::new()),
@@ -34,32 +34,43 @@ fn values_come_back_as_they_went_in() {
     ];
     let mut rows = Rows::default();
     samples.iter().for_each(|(n, t, r, f, b)| rows.push(&[n, t, r, f, b]));
-    let insert = || link.insert("sample", "n, t, r, f, b", &rows, "ON CONFLICT DO NOTHING");
+    let insert = || connection.insert("sample", "n, t, r, f, b", &rows, "ON CONFLICT DO NOTHING");
     assert_eq!([insert().unwrap(), insert().unwrap()], [3, 0]);
 
     let sql = "SELECT * FROM sample WHERE n < $2 AND n = ANY($1) AND n <> $2 ORDER BY n";
-    let found = link.all(sql, &[&vec![i64::MIN, 0, 5, 7], &8], |row| {
+    let found = connection.all(sql, &[&vec![i64::MIN, 0, 5, 7], &8], |row| {
         Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))
     });
     assert_eq!(found.unwrap(), samples);
-    let mistaken = link.first("SELECT n FROM sample", &[], |row| row.get::<String>(0));
+    let mistaken = connection.first("SELECT n FROM sample", &[], |row| row.get::<String>(0));
     assert!(mistaken.unwrap_err().to_string().contains("column 0"));
 }
 
 fn a_failed_transaction_leaves_nothing() {
-    let (_store, mut link) = with_a_table();
-    let add = |link: &Link, n: i64| link.execute("INSERT INTO sample (n) VALUES ($1)", &[&n]);
-    assert_eq!(link.transaction(|link| add(link, 1)).unwrap(), 1);
-    link.transaction(|link| add(link, 2).and_then(|_| add(link, 1))).unwrap_err();
-    link.transaction(|link| add(link, 3).and(Err::<(), _>(StoreError::Full))).unwrap_err();
-    add(&link, 4).unwrap();
-    assert_eq!(numbers(&link), [1, 4]);
+    let (_store, mut connection) = with_a_table();
+    let add = |connection: &Connection, n: i64| {
+        connection.execute("INSERT INTO sample (n) VALUES ($1)", &[&n])
+    };
+    assert_eq!(connection.transaction(|connection| add(connection, 1)).unwrap(), 1);
+    connection
+        .transaction(|connection| add(connection, 2).and_then(|_| add(connection, 1)))
+        .unwrap_err();
+    connection
+        .transaction(|connection| add(connection, 3).and(Err::<(), _>(StoreError::Full)))
+        .unwrap_err();
+    add(&connection, 4).unwrap();
+    assert_eq!(numbers(&connection), [1, 4]);
 }
 
 fn a_reader_cannot_write() {
-    let (mut store, link) = with_a_table();
-    store.reader.link().unwrap().execute("INSERT INTO sample (n) VALUES (1)", &[]).unwrap_err();
-    assert!(numbers(&link).is_empty());
+    let (mut store, connection) = with_a_table();
+    store
+        .reader
+        .connection()
+        .unwrap()
+        .execute("INSERT INTO sample (n) VALUES (1)", &[])
+        .unwrap_err();
+    assert!(numbers(&connection).is_empty());
 }
 
 fn the_view_joins_a_device_and_may_be_read_from_a_task() {
@@ -74,8 +85,9 @@ fn the_view_joins_a_device_and_may_be_read_from_a_task() {
         for _ in 0..200 {
             let sql =
                 "SELECT part, status, bytes FROM device_view WHERE reachable(part) AND node = $1";
-            let link = store.reader.link().unwrap();
-            let found = link.all(sql, &[&"7"], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
+            let connection = store.reader.connection().unwrap();
+            let found =
+                connection.all(sql, &[&"7"], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
             assert_eq!(found.unwrap(), std::slice::from_ref(&expected));
         }
     });
