@@ -34,11 +34,13 @@
 //! fields, so make settings with their `new` or `default` and then change fields. The other enums, and
 //! structs whose fields are all public, are complete. A trait gains only methods that have a default.
 //!
-//! Not promised are hidden items, the text of errors and of `Debug`, the sizes of types, hashes, the
-//! numbers that `as` makes of variants, and how a plan is packed into requests.
+//! The compatibility promise does not cover hidden items, the text of errors and of `Debug`, the
+//! sizes of types, hash values, the numbers that `as` gives for enum variants, or how a plan is
+//! packed into requests.
 //!
-//! These are the only types of other crates in the API. An incompatible version of one would come as
-//! an added feature with items of its own, and these would stay.
+//! The table lists the only types from other crates that appear in the API. Support for an
+//! incompatible version of one of these crates would be added as a new feature with its own items,
+//! and the existing items would stay.
 //!
 //! | Crate | What | Where |
 //! |---|---|---|

@@ -1,8 +1,8 @@
-//! Asking the processor for memory ahead of its use.
+//! Prefetching memory into the CPU cache.
 
 const LINE: usize = 64;
 
-/// Starts to bring all of `value` into the cache, and does not wait for it.
+/// Starts loading all of `value` into the CPU cache, without waiting for it.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
@@ -20,7 +20,7 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
 )]
 fn prefetch_line(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 has SSE, and a prefetch is only a hint, which no address can make fault.
+    // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault, whatever the address.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
 }
 

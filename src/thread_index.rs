@@ -20,7 +20,8 @@ const NO_INDEX: usize = MAX_THREADS + 1;
 static TAKEN: [AtomicBool; MAX_THREADS] = [const { AtomicBool::new(false) }; MAX_THREADS];
 
 thread_local! {
-    // Kept apart from the guard: a thread-local without a destructor is read with one instruction.
+    // The index is separate from the guard, because a thread-local without a destructor can be read
+    // with one instruction.
     static INDEX: Cell<usize> = const { Cell::new(NOT_ASKED_YET) };
     static GUARD: ReleaseOnExit = const { ReleaseOnExit };
 }

@@ -179,7 +179,8 @@ fn the_collector_allocates_no_more_for_more_rounds() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         allocations(|| runtime.block_on(collector::poll_modems(rounds, false, &out)).unwrap())
     };
-    // The least of a few runs, since the runtime's own lists grow by how the replies happen to fall.
+    // Take the minimum of a few runs, because the runtime's own allocations depend on the timing of
+    // replies.
     let [short, long] = [1, 4].map(|rounds| (0..3).map(|_| poll(rounds)).min().unwrap());
     assert!(long < short + 10, "600 more polls took {long} allocations instead of {short}");
 }
@@ -255,7 +256,8 @@ fn assert_one_allocation_a_poll(fleet: cablewatch::sim::Config) {
             });
             allocations(|| runtime.block_on(work))
         };
-        // The queues reach their size in the first rounds, though in which depends on timing.
+        // The queues grow to their final size in the first few rounds. Which round depends on
+        // timing.
         assert_eq!((0..8).map(|_| round()).min(), Some(20));
     }
 }
@@ -327,6 +329,6 @@ fn a_receiver_allocates_for_no_trap_inform_or_stray_datagram() {
         });
         allocations(|| runtime.block_on(work))
     };
-    // A new v3 sender allocates, and so does each return of the socket to the event queue.
+    // A new v3 sender allocates, and so does each re-registration of the socket with the runtime.
     assert_eq!((0..8).map(|_| round()).min(), Some(0));
 }

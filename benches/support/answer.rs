@@ -5,8 +5,9 @@ use std::{
     hint::black_box,
 };
 
-/// Keeps results from being optimised away while a rung is timed, and digests them while it is checked,
-/// so the code that is checked is the code that is timed. Their order does not count.
+/// Collects the results of a variant. During timing it keeps them from being optimised away, and
+/// during checking it hashes them, so the same code is both checked and timed. The order of results
+/// does not matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Answer {
     checking: bool,

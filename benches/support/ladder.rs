@@ -95,10 +95,12 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    /// Times two measured rungs again, in turns, and judges the first one's target against the second by that.
+    /// Times two variants again, alternating between them, and uses that result to judge the first
+    /// one's target against the second.
     ///
-    /// A machine's speed drifts between one rung and the next by more than a close target allows. Whichever
-    /// rung is set up first gets other memory, so each is first in one of two heats.
+    /// A machine's speed drifts between measurements by more than a close target allows. Memory
+    /// placement also depends on which variant is set up first, so the measurement is run in both
+    /// orders.
     pub fn race<A, B>(
         &mut self,
         (rung, setup): (&'static str, impl Fn() -> A),

@@ -10,8 +10,9 @@ use std::{
 
 use pprof::{ProfilerGuard, ProfilerGuardBuilder, protos::Message};
 
-/// Samples a second. A prime, so that it does not beat with anything periodic. Linux delivers at
-/// most one sample a tick, which may be 100 a second, so a higher rate would understate every time.
+/// Samples per second. It is prime, so that sampling does not run in lockstep with periodic work.
+/// Linux delivers at most one sample per tick, which may be 100 a second, so a higher rate would
+/// understate every time.
 const FREQUENCY: i32 = 97;
 
 thread_local! {

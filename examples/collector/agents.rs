@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 
 use super::{Result, get, options::Endpoint};
 
-/// Each agent takes a descriptor while it is polled.
+/// How many agents are polled at once. Each needs a file descriptor while it is polled.
 const AT_ONCE: usize = 100;
 
 static NAMES: [OidBuf; 3] = [
@@ -16,7 +16,7 @@ static NAMES: [OidBuf; 3] = [
     oid!("1.3.6.1.2.1.1.3.0"), // sysUpTime
 ];
 
-/// Prints what each agent says of itself, as the replies arrive.
+/// Prints each agent's sysDescr, sysName and sysUpTime as the replies arrive.
 pub async fn poll(agents: &[Endpoint], community: &Community, strict: bool) -> Result<()> {
     let pool = &BufferPool::default();
     let mut outcomes = stream::iter(agents)

@@ -1,5 +1,5 @@
-//! A small SNMP collector, made of a `Connection` for each device, the codec and the memo. It
-//! allocates nothing for a packet.
+//! A small SNMP collector, built from the library's low-level parts: a `Connection` for each
+//! device, the message codec, and a `Memo` for device ids. It does not allocate per packet.
 //!
 //! Run `cargo run --release --example collector`, and add `-- --help` for its other uses.
 
@@ -25,7 +25,8 @@ use options::{Mode, Options, USAGE};
 use reply::{Failure, Reading};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-/// With the simulator's own sockets, this stays below macOS's limit of 256 descriptors.
+/// The number of simulated modems. Their sockets and the simulator's together stay below macOS's
+/// default limit of 256 file descriptors.
 const MODEMS: usize = 200;
 const PERIOD: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_secs(1);
@@ -104,7 +105,7 @@ pub(crate) async fn poll_modems(
     Ok(())
 }
 
-/// Asks an agent for `names`, and calls `show` with their values, which still lie in the datagram.
+/// Sends a GET for `names`, and calls `show` with the values, which borrow the reply datagram.
 async fn get<const N: usize, T>(
     connection: &mut Connection,
     community: &Community,
@@ -112,7 +113,8 @@ async fn get<const N: usize, T>(
     strict: bool,
     show: impl FnOnce([Reading<'_>; N]) -> T,
 ) -> Result<T, Failure> {
-    // Positive and hard to guess. Retries keep it, so that a late answer to the first try counts.
+    // The id is positive and hard to guess. Retries reuse it, so a late reply to an earlier try is
+    // accepted.
     let id = reply::random_request_id();
     let header = Header { version: Version::V2c, community: community.expose(), pdu: Pdu::Get(id) };
     let mut buffer = [0; 512];

@@ -67,7 +67,7 @@ pub async fn handle_next(
     Ok(())
 }
 
-/// Decodes a notification to its end, so that printing it cannot stop halfway.
+/// Decodes a notification and validates all its varbinds, so that printing cannot fail halfway.
 fn decode<'a>(datagram: &'a [u8], community: Option<&Community>) -> Result<Message<'a>, Problem> {
     let message = Message::decode(datagram)?;
     if community.is_some_and(|it| it.expose() != message.header.community) {

@@ -32,7 +32,7 @@ Each amount replaces the one before, so 0 lets go.";
 const MAX_THREADS: usize = 64;
 const MAX_MEMORY: ByteSize = ByteSize::gib(4);
 const MAX_DISK: ByteSize = ByteSize::gib(16);
-/// Memory and disk are filled in pieces of this size, so that Ctrl-C is heard in between.
+/// Memory and disk are filled in pieces of this size, so that Ctrl-C is handled between pieces.
 const PIECE_BYTES: u64 = 1 << 20;
 
 type Failure = Box<dyn Error>;
@@ -48,12 +48,13 @@ async fn main() -> Result<(), Failure> {
     tracing_subscriber::registry().with(cablewatch_profiling::trace_layer()).init();
     tokio::spawn(axum::serve(listener, cablewatch_profiling::router()).into_future());
 
-    // Caught before the folder exists, so that none of them can leave it behind.
+    // Install the signal handlers before creating the folder, so that no signal can leave it
+    // behind.
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
     let folder = tempfile::Builder::new().prefix("waste-").tempdir()?;
-    // The sampler keeps a temporary file of its own, which can go with ours.
+    // The sampler keeps its own temporary file. Put it in this folder, so that it is removed too.
     let _ = tempfile::env::override_temp_dir(folder.path());
 
     println!("Profiles are at http://{address}/debug/pprof/\n{HELP}");
@@ -67,7 +68,8 @@ async fn main() -> Result<(), Failure> {
     Ok(folder.close()?)
 }
 
-/// Standard input, from a thread that the exit does not wait for, as it would for tokio's.
+/// The lines of standard input. A detached thread reads them, because tokio's stdin would delay the
+/// exit.
 fn lines() -> mpsc::Receiver<String> {
     let (sender, receiver) = mpsc::channel(1);
     thread::spawn(move || {
@@ -195,7 +197,7 @@ fn is_prime(number: u32) -> bool {
 
 #[inline(never)]
 fn hoard_memory(length: usize) -> Vec<u8> {
-    // Not zeros, which the kernel would promise without handing over any memory.
+    // Write non-zero bytes. For zeroed memory the kernel would allocate no pages.
     black_box(vec![0xa5; length])
 }
 

@@ -1,4 +1,5 @@
-//! Masks the secrets in a command line. Its grammar is unknown here, so a doubt hides too much.
+//! Masks the secrets in a command line. The program's options are not known here, so anything that
+//! might be a secret is masked.
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ const SECRET_LETTERS: [char; 3] = ['c', 'A', 'X'];
 pub(super) fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
     let mut is_value = false;
     let mask = |argument: String| {
-        // A value is read as a flag as well, in case the flag before it took no value after all.
+        // A masked value is also checked as a flag, in case the flag before it takes no value.
         if std::mem::replace(&mut is_value, precedes_secret(&argument)) {
             return MASK.into();
         }
@@ -26,13 +27,13 @@ pub(super) fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
     arguments.map(mask).collect()
 }
 
-/// `--flag value` and `-c value`.
+/// Whether the next argument is a secret, as after `--password` or `-c`.
 fn precedes_secret(argument: &str) -> bool {
     let is_long = argument.starts_with('-') && !argument.contains('=') && is_secret(argument);
     is_long || short_value(argument).is_some_and(|value| value.is_empty())
 }
 
-/// What follows the letter in `-cvalue`, also behind other letters, as in `-vcvalue`.
+/// The range of the value in `-cvalue`, also when other flags come first, as in `-vcvalue`.
 fn short_value(argument: &str) -> Option<Range<usize>> {
     let letters = argument.strip_prefix('-')?.chars().take_while(char::is_ascii_alphabetic);
     let before = letters.into_iter().position(|letter| SECRET_LETTERS.contains(&letter))?;
@@ -44,14 +45,16 @@ fn assigned_secrets(argument: &str) -> impl Iterator<Item = Range<usize>> {
     argument.match_indices('=').filter_map(|(equals, _)| {
         let head = argument[..equals].trim_end();
         let before = head.trim_end_matches(|c: char| c.is_alphanumeric() || "-_.".contains(c));
-        // Outside a query, quoting decides where a value ends, so the rest is hidden with it.
+        // In a URL query a value ends at `&`. Elsewhere its end depends on quoting, so the rest of
+        // the argument is masked.
         let length = argument[equals..].find('&').filter(|_| before.ends_with(['?', '&']));
         let end = length.map_or(argument.len(), |length| equals + length);
         is_secret(&head[before.len()..]).then_some(equals + 1..end)
     })
 }
 
-/// Up to the last `@`, since people leave `@` and `/` in passwords unescaped.
+/// The range of the password in a URL. It extends to the last `@`, because `@` and `/` in passwords
+/// are often left unescaped.
 fn url_password(argument: &str) -> Option<Range<usize>> {
     let user = argument.find("://")? + "://".len();
     let colon = user + argument[user..].find(':')?;

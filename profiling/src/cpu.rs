@@ -1,7 +1,7 @@
 //! Samples the stack of whichever thread is using the CPU, with pprof-rs.
 //!
-//! Dropping its guard disarms the timer and then sets `SIGPROF` to be ignored. It does not restore
-//! the default action, so a signal that is still on its way cannot end the process.
+//! Dropping pprof-rs's guard stops the timer and then sets `SIGPROF` to be ignored. It does not
+//! restore the default action, so a signal that is still pending cannot kill the process.
 
 use std::time::Duration;
 
@@ -13,11 +13,12 @@ use super::recorder::Client;
 use super::stacks::{Stack, Stacks, Weight};
 use super::symbols::{Symbols, instructions};
 
-/// Samples per second of CPU time. Not 100, which would keep step with periodic work.
+/// Samples per second of CPU time. At 100, sampling could run in lockstep with periodic work.
 const HERTZ: i32 = 99;
 
-/// The handler calls into both, and must not do so on top of themselves. Blocking libc, as is often
-/// advised, would drop every sample taken in a system call.
+/// No sample is taken inside these libraries, because the signal handler calls them and they are
+/// not reentrant. libc is often listed too, but that would drop every sample taken in a system
+/// call.
 const BLOCKED_LIBRARIES: [&str; 2] = ["libgcc", "vdso"];
 
 pub(super) fn sample(duration: Duration, client: &Client) -> Result<Stacks, Error> {
@@ -25,7 +26,8 @@ pub(super) fn sample(duration: Duration, client: &Client) -> Result<Stacks, Erro
     let sampler = start(HERTZ)?;
     let report = client.wait(duration).map(|()| sampler.report().build_unresolved());
     drop(sampler);
-    // Starting the sampler parses debug information, tens of megabytes that nothing here reads.
+    // Starting the sampler parses and caches tens of megabytes of debug information. It is not used
+    // here, so free it.
     backtrace::clear_symbol_cache();
     let report = report?.map_err(Error::failed("read the samples"))?;
 
@@ -53,10 +55,11 @@ pub(super) fn sample(duration: Duration, client: &Client) -> Result<Stacks, Erro
 /// Takes one sample here, where it is safe to allocate. The unwinder loads its tables in the first
 /// signal handler that runs, which deadlocks if that signal interrupted `malloc`.
 ///
-/// Stopping also renews pprof-rs's temporary file, which a cleaner may have removed since the last
-/// profile, so this comes before every one.
+/// Stopping the sampler also recreates pprof-rs's temporary file, which a tmp cleaner may have
+/// removed since the last profile. So this runs before every profile.
 fn warm_up() -> Result<(), Error> {
-    // The timer's interval rounds down to zero, which leaves it off: ours is the only signal.
+    // At this frequency the timer's interval rounds down to zero, which disables it. The signal
+    // raised below is then the only one.
     let _sampler = start(i32::MAX)?;
     SigSet::from(Signal::SIGPROF)
         .thread_unblock()

@@ -1,4 +1,4 @@
-//! Why a request got no profile, in words that say what to do about it.
+//! The errors of the profiling routes. Each message says how to fix the problem.
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};

@@ -81,8 +81,8 @@ pub(super) fn snapshot() -> Result<Stacks, Error> {
     })
 }
 
-/// How many of the innermost functions belong to jemalloc and to the `alloc` crate. Every stack
-/// ends in them, so left in they would be the whole of `pprof -top`.
+/// How many of the innermost frames belong to jemalloc and the `alloc` crate. The caller removes
+/// them: every stack ends in them, so they would otherwise fill the output of `pprof -top`.
 #[cfg(feature = "heap-profile")]
 fn allocator_depth(functions: &[std::rc::Rc<str>]) -> usize {
     const PLUMBING: [&str; 3] = ["__rust", "alloc::", "tikv_jemallocator::"];

@@ -51,10 +51,11 @@ pub use crate::__heap_allocator as heap_allocator;
 #[doc(hidden)]
 pub use tikv_jemallocator::Jemalloc;
 
-/// Go's defaults, which its tools count on when they name no duration.
+/// The default durations. They are the same as Go's, which its tools assume.
 const PROFILE_SECONDS: u64 = 30;
 const TRACE_SECONDS: u64 = 1;
-/// Ten default profiles. A mistyped duration must not lock everyone else out for the day.
+/// The longest recording. Only one runs at a time, so a mistyped duration must not block other
+/// users for long.
 const MAX_SECONDS: u64 = 300;
 
 const BINARY: &str = "application/octet-stream";
@@ -62,9 +63,11 @@ const JSON: &str = "application/json";
 const SVG: &str = "image/svg+xml";
 const TEXT: &str = "text/plain; charset=utf-8";
 
-/// Process-wide, as the sampling timer is. Traces share it, since they would distort a profile.
+/// Allows one CPU profile at a time, because the sampling timer is process-wide. Traces use the
+/// same recorder, because tracing would distort a profile.
 static TIMED: Recorder = Recorder::new("a CPU profile, flame graph or trace");
-/// Apart, because continuous profilers ask for the heap while their CPU profile is running.
+/// Heap profiles have their own recorder, because continuous profilers request one while their CPU
+/// profile is running.
 static HEAP: Recorder = Recorder::new("a heap profile");
 
 type Parameters = Query<HashMap<String, String>>;
@@ -80,7 +83,8 @@ type Parameters = Query<HashMap<String, String>>;
 /// ```
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
-        // Relative, like the index's links, so that the router can be nested under a prefix.
+        // The redirect is relative, like the index's links, so that the router can be nested under
+        // a prefix.
         .route("/debug/pprof", get(Redirect::permanent("pprof/")))
         .route("/debug/pprof/", get(Html(include_str!("index.html"))))
         .route("/debug/pprof/profile", get(profile))
@@ -104,7 +108,8 @@ async fn flamegraph(parameters: Parameters) -> Result<Response, Error> {
 }
 
 async fn heap(parameters: Parameters) -> Result<Response, Error> {
-    // Go answers this with the change over that time, for which a snapshot must not be mistaken.
+    // With `seconds`, Go returns the change in the heap over that time. That is not supported, so
+    // refuse rather than return a profile that could be mistaken for it.
     if parameters.contains_key("seconds") {
         return Err(Error::HeapSeconds);
     }

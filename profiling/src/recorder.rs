@@ -9,7 +9,8 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::Error;
 
-/// pprof-rs reads its table through a chain of 4,096 nested iterators.
+/// The recording thread needs a large stack, because pprof-rs reads its table through a chain of
+/// 4,096 nested iterators.
 const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Recorder {
@@ -22,8 +23,8 @@ impl Recorder {
         Self { subject, turn: Semaphore::const_new(1) }
     }
 
-    /// Runs `record` on a thread of its own. The turn belongs to that thread and not to the
-    /// request, so that a client who leaves cannot let in a recording before this one has stopped.
+    /// Runs `record` on its own thread. That thread, and not the request, holds the recorder. So if
+    /// the client disconnects, no other recording can start until this one has stopped.
     pub(super) async fn run(
         &'static self,
         record: impl FnOnce(&Client) -> Result<Vec<u8>, Error> + Send + 'static,
@@ -36,7 +37,8 @@ impl Recorder {
             .stack_size(STACK_BYTES)
             .spawn(move || {
                 let result = record(&Client(client));
-                // Before the answer, or a client's next request could find itself in the way.
+                // Release the recorder before answering, or the client's next request could find it
+                // still busy.
                 drop(turn);
                 let _ = sender.send(result);
             })
@@ -45,7 +47,7 @@ impl Recorder {
     }
 }
 
-/// Whoever asked for the recording. The channel closes when their request is dropped.
+/// The request that a recording is for. The channel closes when that request is dropped.
 pub(super) struct Client(mpsc::Receiver<Infallible>);
 
 impl Client {

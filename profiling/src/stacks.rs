@@ -46,7 +46,8 @@ pub(super) enum Weight {
 impl Stacks {
     /// Gzipped `profile.proto`. It carries the names, so its reader needs no copy of the binary.
     pub(super) fn to_pprof(&self) -> Result<Vec<u8>, Error> {
-        // Go's names for the columns, which continuous profilers go by, each with its multiplier.
+        // The sample types, each with its multiplier. They have Go's names, which continuous
+        // profilers rely on.
         let (columns, (period_name, period_unit), period) = match self.weight {
             Weight::CpuSamples { period } => {
                 let period = nanoseconds(period);
@@ -127,7 +128,8 @@ impl Stacks {
 /// Adds a function and its one location, and returns the id that they share.
 fn add_function(profile: &mut protos::Profile, name: i64) -> u64 {
     let id = profile.function.len() as u64 + 1;
-    // With a system name, Go's pprof would take the name for C++ and cut out its `<...>`.
+    // The system name is left empty. If it were set, Go's pprof would treat the name as C++ and
+    // strip its `<...>`.
     profile.function.push(protos::Function { id, name, ..Default::default() });
     let line = vec![protos::Line { function_id: id, line: 0 }];
     profile.location.push(protos::Location { id, mapping_id: 1, line, ..Default::default() });

@@ -1,7 +1,7 @@
 //! Names the functions in stacks, from the symbol tables of the program and its libraries.
 //!
-//! Debug information is left unread. It takes seconds to parse, and its inlined frames would
-//! mislead: pprof-rs merges the samples of a function under the first address it saw there.
+//! Debug information is not used. It takes seconds to parse, and its inlined frames would mislead,
+//! because pprof-rs merges all samples of a function under the first address that it saw there.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
@@ -16,9 +16,11 @@ impl Symbols {
     /// Looks up every address that [`functions`](Self::functions) will be asked about.
     pub(super) fn resolve(addresses: impl Iterator<Item = usize>) -> Self {
         let addresses: BTreeSet<_> = addresses.collect();
-        // The files are read afterwards, since this runs under the dynamic loader's lock.
+        // The callback runs under the dynamic loader's lock, so it only lists the files. They are
+        // read afterwards.
         let mut libraries = Vec::new();
-        // The program comes first. Linux keeps this link to it even when an upgrade has replaced it.
+        // The first library is the program itself. On Linux, `/proc/self/exe` still opens it after
+        // an upgrade has replaced the file.
         let mut program = cfg!(target_os = "linux").then(|| "/proc/self/exe".into());
         TargetSharedLibrary::each(|library| {
             let path = program.take().unwrap_or_else(|| library.name().to_owned());
@@ -60,7 +62,7 @@ fn look_up(file: File, bias: usize, addresses: &[usize]) -> Option<Vec<(usize, R
         let stated = address.wrapping_sub(bias) as u64;
         let (start, symbol) =
             functions[..functions.partition_point(|&(start, _)| start <= stated)].last()?;
-        // Mach-O gives no sizes: there a function reaches to the next.
+        // Mach-O symbols have no size, so there a function is taken to extend to the next symbol.
         if stated - start >= symbol.size() && file.format() != BinaryFormat::MachO {
             return None;
         }
@@ -69,8 +71,9 @@ fn look_up(file: File, bias: usize, addresses: &[usize]) -> Option<Vec<(usize, R
     Some(addresses.iter().filter_map(name).collect())
 }
 
-/// Moves the return addresses in a stack, innermost first, back into their calls. One that follows
-/// a function's last instruction would otherwise name the next function.
+/// Subtracts one from each return address of a stack (innermost frame first), so that it points
+/// into the call instruction. Otherwise a call at the very end of a function would be attributed to
+/// the next function.
 pub(super) fn instructions(stack: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
     stack.enumerate().map(|(depth, address)| address.saturating_sub(usize::from(depth > 0)))
 }

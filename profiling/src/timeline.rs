@@ -11,9 +11,9 @@ use serde_json::{Map, Value, json};
 use tracing::field::{Field, Visit};
 use tracing::{Metadata, span::Id};
 
-/// With [`MAX_FIELD_BYTES`], holds a trace to tens of megabytes.
+/// Together with [`MAX_FIELD_BYTES`], this limits a trace to tens of megabytes.
 const MAX_SLICES: usize = 100_000;
-/// For all the values of one span.
+/// The most bytes kept of one span's field values, in total.
 const MAX_FIELD_BYTES: usize = 256;
 
 pub(super) struct Timeline {
@@ -23,7 +23,7 @@ pub(super) struct Timeline {
     full_at: Option<Duration>,
 }
 
-/// One stay of one thread in a span. An async span has one for each poll.
+/// One interval that a thread spent inside a span. An async span has one for each poll.
 struct Slice {
     label: Arc<Label>,
     lane: usize,
@@ -63,7 +63,8 @@ impl Timeline {
         self.slices.push(Slice { label, lane: lane.number, entered: now, exited: None });
     }
 
-    /// Takes the label again, for the fields that were recorded inside the span.
+    /// Ends the span's slice. The label is replaced, to include fields recorded since the span was
+    /// entered.
     pub(super) fn exit(&mut self, span: &Id, label: Arc<Label>) {
         if !self.is_full()
             && let Some(lane) = self.lanes.get_mut(&thread::current().id())
@@ -147,7 +148,8 @@ impl Visit for Label {
     }
 }
 
-/// Fails once it is full, which also stops the formatting of a large value.
+/// A string with a size limit. Writing past the limit fails, which stops the formatting of a large
+/// value early.
 struct Clipped {
     text: String,
     room: usize,

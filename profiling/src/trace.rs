@@ -59,7 +59,8 @@ fn switch(next: Option<Timeline>) -> Option<Timeline> {
     let running = next.is_some();
     let previous = std::mem::replace(&mut *timeline(), next);
     RUNNING.store(running, Ordering::Relaxed);
-    // Call sites remember the filter's answer, which is what makes an idle span free.
+    // Call sites cache the filter's answer, which makes spans free while no trace runs. That cache
+    // must be rebuilt after each switch.
     tracing::callsite::rebuild_interest_cache();
     previous
 }
@@ -82,7 +83,8 @@ impl<S> Filter<S> for WhileRunning {
     }
 
     fn callsite_enabled(&self, metadata: &'static Metadata<'static>) -> Interest {
-        // Never `always`: a call site that registers just as the trace stops could keep that.
+        // Never return `always`: a call site that registers just as the trace stops could cache it
+        // and stay enabled.
         if Self::wants(metadata) { Interest::sometimes() } else { Interest::never() }
     }
 
@@ -123,7 +125,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TraceLayer {
     }
 }
 
-/// A span can outlive the trace that enabled it, and must then not contend for the lock.
+/// Calls `act` if a trace is running. The flag is checked first, so that spans that outlive a trace
+/// do not contend for the lock.
 fn with_timeline<S>(id: &Id, context: &Context<'_, S>, act: impl FnOnce(&mut Timeline, Arc<Label>))
 where
     S: Subscriber + for<'a> LookupSpan<'a>,

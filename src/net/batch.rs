@@ -15,7 +15,8 @@ use tokio::io::{Interest, unix::AsyncFd};
 use super::linux;
 use super::{BufferPool, PooledBuffer};
 
-/// Datagrams to a system call. At this size the call's fixed cost is a few percent of the whole.
+/// The most datagrams moved by one system call. At this size the fixed cost of the call is a few
+/// percent of its total cost.
 pub(crate) const BATCH: usize = 32;
 
 /// Which system calls a socket uses.
@@ -26,11 +27,12 @@ pub(crate) enum Calls {
     Portable,
 }
 
-/// The two ends of a datagram.
+/// The remote and local addresses of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Route {
     pub(crate) peer: SocketAddr,
-    /// Our address, on a socket that answers for many.
+    /// The local address that the datagram arrived at or is sent from. It is set only on a socket
+    /// that listens on several addresses.
     pub(crate) local: Option<Ipv4Addr>,
 }
 
@@ -49,7 +51,8 @@ impl BatchSocket {
         Self::bind_with(local, buffer, calls, |_| Ok(()))
     }
 
-    /// Binds a socket that answers for all of 127.0.0.0/8, and for nothing outside the machine.
+    /// Binds a socket that receives on all of 127.0.0.0/8, and cannot be reached from other
+    /// machines.
     #[cfg(feature = "sim")]
     pub(crate) fn bind_all_loopback(port: u16, buffer: usize) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
@@ -59,12 +62,13 @@ impl BatchSocket {
         Self::bind_with((Ipv4Addr::UNSPECIFIED, port).into(), buffer, Calls::Batched, prepare)
     }
 
-    /// Binds a socket that can answer from the IPv4 address at which it was asked, where the system
-    /// tells which that was.
+    /// Binds a server socket. If the system reports the IPv4 address at which each request arrived,
+    /// the reply can be sent from that same address.
     pub(crate) fn bind_server(local: SocketAddr, buffer: usize) -> io::Result<Self> {
         Self::bind_with(local, buffer, Calls::Batched, |socket| {
             if local.is_ipv6() {
-                // Systems differ in whether `[::]` takes IPv4 too, and some refuse it.
+                // Systems differ in whether `[::]` also receives IPv4 by default, and some refuse
+                // to.
                 let _ = socket.set_only_v6(false);
             }
             #[cfg(target_os = "linux")]
@@ -81,7 +85,8 @@ impl BatchSocket {
     ) -> io::Result<Self> {
         let socket = Socket::new(Domain::for_address(local), Type::DGRAM, None)?;
         socket.set_nonblocking(true)?;
-        // Linux grants what it can. The BSDs refuse instead, so ask for less until they agree.
+        // Linux silently caps a buffer size that is too large. The BSDs return an error instead, so
+        // halve the size until it is accepted.
         for size in (0..8).map(|halvings| buffer >> halvings) {
             if socket.set_recv_buffer_size(size).and(socket.set_send_buffer_size(size)).is_ok() {
                 break;
@@ -92,7 +97,8 @@ impl BatchSocket {
         Ok(Self { granted: socket.recv_buffer_size()?, socket: socket.into(), calls })
     }
 
-    /// The bytes that the kernel lets waiting datagrams occupy, its own overhead included.
+    /// The size of the receive buffer that the kernel granted. The kernel's overhead for each
+    /// datagram counts against it.
     pub(crate) fn granted(&self) -> usize {
         self.granted
     }
@@ -101,7 +107,8 @@ impl BatchSocket {
         self.socket.local_addr()
     }
 
-    /// How many datagrams the kernel has dropped for want of room; 0 where it does not say.
+    /// How many datagrams the kernel dropped because the receive buffer was full. Always 0 on
+    /// systems that do not report this.
     pub(crate) fn drops(&self) -> u64 {
         #[cfg(target_os = "linux")]
         return linux::drops(self.as_fd()).unwrap_or(0).into();
@@ -109,7 +116,8 @@ impl BatchSocket {
         return 0;
     }
 
-    /// Has the current tokio runtime report arriving datagrams, until the result is dropped.
+    /// Registers the socket with the current tokio runtime for read readiness. Dropping the result
+    /// deregisters it.
     #[expect(unsafe_code, reason = "registering a descriptor with the system's event queue")]
     pub(crate) fn watch(self: &Arc<Self>) -> io::Result<AsyncFd<Arc<Self>>> {
         // SAFETY: the `AsyncFd` owns a reference to the socket, which keeps one descriptor open for
@@ -117,7 +125,8 @@ impl BatchSocket {
         Ok(unsafe { AsyncFd::register_with_interest(self.clone(), Interest::READABLE) }?)
     }
 
-    /// Replaces the contents of `inbox` with up to [`BATCH`] waiting datagrams, or with none.
+    /// Replaces the contents of `inbox` with up to [`BATCH`] waiting datagrams. It does not block:
+    /// the inbox is left empty if none is waiting.
     pub(crate) fn receive(&self, inbox: &mut Inbox) -> io::Result<()> {
         inbox.received.clear();
         match self.fill(inbox) {
@@ -138,7 +147,8 @@ impl BatchSocket {
         Ok(())
     }
 
-    /// Sends and clears `outbox`. A datagram that the system refuses does not stop the others.
+    /// Sends and clears `outbox`. If sending a datagram fails, `refused` is called with its tag and
+    /// the error, and the remaining datagrams are still sent.
     pub(crate) fn send<T>(&self, outbox: &mut Outbox<T>, mut refused: impl FnMut(&T, io::Error)) {
         let mut rest = &outbox.queued[..];
         while let Some(first) = rest.first() {
@@ -184,13 +194,14 @@ impl AsRawFd for BatchSocket {
     }
 }
 
-/// Room for one batch of incoming datagrams of any size.
+/// Buffers for one batch of incoming datagrams of any size.
 #[derive(Debug)]
 pub(crate) struct Inbox {
     buffers: [PooledBuffer; BATCH],
     received: Vec<Received>,
 }
 
+/// The length and addresses of one received datagram.
 #[derive(Debug)]
 pub(super) struct Received {
     pub(super) len: usize,
@@ -211,7 +222,8 @@ impl Inbox {
     }
 }
 
-/// One batch of outgoing datagrams, packed end to end. `T` names a datagram when it is refused.
+/// One batch of outgoing datagrams, stored back to back in one buffer. Each has a tag of type `T`,
+/// which identifies it if sending fails.
 #[derive(Debug)]
 pub(crate) struct Outbox<T> {
     bytes: Box<[u8]>,
@@ -237,12 +249,12 @@ impl<T> Outbox<T> {
         self.queued.last().map_or(0, |last| last.at.end)
     }
 
-    /// Empties it without sending, and returns the tags.
+    /// Empties the outbox without sending, and returns the tags of the discarded datagrams.
     pub(crate) fn discard(&mut self) -> impl Iterator<Item = T> {
         self.queued.drain(..).map(|queued| queued.tag)
     }
 
-    /// Whether it must be sent before another datagram is added.
+    /// Whether the outbox must be sent before another datagram is added.
     pub(crate) fn is_full(&self) -> bool {
         self.queued.len() >= BATCH || self.used() > BufferPool::BUFFER_SIZE
     }

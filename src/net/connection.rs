@@ -1,4 +1,4 @@
-//! One UDP socket and the 1 KiB that it reads into.
+//! [`Connection`]: a UDP socket with a 1 KiB receive buffer of its own.
 
 use std::{
     borrow::Cow,
@@ -27,8 +27,8 @@ const OWN_SIZE: usize = 1024;
 /// | [`recv`](Self::recv) | the connection's 1 KiB, if it fits | hold a packet on each of many connections |
 /// | [`recv_shared`](Self::recv_shared) | a pool buffer, until the packet is dropped | answer while holding the packet |
 ///
-/// The first and the last take `&self`, so several tasks can read one connection through an `Arc`.
-/// Each datagram goes to one of them.
+/// `recv_with` and `recv_shared` take `&self`, so several tasks can read one connection through an
+/// `Arc`. Each datagram is delivered to only one of the tasks.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
@@ -43,15 +43,17 @@ const OWN_SIZE: usize = 1024;
 /// ```
 pub struct Connection<S = UdpSocket> {
     socket: S,
-    /// Allocated by the first `recv`, so that the tasks of many connections lie close together in memory.
+    /// The connection's own buffer. It is allocated by the first `recv` and not by the constructor,
+    /// so that the tasks of many connections are allocated close together in memory.
     own: Option<Box<[u8; OWN_SIZE]>>,
-    /// The length of the last datagram that `recv` read, as a guess at the next.
+    /// The length of the last datagram that `recv` read. That many bytes of `own` are prefetched
+    /// before the next read.
     last_len: usize,
     pool: BufferPool,
 }
 
 impl Connection {
-    /// The bytes of buffer that each connection owns, from its first [`recv`](Self::recv) on.
+    /// The size of the buffer that each connection allocates on its first [`recv`](Self::recv).
     pub const BUFFER_SIZE: usize = OWN_SIZE;
 
     /// Opens a socket that receives from anyone.
@@ -104,7 +106,8 @@ impl<S: Source> Connection<S> {
         let Self { socket, own, last_len, pool } = self;
         let own = &mut **own.get_or_insert_with(|| Box::new([0; OWN_SIZE]));
         let attempt = || {
-            // With many connections, this one's buffer has left the cache since its last read.
+            // With many connections, this buffer has been evicted from the CPU cache since its last
+            // use.
             own.get(..*last_len).into_iter().for_each(prefetch);
             let mut loan = pool.lend();
             let (len, sender) = socket.try_recv(loan.bytes_mut())?;
@@ -169,7 +172,8 @@ impl<S: Source> Connection<S> {
 
     /// Waits for a datagram, and returns the pool buffer that holds it, its length and its sender.
     async fn recv_into_pool(&self) -> io::Result<(Loan<&Store>, usize, SocketAddr)> {
-        // The loan is not in the closure's result, where its lifetime keeps rustc from proving `Send`.
+        // The buffer is passed out through this variable. If the closure returned it, its lifetime
+        // would keep rustc from proving that the future is `Send`.
         let mut filled = None;
         let attempt = || {
             let mut loan = self.pool.lend();
@@ -186,17 +190,19 @@ impl<S: fmt::Debug> fmt::Debug for Connection<S> {
     }
 }
 
-/// Where a [`Connection`] gets datagrams: a socket, or a stand-in for one.
+/// The source of a [`Connection`]'s datagrams: a UDP socket, or a substitute such as a mock.
 pub trait Source: Sync {
     /// Takes one datagram without waiting, and returns its length and sender.
     ///
     /// # Errors
     ///
-    /// [`io::ErrorKind::WouldBlock`] if there is none. Any other is passed on by [`Connection::recv`].
+    /// [`io::ErrorKind::WouldBlock`] if no datagram is waiting. [`Connection::recv`] returns any
+    /// other error to its caller.
     fn try_recv(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)>;
 
-    /// Calls `attempt` whenever a datagram or an error may be waiting, until it does not report
-    /// [`io::ErrorKind::WouldBlock`], and returns its result without waiting again.
+    /// Calls `attempt` each time a datagram or an error may be waiting. Returns the first result
+    /// that is not [`io::ErrorKind::WouldBlock`], and must not wait again after getting that
+    /// result.
     fn when_ready<R: Send>(
         &self,
         attempt: impl FnMut() -> io::Result<R> + Send,
@@ -220,8 +226,9 @@ impl Source for UdpSocket {
         &self,
         attempt: impl FnMut() -> io::Result<R> + Send,
     ) -> impl Future<Output = io::Result<R>> + Send {
-        // Without ERROR a refused connection is never reported. `readable` with `try_io` would also
-        // skip tokio's budget and starve other tasks, and `ready` with both interests spins.
+        // Without `Interest::ERROR`, a refused connection is never reported. The alternatives to
+        // `async_io` do not work: `readable` with `try_io` also bypasses tokio's cooperative budget
+        // and starves other tasks, and `ready` with both interests busy-loops.
         self.async_io(Interest::READABLE | Interest::ERROR, attempt)
     }
 }
@@ -235,21 +242,21 @@ pub struct Packet<'a> {
     sender: SocketAddr,
 }
 
-// No variant may have a `Drop` that uses the borrow. Callers could then not call `recv` again while an
-// old packet is in scope.
+// No variant may have a `Drop` impl that uses the borrow. If one did, the borrow checker would
+// reject a new call to `recv` while an earlier packet is still in scope.
 enum Bytes<'a> {
     Copied(Cow<'a, [u8]>),
     Pooled { buffer: PooledBuffer, len: usize },
 }
 
 impl Packet<'_> {
-    /// Who sent it.
+    /// The address that the datagram came from.
     pub fn sender(&self) -> SocketAddr {
         self.sender
     }
 
-    /// Copies the bytes into an allocation of their own size. That frees the connection for its next
-    /// read, and returns any pool buffer.
+    /// Copies the bytes into an allocation of exactly their size. This ends the borrow of the
+    /// connection, and returns the pool buffer if the packet held one.
     pub fn into_owned(self) -> Packet<'static> {
         let bytes = match self.bytes {
             Bytes::Copied(bytes) => bytes.into_owned(),
@@ -271,7 +278,7 @@ impl Deref for Packet<'_> {
     }
 }
 
-/// Leaves out the bytes, which hold a community.
+/// Omits the bytes, because an SNMP datagram contains the community.
 impl fmt::Debug for Packet<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Packet").field("len", &self.len()).field("sender", &self.sender).finish()

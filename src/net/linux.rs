@@ -15,7 +15,7 @@ use super::{
     batch::{BATCH, Received, Route},
 };
 
-/// What one message header points to.
+/// The address, `iovec` and control message that one `mmsghdr` points to.
 #[derive(Clone, Copy)]
 struct Parts {
     address: Address,
@@ -84,7 +84,8 @@ pub(super) fn receive(
         let PacketInfo { header: control, info } = parts.control;
         let local = ((control.cmsg_level, control.cmsg_type)
             == (libc::IPPROTO_IP, libc::IP_PKTINFO))
-            // Not `ipi_addr`: that is the broadcast address for a broadcast, and cannot be a reply's source.
+            // Use `ipi_spec_dst`. For a broadcast, `ipi_addr` is the broadcast address, which
+            // cannot be the source of a reply.
             .then(|| Ipv4Addr::from(info.ipi_spec_dst.s_addr.to_ne_bytes()));
         Received {
             len: header.msg_len as usize,
@@ -94,7 +95,8 @@ pub(super) fn receive(
     Ok(())
 }
 
-/// Sends up to [`BATCH`] datagrams with one `sendmmsg`. An error is about the first of them.
+/// Sends up to [`BATCH`] datagrams with one `sendmmsg`, and returns how many were sent. An error
+/// means that the first datagram could not be sent.
 pub(super) fn send<'a>(
     socket: BorrowedFd<'_>,
     datagrams: impl Iterator<Item = (&'a [u8], Route)>,
@@ -167,14 +169,15 @@ pub(super) fn drops(socket: BorrowedFd<'_>) -> io::Result<u32> {
     Ok(counts[DROPS])
 }
 
-/// Ties a socket to the loopback device, and has it report each datagram's destination.
+/// Binds a socket to the loopback device, and makes it report each datagram's destination address.
 #[cfg(feature = "sim")]
 pub(super) fn answer_for_all_loopback(socket: &socket2::Socket) -> io::Result<()> {
     socket.bind_device(Some(b"lo"))?;
     report_destinations(socket)
 }
 
-/// Has a socket of either family report the destination of each IPv4 datagram.
+/// Enables `IP_PKTINFO`, so that an IPv4 or IPv6 socket reports the destination address of each
+/// IPv4 datagram.
 pub(super) fn report_destinations(socket: &socket2::Socket) -> io::Result<()> {
     use nix::sys::socket::{setsockopt, sockopt::Ipv4PacketInfo};
     Ok(setsockopt(socket, Ipv4PacketInfo, &true)?)

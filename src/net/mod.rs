@@ -1,7 +1,8 @@
 //! Reading UDP without a 64 KiB buffer for every connection.
 //!
-//! A datagram can be 64 KiB and is lost if the buffer is smaller, yet nearly all are a few hundred
-//! bytes. So a [`Connection`] owns 1 KiB, and borrows from a [`BufferPool`] for the system call only.
+//! A datagram can be up to 64 KiB and is truncated if the buffer is smaller, yet nearly all are a
+//! few hundred bytes. So a [`Connection`] owns only 1 KiB, and borrows a large buffer from a
+//! [`BufferPool`] for the duration of the system call.
 
 pub(crate) mod batch;
 mod connection;

@@ -15,7 +15,8 @@ use crossbeam::{queue::ArrayQueue, utils::CachePadded};
 use super::slot::{self, Buffer, Slot};
 use crate::thread_index;
 
-/// The queue's own memory is allocated up front, so its length has a limit: 8 GiB of buffers.
+/// The most idle buffers that a pool may keep (8 GiB). A limit is needed because the queue
+/// allocates all its entries up front.
 const MAX_IDLE: usize = 1 << 17;
 const MAX_SLOTS: usize = 64;
 
@@ -36,26 +37,28 @@ const MAX_SLOTS: usize = 64;
 #[derive(Clone)]
 pub struct BufferPool(Arc<Owner>);
 
-/// What the clones of a pool share. Buffers that are lent out do not keep it alive.
+/// The state that all clones of a pool share. Buffers in use hold no reference to it, so it is
+/// dropped with the last clone.
 struct Owner {
     store: Arc<Store>,
-    /// One for each slot.
+    /// One handle for each slot.
     handles: Box<[StoreHandle]>,
 }
 
-/// A reference to the store with a reference count of its own, on its own cache line. Each thread
-/// clones a different one.
+/// A reference to the pool's state that has its own reference count, on its own cache line. Each
+/// thread clones a different handle, so threads do not contend on one count.
 #[derive(Clone)]
 struct StoreHandle(Arc<CachePadded<Arc<Store>>>);
 
-/// The idle buffers, and the counts.
+/// The pool's idle buffers and its statistics.
 pub(super) struct Store {
-    /// Their number is a power of two, and threads beyond it share slots.
+    /// One-buffer caches, indexed by thread. The length is a power of two. If there are more
+    /// threads than slots, threads share slots.
     ///
-    /// They belong to the pool and not to the threads. So any thread can use a buffer that another
-    /// left behind, and they are freed with the pool.
+    /// The slots are stored in the pool and not in thread-local storage. So any thread can use a
+    /// buffer that another left behind, and the buffers are freed with the pool.
     slots: Box<[CachePadded<Slot>]>,
-    /// None in a pool of one buffer.
+    /// Idle buffers that do not fit in the slots. `None` if the pool keeps only one buffer.
     queue: Option<ArrayQueue<Buffer>>,
     /// Set when the pool is dropped. Buffers that come back later are freed.
     closed: AtomicBool,
@@ -71,8 +74,9 @@ impl BufferPool {
     /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It keeps
     /// at least one, and at most 131,072.
     ///
-    /// One for each thread that reads, plus one for each large packet held at a time, avoids misses.
-    /// Twice the number of threads gives each thread a slot of its own.
+    /// To avoid misses, allow one buffer for each reading thread, plus one for each large packet
+    /// that is held at the same time. If `max_idle` is at least twice the number of threads, each
+    /// thread gets its own slot.
     pub fn new(max_idle: usize) -> Self {
         let max_idle = max_idle.clamp(1, MAX_IDLE);
         let slots = 1 << (max_idle / 2).clamp(1, MAX_SLOTS).ilog2();
@@ -88,13 +92,15 @@ impl BufferPool {
         Self(Arc::new(Owner { store, handles }))
     }
 
-    /// Takes a buffer, which goes back when dropped. It holds whatever its last user left.
+    /// Takes a buffer, which returns to the pool when dropped. It is not cleared, and contains
+    /// whatever its last user wrote.
     #[inline]
     pub fn take(&self) -> PooledBuffer {
         self.keep(self.lend())
     }
 
-    /// Takes a buffer for a moment, without touching any reference count.
+    /// Takes a buffer that borrows the pool. This is cheaper than `take`, because it changes no
+    /// reference count.
     #[inline]
     pub(super) fn lend(&self) -> Loan<&Store> {
         let store = &*self.0.store;
@@ -108,7 +114,7 @@ impl BufferPool {
         PooledBuffer(Loan { buffer: loan.buffer.take(), store })
     }
 
-    /// How many buffers exist, and where they are.
+    /// How many buffers are idle and in use, and how often the pool has allocated.
     pub fn stats(&self) -> PoolStats {
         let store = &self.0.store;
         let idle = store.full_slots().count() + store.queue.as_ref().map_or(0, ArrayQueue::len);
@@ -139,7 +145,7 @@ impl Store {
             .unwrap_or_else(|| self.allocate())
     }
 
-    /// An idle buffer from the queue, or else from any thread's slot.
+    /// Takes an idle buffer from the queue or, if the queue is empty, from any thread's slot.
     #[cold]
     fn take_any(&self) -> Option<Buffer> {
         let queued = self.queue.as_ref().and_then(ArrayQueue::pop);
@@ -162,7 +168,8 @@ impl Store {
         }
     }
 
-    /// Puts a buffer into the queue, or else into any thread's slot, or else frees it.
+    /// Puts a buffer into the queue, or into any empty slot if the queue is full. If there is no
+    /// room at all, the buffer is freed.
     #[cold]
     fn give_back_anywhere(&self, buffer: Buffer) {
         let mut outcome = match &self.queue {
@@ -181,7 +188,8 @@ impl Store {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        // A buffer that is returned during this drop may stay, and is freed when the store is.
+        // A buffer that another thread returns during this drop may be missed here. It is freed
+        // when the last reference to the shared state is dropped.
         self.store.closed.store(true, Relaxed);
         while self.store.take_any().is_some() {}
     }
@@ -207,7 +215,7 @@ impl fmt::Debug for BufferPool {
     }
 }
 
-/// The use of a [`BufferPool`], in buffers of [`BufferPool::BUFFER_SIZE`] bytes.
+/// Usage statistics of a [`BufferPool`], counted in buffers of [`BufferPool::BUFFER_SIZE`] bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolStats {
@@ -223,7 +231,7 @@ pub struct PoolStats {
 
 /// A buffer that returns to `store` when dropped.
 pub(super) struct Loan<S: Borrow<Store>> {
-    /// None only once it has been returned or passed on.
+    /// `None` only after the buffer has been returned, or moved to another loan.
     buffer: Option<Buffer>,
     store: S,
 }

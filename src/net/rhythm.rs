@@ -1,18 +1,22 @@
-//! Whether to wake for each datagram, or to collect them once a millisecond.
+//! Chooses between waking for each datagram and reading the sockets once a millisecond.
 //!
-//! Datagrams arrive one by one, and a wake-up costs more than reading one. Under load a driver
-//! therefore stops watching its sockets and visits them on a timer, as a network card coalesces
-//! interrupts. With few devices in flight, that delay would bound the throughput, so it watches again.
+//! Datagrams arrive one at a time, and waking a task costs more than reading a datagram. So under
+//! load the caller deregisters its sockets from the runtime and reads them on a timer, much as a
+//! network card coalesces interrupts. With few devices in flight the added latency would limit
+//! throughput, so the caller then goes back to readiness events.
 
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(1);
-/// This many replies within two ticks, and this many devices in flight, are load.
+/// The timer is used once this many replies arrive within two ticks, with at least `BUSY_DEVICES`
+/// devices in flight.
 const BUSY_REPLIES: usize = 16;
 const BUSY_DEVICES: usize = 32;
-/// Changing over costs a system call for each socket, so wait out this many ticks without load.
+/// Switching modes costs a system call for each socket, so the timer is kept until this many ticks
+/// have passed without load.
 const QUIET_TICKS: u8 = 20;
 
+/// What triggers the next read of the sockets: a readiness event, or a timer.
 pub(crate) enum Rhythm {
     Watching { since: Instant, replies: usize },
     Ticking { last: Instant, quiet: u8 },
@@ -23,7 +27,7 @@ impl Rhythm {
         Self::Watching { since: now, replies: 0 }
     }
 
-    /// When to visit the sockets next, unless the runtime should watch them.
+    /// When to read the sockets next, or `None` if the caller should wait for readiness events.
     pub(crate) fn next_tick(&self) -> Option<Instant> {
         match *self {
             Self::Watching { .. } => None,
@@ -31,13 +35,14 @@ impl Rhythm {
         }
     }
 
-    /// Changes to the timer whatever the load, and returns the first tick.
+    /// Switches to the timer regardless of load, and returns the time of the first tick.
     pub(crate) fn start_ticking(&mut self, now: Instant) -> Instant {
         *self = Self::Ticking { last: now, quiet: 0 };
         now + TICK
     }
 
-    /// Takes note of a visit that began at `now`.
+    /// Records a read of the sockets that began at `now`, and switches modes if the load has
+    /// changed.
     pub(crate) fn record(&mut self, now: Instant, received: usize, in_flight: usize) {
         let many_devices = in_flight >= BUSY_DEVICES;
         *self = match *self {

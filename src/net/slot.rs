@@ -1,7 +1,7 @@
-//! A place for one buffer, which any thread can fill or empty with one atomic instruction.
+//! A cell for one buffer, which any thread can fill or empty with one atomic instruction.
 //!
-//! crossbeam's `AtomicCell` can swap a box too, but it cannot say whether it holds one without
-//! taking it out, and the pool's statistics must.
+//! crossbeam's `AtomicCell` can also swap a box, but it cannot tell whether it holds one without
+//! taking it out. The pool's statistics need that.
 
 use std::{
     ptr,

@@ -17,7 +17,7 @@ pub struct Arcs<'a> {
 
 #[derive(Clone, Copy, Debug)]
 enum Position {
-    /// The first two arcs share one number, `40 * first + second`.
+    /// At the start. BER encodes the first two arcs as one number, `40 * first + second`.
     First,
     Second(u32),
     Later,
@@ -28,7 +28,7 @@ impl<'a> Arcs<'a> {
         Self { ber, position: Position::First }
     }
 
-    /// The arcs in the tail of a checked name, cut between two arcs.
+    /// Iterates over a suffix of a validated OID. `ber` must start at an arc boundary.
     pub(crate) fn of_tail(ber: &'a [u8]) -> Self {
         Self { ber, position: Position::Later }
     }
@@ -69,7 +69,7 @@ impl Iterator for Arcs<'_> {
 
 impl FusedIterator for Arcs<'_> {}
 
-/// Appends one number in its shortest form.
+/// Appends one base-128 number in its shortest encoding.
 #[inline]
 pub(crate) fn push_arc(ber: &mut impl Extend<u8>, number: u64) {
     let later_bytes = (number | 1).ilog2() / 7;
@@ -79,7 +79,8 @@ pub(crate) fn push_arc(ber: &mut impl Extend<u8>, number: u64) {
     }));
 }
 
-/// Orders two names, or two tails under one prefix, that are in their shortest form.
+/// Compares two encoded OIDs, or two suffixes that follow the same prefix, in OID order. Both must
+/// be in their shortest encoding.
 ///
 /// Byte order alone is wrong where arcs differ in length: 16383 is `ff 7f` and 16384 is `81 80 00`.
 #[inline]
@@ -94,7 +95,8 @@ pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
     key(&a[same..]).cmp(&key(&b[same..]))
 }
 
-/// The same as `a == b`, without a call to `memcmp` for the lengths that names and their tails have.
+/// The same as `a == b`, but avoids a call to `memcmp` for the short lengths that OIDs usually
+/// have.
 #[inline(always)]
 pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
@@ -107,10 +109,11 @@ pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
-/// Whether `ber` is certainly valid and in its shortest form, tested eight bytes at a time.
+/// A fast validity check that tests eight bytes at a time. `true` means that `ber` is a valid OID
+/// in its shortest encoding.
 ///
-/// This says no to some valid names (very short, very long, or with an arc of 2^28 or more), which
-/// [`check`] then reads byte by byte.
+/// `false` is not conclusive: it is also returned for valid OIDs that are very short, very long, or
+/// have an arc of 2^28 or more. [`check`] then validates them byte by byte.
 #[inline(always)]
 pub(super) fn is_plain(ber: &[u8]) -> bool {
     const TOP: u64 = u64::from_ne_bytes([MORE; 8]);
@@ -123,7 +126,8 @@ pub(super) fn is_plain(ber: &[u8]) -> bool {
         let maybe_padding = more & !((word & !TOP) + !TOP);
         maybe_padding | (two_in_a_row & two_in_a_row << 16)
     }
-    // Words at most five bytes apart see every run of four.
+    // An arc may be too large if four bytes in a row have the continuation bit. The eight-byte
+    // windows start at most five bytes apart, so any four consecutive bytes lie within one window.
     let doubts = match last {
         0..=10 => doubts_at(ber, 0) | doubts_at(ber, last / 2) | doubts_at(ber, last),
         11..=100 => {

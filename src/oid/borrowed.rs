@@ -1,4 +1,4 @@
-//! An SNMP name, borrowed from a datagram or an [`OidBuf`].
+//! [`Oid`]: an OID borrowed from a datagram or an [`OidBuf`](super::OidBuf).
 
 use std::{
     cmp::Ordering,
@@ -10,7 +10,8 @@ use super::{Arcs, Ber, OidBuf, OidError, arcs, text};
 
 /// An SNMP object identifier that borrows its BER bytes.
 ///
-/// Names compare, hash and print by their arcs, also where an agent has padded them.
+/// OIDs are compared, hashed and printed by their arcs. An encoding that an agent has padded with
+/// redundant bytes therefore equals the shortest one.
 ///
 /// ```
 /// use cablewatch::OidBuf;
@@ -25,8 +26,8 @@ use super::{Arcs, Ber, OidBuf, OidError, arcs, text};
 #[derive(Clone, Copy)]
 pub struct Oid<'a> {
     ber: &'a [u8],
-    /// Some arc starts with a spare `0x80`. The datagram cannot be changed, so such a name takes a
-    /// slow path that goes arc by arc.
+    /// Whether some arc starts with a redundant `0x80` byte. The borrowed bytes cannot be
+    /// normalised in place, so operations on such an OID take a slow path that decodes each arc.
     padded: bool,
 }
 
@@ -48,7 +49,7 @@ impl<'a> Oid<'a> {
         }
     }
 
-    /// The usual name, which is known to be valid at a glance.
+    /// The fast path of `from_ber`. `None` means that the bytes need the full check.
     #[inline(always)]
     pub(crate) fn plain(ber: &'a [u8]) -> Option<Self> {
         arcs::is_plain(ber).then_some(Self::trusted(ber))
@@ -60,13 +61,13 @@ impl<'a> Oid<'a> {
         Self { ber, padded: false }
     }
 
-    /// The bytes, if they are in their shortest form.
+    /// The BER bytes, or `None` if they are padded.
     #[inline]
     pub(crate) fn shortest(self) -> Option<&'a [u8]> {
         (!self.padded).then_some(self.ber)
     }
 
-    /// The bytes of the shortest form.
+    /// The BER bytes with any padding removed.
     pub(crate) fn shortest_bytes(self) -> impl Iterator<Item = u8> + Clone + 'a {
         let mut between_arcs = true;
         self.ber.iter().copied().filter(move |&byte| {

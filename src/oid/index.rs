@@ -26,8 +26,9 @@ use super::OidBuf;
 pub struct Index(SmallVec<[u32; 8]>);
 
 impl Index {
-    /// Reads the whole index as a `T`, which is a tuple for an index of several parts. It is `None`
-    /// if the arcs do not spell a `T`, or if some are left over. [`FromIndex`] lists the types.
+    /// Decodes the whole index as a `T`. Use a tuple for an index of several parts. Returns `None`
+    /// if the arcs do not encode a `T`, or if arcs are left over. [`FromIndex`] lists the supported
+    /// types.
     pub fn decode<T: FromIndex>(&self) -> Option<T> {
         let mut arcs = self.iter().copied();
         T::take(&mut arcs).filter(|_| arcs.next().is_none())

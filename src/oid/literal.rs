@@ -28,7 +28,8 @@ macro_rules! oid {
     };
 }
 
-/// The BER of a name whose text has `N` bytes. No arc is longer in BER than in decimal.
+/// The BER encoding of an OID whose dotted text has `N` bytes. `N` bytes are always enough, because
+/// no arc is longer in BER than in decimal.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Literal<const N: usize> {
@@ -37,7 +38,7 @@ pub struct Literal<const N: usize> {
 }
 
 impl<const N: usize> Literal<N> {
-    /// Takes the same texts as [`OidBuf`]'s `FromStr`, and panics on any other.
+    /// Accepts the same text as [`OidBuf`]'s `FromStr`, and panics on anything else.
     pub const fn new(text: &str) -> Self {
         let mut rest = match text.as_bytes() {
             [b'.', rest @ ..] | rest => rest,

@@ -1,4 +1,4 @@
-//! A formatter that remembers what it has formatted.
+//! [`Memo`]: a cache of the dotted text of packed OIDs.
 
 use std::{
     fmt,
@@ -14,7 +14,7 @@ use dashmap::{DashMap, Entry};
 use super::{PackedOid, PackedText, thread_cache::ThreadCache};
 use crate::thread_index::{self, MAX_THREADS};
 
-/// Formats each [`PackedOid`] once, and answers from memory after that.
+/// Formats each [`PackedOid`] once, and returns the cached text after that.
 ///
 /// A concurrent map holds every stored id. Each thread also keeps the ids that it used last in a
 /// cache of at most 256 KiB, where a hit takes no lock. That is faster than formatting for up to a
@@ -30,11 +30,13 @@ use crate::thread_index::{self, MAX_THREADS};
 pub struct Memo {
     texts: DashMap<PackedOid, PackedText, foldhash::fast::RandomState>,
     capacity: usize,
-    /// By thread index. Every cached id is also in the map, so both count as hits.
+    /// One cache for each thread index. Every id in a cache is also in the map, and finding an id
+    /// in either counts as a hit.
     caches: Box<[ThreadCache; MAX_THREADS]>,
     /// How often the memo has been cleared.
     generation: AtomicU64,
-    /// On a cache line of their own, because a hit reads the fields above.
+    /// These counters have their own cache line, so that updating them does not slow down hits,
+    /// which read the fields above.
     counts: Box<CachePadded<SharedCounts>>,
 }
 
@@ -42,7 +44,7 @@ pub struct Memo {
 struct SharedCounts {
     /// The ids in the map, and those about to be inserted.
     stored: AtomicUsize,
-    /// The calls of threads that have no index, and so no cache.
+    /// Hits and misses of the threads that have no thread index, and so no cache to count in.
     hits: AtomicU64,
     misses: AtomicU64,
 }
@@ -96,7 +98,7 @@ impl Memo {
     #[cold]
     fn store(&self, id: PackedOid, text: PackedText) -> bool {
         let reserve = |stored| (stored < self.capacity).then(|| stored + 1);
-        // Reserve before asking for the entry, since asking can already grow the map.
+        // Reserve capacity before calling `entry`, because that call alone can grow the map.
         let has_room = self.counts.stored.fetch_update(Relaxed, Relaxed, reserve).is_ok();
         if has_room {
             match self.texts.entry(id) {
@@ -142,7 +144,7 @@ impl fmt::Debug for Memo {
     }
 }
 
-/// What a [`Memo`] holds and how often it helped.
+/// The size and hit counts of a [`Memo`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoStats {

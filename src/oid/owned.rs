@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Arcs, MAX_ARCS, Oid, arcs::push_arc};
 
-/// The bytes of a name. Nearly every name of a table's cell fits the inline part.
+/// The BER bytes of an OID. Nearly every OID of a table cell fits in the 24 inline bytes.
 pub(crate) type Ber = SmallVec<[u8; 24]>;
 
 /// An SNMP object identifier that owns its bytes. [`oid!`](crate::oid!) writes one as a constant.
@@ -41,8 +41,8 @@ impl OidBuf {
     ///
     /// # Errors
     ///
-    /// If there are fewer than two arcs or more than [`MAX_ARCS`], or the first two have no
-    /// encoding.
+    /// If there are fewer than two arcs or more than [`MAX_ARCS`], or if BER cannot encode the
+    /// first two (see [`OidError::BadRoot`]).
     pub fn from_arcs(arcs: impl IntoIterator<Item = u32>) -> Result<Self, OidError> {
         Self::collect(arcs.into_iter().map(Ok))
     }
@@ -74,7 +74,7 @@ impl OidBuf {
         Self(Bytes::Built(ber))
     }
 
-    /// As [`trusted`](Self::trusted), at compile time.
+    /// Like [`trusted`](Self::trusted), but usable in a constant.
     pub(super) const fn constant(ber: &'static [u8]) -> Self {
         Self(Bytes::Constant(ber))
     }
@@ -134,7 +134,7 @@ impl FromStr for OidBuf {
 
 /// Reads the numbers of dotted text in one pass.
 struct DottedArcs<'a> {
-    /// None after the last number.
+    /// The text still to parse, or `None` after the last number.
     rest: Option<&'a [u8]>,
     count: u16,
 }
@@ -230,13 +230,13 @@ pub enum OidError {
     /// An arc is empty or holds something other than digits.
     #[error("arc {arc} is not a number")]
     NotANumber {
-        /// Which one.
+        /// The position of the arc.
         arc: u16,
     },
     /// An arc does not fit 32 bits.
     #[error("arc {arc} is above 4294967295")]
     ArcTooLarge {
-        /// Which one.
+        /// The position of the arc.
         arc: u16,
     },
     /// The first two arcs have no BER encoding.

@@ -78,7 +78,8 @@ impl PackedOid {
         Self::parse_portable(text)
     }
 
-    /// The parser for processors without SSSE3. It is public so that the benchmark can time it.
+    /// The parser for processors without SSSE3. It is public only so that the benchmark can time
+    /// it.
     #[doc(hidden)]
     pub fn parse_portable(text: &[u8]) -> Result<Self, PackedOidError> {
         parse_usual(text).map_or_else(|| parse_any(text), Ok).map(Self)
@@ -97,8 +98,9 @@ impl PackedOid {
     }
 }
 
-/// Parses a valid id of four bytes or more whose sections have at most three digits each, a section
-/// at a time rather than a byte at a time. Anything else is left to [`parse_any`].
+/// The fast path of the portable parser, which converts a whole section at a time. It handles valid
+/// ids of at least four bytes whose sections have at most three digits. For anything else it
+/// returns `None`, and [`parse_any`] decides.
 #[inline(always)]
 fn parse_usual(text: &[u8]) -> Option<u64> {
     let last_word = text.len().checked_sub(4)?;
@@ -108,7 +110,8 @@ fn parse_usual(text: &[u8]) -> Option<u64> {
         let from = at.min(last_word);
         let word = u32::from_le_bytes(*text[from..].first_chunk()?);
         let word = (u64::from(word) >> (8 * (at - from))) as u32 ^ 0x3030_3030;
-        // A byte's top bit is set where it is no digit. Carries only disturb later bytes.
+        // Sets the top bit of each byte that is not a digit. A carry can only affect later bytes,
+        // and only the first non-digit matters.
         let others = (word | word.wrapping_add(0x7676_7676)) & 0x8080_8080;
         let width = others.trailing_zeros() / 8;
         if !(1..=3).contains(&width) {
@@ -206,21 +209,21 @@ pub enum PackedOidError {
     /// A section has no digits.
     #[error("section {section} is empty")]
     Empty {
-        /// Which one.
+        /// The number of the section.
         section: u8,
     },
     /// A section holds a sign, a blank or anything else but a digit.
     #[error("section {section} holds '{}', which is not a digit", byte.escape_ascii())]
     NotADigit {
-        /// Which one.
+        /// The number of the section.
         section: u8,
-        /// The first byte that is no digit.
+        /// The first byte that is not a digit.
         byte: u8,
     },
     /// A section's value is too large.
     #[error("section {section} is above 999")]
     Above999 {
-        /// Which one.
+        /// The number of the section.
         section: u8,
     },
     /// There is a sixth section; for a number, it is 10<sup>15</sup> or more.
@@ -265,7 +268,8 @@ mod tests {
         }
     }
 
-    /// Whether the vector parser takes a text depends only on where its dots are, so try every way.
+    /// Whether the SSSE3 parser accepts a text of digits and dots depends only on where the dots
+    /// are, so this tries every placement.
     #[test]
     #[cfg(target_arch = "x86_64")]
     fn the_vector_parser_takes_exactly_the_usual_ids() {

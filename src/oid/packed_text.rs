@@ -26,13 +26,15 @@ impl PackedText {
 
     #[inline]
     pub(super) fn of(id: PackedOid) -> Self {
-        // Last section first, so that each entry overwrites the padding of the one after it. A
-        // trailing zero section is overwritten whole, which needs no branch on the input.
+        // Sections are written from last to first, so that each table entry overwrites the leading
+        // spaces of the entry after it. A trailing zero section is overwritten completely, which
+        // drops it without a branch on the input.
         let mut text = Self([0; Self::SIZE]);
         let mut start = Self::SIZE;
         for (position, number) in id.sections().into_iter().enumerate().rev() {
-            // Borrowing `text` for `copy_from_slice` has it built aside and then copied. That copy
-            // waits for these overlapping stores, and takes a third of the time.
+            // With `copy_from_slice`, the borrow makes the compiler build `text` in a temporary and
+            // then copy it. That copy stalls on these overlapping stores, and takes a third of the
+            // time.
             [text.0[start - 4], text.0[start - 3], text.0[start - 2], text.0[start - 1]] =
                 table::padded(number);
             let len = 2 + usize::from(number >= 10) + usize::from(number >= 100);
@@ -122,8 +124,8 @@ impl fmt::Debug for PackedText {
     }
 }
 
-/// A place for a [`PackedText`] in shared memory. Each byte in it is zero or comes from a
-/// `PackedText`, so whatever is loaded is ASCII.
+/// A [`PackedText`] that can be shared between threads. Every byte in it is zero or comes from a
+/// `PackedText`, so even a load that races with a store gives ASCII.
 #[derive(Default)]
 pub(super) struct AtomicText([AtomicU64; 3]);
 

@@ -1,9 +1,10 @@
 //! Parsing a packed OID with SSSE3's byte shuffle.
 //!
-//! A usual id has one to five sections of one to three digits each, which makes 363 *shapes*. The
-//! text's length and the places of its dots identify the shape. A table, built at compile time, gives
-//! the shuffle that moves each section's digits into a lane of their own, and all lanes are then
-//! converted together. No branch depends on the length of a valid id.
+//! A usual id has one to five sections of one to three digits each. That allows 363 combinations of
+//! section widths, called *shapes* here. The length of the text and the positions of its dots
+//! identify the shape. A table built at compile time gives, for each shape, the shuffle that moves
+//! each section's digits into its own SIMD lane. All lanes are then converted together. No branch
+//! depends on the length of a valid id.
 
 use std::{arch::x86_64::*, hint::select_unpredictable};
 
@@ -65,11 +66,11 @@ fn parse_with_ssse3(text: &[u8]) -> Option<u64> {
     Some((low & 0xffff_ffff) + (low >> 32) * 1_000_000 + high * 1_000_000_000_000)
 }
 
-/// Covers a text of 1 to 20 bytes with five words, which overlap so that none reads beyond its end.
-/// The first four are the *head*, and the last is the *tail*.
+/// Loads a text of 1 to 20 bytes as five 32-bit words. The words overlap where necessary, so that
+/// no load reads past the end. The first four words are called the *head*, and the last the *tail*.
 #[inline(always)]
 fn load(text: &[u8]) -> [i32; 5] {
-    // A text that is shorter than a word is stretched to one.
+    // A text of fewer than four bytes is extended to four by repeating its bytes.
     let len = text.len();
     let stretched = [text[0], text[len / 2], text[len - 1], text[len - 1]];
     let text = select_unpredictable(len < 4, &stretched[..], text);
@@ -79,7 +80,8 @@ fn load(text: &[u8]) -> [i32; 5] {
     [word(0), word(4), word(8), word(12), word(last)]
 }
 
-/// Which byte of a text of `len` bytes [`load`] puts at `place`, from 0 to 19.
+/// The index of the text byte that [`load`] puts at byte `place` (0 to 19) of its result, for a
+/// text of `len` bytes.
 const fn loaded_from(len: usize, place: usize) -> usize {
     let (word_start, offset) = (place / 4 * 4, place % 4);
     match len {
@@ -89,7 +91,8 @@ const fn loaded_from(len: usize, place: usize) -> usize {
     }
 }
 
-/// Identifies a shape by the text's length, and a bit for each byte of the head and tail that is a dot.
+/// The hash key of a shape: the length of the text, and one bit for each byte of the head and tail,
+/// set if that byte is a dot.
 #[inline(always)]
 const fn key(len: usize, head_dots: u32, tail_dots: u32) -> u32 {
     head_dots | (tail_dots & 0xf) << 16 | (len as u32) << 20
@@ -109,7 +112,8 @@ struct Table {
 
 #[derive(Clone, Copy)]
 struct Shape {
-    /// For each byte of the first four sections' lanes, its place in the head, or 0x80 for a zero.
+    /// The shuffle mask for the first four sections. Each byte is an index into the head, or 0x80
+    /// to produce a zero.
     shuffle: u128,
     /// The bytes of the tail that are the fifth section's digits.
     fifth_mask: u32,
@@ -133,7 +137,8 @@ impl Table {
 }
 
 impl Shape {
-    /// The shape whose sections' widths are the digits of `number` in bijective base 3.
+    /// Builds shape number `number`. The digits of `number` in bijective base 3 (digits 1 to 3) are
+    /// the widths of the sections.
     const fn numbered(mut number: usize) -> Self {
         // Where each section starts in the text, and where its dot or the text's end is.
         let (mut starts, mut ends, mut sections, mut len) = ([0; 5], [0; 5], 0, 0);

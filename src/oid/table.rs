@@ -1,13 +1,13 @@
-//! The section table that `build.rs` generates, and the one way to read it.
+//! Lookups in the table of the formatted numbers 0 to 999, which `build.rs` generates.
 
 /// `"  0."`, `"  1."`, ... `"999."`.
 static TABLE: &[u8; 4000] = include_bytes!(concat!(env!("OUT_DIR"), "/sections.txt"));
 
-/// The text of a number below 1,000 and its dot, moved to the front of four bytes.
+/// The text of a number below 1,000 and its trailing dot, left-aligned in four bytes.
 pub(super) struct Section {
     /// Digits, the dot, then zero bytes.
     pub(super) text: [u8; 4],
-    /// How many of them count, the dot included.
+    /// How many bytes of `text` are used, including the dot.
     pub(super) len: usize,
 }
 
@@ -20,7 +20,7 @@ pub(super) fn section(number: u32) -> Section {
     Section { text: (entry >> padding).to_le_bytes(), len: 4 - padding as usize / 8 }
 }
 
-/// The entry for `number`, which must be below 1,000, as it stands in the table.
+/// The raw table entry for `number`, which must be below 1,000: right-aligned digits and a dot.
 #[inline(always)]
 pub(super) fn padded(number: u32) -> [u8; 4] {
     TABLE.as_chunks().0[number as usize]

@@ -1,4 +1,4 @@
-//! Dotted text of SNMP names, through the section table.
+//! Formatting SNMP OIDs as dotted text, using the table of the numbers 0 to 999.
 
 use std::fmt;
 
@@ -50,7 +50,8 @@ impl fmt::Debug for OidText {
 }
 
 pub(super) fn display(oid: Oid<'_>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    // A byte holds at most one arc, or two at the start; the usual name needs no large buffer.
+    // Each byte encodes at most one arc, except the first, which encodes two. So a short OID fits a
+    // small buffer, and the 3 KiB `OidText` is not needed.
     match oid.shortest() {
         Some(ber) if ber.len() < 24 => f.pad(render(&mut [0; 24 * WIDEST_ARC], oid.arcs())),
         _ => f.pad(OidText::new().render(oid)),

@@ -10,9 +10,10 @@ use std::{
 
 use super::{PackedOid, PackedText, packed_text::AtomicText};
 
-/// 256 KiB. A thousand ids use a quarter of that, and so fit a core's second-level cache.
+/// This many sets take 256 KiB. A thousand ids touch a quarter of them, which fits a core's L2
+/// cache.
 const MAX_SETS: usize = 4096;
-/// No id is this large.
+/// Marks an unused entry. No valid id is this large.
 const EMPTY: u64 = u64::MAX;
 
 /// A two-way set-associative cache of texts, with the thread's counts of hits and misses.
@@ -51,8 +52,9 @@ impl ThreadCache {
             .then(|| entry.text.load())
     }
 
-    /// Adds `id` in place of the older entry of its set. Entries of an earlier generation are dropped.
-    /// The memo's `capacity` decides the size of the cache.
+    /// Inserts `id`, evicting the older entry of its set. If `generation` has changed, the whole
+    /// cache is cleared first. `capacity` is the memo's, and sizes the cache on the first
+    /// insertion.
     #[inline]
     pub(super) fn insert(&self, id: PackedOid, text: PackedText, generation: u64, capacity: usize) {
         let sets = self.sets.get_or_init(|| empty_sets(capacity));
@@ -80,7 +82,8 @@ fn empty_sets(capacity: usize) -> Box<[Set]> {
 
 #[inline(always)]
 fn set_of(id: PackedOid, sets: &[Set]) -> &Set {
-    // Fibonacci hashing. Ids that are chosen to collide only fall back on the map.
+    // Fibonacci hashing. It need not resist attack: colliding ids merely miss this cache and are
+    // looked up in the map.
     let hash = id.get().wrapping_mul(0x9e37_79b9_7f4a_7c15);
     &sets[((u128::from(hash) * sets.len() as u128) >> 64) as usize]
 }

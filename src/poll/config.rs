@@ -1,4 +1,4 @@
-//! How patient and how restrained a poller is.
+//! A poller's timeouts, retries, limits and socket settings.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr},
@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-/// No wait is longer, so that adding one to a time cannot overflow.
+/// The upper bound on timeouts and deadlines, so that adding one to an `Instant` cannot overflow.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A poller's settings. Start from the default and change fields.
@@ -21,29 +21,33 @@ pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
-    /// How long to wait for the first try of a request; 2 s. Each retry waits half as long again
-    /// as the try before, up to four times this.
+    /// How long to wait for a reply to the first try of a request. Each retry waits 1.5 times as
+    /// long as the try before, up to four times this value. Default: 2 s.
     pub timeout: Duration,
-    /// How often to repeat a request that gets no reply; 2.
+    /// How many times to repeat a request that gets no reply. Default: 2.
     pub retries: u8,
-    /// How long a whole poll may take from its first request; 60 s.
+    /// How long a whole poll may take, from its first request. Default: 60 s.
     pub deadline: Duration,
-    /// The most values that one poll collects; 1,000,000.
+    /// The most values that one poll collects. Default: 1,000,000.
     pub max_values: u32,
-    /// The caps on all devices together; 5,000 in flight, 5,000 retrying, and any rate.
+    /// The limits on all devices together. Default: 5,000 in flight, 5,000 retrying, and no limit
+    /// on the packet rate.
     pub limits: Limits,
-    /// The caps on each group that has none of its own; none. They do not apply to jobs without a group.
+    /// The limits on each group that has not been given its own. They do not apply to jobs without
+    /// a group. Default: no limits.
     pub group_limits: Limits,
-    /// The most jobs that may wait for their group's caps before the poller stops taking more; 65,536.
+    /// The most jobs that may wait for their group's limits before the poller stops taking new
+    /// jobs. Default: 65,536.
     pub backlog: usize,
-    /// The address that IPv4 requests come from; any.
+    /// The source address of IPv4 requests. Default: chosen by the system.
     pub source_v4: Ipv4Addr,
-    /// The address that IPv6 requests come from; any.
+    /// The source address of IPv6 requests. Default: chosen by the system.
     pub source_v6: Ipv6Addr,
-    /// The kernel buffer to ask for on each socket, in bytes; 4 MiB. If less is granted, the poller
-    /// opens more sockets.
+    /// The kernel buffer size to request for each socket, in bytes. If less is granted, the poller
+    /// opens more sockets. Default: 4 MiB.
     pub socket_buffer: usize,
-    /// Whether to move many datagrams in one system call where the system can; true.
+    /// Whether to send and receive many datagrams per system call, on systems that can. Default:
+    /// true.
     pub batch_system_calls: bool,
 }
 
@@ -84,25 +88,27 @@ impl Config {
     }
 }
 
-/// Caps on a set of devices. Each poll has at most one request in flight, and a poller runs one poll
-/// of a device at a time.
+/// Limits on polling a set of devices. Each poll has at most one request in flight, and a poller
+/// runs only one poll of a device at a time.
 ///
 /// Start from [`Limits::NONE`] and change fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The most devices being polled that are answering promptly. A device that has not answered its
-    /// first request within three mean round trips, and a 32nd of the timeout, no longer counts.
+    /// The most responsive devices that are polled at once. A device stops counting against this
+    /// limit if its first request is unanswered after three mean round trips, or after 1/32 of the
+    /// timeout if that is longer.
     pub in_flight: NonZeroU32,
-    /// The most devices being polled, beside those, that are slow or silent. A device moves to this
-    /// budget when it misses a reply or its poll outlasts one timeout, and so frees its place.
+    /// The most slow or silent devices that are polled at once, in addition to `in_flight`. A
+    /// device moves from `in_flight` to this limit when a request times out, or when its poll has
+    /// lasted longer than one timeout. That lets another device start.
     pub retrying: NonZeroU32,
     /// The most requests a second, retries included.
     pub packets_per_second: Option<NonZeroU32>,
 }
 
 impl Limits {
-    /// No caps.
+    /// No limits.
     pub const NONE: Self =
         Self { in_flight: NonZeroU32::MAX, retrying: NonZeroU32::MAX, packets_per_second: None };
 }

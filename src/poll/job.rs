@@ -1,4 +1,4 @@
-//! What a poller is asked to do.
+//! The inputs of a poller: targets, groups and jobs.
 
 use std::{hash::Hash, net::SocketAddr, sync::Arc, time::Instant};
 
@@ -20,19 +20,21 @@ use crate::snmp::{Community, Version};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Target {
-    /// Where it listens.
+    /// The agent's address and port.
     pub address: SocketAddr,
-    /// Its community, for v1 and v2c.
+    /// The community, for v1 and v2c.
     pub community: Community,
-    /// Its SNMPv3 user; by default none. With any other version, a poll fails and sends nothing.
+    /// The SNMPv3 user. If this is set and the version is not v3, a poll fails without sending
+    /// anything. Default: none.
     #[cfg(feature = "v3")]
     pub user: Option<User>,
-    /// The version to speak; v2c.
+    /// The SNMP version. Default: v2c.
     pub version: Version,
-    /// Keep request-ids below 2<sup>15</sup>, for an agent that cuts them to 16 bits; false.
+    /// Keep request-ids below 2<sup>15</sup>, for an agent that truncates them to 16 bits. Default:
+    /// false.
     pub small_request_ids: bool,
-    /// Accept replies from any address, for an agent that answers from another interface; false.
-    /// Only the request-id then ties a reply to the device.
+    /// Accept replies from any address, for an agent that answers from another interface. Only the
+    /// request-id then ties a reply to the device. Default: false.
     pub any_reply_address: bool,
 }
 
@@ -53,12 +55,13 @@ impl Target {
     /// A v3 agent.
     #[cfg(feature = "v3")]
     pub fn v3(address: SocketAddr, user: User) -> Self {
-        // Shared, so that making a target allocates nothing.
+        // All v3 targets share one empty community, so that making a target allocates nothing.
         static EMPTY: std::sync::LazyLock<Community> = std::sync::LazyLock::new(|| "".into());
         Self { user: Some(user), version: Version::V3, ..Self::new(address, EMPTY.clone()) }
     }
 
-    /// What tells this agent from others: one address may serve several, by community or by context.
+    /// A key that identifies the agent: its address, with its community or SNMPv3 context. The
+    /// address alone is not enough, because one address may serve several agents.
     ///
     /// The value is only for comparing and hashing within one process.
     pub fn agent(&self) -> impl Hash + Eq {
@@ -69,7 +72,7 @@ impl Target {
         (self.address, self.community.expose())
     }
 
-    /// The user, if it is in use.
+    /// The SNMPv3 user, if the version is v3.
     #[cfg(feature = "v3")]
     #[inline]
     pub(super) fn v3_user(&self) -> Option<&User> {
@@ -77,7 +80,8 @@ impl Target {
     }
 }
 
-/// Devices that share caps, such as the modems behind one CMTS. The caller chooses the numbers.
+/// A set of devices that share limits, such as the modems behind one CMTS. The caller chooses the
+/// numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Group(pub u32);
 
@@ -86,21 +90,22 @@ pub struct Group(pub u32);
 #[non_exhaustive]
 #[must_use = "a job does nothing until a poller takes it"]
 pub struct Job<T> {
-    /// Whom to ask.
+    /// The agent to poll.
     pub target: Target,
     /// What to read.
     pub plan: Plan,
-    /// The caller's own, returned in the [`Outcome`](super::Outcome).
+    /// Any value of the caller's. It is returned in the [`Outcome`](super::Outcome).
     pub tag: T,
-    /// Whose caps apply beside the overall ones; none.
+    /// The group whose limits apply, in addition to the overall limits. Default: none.
     pub group: Option<Group>,
-    /// What the device's last poll found out; nothing.
+    /// The request sizes learned by the device's previous poll. Default: nothing learned.
     pub learned: Learned,
-    /// What the device's last poll found out about its SNMPv3 engine; nothing.
+    /// The SNMPv3 engine state from the device's previous poll. Default: empty.
     pub remote: Remote,
-    /// If the caps hold the first request back past this time, the poll is skipped; never.
+    /// The poll is skipped if the limits delay its first request past this time. Default: never
+    /// skipped.
     pub start_by: Option<Instant>,
-    /// Of the jobs that wait in one group, those with a higher number start first; 0.
+    /// Among the waiting jobs of one group, those with a higher number start first. Default: 0.
     pub priority: u8,
     /// For a client's call, the client's settings. Their timeouts replace the engine's, and the job
     /// does not wait for other jobs of its agent.
@@ -108,7 +113,7 @@ pub struct Job<T> {
 }
 
 impl<T> Job<T> {
-    /// A poll that starts as soon as the caps allow. For a device's later polls, use
+    /// A poll that starts as soon as the limits allow. For a device's later polls, use
     /// [`Outcome::into_next_job`](super::Outcome::into_next_job).
     pub fn new(target: Target, plan: &Plan, tag: T) -> Self {
         Self {

@@ -1,21 +1,28 @@
-//! What one poll of a device tells the next.
+//! The state that one poll of a device passes on to the next.
 
-/// The sizes that a device copes with, and whether it answered. It takes ten bytes.
+/// The request size that a device can handle, and whether it answered its last poll. It takes ten
+/// bytes.
 ///
 /// A poller keeps nothing about a device between polls. Pass this from each
-/// [`Outcome`](super::Outcome) to the device's next [`Job`](super::Job), and a fussy agent is not
-/// tried with large requests every time. Limits wear off, so an upgraded agent is noticed.
+/// [`Outcome`](super::Outcome) to the device's next [`Job`](super::Job), so that an agent that
+/// cannot handle large requests is not sent them in every poll. A learned limit expires after a
+/// number of polls, so an upgraded agent gets large requests again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Learned {
     pub(super) size: Size,
-    /// A smaller size that worked after silence, once. That may have been a lost packet.
+    /// A smaller size that was answered once after a larger request timed out. It is not used as
+    /// the limit yet, because the timeout may have been packet loss.
     suspected: Size,
+    /// How many more polls `size` applies to.
     polls_left: u8,
+    /// How many times in a row a limit has proved necessary, up to 3.
     confirmations: u8,
-    /// The varbinds that it took to see the end of its longest column; 0 if unknown.
+    /// The rows of the device's longest column, plus one for the varbind past its end. 0 if
+    /// unknown.
     pub(super) depth: u16,
     pub(super) silent: bool,
-    /// The silence was one request, without retries, so it may be just a lost packet.
+    /// Whether the device was marked silent after a single request with no retries, which may have
+    /// been packet loss.
     pub(super) may_be_loss: bool,
 }
 
@@ -32,7 +39,7 @@ pub(super) struct Size {
 impl Size {
     /// More varbinds than fit a frame.
     pub(super) const FULL: Self = Self { bulk: true, varbinds: u8::MAX };
-    /// So few varbinds that their size is rarely an agent's trouble.
+    /// A number of varbinds so small that the size of the reply is rarely a problem for an agent.
     pub(super) const FEW: u8 = 8;
 
     pub(super) fn at_most(self, varbinds: u8) -> Self {
@@ -47,8 +54,9 @@ impl Default for Size {
 }
 
 impl Learned {
-    /// Whether the device sent nothing at all. Its next poll then counts as a retry from the start,
-    /// unless this was its first silence and the caps had left it no retries.
+    /// Whether the device sent no reply at all. Its next poll then counts against
+    /// [`Limits::retrying`](super::Limits::retrying) from the start, unless this was its first
+    /// silent poll and the limits had allowed it no retries.
     pub fn was_silent(&self) -> bool {
         self.silent
     }
@@ -57,7 +65,8 @@ impl Learned {
         self.silent && !self.may_be_loss
     }
 
-    /// Ages the limit by one poll. When it has worn off, one more silence brings it back.
+    /// Counts one poll towards the expiry of the limit. An expired limit becomes the suspected
+    /// size, so a single further timeout restores it.
     pub(super) fn age(&mut self) {
         match self.polls_left.checked_sub(1) {
             Some(left) => self.polls_left = left,
@@ -66,19 +75,21 @@ impl Learned {
         }
     }
 
-    /// The agent has said that anything larger is too big.
+    /// Sets the limit after the agent has answered tooBig.
     pub(super) fn told(&mut self, size: Size) {
         (self.size, self.polls_left) = (size, u8::MAX);
     }
 
-    /// Keeps `size` for 4 polls, and four times as long whenever it proves necessary again.
+    /// Sets the limit for 4 polls. Each time that it proves necessary again, it lasts four times as
+    /// long.
     pub(super) fn adopt(&mut self, size: Size) {
         self.polls_left = [4, 16, 64, u8::MAX][usize::from(self.confirmations)];
         self.confirmations = (self.confirmations + 1).min(3);
         (self.size, self.suspected) = (size, Size::FULL);
     }
 
-    /// A request got a reply only once it was made smaller. Twice in a row, that is not loss.
+    /// Records that a request was answered only after it was made smaller. The second time in a
+    /// row, this is taken as a size limit and not as packet loss.
     pub(super) fn answered_smaller(&mut self, size: Size) {
         match self.suspected {
             Size::FULL => self.suspected = size,
@@ -86,7 +97,7 @@ impl Learned {
         }
     }
 
-    /// A request of this size got a reply as it was.
+    /// Records that a request of this size was answered without being made smaller.
     #[inline]
     pub(super) fn answered(&mut self, size: Size) {
         if size > self.suspected || size.varbinds > self.suspected.varbinds {

@@ -24,18 +24,19 @@ pub struct Outcome<T> {
     pub tag: T,
     /// The device's address.
     pub address: SocketAddr,
-    /// What was read, or nothing if the poll was skipped. There is one run for each part of the plan,
-    /// but a part inside a walked subtree shares that walk's run.
+    /// The values that were read, or nothing if the poll was skipped. There is one run for each
+    /// part of the plan, but a part inside a walked subtree shares that walk's run.
     pub snapshot: SnapshotBuf,
-    /// The first reason why something was not read. An object that the device lacks is no failure.
+    /// The first failure, if anything could not be read. An object that the device does not have is
+    /// not a failure.
     pub failure: Option<Failure>,
     /// When the first request left, or the poll was skipped.
     pub started: Instant,
     /// How many requests were sent, retries included.
     pub requests: u32,
-    /// Give this to the device's next job.
+    /// The learned request sizes, to pass to the device's next job.
     pub learned: Learned,
-    /// Give this to the device's next job too, if it speaks SNMPv3.
+    /// The SNMPv3 engine state, to pass to the device's next job.
     pub remote: Remote,
     pub(super) job: Repeatable,
 }
@@ -67,7 +68,7 @@ impl<T> Outcome<T> {
         Job { group, priority, learned, remote, ..Job::new(target, &plan, tag) }
     }
 
-    /// The outcome in one word.
+    /// A summary of the outcome.
     pub fn status(&self) -> Status {
         let Some(failure) = &self.failure else { return Status::Ok };
         match failure {
@@ -86,12 +87,13 @@ impl<T> Outcome<T> {
     }
 }
 
-/// An [`Outcome`] in one word. These six are all: a new [`Failure`] falls under one of them.
+/// A summary of an [`Outcome`]. No variants will be added: any new [`Failure`] maps to one of these
+/// six.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {
     /// Everything that the device has was read.
     Ok,
-    /// Some of it was read.
+    /// Some values were read, but not all.
     Partial,
     /// No usable reply came.
     Timeout,
@@ -99,12 +101,13 @@ pub enum Status {
     Malformed,
     /// The device refused, or the request could not be sent.
     Error,
-    /// It says nothing of the device: the job's `start_by` passed first, or the caller abandoned it.
+    /// The job's `start_by` passed before it could start, or the caller abandoned it. This says
+    /// nothing about the device.
     Skipped,
 }
 
 impl Status {
-    /// The word, in lower case.
+    /// The name of the status, in lower case.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -151,7 +154,7 @@ pub enum Failure {
     Refused {
         /// The error.
         status: ErrorStatus,
-        /// The part of the plan that it was about.
+        /// The OID in the plan that the error applies to.
         name: OidBuf,
     },
     /// The agent refused a SET, and changed nothing unless the status is `undoFailed`.
@@ -168,14 +171,14 @@ pub enum Failure {
     #[error("the agent answered without a value for {name}")]
     #[non_exhaustive]
     EmptyReply {
-        /// The first name that it was asked for.
+        /// The first OID of the request.
         name: OidBuf,
     },
-    /// A walk came back to a name that it had passed, and would never have ended.
+    /// A walk returned an OID that it had already returned, so it would never have ended.
     #[error("the agent went round in a circle at {name}")]
     #[non_exhaustive]
     RepeatedName {
-        /// That name.
+        /// The repeated OID.
         name: OidBuf,
     },
     /// The poll reached [`Config::max_values`](super::Config::max_values).
@@ -193,7 +196,7 @@ pub enum Failure {
     /// The task behind a [`Client`](super::Client) ended during the call. A request may have been sent.
     #[error("the tokio runtime has shut down, or does not have I/O and timers enabled")]
     RuntimeFailed,
-    /// The job's `start_by` passed while the caps held it back.
+    /// The job's `start_by` passed while the limits delayed it.
     #[error("skipped, because it could not start in time")]
     Skipped,
     /// The caller ended it, with [`abandon`](super::Poller::abandon) or

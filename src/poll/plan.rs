@@ -57,7 +57,8 @@ impl Plan {
         Self(Arc::new(Compiled::new(fetches)))
     }
 
-    /// A plan for some columns of a table. If `entry` already has 256 arcs, it can have none.
+    /// A plan for some columns of a table. It is empty if `entry` already has the maximum of 256
+    /// arcs.
     pub(super) fn table(entry: &OidBuf, columns: &[u32]) -> Self {
         Self::new(columns.iter().filter_map(|&column| entry.join([column]).ok()).map(Fetch::Column))
     }
@@ -76,7 +77,7 @@ impl Plan {
         Some(&self.0.assignments[..]).filter(|it| !it.is_empty())
     }
 
-    /// In OID order, and none inside a walked one.
+    /// The items in OID order. No item lies inside an item that is walked.
     #[inline]
     pub(super) fn items(&self) -> &[Item] {
         &self.0.items
@@ -113,7 +114,8 @@ impl Compiled {
 pub(super) enum Kind {
     Subtree,
     Column,
-    /// Ends in `.0`, so it is the first possible successor of its parent and can ride in a GETBULK.
+    /// An OID that ends in `.0`. It is the first possible successor of its parent, so it can be
+    /// read as a non-repeater in a GETBULK.
     Scalar,
     Instance,
 }
@@ -128,9 +130,10 @@ impl Kind {
 pub(super) struct Item {
     pub(super) root: OidBuf,
     pub(super) kind: Kind,
-    /// The bytes of one of its varbinds in a reply.
+    /// The encoded size of one of the item's varbinds in a reply.
     pub(super) width: Estimate,
-    /// The varbinds that it takes to see the column's end; 0 until a poll has seen it.
+    /// The column's rows, plus one for the varbind past its end. 0 until a poll has finished the
+    /// column.
     pub(super) depth: Estimate,
 }
 
@@ -142,7 +145,8 @@ impl Item {
             Fetch::Column(root) => (root, Kind::Column),
             Fetch::Walk(root) => (root, Kind::Subtree),
         };
-        // Beside its root, a cell is usually a short index and a number. Scalars are often text.
+        // A first guess at the size of a varbind, not counting the root OID. A table cell is
+        // usually a short index and a number, whereas scalars are often text.
         let guess = match kind {
             Kind::Column => 12,
             Kind::Subtree => 24,
@@ -153,7 +157,8 @@ impl Item {
     }
 }
 
-/// A size that follows the larger of recent polls. Any value gives right answers; a good one saves requests.
+/// A running estimate that tracks the larger values of recent polls. Results are correct whatever
+/// its value; an accurate estimate only saves requests.
 #[derive(Debug)]
 pub(super) struct Estimate(AtomicU32);
 
@@ -163,7 +168,8 @@ impl Estimate {
         self.0.load(Relaxed)
     }
 
-    /// Rises at once, and falls by an eighth of the difference.
+    /// Adds a sample. The estimate rises to a larger sample at once, and moves an eighth of the way
+    /// towards a smaller one.
     #[inline]
     pub(super) fn observe(&self, seen: u32) {
         let old = self.get();

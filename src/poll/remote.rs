@@ -2,9 +2,9 @@
 
 /// An SNMPv3 agent's engine id and clock, and the user's keys for it.
 ///
-/// Move it from each [`Outcome`](super::Outcome) to the device's next [`Job`](super::Job); without it,
-/// a poll starts with one more request. It is a pointer to at most 232 bytes, and for v1 and v2c it
-/// stays empty. A poll notices by itself if the agent or the user is no longer the same.
+/// Move it from each [`Outcome`](super::Outcome) to the device's next [`Job`](super::Job). Without
+/// it, a poll needs an extra request for engine discovery. It is a pointer to at most 232 bytes,
+/// and stays empty for v1 and v2c. A poll detects by itself if the agent or the user has changed.
 #[derive(Clone, Debug, Default)]
 pub struct Remote {
     #[cfg(feature = "v3")]
@@ -12,7 +12,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// Whether there is nothing to keep.
+    /// Whether this holds no engine state.
     pub fn is_empty(&self) -> bool {
         #[cfg(feature = "v3")]
         return self.known.is_none();

@@ -10,21 +10,21 @@ pub struct Stats {
     pub requests: u64,
     /// Requests that repeated one that got no reply.
     pub retries: u64,
-    /// Requests whose wait ran out.
+    /// Requests that timed out.
     pub timeouts: u64,
     /// Replies used.
     pub replies: u64,
-    /// Datagrams that answered nothing in flight: duplicates, late replies and others' traffic.
+    /// Datagrams that matched no request in flight: duplicates, late replies and unrelated traffic.
     pub strays: u64,
     /// Replies to a request in flight that could not be decoded, in whole or in part.
     pub malformed: u64,
     /// Replies refused because they came from another address.
     pub refused: u64,
-    /// SNMPv3 Reports that were acted on, the answers to discovery among them.
+    /// SNMPv3 Reports that were acted on, including replies to discovery.
     pub reports: u64,
     /// Replies that SNMPv3's security refused: for their digest, level, user, context, time or encryption.
     pub unauthentic: u64,
-    /// Polls that went without their retries because too many others were waiting for theirs.
+    /// Polls that were not retried because too many other polls were already waiting to retry.
     pub retries_shed: u64,
     /// Replies that the kernel dropped because a socket's buffer was full (on Linux).
     pub kernel_drops: u64,

@@ -1,4 +1,4 @@
-//! What a simulated device holds, and the datagram with which it answers a request.
+//! [`Agent`]: the objects of a simulated device, and building its reply to a request.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -25,7 +25,7 @@ enum Source {
 }
 
 impl Agent {
-    /// Serves whatever `model` says that each device holds.
+    /// An agent that gets each device's objects from `model`.
     pub fn computed(model: Arc<dyn Model>) -> Self {
         Self(Source::Computed(model))
     }
@@ -36,8 +36,8 @@ impl Agent {
 
     /// Answers one datagram into `buffer`, as device number `device` would after running for `elapsed`.
     ///
-    /// This is the simulator without its sockets and clock. It accepts any community, and stays
-    /// silent for anything but a well-formed request. A GETBULK is cut to fit `buffer`.
+    /// This is the simulator without its sockets and clock. It accepts any community, and returns
+    /// `None` for anything but a well-formed request. A GETBULK reply is truncated to fit `buffer`.
     pub fn answer<'b>(
         &self,
         datagram: &[u8],

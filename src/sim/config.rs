@@ -15,20 +15,21 @@ const MAX_DELAY: Duration = Duration::from_secs(3600);
 pub struct Config {
     /// How many devices, from 1 to 16,777,214.
     pub devices: u32,
-    /// What each of them holds; [`Agent::modem`] by default.
+    /// The objects that each device serves. Default: [`Agent::modem`].
     pub agent: Agent,
-    /// What requests must carry; `public` by default. Others get no answer.
+    /// The community that requests must have. Other requests get no reply. Default: `public`.
     pub community: Community,
-    /// If there is one, the devices speak only SNMPv3, and only to this user at its level.
+    /// If set, the devices speak only SNMPv3, and accept only this user at its security level.
     #[cfg(feature = "v3")]
     pub user: Option<crate::snmp::usm::User>,
     /// How the devices are told apart.
     pub addressing: Addressing,
-    /// The port of the first socket, or 0 for any. Further sockets always take any.
+    /// The port of the first socket, or 0 to let the system choose. The system always chooses the
+    /// ports of any further sockets.
     pub port: u16,
-    /// How long each reply is held back.
+    /// How long each reply is delayed.
     pub delay: Duration,
-    /// The share of requests that get no reply, from 0 to 1, drawn afresh for each.
+    /// The probability, from 0 to 1, that any one request gets no reply.
     pub loss: f64,
     /// The share of devices that never reply, from 0 to 1, spread evenly over the fleet.
     pub dead: f64,
@@ -51,7 +52,7 @@ pub enum Addressing {
 }
 
 impl Config {
-    /// This many built-in modems, which all answer at once.
+    /// A fleet of this many built-in modems, with no delay, loss or dead devices.
     pub fn new(devices: u32) -> Self {
         Self {
             devices,

@@ -1,4 +1,5 @@
-//! What the simulator's thread and its owner share: who is dead, and what each device was asked.
+//! The state shared by the simulator's thread and its owner: which devices are dead, and the
+//! requests that each has received.
 
 use std::{
     net::Ipv4Addr,
@@ -44,11 +45,11 @@ impl Asked {
 pub struct JournalEntry {
     /// The device's number.
     pub device: u32,
-    /// When it was read.
+    /// When the simulator read the request.
     pub at: Instant,
-    /// Its kind and id.
+    /// The PDU type and request-id.
     pub pdu: Pdu<'static>,
-    /// The names that it held.
+    /// The OIDs in the request.
     pub names: Vec<OidBuf>,
 }
 

@@ -1,4 +1,5 @@
-//! Devices whose objects are a list, of fixed values and of rules that make them move.
+//! Devices that serve a fixed list of objects. Each value is a constant, or is computed from the
+//! device's number and the time.
 
 use std::{io::Write, time::Duration};
 
@@ -24,13 +25,13 @@ pub(super) enum Content {
     Uptime {
         start: u32,
     },
-    /// Each device counts at its own speed, up to `per_second`.
+    /// A counter. Each device counts at its own rate, up to `per_second`.
     Counter {
         start: u64,
         per_second: u32,
         wide: bool,
     },
-    /// Each device has its own level, within `spread` of `centre`.
+    /// A constant integer that differs by device, within `spread` of `centre`.
     Level {
         centre: i32,
         spread: u16,
@@ -39,7 +40,7 @@ pub(super) enum Content {
     DeviceMac,
 }
 
-/// Whose values are read, and when.
+/// The device and the time for which values are computed.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
     pub(super) device: u32,
@@ -52,7 +53,7 @@ impl Moment {
     }
 }
 
-/// The list, for the length of one request.
+/// The object list as one device sees it during one request.
 pub(super) struct Listed<'a> {
     pub(super) objects: &'a [Object],
     pub(super) moment: Moment,
@@ -93,7 +94,7 @@ impl Objects for Listed<'_> {
                 Value::TimeTicks((u64::from(start) + u64::from(device) + centiseconds) as u32)
             }
             Content::Counter { start, per_second, wide } => {
-                // From half of the top speed up, so that every counter moves.
+                // The rate is at least half of `per_second`, so that every counter increases.
                 let per_100_seconds = (u64::from(per_second) * 100 * (own() | 0x8000)) >> 16;
                 let count = start.wrapping_add(per_100_seconds.wrapping_mul(centiseconds) / 10_000);
                 if wide { Value::Counter64(count) } else { Value::Counter32(count as u32) }

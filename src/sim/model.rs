@@ -8,26 +8,29 @@ use crate::{
     snmp::{Encoder, Value},
 };
 
-/// A fleet whose devices differ, or change as a program says. See [`Agent::computed`](super::Agent::computed).
+/// Computes the objects of each device, for a fleet whose devices differ or change over time. See
+/// [`Agent::computed`](super::Agent::computed).
 pub trait Model: Send + Sync {
-    /// Calls `answer` with what this device holds now. A device that should stay silent does not.
+    /// Calls `answer` with the current objects of this device. To simulate a device that does not
+    /// reply, return without calling it.
     fn lend(&self, device: u32, answer: &mut dyn FnMut(&dyn Mib));
 }
 
 /// One device's objects at one moment, numbered from 0 in OID order.
 pub trait Mib {
-    /// How many there are.
+    /// The number of objects.
     fn count(&self) -> usize;
 
-    /// The name of one of them.
+    /// The OID of the object at `position`.
     fn name(&self, position: usize) -> OidBuf;
 
-    /// Its value, or `None` for an agent that hangs there. A GETBULK then ends with the value before,
-    /// and a request that has nothing to show for itself gets no reply.
+    /// The value of the object at `position`, or `None` to simulate an agent that hangs on it. A
+    /// GETBULK reply then ends before this object. Other requests, and a GETBULK that has no
+    /// earlier value, get no reply.
     fn value(&self, position: usize) -> Option<Value<'_>>;
 }
 
-/// A [`Mib`] for the length of one request.
+/// Wraps a [`Mib`] during one request, and records whether it gave a value or hung.
 pub(super) struct Computed<'a> {
     mib: &'a dyn Mib,
     pub(super) gave_any: Cell<bool>,

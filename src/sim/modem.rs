@@ -1,4 +1,4 @@
-//! The built-in cable modem: a recording, with rules that make its values move and differ by device.
+//! The built-in cable modem: a recording, with rules that vary its values over time and by device.
 
 use super::{
     Agent,
@@ -9,7 +9,7 @@ use crate::{oid::OidBuf, snmp::Value};
 
 const RECORDING: &str = include_str!("modem.snmprec");
 
-/// How the recorded values below a name change.
+/// How the recorded values below an OID prefix are varied.
 #[derive(Clone, Copy)]
 enum Rule {
     Uptime,
@@ -42,8 +42,8 @@ const RULES: &[(&str, Rule)] = &[
 impl Agent {
     /// A made-up DOCSIS 3.0 modem with 32 downstream and 4 upstream channels.
     ///
-    /// Its counters move and its levels differ by device. Device 7 has the sysName `cm-7` and the MAC
-    /// address `02:00:00:00:00:07`.
+    /// Its counters increase over time, and its signal levels differ by device. Device 7 has the
+    /// sysName `cm-7` and the MAC address `02:00:00:00:00:07`.
     pub fn modem() -> Self {
         let (mut objects, _) =
             snmprec::objects(RECORDING.as_bytes()).expect("the built-in recording is valid");

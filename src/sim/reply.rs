@@ -7,17 +7,17 @@ use crate::{
     snmp::{Encoder, ErrorStatus, Pdu, Value, Version},
 };
 
-/// A request fails with this status at this varbind, counted from 1.
+/// The error-status and error-index (counted from 1) of a request that fails.
 pub(super) struct Refusal(pub(super) ErrorStatus, pub(super) usize);
 
-/// What a reply is made from: one device's objects, by their positions in OID order.
+/// One device's objects, addressed by their position in OID order.
 pub(super) trait Objects {
     fn count(&self) -> usize;
     fn with_name<T>(&self, position: usize, read: impl FnOnce(Oid<'_>) -> T) -> T;
-    /// How many have this name or an earlier one.
+    /// How many objects have an OID less than or equal to `name`.
     fn count_through(&self, name: Oid<'_>) -> usize;
     fn is_counter64(&self, position: usize) -> bool;
-    /// `None` if the reply has to end before this object.
+    /// Encodes an object. Returns `None` if the reply must end before it, as when it does not fit.
     fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()>;
 }
 

@@ -81,7 +81,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The names asked for, unless one is no OID.
+    /// The requested OIDs, or `None` if any of them is invalid.
     pub(super) fn names(&self) -> Option<Names<'_>> {
         match &self.message {
             Decoded::Strictly(message) => {

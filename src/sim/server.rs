@@ -23,7 +23,7 @@ const MAX_DELAYED_BYTES: usize = 256 << 20;
 /// How soon an idle thread notices that it should stop.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
-/// The fleet as it answers v1 and v2c.
+/// Answers v1 and v2c requests for the fleet's devices, and simulates loss and dead devices.
 pub(super) struct Devices<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) started: Instant,
@@ -36,7 +36,7 @@ struct Server<'a> {
     front: Option<super::usm::Front>,
     reply: Box<[u8]>,
     outbox: Outbox<()>,
-    /// In order of their time, since the delay is constant.
+    /// Delayed replies. The delay is constant, so they are in the order in which they become due.
     delayed: VecDeque<Delayed<'a>>,
     delayed_bytes: usize,
 }
@@ -63,7 +63,7 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     };
     while !fleet.stopping.load(Relaxed) {
         let wait = server.send_due(Instant::now()).min(LONGEST_WAIT);
-        // A profiler's signal interrupts the wait, which only costs a turn of the loop.
+        // A signal, such as a profiler's, can interrupt the wait. The loop then simply waits again.
         if poll(&mut waits, wait.as_micros().div_ceil(1000) as u16).is_err() {
             continue;
         }
@@ -98,7 +98,7 @@ impl Devices<'_> {
         self.fleet.config.agent.respond(&request, &names, moment, buffer)
     }
 
-    /// Draws whether a request is lost.
+    /// Decides pseudo-randomly whether to drop a request, at the configured loss rate.
     pub(super) fn loses_one(&mut self) -> bool {
         self.draws += 1;
         f64::from(mix(0, self.draws) as u32) < self.fleet.config.loss * 2f64.powi(32)
@@ -161,7 +161,7 @@ impl<'a> Server<'a> {
         self.delayed.front().map_or(Duration::MAX, |next| next.due - now)
     }
 
-    /// A reply that the system refuses is lost, as it might be on a network.
+    /// Sends the outbox. Send errors are ignored: the reply is lost, as it might be on a network.
     fn flush(&mut self, socket: &BatchSocket) {
         socket.send(&mut self.outbox, |(), _| ());
     }

@@ -15,9 +15,10 @@ use crate::{
 };
 
 const SOCKET_BUFFER: usize = 8 << 20;
-/// What Linux charges a socket's buffer for a request of a few hundred bytes.
+/// How many bytes of a socket's receive buffer Linux accounts to a request of a few hundred bytes.
 const REQUEST_CHARGE: usize = 1280;
-/// Requests that may wait at once: more than a poller has in flight by default.
+/// How many requests the sockets should be able to buffer. This is more than a poller has in flight
+/// by default.
 const BURST: u32 = 12_000;
 const MAX_SOCKETS: usize = 48;
 
@@ -48,8 +49,8 @@ impl Simulator {
     ///
     /// # Errors
     ///
-    /// [`io::ErrorKind::InvalidInput`] for a setting out of range; otherwise, if a socket or the
-    /// thread cannot be had.
+    /// [`io::ErrorKind::InvalidInput`] for a setting that is out of range, or the system's error if
+    /// a socket or the thread cannot be created.
     pub fn start(mut config: Config) -> io::Result<Self> {
         config.check()?;
         let first = open(config.addressing, config.port).or_else(|error| {
@@ -93,7 +94,7 @@ impl Simulator {
         (0..self.fleet.config.devices).map(|number| Device { simulator: self, number })
     }
 
-    /// What all the devices together were asked.
+    /// The request counts of all devices together.
     pub fn asked(&self) -> Asked {
         self.fleet.devices.iter().fold(Asked::default(), |total, device| device.add_to(total))
     }
@@ -163,7 +164,7 @@ impl Device<'_> {
         self.simulator.fleet.community(self.number)
     }
 
-    /// How to poll it, in the version that it speaks.
+    /// A target for polling this device, with the SNMP version and credentials that it accepts.
     pub fn target(self) -> Target {
         let community = self.community();
         #[cfg(feature = "v3")]
@@ -177,7 +178,8 @@ impl Device<'_> {
         Target::new(self.address(), community)
     }
 
-    /// What it was asked. SNMPv3's discovery, and any request that its security refuses, counts as a GET.
+    /// The device's request counts. An SNMPv3 discovery request, or any request that fails the USM
+    /// checks, counts as a GET.
     pub fn asked(self) -> Asked {
         self.simulator.fleet.devices[self.number as usize].add_to(Asked::default())
     }

@@ -1,4 +1,4 @@
-//! Reading recordings, and snmpsim's format for them: one `OID|tag|value` a line.
+//! Parsing snmpsim's snmprec format, which has one `OID|tag|value` per line.
 
 use std::{collections::BTreeMap, net::IpAddr, str::FromStr};
 
@@ -12,7 +12,7 @@ use crate::{
     snmp::{Value, hex::unhex},
 };
 
-/// Leaves room for a name and a header in one datagram.
+/// The longest string value allowed. It leaves room for an OID and a header in one datagram.
 const LONGEST_STRING: usize = 64_000;
 
 /// A device read from an snmprec file, or from the output of `snmpwalk -On`.
@@ -28,7 +28,7 @@ const LONGEST_STRING: usize = 64_000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Recording {
-    /// Serves the recorded values, unchanging.
+    /// An agent that serves the recorded values, which never change.
     pub agent: Agent,
     /// The lines that were left out, and why.
     pub warnings: Vec<SnmprecError>,
@@ -75,7 +75,9 @@ pub(super) enum Cause {
 impl Recording {
     /// Reads a file's bytes. Lines may be in any order, and `#` starts a comment line.
     ///
-    /// The first value decides which of the two formats the file has. A `tag:module` line is served as its `value=` or `initial=`. Of lines with one OID, the first counts.
+    /// The format is detected from the first line that holds a value. For an snmprec line with a
+    /// `tag:module` tag, the value of its `value=` or `initial=` option is served. If several lines
+    /// have the same OID, the first is used.
     ///
     /// # Errors
     ///
@@ -105,7 +107,8 @@ pub(super) fn objects(file: &[u8]) -> Result<(Vec<Object>, Vec<SnmprecError>), S
     let first_value = lines.iter().find(|line| snmpwalk::is_entry(line) || is_snmprec(line));
     let entries: Box<dyn Iterator<Item = _>> =
         if first_value.is_some_and(|line| snmpwalk::is_entry(line)) {
-            // A carriage return belongs to a string, unless every line ends with one.
+            // Carriage returns are line endings only if every line has one. Otherwise they are part
+            // of string values.
             if lines.iter().rev().skip(1).all(|line| line.ends_with(b"\r")) {
                 lines.iter_mut().for_each(|line| *line = without_return(line));
             }
@@ -180,7 +183,8 @@ fn content(tag: &str, value: &[u8], was_hex: bool) -> Result<Content, Cause> {
         "5" => Value::Null,
         "6" => return parsed(value, "an OID").map(Content::Oid),
         "64" => Value::IpAddress(match <[u8; 4]>::try_from(value) {
-            // Recordings hold raw octets too, but four digits and dots are a mistyped address.
+            // A four-byte value may be the raw octets of an address. But if it has only digits and
+            // dots, it is taken as a mistyped address.
             Ok(octets) if was_hex || !octets.iter().all(|it| b"0123456789.".contains(it)) => {
                 octets.into()
             }
@@ -197,7 +201,7 @@ fn content(tag: &str, value: &[u8], was_hex: bool) -> Result<Content, Cause> {
     }))
 }
 
-/// A field that should be ASCII. Other bytes become text that no parser accepts.
+/// A field as trimmed text. Invalid UTF-8 becomes `?`, which every caller then fails to parse.
 fn text(field: &[u8]) -> &str {
     std::str::from_utf8(field.trim_ascii()).unwrap_or("?")
 }

@@ -11,7 +11,8 @@ use crate::{
     snmp::{Value, hex::unhex},
 };
 
-/// Whether a line starts a value. Its name may be symbolic, which [`entry`] then refuses.
+/// Whether a line starts an entry. This includes lines with a symbolic name, which [`entry`]
+/// rejects.
 pub(super) fn is_entry(line: &[u8]) -> bool {
     split_entry(line).is_some()
 }
@@ -26,7 +27,8 @@ fn split_entry(line: &[u8]) -> Option<(&str, &[u8])> {
     (is_name && !name.contains('|')).then(|| (name, value.trim_ascii_start()))
 }
 
-/// Each value with the number of its first line. Other lines, such as warnings, are [`Cause::NotAValue`].
+/// Parses each entry, and yields it with the number of its first line. Other lines, such as
+/// warnings, yield [`Cause::NotAValue`].
 pub(super) fn entries(lines: &[&[u8]]) -> impl Iterator<Item = (usize, Result<Object, Cause>)> {
     let mut rest = lines;
     std::iter::from_fn(move || {
@@ -38,7 +40,7 @@ pub(super) fn entries(lines: &[&[u8]]) -> impl Iterator<Item = (usize, Result<Ob
     })
 }
 
-/// Reads one value, and takes any further lines that it has from `later`.
+/// Parses one entry. If its value spans several lines, they are consumed from `later`.
 fn entry(name: &str, value: &[u8], later: &mut &[&[u8]]) -> Result<Object, Cause> {
     let name = oid(name)?;
     // With MIBs loaded: `Wrong Type (should be Gauge32): INTEGER: 5`.
@@ -109,7 +111,8 @@ fn float<T: FromStr>(text: &str) -> Result<T, Cause> {
     text.split(' ').next().unwrap_or(text).parse().map_err(|_| Cause::Value("a number"))
 }
 
-/// A string from after its opening quote. It has a backslash before each quote and backslash.
+/// Parses a quoted string, starting after its opening quote. Quotes and backslashes inside it are
+/// escaped with a backslash.
 fn quoted(first_line: &[u8], later: &mut &[&[u8]]) -> Result<Box<[u8]>, Cause> {
     let (mut text, mut line) = (Vec::new(), first_line);
     loop {
@@ -128,7 +131,8 @@ fn quoted(first_line: &[u8], later: &mut &[&[u8]]) -> Result<Box<[u8]>, Cause> {
     }
 }
 
-/// A string as its MIB's display hint shows it. MACs and dates become their bytes again.
+/// Parses a string that net-snmp formatted with a MIB's display hint. MAC addresses and dates are
+/// converted back to their bytes.
 fn unquoted(first_line: &[u8], later: &mut &[&[u8]]) -> Box<[u8]> {
     let is_last_word =
         |line: &[u8]| line.starts_with(b"End of MIB") || line.starts_with(b"Timeout: No");

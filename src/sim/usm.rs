@@ -1,5 +1,6 @@
-//! The simulator's SNMPv3 front. Like a proxy, it opens a request, puts it to the devices in v2c, and
-//! seals their reply. So they need know nothing of v3, and snmp-parser still reads every PDU.
+//! SNMPv3 for the simulator, implemented as a proxy. It verifies and decrypts a request, passes it
+//! to the devices as v2c, and signs and encrypts their reply. So the devices need no v3 code, and
+//! snmp-parser still decodes every PDU.
 
 use std::{net::Ipv4Addr, time::Instant};
 
@@ -11,9 +12,11 @@ use crate::snmp::{
 
 pub(super) struct Front {
     user: User,
-    /// Random, as a restarted simulator has not counted its boots.
+    /// The base of the devices' engine ids. It is random, because the simulator keeps no boot count
+    /// across restarts.
     base_id: EngineId,
-    /// By engine number, since some ciphers' keys are slow to make.
+    /// Localised keys by engine number. They are cached because some ciphers' keys are slow to
+    /// derive.
     keys: foldhash::HashMap<u32, Keys>,
     refusals: u32,
     community: Vec<u8>,
@@ -36,7 +39,8 @@ impl Front {
         }
     }
 
-    /// Each address has an engine. Where devices share one, the context `@n` names device `n`.
+    /// Answers a v3 request. Each address has its own engine. If devices share an address, the
+    /// context `@n` selects device `n`.
     pub(super) fn answer<'b>(
         &mut self,
         devices: &mut Devices<'_>,
@@ -80,7 +84,7 @@ impl Front {
         authority.respond(&opened, keys, response.header.pdu, copy(&response, buffer)?).ok()
     }
 
-    /// As long as an id that is made from a MAC address.
+    /// The id of an engine. It has 11 bytes, like a real id derived from a MAC address.
     fn engine_id(&self, number: u32) -> Option<EngineId> {
         let mut id: [u8; 11] = *self.base_id.as_bytes().first_chunk()?;
         id[8..].copy_from_slice(&number.to_be_bytes()[1..]);

@@ -1,4 +1,5 @@
-//! The bytes of one value: its type's code, and what follows for that type.
+//! The encoding of a cell, which is one value in a run: a byte with the step and the type code,
+//! then the value's bytes.
 
 use std::net::IpAddr;
 
@@ -23,13 +24,14 @@ const FLOAT: u8 = 11;
 const DOUBLE: u8 = 12;
 const INVALID: u8 = 13;
 
-/// The high half of a cell's first byte says how its name follows from the one before.
+/// The step is the high four bits of a cell's first byte. It says how to derive the cell's OID from
+/// the previous one.
 pub(super) mod step {
     /// The name is the run's root.
     pub(crate) const ROOT: u8 = 0;
-    /// From 1 to this, the name's last byte grows by that much.
+    /// A step from 1 to this value is added to the last byte of the previous OID.
     pub(crate) const LARGEST: u8 = 14;
-    /// The name's change is spelled out, after the value.
+    /// The change to the OID is stored explicitly, after the value.
     pub(crate) const SPELLED: u8 = 15;
 }
 

@@ -1,4 +1,4 @@
-//! Reading snapshots by borrowing.
+//! Reading a snapshot without copying its bytes.
 
 use std::{fmt, iter::FusedIterator};
 
@@ -60,7 +60,8 @@ impl<'a> Snapshot<'a> {
                 let (step, is_first) = (first_byte >> 4, values.rest.len() == run.body.len());
                 let before = (step == step::SPELLED).then(|| Ber::from_slice(&values.name));
                 values.advance()?;
-                // `advance` lets no small step leave its arc, so those need no other check.
+                // Only an explicit name needs checking. `advance` already ensures that a small step
+                // increases the last arc without overflowing its byte.
                 let in_order = before.is_none_or(|before| follows(&values.name, &before));
                 (in_order && (step != step::ROOT || is_first)).then_some(())?;
             }
@@ -78,7 +79,7 @@ impl<'a> Snapshot<'a> {
         self.0
     }
 
-    /// The runs in OID order. Passing over a run does not decode it.
+    /// The runs in OID order. Skipping a run does not decode it.
     pub fn runs(self) -> Runs<'a> {
         Runs { rest: &self.0[1..], root: Ber::new() }
     }
@@ -126,7 +127,7 @@ impl<'a> Iterator for Runs<'a> {
 
 impl FusedIterator for Runs<'_> {}
 
-/// What came for one name or subtree that was asked for.
+/// The values that were read for one requested OID or subtree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run<'a> {
     pub(super) root: OidBuf,
@@ -135,13 +136,14 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// What was asked for. Every name in the run is this one or lies below it.
+    /// The OID that was requested. Every name in the run equals it or lies below it.
     #[inline]
     pub fn root(&self) -> Oid<'_> {
         self.root.as_oid()
     }
 
-    /// Whether it was read to its end. A complete run without values is an object that the device lacks.
+    /// Whether the run was read to its end. A complete run without values means that the device
+    /// does not have the object.
     #[inline]
     pub fn is_complete(&self) -> bool {
         self.complete
@@ -183,7 +185,7 @@ impl<'a> Values<'a> {
         Some((Arcs::of_tail(&self.name[self.root_len..]), value))
     }
 
-    /// The remaining values alone, for which no name is rebuilt.
+    /// The remaining values without their names, which saves reconstructing the names.
     #[inline]
     pub fn without_names(self) -> impl Iterator<Item = Value<'a>> + use<'a> {
         let mut rest = self.rest;
@@ -223,13 +225,15 @@ impl<'a> Iterator for Values<'a> {
 
 impl FusedIterator for Values<'_> {}
 
-/// Applies a spelled change to the part of `name` after `fixed` bytes.
+/// Reads a name delta from `bytes` and applies it to `name`. The first `fixed` bytes of `name` are
+/// not affected.
 #[inline]
 fn respell(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<()> {
     let kept =
         usize::try_from(varint::read(bytes)?).ok().filter(|&kept| kept <= name.len() - fixed)?;
     name.truncate(fixed + kept);
-    // A change is a byte or two, for which `extend_from_slice` would call `memmove` twice.
+    // A delta is usually one or two bytes, too few to justify the two `memmove` calls of
+    // `extend_from_slice`.
     name.extend(cell::counted(bytes)?.iter().copied());
     Some(())
 }

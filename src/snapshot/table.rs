@@ -55,7 +55,8 @@ pub struct Row<'a, const N: usize> {
     pub index: Index,
     /// One for each column, in the order asked for. It is `None` where the column has no such row.
     pub cells: [Option<Value<'a>>; N],
-    /// False if a cell may be `None` only because its column was not read to its end, as after a timeout.
+    /// Whether every `None` cell is known to be absent on the device. False if such a cell's column
+    /// was not read to its end, as after a timeout.
     pub is_complete: bool,
 }
 

@@ -17,7 +17,8 @@ pub(super) fn unzigzag(number: u32) -> i32 {
 /// Appends `number`, seven bits to a byte, the low bits first.
 #[inline(always)]
 pub(super) fn write(out: &mut Vec<u8>, mut number: u64) {
-    // Lengths and counts nearly always fit one byte, so this branch is cheaper than the word below.
+    // Lengths and counts nearly always fit one byte, so this branch is cheaper than the word-sized
+    // path below.
     if number < 0x80 {
         return out.push(number as u8);
     }
@@ -39,7 +40,8 @@ pub(super) fn write(out: &mut Vec<u8>, mut number: u64) {
 /// Reads one number off the front of `bytes`, unless they end first or it exceeds 64 bits.
 #[inline(always)]
 pub(super) fn read(bytes: &mut &[u8]) -> Option<u64> {
-    // A predicted branch lets the next read start before this byte has been loaded.
+    // A separate branch for one-byte numbers. When it is predicted, the CPU can start the next read
+    // before this byte has been loaded.
     if let [byte @ ..0x80, rest @ ..] = *bytes {
         *bytes = rest;
         return Some((*byte).into());

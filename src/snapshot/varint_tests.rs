@@ -1,4 +1,5 @@
-//! Tests of `varint`, apart from it so that the benchmarks can include that file alone.
+//! Tests of `varint`. They are in a separate file so that the benchmarks can include `varint.rs`
+//! alone.
 
 use std::{num::NonZero, thread};
 

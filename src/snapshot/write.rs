@@ -75,7 +75,7 @@ impl Snapshot<'_> {
     }
 }
 
-/// A snapshot of nothing.
+/// An empty snapshot.
 impl Default for SnapshotBuf {
     fn default() -> Self {
         SnapshotBuilder::new().finish()
@@ -115,8 +115,8 @@ impl SnapshotBuilder {
     ///
     /// # Errors
     ///
-    /// [`SnapshotError::OutOfOrder`] if they do not, or `root` is not after everything added so
-    /// far. Nothing is added then.
+    /// [`SnapshotError::OutOfOrder`] if the names do not ascend inside `root`, or if `root` does
+    /// not come after everything added so far. Nothing is added in that case.
     pub fn push_run<'v>(
         &mut self,
         root: Oid<'_>,
@@ -155,7 +155,8 @@ impl SnapshotBuilder {
         Ok(())
     }
 
-    /// Whether the last run has a name at or after `root`. Only a root inside it needs decoding.
+    /// Whether the last run has a name at or after `root`. The run is decoded only if `root` lies
+    /// inside its subtree.
     fn last_run_reaches(&self, root: &OidBuf) -> bool {
         let body = &self.bytes[self.last_body..];
         root.as_ber().starts_with(&self.last_root)
@@ -187,7 +188,8 @@ fn append_body(out: &mut Vec<u8>, complete: bool, body: &[u8]) {
     out.extend_from_slice(body);
 }
 
-/// The roots of a plan's runs, spelled once for all its snapshots.
+/// The encoded roots of a plan's runs. They are the same in all the plan's snapshots, so they are
+/// encoded only once.
 #[derive(Debug)]
 pub(crate) struct Layout(Box<[Vec<u8>]>);
 
@@ -203,12 +205,14 @@ impl Layout {
         Self(roots.map(spelled).collect())
     }
 
-    /// A snapshot, in one allocation, of a run for each root and whether it is complete.
+    /// Builds a snapshot with a single allocation. `runs` gives, for each root, its cells and
+    /// whether they are complete.
     pub(crate) fn fill<'a>(
         &self,
         runs: impl Iterator<Item = (&'a RunWriter, bool)> + Clone,
     ) -> SnapshotBuf {
-        // A length takes at most five bytes, and writing one needs room for eight.
+        // A run's length takes at most five bytes, and `varint::write` needs eight bytes of spare
+        // capacity.
         let size: usize = self
             .0
             .iter()
@@ -225,7 +229,8 @@ impl Layout {
     }
 }
 
-/// Writes how `name` becomes `next`: the count of bytes kept, then the new ones. Updates `name`.
+/// Writes the delta from `name` to `next`: the length of their common prefix, then the length and
+/// bytes of the rest of `next`. Then sets `name` to `next`.
 fn spell(out: &mut Vec<u8>, name: &mut Ber, next: &[u8]) {
     let kept = name.iter().zip(next).take_while(|(a, b)| a == b).count();
     varint::write(out, kept as u64);
@@ -235,7 +240,8 @@ fn spell(out: &mut Vec<u8>, name: &mut Ber, next: &[u8]) {
     name.extend_from_slice(&next[kept..]);
 }
 
-/// The cells of one run, as they arrive. Names are given as tails: the bytes after the run's root.
+/// Encodes the cells of one run as they arrive. Names are passed as *tails*: the BER bytes that
+/// follow the run's root.
 #[derive(Debug, Default)]
 pub(crate) struct RunWriter {
     body: Vec<u8>,
@@ -246,8 +252,9 @@ pub(crate) struct RunWriter {
 pub(crate) struct SmallStep(u8);
 
 impl RunWriter {
-    /// How much larger the last byte of `tail` is, if that is its only difference from the last name
-    /// and a small one. Most rows are like this, and such a tail is valid because the last one was.
+    /// If `tail` equals the previous tail except for a small increase in its last byte, returns
+    /// that increase. Most table rows are like this. Such a tail needs no validation, because the
+    /// previous one was valid.
     #[inline(always)]
     pub(crate) fn small_step_to(&self, tail: &[u8]) -> Option<SmallStep> {
         let ([before @ .., last], [new_before @ .., new_last @ ..0x80]) = (&self.tail[..], tail)
@@ -273,7 +280,7 @@ impl RunWriter {
         step
     }
 
-    /// Appends a cell if its name is after the last one, and says whether it did.
+    /// Appends a cell if its name comes after the previous one, and returns whether it did.
     pub(crate) fn push(&mut self, tail: &[u8], value: Value<'_>) -> bool {
         if let Some(step) = self.small_step_to(tail) {
             let step = self.take_step(step);
@@ -295,13 +302,14 @@ impl RunWriter {
         &self.tail
     }
 
-    /// The last line's worth of the bytes written, after which the next go.
+    /// The last 64 bytes written. They are prefetched, because the next cell is appended after
+    /// them.
     #[inline]
     pub(crate) fn last_bytes(&self) -> &[u8] {
         &self.body[self.body.len().saturating_sub(64)..]
     }
 
-    /// The bytes written.
+    /// The number of bytes written.
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.body.len()

@@ -1,4 +1,4 @@
-//! The borrowing cursor that all decoding goes through, and BER's integers.
+//! BER decoding: the tags, the borrowing cursor that all decoding uses, and integers.
 
 use crate::oid::OidError;
 
@@ -48,12 +48,12 @@ pub enum DecodeError {
     /// A length is in the indefinite form, which SNMP forbids.
     #[error("a length is indefinite")]
     IndefiniteLength,
-    /// Something else stands where the protocol fixes the type.
+    /// A field has a different type than the protocol requires.
     #[error("found tag {found:#04x} where {wanted:#04x} belongs")]
     WrongTag {
         /// The tag that the protocol prescribes.
         wanted: u8,
-        /// The tag that came.
+        /// The tag that was found.
         found: u8,
     },
     /// A field of the header is empty or out of range.
@@ -62,7 +62,7 @@ pub enum DecodeError {
     /// The message is neither v1 nor v2c.
     #[error("the SNMP version is neither 1 nor 2c")]
     UnsupportedVersion,
-    /// The PDU's tag, which is none of SNMP's.
+    /// The PDU has this tag, which SNMP does not define.
     #[error("tag {0:#04x} is no SNMP PDU")]
     UnknownPdu(u8),
     /// A name is not an OID.
@@ -72,7 +72,7 @@ pub enum DecodeError {
 
 const _: () = assert!(size_of::<DecodeError>() <= 4);
 
-/// The bytes not yet read. A nested value gets a cursor of its own.
+/// A cursor over the bytes not yet read. A nested value is read with its own, smaller cursor.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a>(pub(super) &'a [u8]);
 
@@ -82,14 +82,14 @@ impl<'a> Reader<'a> {
         self.0.split_off_first().copied().ok_or(DecodeError::Truncated)
     }
 
-    /// Reads a tag and a length, which may exceed what is left.
+    /// Reads a tag and a length. The length is not checked against the remaining bytes.
     #[inline]
     pub(super) fn head(&mut self) -> Result<(u8, usize), DecodeError> {
         let tag = self.byte()?;
         let len = match self.byte()? {
             short @ ..0x80 => short.into(),
             0x80 => return Err(DecodeError::IndefiniteLength),
-            // RFC 3417 section 8 allows the long form anywhere, with spare zeros.
+            // RFC 3417 section 8 allows the long form for any length, including with leading zeros.
             long => self
                 .take((long & 0x7f).into())?
                 .iter()
@@ -117,7 +117,8 @@ impl<'a> Reader<'a> {
         self.contents(wanted).map(Self)
     }
 
-    /// Passes the tag `wanted` and its length, whatever that claims.
+    /// Skips the tag `wanted` and its length without validating the length, so that the start of a
+    /// truncated message can be read.
     pub(super) fn step_into(&mut self, wanted: u8) -> Option<()> {
         match self.head() {
             Ok((found, _)) => (found == wanted).then_some(()),
@@ -125,7 +126,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// An INTEGER of the header. One sent as its unsigned 32-bit pattern is taken as that pattern.
+    /// Reads an INTEGER header field. A value from 2^31 to 2^32 - 1 is accepted, and reinterpreted
+    /// as the `i32` with the same bits.
     #[inline]
     pub(super) fn integer(&mut self) -> Result<i32, DecodeError> {
         signed(self.contents(tag::INTEGER)?)
@@ -135,7 +137,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A two's complement number padded to any width, unless it is empty or beyond 64 bits.
+/// Decodes a two's complement integer with any amount of padding. `None` if it is empty or exceeds
+/// 64 bits.
 #[inline]
 pub(super) fn signed(contents: &[u8]) -> Option<i64> {
     let (&first, rest) = contents.split_first()?;
@@ -144,7 +147,8 @@ pub(super) fn signed(contents: &[u8]) -> Option<i64> {
     })
 }
 
-/// An unsigned number with any count of leading zeros, unless it is empty or beyond 64 bits.
+/// Decodes an unsigned integer with any number of leading zeros. `None` if it is empty or exceeds
+/// 64 bits.
 #[inline]
 pub(super) fn unsigned(contents: &[u8]) -> Option<u64> {
     let (&first, rest) = contents.split_first()?;

@@ -18,7 +18,7 @@ impl Community {
     }
 }
 
-/// `public`, which agents are shipped with.
+/// `public`, the factory default of most agents.
 impl Default for Community {
     fn default() -> Self {
         Self::new("public")

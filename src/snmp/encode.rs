@@ -9,7 +9,8 @@ use super::{
 };
 use crate::oid::Oid;
 
-/// Four lengths of up to 65,535 bytes under their tags, the version, and three 32-bit fields.
+/// The largest v1 or v2c header, not counting the community's bytes: four tags with lengths of up
+/// to 65,535, the version, and three 32-bit fields.
 const LARGEST_HEADER: usize = 4 * 4 + 3 + 3 * 6;
 
 /// Why a message cannot be written.
@@ -19,7 +20,8 @@ pub enum EncodeError {
     /// The message does not fit the buffer.
     #[error("the message does not fit the buffer")]
     TooLarge,
-    /// An SNMPv3 message was not given to [`Encoder::seal`], with keys for its level.
+    /// An SNMPv3 message must be finished with [`Encoder::seal`], using keys that support its
+    /// security level.
     #[cfg(feature = "v3")]
     #[error("an SNMPv3 message must be sealed with keys for its security level")]
     NoKeys,
@@ -48,7 +50,7 @@ impl Header<'_> {
 pub struct Encoder<'b> {
     buffer: &'b mut [u8],
     len: usize,
-    /// Where the varbinds must end.
+    /// The offset in `buffer` that the varbinds must not pass.
     limit: usize,
 }
 
@@ -94,7 +96,8 @@ impl<'b> Encoder<'b> {
         Ok(())
     }
 
-    /// Adds a request's varbind, whose name is in two pieces of BER.
+    /// Adds a request varbind with a NULL value. Its OID is the BER bytes of `root` followed by
+    /// `tail`.
     #[inline]
     pub(crate) fn ask(&mut self, root: &[u8], tail: &[u8]) -> Result<(), EncodeError> {
         let name_len = root.len() + tail.len();
@@ -142,10 +145,12 @@ impl<'b> Encoder<'b> {
         Ok(message)
     }
 
-    /// Completes the PDU at the end of a message, and returns the message and the PDU's length. What
-    /// comes before the PDU is left to write.
+    /// Moves the varbinds to their final position and writes the PDU header before them. Returns
+    /// the whole message and the length of the PDU. The caller must then write everything that
+    /// precedes the PDU.
     ///
-    /// Given the PDU's length, `layout` says the message's, and how many zeros follow the PDU.
+    /// `layout` is given the length of the PDU. It returns the length of the message, and the
+    /// number of padding bytes after the PDU.
     #[inline]
     pub(super) fn close(
         self,

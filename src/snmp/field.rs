@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Value, ber::tag};
 use crate::oid::Oid;
 
-/// A primitive value under its tag, whose length is known before it is written.
+/// A primitive BER value with its tag. Its encoded length can be computed before it is written.
 #[derive(Clone, Copy)]
 pub(super) enum Field<'a> {
     Number(u8, i128),
@@ -87,7 +87,7 @@ pub(super) fn wrapped_len(len: usize) -> usize {
     head_len(len) + len
 }
 
-/// Fills a slice that was measured to fit.
+/// Writes into a slice whose size was computed beforehand. It panics if the slice is too short.
 pub(super) struct Writer<'b>(pub(super) &'b mut [u8]);
 
 impl Writer<'_> {

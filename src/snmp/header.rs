@@ -75,7 +75,7 @@ pub enum Pdu<'a> {
     Trap(RequestId),
     /// A v1 notification.
     TrapV1(TrapV1<'a>),
-    /// One engine's complaint to another.
+    /// An error or discovery report from one SNMP engine to another.
     Report(RequestId),
 }
 

@@ -1,6 +1,6 @@
 //! Bytes written as hexadecimal text.
 
-/// The bytes that pairs of digits spell, unless anything else is among them.
+/// Decodes pairs of hex digits. `None` if there is any other character, or an odd number of digits.
 pub(crate) fn unhex(digits: &[u8]) -> Option<Vec<u8>> {
     let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
     let (pairs, []) = digits.as_chunks() else { return None };

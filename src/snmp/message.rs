@@ -28,13 +28,13 @@ use super::{
 pub struct Message<'a> {
     /// The version, community and kind.
     pub header: Header<'a>,
-    /// What was odd outside the varbinds, which report their own.
+    /// Departures from the standard outside the varbinds. Each varbind reports its own.
     pub oddities: Oddities,
     varbinds: Varbinds<'a>,
 }
 
 impl<'a> Message<'a> {
-    /// Reads the header. The varbinds are read, and checked, as they are visited.
+    /// Decodes the header. The varbinds are decoded and checked later, as they are iterated.
     ///
     /// # Errors
     ///
@@ -60,7 +60,7 @@ impl<'a> Message<'a> {
         Ok(message)
     }
 
-    /// Reads the PDU with which a message of any version ends.
+    /// Decodes the PDU, which is the last part of a message in every SNMP version.
     #[inline(always)]
     pub(super) fn from_pdu(
         version: Version,
@@ -129,7 +129,8 @@ fn trap_v1<'a>(
     Ok(TrapV1 { enterprise, agent: Ipv4Addr::from(agent), generic, specific, uptime })
 }
 
-/// The request-id of a response that may be cut short or broken after it.
+/// Extracts the request-id of a v1 or v2c response, even if the datagram is truncated or malformed
+/// after that field.
 pub(crate) fn response_id(datagram: &[u8]) -> Option<RequestId> {
     let mut reader = Reader(datagram);
     reader.step_into(tag::SEQUENCE)?;

@@ -1,9 +1,10 @@
 //! SNMP v1 and v2c messages: decoded by borrowing, encoded into the caller's buffer, never allocating.
 //!
-//! SNMPv3 wraps the same PDUs in another way, which the module `usm` has.
+//! SNMPv3 wraps the same PDUs in a different message format, which is in the module `usm`.
 //!
-//! The decoder takes what real agents send. A value that cannot be read becomes [`Value::Invalid`]
-//! and the others stand; each departure from the standard is reported as an [`Oddity`].
+//! The decoder tolerates the faults of real agents. A value that cannot be decoded becomes
+//! [`Value::Invalid`], and the other varbinds are still returned. Each departure from the standard
+//! is reported as an [`Oddity`].
 //!
 //! ```
 //! use cablewatch::snmp::{Header, Message, Pdu, RequestId, Value, Version};

@@ -34,13 +34,13 @@ oddities! {
     WideCounter "wide_counter",
     /// An OID had no bytes, and was read as `0.0`.
     EmptyOid "empty_oid",
-    /// An arc started with a spare `0x80`.
+    /// An arc started with a redundant `0x80` byte.
     PaddedArc "padded_arc",
     /// An OID had more than 128 arcs.
     LongOid "long_oid",
     /// An IpAddress held an IPv6 address.
     Ipv6Address "ipv6_address",
-    /// Spare bytes followed the message or a part of it.
+    /// Extra bytes followed the message or a part of it.
     TrailingBytes "trailing_bytes",
     /// A string claimed more bytes than its varbind held.
     OverlongString "overlong_string",

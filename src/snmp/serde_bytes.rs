@@ -1,4 +1,5 @@
-//! A value's bytes in serde: a string where that is both readable and exact, and bytes otherwise.
+//! Serde for the bytes of a value. In a human-readable format they are a string if they are valid
+//! UTF-8, and a list of numbers otherwise. Binary formats always get bytes.
 
 use std::fmt;
 

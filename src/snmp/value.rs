@@ -36,7 +36,8 @@ pub enum Value<'a> {
     Float(f32),
     /// A double wrapped in an Opaque.
     Double(f64),
-    /// Something that has no reading, such as a counter without bytes. It encodes as an empty INTEGER.
+    /// A value that could not be decoded, such as a counter of zero bytes. It encodes as an empty
+    /// INTEGER.
     Invalid,
     /// The agent does not implement this object.
     NoSuchObject,
@@ -107,15 +108,15 @@ impl<'a> Value<'a> {
         Some(bytes)
     }
 
-    /// Those bytes exactly, if they are UTF-8. For text that people will read, prefer
-    /// [`as_text`](Self::as_text).
+    /// The bytes of an `OctetString` or `Opaque` unchanged, if they are valid UTF-8. For text that
+    /// people will read, prefer [`as_text`](Self::as_text).
     #[inline]
     pub fn as_str(&self) -> Option<&'a str> {
         str::from_utf8(self.as_bytes()?).ok()
     }
 
-    /// The text of an `OctetString` or `Opaque` that is text: UTF-8 with no control characters but
-    /// tab, line feed and carriage return. A C terminator is dropped.
+    /// The contents of an `OctetString` or `Opaque`, if they are printable text: UTF-8 with no
+    /// control characters except tab, line feed and carriage return. A trailing NUL is dropped.
     pub fn as_text(&self) -> Option<&'a str> {
         let bytes = match self.as_bytes()? {
             [text @ .., 0] if !text.is_empty() => text,
@@ -126,7 +127,8 @@ impl<'a> Value<'a> {
     }
 }
 
-/// A value of an integer type. Unlike a [`Value`], it stays in two registers in the hottest loop.
+/// A value of one of the integer types. The poller's hottest loop uses it in place of [`Value`],
+/// because it fits in two registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Number {
     pub(crate) kind: NumberKind,

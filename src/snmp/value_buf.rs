@@ -5,12 +5,12 @@ use std::{fmt, net::IpAddr};
 use super::Value;
 use crate::oid::OidBuf;
 
-/// A [`Value`] that owns its bytes, so that it can be stored or sent to another thread. Each variant
-/// means what it does there.
+/// A [`Value`] that owns its bytes, so that it can be stored or sent to another thread. The
+/// variants are the same as `Value`'s.
 ///
-/// With the feature `serde`, both types are written alike, as `{"Counter32":7}` or `"Null"`. In a
-/// format for people to read, bytes are a string if they are UTF-8, and a list of numbers otherwise.
-/// JSON has no way to write a float that is infinite or not a number, so those cannot be read back.
+/// With the feature `serde`, both types serialise alike, as `{"Counter32":7}` or `"Null"`. In a
+/// human-readable format, bytes are a string if they are UTF-8, and a list of numbers otherwise.
+/// JSON cannot represent an infinite or NaN float, so those cannot be read back.
 ///
 /// ```
 /// use cablewatch::{Value, ValueBuf};

@@ -16,7 +16,7 @@ pub struct Varbind<'a> {
     pub name: Oid<'a>,
     /// Its value.
     pub value: Value<'a>,
-    /// What was odd about the two.
+    /// Departures from the standard in the name or the value.
     pub oddities: Oddities,
 }
 
@@ -33,18 +33,19 @@ impl<'a> Varbinds<'a> {
         Self { rest: list, version }
     }
 
-    /// The bytes not yet visited.
+    /// The number of bytes not yet decoded.
     #[inline]
     pub(crate) fn remaining(&self) -> usize {
         self.rest.len()
     }
 
-    /// Those bytes, as they came.
+    /// The bytes not yet decoded.
     pub(super) fn as_ber(&self) -> &'a [u8] {
         self.rest
     }
 
-    /// The next varbind, if all its lengths are short and agree.
+    /// Splits the next varbind into its fields, if all its lengths are in the short form and are
+    /// consistent. Nothing is consumed.
     #[inline(always)]
     fn parts(&self) -> Option<Parts<'a>> {
         let &[tag::SEQUENCE, len @ ..0x80, tag::OID, name_len, ..] = self.rest else { return None };
@@ -61,7 +62,8 @@ impl<'a> Varbinds<'a> {
         })
     }
 
-    /// Reads a varbind that has a plain name, and an ordinary number or string.
+    /// The fast path. It reads a varbind whose name passes the quick check, and whose value is a
+    /// well-formed number or a string.
     #[inline(always)]
     fn usual(&mut self) -> Option<Varbind<'a>> {
         let parts = self.parts()?;
@@ -74,7 +76,8 @@ impl<'a> Varbinds<'a> {
         Some(Varbind { name, value, oddities: Oddities::NONE })
     }
 
-    /// Reads a varbind that has an ordinary number, if `vouch` takes its name's unchecked bytes.
+    /// Reads the next varbind if its value is a well-formed number and `accept_name` returns `Some`
+    /// for its name. The name's bytes have not been validated, so `accept_name` must do that.
     /// Otherwise nothing is consumed.
     #[inline(always)]
     pub(crate) fn next_number_if<N>(
@@ -92,13 +95,14 @@ struct Parts<'a> {
     name: &'a [u8],
     kind: u8,
     contents: &'a [u8],
-    /// A number ends where its varbind does, so this one load holds it whatever its width.
+    /// The last eight bytes of the varbind. The value is its last field, so this single load
+    /// contains a number of any width.
     last_word: u64,
     rest: &'a [u8],
 }
 
 impl Parts<'_> {
-    /// The value, if it is a number with nothing odd about it.
+    /// The value, if it is a well-formed number.
     #[inline(always)]
     fn number(&self, version: Version) -> Option<Number> {
         let len @ 1..=8 = self.contents.len() else { return None };
@@ -178,7 +182,8 @@ pub(super) fn name<'a>(contents: &'a [u8], oddities: &mut Oddities) -> Result<Oi
     Ok(name)
 }
 
-/// Reads the rest of a varbind. The varbind's own length bounds it, so the next one is never harmed.
+/// Decodes the value of a varbind. `rest` ends where the varbind does, so a malformed value cannot
+/// affect the next varbind.
 fn value<'a>(mut rest: Reader<'a>, oddities: &mut Oddities) -> Option<Value<'a>> {
     let (kind, mut len) = rest.head().ok()?;
     if kind == tag::OCTET_STRING && len > rest.0.len() {
@@ -187,7 +192,8 @@ fn value<'a>(mut rest: Reader<'a>, oddities: &mut Oddities) -> Option<Value<'a>>
     }
     let contents = rest.take(len).ok()?;
     if !rest.0.is_empty() {
-        // Only a string or an exception still has one reading when its length is in doubt.
+        // The value's length disagrees with the varbind's. A string or an exception can still be
+        // used, but a number would be ambiguous.
         if !matches!(kind, tag::OCTET_STRING | tag::NO_SUCH_OBJECT..=tag::END_OF_MIB_VIEW) {
             return None;
         }
@@ -201,7 +207,7 @@ fn value<'a>(mut rest: Reader<'a>, oddities: &mut Oddities) -> Option<Value<'a>>
         tag::IP_ADDRESS => Value::IpAddress(address(contents, oddities)?),
         tag::COUNTER32 => Value::Counter32(wrapped(ber::unsigned(contents)?, oddities)),
         tag::TIME_TICKS => Value::TimeTicks(wrapped(ber::unsigned(contents)?, oddities)),
-        // A gauge does not wrap, so its low bits would be a made-up level.
+        // A gauge does not wrap, so truncating one that is too large would give a false reading.
         tag::GAUGE32 | tag::UINTEGER32 => Value::Gauge32(ber::unsigned(contents)?.try_into().ok()?),
         tag::COUNTER64 => Value::Counter64(ber::unsigned(contents)?),
         tag::OPAQUE => opaque(contents),
@@ -220,7 +226,7 @@ fn integer(number: i64, oddities: &mut Oddities) -> Option<i32> {
     })
 }
 
-/// The low bits of a type that counts modulo 2^32.
+/// Truncates a Counter32 or TimeTicks to 32 bits, which is correct because they count modulo 2^32.
 pub(super) fn wrapped(count: u64, oddities: &mut Oddities) -> u32 {
     if count > u32::MAX.into() {
         oddities.insert(Oddity::WideCounter);

@@ -1,4 +1,4 @@
-//! Whom a receiver listens to, and how much.
+//! The settings of a trap receiver: credentials, rate limits and its SNMPv3 engine.
 
 use std::{collections::HashSet, net::IpAddr, num::NonZeroU32};
 
@@ -11,22 +11,24 @@ use crate::snmp::usm::{EngineId, User};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
-    /// Who is believed. By default, nobody.
+    /// The communities and users to accept. By default there are none, so nothing is accepted.
     pub credentials: Credentials,
     /// The limit for each sender. By default 10 a second, and 100 at once.
     pub sender_rate: Option<Rate>,
     /// The limit for all senders together. By default there is none.
     pub total_rate: Option<Rate>,
-    /// How many senders' rates are remembered, at 16 bytes each, and at least how many v3 engines'
-    /// clocks. Any number may send: the quietest are forgotten first. By default 65,536.
+    /// How many senders' rate limits are tracked, at 16 bytes each. At least this many v3 engines'
+    /// clocks are kept too. It does not limit the number of senders: the least active are evicted
+    /// first. By default 65,536.
     pub senders: NonZeroU32,
-    /// Forwarders, which are trusted to say whose notification they pass on.
+    /// The addresses of trap forwarders. For a notification from one of these, the agent address
+    /// inside it is trusted as its origin.
     pub relays: Vec<IpAddr>,
     /// The engine id to which v3 informs are addressed. By default it is random.
     #[cfg(feature = "v3")]
     pub engine: EngineId,
-    /// How often that engine has started. If the id is kept, this must rise at each start, or old
-    /// informs could be replayed.
+    /// The snmpEngineBoots of that engine. If the engine id stays the same across restarts, this
+    /// must increase at each start, or old informs could be replayed.
     #[cfg(feature = "v3")]
     pub boots: u32,
     /// The receive buffer to ask of the kernel, in bytes. By default 4 MiB.
@@ -56,17 +58,18 @@ impl Default for Config {
 pub struct Credentials {
     /// For v1 and v2c.
     pub communities: HashSet<Community>,
-    /// For v3. Several may share a name. Each is accepted at its own security level only.
+    /// The users for v3. Several may have the same name. Each is accepted only at its own security
+    /// level.
     #[cfg(feature = "v3")]
     pub users: HashSet<User>,
 }
 
-/// A token bucket. A datagram counts once for each 1,500 bytes or part of them.
+/// A token bucket rate limit. A datagram costs one token for each 1,500 bytes, rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
-    /// How many pass each second, in the long run.
+    /// How many tokens are added each second.
     pub per_second: NonZeroU32,
-    /// How many pass at once after a quiet time.
+    /// The size of the bucket: how many tokens can be used at once after an idle period.
     pub burst: NonZeroU32,
 }
 

@@ -1,4 +1,4 @@
-//! Deciding what each datagram is, without a socket or a clock.
+//! [`Gate`]: decoding, authenticating and rate-limiting notifications, without a socket or a clock.
 
 use std::{fmt, net::IpAddr, time::Instant};
 
@@ -16,10 +16,11 @@ use crate::{
 /// UDP's largest payload over IPv6. A response is no longer than its inform.
 const LARGEST_REPLY: usize = 65_527;
 
-/// The state of a receiver, for those who bring their own socket.
+/// The logic of a [`Receiver`](super::Receiver) without its I/O, for callers that have their own
+/// socket.
 ///
-/// Credentials are checked before rates, so a datagram from somebody who knows none can neither use
-/// up a device's allowance nor take a place in memory.
+/// Credentials are checked before rate limits. So a sender without valid credentials can neither
+/// use up a device's rate limit nor occupy an entry in memory.
 ///
 /// ```
 /// use std::time::Instant;
@@ -34,20 +35,20 @@ const LARGEST_REPLY: usize = 65_527;
 /// assert!(matches!(verdict, Verdict::Dropped { reason: Reason::UnknownCommunity, .. }));
 /// ```
 pub struct Gate {
-    /// The keys are ours and not the network's, so a fast hash is safe.
+    /// The keys come from the configuration and not from the network, so a fast hash is safe.
     communities: foldhash::HashSet<Community>,
     #[cfg(feature = "v3")]
     usm: Usm,
     door: Door,
     stats: Stats,
-    /// Room for a decrypted PDU, a v1 trap's OID and a reply.
+    /// Scratch buffers for a decrypted PDU, a v1 trap's translated OID, and a reply.
     #[cfg(feature = "v3")]
     plain: Vec<u8>,
     name: Vec<u8>,
     reply: Box<[u8]>,
 }
 
-/// What [`Gate::handle`] made of a datagram.
+/// The result of [`Gate::handle`] for one datagram.
 #[non_exhaustive]
 #[must_use = "a verdict may hold a datagram to send back"]
 #[cfg_attr(
@@ -55,33 +56,34 @@ pub struct Gate {
     expect(clippy::large_enum_variant, reason = "a box would allocate for each trap")
 )]
 pub enum Verdict<'a> {
-    /// A notification.
+    /// The datagram is an accepted trap or inform.
     #[non_exhaustive]
     Accepted {
-        /// What it says.
+        /// The decoded notification.
         notification: Notification<'a>,
-        /// For an inform, the datagram to send back once it is safe.
+        /// For an inform, the response. Send it once the inform has been stored or handled.
         response: Option<&'a [u8]>,
     },
-    /// Anything else.
+    /// The datagram was dropped.
     #[non_exhaustive]
     Dropped {
-        /// Why.
+        /// Why it was dropped.
         reason: Reason,
-        /// A v3 Report to send back at once, from which the sender learns our engine id and time,
-        /// or what is wrong. Reports have rate limits of their own.
+        /// A v3 Report to send back immediately. It tells the sender the receiver's engine id and
+        /// time, or why its message was refused. Reports have their own rate limits.
         report: Option<&'a [u8]>,
     },
 }
 
-/// What a message must still pass once its credentials are known to be good.
+/// The checks that follow authentication: the message must be a valid notification, and its origin
+/// must be within the rate limits.
 struct Door {
     relays: Vec<IpAddr>,
     limiter: Limiter,
 }
 
 impl Gate {
-    /// Makes a gate. `now` is when its engine starts.
+    /// Creates a gate. `now` is the start time of its SNMPv3 engine.
     pub fn new(config: Config, now: Instant) -> Self {
         let mut gate = Self {
             communities: Default::default(),
@@ -101,7 +103,7 @@ impl Gate {
         gate
     }
 
-    /// Accepts these from now on, and no others. Rates and clocks carry on.
+    /// Replaces the accepted credentials. The state of rate limits and engine clocks is kept.
     pub fn set_credentials(&mut self, credentials: &Credentials) {
         self.communities = credentials.communities.iter().cloned().collect();
         #[cfg(feature = "v3")]
@@ -113,7 +115,7 @@ impl Gate {
         self.stats
     }
 
-    /// Judges and counts one datagram.
+    /// Decides whether to accept one datagram, and counts it in the statistics.
     pub fn handle<'a>(&'a mut self, now: Instant, from: IpAddr, datagram: &'a [u8]) -> Verdict<'a> {
         let (from, len) = (from.to_canonical(), datagram.len());
         let verdict = match Message::decode(datagram) {
@@ -194,7 +196,8 @@ impl<'a> Verdict<'a> {
         Self::Dropped { reason, report: None }
     }
 
-    /// An inform's response repeats its varbinds (RFC 3416 section 4.2.7), and `wrap` finishes it.
+    /// Builds the verdict, including the response to an inform. That response repeats the inform's
+    /// varbinds (RFC 3416 section 4.2.7), and `wrap` adds the header for its SNMP version.
     #[inline]
     fn of(
         admitted: Result<Notification<'a>, Reason>,
@@ -218,7 +221,7 @@ impl<'a> Verdict<'a> {
     }
 }
 
-/// Leaves out the replies, which hold a community.
+/// Omits the replies, because they contain the community.
 impl fmt::Debug for Verdict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

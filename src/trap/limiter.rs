@@ -1,9 +1,10 @@
 //! Rate limits for any number of senders, in fixed memory.
 //!
-//! A token bucket is one number: the time at which it will be full again. A full bucket is the same
-//! as none, so only senders in debt need a place. Each address hashes to a set of four places, and a
-//! newcomer takes that of the smallest debt. A crowd that sends one trap each therefore cannot push
-//! out the sender that storms, and nobody is ever charged for another's traps.
+//! A token bucket is stored as one number: the time at which it will be full again. A full bucket
+//! is equivalent to no bucket, so only senders that have used tokens recently need an entry. Each
+//! address hashes to a set of four entries, and a new sender evicts the fullest bucket of its set.
+//! So many senders of one trap each cannot evict a sender that is flooding, and no sender is ever
+//! limited because of another's traps.
 
 use std::{
     hash::BuildHasher,
@@ -15,11 +16,12 @@ use std::{
 use super::Rate;
 
 const WAYS: usize = 4;
-/// Were a datagram of any size one token, one sender could fill whatever holds the notifications.
+/// Large datagrams cost several tokens. Otherwise one sender could stay within its rate and still
+/// fill the queue or store that holds the notifications.
 const BYTES_PER_TOKEN: usize = 1500;
 
 pub(super) struct Limiter {
-    /// Times are nanoseconds since this.
+    /// All times in the limiter are nanoseconds since this instant.
     start: Instant,
     each: Option<Price>,
     total: Option<Price>,
@@ -28,19 +30,19 @@ pub(super) struct Limiter {
     hasher: foldhash::quality::RandomState,
 }
 
-/// One cache line.
+/// The buckets that an address may use. They fill one cache line.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Set([Bucket; WAYS]);
 
 #[derive(Clone, Copy, Default)]
 struct Bucket {
-    /// The hash of its address.
+    /// The hash of the sender's address.
     owner: u64,
     full_at: u64,
 }
 
-/// A rate, in nanoseconds.
+/// A [`Rate`] in nanoseconds: the time to refill one token, and to refill the whole bucket.
 #[derive(Clone, Copy)]
 struct Price {
     each: u64,
@@ -65,8 +67,9 @@ impl Limiter {
         }
     }
 
-    /// Pays for a datagram of `len` bytes from the sender's bucket and from the common one, or says
-    /// which is empty. A sender over its own rate uses up nothing of the others'.
+    /// Takes the tokens for a datagram of `len` bytes from the sender's bucket and from the shared
+    /// one, or returns which bucket is empty. A sender that is over its own rate takes nothing from
+    /// the shared bucket.
     pub(super) fn take(
         &mut self,
         now: Instant,
@@ -113,7 +116,8 @@ impl Price {
         Self { each, credit: each * u64::from(rate.burst.get()) }
     }
 
-    /// Only the first token must be there, so that no datagram is too large ever to pass.
+    /// Takes `tokens` if at least one is available, and returns whether it did. The bucket may go
+    /// into debt, so that a datagram that costs more than the burst size can still pass.
     fn charge(self, now: u64, tokens: u64, full_at: &mut u64) -> bool {
         let debt = full_at.saturating_sub(now);
         let is_covered = debt + self.each <= self.credit;

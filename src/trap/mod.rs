@@ -1,8 +1,9 @@
 //! Receiving traps and informs in every version of SNMP, without allocating.
 //!
-//! A [`Receiver`] reads a socket in batches, and hands over each [`Notification`] whose community or
-//! user is known and whose sender is within its rate. Everything else is counted in [`Stats`] and
-//! dropped. An inform comes with a [`Receipt`], which the caller sends once the inform is safe.
+//! A [`Receiver`] reads a socket in batches, and delivers each [`Notification`] whose community or
+//! user is known and whose sender is within its rate limit. Everything else is counted in [`Stats`]
+//! and dropped. An inform comes with a [`Receipt`], which the caller sends to acknowledge it once
+//! it has been stored or handled.
 //!
 //! The decisions are made by a [`Gate`], which has no socket and no clock.
 //!

@@ -26,15 +26,16 @@ const GENERIC: Oid<'_> = Oid::trusted(&[0x2b, 6, 1, 6, 3, 1, 1, 5]);
 pub struct Notification<'a> {
     /// The version, the community (empty in v3) and the PDU as it came.
     pub header: Header<'a>,
-    /// The datagram's source; from a relay, the address that the notification names, if it names one.
-    /// An IPv4 address is never in its IPv6 form.
+    /// The address of the device: the datagram's source address or, if that is a configured relay,
+    /// the agent address in the notification when it has one. An IPv4 address is never given in its
+    /// IPv4-mapped IPv6 form.
     pub origin: IpAddr,
-    /// What happened: snmpTrapOID.0. That of a v1 trap is made as RFC 3584 section 3.1 says.
-    /// It has at most 128 arcs.
+    /// The value of snmpTrapOID.0, which identifies the event. For a v1 trap it is derived as in
+    /// RFC 3584 section 3.1. It has at most 128 arcs.
     pub trap: Oid<'a>,
     /// The sender's sysUpTime, in hundredths of a second.
     pub uptime: Option<u32>,
-    /// Whether it had a v3 digest, which was right.
+    /// Whether this is a v3 message with a valid digest.
     pub is_authenticated: bool,
     /// Its user, engine and context, if it came in v3.
     #[cfg(feature = "v3")]
@@ -52,12 +53,13 @@ pub struct Identity<'a> {
     pub user: &'a [u8],
     /// The authoritative engine: the sender's for a trap, and the receiver's for an inform.
     pub engine: EngineId,
-    /// The set of objects that the notification is about.
+    /// The context of the notification.
     pub context: Context<'a>,
 }
 
 impl<'a> Notification<'a> {
-    /// Checks every varbind. `name` is where a v1 trap's OID is put together.
+    /// Validates every varbind and builds the notification. `name` is a scratch buffer for the
+    /// translated OID of a v1 trap.
     #[inline]
     pub(super) fn read(
         message: &Message<'a>,
@@ -70,7 +72,8 @@ impl<'a> Notification<'a> {
             Pdu::TrapV1(v1) => (Some(translate(v1, name)?), Some(v1.uptime), Some(v1.agent.into())),
             _ => return Err(Reason::NotANotification),
         };
-        // RFC 3416 puts these two first, but not every agent does.
+        // RFC 3416 puts sysUpTime.0 and snmpTrapOID.0 first, but not every agent does, so search
+        // them all.
         for varbind in message.varbinds() {
             let varbind = varbind.map_err(|_| Reason::Malformed)?;
             match varbind.value {
@@ -82,8 +85,8 @@ impl<'a> Notification<'a> {
                 _ => {}
             }
         }
-        // Routers exceed the standard's limit in a row's index, but no trap needs to, and a database
-        // cannot index a name of any length.
+        // Enforce the standard's limit of 128 arcs on the trap OID. Some routers exceed it in row
+        // indexes, but no trap OID needs to, and a database cannot index arbitrarily long values.
         let trap = trap.filter(|trap| trap.arcs().nth(STANDARD_MAX_ARCS).is_none());
         let claimed = claimed.filter(|address: &IpAddr| is_relayed && !address.is_unspecified());
         Ok(Self {

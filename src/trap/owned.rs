@@ -26,7 +26,7 @@ pub struct NotificationBuf {
     pub uptime: Option<u32>,
     /// Whether the sender asked for a response.
     pub is_inform: bool,
-    /// Whether it had a v3 digest, which was right.
+    /// Whether this was a v3 message with a valid digest.
     pub is_authenticated: bool,
     /// Its user, engine and context, if it came in v3.
     #[cfg(feature = "v3")]
@@ -44,9 +44,9 @@ pub struct IdentityBuf {
     pub user: Vec<u8>,
     /// The authoritative engine: the sender's for a trap, and the receiver's for an inform.
     pub engine: EngineId,
-    /// The id of the engine that holds the objects which the notification is about.
+    /// The contextEngineID of the notification.
     pub context_engine: Vec<u8>,
-    /// The name of their context there, which is empty for the default context.
+    /// The contextName, which is empty for the default context.
     pub context_name: Vec<u8>,
 }
 

@@ -1,4 +1,4 @@
-//! The gate on a tokio socket.
+//! [`Receiver`]: a [`Gate`] driven by a UDP socket on tokio.
 
 use std::{fmt, io, net::SocketAddr, sync::Arc, time::Instant};
 
@@ -13,17 +13,20 @@ use crate::net::{
     runtime::LastRuntime,
 };
 
-/// A buffer of this size holds a thousand traps, which is enough to leave it alone for a tick.
+/// The smallest socket buffer with which reading on a timer is safe. It holds about a thousand
+/// traps, so it does not overflow within one tick.
 const AMPLE_BUFFER: usize = 1 << 20;
 
-/// A socket that receives traps and informs. It spawns nothing, and works only while it is awaited.
+/// A socket that receives traps and informs. It spawns no task, and receives only while
+/// [`recv`](Self::recv) is awaited.
 ///
-/// It holds 32 buffers of its pool, of which only the pages that datagrams reach become resident.
+/// It holds 32 buffers from its pool. Only the pages that datagrams are written to become resident.
 ///
 /// [The module's example](crate::trap) receives a trap.
 pub struct Receiver {
     socket: Arc<BatchSocket>,
-    /// The socket's place in the event queue, which it leaves during a storm.
+    /// The socket's registration with the runtime. `None` during a trap storm, when it is read on a
+    /// timer.
     watch: Option<AsyncFd<Arc<BatchSocket>>>,
     runtime: LastRuntime,
     rhythm: Rhythm,
@@ -38,7 +41,7 @@ impl Receiver {
     ///
     /// # Errors
     ///
-    /// If the system will not open the socket: the port is taken, say, or needs privileges.
+    /// If the socket cannot be opened, for example because the port is in use or needs privileges.
     pub fn bind(local: SocketAddr, config: Config, pool: &BufferPool) -> io::Result<Self> {
         let now = Instant::now();
         Ok(Self {
@@ -52,16 +55,16 @@ impl Receiver {
         })
     }
 
-    /// Where it listens.
+    /// The local address of the socket.
     ///
     /// # Errors
     ///
-    /// If the system will not say.
+    /// If the system call fails.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
 
-    /// Accepts these from now on, and no others.
+    /// Replaces the accepted credentials.
     pub fn set_credentials(&mut self, credentials: &Credentials) {
         self.gate.set_credentials(credentials);
     }
@@ -78,7 +81,8 @@ impl Receiver {
     ///
     /// # Cancel safety
     ///
-    /// Dropping the future loses nothing: it does not wait between reading and handing over.
+    /// Dropping the future loses no datagram, because it does not await between reading a batch and
+    /// calling `accept`.
     ///
     /// # Errors
     ///
@@ -99,7 +103,7 @@ impl Receiver {
                     accept(&notification, receipt);
                 }
                 Verdict::Dropped { report: Some(report), .. } => {
-                    // A sender that misses its report asks again.
+                    // A send error is ignored, because a sender that gets no Report retries.
                     let _ = self.socket.send_one(report, route);
                 }
                 Verdict::Dropped { .. } => {}
@@ -108,7 +112,7 @@ impl Receiver {
         Ok(())
     }
 
-    /// Fills the inbox with at least one datagram, and returns when that was.
+    /// Reads at least one datagram into the inbox, and returns the time of the read.
     async fn read(&mut self) -> io::Result<Instant> {
         loop {
             self.wait().await?;
@@ -117,7 +121,9 @@ impl Receiver {
             self.is_behind = self.inbox.len() == BATCH;
             let now = Instant::now();
             if self.socket.granted() >= AMPLE_BUFFER {
-                // No sender waits on us for its next trap, so a tick's delay never slows them.
+                // Senders do not wait for a reply before their next trap, so the timer's latency
+                // cannot slow them. Passing `usize::MAX` in flight makes the mode depend on the
+                // rate alone.
                 self.rhythm.record(now, self.inbox.len(), usize::MAX);
             }
             if self.inbox.len() > 0 {
@@ -140,7 +146,8 @@ impl Receiver {
                 Some(watch) => watch,
                 none => none.insert(self.socket.watch()?),
             };
-            // Cleared before the read, so that whatever arrives after it is reported.
+            // Clear readiness before reading, so that any datagram that arrives later sets it
+            // again.
             watch.readable().await?.clear_ready();
         }
         Ok(())
@@ -157,7 +164,8 @@ impl fmt::Debug for Receiver {
 /// The response to an inform, ready to be sent from any thread. If it is dropped instead, the
 /// sender tries again.
 ///
-/// One of more than 512 bytes lies on the heap. It keeps the receiver's socket open.
+/// A response of more than 512 bytes is allocated on the heap. A receipt keeps the receiver's
+/// socket open.
 #[must_use = "the sender repeats an inform until its receipt is sent"]
 pub struct Receipt {
     socket: Arc<BatchSocket>,
@@ -181,7 +189,7 @@ impl Receipt {
     }
 }
 
-/// Leaves out the response, which holds a community.
+/// Omits the response, because it contains the community.
 impl fmt::Debug for Receipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Receipt").field("to", &self.route.peer).finish_non_exhaustive()

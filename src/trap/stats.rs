@@ -1,4 +1,4 @@
-//! What became of each datagram.
+//! Counts of accepted and dropped datagrams.
 
 use std::net::IpAddr;
 
@@ -21,11 +21,11 @@ pub enum Reason {
     /// Its security level is not its user's, its digest is wrong, or it does not decrypt.
     #[error("wrong security level, password or privacy key")]
     Unauthentic,
-    /// It is a v3 inform for another engine id, or for none, which is how a sender asks for ours.
+    /// It is a v3 inform for another engine id, or a discovery request with an empty one.
     #[error("addressed to another engine id")]
     UnknownEngine,
-    /// It is authentic, but a replay, or from an engine whose clock or boot count went back or
-    /// is negative.
+    /// It is authentic, but outside the time window: either a replay, or from an engine whose time
+    /// or boot count has gone backwards or is negative.
     #[error("outside the time window")]
     OutOfTime,
     /// Its sender is over [`Config::sender_rate`](super::Config::sender_rate).
@@ -78,7 +78,7 @@ pub struct Stats {
     pub informs: u64,
     /// v3 Reports sent in answer to dropped informs.
     pub reports: u64,
-    /// Datagrams that the kernel had no room for, where it says.
+    /// Datagrams that the kernel dropped because the socket's buffer was full (on Linux).
     pub kernel_drops: u64,
     dropped: [(u64, Option<IpAddr>); Reason::ALL.len()],
 }
@@ -89,7 +89,7 @@ impl Stats {
         self.dropped[reason as usize].0
     }
 
-    /// Where the last of them came from.
+    /// The source address of the last datagram that was dropped for this reason.
     pub fn last_sender(&self, reason: Reason) -> Option<IpAddr> {
         self.dropped[reason as usize].1
     }

@@ -1,6 +1,6 @@
-//! v3 notifications. A trap's sender is the authoritative engine, and an inform's receiver is
-//! (RFC 3414 section 1.5.1). So we keep keys and a clock for each sender of traps, and one set of
-//! keys for each user who sends informs.
+//! USM for v3 notifications. The authoritative engine is the sender for a trap, and the receiver
+//! for an inform (RFC 3414 section 1.5.1). So this module keeps keys and a clock for each engine
+//! that sends traps, and for informs one set of keys per user, localised to the local engine.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,7 +15,8 @@ use crate::snmp::{
     usm::{Authority, Clock, EngineId, EngineTime, Keys, Level, Opened, Refusal, Sealed, User},
 };
 
-/// Anybody can ask for a Report, in another's name. `snmpinform` asks for two before each inform.
+/// The rate limit on Reports to one address. It is needed because anyone can trigger a Report with
+/// a spoofed source. It allows for `snmpinform`, which needs two Reports before each inform.
 const REPORTS_TO_ONE: Rate = Rate::of(20, 200);
 const REPORTS_TO_ALL: Rate = Rate::of(5000, 5000);
 
@@ -23,7 +24,7 @@ pub(super) struct Usm {
     engine: EngineId,
     boots: u32,
     started: Instant,
-    /// Localised to our engine, in the order of their names.
+    /// The configured users with keys for the local engine, sorted by name.
     accounts: Vec<Account>,
     peers: Peers,
     reports: Limiter,
@@ -38,32 +39,35 @@ struct Account {
 /// An engine that has sent an authentic trap.
 #[derive(Default)]
 struct Peer {
-    /// The users whose digests it has sent.
+    /// The users for which this engine has sent a valid digest, with keys localised to it.
     accounts: Vec<Account>,
-    /// From its first trap that could be read.
+    /// The engine's clock, set by the first of its traps that could be decoded.
     clock: Option<Clock>,
 }
 
-/// The engines heard most recently, in two generations. When the newer is full, the older is forgotten.
+/// A bounded cache of recently seen engines, in two generations. When the newer generation is full,
+/// the older is discarded and the newer takes its place.
 struct Peers {
     newer: HashMap<EngineId, Peer>,
     older: HashMap<EngineId, Peer>,
     generation: usize,
 }
 
-/// A message that passed.
+/// A message that passed the USM checks.
 pub(super) struct Unsealed<'a> {
     opened: Opened<'a>,
-    /// What seals the response, if the message was addressed to our engine.
+    /// The local engine and the keys with which to seal a response. `None` if the message was not
+    /// addressed to the local engine.
     ours: Option<(Authority, Keys)>,
 }
 
-/// Why a message did not pass, and what its sender is told.
+/// Why a message failed the USM checks, and what to report to its sender.
 #[derive(Clone, Copy)]
 pub(super) struct Refused {
     pub(super) cause: Refusal,
-    /// A message for another engine may be an inform that was meant for us, whatever else is wrong
-    /// with it. Its sender must then learn our engine id.
+    /// The refusal to put in the Report. It differs from `cause` for a message with another engine
+    /// id that may be an inform. Whatever else is wrong with it, its sender first needs the local
+    /// engine id.
     pub(super) report: Refusal,
 }
 
@@ -93,7 +97,8 @@ impl Usm {
 
     pub(super) fn set_users(&mut self, users: &HashSet<User>) {
         let is_kept = |account: &Account| users.contains(&account.user);
-        // Peers are many, and have keys only for users that we have too.
+        // There are many peers, so scan them only if a user was removed. They have keys only for
+        // configured users.
         if !self.accounts.iter().all(is_kept) {
             self.accounts.retain(is_kept);
             let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
@@ -151,7 +156,8 @@ impl Usm {
         }
     }
 
-    /// The Report that is due, if any. `earlier` is how often the same has happened before.
+    /// Builds the Report for a refused message, if one should be sent. `earlier` is the count of
+    /// earlier refusals of this kind.
     pub(super) fn report<'b>(
         &mut self,
         now: Instant,
@@ -162,8 +168,8 @@ impl Usm {
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
         let sealed = &Sealed::parse(datagram).ok()?;
-        // Any other refusal of another engine's message is a trap's, which gets no Report whatever
-        // its flag says (RFC 3412 section 6.4).
+        // A message with another engine id that was refused for any other reason is a trap. Traps
+        // get no Report, even if their reportable flag is set (RFC 3412 section 6.4).
         let is_due = sealed.envelope.engine == self.engine || refusal == Refusal::UnknownEngine;
         // A receiver without users does not speak v3, and stays silent.
         if self.accounts.is_empty() || !sealed.envelope.reportable || !is_due {
@@ -176,8 +182,9 @@ impl Usm {
     }
 }
 
-/// The account that a message names. Among several of one name, it is the one that comes nearest to
-/// opening it. `decrypts` is asked only about those whose digest is right.
+/// Finds the user that a message names. If several users have that name, it picks the one that
+/// passes the most checks: digest, then security level, then decryption. `decrypts` is called only
+/// for users whose digest matches.
 fn account<'a>(
     accounts: &'a [Account],
     sealed: &Sealed<'_>,
@@ -193,7 +200,8 @@ fn account<'a>(
     let mut nearest = None;
     for signer in namesakes.iter().filter(is_signer) {
         if signer.user.level() != level {
-            // A sender of informs may ask for the time below its level.
+            // Keep this user as a fallback: a sender of informs may synchronise its clock at a
+            // lower level than its own.
             nearest = nearest.or(Some(signer));
         } else if level != Level::AuthPriv || decrypts(signer) {
             return Some(signer);
@@ -204,8 +212,8 @@ fn account<'a>(
     nearest.or(namesakes.first())
 }
 
-/// An inform in another engine's name was meant for ours. Any other PDU is for the gate to judge, as it
-/// is in v1 and v2c.
+/// Refuses an inform that carries another engine's id, because informs must be addressed to the
+/// local engine. Other PDU types pass, and are checked by the gate as in v1 and v2c.
 fn unless_inform(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
     match opened.message.header.pdu {
         Pdu::Inform(_) => Err(Refusal::UnknownEngine),
@@ -235,7 +243,8 @@ impl Peers {
         }
         let peer = match self.newer.get_mut(&engine) {
             Some(peer) if peer.keys_of(user).is_some() => peer,
-            // Localising can cost a megabyte of hashing, so it takes a right digest, and is kept.
+            // Localising a privacy key can hash a megabyte. So it is done only after the digest has
+            // been verified, and the result is cached.
             _ if sealed.is_signed_by(user) => self.meet(engine, user),
             _ => return Err(Refusal::WrongDigest),
         };
@@ -245,7 +254,8 @@ impl Peers {
         if is_timely { Ok(opened) } else { Err(Refusal::NotInTimeWindow) }
     }
 
-    /// Puts an engine into the newer generation, with all that it had and this user's keys.
+    /// Moves an engine into the newer generation, or adds it there, and makes sure that it has keys
+    /// for `user`.
     #[cold]
     fn meet(&mut self, engine: EngineId, user: &User) -> &mut Peer {
         let known = self.newer.remove(&engine).or_else(|| self.older.remove(&engine));
@@ -303,7 +313,8 @@ pub(super) fn reason(refusal: Refusal) -> Reason {
 mod tests {
     use super::*;
 
-    /// Otherwise two traps, replayed in turn, would have their keys made again each time.
+    /// If only one user's keys were kept, replaying two traps alternately would force the keys to
+    /// be derived again each time.
     #[test]
     fn an_engine_keeps_the_keys_of_each_user_that_is_still_accepted() {
         let (users, engine) = (["a", "b"].map(|it| User::new(it).unwrap()), EngineId::random());

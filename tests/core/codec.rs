@@ -148,7 +148,8 @@ fn the_undamaged_reply_is_kept_whole() {
     assert_eq!(reply::check(&table_reply()), 9);
 }
 
-/// RFC 3416 allows both, so the property above leaves them out.
+/// RFC 3416 allows negative ids and binary communities, but snmp-parser does not, so the property
+/// test above omits them.
 #[test]
 fn snmp_parser_wrongly_refuses_negative_ids_and_binary_communities() {
     for (community, id) in [(&b"public"[..], -1), (b"public", i32::MIN), (b"\xff", 1)] {

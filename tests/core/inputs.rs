@@ -28,7 +28,7 @@ pub fn number() -> impl Strategy<Value = u64> {
     (prop_oneof![any::<u64>(), Just(u64::MAX), Just(1 << 63)], 0..64).prop_map(|(n, by)| n >> by)
 }
 
-/// Arcs that often repeat, and often sit where their text or their encoding gets longer.
+/// Arcs that often repeat, and are often at a boundary where their text or encoding gets longer.
 pub fn arc() -> impl Strategy<Value = u32> {
     let edges = select(&[127, 128, 999, 1000, 16_383, 16_384, (1 << 28) - 1, 1 << 28, u32::MAX]);
     prop_oneof![4 => 0..3u32, 2 => 0..40u32, 2 => edges, 1 => number().prop_map(|it| it as u32)]

@@ -7,7 +7,7 @@ use cablewatch::{
 
 use crate::inputs::{oid, unhex};
 
-/// Each row's name, datagram and right reading.
+/// Each row's name, datagram and expected result.
 pub fn rows() -> impl Iterator<Item = (&'static str, Vec<u8>, &'static str)> {
     include_str!("../data/odd-replies.tsv").lines().skip(1).map(|line| {
         let fields: Vec<_> = line.split('\t').collect();
@@ -58,7 +58,8 @@ fn every_odd_reply_has_its_right_reading() {
         match row {
             "end-of-mib-view-empty-name" => names[0] = "0.0".into(),
             "oid-over-128-arcs" => names[0] = format!("1.3.6.1.4.1.99999{}", ".97".repeat(143)),
-            // This is odd only beside its request. The codec's part is to give the name received.
+            // This reply is odd only in relation to its request. The codec just returns the name
+            // that it received.
             "get-answers-other-name" => expected = expected.strip_suffix(" [anomaly]").unwrap(),
             _ => {}
         }

@@ -66,7 +66,8 @@ fn under_contention_no_buffer_is_lent_twice_or_lost_and_the_bound_holds() {
                             .for_each(|(it, n)| it[..2].copy_from_slice(&[thread, n]));
                         assert!(pool.stats().idle <= max_idle);
                         assert!(held.iter().zip(0..).all(|(it, n)| it[..2] == [thread, n]));
-                        // Some go back on another thread than took them.
+                        // Some buffers are returned by a different thread than the one that took
+                        // them.
                         drop(sender.try_send(held.pop()));
                     }
                 });

@@ -71,7 +71,8 @@ proptest! {
 
 }
 
-/// A message for each of the property's users at each level, with its digest and contents as it wants them.
+/// A message for each of the property test's users at each level, with the blank digest and plain
+/// contents that the test expects.
 fn unsealed() -> Vec<Vec<u8>> {
     let (mut all, mut buffer) = (Vec::new(), [0; 200]);
     for pdu in [Pdu::Inform(ID), Pdu::Trap(ID)] {

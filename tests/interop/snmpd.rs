@@ -1,4 +1,4 @@
-//! net-snmp's agent on a loopback port, apart from the machine's own configuration and state.
+//! net-snmp's agent on a loopback port, isolated from the machine's own configuration and state.
 
 use std::{
     fs,

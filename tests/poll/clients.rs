@@ -20,7 +20,8 @@ fn simulate(devices: u32) -> Simulator {
     Simulator::start(sim::Config::new(devices)).unwrap()
 }
 
-/// Settings under which a busy test machine causes no timeout, and a test that waits for one hangs.
+/// Settings with a timeout so long that a busy test machine never reaches it. A test that waits for
+/// a timeout would hang.
 fn patient() -> Config {
     let mut config = Config::default();
     (config.timeout, config.deadline) = (Duration::from_secs(600), Duration::from_secs(3600));

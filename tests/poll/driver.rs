@@ -210,7 +210,8 @@ async fn a_client_discovers_a_simulated_v3_device_once_however_it_is_addressed()
     }
 }
 
-/// A reply of 5,000 bytes is charged far more than the poller assumes, as a full frame is on some cards.
+/// A 5,000-byte reply uses far more socket buffer than the poller assumes, as a full frame does
+/// with some network cards.
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn the_poller_adapts_until_the_kernel_drops_no_more_replies() {

@@ -76,7 +76,7 @@ impl Request {
     }
 }
 
-/// A reply on its way. A test's agent gets the right one, and returns what it sends instead.
+/// A reply in transit. A test's agent is given the correct reply, and returns what to send instead.
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub from: SocketAddr,

@@ -1,4 +1,4 @@
-//! The caps, and what one device or consumer may cost the others.
+//! The limits, and how far one device or a slow consumer can affect the others.
 
 use std::{
     collections::HashMap,
@@ -98,7 +98,7 @@ fn retries_have_their_own_budget() {
     let mut network = first_twenty_dead()
         .with(|it| (it.limits.in_flight, it.limits.retrying) = (cap(20), cap(5)));
     let outcomes = network.run(fleet(220, one_value()));
-    // The dead hold their places for one timeout, since nothing tells them from the living before.
+    // Dead devices hold their permits for one timeout, because until then they look like live ones.
     let living = outcomes.iter().filter(|(_, outcome)| outcome.status() == Status::Ok);
     assert_eq!(
         (living.clone().count(), living.map(|it| it.0).max()),
@@ -263,7 +263,7 @@ fn nothing_is_sent_once_the_right_to_send_has_run_out() {
 #[test]
 fn abandoned_polls_send_nothing_more_and_the_others_go_on() {
     let mut network = Network::new(Agent::modem(), faithful);
-    // Each device has one poll under way, and one in line behind it.
+    // Each device has one poll in progress, and one queued behind it.
     for job in fleet(2, workload()).chain(fleet(2, workload())) {
         network.engine.submit(job);
     }

@@ -47,7 +47,7 @@ pub struct V3Agent {
     engine: EngineId,
     keys: Keys,
     pub boots: u32,
-    /// Its clock's reading when the network's was 0.
+    /// The agent's time when the network's clock was at 0.
     pub clock_offset: i64,
     pub max_size: u32,
     pub tells_time_in_discovery: bool,
@@ -146,10 +146,10 @@ pub fn copy<'b>(message: &Message<'_>, buffer: &'b mut [u8]) -> Encoder<'b> {
     encoder
 }
 
-/// Agents, and a caller that keeps what each poll tells it.
+/// A set of agents, and a caller that passes each poll's learned state to the next.
 pub struct Site {
     pub network: Network,
-    /// Whom the caller polls as.
+    /// The user that the caller polls with.
     pub user: User,
     pub plan: Plan,
     agents: Rc<RefCell<Vec<V3Agent>>>,

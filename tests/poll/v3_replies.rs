@@ -1,4 +1,4 @@
-//! SNMPv3: which replies are believed, and what is shown on the wire.
+//! SNMPv3: which replies are accepted, and what is visible on the wire.
 
 use std::collections::HashSet;
 
@@ -128,8 +128,9 @@ fn reserved_flags_are_ignored_and_counted() {
 #[test]
 fn a_broken_pdu_under_the_right_key_is_malformed() {
     let mut site = known_site();
-    // In CFB a changed bit changes that bit of the plaintext: here, in the PDU's tag. Before it stand
-    // the heads of the scoped PDU and of the context's two parts, and the engine id.
+    // In CFB mode, flipping a ciphertext bit flips the same plaintext bit, here in the PDU's tag.
+    // The tag follows the headers of the scoped PDU and of the two context fields, and the engine
+    // id.
     resigning(&site, |parts| parts.data.1[3 * 2 + ENGINE.len() / 2] ^= 0x10);
     let failure = site.poll(0).failure;
     assert!(

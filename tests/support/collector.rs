@@ -45,7 +45,7 @@ pub fn command(args: &[&str]) -> Command {
     command
 }
 
-/// What a finished program left.
+/// The result of a program that has exited.
 #[derive(Debug)]
 pub struct Finished {
     pub code: Option<i32>,

@@ -75,7 +75,7 @@ fn a_large_trap_counts_as_many_and_still_passes_a_small_burst() {
     for (each, total) in [(rate(10, 20), None), (None, rate(10, 20))] {
         let mut gate = gate(each, total, 64, now);
         assert_eq!(judge(&mut gate, now, SENDER, &large), Ok(()));
-        // It counted as forty, which take four seconds to earn.
+        // The large trap cost forty tokens, which take four seconds to refill.
         assert_eq!(storm(&mut gate, now + Duration::from_secs(2), SENDER), 0);
         assert_eq!(storm(&mut gate, now + Duration::from_secs(3), SENDER), 10);
     }

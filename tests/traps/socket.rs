@@ -74,7 +74,7 @@ async fn bursts_silences_and_cancelled_reads_lose_nothing() {
         assert!(receiver.recv(|_, _| panic!("nothing was sent")).now_or_never().is_none());
         (0..burst).for_each(|_| assert!(sender.send(&trap).is_ok()));
         assert_eq!(receive(&mut receiver, burst).await.len(), burst);
-        // Long enough for it to go back from the timer to the event queue.
+        // Long enough for the receiver to switch from its timer back to readiness events.
         let silence = timeout(Duration::from_millis(80), receiver.recv(|_, _| ())).await;
         assert!(silence.is_err());
     }

@@ -1,4 +1,5 @@
-//! The rungs: seven ways to have room for the next datagram. Each reads until its runtime is dropped.
+//! The variants: seven ways to provide a buffer for the next datagram. Each reads until its runtime
+//! is dropped.
 
 use std::{
     io,

@@ -1,4 +1,5 @@
-//! Profiles in a row of a process that is doing all that a signal handler could trip over.
+//! Consecutive profiles of a process that keeps doing things that are unsafe to interrupt with a
+//! signal handler.
 
 use std::hint::black_box;
 use std::net::UdpSocket;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use flate2::read::GzDecoder;
 use pprof::protos::{Message, Profile};
 
-/// Only a hang takes this long.
+/// A timeout that only a hang can reach.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The address of the routes, for one test at a time, since a process has one profiler. The server

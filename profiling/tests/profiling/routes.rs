@@ -1,4 +1,4 @@
-//! What each route answers, and whose turn it is.
+//! What each route answers, and that only one recording runs at a time.
 
 use std::net::{SocketAddr, TcpStream};
 

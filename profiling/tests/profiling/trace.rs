@@ -27,7 +27,7 @@ fn traced_server() -> MutexGuard<'static, SocketAddr> {
     server()
 }
 
-/// One call site, so that what it remembers is tested too.
+/// All spans come from one call site, so that its cached interest is tested too.
 fn spans_are_enabled() -> bool {
     !trace_span!("probe").is_disabled()
 }

@@ -1,4 +1,4 @@
-//! The engine on a plain socket and the caller's thread.
+//! The blocking client, which drives an [`Engine`] on a standard socket from the caller's thread.
 
 use std::{
     fmt, io,
@@ -21,13 +21,14 @@ use crate::{
     snapshot::{SnapshotBuf, Table},
 };
 
-/// A client holds a buffer only during a call.
+/// Receive buffers for all blocking clients. A client holds one only during a call.
 static BUFFERS: LazyLock<BufferPool> = LazyLock::new(BufferPool::default);
 
 /// Reads one agent without an async runtime. Each call blocks the calling thread.
 ///
-/// It has the methods of the async [`Client`](crate::Client), and the same packing, retries and
-/// tolerance. It owns one socket. Clones share that socket, and their calls take turns.
+/// It has the same methods as the async [`Client`](crate::Client), and packs requests, retries and
+/// tolerates faulty agents in the same way. It owns one socket. Clones share that socket, and their
+/// calls run one at a time.
 ///
 /// ```
 /// # #[cfg(feature = "sim")] {
@@ -61,7 +62,7 @@ impl Client {
         Self::with_config(target, Config::default())
     }
 
-    /// A client with these settings. It has no use for `socket_buffer` and `batch_system_calls`.
+    /// A client with these settings. `socket_buffer` and `batch_system_calls` are ignored.
     ///
     /// # Errors
     ///
@@ -78,12 +79,13 @@ impl Client {
         Ok(Self(Arc::new(Shared { device: Device::new(target, config), socket, engine })))
     }
 
-    /// The agent that it reads.
+    /// The agent that this client reads.
     pub fn target(&self) -> &Target {
         &self.0.device.target
     }
 
-    /// Reads these names. One that the agent lacks is left out.
+    /// Reads the values of these OIDs. Any that the agent does not have are omitted from the
+    /// result.
     ///
     /// # Errors
     ///
@@ -121,7 +123,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If anything that the agent has was not read. The error holds the cause and what was read.
+    /// If the poll failed or was incomplete. The error holds the cause and the values read so far.
+    /// An object that the agent does not have is not an error.
     pub fn poll(&self, plan: &Plan) -> Result<SnapshotBuf, ClientError> {
         let Shared { device, socket, engine } = &*self.0;
         let mut engine = lock(engine);
@@ -150,7 +153,8 @@ fn run(engine: &mut Engine<()>, socket: &UdpSocket) -> Outcome<()> {
     loop {
         let now = Instant::now();
         while let Some(request) = engine.poll_transmit(now) {
-            // A request that the system has no room for is retried like any lost one.
+            // If the send buffer is full, the request is treated as lost, and retried after its
+            // timeout.
             if let Err(error) = socket.send_to(request.datagram, request.to)
                 && !is_temporary(&error)
             {
@@ -161,10 +165,10 @@ fn run(engine: &mut Engine<()>, socket: &UdpSocket) -> Outcome<()> {
         if let Some(outcome) = engine.poll_outcome() {
             return outcome;
         }
-        // A timeout of zero is an error.
+        // `set_read_timeout` rejects a timeout of zero.
         let wait = engine.next_deadline().map(|at| (at - now).max(Duration::from_micros(1)));
         let received = socket.set_read_timeout(wait).and_then(|()| socket.recv_from(&mut buffer));
-        // An error is the end of the wait or a signal, since the socket is not connected.
+        // The socket is not connected, so an error can only be the timeout or a signal.
         if let Ok((len, from)) = received {
             engine.handle_datagram(Instant::now(), from, &buffer[..len]);
         }

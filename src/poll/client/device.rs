@@ -1,4 +1,4 @@
-//! What a client knows about its agent, whichever way it is driven.
+//! The state that a client keeps about its agent. The async and blocking clients both use it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -26,14 +26,15 @@ impl Device {
         Self { target, config: Arc::new(config.bounded()), last_poll: Mutex::default() }
     }
 
-    /// Copies the learned state into the job, so that cancelling the call cannot lose it.
+    /// Makes the job for one call. The learned state is copied and not moved, so that it is not
+    /// lost if the call is cancelled.
     pub(super) fn job<T>(&self, plan: &Plan, tag: T) -> Job<T> {
         let LastPoll { learned, remote } = lock(&self.last_poll).clone();
         let client_config = Some(self.config.clone());
         Job { learned, remote, client_config, ..Job::new(self.target.clone(), plan, tag) }
     }
 
-    /// Keeps what a poll found out, and returns its tag and its result.
+    /// Saves the state that a poll learned, and returns the poll's tag and result.
     pub(super) fn finish<T>(&self, outcome: Outcome<T>) -> (T, Result<SnapshotBuf, ClientError>) {
         let Outcome { tag, snapshot, failure, learned, remote, .. } = outcome;
         let mut last_poll = lock(&self.last_poll);
@@ -54,7 +55,8 @@ impl Device {
         lock(&self.last_poll).learned.depth = 0;
     }
 
-    /// Refuses values that an agent would drop without a reply, which would look like a timeout.
+    /// Makes the plan for a SET. Values that an agent would drop without replying are rejected
+    /// here, because the caller would otherwise see only a timeout.
     #[cfg(feature = "set")]
     pub(super) fn plan_to_set<'v>(
         &self,
@@ -82,7 +84,8 @@ impl Device {
     }
 }
 
-/// No lock in this module guards an invariant that a panic could break.
+/// Locks a mutex and ignores poisoning. No client lock guards an invariant that a panic could
+/// break.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -17,14 +17,15 @@ use crate::{
     snapshot::{SnapshotBuf, Table},
 };
 
-/// Reads one agent, with the same packing, retries and tolerance as a fleet gets.
+/// An async client for one agent. It packs requests, retries and tolerates faulty agents in the
+/// same way as a [`Poller`](super::Poller).
 ///
 /// A client takes a few hundred bytes and no socket, so make one for each device. All the clients on a
 /// tokio runtime share one task and a few sockets, which last until the last of them is dropped.
 /// A client may be used on several runtimes. Each needs I/O and timers enabled.
 ///
-/// Clones share what has been learned about the agent. Calls may run at the same time, each with a
-/// request of its own in flight. To make them take turns, lower `in_flight` in [`Config::limits`].
+/// Clones share what has been learned about the agent. Calls may run concurrently, each with its
+/// own request in flight. To run them one at a time, lower `in_flight` in [`Config::limits`].
 ///
 /// # Cancel safety
 ///
@@ -72,12 +73,13 @@ impl Client {
         Ok(Self { device: Arc::new(Device::new(target, config)), poller })
     }
 
-    /// The agent that it reads.
+    /// The agent that this client reads.
     pub fn target(&self) -> &Target {
         &self.device.target
     }
 
-    /// Reads these names. One that the agent lacks is left out.
+    /// Reads the values of these OIDs. Any that the agent does not have are omitted from the
+    /// result.
     ///
     /// # Errors
     ///
@@ -122,7 +124,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If anything that the agent has was not read. The error holds the cause and what was read.
+    /// If the poll failed or was incomplete. The error holds the cause and the values read so far.
+    /// An object that the agent does not have is not an error.
     pub async fn poll(&self, plan: &Plan) -> Result<SnapshotBuf, ClientError> {
         self.poller.poll(&self.device, plan).await
     }
@@ -174,9 +177,9 @@ impl fmt::Debug for Client {
 #[error("{failure}")]
 #[non_exhaustive]
 pub struct ClientError {
-    /// Why not.
+    /// The cause of the failure.
     pub failure: Failure,
-    /// What it did read.
+    /// The values that were read despite the failure.
     pub partial: SnapshotBuf,
 }
 

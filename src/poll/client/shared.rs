@@ -26,7 +26,8 @@ use crate::{
 
 /// The pollers that some client still holds.
 static POLLERS: Mutex<Vec<Weak<SharedPoller>>> = Mutex::new(Vec::new());
-/// Which group numbers belong to a client. They are reused, because an engine never forgets a group.
+/// The allocator of group numbers for clients. Numbers are reused, because an engine never frees
+/// the state of a group.
 static GROUPS: Mutex<Groups> = Mutex::new(Groups { count: 0, free: Vec::new() });
 
 struct Groups {
@@ -38,20 +39,22 @@ struct Groups {
 pub(super) struct PollerHandle {
     /// The pollers that the client has used. These references keep them running.
     used: Mutex<Vec<Arc<SharedPoller>>>,
-    /// A client with caps of its own is a group by itself, so that they restrain no other client.
+    /// A client with non-default limits gets its own group, so that its limits affect no other
+    /// client.
     group: Option<Group>,
 }
 
 struct SharedPoller {
     runtime: runtime::Id,
     config: Config,
-    /// The task ends when this is dropped.
+    /// Commands for the poller's task. The task ends when this sender is dropped.
     commands: mpsc::UnboundedSender<Command>,
 }
 
 enum Command {
     Submit(Job<Call>),
-    /// Some caller has stopped waiting.
+    /// A call's future was dropped. The task then abandons every job whose result channel is
+    /// closed.
     Cancelled,
 }
 
@@ -82,7 +85,8 @@ impl PollerHandle {
         let poller = self.current(&device.config).map_err(ClientError::not_sent)?;
         let (result, receiver) = oneshot::channel();
         let job = device.job(plan, Call { device: device.clone(), result });
-        // If the task is gone, this drops the sender, and the receiver says so.
+        // If the task has ended, the job and its result sender are dropped here, and awaiting the
+        // receiver below fails.
         _ = poller.commands.send(Command::Submit(Job { group: self.group, ..job }));
         let mut waiting = CancelOnDrop { poller: &poller, receiver };
         (&mut waiting.receiver).await.unwrap_or_else(|_| {
@@ -133,14 +137,15 @@ impl Drop for PollerHandle {
     }
 }
 
-/// A client's socket settings, and no caps. Each job brings the client's other settings along.
+/// The configuration of a shared poller: the client's socket settings, with no limits. The client's
+/// other settings are passed with each job.
 fn poller_config(client: &Config) -> Config {
     let Config { source_v4, source_v6, socket_buffer, batch_system_calls, .. } = *client;
     let limits = Limits::NONE;
     Config { source_v4, source_v6, socket_buffer, batch_system_calls, limits, ..Config::default() }
 }
 
-/// Tells the task if a call is dropped before its result has come.
+/// Notifies the poller's task if a call is dropped before its result arrives.
 struct CancelOnDrop<'a> {
     poller: &'a SharedPoller,
     receiver: oneshot::Receiver<Result<SnapshotBuf, ClientError>>,
@@ -155,7 +160,8 @@ impl Drop for CancelOnDrop<'_> {
     }
 }
 
-/// The task: it takes commands and hands out results, until no client is left.
+/// The body of the poller's task. It submits jobs and delivers their results, until every client
+/// has been dropped.
 fn drive(
     cx: &mut Context<'_>,
     poller: &mut Poller<Call>,

@@ -1,4 +1,4 @@
-//! One item's progress, and the values that have come for it.
+//! The progress of one plan item within a poll, and the values received for it.
 
 use std::collections::BTreeMap;
 
@@ -9,23 +9,25 @@ use crate::{
     snmp::{Value, Varbinds},
 };
 
-/// What a row costs in memory once a column is out of order, beside its value.
+/// The memory used by each row of an out-of-order column, in addition to its OID and value.
 const DISORDER_OVERHEAD: usize = 160;
 
-/// Requests take pending items in this order.
+/// What an item needs next. Pending items are put into requests in the order of these variants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum State {
-    /// Wants its parent's successor, or a GET if there is no walk to ride with.
+    /// A scalar. It is sent as a GETBULK non-repeater (or in a GETNEXT) for its parent OID, or with
+    /// GET when no column is being walked.
     Scalar,
+    /// A column or subtree that is being walked.
     Walking,
-    /// Wants a GET.
+    /// An instance that must be read with GET.
     Exact,
     #[default]
     Done,
     Failed,
 }
 
-/// What a walk made of one varbind.
+/// The effect of one varbind on a walk.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
     Kept,
@@ -39,15 +41,18 @@ pub(super) struct Cursor {
     pub(super) run: RunWriter,
     pub(super) state: State,
     pub(super) rows: u32,
-    /// The bytes that those rows took in replies.
+    /// The total encoded size of those rows in the replies.
     wire: u64,
+    /// Set once the agent returns a row out of order, or a row without a value.
     disorder: Option<Box<Disorder>>,
 }
 
-/// A column whose names do not simply ascend. It must remember each, to tell progress from a cycle.
+/// The rows of a column that cannot simply be appended in OID order. Every OID is kept, so that an
+/// agent that loops can be told from one that is only unsorted.
 #[derive(Debug)]
 struct Disorder {
-    /// Each name's value, as a run of its own; an empty run for a hole.
+    /// The value of each OID, encoded as a run of one cell. The run is empty if the agent returned
+    /// an exception.
     seen: BTreeMap<OidBuf, RunWriter>,
     last: OidBuf,
     bytes: usize,
@@ -63,7 +68,7 @@ impl Cursor {
         };
     }
 
-    /// The part of the last name after the root: where the walk goes on.
+    /// The suffix after the item's root of the last OID received. The walk continues from there.
     #[inline]
     pub(super) fn tail(&self, item: &Item) -> &[u8] {
         match &self.disorder {
@@ -72,7 +77,7 @@ impl Cursor {
         }
     }
 
-    /// The mean size of its varbinds so far, rounded up.
+    /// The mean encoded size of the item's varbinds so far, rounded up.
     #[inline]
     pub(super) fn width(&self) -> Option<u32> {
         (self.rows > 0).then(|| self.wire.div_ceil(self.rows.into()) as u32)
@@ -82,7 +87,8 @@ impl Cursor {
         self.run.len() + self.disorder.as_ref().map_or(0, |disorder| disorder.bytes)
     }
 
-    /// Takes the one value of a scalar or instance, under a name at or below the root.
+    /// Stores the single value of a scalar or instance. `name` must be the item's root or lie below
+    /// it.
     pub(super) fn set(&mut self, item: &Item, name: &OidBuf, value: Value<'_>, wire: usize) {
         self.state = State::Done;
         if !value.is_exception() {
@@ -91,19 +97,22 @@ impl Cursor {
         }
     }
 
-    /// The agent has no more for this item.
+    /// Marks that the agent has no more values for this item. If a subtree turned out to be empty,
+    /// its root is tried with GET next, as `snmpwalk` does.
     pub(super) fn end(&mut self, item: &Item) {
         let may_be_a_leaf =
             self.state == State::Walking && item.kind == Kind::Subtree && self.rows == 0;
         self.state = if may_be_a_leaf { State::Exact } else { State::Done };
     }
 
-    /// Takes the next varbind if it is simply the next row and a number, as nearly all are. Its name is then known
-    /// by comparing it with the last one, and is never decoded.
+    /// The fast path of a walk. It consumes the next varbind if its value is a number and its OID
+    /// is a small increment of the previous one, as nearly all are. The OID is validated by
+    /// comparing it with the previous one, and is never decoded.
     #[inline(always)]
     pub(super) fn take_next_row(&mut self, item: &Item, varbinds: &mut Varbinds<'_>) -> bool {
         let (root, before) = (item.root.as_ber(), varbinds.remaining());
-        // A column out of order has an empty run, to which no step is small.
+        // An out-of-order column has an empty run, so `small_step_to` fails and the slow path is
+        // used.
         let Some((step, number)) = varbinds.next_number_if(|name| {
             let (head, tail) = name.split_at_checked(root.len())?;
             self.run.small_step_to(tail).filter(|_| oid::same_bytes(head, root))
@@ -116,7 +125,7 @@ impl Cursor {
         true
     }
 
-    /// Takes any varbind of a walk.
+    /// The general path of a walk, which handles any varbind.
     pub(super) fn walk(
         &mut self,
         item: &Item,
@@ -143,7 +152,8 @@ impl Cursor {
 
     #[inline(never)]
     fn walk_carefully(&mut self, item: &Item, name: Oid<'_>, value: Value<'_>) -> Step {
-        // The end comes first: agents send it under an earlier name, or an empty one.
+        // Test for the end before testing the order, because some agents send endOfMibView with an
+        // earlier or an empty OID.
         if value == Value::EndOfMibView || !name.starts_with(item.root.as_oid()) {
             self.end(item);
             return Step::Ended;
@@ -181,7 +191,7 @@ impl Cursor {
         })
     }
 
-    /// Moves rows that came out of order into the run.
+    /// Moves the rows of an out-of-order column into the run, sorted by OID.
     #[inline]
     pub(super) fn put_in_order(&mut self, item: &Item) {
         let Some(disorder) = self.disorder.take() else { return };

@@ -1,13 +1,13 @@
-//! Falling back to GETNEXT for an agent whose GETBULK is useless.
+//! Falling back to GETNEXT for an agent whose GETBULK is broken.
 //!
-//! When a GETBULK fails an item, the fault may lie in the item or in the agent's GETBULK. One request
-//! without GETBULK tells which. If that reads a value, the rest of the poll does without GETBULK, and so
-//! do the device's next polls.
+//! When an item fails in a GETBULK, the fault may lie in that object or in the agent's GETBULK. The
+//! item is therefore requested once more without GETBULK, as a probe. If the probe reads a value,
+//! GETBULK is not used for the rest of the poll, nor for the device's next few polls.
 
 use super::{Collection, Shape, State, request::Operation};
 use crate::poll::learned::Size;
 
-/// The item that a GETBULK failed, and how many values it had then.
+/// A probe in progress: the item that failed in a GETBULK, and how many rows it had at that point.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trial {
     item: u32,
@@ -15,15 +15,16 @@ pub(super) struct Trial {
 }
 
 impl Collection {
-    /// Has the next request ask for this item again without GETBULK. `state` is the item's from before
-    /// the reply that failed it.
+    /// Starts a probe, so that the next request asks for this item again without GETBULK. `state`
+    /// is the item's state from before the failing reply.
     pub(super) fn retry_without_bulk(&mut self, item: u32, state: State) {
         let cursor = &mut self.cursors[item as usize];
         cursor.state = state;
         self.trial.get_or_insert(Trial { item, rows: cursor.rows });
     }
 
-    /// Ends a trial once a request without GETBULK has read its item, or has failed it too.
+    /// Ends the probe once a request without GETBULK has either read a value for its item or failed
+    /// too.
     #[inline]
     pub(super) fn judge_trial(&mut self, answered: Shape) {
         let Some(Trial { item, rows }) = self.trial else { return };

@@ -1,6 +1,6 @@
-//! One poll's progress through its plan: what to ask next, and what to make of the answer.
+//! The progress of one poll through its plan: building the next request and interpreting its reply.
 //!
-//! Nothing here knows about time, loss or other devices.
+//! This module has no notion of time, packet loss or other devices.
 
 mod cursor;
 mod fallback;
@@ -20,28 +20,33 @@ use super::{
 };
 use crate::{prefetch::prefetch, snapshot::SnapshotBuf};
 
-/// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
+/// How much memory a finished collection keeps for reuse, in bytes of values and in cursors.
 const KEPT_BYTES: usize = 16 * 1024;
 const KEPT_CURSORS: usize = 256;
-/// A batch of polls with more would push its own start out of the first-level cache.
+/// The most cursors prefetched for one poll. With more, prefetching a batch of polls would evict
+/// the first of them from the L1 cache.
 const PREFETCHED_CURSORS: usize = 16;
 
-/// It is reused from poll to poll, so that a poller in steady state allocates only snapshots.
+/// The cursors and values of one poll. It is reused for later polls, so that a poller in steady
+/// state allocates only snapshots.
 #[derive(Debug, Default)]
 pub(super) struct Collection {
-    /// One for each of the plan's items.
+    /// One cursor for each of the plan's items.
     cursors: Vec<Cursor>,
-    /// The unfinished items, sorted by state. A request asks for the first few.
+    /// The indexes of the unfinished items, sorted by state. Each request asks for a prefix of this
+    /// list.
     pending: Vec<u32>,
     learned: Learned,
-    /// The size that the poll began with.
+    /// The request size limit at the start of the poll.
     first_size: Size,
-    /// A passing cap on varbinds, while looking for the one that the agent refuses.
+    /// A temporary limit on varbinds per request, used to isolate the varbind that the agent
+    /// rejects.
     split: Option<u8>,
     last_reply_was_empty: bool,
-    /// While this is set, requests do without GETBULK.
+    /// While a probe is in progress, requests do not use GETBULK.
     trial: Option<fallback::Trial>,
-    /// A trial has shown that GETBULK was not to blame, so errors get no further trial.
+    /// Whether a probe has shown that GETBULK is not the cause of errors. Later errors start no new
+    /// probe.
     bulk_is_cleared: bool,
     values: u32,
     failure: Option<Failure>,
@@ -62,7 +67,7 @@ impl Collection {
         self.tidy();
     }
 
-    /// Drops finished items from `pending`, and puts it in order again.
+    /// Removes finished items from `pending`, and sorts it by state again.
     fn tidy(&mut self) {
         let state = |item: &u32| self.cursors[*item as usize].state;
         self.pending.retain(|item| state(item) < State::Done);
@@ -77,7 +82,8 @@ impl Collection {
         prefetch(self.first_cursors());
     }
 
-    /// Only where the cursors themselves have been fetched.
+    /// Prefetches the end of each cursor's run. This reads the cursors, so call `prefetch_cursors`
+    /// first.
     #[inline]
     pub(super) fn prefetch_runs(&self) {
         self.first_cursors().iter().for_each(|cursor| prefetch(cursor.run.last_bytes()));
@@ -101,7 +107,7 @@ impl Collection {
         self.cursors.iter().map(Cursor::bytes).sum()
     }
 
-    /// Records why something was not read, unless an earlier reason stands.
+    /// Records a failure. Only the first failure of a poll is kept.
     pub(super) fn fail(&mut self, failure: Failure) {
         self.failure.get_or_insert(failure);
     }
@@ -127,7 +133,8 @@ impl Collection {
     }
 }
 
-/// Tells the plan what this poll saw of an item. Returns the depth of a finished column, else 0.
+/// Updates the plan's estimates of an item's varbind size and row count from this poll. Returns the
+/// depth (rows plus one) of a completed walk, and 0 for any other item.
 fn teach(item: &Item, cursor: &Cursor) -> u32 {
     if let Some(width) = cursor.width() {
         item.width.observe(width);

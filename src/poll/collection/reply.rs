@@ -1,4 +1,4 @@
-//! Reading a reply into the cursors of the items that its request held.
+//! Reading a reply's varbinds into the cursors of the items that were requested.
 
 use smallvec::SmallVec;
 
@@ -17,16 +17,16 @@ use crate::{
     snmp::{DecodeError, ErrorStatus, Oddities, Oddity, Varbind, Varbinds},
 };
 
-/// What came of a reply.
+/// The result of reading a reply.
 #[derive(Debug, PartialEq, Eq)]
 pub(in crate::poll) enum Progress {
-    /// The request is answered. If the error is there, it cut the reply short.
+    /// The request was answered. If there is an error, only the varbinds before it were used.
     Answered(Option<DecodeError>),
     /// Nothing in the reply could be used, and nothing changed.
     Unreadable(DecodeError),
 }
 
-/// A reply's varbinds, each with its size on the wire.
+/// Reads a reply's varbinds with their encoded sizes, and collects oddities and any decoding error.
 struct Source<'a> {
     varbinds: Varbinds<'a>,
     oddities: Oddities,
@@ -43,7 +43,8 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Which column each of a reply's repeated varbinds belongs to: they take turns.
+/// Tracks which column the next repeated varbind belongs to. A GETBULK reply cycles through the
+/// requested columns, one row at a time.
 #[derive(Clone, Copy)]
 struct Turns<'a> {
     columns: &'a [u32],
@@ -63,8 +64,9 @@ impl Turns<'_> {
         self.left -= 1;
     }
 
-    /// Takes varbinds for as long as each is simply its column's next row, and counts them. This is
-    /// the poller's hottest loop: it stands alone and works on copies, so that it stays in registers.
+    /// Consumes varbinds for as long as the fast path accepts them, and returns how many it took.
+    /// This is the poller's hottest loop. It is a separate function and works on local copies, so
+    /// that the compiler keeps its state in registers.
     #[inline(never)]
     fn take_plain_rows(
         &mut self,
@@ -86,14 +88,16 @@ impl Turns<'_> {
 }
 
 impl Collection {
-    /// Notes which try of a request the agent answered, to tell a size limit from a lost packet.
+    /// Records whether the agent answered the original request or only a smaller retry. Over
+    /// several requests this distinguishes a size limit in the agent from packet loss.
     #[inline]
     pub(in crate::poll) fn note_answer(&mut self, first: Shape, answered: Shape) {
         if answered == first {
             return self.learned.answered(first.size());
         }
         self.learned.answered_smaller(match (first.operation, answered.varbinds()) {
-            // The last try skips many sizes, so come down to it a step at a time.
+            // The last retry asks for a single varbind, which is probably far below the agent's
+            // real limit. So lower the limit by one step and not all the way.
             (Operation::GetBulk, 1) => {
                 Size { bulk: false, varbinds: Size::FEW }.at_most(self.learned.size.varbinds)
             }
@@ -102,7 +106,7 @@ impl Collection {
         });
     }
 
-    /// Reads a reply without an error-status.
+    /// Reads a reply whose error-status is noError.
     pub(in crate::poll) fn read(
         &mut self,
         plan: &Plan,
@@ -131,8 +135,11 @@ impl Collection {
         Progress::Answered(source.error)
     }
 
-    /// Only its place says which item a varbind answers. If the agent leaves one out, the later ones
-    /// shift and would each look like an end, so an end is believed only where no shift explains it.
+    /// Reads a reply to a GETNEXT or GETBULK, in which only the position of a varbind says which
+    /// item it answers. Returns how many varbinds were read.
+    ///
+    /// If the agent omits a varbind, the later ones shift to the wrong items, and each would look
+    /// like the end of its walk. So an end is accepted only if a shift cannot explain it.
     fn read_by_position(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
@@ -144,14 +151,16 @@ impl Collection {
                 cursor.set(item, &item.root, value, wire);
                 self.values += cursor.rows;
             } else if is_inside_any(items, &asked[position + 1..], name) && !value.is_exception() {
-                // This is either the scalar's neighbour or the next item's answer. A GET will tell.
+                // This is either the successor of a missing scalar, or the answer to a later item
+                // in a shifted reply. A GET for the scalar settles it.
                 cursor.state = State::Exact;
                 return used;
             } else if value.is_exception() || name > item.root.as_oid() {
-                // A later name is the neighbour of a scalar that the device lacks.
+                // The agent returned a later OID or an exception, so it does not have the scalar.
                 cursor.end(item);
             } else {
-                // An echo or an earlier name says nothing about the scalar, but a GET will.
+                // The requested OID itself, or an earlier one, says nothing about the scalar. Read
+                // it with GET.
                 source.oddities.insert(Oddity::OutOfOrder);
                 cursor.state = State::Exact;
             }
@@ -163,9 +172,9 @@ impl Collection {
         let columns = &self.pending[shape.singles.into()..shape.names().into()];
         let all = columns.len() * usize::from(shape.repetitions);
         let mut turns = Turns { columns, at: 0, left: all };
-        // How many varbinds had been read when each column that has ended did so.
+        // Each column that ended in this reply, with the position of the varbind that ended it.
         let mut ends = SmallVec::<[(u32, u16); 64]>::new();
-        // Columns that this reply failed, if it answers a GETBULK.
+        // Columns that failed in a GETBULK reply. They are tried again without GETBULK.
         let (mut failed, is_bulk) =
             (SmallVec::<[u32; 8]>::new(), shape.operation == Operation::GetBulk);
         let believed = loop {
@@ -173,7 +182,8 @@ impl Collection {
             let read = all - turns.left;
             let Some(index) = turns.current() else { break all };
             let Some((Varbind { name, value, .. }, wire)) = source.next() else {
-                // The row is incomplete. If it was the first, ask for no more than came.
+                // The reply stops within a row, so the ends in that row are not trusted. If it is
+                // the first row, limit the next request to as many varbinds as arrived.
                 if read == turns.at && !ends.is_empty() {
                     self.split = Some(read as u8);
                 }
@@ -189,14 +199,16 @@ impl Collection {
                 Step::Kept => self.values += 1,
                 Step::Ended => {
                     ends.push((index as u32, read as u16));
-                    // No column runs on into an earlier one, so the reply has shifted.
+                    // A walk cannot continue into an earlier column, so the reply's varbinds have
+                    // shifted.
                     let went_back = !value.is_exception() && name < items[index].root.as_oid();
                     if went_back && is_inside_any(items, earlier_columns, name) {
                         source.oddities.insert(Oddity::MissingVarbind);
                         self.split = Some(1);
                         break 0;
                     }
-                    // An agent that has nothing at all, or goes back at once, may lack only GETBULK.
+                    // If the agent returns no values at all, or an earlier OID in the first row,
+                    // the cause may be a broken GETBULK and not an empty column.
                     let is_doubtful = went_back || value.is_exception() && self.values == 0;
                     if is_bulk && is_doubtful && cursor.rows == 0 {
                         failed.push(index as u32);
@@ -227,7 +239,8 @@ impl Collection {
         used
     }
 
-    /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
+    /// Reads a reply to a GET. Varbinds are matched by OID, because some agents omit varbinds. The
+    /// omitted items stay pending and are requested again.
     fn read_by_name(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
@@ -247,7 +260,8 @@ impl Collection {
         used
     }
 
-    /// Success with nothing in it is not the end of a table: try once more, smaller, and then give up.
+    /// Handles a noError reply without usable varbinds. That does not mean the end of a table, so a
+    /// smaller request is tried once. A second such reply in a row fails the items.
     #[cold]
     fn read_nothing(&mut self, items: &[Item], shape: Shape) {
         let is_get = shape.operation == Operation::Get;
@@ -266,7 +280,8 @@ impl Collection {
         }
     }
 
-    /// Reads a reply with an error-status. Every branch makes the next request smaller or ends an item.
+    /// Reads a reply with an error-status. Every branch makes the next request smaller or ends an
+    /// item, so the poll always makes progress.
     #[cold]
     pub(in crate::poll) fn read_error(
         &mut self,
@@ -293,11 +308,13 @@ impl Collection {
                 self.learned.told(self.learned.size.at_most(half))
             }
             (ErrorStatus::TOO_BIG, _) => {
-                // One value is too big by itself, which says nothing about the others.
+                // A single value is too big for a reply. That is no reason to limit requests for
+                // the other items, so restore the size limit.
                 self.learned.size = self.first_size;
                 self.refuse_unless_bulk(plan, shape, 0, status);
             }
-            // With repetitions, the rows before the faulty one can still be had.
+            // Fail the item only if the request had a single row. With more repetitions the request
+            // is halved instead, so that the rows before the faulty one are still read.
             (_, Some(position)) if shape.repetitions <= 1 => {
                 self.refuse_unless_bulk(plan, shape, position, status)
             }
@@ -308,7 +325,8 @@ impl Collection {
         self.tidy();
     }
 
-    /// An item that a GETBULK fails gets one more chance without it.
+    /// Fails the pending item at `position`. If the request was a GETBULK, the item is first tried
+    /// once more without GETBULK.
     fn refuse_unless_bulk(
         &mut self,
         plan: &Plan,
@@ -330,7 +348,7 @@ impl Collection {
     fn refuse(&mut self, plan: &Plan, position: usize, status: ErrorStatus) {
         let index = self.pending[position] as usize;
         let (item, cursor) = (&plan.items()[index], &mut self.cursors[index]);
-        // An empty subtree's root need not be an object at all.
+        // The GET for the root of an empty subtree was speculative: the root may not be an object.
         let was_a_guess = item.kind == Kind::Subtree && cursor.state == State::Exact;
         if status == ErrorStatus::NO_SUCH_NAME || (was_a_guess && status == ErrorStatus::GEN_ERR) {
             cursor.end(item);
@@ -353,8 +371,8 @@ fn is_inside_any(items: &[Item], among: &[u32], name: Oid<'_>) -> bool {
     holder(items, name).is_some_and(|index| among.contains(&(index as u32)))
 }
 
-/// The item that a GET's varbind belongs to: the one with its name, or else the one above it, as
-/// when an agent answers `x` with `x.0`.
+/// The index of the item that a varbind of a GET reply belongs to: the item with that OID, or else
+/// the item whose OID is a prefix of it, as when an agent answers `x` with `x.0`.
 fn holder(items: &[Item], name: Oid<'_>) -> Option<usize> {
     let index = items.partition_point(|item| item.root.as_oid() <= name).checked_sub(1)?;
     name.starts_with(items[index].root.as_oid()).then_some(index)

@@ -1,4 +1,4 @@
-//! Packing pending items into a request whose reply should just fit one frame.
+//! Packing pending items into a request, so that the reply nearly fills one Ethernet frame.
 
 use super::{Collection, State};
 use crate::{
@@ -9,18 +9,19 @@ use crate::{
 /// The UDP payload of a 1,500-byte frame.
 const FRAME_V4: u32 = 1472;
 const FRAME_V6: u32 = 1452;
-/// What a successful response's PDU has before its varbinds.
+/// The bytes that precede the varbinds in the PDU of a successful response.
 const PDU_HEADER: u32 = 20;
-/// What v1 and v2c put before a PDU, apart from the community.
+/// The bytes that precede the PDU in a v1 or v2c message, not counting the community.
 const MESSAGE_HEADER: u32 = 9;
 
-/// What the way to an agent allows.
+/// The limits that the network path and the SNMP version put on requests to one agent.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::poll) struct Carrier {
-    /// The size that a reply should stay within.
+    /// The largest reply to aim for, in bytes.
     pub(in crate::poll) message: u32,
-    /// How much of that is not the PDU's.
+    /// The bytes of a message that are outside its PDU.
     pub(in crate::poll) overhead: u32,
+    /// Whether the SNMP version has GETBULK.
     pub(in crate::poll) bulk: bool,
 }
 
@@ -35,16 +36,17 @@ impl Carrier {
     }
 }
 
-/// Which of the pending items a request holds, and how it asks for them.
+/// The PDU type of a request, and how many of the pending items it asks for.
 ///
-/// The items are always the first ones, and they do not change while a request is unanswered. So
-/// this is enough to read the reply to any of its tries.
+/// A request always asks for a prefix of the pending list, and that list does not change while the
+/// request is unanswered. So the shape is all that is needed to read the reply, to the original
+/// request or to any retry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::poll) struct Shape {
     pub(super) operation: Operation,
-    /// Items that want one value.
+    /// How many items need a single value (the non-repeaters of a GETBULK).
     pub(super) singles: u8,
-    /// Walked items, after those.
+    /// How many walked items follow the single ones.
     pub(super) columns: u8,
     pub(super) repetitions: u8,
 }
@@ -70,20 +72,23 @@ impl Shape {
     }
 }
 
-/// How much smaller a retry is than the first try, in case the size is why the agent is silent.
+/// The size of a retry relative to the original request. Retries get smaller because some agents
+/// silently drop requests whose reply would be large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::poll) enum Shrink {
     Whole,
     Half,
     Quarter,
-    /// One name, and no GETBULK.
+    /// A single OID, without GETBULK.
     Least,
 }
 
 impl Shrink {
     pub(in crate::poll) const COUNT: usize = 4;
 
-    /// Spreads the steps over the retries, so that with many of them the first is a plain repeat.
+    /// The size for a request that has already been sent `earlier_tries` times. The sizes are
+    /// spread over the retries, and the last retry is the smallest. With many retries, the first
+    /// ones repeat the request unchanged.
     pub(in crate::poll) fn of_try(earlier_tries: u8, retries: u8) -> Self {
         match earlier_tries {
             0 => Self::Whole,
@@ -95,12 +100,12 @@ impl Shrink {
 }
 
 impl Collection {
-    /// The next request.
+    /// The shape of the next request.
     pub(in crate::poll) fn shape(&self, plan: &Plan, carrier: Carrier) -> Shape {
         self.pack(plan, carrier, self.size())
     }
 
-    /// A retry of the request `first`.
+    /// The shape of a retry of the request `first`.
     pub(in crate::poll) fn reshape(
         &self,
         plan: &Plan,
@@ -141,7 +146,8 @@ impl Collection {
             pending().skip(singles.into()).take_while(|(_, cursor)| cursor.state == State::Walking)
         };
 
-        // Two rows of fewer columns cost the same in replies as one row of more, and less in requests.
+        // For GETBULK, choose only as many columns as leave room for two rows. Two rows of fewer
+        // columns fill a reply as well as one row of more, and the request is smaller.
         let bulk = size.bulk && carrier.bulk;
         let (columns, row) =
             fitting(walking().map(width), varbinds_left, room_left >> u8::from(bulk));
@@ -158,8 +164,8 @@ impl Collection {
         Shape { operation: Operation::GetBulk, singles, columns, repetitions: repetitions as u8 }
     }
 
-    /// How many repetitions should reach the end of all these columns. Asking for more makes the
-    /// agent read objects that nobody wants.
+    /// The max-repetitions expected to reach the end of all these columns. A higher value would
+    /// make the agent read objects past the end, which are discarded.
     fn rows_to_go<'a>(&self, columns: impl Iterator<Item = (&'a Item, &'a super::Cursor)>) -> u32 {
         let to_go = |depth: u32, rows: u32| if depth > rows { depth - rows } else { u32::MAX };
         let each = columns.map(|(item, cursor)| match u32::from(self.learned.depth) {
@@ -169,7 +175,7 @@ impl Collection {
         each.max().unwrap_or(1)
     }
 
-    /// Writes the names of a request, and returns its PDU.
+    /// Encodes the varbinds of a request, and returns its PDU header.
     pub(in crate::poll) fn ask(
         &self,
         plan: &Plan,
@@ -202,7 +208,8 @@ impl Collection {
     }
 }
 
-/// How many of `widths`, from the first, fit `room`, and their sum. The first always fits, if `most` allows any.
+/// How many leading `widths` fit in `room` bytes, up to `most`, and their sum. The first is taken
+/// even if it is too large, unless `most` is 0.
 #[inline]
 fn fitting(widths: impl Iterator<Item = u32>, most: u8, room: u32) -> (u8, u32) {
     let (mut count, mut sum) = (0, 0);

@@ -6,7 +6,8 @@ use crate::{
     snmp::{EncodeError, Encoder, ErrorStatus, Pdu, RequestId},
 };
 
-/// The same for every try, so that a retry repeats the request and its id.
+/// The placeholder shape of a SET. It is the same for every try, so a retry repeats the request
+/// with the same request-id.
 pub(super) const SHAPE: Shape =
     Shape { operation: Operation::Get, singles: 1, columns: 0, repetitions: 0 };
 
@@ -22,7 +23,8 @@ pub(super) fn encode(
 }
 
 impl Collection {
-    /// Takes the response to a SET, which ends the poll. `index` counts the varbinds from 1.
+    /// Reads the response to a SET, which ends the poll. `index` is the error-index, counted from
+    /// 1.
     pub(in crate::poll) fn read_set_response(
         &mut self,
         assignments: &[Assignment],

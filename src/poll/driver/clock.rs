@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// How long, in real time, a paused clock waits for replies.
+/// How long, in real time, a paused clock is held while waiting for replies.
 const REPLY_GRACE: Duration = Duration::from_millis(100);
 
 #[inline]
@@ -17,7 +17,7 @@ pub(super) fn now() -> Instant {
     tokio::time::Instant::now().into_std()
 }
 
-/// Whether tokio's clock stands still. Unless a test has paused it, it is the system's clock.
+/// Whether a test has paused tokio's clock. An unpaused tokio clock equals the system clock.
 pub(super) fn is_paused() -> bool {
     let (before, tokio, after) = (Instant::now(), now(), Instant::now());
     !(before..=after).contains(&tokio) && now() == tokio

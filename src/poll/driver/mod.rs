@@ -1,4 +1,5 @@
-//! The engine on tokio: it moves bytes and keeps time, and decides nothing.
+//! [`Poller`]: the tokio driver of the [`Engine`]. It does the socket I/O and runs the timer. All
+//! polling decisions are made by the engine.
 
 mod clock;
 mod sender;
@@ -26,14 +27,15 @@ use crate::net::{
     runtime::LastRuntime,
 };
 
-/// Checking costs a system call for each socket, and a change needs time to take effect.
+/// How often to check the sockets for kernel drops. A check costs a system call for each socket,
+/// and a lower capacity needs time to take effect.
 const CHECK_DROPS_EVERY: Duration = Duration::from_millis(500);
 
 /// Polls a fleet on a few shared sockets, with no task, socket or timer for each device.
 ///
-/// It spawns nothing, and works only while its outcomes are awaited. A slow consumer therefore slows
-/// the polling: replies wait in the sockets, which have room for all of them, and the time does not
-/// count against any poll's deadline.
+/// It spawns no task, and makes progress only while its outcomes are awaited. A slow consumer
+/// therefore slows the polling. Meanwhile replies wait in the socket buffers, which have room for
+/// all of them, and the delay does not count against any poll's deadline.
 ///
 /// Use it inside a tokio runtime that has I/O and timers enabled. One poller uses one core.
 ///
@@ -41,8 +43,8 @@ const CHECK_DROPS_EVERY: Duration = Duration::from_millis(500);
 /// of real time for the reply, and then jumps to the timeout. [`Job::start_by`] and
 /// [`Outcome::started`] are on that clock too.
 ///
-/// [The module's example](crate::poll) runs a stream of jobs. A caller with a schedule of its own submits
-/// them, and hands what each poll found out to the device's next one:
+/// [The module's example](crate::poll) runs a stream of jobs. A caller with its own schedule
+/// submits jobs one at a time instead, and passes what each poll learned to the device's next job:
 ///
 /// ```
 /// # #[cfg(not(feature = "sim"))] fn main() {}
@@ -70,30 +72,33 @@ pub struct Poller<T> {
     sockets: Sockets,
     inbox: Inbox,
     sender: Sender,
-    /// A bound on the batches read from one socket in a visit: enough for all the replies that it
-    /// can hold, so that only a flood reaches it.
+    /// The most batches to read from one socket in one pass. It covers all the replies that the
+    /// socket can be waiting for, so only a flood of other traffic reaches it.
     most_batches: usize,
     /// When the sockets were last checked for drops, and how many timeouts there had been by then.
     drops_checked: (Instant, u64),
     rhythm: Rhythm,
     timer: Option<Pin<Box<Sleep>>>,
     runtime: LastRuntime,
-    /// Only while tokio's clock is paused and a reply is awaited.
+    /// Set only while tokio's clock is paused and a reply is awaited.
     hold: Option<clock::Hold>,
-    /// A socket was left with data in it, which the runtime will not report again.
+    /// Whether a socket was left with unread datagrams. The runtime will not report it as ready
+    /// again.
     unread: bool,
-    /// A visit that waits for the consumer. Polls that start together end together, and their
-    /// snapshots would otherwise pile up.
+    /// A read pass that is suspended until the consumer takes the queued outcomes. Polls that start
+    /// together also end together, so their snapshots would otherwise pile up in memory.
     paused: Option<Tour>,
-    /// The time from which the engine has gone undriven, if the consumer has had control since.
+    /// When control last passed to the consumer. The time since then is added to the deadlines of
+    /// the polls in progress.
     driven_at: Option<Instant>,
 }
 
 impl<T> Poller<T> {
     /// Makes a poller.
     ///
-    /// If the system's socket buffers are small and its limit on descriptors is low, the caps on
-    /// devices in flight are lowered to fit half of that limit.
+    /// If the system grants only small socket buffers and the process's file descriptor limit is
+    /// low, the limits on devices in flight are lowered so that the sockets need at most half of
+    /// the descriptors.
     ///
     /// # Errors
     ///
@@ -118,14 +123,17 @@ impl<T> Poller<T> {
         })
     }
 
-    /// Polls every job of a stream, taking each only when it can start. Outcomes come as polls end.
+    /// Polls every job of a stream, taking each job only when it can start. Outcomes are yielded in
+    /// the order in which the polls end.
     ///
-    /// Dropping the result loses no job that was taken: its outcome comes from a later call.
+    /// Dropping the returned stream loses no job that was already taken. A later call yields its
+    /// outcome.
     pub fn run<S: Stream<Item = Job<T>>>(&mut self, jobs: S) -> Outcomes<'_, T, S> {
         Outcomes { poller: self, jobs: Some(Box::pin(jobs)) }
     }
 
-    /// Queues a job at once, for callers that keep their own schedule. The queue is theirs to bound.
+    /// Queues a job immediately, for callers that keep their own schedule. The queue is unbounded,
+    /// so the caller must limit how many jobs it submits.
     pub fn submit(&mut self, job: Job<T>) {
         self.engine.submit(job);
     }
@@ -139,18 +147,18 @@ impl<T> Poller<T> {
         self.poll_outcome(cx, &mut |_| None)
     }
 
-    /// The jobs whose outcomes have not been taken yet.
+    /// How many jobs have been submitted whose outcomes have not been taken yet.
     pub fn pending(&self) -> usize {
         self.engine.pending()
     }
 
-    /// Sets one group's caps. Polls in flight go on.
+    /// Sets one group's limits. Polls already in flight continue.
     pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
         self.engine.set_group_limits(group, limits);
     }
 
-    /// See [`Engine::send_until`]. The clock is read for each batch, so a process that is stopped
-    /// and later continued sends only the batch that it was gathering.
+    /// See [`Engine::send_until`]. The clock is read again for each batch of requests. So if the
+    /// process is suspended past that time, it sends at most the one batch that it was building.
     pub fn send_until(&mut self, time: Option<Instant>) {
         self.engine.send_until(time);
     }
@@ -177,7 +185,8 @@ impl<T> Poller<T> {
             if let Some(outcome) = self.engine.poll_outcome() {
                 return Poll::Ready(Some(outcome));
             }
-            // Under load something is always ready, so give other tasks their turn.
+            // Under load there is always more work, so yield when tokio's cooperative budget is
+            // used up.
             ready!(coop::poll_proceed(cx)).made_progress();
             if let Some(driven_at) = self.driven_at.take() {
                 self.engine.excuse(clock::now() - driven_at);
@@ -226,7 +235,7 @@ impl<T> Poller<T> {
             None => match self.sockets.poll_readable(cx) {
                 Ok(true) => return Poll::Ready(Visit::Reported),
                 Ok(false) => deadline,
-                // The runtime cannot watch another socket, so fall back on the timer.
+                // Registering a socket with the runtime failed, so read on the timer instead.
                 Err(_) => Some(self.rhythm.start_ticking(now)),
             },
         };
@@ -238,7 +247,7 @@ impl<T> Poller<T> {
             if timer.deadline() != wake_at.into() {
                 timer.as_mut().reset(wake_at.into());
             }
-            // If the consumer cancels this wait, it is away from then on.
+            // If the consumer cancels this wait, the time after `wake_at` counts as a stall.
             self.driven_at = Some(wake_at);
             ready!(timer.as_mut().poll(cx));
         }
@@ -248,7 +257,7 @@ impl<T> Poller<T> {
     /// Holds a paused clock still if requests have been sent since it was last held.
     #[cold]
     fn wait_for_replies_in_real_time(&mut self, now: Instant) {
-        // No tick would come while the clock is held, so the runtime must watch the sockets.
+        // Timers do not fire while the clock is held, so wait for readiness events.
         self.rhythm = Rhythm::new(now);
         let requests = self.engine.requests_if_listening();
         if requests != self.hold.as_ref().map(|hold| hold.requests) {
@@ -256,7 +265,8 @@ impl<T> Poller<T> {
         }
     }
 
-    /// Reads sockets, answering each batch with the requests that follow from it.
+    /// Makes one pass over the sockets. After each batch of replies, it sends the requests that
+    /// follow from them.
     fn receive(&mut self, mut tour: Tour, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
         for lane in self.sockets.lanes().skip(tour.lane.0) {
             let mut batches = std::mem::take(&mut tour.batches);
@@ -289,7 +299,8 @@ impl<T> Poller<T> {
                 }
             }
         }
-        // A request has timed out only if its reply was in no socket when the visit began.
+        // Handle timeouts only after reading every socket, and only up to the time at which the
+        // pass began. Otherwise a request could time out while its reply waits in a socket buffer.
         if tour.visit == Visit::All {
             self.engine.handle_timeout(tour.began);
             self.adapt_to_drops(tour.began);
@@ -297,7 +308,8 @@ impl<T> Poller<T> {
         self.rhythm.record(tour.began, tour.received, tour.in_flight);
     }
 
-    /// Spreads requests over more sockets if timeouts have come from replies that found no room.
+    /// Spreads requests over more sockets if there have been timeouts and the kernel has dropped
+    /// replies.
     fn adapt_to_drops(&mut self, now: Instant) {
         let (checked_at, timeouts) = self.drops_checked;
         if self.engine.timeouts() > timeouts && now >= checked_at + CHECK_DROPS_EVERY {
@@ -306,7 +318,7 @@ impl<T> Poller<T> {
         }
     }
 
-    /// Sends all that the caps allow, taking new jobs as they can start.
+    /// Sends every request that the limits allow, taking new jobs when they can start.
     fn send(&mut self, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
         let mut now = clock::now();
         loop {
@@ -321,7 +333,7 @@ impl<T> Poller<T> {
                 if self.sender.refused.is_empty() {
                     return;
                 }
-                // These polls end and free their places, so go round again.
+                // Ending these polls lets others start, so the loop continues.
                 for (id, error) in self.sender.refused.drain(..) {
                     self.engine.handle_send_error(now, id, error);
                 }
@@ -338,23 +350,23 @@ pub(super) fn check_sources(config: &Config) -> io::Result<()> {
 /// Gives the next job, if one is ready.
 type Jobs<'a, T> = dyn FnMut(&mut Context<'_>) -> Option<Job<T>> + 'a;
 
-/// Which sockets to read.
+/// Which sockets a pass reads: those that the runtime reported as ready, or all of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Visit {
     Reported,
     All,
 }
 
-/// How far a visit has come.
+/// The progress of one pass over the sockets.
 #[derive(Clone, Copy)]
 struct Tour {
     visit: Visit,
     began: Instant,
-    /// The requests in flight when it began.
+    /// How many requests were in flight when the pass began.
     in_flight: usize,
     received: usize,
     lane: Lane,
-    /// Those read from that lane.
+    /// How many batches have been read from `lane`.
     batches: usize,
 }
 
@@ -374,7 +386,7 @@ impl<T> fmt::Debug for Poller<T> {
 #[must_use = "nothing is polled until the outcomes are awaited"]
 pub struct Outcomes<'a, T, S> {
     poller: &'a mut Poller<T>,
-    /// None once the stream has ended.
+    /// The stream of jobs, or `None` once it has ended.
     jobs: Option<Pin<Box<S>>>,
 }
 
@@ -389,7 +401,8 @@ impl<T, S: Stream<Item = Job<T>>> Stream for Outcomes<'_, T, S> {
             job
         };
         match ready!(poller.poll_outcome(cx, &mut next_job)) {
-            // An idle engine has just asked the stream for a job, so the stream will wake us.
+            // The engine is idle and has just polled the job stream, so that stream will wake this
+            // task.
             None if jobs.is_some() => Poll::Pending,
             outcome => Poll::Ready(outcome),
         }

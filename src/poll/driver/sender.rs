@@ -11,13 +11,14 @@ use crate::{
 
 pub(super) struct Sender {
     outbox: Outbox<RequestId>,
-    /// The lane of the requests in the outbox, and where the first one goes.
+    /// The lane of the requests in the outbox, and the destination of the first, which gives the
+    /// address family of the socket.
     batch: Option<(Lane, SocketAddr)>,
-    /// Requests that the system will not send, for the engine to hear of.
+    /// Requests that could not be sent. The driver passes these errors to the engine.
     pub(super) refused: Vec<(RequestId, io::Error)>,
-    /// Requests that the system said it had no room for just then.
+    /// How many sends failed with a temporary error, such as a full buffer.
     reported_drops: u64,
-    /// What [`machine_drops`] was when this was made.
+    /// The value of [`machine_drops`] when this sender was created.
     earlier_drops: u64,
 }
 
@@ -32,12 +33,13 @@ impl Sender {
         }
     }
 
-    /// How many requests the system had no room for. The machine's count includes those that it reported.
+    /// How many requests the kernel dropped on sending. The machine-wide count already includes the
+    /// reported errors, so this is the larger of the two and not their sum.
     pub(super) fn drops(&self) -> u64 {
         self.reported_drops.max(machine_drops().saturating_sub(self.earlier_drops))
     }
 
-    /// Adds a request, and says whether earlier ones had to be sent first.
+    /// Adds a request to the batch. Returns true if the previous batch had to be sent first.
     #[inline]
     pub(super) fn push(&mut self, transmit: Transmit<'_>, sockets: &mut Sockets) -> bool {
         let must_flush =
@@ -67,7 +69,8 @@ impl Sender {
     }
 }
 
-/// How many outgoing UDP datagrams this network namespace has had no room for; 0 where it does not say.
+/// How many outgoing UDP datagrams the kernel has dropped in this network namespace for lack of
+/// buffer space. Always 0 on systems that do not report this.
 ///
 /// When an interface's queue is full, Linux drops the datagram and reports success, unless the socket
 /// has `IP_RECVERR`. This count is the only trace of that. It includes other programs' datagrams.

@@ -1,4 +1,4 @@
-//! The sockets behind an engine's lanes.
+//! The driver's sockets, one for each [`Lane`] of the engine.
 
 use std::{
     io,
@@ -16,10 +16,11 @@ use crate::{
     poll::{Config, Lane, Limits},
 };
 
-/// What Linux charges a socket's buffer for a reply that fills a frame. Some network cards
-/// make it charge more, which [`Sockets::adapt_to_drops`] allows for.
+/// How many bytes of a socket's receive buffer Linux accounts to a full-frame reply. With some
+/// network cards it is more, which [`Sockets::adapt_to_drops`] corrects for.
 const REPLY_CHARGE: usize = 2304;
-/// How many times smaller the capacity may become. Drops can also come from a flood of other traffic.
+/// The largest factor by which drops may reduce the capacity. It is bounded because a flood of
+/// unrelated traffic also causes drops.
 const MOST_SHRINKAGE: usize = 8;
 
 pub(super) struct Sockets {
@@ -29,21 +30,22 @@ pub(super) struct Sockets {
     calls: Calls,
     capacity: NonZeroUsize,
     least_capacity: NonZeroUsize,
-    /// The drops that the capacity has been adapted to.
+    /// The kernel's drop count when the capacity was last checked.
     known_drops: u64,
-    /// By lane. A socket opens when its lane first carries a request.
+    /// The sockets, indexed by lane. Each is opened when the first request is sent on its lane.
     lanes: Vec<Option<Socket>>,
 }
 
 struct Socket {
     socket: Arc<BatchSocket>,
-    /// Present while the runtime watches the socket.
+    /// The socket's registration with the runtime, while readiness events are in use.
     watch: Option<AsyncFd<Arc<BatchSocket>>>,
     may_have_data: bool,
 }
 
 impl Sockets {
-    /// Tries the source addresses, and finds out how large a buffer the system grants.
+    /// Checks that the source addresses can be bound, and derives the capacity of a socket from the
+    /// buffer size that the system grants.
     pub(super) fn new(config: &Config) -> io::Result<Self> {
         let mut sockets = Self {
             source_v4: config.source_v4,
@@ -107,7 +109,7 @@ impl Sockets {
         self.capacity
     }
 
-    /// The socket of a lane that leads to `peer`.
+    /// The socket of a lane. On first use it is opened in the address family of `peer`.
     pub(super) fn open(&mut self, lane: Lane, peer: SocketAddr) -> io::Result<&BatchSocket> {
         if self.lanes.len() <= lane.0 {
             self.lanes.resize_with(lane.0 + 1, || None);
@@ -136,8 +138,8 @@ impl Sockets {
         self.lanes[lane.0].as_mut().is_some_and(|socket| std::mem::take(&mut socket.may_have_data))
     }
 
-    /// Has the runtime watch every socket, and says whether any may have data. The caller must then
-    /// read those until they are empty.
+    /// Registers every socket with the runtime, and returns whether any may have data. Readiness is
+    /// cleared, so the caller must then read those sockets until they are empty.
     pub(super) fn poll_readable(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
         let mut any = false;
         for Socket { socket, watch, may_have_data } in self.lanes.iter_mut().flatten() {
@@ -154,7 +156,7 @@ impl Sockets {
         Ok(any)
     }
 
-    /// Stops the runtime from waking for each datagram.
+    /// Deregisters the sockets, so that the runtime no longer wakes for each datagram.
     pub(super) fn unwatch(&mut self) {
         self.lanes.iter_mut().flatten().for_each(|socket| socket.watch = None);
     }

@@ -1,7 +1,11 @@
-//! Whose turn it is to send, under the overall caps and each group's.
+//! Admission control: which poll may send next, under the overall limits and those of its group.
 //!
-//! Each group has a queue for each kind of request, and groups with something to send take turns.
-//! A group that its own caps hold back leaves the rotation, so it delays no other.
+//! A poll needs a *permit* to send. Permits come from two budgets, `Limits::in_flight` and
+//! `Limits::retrying`, and a poll normally keeps its permit from one request to the next.
+//!
+//! Each group has a queue for each kind of request, and the groups with queued requests are served
+//! round-robin. A group that has reached its own limits leaves the rotation, so it delays no other
+//! group.
 
 use std::{
     cmp::Reverse,
@@ -13,24 +17,27 @@ use std::{
 use super::{line::Line, pacer::Pacer, slots::Ticket};
 use crate::poll::{Group, Limits};
 
-/// The kinds of request, in order of priority. Finishing polls before starting others keeps each short.
+/// The kinds of request, in order of priority. Polls in progress come before new ones, which keeps
+/// each poll short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// The next request of a poll that holds a place.
+    /// The next request of a poll that holds a permit.
     Continue,
-    /// A poll that gave up its place when it missed a reply.
+    /// A retry of a poll that released its permit when a request timed out.
     Retry,
+    /// The first request of a new poll.
     Start,
-    /// A new poll of a device that was silent last time.
+    /// The first request to a device that did not answer its previous poll.
     StartSilent,
 }
 
 const QUEUES: [Queue; 4] = [Queue::Continue, Queue::Retry, Queue::Start, Queue::StartSilent];
-/// When packets are scarce, one start in this many goes to a silent device, so that it can return.
+/// Under a packet rate limit, one new poll in this many goes to a silent device, so that its
+/// recovery is still noticed.
 const SILENT_SHARE: u8 = 8;
 
 impl Queue {
-    /// The budget in which a poll leaving this queue takes a place.
+    /// The budget from which a poll in this queue needs a permit, or `None` if it already has one.
     pub(super) fn budget(self) -> Option<Budget> {
         match self {
             Self::Continue => None,
@@ -40,6 +47,7 @@ impl Queue {
     }
 }
 
+/// The two pools of permits, sized by `Limits::in_flight` and `Limits::retrying`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Budget {
     Prompt,
@@ -49,7 +57,7 @@ pub(super) enum Budget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct GroupIndex(usize);
 
-/// A set of caps, and their use.
+/// One set of limits, with the permits held from each budget and the state of the rate limit.
 #[derive(Debug)]
 struct Gate {
     limits: Limits,
@@ -95,11 +103,12 @@ pub(super) struct Admission {
     groups: Vec<GroupState>,
     indexes: foldhash::HashMap<Group, GroupIndex>,
     rotations: [VecDeque<GroupIndex>; 4],
-    /// Groups waiting for their pacer.
+    /// Groups that are blocked by their packet rate limit, with the time at which each may send
+    /// again.
     sleepers: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
-    /// When the overall pacer next allows the request that is waiting for it.
+    /// When the overall rate limit next allows a request, if one is blocked by it.
     resume_at: Option<Instant>,
-    /// Starts since the last of a silent device.
+    /// How many polls have started since the last poll of a silent device.
     starts: u8,
 }
 
@@ -132,7 +141,8 @@ impl Admission {
         let index = self.index(Some(group));
         let group = &mut self.groups[index.0];
         let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
-        // A higher rate applies at once, and not only after the gap that the old one had earned.
+        // Reset the pacer, so that a higher rate applies immediately and not after the old rate's
+        // interval.
         if rate(limits) > rate(group.gate.limits) {
             (group.gate.pacer, group.asleep) = (Pacer::default(), false);
         }
@@ -140,20 +150,20 @@ impl Admission {
         self.rejoin(index);
     }
 
-    /// Polls that hold a place.
+    /// How many polls hold a permit.
     #[inline]
     pub(super) fn in_flight(&self) -> usize {
         self.overall.held.iter().map(|&held| held as usize).sum()
     }
 
-    /// How many new polls the overall caps would let start now.
+    /// How many new polls the overall limits would allow to start now.
     #[inline]
     pub(super) fn free_places(&self) -> usize {
         let free = self.overall.limits.in_flight.get().saturating_sub(self.overall.held[0]);
         if self.resume_at.is_some() { 0 } else { free as usize }
     }
 
-    /// Whether some new poll waits for nothing but its turn and the overall caps.
+    /// Whether a new poll is waiting that is not blocked by its own group's limits.
     #[inline]
     pub(super) fn has_start_waiting(&self) -> bool {
         !self.rotations[Queue::Start as usize].is_empty()
@@ -179,7 +189,8 @@ impl Admission {
         QUEUES.into_iter().for_each(|queue| self.rejoin_queue(index, queue));
     }
 
-    /// Grants one request, and a place in its queue's budget. Tickets that `is_valid` denies are dropped.
+    /// Chooses the next poll that may send, and takes a permit for it if its queue requires one.
+    /// Keys for which `is_valid` returns false are discarded.
     #[inline]
     pub(super) fn grant(
         &mut self,
@@ -251,7 +262,7 @@ impl Admission {
         self.rejoin(index);
     }
 
-    /// Moves a poll from the prompt budget to the retrying one, if that has room.
+    /// Exchanges a poll's in-flight permit for a retrying permit. Returns false if none is free.
     pub(super) fn demote(&mut self, index: GroupIndex) -> bool {
         let gates = [&mut self.overall, &mut self.groups[index.0].gate];
         let has_room = gates.iter().all(|gate| gate.has_room(Some(Budget::Retrying)));
@@ -262,7 +273,7 @@ impl Admission {
         has_room
     }
 
-    /// When a pacer next lets a waiting request go.
+    /// When a rate limit next allows a waiting request to be sent.
     #[inline]
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         self.sleepers

@@ -1,4 +1,4 @@
-//! The request-ids in flight.
+//! Allocating request-ids, and finding the poll that an id belongs to.
 
 use std::collections::{VecDeque, hash_map::Entry};
 
@@ -7,17 +7,19 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use super::slots::SlotIndex;
 use crate::snmp::RequestId;
 
-/// With nine tenths of the small ids in use, all these draws still fail only once in 10^11.
+/// How many random ids to try before giving up. Even with 90% of the 15-bit ids in use, all tries
+/// fail only once in 10^11.
 const DRAWS: usize = 256;
 
-/// Small ids are so few that a late reply would often meet its id in use again. So this many of the
-/// latest are kept out of use: of answered requests, and of those that may still get a reply.
+/// There are so few 15-bit ids that a late reply would often match a newer request with the same
+/// id. So recently retired ids are quarantined. These are the sizes of the two quarantine queues:
+/// for answered requests, and for requests that may still get a reply.
 const RESTING: [usize; 2] = [2048, 8192];
 
 pub(super) struct Ids {
     /// A cryptographic generator: whoever can guess an id can forge a reply.
     random: StdRng,
-    /// A resting id has no owner.
+    /// The poll that each id belongs to, or `None` for an id in quarantine.
     owners: foldhash::HashMap<RequestId, Option<SlotIndex>>,
     resting: [VecDeque<RequestId>; 2],
 }
@@ -31,7 +33,8 @@ impl Ids {
         }
     }
 
-    /// A positive id that is not in use, since some agents mishandle negative ones.
+    /// Allocates an unused random id, of 15 bits if `small` is set. Ids are positive, because some
+    /// agents mishandle negative ones.
     #[inline]
     pub(super) fn issue(&mut self, owner: SlotIndex, small: bool) -> Option<RequestId> {
         let mask = if small { i16::MAX.into() } else { i32::MAX };

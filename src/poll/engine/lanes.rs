@@ -11,7 +11,8 @@ pub struct Lane(pub usize);
 pub(super) struct Lanes {
     capacity: NonZeroUsize,
     used: Vec<usize>,
-    /// For IPv4 and IPv6, the lanes with room. Taking the last keeps a batch on one socket.
+    /// The lanes that have spare capacity, for IPv4 and for IPv6. The last is always used first, so
+    /// that consecutive requests share a socket and can be sent as one batch.
     open: [Vec<Lane>; 2],
 }
 

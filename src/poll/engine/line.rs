@@ -1,4 +1,4 @@
-//! A queue of tickets with priorities, nearly all of which are 0.
+//! A priority queue of polls, optimised for the usual case in which the priority is 0.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -7,7 +7,7 @@ use super::slots::Ticket;
 #[derive(Debug, Default)]
 pub(super) struct Line {
     ordinary: VecDeque<Ticket>,
-    /// No queue in here is empty.
+    /// One queue for each priority above 0. Empty queues are removed.
     urgent: BTreeMap<u8, VecDeque<Ticket>>,
 }
 
@@ -25,10 +25,11 @@ impl Line {
         }
     }
 
-    /// The oldest valid ticket of the highest priority.
+    /// Removes and returns the oldest valid key of the highest priority.
     #[inline]
     pub(super) fn pop(&mut self, is_valid: impl Fn(Ticket) -> bool) -> Option<Ticket> {
-        // Lapsed tickets go from every priority, or one that never gets a turn would grow for ever.
+        // Discard the keys of ended polls at every priority. Otherwise the queue of a priority that
+        // is never served would grow without bound.
         let trim = |tickets: &mut VecDeque<Ticket>| {
             while tickets.pop_front_if(|ticket| !is_valid(*ticket)).is_some() {}
             !tickets.is_empty()

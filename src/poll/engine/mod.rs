@@ -1,5 +1,9 @@
-//! The state machine that polls a fleet. It is handed the time and datagrams, and hands back
-//! datagrams, outcomes and a deadline.
+//! The state machine that polls a fleet, without I/O. The caller passes in the time and received
+//! datagrams, and takes out requests to send, outcomes and the next deadline.
+//!
+//! This file has the state and the intake of jobs. A poll then passes through `transmit`, `receive`
+//! and `timeout`, and ends in `finish`. `admission` decides which poll may send, and defines
+//! permits.
 
 mod admission;
 mod ids;
@@ -42,25 +46,27 @@ use crate::{
 
 /// No new job is taken while this many outcomes wait for the consumer.
 const MAX_OUTCOMES: usize = 256;
-/// The most polls that wait for a place to retry in. Beyond it, a device that has not answered
-/// at all goes without its retries, rather than hold up those that do.
+/// The most polls that may be parked, that is, waiting for a permit in order to continue. Beyond
+/// this number, a device that has not answered at all gets no retries, so that it does not delay
+/// devices that do answer.
 const MAX_PARKED: usize = 16_384;
-/// A poll is large once its replies add up to this.
+/// A poll counts as large once its replies total this many bytes.
 const LARGE_POLL: usize = 32 * 1024;
 /// The memory that all large polls in progress may hold.
 const MAX_LARGE_BYTES: usize = 256 << 20;
-/// Holds a frame's worth of the longest names, and any sane community.
+/// The size of the request buffer. It fits a frame's worth of the longest OIDs, plus any reasonable
+/// community.
 const LARGEST_REQUEST: usize = 8192;
 
 /// A request to send.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Transmit<'a> {
-    /// Where to.
+    /// The agent's address.
     pub to: SocketAddr,
-    /// From which socket.
+    /// The socket to send from.
     pub lane: Lane,
-    /// Names the request to [`Engine::handle_send_error`].
+    /// The request-id, to pass to [`Engine::handle_send_error`] if sending fails.
     pub id: RequestId,
     /// The bytes. `Debug` does not show them, since they hold the community.
     pub datagram: &'a [u8],
@@ -102,16 +108,21 @@ pub struct Engine<T> {
     lanes: Lanes,
     ids: Ids,
     first_requests: FirstRequests,
-    /// For each device with a poll, the last one in line.
+    /// The most recently submitted poll of each device that has one. A new job for the device is
+    /// chained behind it.
     devices: foldhash::HashMap<DeviceKey, SlotIndex>,
     #[expect(clippy::vec_box, reason = "the boxes move between here and the polls")]
     spare_sessions: Vec<Box<Session>>,
     outcomes: VecDeque<Outcome<T>>,
     /// Polls that the next `poll_transmit` ends.
     abandoned: Vec<Ticket>,
+    /// How many polls have not sent their first request.
     unstarted: usize,
+    /// How many started polls are waiting for a permit.
     parked: usize,
+    /// The memory held by the values of all large polls.
     large_bytes: usize,
+    /// The total time for which the engine was not driven, as passed to `excuse`.
     excused: Duration,
     send_until: Option<Instant>,
     request: Box<[u8]>,
@@ -121,32 +132,35 @@ pub struct Engine<T> {
     stats: Stats,
 }
 
-/// A hash of [`Target::agent`](super::Target::agent). Two devices that collide are merely polled in turn.
+/// A hash of [`Target::agent`](super::Target::agent). A collision is harmless: the two devices are
+/// polled one after the other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct DeviceKey(u64);
 
+/// A submitted job and its scheduling state.
 struct Poll<T> {
     job: Job<T>,
     group: GroupIndex,
-    /// None for a client's job, which waits for no other.
+    /// `None` for a client's job, which does not wait for other jobs of the same device.
     device: Option<DeviceKey>,
-    /// Whether it waits for an earlier job of its device.
+    /// Whether this poll is waiting for an earlier job of the same device to end.
     in_line: bool,
     /// A later job for the same device, which waits for this one to end.
     next_in_line: Option<SlotIndex>,
-    /// From the first request on.
+    /// The request state. `None` until the first request is sent.
     session: Option<Box<Session>>,
-    /// None before the start, while its first request is overdue, and while it is parked: waiting
-    /// for a place to go on in.
+    /// The poll's permit and socket. `None` before the poll starts, while its first request is
+    /// overdue, and while it is parked (waiting for a new permit).
     place: Option<(Budget, Lane)>,
-    /// Whether it awaits a reply, rather than its turn to send.
+    /// Whether the poll is waiting for a reply, and not for permission to send.
     listening: bool,
     /// Set by `abandon`. A job that is queued behind another ends when that one does.
     abandoned: bool,
 }
 
 impl<T> Poll<T> {
-    /// Whether it holds a prompt place, and its first request has had no reply of any kind.
+    /// Whether the poll holds an in-flight permit, and its first request has had no reply of any
+    /// kind.
     fn may_become_overdue(&self) -> bool {
         let is_unheard = |session: &Session| session.requests == 1 && !session.heard;
         self.listening
@@ -181,13 +195,14 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Sets one group's caps. Polls in flight go on.
+    /// Sets one group's limits. Polls already in flight continue.
     pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
         self.admission.set_limits(group, limits);
     }
 
-    /// From this time on, a poll that has a request to send ends as [`Failure::Abandoned`] instead.
-    /// It is for a caller whose right to poll runs out unless it is renewed.
+    /// Sets a time after which nothing is sent. From then on, a poll that has a request to send
+    /// ends as [`Failure::Abandoned`]. This is for a caller that polls under a lease, and extends
+    /// the time whenever it renews the lease.
     pub fn send_until(&mut self, time: Option<Instant>) {
         self.send_until = time;
     }
@@ -208,17 +223,19 @@ impl<T> Engine<T> {
 
     /// Whether to submit another job. Submitting only while this holds keeps memory bounded.
     ///
-    /// It is true if there are more free places than waiting jobs, or if no job is waiting for the
-    /// overall caps. It is false once [`Config::backlog`] jobs wait, or 256 outcomes are unread.
+    /// It is true if the overall limits would let more polls start than are waiting, or if no job
+    /// is waiting for the overall limits. It is false once [`Config::backlog`] jobs are waiting, or
+    /// 256 outcomes are unread.
     pub fn wants_job(&self) -> bool {
-        // The tickets of skipped jobs stay queued until their turn, and must not hold the intake shut.
+        // The keys of skipped jobs stay in the queues until they reach the front. They must not
+        // count as waiting jobs, or no new job would be taken.
         let none_waits = self.unstarted == 0 || !self.admission.has_start_waiting();
         (none_waits || self.unstarted < self.admission.free_places())
             && self.unstarted < self.config.backlog
             && !self.is_backed_up()
     }
 
-    /// Whether the consumer should take the outcomes before more are made.
+    /// Whether so many outcomes are unread that the driver should stop producing more.
     pub(super) fn is_backed_up(&self) -> bool {
         self.outcomes.len() >= MAX_OUTCOMES
     }
@@ -262,7 +279,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// The next request that the caps allow at `now`.
+    /// The next request that the limits allow to be sent at `now`.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit<'_>> {
         loop {
             while let Some(ticket) = self.abandoned.pop() {
@@ -281,7 +298,8 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Writes a poll's next request into `self.request`, or says why the poll ends instead.
+    /// Encodes a poll's next request into `self.request`, and returns its destination and length.
+    /// `Err` means that the poll ends instead, with or without a failure.
     fn prepare(
         &mut self,
         now: Instant,
@@ -336,7 +354,7 @@ impl<T> Engine<T> {
             .trim(|ticket| polls.is_valid(ticket) && polls[ticket.slot].may_become_overdue());
     }
 
-    /// Takes a datagram that arrived on any lane.
+    /// Processes a datagram that was received on any lane.
     pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) {
         let message = Message::decode(datagram);
         let id = match message.as_ref().map(|message| message.header.pdu) {
@@ -360,7 +378,8 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Moves on from a request that was answered with this many bytes.
+    /// Handles an answered request: ends the poll if it is finished or over a limit, and otherwise
+    /// queues its next request. `received` is the size of the reply in bytes.
     #[inline]
     fn advance(&mut self, now: Instant, slot: SlotIndex, received: usize) {
         let Poll { job, session: Some(session), place, listening, group, .. } =
@@ -381,7 +400,8 @@ impl<T> Engine<T> {
 
         let config = job.config(&self.config);
         let (deadline, max_values) = (deadline(config, self.excused, session), config.max_values);
-        // Clients share an engine, and one's large walk must not end another's.
+        // Clients share an engine, so the memory limit applies to each client call separately. One
+        // client's large walk must not end another's.
         let large_bytes =
             if job.client_config.is_some() { session.charged } else { self.large_bytes };
         if session.collection.is_finished() {
@@ -393,7 +413,8 @@ impl<T> Engine<T> {
         } else if now >= deadline {
             self.end(now, slot, Some(Failure::Deadline));
         } else if std::mem::take(listening) {
-            // Otherwise this was a late reply, and the turn that the retry queued for serves instead.
+            // If the poll was not awaiting a reply, this one was late and a retry is already
+            // queued. That queue entry then sends the next request, so nothing is queued here.
             if let Some((budget @ Budget::Prompt, _)) = place
                 && now > session.started + config.timeout
                 && self.admission.demote(*group)
@@ -401,7 +422,8 @@ impl<T> Engine<T> {
                 *budget = Budget::Retrying;
             }
             let (group, was_overdue) = (*group, place.is_none());
-            // An overdue device has answered after all, and takes the next free place.
+            // An overdue poll has released its permit. The device answered after all, so it gets
+            // the next free one.
             let (queue, priority) =
                 if was_overdue { (Queue::Start, u8::MAX) } else { (Queue::Continue, 0) };
             self.first_requests.overdue -= usize::from(was_overdue);
@@ -411,7 +433,8 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Acts on the waits that have run out. Hand over the datagrams that have arrived first.
+    /// Processes the timers that have expired. Pass in all received datagrams first, so that no
+    /// request times out whose reply has already arrived.
     pub fn handle_timeout(&mut self, now: Instant) {
         while let Some(slot) = self.polls.pop_due(now) {
             if let Some(failure) = self.time_out(now, slot) {
@@ -433,7 +456,8 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Queues a retry, or says why the poll ends.
+    /// Handles the expiry of one poll's timer. Queues a retry, or returns the failure that ends the
+    /// poll.
     fn time_out(&mut self, now: Instant, slot: SlotIndex) -> Option<Failure> {
         let ticket = self.polls.ticket(slot);
         let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
@@ -458,27 +482,29 @@ impl<T> Engine<T> {
         let must_park = was_overdue || matches!(place, Some((Budget::Prompt, _)));
         let can_park = self.parked - usize::from(was_overdue) < MAX_PARKED;
         if !missed_a_reply {
-            // It is still waiting for its turn.
+            // The poll is already queued to send, so there is nothing to retry.
         } else if must_park && !can_park && !heard {
             self.stats.retries_shed += 1;
             return Some(session.out_of_time(false));
         } else if must_park && (can_park || was_overdue) {
             self.parked += usize::from(!was_overdue);
             self.release_place(slot);
-            // A device that has answered has probably just lost a packet, and will be quick.
+            // A device that has answered before has probably just lost a packet, so its retry gets
+            // priority.
             self.admission.push(group, Queue::Retry, ticket, heard.into());
         } else {
             self.admission.push(group, Queue::Continue, ticket, 0);
         }
-        // A distant timer would linger in the heap long after the retry had replaced it.
+        // Set the timer at most one timeout ahead, or one second if that is longer. An entry for
+        // the distant deadline would stay in the heap long after the retry had replaced it.
         self.polls.set_timer(slot, deadline.min(now + timeout.max(Duration::from_secs(1))));
         None
     }
 
     /// Fails the poll whose request the system refused to send.
     ///
-    /// `EPERM` is treated as a lost request instead, because Linux gives it while its table of tracked
-    /// connections is full. The poll fails with that error only if its last try gets it too.
+    /// `EPERM` is treated as a lost request instead, because Linux returns it while the conntrack
+    /// table is full. The poll fails with that error only if its last try gets it too.
     pub fn handle_send_error(&mut self, now: Instant, id: RequestId, error: io::Error) {
         let Some(slot) = self.ids.owner(id) else { return };
         let (may_pass, failure) =
@@ -496,22 +522,24 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Lowers how many requests one lane may have in flight. Those in flight go on.
+    /// Lowers how many requests one lane may have in flight. Requests already in flight are
+    /// unaffected.
     pub(super) fn lower_lane_capacity(&mut self, capacity: NonZeroUsize) {
         self.lanes.lower_capacity(capacity);
     }
 
-    /// How many waits for a reply have run out.
+    /// How many requests have timed out.
     pub(super) fn timeouts(&self) -> u64 {
         self.stats.timeouts
     }
 
-    /// Extends the deadline of every poll in progress by time in which the engine was not driven,
-    /// so that a slow consumer makes polls late rather than failed.
+    /// Extends the deadline of every poll in progress by `stall`, a period in which the engine was
+    /// not driven. A slow consumer then delays polls instead of making them fail.
     pub fn excuse(&mut self, stall: Duration) {
         self.excused += stall.min(Duration::from_secs(u32::MAX.into()));
     }
 
+    /// Removes a poll, releases what it holds, and queues its outcome.
     fn end(&mut self, now: Instant, slot: SlotIndex, failure: Option<Failure>) {
         let Poll { job, group, device, next_in_line, session, place, listening, .. } =
             self.polls.remove(slot);
@@ -546,8 +574,8 @@ impl<T> Engine<T> {
         self.first_requests.overdue -= usize::from(place.is_none() && listening);
         self.parked -= usize::from(place.is_none() && !listening);
         self.large_bytes -= session.charged;
-        // A poll that is cut short before any wait has run out says nothing about the device. Nor does
-        // one whose requests never left this machine.
+        // The device is not marked as silent if the poll was abandoned before any request timed
+        // out, or if its requests could not be sent.
         let says_nothing = match failure {
             Some(Failure::Abandoned) => session.tries <= 1,
             Some(Failure::NotSent(_)) => true,
@@ -579,38 +607,43 @@ impl<T> Engine<T> {
         self.spare_sessions.push(session);
     }
 
-    /// The next poll that has ended.
+    /// The outcome of the next poll that has ended.
     pub fn poll_outcome(&mut self) -> Option<Outcome<T>> {
         self.outcomes.pop_front()
     }
 
-    /// When to call [`handle_timeout`](Self::handle_timeout) at the latest. It may find nothing to do.
+    /// The latest time at which to call [`handle_timeout`](Self::handle_timeout). It can be early,
+    /// in which case that call does nothing.
     pub fn next_deadline(&self) -> Option<Instant> {
         let deadlines = self.polls.next_timer().into_iter().chain(self.admission.next_deadline());
         deadlines.chain(self.first_requests.next_deadline()).min().filter(|_| self.polls.len() > 0)
     }
 
-    /// The jobs whose outcomes have not been taken yet.
+    /// How many jobs have been submitted whose outcomes have not been taken yet.
     pub fn pending(&self) -> usize {
         self.polls.len() + self.outcomes.len()
     }
 
-    /// The devices that count against the caps, prompt and retrying together.
+    /// How many polls hold a permit, from either budget.
     pub(super) fn in_flight(&self) -> usize {
         self.admission.in_flight()
     }
 
-    /// How many requests have been sent, if any poll is waiting for a reply. It visits every poll.
+    /// The total number of requests sent, or `None` if no poll is waiting for a reply. This scans
+    /// all polls.
     pub(super) fn requests_if_listening(&mut self) -> Option<u64> {
         self.polls.iter_mut().any(|(_, poll)| poll.listening).then_some(self.stats.requests)
     }
 
-    /// The totals so far. Of the drops, it counts only those given to `handle_send_error`.
+    /// The totals so far. The engine has no sockets, so the only drops counted are those passed to
+    /// `handle_send_error`.
     pub fn stats(&self) -> Stats {
         self.stats.clone()
     }
 }
 
+/// When a poll must end, allowing for the time for which the engine was not driven since it
+/// started.
 fn deadline(config: &Config, excused: Duration, session: &Session) -> Instant {
     session.started + config.deadline + (excused - session.excused_before)
 }

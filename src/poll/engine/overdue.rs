@@ -1,8 +1,9 @@
-//! Telling early that a device is probably dead, so that it gives up its place.
+//! Detecting early that a device is probably down, so that its poll can release its permit.
 //!
-//! In an outage, every device that has just died would hold a place for a whole timeout, and the living
-//! would wait behind them. So a first request is *overdue* after a few round trips. Its poll then holds
-//! no place, but it waits out its timeout as usual, and nothing is sent any sooner.
+//! In an outage, each device that has just gone down would hold a permit for a whole timeout, and
+//! working devices would queue behind them. So a poll's first request counts as *overdue* after a
+//! few round trips. The poll then releases its permit. It still waits for the full timeout, and no
+//! retry is sent any sooner.
 
 use std::{
     collections::VecDeque,
@@ -13,22 +14,26 @@ use super::slots::Ticket;
 
 /// A request is overdue after this many mean round trips.
 const ROUND_TRIPS: u32 = 3;
-/// But a place starts at most this many devices in one timeout, however short the round trip.
+/// The wait is never shorter than the timeout divided by this. So one permit starts at most this
+/// many devices per timeout, however short the round trip is.
 const STARTS_A_TIMEOUT: u32 = 32;
-/// While no later request has been answered either, the path or this machine may merely be stalled, and
-/// more requests would make that worse. The wait is then this many times as long.
+/// The wait is multiplied by this while no later request has been answered either. The network or
+/// this machine may then be stalled, and starting more polls would make that worse.
 const STALL_FACTOR: u32 = 4;
-/// Bounds the memory of overdue polls. Beyond it, they keep their places.
+/// The most polls that may be overdue at once, which bounds their memory. Further polls keep their
+/// permits.
 const MAX_OVERDUE: usize = 65_536;
 
+/// Tracks the first request of each poll, and their mean round-trip time.
 #[derive(Debug)]
 pub(super) struct FirstRequests {
-    /// Those that may still be unanswered, oldest first.
+    /// The first requests that may still be unanswered, with their send times, oldest first.
     sent: VecDeque<(Instant, Ticket)>,
     shortest_wait: Duration,
-    /// A moving average. Until there is one, nothing is overdue.
+    /// A moving average of the round-trip time. No request is overdue until there is a first
+    /// sample.
     round_trip: Option<Duration>,
-    /// When the latest of the answered ones was sent.
+    /// The latest send time of any first request that has been answered.
     latest_answered: Option<Instant>,
     /// How many polls are overdue now.
     pub(super) overdue: usize,
@@ -58,7 +63,7 @@ impl FirstRequests {
         self.latest_answered = self.latest_answered.max(Some(sent));
     }
 
-    /// Drops the oldest requests for as long as `is_waiting` denies them.
+    /// Removes requests from the front of the queue until `is_waiting` returns true for one.
     #[inline]
     pub(super) fn trim(&mut self, is_waiting: impl Fn(Ticket) -> bool) {
         while self.sent.pop_front_if(|&mut (_, ticket)| !is_waiting(ticket)).is_some() {}

@@ -1,22 +1,23 @@
-//! Spacing requests evenly, to keep a cap on packets a second.
+//! Spacing requests evenly, to enforce a limit on packets per second.
 
 use std::{
     num::NonZeroU32,
     time::{Duration, Instant},
 };
 
-/// How much unused time may be made up at once. Timers fire a millisecond or two late, and without
-/// this the rate would fall short. No second holds more than 1% above the cap, plus one packet.
+/// How far the pacer may catch up after sending late. Timers fire a millisecond or two late, so
+/// without this the rate would stay below the limit. In any one second, the limit is exceeded by at
+/// most 1% plus one packet.
 const BURST: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Default)]
 pub(super) struct Pacer {
-    /// When the next packet may go; none while there is no cap.
+    /// When the next packet may be sent. `None` if there is no limit.
     next: Option<Instant>,
 }
 
 impl Pacer {
-    /// When a packet may go, if that is later than `now`.
+    /// When the next packet may be sent, or `None` if it may be sent now.
     #[inline]
     pub(super) fn blocked_until(&self, now: Instant) -> Option<Instant> {
         self.next.filter(|&next| next > now)

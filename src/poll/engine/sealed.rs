@@ -9,7 +9,8 @@ use crate::{
 };
 
 impl<T> Engine<T> {
-    /// Takes a v3 datagram with this msgID. A request's msgID and request-id are the same number.
+    /// Processes a v3 datagram with this msgID. The engine uses the same number for a request's
+    /// msgID and its request-id.
     #[inline(never)]
     pub(super) fn handle_sealed(
         &mut self,

@@ -1,4 +1,5 @@
-//! A started poll's conversation with its device: the request in flight, its tries, and its replies.
+//! The request and reply exchange of a started poll: the outstanding request, its retries, and the
+//! checks on its replies.
 
 use std::{
     io,
@@ -18,30 +19,34 @@ use crate::{
     snmp::{DecodeError, Encoder, ErrorStatus, Header, Message, Oddities, Oddity, Pdu, RequestId},
 };
 
-/// Sessions are reused, with the memory of their collections.
+/// The state of a poll from its first request on. It is reused for later polls, together with the
+/// memory of its collection.
 pub(super) struct Session {
     pub(super) collection: Collection,
     pub(super) started: Instant,
-    /// How much time the engine had excused when the poll started.
+    /// The engine's total stall time when the poll started.
     pub(super) excused_before: Duration,
     pub(super) requests: u32,
-    /// How often the unanswered request has been sent.
+    /// How many times the outstanding request has been sent.
     pub(super) tries: u16,
-    /// When the wait for its last try ends.
+    /// When the latest try of that request times out.
     pub(super) reply_by: Instant,
-    /// Its id and shape at each size that it was sent in. A late reply to any of them is good.
+    /// The request-id and shape of each size in which that request was sent. A late reply to any of
+    /// them is accepted.
     sent: [Option<(RequestId, Shape)>; Shrink::COUNT],
-    /// What came instead of a usable reply to it.
+    /// Why the last reply to that request was rejected, or why sending failed. If no usable reply
+    /// follows, this is reported in place of a timeout.
     pub(super) instead: Option<Failure>,
+    /// Whether the device has sent any reply during this poll, usable or not.
     pub(super) heard: bool,
-    /// The bytes of all its replies.
+    /// The total size of the poll's replies, in bytes.
     pub(super) received: usize,
-    /// Its share of the engine's count of memory in large polls.
+    /// How many bytes this poll has added to the engine's `large_bytes`.
     pub(super) charged: usize,
 }
 
 impl Session {
-    /// Starts a poll, in the memory of an ended one if there is one.
+    /// Starts a poll, reusing the allocations of `spare` if there is one.
     pub(super) fn start(
         spare: Option<Box<Self>>,
         now: Instant,
@@ -103,7 +108,8 @@ impl Session {
         Ok((id, encoder.finish(&header).map_err(not_sent)?.len()))
     }
 
-    /// Chooses the next try's id and shape. A try of a size already sent is the same request again.
+    /// Chooses the request-id and shape of the next try. If that shape was sent before, its
+    /// request-id is reused.
     #[inline]
     fn next_try<T>(
         &mut self,
@@ -135,8 +141,8 @@ impl Session {
         Ok(*self.sent[shrink as usize].insert((id, shape)))
     }
 
-    /// Takes a v1 or v2c datagram that bears one of this session's ids, and says whether it answered
-    /// the request.
+    /// Processes a v1 or v2c datagram that has one of this poll's request-ids. Returns whether it
+    /// answered the request.
     #[inline]
     pub(super) fn receive_plain<T>(
         &mut self,
@@ -146,7 +152,8 @@ impl Session {
         message: Result<Message<'_>, DecodeError>,
         stats: &mut Stats,
     ) -> bool {
-        // A small id says little, and devices that share an address often differ by community.
+        // A 15-bit id can match by chance, so check the community too. Devices that share an
+        // address often differ in their community.
         let community = message.as_ref().map_or(&[][..], |message| message.header.community);
         if target.small_request_ids
             && !community.is_empty()
@@ -166,7 +173,7 @@ impl Session {
         self.receive(plan, id, message, stats)
     }
 
-    /// Whether a reply may come from this address.
+    /// Checks the source address of a reply, and returns whether it is acceptable.
     #[inline]
     pub(super) fn admits(&mut self, target: &Target, from: SocketAddr, stats: &mut Stats) -> bool {
         let mut oddities = Oddities::NONE;
@@ -184,7 +191,8 @@ impl Session {
         admitted
     }
 
-    /// Counts a reply that cannot be used. The wait goes on, since another may yet come through whole.
+    /// Counts a reply that cannot be used. The poll keeps waiting, because a valid reply may still
+    /// arrive.
     #[cold]
     pub(super) fn refuse(&mut self, failure: Failure, stats: &mut Stats) {
         *match failure {
@@ -195,7 +203,7 @@ impl Session {
         self.instead = Some(failure);
     }
 
-    /// Reads the device's response, and says whether it answered the request.
+    /// Reads the device's response, and returns whether it answered the request.
     pub(super) fn receive(
         &mut self,
         plan: &Plan,
@@ -250,7 +258,7 @@ impl Session {
         progress
     }
 
-    /// Forgets the request, so that further replies to it are strays.
+    /// Retires the request's ids. Any further reply to it is counted as a stray.
     #[inline]
     pub(super) fn close_request(&mut self, ids: &mut Ids, answered: bool) {
         let reply_outstanding = self.tries > answered.into();
@@ -261,7 +269,7 @@ impl Session {
         (self.tries, self.instead) = (0, None);
     }
 
-    /// Why the poll ends if time runs out now.
+    /// The failure to report when the retries are used up or the deadline has passed.
     pub(super) fn out_of_time(&mut self, at_deadline: bool) -> Failure {
         let silence = Failure::Timeout { tries: self.tries };
         self.instead.take().unwrap_or(if at_deadline && self.heard {

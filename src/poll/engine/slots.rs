@@ -1,4 +1,4 @@
-//! Where polls live, and one timer for each.
+//! The slab that stores the engine's polls, with one timer for each.
 
 use std::{
     cmp::Reverse,
@@ -12,7 +12,8 @@ use crate::prefetch::prefetch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SlotIndex(u32);
 
-/// A claim to a turn. It lapses when its poll ends, so nothing has to be searched out of a queue.
+/// A generational key for a poll. It becomes invalid when the poll ends, so queues can skip stale
+/// keys and never need to be searched.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ticket {
     pub(super) slot: SlotIndex,
@@ -22,14 +23,15 @@ pub(super) struct Ticket {
 struct Slot<P> {
     poll: Option<P>,
     generation: u32,
-    /// When the poll wants attention.
+    /// When the poll's timer expires.
     due: Option<Instant>,
     /// The time of this slot's live entry in the heap, which is never after `due`.
     armed: Option<Instant>,
 }
 
-/// A slab whose timers cost no heap operation when they are pushed back, as each reply does: the
-/// old entry stays, and is renewed when it fires. A busy slot thus touches the heap once a timeout.
+/// A slab of polls with a timer heap. Each reply postpones its poll's timer, so postponing does not
+/// touch the heap: the old entry stays, and is reinserted with the new time when it fires. A busy
+/// slot therefore causes one heap update per timeout period, and not one per reply.
 pub(super) struct Slots<P> {
     slots: Vec<Slot<P>>,
     free: Vec<SlotIndex>,
@@ -103,7 +105,7 @@ impl<P> Slots<P> {
         self.timers.peek().map(|&Reverse((at, _))| at)
     }
 
-    /// Clears one timer that is due, and names its slot.
+    /// Clears one expired timer, and returns its slot.
     pub(super) fn pop_due(&mut self, now: Instant) -> Option<SlotIndex> {
         while self.next_timer()? <= now {
             let Reverse((at, index)) = self.timers.pop()?;

@@ -1,18 +1,21 @@
-//! Fetching the state of a whole batch of replies at once.
+//! Prefetching the state of the polls that a batch of replies belongs to.
 //!
-//! With thousands of polls in flight, a poll's state has left the cache when its reply comes, and lies
-//! at the end of a chain of five pointers. Following all the chains a link at a time overlaps the waits.
+//! With thousands of polls in flight, a poll's state has been evicted from the CPU cache by the
+//! time its reply arrives, and reaching it takes five dependent loads. Prefetching one level at a
+//! time for the whole batch lets the cache misses overlap.
 
 use smallvec::SmallVec;
 
 use super::Engine;
 use crate::{net::batch::BATCH, prefetch::prefetch, snmp};
 
-/// Fewer polls than this, at about 3 KiB each, stay in the second-level cache by themselves.
+/// Prefetching is skipped with fewer polls than this. At about 3 KiB each, they stay in the L2
+/// cache.
 const FEWEST_POLLS: usize = 128;
 
 impl<T> Engine<T> {
-    /// Prepares the processor's cache for these datagrams. It changes nothing, and believes nothing.
+    /// Prefetches the polls that these datagrams claim to answer. This is only a hint: the
+    /// request-ids are not yet authenticated, and no state changes.
     pub(in crate::poll) fn warm<'a>(&self, datagrams: impl Iterator<Item = &'a [u8]>) {
         if self.polls.len() < FEWEST_POLLS {
             return;

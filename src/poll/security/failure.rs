@@ -20,7 +20,7 @@ pub enum SecurityFailure {
     /// have gone out in clear.
     #[error("the target has an SNMPv3 user, but its version is not 3; make it with Target::v3")]
     UserWithoutV3,
-    /// The agent answered discovery without saying who it is.
+    /// The agent's reply to discovery had an empty engine id.
     #[error("the agent gave no engine id")]
     NoEngineId,
     /// The agent reported usmStatsUnknownUserNames.
@@ -70,7 +70,7 @@ pub enum SecurityFailure {
 }
 
 impl SecurityFailure {
-    /// What an agent means by a Report with this name.
+    /// The failure that corresponds to a Report of the counter `name`.
     pub(super) fn reported(name: Oid<'_>) -> Self {
         match Refusal::counted_by(name) {
             Some(Refusal::UnknownEngine) => Self::UnknownEngine,

@@ -1,7 +1,8 @@
-//! A poll's dealings with an SNMPv3 agent's engine: discovery, its clock, and what to believe.
+//! The SNMPv3 side of a poll: engine discovery, time synchronisation, and validating replies.
 //!
-//! Discovery and most Reports are not authenticated. What they say is acted on, but it outlives the
-//! poll only if a response then proves it, and it replaces what was proven only when it is repeated.
+//! Discovery replies and most Reports are not authenticated, so they may be forged. The poll acts
+//! on them, with two restrictions. Discovered state is reused by later polls only once a response
+//! has confirmed it. Confirmed state is discarded only if the Report is repeated.
 
 mod failure;
 
@@ -18,23 +19,24 @@ use crate::snmp::{
     },
 };
 
-/// A proven engine is given up at most this often, so that two which share an address, or forged
-/// Reports, cannot keep a device in discovery.
+/// The shortest time between two rediscoveries of a confirmed engine. Without it, forged Reports or
+/// two engines at one address could keep a device in discovery for ever.
 const REDISCOVERY_PAUSE: Duration = Duration::from_secs(10);
-/// After this many polls without a response, the agent may be dropping what is meant for its old self.
+/// Discovery is repeated after this many polls without a response. The agent may have a new engine
+/// id, and be silently dropping requests for the old one.
 const BARREN_POLLS: u8 = 2;
 
-/// What discovery found.
+/// An agent's engine id and clock from discovery, with the user's keys localised to that engine.
 #[derive(Clone, Debug)]
 pub(super) struct Known {
     user: User,
     engine: EngineId,
     keys: Keys,
     clock: Clock,
-    /// The largest message that the agent takes.
+    /// The largest message that the agent accepts, in bytes.
     room: u32,
     trust: Trust,
-    /// Whether a Report has been answered by sending again, since the last response.
+    /// Whether a Report has already caused a resend since the last response.
     resent: bool,
     /// Polls begun since the last response.
     barren_polls: u8,
@@ -43,32 +45,34 @@ pub(super) struct Known {
 
 const _: () = assert!(size_of::<Known>() <= 232);
 
+/// How far the discovered state can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Trust {
     /// Discovery must be repeated.
     Lost,
-    /// Discovery said so.
+    /// The state comes from an unauthenticated discovery reply.
     Claimed,
-    /// A response has been accepted.
+    /// A response has been accepted with this state.
     Proven,
 }
 
-/// What to do about a datagram that bears the id of a request in flight.
+/// What the engine should do with a v3 datagram whose msgID matches a request in flight.
 pub(super) enum Verdict<'a> {
     /// Read this response.
     Read(Message<'a>),
-    /// Something was learned, so ask again.
+    /// The engine id or time was updated, or a Report needs confirming. Send the request again.
     Resend,
-    /// The agent will not answer.
+    /// End the poll with this failure.
     Fail(SecurityFailure),
-    /// Wait on, and give this reason if nothing better comes.
+    /// Ignore the datagram and keep waiting. Report this failure if no valid reply arrives.
     Refuse(Failure),
-    /// It is no reply to the request.
+    /// The datagram is not a reply to the request.
     Stray,
 }
 
 impl Remote {
-    /// Decides, at the start of a poll, whether what is known still serves.
+    /// Decides at the start of a poll whether the saved state can be used, or discovery must be
+    /// repeated.
     pub(super) fn begin(&mut self, now: Instant, user: Option<&User>) {
         self.known.take_if(|known| Some(&known.user) != user);
         let Some(known) = &mut self.known else { return };
@@ -84,7 +88,8 @@ impl Remote {
         self.known.as_deref().filter(|known| known.trust != Trust::Lost)
     }
 
-    /// Says more about silence, if it began right after discovery.
+    /// Replaces a timeout with a more specific failure if the agent answered discovery but nothing
+    /// after it.
     pub(super) fn explain(&self, failure: Failure) -> Failure {
         match (failure, &self.known) {
             (Failure::Timeout { .. }, Some(known)) if known.trust == Trust::Claimed => {
@@ -94,14 +99,15 @@ impl Remote {
         }
     }
 
-    /// Narrows `carrier` to what the agent takes, and the envelope leaves.
+    /// Adjusts `path` for the agent's msgMaxSize and for the overhead of the v3 header.
     pub(super) fn narrow(&self, now: Instant, carrier: Carrier) -> Carrier {
         let Some(known) = self.discovered() else { return carrier };
         let overhead = known.envelope(now, RequestId(0)).overhead(&known.keys, known.context());
         Carrier { message: carrier.message.min(known.room), overhead: overhead as u32, ..carrier }
     }
 
-    /// Seals the request that `ask` writes, or sends discovery in its place (RFC 3414 section 4).
+    /// Encodes, encrypts and signs the request that `ask` writes. If the engine is not known yet,
+    /// it encodes a discovery request instead (RFC 3414 section 4).
     pub(super) fn seal<'b>(
         &self,
         now: Instant,
@@ -116,7 +122,7 @@ impl Remote {
         encoder.seal(&known.envelope(now, id), &known.keys, known.context(), pdu)
     }
 
-    /// Judges a datagram, and learns from it.
+    /// Validates a datagram, updates the engine state from it, and says what to do next.
     pub(super) fn judge<'b>(
         &mut self,
         now: Instant,
@@ -138,7 +144,8 @@ impl Remote {
         }
     }
 
-    /// Takes the answer to discovery. Agents differ in which counter it names, so that is not read.
+    /// Stores the engine id and time from a discovery reply. The counter in the Report is ignored,
+    /// because agents differ in which one they send.
     #[cold]
     fn adopt(&mut self, now: Instant, user: &User, envelope: &Envelope<'_>) {
         let (earlier, engine) = (self.known.take(), envelope.engine);
@@ -215,7 +222,8 @@ impl Known {
         }
     }
 
-    /// Takes the time of an authenticated message, which overrules whatever discovery claimed.
+    /// Updates the clock from an authenticated message, and returns whether the message is within
+    /// the time window. The first authenticated time replaces the one from discovery.
     fn hear(&mut self, now: Instant, time: EngineTime) -> bool {
         if self.trust == Trust::Claimed {
             self.clock = Clock::new(now, time);
@@ -223,7 +231,7 @@ impl Known {
         self.clock.accept(now, time)
     }
 
-    /// Acts on a Report. It has a time if it was authenticated.
+    /// Handles a Report. `time` is `Some` only if the Report was authenticated.
     #[cold]
     fn heed(
         &mut self,
@@ -237,14 +245,16 @@ impl Known {
                 true
             }
             Some(_) => false,
-            // Agents that have a new engine id complain of the id, the user or the digest.
+            // An agent whose engine id has changed may report an unknown engine id, an unknown user
+            // or a wrong digest.
             None => self.trust == Trust::Proven,
         };
         let again = may_mend && (!std::mem::replace(&mut self.resent, true) || self.give_up(now));
         if again { Verdict::Resend } else { Verdict::Fail(report) }
     }
 
-    /// Goes back to discovery, unless that is where this came from or it is too soon.
+    /// Schedules a new discovery, and returns true. Returns false if the state is still
+    /// unconfirmed, or if the last rediscovery was too recent.
     fn give_up(&mut self, now: Instant) -> bool {
         let allowed = self.trust == Trust::Proven
             && self.given_up_at.is_none_or(|at| now >= at + REDISCOVERY_PAUSE);

@@ -1,4 +1,4 @@
-//! Everything that is hashed: keys from passwords, and the digests of messages.
+//! USM's hashing: deriving keys from passwords, and signing and verifying messages.
 
 use hmac::{Hmac, KeyInit, Mac, digest::Digest};
 use zeroize::Zeroizing;
@@ -25,7 +25,7 @@ macro_rules! with_hash {
 }
 
 impl AuthProtocol {
-    /// What stands for the digest while a message is signed.
+    /// The zero bytes that fill the digest field while a message's HMAC is computed.
     pub(super) fn blank_digest(self) -> &'static [u8] {
         let len = match self {
             Self::Md5 | Self::Sha1 => 12,
@@ -45,19 +45,20 @@ impl AuthProtocol {
         })
     }
 
-    /// The key that a password gives for all engines. The password is not empty.
+    /// Derives the master key, which is not yet localised to an engine. The password must not be
+    /// empty.
     pub(super) fn master_key(self, password: &[u8]) -> Key {
         let run = Zeroizing::new(password.repeat(4096usize.div_ceil(password.len())));
         let whole_runs = std::iter::repeat_n(&run[..], STRETCHED / run.len());
         self.hash(whole_runs.chain([&run[..STRETCHED % run.len()]]))
     }
 
-    /// The key that one engine holds (RFC 3414 section 2.6).
+    /// Localises a master key to one engine (RFC 3414 section 2.6).
     pub(super) fn localize(self, master: &Key, engine: &EngineId) -> Key {
         self.hash([master.bytes(), engine.as_bytes(), master.bytes()])
     }
 
-    /// Fills in the blank digest that starts at `at`.
+    /// Computes the message's HMAC, and writes it over the blank digest at offset `at`.
     pub(super) fn sign(self, key: &Key, message: &mut [u8], at: usize) {
         let len = self.blank_digest().len();
         with_hash!(self, H => {
@@ -66,10 +67,11 @@ impl AuthProtocol {
         })
     }
 
-    /// Checks, in constant time, the digest that stands between the two other parts of a message.
+    /// Verifies a message's digest in constant time. The message is given as the bytes before the
+    /// digest, the digest, and the bytes after it.
     pub(super) fn verify(self, key: &Key, [before, digest, after]: [&[u8]; 3]) -> bool {
         let blank = self.blank_digest();
-        // A sender that could choose the length would need to guess only one byte.
+        // Require the full length. Otherwise an attacker could send a one-byte digest and guess it.
         digest.len() == blank.len()
             && with_hash!(self, H => {
                 let mac = keyed::<Hmac<H>>(key).chain_update(before).chain_update(blank);

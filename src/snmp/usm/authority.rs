@@ -8,9 +8,10 @@ use crate::snmp::{EncodeError, Encoder, Pdu, RequestId, Value};
 /// The request-id of a Report about a PDU that could not be read (RFC 3412 section 7.1).
 const UNREAD: RequestId = RequestId(i32::MAX);
 
-/// An engine that others address, at one moment.
+/// An authoritative engine's id and current time.
 ///
-/// Old messages can be replayed to it unless `time.boots` rises, or `engine` changes, at each start.
+/// Old messages can be replayed to the engine unless `time.boots` increases, or `engine` changes,
+/// each time it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Authority {
     /// Its id.
@@ -22,7 +23,8 @@ pub struct Authority {
 impl Authority {
     /// Checks and opens a message, in the order of RFC 3414 section 3.2.
     ///
-    /// `keys` are those of the user that the envelope names, for this engine, if there is such a user.
+    /// `keys` are the keys of the user that the envelope names, localised to this engine, or `None`
+    /// if that user is unknown.
     ///
     /// # Errors
     ///
@@ -42,14 +44,16 @@ impl Authority {
         if level > Level::NoAuthNoPriv && !self.time.is_near(time) {
             return Err(Refusal::NotInTimeWindow);
         }
-        // Not before now, since a sender may ask for the time without encrypting.
+        // A level that is too low is checked only after the time, because a sender may synchronise
+        // its clock with an unencrypted request.
         if level < keys.level() {
             return Err(Refusal::UnsupportedLevel);
         }
         sealed.read(keys, scratch)
     }
 
-    /// The Report that tells the sender of a refusal, unless none is due. This also answers discovery.
+    /// Builds the Report that tells the sender why its message was refused, or returns `None` if no
+    /// Report should be sent. This also answers discovery requests.
     ///
     /// `count` is how many such refusals there have been, and `keys` are as for [`accept`](Self::accept).
     pub fn report<'b>(
@@ -62,7 +66,7 @@ impl Authority {
     ) -> Option<&'b [u8]> {
         let counter = refusal.counter().filter(|_| sealed.envelope.reportable)?;
         let level = match refusal {
-            // The sender will set its clock by this one.
+            // This Report must be authenticated, because the sender sets its clock from it.
             Refusal::NotInTimeWindow => Level::AuthNoPriv,
             _ => Level::NoAuthNoPriv,
         };

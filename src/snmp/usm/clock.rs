@@ -2,17 +2,18 @@
 
 use std::time::Instant;
 
-/// In seconds.
+/// The time window, in seconds.
 const WINDOW: u32 = 150;
-/// An engine that reaches this count of boots is never believed again.
+/// Once snmpEngineBoots reaches this value, all of the engine's messages are outside the time
+/// window.
 const LAST_BOOT: u32 = i32::MAX as u32;
 
 /// The time by an authoritative engine's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EngineTime {
-    /// How often it has started.
+    /// snmpEngineBoots: how many times the engine has started.
     pub boots: u32,
-    /// How long it has run since.
+    /// snmpEngineTime: the seconds since it last started.
     pub seconds: u32,
 }
 
@@ -22,7 +23,7 @@ impl EngineTime {
         self.boots.max(self.seconds) <= i32::MAX as u32
     }
 
-    /// Whether a message of the time `other` is inside the window around this one.
+    /// Whether `other` is inside the time window around this time.
     pub(super) fn is_near(self, other: Self) -> bool {
         self.boots < LAST_BOOT
             && self.boots == other.boots
@@ -30,7 +31,7 @@ impl EngineTime {
     }
 }
 
-/// Another engine's clock, as far as its messages have shown it.
+/// A local estimate of a remote engine's clock, based on the latest time in its messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     latest: EngineTime,
@@ -43,17 +44,19 @@ impl Clock {
         Self { latest: time, heard_at: now }
     }
 
-    /// What it reads at `now`.
+    /// The estimated time of the engine at `now`.
     pub fn time(&self, now: Instant) -> EngineTime {
         let passed = now.saturating_duration_since(self.heard_at).as_secs();
         let seconds = (u64::from(self.latest.seconds) + passed).min(i32::MAX as u64) as u32;
         EngineTime { seconds, ..self.latest }
     }
 
-    /// Takes the time of an authenticated message, and says whether that message is recent.
+    /// Updates the clock from the time in an authenticated message, and returns whether that
+    /// message is inside the time window.
     #[must_use = "a message that is not recent must be refused"]
     pub fn accept(&mut self, now: Instant, time: EngineTime) -> bool {
-        // Such a time would be the latest for good, and every right one after it would be refused.
+        // An out-of-range time must not be stored. It would stay the latest for ever, and every
+        // correct time after it would be refused.
         if !time.is_in_range() {
             return false;
         }

@@ -1,4 +1,4 @@
-//! The name of an SNMP engine.
+//! [`EngineId`]: the identifier of an SNMP engine.
 
 use std::{fmt, str::FromStr};
 
@@ -17,24 +17,25 @@ pub struct EngineId {
     len: u8,
 }
 
-/// Some text is not an [`EngineId`].
+/// The error for text that cannot be parsed as an [`EngineId`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("an engine id is {SHORTEST} to {LONGEST} bytes in hexadecimal")]
 #[non_exhaustive]
 pub struct BadEngineId;
 
 impl EngineId {
-    /// What a request carries to discover the real one.
+    /// The empty id, which a discovery request carries.
     pub const EMPTY: Self = Self { bytes: [0; LONGEST], len: 0 };
 
-    /// An id of at most 32 bytes. The standard wants five at least, but agents have fewer.
+    /// An id of at most 32 bytes. The standard requires at least five, but shorter ids are accepted
+    /// because some agents use them.
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let mut id = Self { len: bytes.len() as u8, ..Self::EMPTY };
         id.bytes.get_mut(..bytes.len())?.copy_from_slice(bytes);
         Some(id)
     }
 
-    /// A new id, in RFC 3411's format for opaque bytes, under no enterprise.
+    /// A random id, in RFC 3411's format for opaque octets, with enterprise number 0.
     pub fn random() -> Self {
         let mut id = Self { len: 17, ..Self::EMPTY };
         id.bytes[..5].copy_from_slice(&[0x80, 0, 0, 0, 5]);

@@ -1,4 +1,4 @@
-//! What stands around a PDU in SNMPv3.
+//! The header fields and context that surround a PDU in an SNMPv3 message.
 
 use super::{EngineId, EngineTime, Level};
 use crate::snmp::RequestId;
@@ -23,13 +23,15 @@ pub(super) mod flag {
 pub struct Envelope<'a> {
     /// msgID, which pairs a reply with its request even where the PDU cannot be read.
     pub id: RequestId,
-    /// The largest message that the sender can take.
+    /// msgMaxSize: the largest message that the sender can receive.
     pub max_size: u32,
     /// How the message is protected.
     pub level: Level,
-    /// Whether a refusal is to be reported, as it is for requests and informs.
+    /// The reportable flag: whether a refusal should be answered with a Report. It is set in
+    /// requests and informs.
     pub reportable: bool,
-    /// The authoritative engine: the one that receives a request or an inform, or sends anything else.
+    /// The authoritative engine. This is the receiver of a request or inform, and the sender of any
+    /// other message.
     pub engine: EngineId,
     /// That engine's time.
     pub time: EngineTime,
@@ -38,17 +40,18 @@ pub struct Envelope<'a> {
 }
 
 impl Envelope<'_> {
-    /// The largest reply to send. Every engine takes 484 bytes, whatever it says.
+    /// The largest message to send to this envelope's sender. Every engine must accept 484 bytes,
+    /// so a smaller msgMaxSize is ignored.
     pub(crate) fn room(&self) -> u32 {
         self.max_size.clamp(484, MAX_MESSAGE)
     }
 }
 
-/// Which of an agent's sets of objects a PDU is about.
+/// An SNMPv3 context, which selects one of an agent's sets of objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Context<'a> {
-    /// The id of the engine that holds them.
+    /// contextEngineID: the engine that holds the objects.
     pub engine: &'a [u8],
-    /// Their name there, which is empty for the default context.
+    /// contextName, which is empty for the default context.
     pub name: &'a [u8],
 }

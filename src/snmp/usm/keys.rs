@@ -10,7 +10,7 @@ use super::{AuthProtocol, Level, PrivProtocol};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Keys {
     pub(super) auth: Option<(AuthProtocol, Key)>,
-    /// Only beside `auth`.
+    /// Set only if `auth` is set.
     pub(super) privacy: Option<(PrivProtocol, Key)>,
 }
 
@@ -18,7 +18,7 @@ impl Keys {
     /// The keys for messages that are neither signed nor encrypted.
     pub const NONE: Self = Self { auth: None, privacy: None };
 
-    /// The highest level that they serve.
+    /// The highest security level that these keys support.
     pub fn level(&self) -> Level {
         match (&self.auth, &self.privacy) {
             (None, _) => Level::NoAuthNoPriv,
@@ -45,7 +45,7 @@ impl fmt::Debug for Keys {
     }
 }
 
-/// At most as long as the longest hash.
+/// A key of up to 64 bytes, the output size of the longest hash.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     bytes: [u8; 64],
@@ -86,7 +86,8 @@ mod tests {
         key.bytes().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    /// The authentication key and the privacy key, for the engine of all the published vectors.
+    /// The localised authentication and privacy keys, for the engine id that the published test
+    /// vectors use.
     fn localized(auth: AuthProtocol, privacy: PrivProtocol) -> (String, String) {
         let engine: EngineId = "000000000000000000000002".parse().unwrap();
         let user = User::new("u").unwrap().with_auth(auth, PASSWORD).unwrap();

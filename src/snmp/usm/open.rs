@@ -16,9 +16,9 @@ use crate::snmp::{
 /// A message whose envelope has been read. Nothing in it is authenticated yet.
 #[derive(Clone, Copy)]
 pub struct Sealed<'a> {
-    /// What it claims about itself.
+    /// The header fields, as claimed by the sender.
     pub envelope: Envelope<'a>,
-    /// All that is before the digest, the digest, and all that is after it.
+    /// The message split in three: the bytes before the digest, the digest, and the bytes after it.
     signed: [&'a [u8]; 3],
     salt: &'a [u8],
     /// The scoped PDU, encrypted or not, and any padding.
@@ -26,13 +26,13 @@ pub struct Sealed<'a> {
     oddities: Oddities,
 }
 
-/// A message whose digest was right, if it had one.
+/// A message that has been verified and decrypted, as far as its security level requires.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Opened<'a> {
     /// Its envelope.
     pub envelope: Envelope<'a>,
-    /// What its PDU is about.
+    /// The context of its PDU.
     pub context: Context<'a>,
     /// Its PDU and varbinds. The community is empty.
     pub message: Message<'a>,
@@ -97,7 +97,8 @@ impl<'a> Sealed<'a> {
         })
     }
 
-    /// Whether it has a digest by this user's key. Unlike [`User::localize`], this is always cheap.
+    /// Whether the message has a valid digest for this user's key. Unlike [`User::localize`], this
+    /// is always cheap, because it derives no privacy key.
     #[must_use]
     pub fn is_signed_by(&self, user: &User) -> bool {
         let keys = Keys { auth: user.auth_key(&self.envelope.engine), privacy: None };
@@ -123,7 +124,8 @@ impl<'a> Sealed<'a> {
         self.read(keys, scratch)
     }
 
-    /// Checks as much as the message's own level offers, which may be nothing.
+    /// Verifies the digest, if the message's own security level has one. An unauthenticated message
+    /// passes.
     pub(crate) fn verify(&self, keys: &Keys) -> Result<(), Refusal> {
         match keys.auth_at(self.envelope.level) {
             _ if self.envelope.level > keys.level() => Err(Refusal::UnsupportedLevel),
@@ -132,7 +134,7 @@ impl<'a> Sealed<'a> {
         }
     }
 
-    /// Reads a message that has passed [`verify`](Self::verify).
+    /// Decrypts and decodes a message that has passed [`verify`](Self::verify).
     pub(crate) fn read<'b>(
         &self,
         keys: &Keys,
@@ -159,7 +161,8 @@ impl<'a> Sealed<'a> {
         self.scoped(self.data, None)
     }
 
-    /// Reads the scoped PDU, which `cipher` has decrypted. Whatever follows it is padding.
+    /// Decodes the scoped PDU. `cipher` is the cipher that decrypted `data`, if any. Bytes after
+    /// the scoped PDU are padding.
     fn scoped<'b>(
         &self,
         data: &'b [u8],
@@ -169,7 +172,8 @@ impl<'a> Sealed<'a> {
         'a: 'b,
     {
         let mut padding = Reader(data);
-        // The ciphers check nothing, so nonsense from the start is the only sign of a wrong key.
+        // The ciphers have no integrity check. A scoped PDU whose header does not parse is the only
+        // sign of a wrong privacy key.
         let (context, pdu) = scope(&mut padding).map_err(|error| {
             cipher.map_or(Refusal::Malformed(error), |_| Refusal::Undecryptable)
         })?;
@@ -196,7 +200,8 @@ impl fmt::Debug for Sealed<'_> {
     }
 }
 
-/// The msgID of a v3 message that may be cut short or broken after it.
+/// Extracts the msgID of a v3 message, even if the datagram is truncated or malformed after that
+/// field.
 pub(crate) fn message_id(datagram: &[u8]) -> Option<RequestId> {
     let mut reader = Reader(datagram);
     reader.step_into(tag::SEQUENCE)?;

@@ -17,11 +17,12 @@ use super::{AuthProtocol, EngineId, EngineTime, PrivProtocol, keys::Key};
 const DES_BLOCK: usize = 8;
 const FITS: &str = "a key is cut to its cipher's length when it is made";
 
-/// What makes each message's initialisation vector its own.
+/// The salt (msgPrivacyParameters), which makes each message's initialisation vector unique.
 pub(super) type Salt = [u8; 8];
 
-/// One counter serves the whole process, so no two pollers in it share a salt, even for devices that
-/// share a key. It starts at random, so neither do two processes.
+/// A new salt. One counter serves the whole process, so no salt is used twice, even by different
+/// pollers for devices that share a key. The counter starts at a random value, so that different
+/// processes do not collide either.
 pub(super) fn next_salt() -> Salt {
     static NEXT: LazyLock<AtomicU64> =
         LazyLock::new(|| AtomicU64::new(StdRng::from_os_rng().random()));
@@ -35,16 +36,17 @@ pub(super) enum Direction {
 }
 
 impl PrivProtocol {
-    /// The key that one engine holds, extended if the hash is too short for the cipher.
+    /// Localises a privacy key to one engine, and extends it if the hash is shorter than the
+    /// cipher's key.
     pub(super) fn localize(self, hash: AuthProtocol, master: &Key, engine: &EngineId) -> Key {
         let len = match self {
-            // Half of DES's is the key, and half goes into the initialisation vector.
+            // DES uses 8 bytes as its key, and the other 8 for the initialisation vector.
             Self::Des | Self::Aes128 => 16,
             Self::Aes192 | Self::Aes192Cisco => 24,
             Self::Aes256 | Self::Aes256Cisco => 32,
         };
         let mut key = hash.localize(master, engine);
-        // The shortest hash is half the longest key, so one round is enough.
+        // The shortest hash is half as long as the longest key, so one extension is enough.
         if key.bytes().len() < len {
             key.append(&match self {
                 Self::Aes192Cisco | Self::Aes256Cisco => {

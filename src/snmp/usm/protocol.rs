@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-/// A name is none of those that its type has. The message lists them, and does not repeat the name,
-/// which may be a password in the wrong place.
+/// The error for an unknown name of a security level or protocol. Its message lists the valid
+/// names. It does not repeat the input, which may be a misplaced password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected one of {}", .0.join(", "))]
 pub struct UnknownName(&'static [&'static str]);
@@ -23,7 +23,7 @@ macro_rules! named {
         }
 
         impl $kind {
-            /// Every one.
+            /// All variants.
             pub const ALL: &[Self] = &[$(Self::$variant,)+];
         }
 
@@ -66,7 +66,7 @@ named! {
 }
 
 named! {
-    /// The hash with which messages are signed, and both passwords become keys.
+    /// The hash used to sign messages, and to derive keys from both passwords.
     #[non_exhaustive]
     AuthProtocol {
         /// HMAC-MD5-96 (RFC 3414).

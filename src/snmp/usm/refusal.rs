@@ -1,4 +1,4 @@
-//! Why a message is not accepted, and the counters by which a Report says so.
+//! The reasons for refusing a v3 message, and the usmStats counter that reports each.
 
 use crate::{oid::Oid, snmp::DecodeError};
 
@@ -6,13 +6,13 @@ use crate::{oid::Oid, snmp::DecodeError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {
-    /// It is meant for another engine, or asks which engine this is.
+    /// The message is addressed to another engine, or is a discovery request.
     #[error("the message is for another engine")]
     UnknownEngine,
-    /// Its user is not known.
+    /// The user is unknown.
     #[error("the user is unknown")]
     UnknownUser,
-    /// Its level is not its user's.
+    /// The message's security level is not the one configured for its user.
     #[error("the security level is not the user's")]
     UnsupportedLevel,
     /// It was signed with another key, or changed since.
@@ -44,13 +44,13 @@ static COUNTERS: [(Refusal, [u8; 10]); 6] = [
 ];
 
 impl Refusal {
-    /// The name in its Report, if it has one.
+    /// The OID of the counter that a Report of this refusal carries, if there is one.
     pub(super) fn counter(self) -> Option<Oid<'static>> {
         let (_, name) = COUNTERS.iter().find(|(refusal, _)| *refusal == self)?;
         Oid::from_ber(name).ok()
     }
 
-    /// What a Report with this name says. The name may lack its `.0`.
+    /// The refusal that a Report of the counter `name` stands for. The trailing `.0` is optional.
     pub(crate) fn counted_by(name: Oid<'_>) -> Option<Self> {
         let is_below = |ber: &[u8]| Oid::from_ber(ber).is_ok_and(|it| name.starts_with(it));
         COUNTERS.iter().find(|(_, [object @ .., _])| is_below(object)).map(|&(refusal, _)| refusal)

@@ -1,4 +1,4 @@
-//! Writing a message: the PDU is wrapped, encrypted and signed where it lies.
+//! Encoding a v3 message. The PDU is wrapped, encrypted and signed in place.
 
 use super::{
     Context, Envelope, Keys, Level,
@@ -11,8 +11,9 @@ use crate::snmp::{
     field::{Field, Writer, wrapped_len},
 };
 
-/// The most that a message of up to 65,535 bytes adds to its PDU, apart from the contents of its names
-/// and its digest: 77 bytes of tags, lengths, numbers and salt, and 7 of padding.
+/// The most bytes that a message of up to 65,535 bytes adds to its PDU, not counting the engine
+/// ids, user name, context name and digest: 77 bytes of tags, lengths, numbers and salt, and 7 of
+/// padding.
 const FIXED_OVERHEAD: usize = 84;
 
 impl Envelope<'_> {
@@ -76,7 +77,7 @@ impl<'b> Encoder<'b> {
         let [global_len, usm_len, scope_len] =
             [&global[..], &usm, &scope].map(|fields| fields.iter().map(Field::len).sum::<usize>());
         let clear_len = version.len() + wrapped_len(global_len) + wrapped_len(wrapped_len(usm_len));
-        // The bytes to encrypt, and the whole of msgData.
+        // The length of the padded scoped PDU, and the length of the whole msgData field.
         let data_lens = |pdu_len| match (wrapped_len(scope_len + pdu_len), privacy) {
             (len, Some((cipher, _))) => (cipher.padded(len), wrapped_len(cipher.padded(len))),
             (len, None) => (len, len),

@@ -6,15 +6,15 @@ use super::{AuthProtocol, EngineId, Keys, Level, PrivProtocol, keys::Key};
 
 /// RFC 3414 section 2.4.
 pub(super) const LONGEST_NAME: usize = 32;
-/// An SnmpAdminString.
+/// The maximum length of an SnmpAdminString.
 const LONGEST_CONTEXT: usize = 255;
 /// RFC 3414 section 11.2.
 const SHORTEST_PASSWORD: usize = 8;
 
 /// A user's name, protocols and keys, and the context that it reads.
 ///
-/// Each password costs a megabyte of hashing, and is then forgotten. So make a user once, and clone
-/// it for every device, which is cheap. `Debug` shows no key.
+/// Deriving the key from a password hashes a megabyte, and the password itself is not kept. So
+/// create a user once and clone it for every device, which is cheap. `Debug` shows no key.
 ///
 /// ```
 /// use cablewatch::snmp::usm::{Level, User};
@@ -32,7 +32,7 @@ pub struct User(Arc<Parts>);
 struct Parts {
     name: Box<[u8]>,
     context: Box<[u8]>,
-    /// Not yet localised to any engine.
+    /// The master keys, which are not yet localised to an engine.
     master: Keys,
 }
 
@@ -52,7 +52,8 @@ pub enum UserError {
     /// The privacy password is too short.
     #[error("the privacy password needs at least {SHORTEST_PASSWORD} characters")]
     ShortPrivPassword,
-    /// Privacy was added before authentication, whose hash makes its key.
+    /// Privacy was added before authentication. The privacy key is derived with the authentication
+    /// hash, so that must be set first.
     #[error("privacy needs authentication, which must be given first")]
     PrivacyWithoutAuth,
 }
@@ -128,12 +129,12 @@ impl User {
         &self.0.context
     }
 
-    /// The level of its messages, and the least that it accepts.
+    /// The security level at which this user sends messages, and the lowest that it accepts.
     pub fn level(&self) -> Level {
         self.0.master.level()
     }
 
-    /// Its keys for one engine.
+    /// The user's keys, localised to one engine.
     ///
     /// This costs two short hashes, except where Cisco's AES needs a longer key than the hash gives.
     /// That costs a megabyte of hashing for each engine, so keep the result.

@@ -31,7 +31,8 @@ pub fn check(datagram: &[u8]) -> usize {
     target.version = reply.header.version;
     let (mut engine, mut now) =
         (Engine::new(Config::default(), NonZero::<usize>::MAX), Instant::now());
-    // A plan learns, so a shared one would make one input depend on another.
+    // A plan updates its estimates, so a shared plan would make one input's result depend on
+    // another's.
     engine.submit(Job::new(target, &Plan::new(FETCHES.clone()), ()));
     // Each request must end an item, take a value, or make the next one smaller.
     let outcome = (0..200 + 4 * sent.len()).find_map(|_| {

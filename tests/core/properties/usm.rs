@@ -1,7 +1,8 @@
 //! Any bytes as a v3 message.
 //!
-//! No fuzzer guesses a digest. So the input is taken as a message that is yet to be sealed, and a second
-//! implementation of RFC 3414 and 3826 encrypts and signs it in place, however odd it is.
+//! A fuzzer cannot guess a digest. So the input is treated as a message that has not been sealed
+//! yet, and a second implementation of RFC 3414 and 3826 encrypts and signs it in place, however
+//! malformed it is.
 
 use std::{
     hash::{DefaultHasher, Hasher},
@@ -26,7 +27,7 @@ use super::{
 
 const ENGINE: &[u8] = b"\x80\0\0\0\x05fuzz";
 const PASSWORD: &[u8] = b"maplesyrup";
-/// Of boots and of seconds.
+/// The engine's boots and its seconds both have this value.
 const MOST: u32 = i32::MAX as u32;
 
 static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| Authority {
@@ -90,7 +91,7 @@ pub fn check(input: &[u8]) -> bool {
         return false;
     }
 
-    // Behind the digest and the cipher, it is read as it would be without them.
+    // After verification and decryption, the PDU must decode as it would have in plain text.
     let (plain, mut unused) = (unsealed(0, Level::NoAuthNoPriv, &input[fields.data]), Vec::new());
     let expected = Sealed::parse(&plain).unwrap().open(&Keys::NONE, &mut unused);
     let (opened, expected) = match (opened, expected) {
@@ -122,7 +123,7 @@ fn assert_same_contents(a: &Opened<'_>, b: &Opened<'_>) {
     assert_same(&pairs(&a.message), &pairs(&b.message));
 }
 
-/// Changes one byte, which the message itself picks.
+/// Changes one byte, at a position derived from the message.
 fn check_change_is_noticed(message: &[u8], keys: &Keys) {
     let (mut changed, mut hasher) = (message.to_vec(), DefaultHasher::new());
     hasher.write(message);
@@ -152,7 +153,8 @@ fn check_authority(sealed: &Sealed<'_>, keys: &Keys, len: usize) {
     }
 }
 
-/// The engine that the keys are for takes any timely notification, and any other engine only a trap.
+/// A receiver with the keys' engine id accepts any timely notification. Any other receiver accepts
+/// only a trap.
 fn check_receivers(datagram: &[u8], opened: Option<&Opened<'_>>, keys: &Keys) {
     for engine in [AUTHORITY.engine, EngineId::new(b"\x80\0\0\0\x05else").unwrap()] {
         let is_entitled = |opened: &&Opened<'_>| {
@@ -183,7 +185,8 @@ fn check_receivers(datagram: &[u8], opened: Option<&Opened<'_>>, keys: &Keys) {
     }
 }
 
-/// Encrypts and signs, and says how a message that has no room for that must be refused.
+/// Encrypts and signs a message in place. If its fields have no room for that, returns the refusal
+/// to expect.
 fn seal(
     datagram: &mut [u8],
     fields: &Fields,
