@@ -18,8 +18,8 @@
 
 mod answer;
 mod chart;
+mod comparison;
 mod estimate;
-mod ladder;
 #[expect(unsafe_code, reason = "a global allocator, and system calls about resident memory")]
 pub mod memory;
 mod profiler;
@@ -29,8 +29,8 @@ mod threads;
 use std::{env, fs, time::Duration};
 
 pub use answer::Answer;
+pub use comparison::Ladder;
 use criterion::Criterion;
-pub use ladder::Ladder;
 use rand::{SeedableRng, rngs::StdRng};
 pub use report::{Target, grouped};
 pub use threads::{SpinBarrier, Threads, thread_counts, threads_label};

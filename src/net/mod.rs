@@ -10,7 +10,7 @@ mod connection;
 #[expect(unsafe_code, reason = "batched UDP system calls")]
 mod linux;
 mod pool;
-pub(crate) mod rhythm;
+pub(crate) mod read_mode;
 pub(crate) mod runtime;
 #[expect(unsafe_code, reason = "the pool benchmark, in which a safe queue takes twice as long")]
 mod slot;

@@ -9,7 +9,7 @@ use super::{Config, Credentials, Gate, Notification, Stats, Verdict};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Route},
-    rhythm::Rhythm,
+    read_mode::Rhythm,
     runtime::LastRuntime,
 };
 

@@ -3,9 +3,9 @@
 mod clients;
 mod driver;
 mod harness;
+mod limits;
 mod matching;
 mod plans;
-mod restraint;
 mod sizes;
 #[cfg(feature = "v3")]
 mod v3;

@@ -23,7 +23,7 @@ use super::{Config, Engine, Group, Job, Lane, Limits, Outcome, Stats};
 use crate::net::{
     BufferPool,
     batch::{BATCH, Inbox},
-    rhythm::Rhythm,
+    read_mode::Rhythm,
     runtime::LastRuntime,
 };
 

@@ -14,7 +14,7 @@ use std::{
     time::Instant,
 };
 
-use super::{line::Line, pacer::Pacer, slots::Ticket};
+use super::{pacer::Pacer, priority_queue::Line, slots::Ticket};
 use crate::poll::{Group, Limits};
 
 /// The kinds of request, in order of priority. Polls in progress come before new ones, which keeps

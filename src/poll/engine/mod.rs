@@ -6,16 +6,16 @@
 //! permits.
 
 mod admission;
+mod exchange;
 mod ids;
 mod lanes;
-mod line;
 mod overdue;
 mod pacer;
+mod prefetch;
+mod priority_queue;
 #[cfg(feature = "v3")]
-mod sealed;
-mod session;
+mod receive_v3;
 mod slots;
-mod warm;
 
 use std::{
     collections::VecDeque,
@@ -29,11 +29,11 @@ use std::{
 };
 
 use admission::{Admission, Budget, GroupIndex, Queue};
+use exchange::Session;
 use ids::Ids;
 pub use lanes::Lane;
 use lanes::Lanes;
 use overdue::FirstRequests;
-use session::Session;
 use slots::{SlotIndex, Slots, Ticket};
 
 use super::{
