@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     PooledBuffer,
-    batch::{BATCH, Received, Route},
+    datagram::{BATCH, Received, Route},
 };
 
 /// The address, `iovec` and control message that one `mmsghdr` points to.

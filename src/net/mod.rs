@@ -6,6 +6,7 @@
 
 pub(crate) mod batch;
 mod connection;
+mod datagram;
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "batched UDP system calls")]
 mod linux;

@@ -6,7 +6,7 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use super::{Arcs, Ber, OidBuf, OidError, arcs, text};
+use super::{Arcs, OidError, arcs};
 
 /// An SNMP object identifier that borrows its BER bytes.
 ///
@@ -98,23 +98,6 @@ impl<'a> Oid<'a> {
         }
         self.ber.strip_prefix(prefix.ber).map(Arcs::of_tail)
     }
-
-    /// This name with more arcs after it.
-    ///
-    /// # Errors
-    ///
-    /// [`OidError::TooManyArcs`] beyond [`MAX_ARCS`](super::MAX_ARCS).
-    pub fn join(self, arcs: impl IntoIterator<Item = u32>) -> Result<OidBuf, OidError> {
-        OidBuf::from_arcs(self.arcs().chain(arcs))
-    }
-
-    /// An owned copy.
-    pub fn to_buf(self) -> OidBuf {
-        OidBuf::trusted(match self.shortest() {
-            Some(ber) => Ber::from_slice(ber),
-            None => self.shortest_bytes().collect(),
-        })
-    }
 }
 
 impl PartialEq for Oid<'_> {
@@ -154,12 +137,6 @@ impl Hash for Oid<'_> {
             Some(ber) => ber.hash(state),
             None => self.to_buf().as_ber().hash(state),
         }
-    }
-}
-
-impl fmt::Display for Oid<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        text::display(*self, f)
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod arcs;
 mod borrowed;
+mod error;
 mod index;
 mod literal;
 mod memo;
@@ -22,11 +23,12 @@ mod thread_cache;
 
 pub use arcs::Arcs;
 pub use borrowed::Oid;
+pub use error::OidError;
 pub use index::{FromIndex, Implied, Index};
 #[doc(hidden)]
 pub use literal::Literal;
 pub use memo::{Memo, MemoStats};
-pub use owned::{OidBuf, OidError};
+pub use owned::OidBuf;
 pub use packed::{PackedOid, PackedOidError};
 pub use packed_text::PackedText;
 pub use text::OidText;

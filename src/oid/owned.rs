@@ -9,7 +9,7 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{Arcs, MAX_ARCS, Oid, arcs::push_arc};
+use super::{Arcs, MAX_ARCS, Oid, OidError, arcs::push_arc};
 
 /// The BER bytes of an OID. Nearly every OID of a table cell fits in the 24 inline bytes.
 pub(crate) type Ber = SmallVec<[u8; 24]>;
@@ -160,6 +160,25 @@ impl Iterator for DottedArcs<'_> {
     }
 }
 
+impl Oid<'_> {
+    /// This name with more arcs after it.
+    ///
+    /// # Errors
+    ///
+    /// [`OidError::TooManyArcs`] beyond [`MAX_ARCS`].
+    pub fn join(self, arcs: impl IntoIterator<Item = u32>) -> Result<OidBuf, OidError> {
+        OidBuf::from_arcs(self.arcs().chain(arcs))
+    }
+
+    /// An owned copy.
+    pub fn to_buf(self) -> OidBuf {
+        OidBuf::trusted(match self.shortest() {
+            Some(ber) => Ber::from_slice(ber),
+            None => self.shortest_bytes().collect(),
+        })
+    }
+}
+
 impl From<Oid<'_>> for OidBuf {
     fn from(oid: Oid<'_>) -> Self {
         oid.to_buf()
@@ -221,34 +240,4 @@ impl fmt::Debug for OidBuf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_oid().fmt(f)
     }
-}
-
-/// Why text, arcs or bytes are not an OID. Arcs are counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum OidError {
-    /// An arc is empty or holds something other than digits.
-    #[error("arc {arc} is not a number")]
-    NotANumber {
-        /// The position of the arc.
-        arc: u16,
-    },
-    /// An arc does not fit 32 bits.
-    #[error("arc {arc} is above 4294967295")]
-    ArcTooLarge {
-        /// The position of the arc.
-        arc: u16,
-    },
-    /// The first two arcs have no BER encoding.
-    #[error("an OID starts with 0, 1 or 2, and after 0 or 1 its second arc is below 40")]
-    BadRoot,
-    /// There are fewer than two arcs.
-    #[error("an OID has at least two arcs")]
-    TooFewArcs,
-    /// There are more than [`MAX_ARCS`] arcs.
-    #[error("an OID has at most {MAX_ARCS} arcs")]
-    TooManyArcs,
-    /// The bytes end inside an arc.
-    #[error("the OID's bytes end inside an arc")]
-    Unterminated,
 }

@@ -2,8 +2,6 @@
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
-use super::PackedText;
-
 pub(super) const SECTIONS: usize = 5;
 pub(super) const WEIGHTS: [u64; SECTIONS] = [1, 1_000, 1_000_000, 1_000_000_000, 1_000_000_000_000];
 const LIMIT: u64 = 1_000_000_000_000_000;
@@ -83,12 +81,6 @@ impl PackedOid {
     #[doc(hidden)]
     pub fn parse_portable(text: &[u8]) -> Result<Self, PackedOidError> {
         parse_usual(text).map_or_else(|| parse_any(text), Ok).map(Self)
-    }
-
-    /// Formats the id on the stack.
-    #[inline]
-    pub fn text(self) -> PackedText {
-        PackedText::of(self)
     }
 
     #[inline(always)]
@@ -187,12 +179,6 @@ impl TryFrom<u64> for PackedOid {
 impl From<PackedOid> for u64 {
     fn from(id: PackedOid) -> Self {
         id.0
-    }
-}
-
-impl fmt::Display for PackedOid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text())
     }
 }
 

@@ -55,6 +55,20 @@ impl PackedText {
     }
 }
 
+impl PackedOid {
+    /// Formats the id on the stack.
+    #[inline]
+    pub fn text(self) -> PackedText {
+        PackedText::of(self)
+    }
+}
+
+impl fmt::Display for PackedOid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text())
+    }
+}
+
 impl Deref for PackedText {
     type Target = str;
 

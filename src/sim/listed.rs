@@ -3,7 +3,7 @@
 
 use std::{io::Write, time::Duration};
 
-use super::{mix, reply::Objects};
+use super::{random::mix, reply::Objects};
 use crate::{
     oid::{Oid, OidBuf},
     snmp::{Encoder, Value},

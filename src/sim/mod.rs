@@ -17,8 +17,12 @@ mod fleet;
 mod listed;
 mod model;
 mod modem;
+mod random;
+mod recording;
+mod recording_error;
 mod reply;
 mod request;
+mod responder;
 mod server;
 mod simulator;
 mod snmprec;
@@ -30,14 +34,6 @@ pub use agent::Agent;
 pub use config::{Addressing, Config};
 pub use fleet::{Asked, JournalEntry};
 pub use model::{Mib, Model};
+pub use recording::Recording;
+pub use recording_error::SnmprecError;
 pub use simulator::{Device, Simulator};
-pub use snmprec::{Recording, SnmprecError};
-
-/// A fixed pseudo-random number for each pair of inputs (the SplitMix64 finaliser).
-#[inline]
-fn mix(a: u64, b: u64) -> u64 {
-    let mut z = (a << 32 ^ b).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ z >> 31
-}

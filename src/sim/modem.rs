@@ -3,7 +3,7 @@
 use super::{
     Agent,
     listed::{Content, Object},
-    snmprec,
+    recording,
 };
 use crate::{oid::OidBuf, snmp::Value};
 
@@ -46,7 +46,7 @@ impl Agent {
     /// sysName `cm-7` and the MAC address `02:00:00:00:00:07`.
     pub fn modem() -> Self {
         let (mut objects, _) =
-            snmprec::objects(RECORDING.as_bytes()).expect("the built-in recording is valid");
+            recording::objects(RECORDING.as_bytes()).expect("the built-in recording is valid");
         for &(prefix, rule) in RULES {
             let prefix: OidBuf = prefix.parse().expect("the built-in rules are valid");
             let below = |object: &&mut Object| object.name.as_oid().starts_with(prefix.as_oid());

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    net::Ipv4Addr,
     os::fd::AsFd,
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -10,7 +9,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{fleet::Fleet, listed::Moment, mix, request::Request};
+use super::{fleet::Fleet, responder::Devices};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Outbox, Route},
@@ -22,13 +21,6 @@ const LARGEST_REPLY: usize = 65_507;
 const MAX_DELAYED_BYTES: usize = 256 << 20;
 /// How soon an idle thread notices that it should stop.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
-
-/// Answers v1 and v2c requests for the fleet's devices, and simulates loss and dead devices.
-pub(super) struct Devices<'a> {
-    pub(super) fleet: &'a Fleet,
-    pub(super) started: Instant,
-    draws: u64,
-}
 
 struct Server<'a> {
     devices: Devices<'a>,
@@ -53,7 +45,7 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     let mut waits: Vec<_> =
         sockets.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)).collect();
     let mut server = Server {
-        devices: Devices { fleet, started: Instant::now(), draws: 0 },
+        devices: Devices::new(fleet),
         #[cfg(feature = "v3")]
         front: fleet.config.user.clone().map(super::usm::Front::new),
         reply: vec![0; LARGEST_REPLY].into(),
@@ -76,36 +68,6 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
                 server.flush(socket);
             }
         }
-    }
-}
-
-impl Devices<'_> {
-    pub(super) fn answer<'b>(
-        &mut self,
-        now: Instant,
-        datagram: &[u8],
-        destination: Option<Ipv4Addr>,
-        buffer: &'b mut [u8],
-    ) -> Option<&'b [u8]> {
-        let request = Request::parse(datagram)?;
-        let device = self.fleet.identify(destination, request.community())?;
-        let names = request.names()?;
-        self.fleet.record(device, now, request.pdu, &names);
-        if self.loses_one() || self.is_dead(device) {
-            return None;
-        }
-        let moment = Moment::new(device, now - self.started);
-        self.fleet.config.agent.respond(&request, &names, moment, buffer)
-    }
-
-    /// Decides pseudo-randomly whether to drop a request, at the configured loss rate.
-    pub(super) fn loses_one(&mut self) -> bool {
-        self.draws += 1;
-        f64::from(mix(0, self.draws) as u32) < self.fleet.config.loss * 2f64.powi(32)
-    }
-
-    pub(super) fn is_dead(&self, device: u32) -> bool {
-        self.fleet.devices[device as usize].dead.load(Relaxed)
     }
 }
 

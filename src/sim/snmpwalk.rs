@@ -4,7 +4,7 @@ use std::{net::Ipv4Addr, str::FromStr};
 
 use super::{
     listed::{Content, Object},
-    snmprec::Cause,
+    recording_error::Cause,
 };
 use crate::{
     oid::OidBuf,

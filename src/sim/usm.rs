@@ -4,7 +4,7 @@
 
 use std::{net::Ipv4Addr, time::Instant};
 
-use super::{Addressing, server::Devices};
+use super::{Addressing, responder::Devices};
 use crate::snmp::{
     Encoder, Header, Message, Pdu, Version,
     usm::{Authority, EngineId, EngineTime, Keys, MAX_MESSAGE, Sealed, User},

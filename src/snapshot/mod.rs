@@ -20,6 +20,7 @@
 //! ```
 
 mod cell;
+mod error;
 mod read;
 mod table;
 mod varint;
@@ -27,26 +28,9 @@ mod varint;
 mod varint_tests;
 mod write;
 
+pub use error::SnapshotError;
 pub use read::{Run, Runs, Snapshot, Values};
 pub use table::{Row, Table};
 pub use write::{SnapshotBuf, SnapshotBuilder};
 
 pub(crate) use write::{Layout, RunWriter};
-
-/// The first byte of every snapshot.
-const VERSION: u8 = 1;
-
-/// Why bytes are not a snapshot, or values cannot be added to one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SnapshotError {
-    /// The snapshot's format version, which this release does not know.
-    #[error("the snapshot has format version {0}, and this release reads version {VERSION}")]
-    UnknownVersion(u8),
-    /// The bytes are cut short or changed.
-    #[error("the snapshot is damaged")]
-    Damaged,
-    /// A name is not after the one before it, or is outside its run.
-    #[error("a snapshot's names must ascend, each inside its run")]
-    OutOfOrder,
-}

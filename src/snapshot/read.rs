@@ -3,8 +3,8 @@
 use std::{fmt, iter::FusedIterator};
 
 use super::{
-    SnapshotError, VERSION,
     cell::{self, step},
+    error::{SnapshotError, VERSION},
     varint,
 };
 use crate::{

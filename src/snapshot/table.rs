@@ -60,6 +60,17 @@ pub struct Row<'a, const N: usize> {
     pub is_complete: bool,
 }
 
+impl SnapshotBuf {
+    /// A table's columns joined into rows; the same as [`Snapshot::rows`].
+    pub fn rows<'a, const N: usize>(
+        &'a self,
+        entry: &OidBuf,
+        columns: [u32; N],
+    ) -> impl Iterator<Item = Row<'a, N>> + use<'a, N> {
+        self.as_snapshot().rows(entry, columns)
+    }
+}
+
 impl<'a> Snapshot<'a> {
     /// Joins columns of a table by their indexes, and gives each row that any of them has, in order.
     ///

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::{
-    Row, Run, Runs, Snapshot, SnapshotError, VERSION, Values,
+    Run, Runs, Snapshot, Values,
     cell::{self, step},
+    error::{SnapshotError, VERSION},
     varint,
 };
 use crate::{
@@ -46,15 +47,6 @@ impl SnapshotBuf {
     /// The runs in OID order; the same as [`Snapshot::runs`].
     pub fn runs(&self) -> Runs<'_> {
         self.as_snapshot().runs()
-    }
-
-    /// A table's columns joined into rows; the same as [`Snapshot::rows`].
-    pub fn rows<'a, const N: usize>(
-        &'a self,
-        entry: &OidBuf,
-        columns: [u32; N],
-    ) -> impl Iterator<Item = Row<'a, N>> + use<'a, N> {
-        self.as_snapshot().rows(entry, columns)
     }
 
     /// The bytes, for storing.

@@ -9,8 +9,8 @@ use std::{
 };
 
 use super::{
-    ClientError,
     device::{Device, lock},
+    error::ClientError,
 };
 #[cfg(feature = "set")]
 use crate::snmp::Value;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::ClientError;
+use super::error::ClientError;
 use crate::{
     poll::{Config, Job, Learned, Outcome, Plan, Remote, Target},
     snapshot::SnapshotBuf,

@@ -2,14 +2,16 @@
 
 pub(crate) mod blocking;
 mod device;
+mod error;
 mod shared;
 
 use std::{fmt, io, sync::Arc};
 
 use device::Device;
+pub use error::ClientError;
 use shared::PollerHandle;
 
-use super::{Config, Failure, Fetch, Plan, Target, driver::check_sources};
+use super::{Config, Fetch, Plan, Target, driver::check_sources};
 #[cfg(feature = "set")]
 use crate::snmp::Value;
 use crate::{
@@ -152,8 +154,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Failure::SetRefused`] has the agent's status and the name that it refused.
-    /// [`Failure::NotSent`] means that nothing was written. It is also given for a request of more
+    /// [`Failure::SetRefused`](super::Failure::SetRefused) has the agent's status and the name that it refused.
+    /// [`Failure::NotSent`](super::Failure::NotSent) means that nothing was written. It is also given for a request of more
     /// than 8 KiB, and for a value that cannot be written: `Invalid`, an exception, an IPv6
     /// `IpAddress`, or a `Counter64` in v1. After any other failure, the write may have happened.
     #[cfg(feature = "set")]
@@ -169,22 +171,5 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Client").field(self.target()).finish()
-    }
-}
-
-/// A [`Client`] could not read or write everything.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{failure}")]
-#[non_exhaustive]
-pub struct ClientError {
-    /// The cause of the failure.
-    pub failure: Failure,
-    /// The values that were read despite the failure.
-    pub partial: SnapshotBuf,
-}
-
-impl ClientError {
-    fn not_sent(error: io::Error) -> Self {
-        Self { failure: Failure::NotSent(Arc::new(error)), partial: SnapshotBuf::default() }
     }
 }

@@ -16,8 +16,8 @@ use tokio::{
 };
 
 use super::{
-    ClientError,
     device::{Device, lock},
+    error::ClientError,
 };
 use crate::{
     poll::{Config, Failure, Group, Job, Limits, Plan, Poller},

@@ -4,7 +4,7 @@
 //! item is therefore requested once more without GETBULK, as a probe. If the probe reads a value,
 //! GETBULK is not used for the rest of the poll, nor for the device's next few polls.
 
-use super::{Collection, Shape, State, request::Operation};
+use super::{Collection, Shape, State, shape::Operation};
 use crate::poll::learned::Size;
 
 /// A probe in progress: the item that failed in a GETBULK, and how many rows it had at that point.

@@ -8,10 +8,12 @@ mod reply;
 mod request;
 #[cfg(feature = "set")]
 mod set;
+mod shape;
 
 use cursor::{Cursor, State};
 pub(super) use reply::Progress;
-pub(super) use request::{Carrier, Shape, Shrink};
+pub(super) use request::Carrier;
+pub(super) use shape::{Shape, Shrink};
 
 use super::{
     Failure, Learned, Plan,

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     Collection, Shape, State,
     cursor::{Cursor, Step},
-    request::Operation,
+    shape::Operation,
 };
 use crate::{
     oid::Oid,

@@ -1,6 +1,6 @@
 //! A plan that writes: one SET request, which is never split or made smaller.
 
-use super::{Collection, Shape, State, request::Operation};
+use super::{Collection, Shape, State, shape::Operation};
 use crate::{
     poll::{Failure, plan::Assignment},
     snmp::{EncodeError, Encoder, ErrorStatus, Pdu, RequestId},
