@@ -13,7 +13,7 @@ use super::{ids::Ids, slots::SlotIndex};
 use crate::{poll::SecurityFailure, snmp::Version};
 use crate::{
     poll::{
-        Failure, Job, Learned, Plan, Stats, Target,
+        Config, Failure, Job, Learned, Plan, Stats, Target,
         collection::{Carrier, Collection, Progress, Shape, Shrink},
     },
     snmp::{DecodeError, Encoder, ErrorStatus, Header, Message, Oddities, Oddity, Pdu, RequestId},
@@ -278,4 +278,10 @@ impl Session {
             silence
         })
     }
+}
+
+/// When a poll must end, allowing for the time for which the engine was not driven since it
+/// started.
+pub(super) fn deadline(config: &Config, excused: Duration, session: &Session) -> Instant {
+    session.started + config.deadline + (excused - session.excused_before)
 }
