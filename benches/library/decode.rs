@@ -15,21 +15,21 @@ pub fn run(suite: &mut Suite) {
         let replies: Vec<_> = (0..suite.size(1_000, 10)).map(|_| reply(values, &mut rng)).collect();
         let (id, title) =
             (format!("decode/{values}"), format!("Decode replies of {values} values"));
-        // The ladder checks each rung's count of values, which matters: snmp2 stops silently at an odd one.
-        let mut ladder = suite.ladder(&id, &title, "value", replies.len() * values);
+        // The comparison checks each variant's count of values, which matters: snmp2 stops silently at an odd one.
+        let mut comparison = suite.comparison(&id, &title, "value", replies.len() * values);
         let each = |decode: fn(&[u8], &mut Answer)| {
             let replies = &replies;
             move |answer: &mut Answer| replies.iter().for_each(|reply| decode(reply, answer))
         };
-        ladder.rung("snmp-parser", each(with_snmp_parser));
-        ladder.rung("snmp2", each(with_snmp2));
-        ladder.rung("ours", each(ours));
-        ladder.target("ours", Target::Faster(10.0, "snmp-parser"));
-        ladder.target("ours", Target::Faster(2.0, "snmp2"));
+        comparison.variant("snmp-parser", each(with_snmp_parser));
+        comparison.variant("snmp2", each(with_snmp2));
+        comparison.variant("ours", each(ours));
+        comparison.target("ours", Target::Faster(10.0, "snmp-parser"));
+        comparison.target("ours", Target::Faster(2.0, "snmp2"));
         if values == 25 {
-            ladder.chart(&["snmp-parser", "snmp2", "ours"]);
+            comparison.chart(&["snmp-parser", "snmp2", "ours"]);
         }
-        ladder.finish();
+        comparison.finish();
     }
 }
 

@@ -7,7 +7,7 @@ use rand::{Rng, seq::SliceRandom};
 use rand_distr::Zipf;
 
 use crate::support::{
-    Answer, Ladder, Suite, Target, Threads, grouped, seeded, thread_counts, threads_label,
+    Answer, Comparison, Suite, Target, Threads, grouped, seeded, thread_counts, threads_label,
 };
 
 const FEW: usize = 1_000;
@@ -37,30 +37,32 @@ pub fn run(suite: &mut Suite) {
             let title =
                 format!("Format {} ids{asked}, {}", grouped(distinct), threads_label(count));
             let work = Work { order: &order, batch, threads: &Threads::start(count) };
-            let mut ladder = suite.ladder(&id, &title, "id", batch * count);
+            let mut comparison = suite.comparison(&id, &title, "id", batch * count);
             // Without a memo, the time does not depend on how many ids there are.
             if distinct == FEW && count == 1 {
-                add_slower_formatters(&mut ladder, work);
+                add_slower_formatters(&mut comparison, work);
             }
-            add_table_and_memos(&mut ladder, work, &ids);
+            add_table_and_memos(&mut comparison, work, &ids);
 
             if count == 1 {
-                ladder.target("table", Target::Faster(12.0, "naive"));
-                ladder.target("table", Target::Faster(2.0, "itoa"));
+                comparison.target("table", Target::Faster(12.0, "naive"));
+                comparison.target("table", Target::Faster(2.0, "itoa"));
             }
             match (distinct, count) {
                 (FEW, _) => {
-                    ladder.race(("memo", || work.memo(&ids)), ("table", || work.each(table)));
-                    ladder.target("memo", Target::Faster(1.5, "table"));
+                    comparison.race(("memo", || work.memo(&ids)), ("table", || work.each(table)));
+                    comparison.target("memo", Target::Faster(1.5, "table"));
                 }
-                (_, 1) => ladder.target("memo", Target::RetainsEach { bytes: 80, items: distinct }),
+                (_, 1) => {
+                    comparison.target("memo", Target::RetainsEach { bytes: 80, items: distinct })
+                }
                 _ => {}
             }
             if (distinct, count) == (FEW, 1) {
-                ladder.target("memo", Target::Faster(30.0, "naive"));
-                ladder.chart(&["naive", "itoa", "rwlock-memo", "table", "memo"]);
+                comparison.target("memo", Target::Faster(30.0, "naive"));
+                comparison.chart(&["naive", "itoa", "rwlock-memo", "table", "memo"]);
             }
-            ladder.finish();
+            comparison.finish();
         }
     }
 }
@@ -76,24 +78,27 @@ fn order(ids: &[PackedOid], demand: Demand, len: usize) -> Vec<PackedOid> {
     order
 }
 
-fn add_slower_formatters(ladder: &mut Ladder<'_>, work: Work<'_>) {
-    ladder.self_timed_rung("concatenate", || work.each(|id, answer| answer.put(concatenate(id))));
-    ladder.self_timed_rung("preallocated", || work.each(|id, answer| answer.put(preallocated(id))));
-    ladder.self_timed_rung("table-string", || {
+fn add_slower_formatters(comparison: &mut Comparison<'_>, work: Work<'_>) {
+    comparison
+        .self_timed_variant("concatenate", || work.each(|id, answer| answer.put(concatenate(id))));
+    comparison.self_timed_variant("preallocated", || {
+        work.each(|id, answer| answer.put(preallocated(id)))
+    });
+    comparison.self_timed_variant("table-string", || {
         work.each(|id, answer| answer.put(id.text().as_str().to_owned()))
     });
-    ladder.self_timed_rung("table-checked", || {
+    comparison.self_timed_variant("table-checked", || {
         work.each(|id, answer| {
             answer.put(str::from_utf8(id.text().as_bytes()).expect("it is ASCII"))
         })
     });
 }
 
-fn add_table_and_memos(ladder: &mut Ladder<'_>, work: Work<'_>, ids: &[PackedOid]) {
-    ladder.self_timed_rung("naive", || work.each(|id, answer| answer.put(naive(id))));
-    ladder.self_timed_rung("itoa", || work.batches(with_itoa));
-    ladder.self_timed_rung("table", || work.each(table));
-    ladder.self_timed_rung("rwlock-memo", || {
+fn add_table_and_memos(comparison: &mut Comparison<'_>, work: Work<'_>, ids: &[PackedOid]) {
+    comparison.self_timed_variant("naive", || work.each(|id, answer| answer.put(naive(id))));
+    comparison.self_timed_variant("itoa", || work.batches(with_itoa));
+    comparison.self_timed_variant("table", || work.each(table));
+    comparison.self_timed_variant("rwlock-memo", || {
         let texts: HashMap<_, PackedText, foldhash::fast::RandomState> =
             ids.iter().map(|&id| (id, id.text())).collect();
         let texts = RwLock::new(texts);
@@ -102,7 +107,7 @@ fn add_table_and_memos(ladder: &mut Ladder<'_>, work: Work<'_>, ids: &[PackedOid
             answer.put(text.as_str());
         })
     });
-    ladder.self_timed_rung("memo", || work.memo(ids));
+    comparison.self_timed_variant("memo", || work.memo(ids));
 }
 
 #[inline(always)]

@@ -26,24 +26,26 @@ pub fn run(suite: &mut Suite) {
     };
     let texts: Vec<_> = (0..suite.size(10_000, 100)).map(cell).collect();
 
-    let mut ladder = suite.ladder("names/format", "Format an SNMP name", "name", texts.len());
-    ladder.rung("snmp2", display::<snmp2::Oid<'_>>(&texts));
-    ladder.rung("async-snmp", display::<async_snmp::Oid>(&texts));
-    ladder.rung("display", display::<OidBuf>(&texts));
+    let mut comparison =
+        suite.comparison("names/format", "Format an SNMP name", "name", texts.len());
+    comparison.variant("snmp2", display::<snmp2::Oid<'_>>(&texts));
+    comparison.variant("async-snmp", display::<async_snmp::Oid>(&texts));
+    comparison.variant("display", display::<OidBuf>(&texts));
     let (names, mut text) = (parse_all::<OidBuf>(&texts), OidText::new());
-    ladder.rung("ours", |answer| names.iter().for_each(|it| answer.put(text.render(it.as_oid()))));
-    ladder.target("ours", Target::Faster(1.0, "snmp2"));
-    ladder.target("ours", Target::Faster(1.0, "async-snmp"));
-    ladder.chart(&["snmp2", "async-snmp", "ours"]);
-    ladder.finish();
+    comparison
+        .variant("ours", |answer| names.iter().for_each(|it| answer.put(text.render(it.as_oid()))));
+    comparison.target("ours", Target::Faster(1.0, "snmp2"));
+    comparison.target("ours", Target::Faster(1.0, "async-snmp"));
+    comparison.chart(&["snmp2", "async-snmp", "ours"]);
+    comparison.finish();
 
-    let mut ladder = suite.ladder("names/parse", "Parse an SNMP name", "name", texts.len());
-    ladder.rung("snmp2", parse::<snmp2::Oid<'_>>(&texts));
-    ladder.rung("async-snmp", parse::<async_snmp::Oid>(&texts));
-    ladder.rung("ours", parse::<OidBuf>(&texts));
-    ladder.target("ours", Target::Faster(1.0, "snmp2"));
-    ladder.target("ours", Target::Faster(1.0, "async-snmp"));
-    ladder.finish();
+    let mut comparison = suite.comparison("names/parse", "Parse an SNMP name", "name", texts.len());
+    comparison.variant("snmp2", parse::<snmp2::Oid<'_>>(&texts));
+    comparison.variant("async-snmp", parse::<async_snmp::Oid>(&texts));
+    comparison.variant("ours", parse::<OidBuf>(&texts));
+    comparison.target("ours", Target::Faster(1.0, "snmp2"));
+    comparison.target("ours", Target::Faster(1.0, "async-snmp"));
+    comparison.finish();
 }
 
 fn parse_all<N: FromStr<Err: Debug>>(texts: &[String]) -> Vec<N> {

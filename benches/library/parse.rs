@@ -27,26 +27,27 @@ pub fn run(suite: &mut Suite) {
 
     for (id, title, file, times_naive) in inputs {
         let texts: Vec<_> = file.lines().collect();
-        let mut ladder = suite.ladder(&format!("parse/{id}"), title, "id", texts.len());
-        ladder.rung("naive", each(&texts, naive));
-        ladder.rung("split", each(&texts, split));
-        ladder.rung(
+        let mut comparison = suite.comparison(&format!("parse/{id}"), title, "id", texts.len());
+        comparison.variant("naive", each(&texts, naive));
+        comparison.variant("split", each(&texts, split));
+        comparison.variant(
             "portable",
             each(&texts, |text| {
                 PackedOid::parse_portable(text.as_bytes()).ok().map(PackedOid::get)
             }),
         );
-        ladder.rung("ours", each(&texts, |text| PackedOid::parse(text).ok().map(PackedOid::get)));
+        comparison
+            .variant("ours", each(&texts, |text| PackedOid::parse(text).ok().map(PackedOid::get)));
         if let Some(times) = times_naive {
-            ladder.target("ours", Target::Faster(times, "naive"));
+            comparison.target("ours", Target::Faster(times, "naive"));
         }
         if cfg!(target_arch = "x86_64") {
-            ladder.target("ours", Target::Faster(1.0, "portable"));
+            comparison.target("ours", Target::Faster(1.0, "portable"));
         }
         if id == "five" {
-            ladder.chart(&["naive", "split", "portable", "ours"]);
+            comparison.chart(&["naive", "split", "portable", "ours"]);
         }
-        ladder.finish();
+        comparison.finish();
     }
 }
 

@@ -12,7 +12,8 @@ pub fn run(suite: &mut Suite) {
     for count in thread_counts(suite) {
         let threads = &Threads::start(count);
         let title = format!("Take and return a buffer, {}", threads_label(count));
-        let mut ladder = suite.ladder(&format!("pool/{count}"), &title, "buffer", takes * count);
+        let mut comparison =
+            suite.comparison(&format!("pool/{count}"), &title, "buffer", takes * count);
 
         let mutex = || {
             let pool = Mutex::new(Vec::new());
@@ -35,15 +36,15 @@ pub fn run(suite: &mut Suite) {
             let pool = BufferPool::default();
             repeat(threads, takes, move |answer| touch(&mut pool.take(), answer))
         };
-        ladder.self_timed_rung("mutex", mutex);
-        ladder.self_timed_rung("queue", queue);
-        ladder.self_timed_rung("pool", ours);
+        comparison.self_timed_variant("mutex", mutex);
+        comparison.self_timed_variant("queue", queue);
+        comparison.self_timed_variant("pool", ours);
         if count > 1 {
-            ladder.race(("pool", ours), ("mutex", mutex));
-            ladder.target("pool", Target::Faster(2.0, "mutex"));
-            ladder.chart(&["mutex", "queue", "pool"]);
+            comparison.race(("pool", ours), ("mutex", mutex));
+            comparison.target("pool", Target::Faster(2.0, "mutex"));
+            comparison.chart(&["mutex", "queue", "pool"]);
         }
-        ladder.finish();
+        comparison.finish();
     }
 }
 

@@ -1,4 +1,4 @@
-//! One SVG picture of the main ladders: a panel for each, with a bar for each rung.
+//! One SVG picture of the main comparisons: a panel for each, with a bar for each variant.
 
 use std::fmt::Write;
 
@@ -11,13 +11,13 @@ const LINE: usize = 20;
 const LABEL_WIDTH: usize = 96;
 const LONGEST_BAR: f64 = 280.0;
 
-/// The rungs that are cablewatch's own, which get the strong colour.
+/// The variants that are cablewatch's own, which get the strong colour.
 const OURS: [&str; 7] = ["ours", "table", "memo", "portable", "pool", "recv", "recv_with"];
 
 const STYLE: &str = "text{font:13px sans-serif;fill:#1f2328}.title{font-weight:bold}\
     .label{text-anchor:end}.bar{fill:#afb8c1}.ours{fill:#0969da}";
 
-/// Draws the ladders that asked to be charted, if the run measured any.
+/// Draws the comparisons that asked to be charted, if the run measured any.
 pub(super) fn draw(tables: &[Table]) -> Option<String> {
     let panels: Vec<_> = tables.iter().filter(|table| rows(table).next().is_some()).collect();
     if panels.is_empty() {
@@ -42,7 +42,7 @@ pub(super) fn draw(tables: &[Table]) -> Option<String> {
 }
 
 fn rows(table: &Table) -> impl Iterator<Item = &Row> {
-    table.charted.iter().filter_map(|rung| table.row(rung))
+    table.charted.iter().filter_map(|variant| table.row(variant))
 }
 
 fn draw_panel(svg: &mut String, table: &Table, left: usize, top: usize) {

@@ -1,4 +1,4 @@
-//! Counting, checking and timing the rungs of one ladder.
+//! Counting, checking and timing the variants of one comparison.
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,9 @@ use super::{
     report::{Race, Row, Table},
 };
 
-/// One job, done in several ways. Ratios are to the rung named `naive`, or else to the first.
+/// One job, done in several ways. Ratios are to the variant named `naive`, or else to the first.
 #[must_use = "call `finish`"]
-pub struct Ladder<'a> {
+pub struct Comparison<'a> {
     group: BenchmarkGroup<'a, WallTime>,
     id: String,
     mode: Mode,
@@ -23,7 +23,7 @@ pub struct Ladder<'a> {
     tables: &'a mut Vec<Table>,
 }
 
-impl<'a> Ladder<'a> {
+impl<'a> Comparison<'a> {
     pub(super) fn new(suite: &'a mut Suite, id: &str, table: Table, operations: usize) -> Self {
         let mut group = suite.criterion.benchmark_group(id);
         group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(operations as u64));
@@ -31,7 +31,7 @@ impl<'a> Ladder<'a> {
         Self { group, id: id.into(), mode, operations, first_answer: None, table, tables }
     }
 
-    /// Gives each rung `time`, where the default is too short for ten passes.
+    /// Gives each variant `time`, where the default is too short for ten passes.
     pub fn measure_for(&mut self, time: Duration) {
         self.group.measurement_time(time);
     }
@@ -41,27 +41,27 @@ impl<'a> Ladder<'a> {
         self.table.shows_buffers = true;
     }
 
-    /// Puts the times of these rungs into the run's chart.
-    pub fn chart(&mut self, rungs: &'static [&'static str]) {
-        self.table.charted = rungs;
+    /// Puts the times of these variants into the run's chart.
+    pub fn chart(&mut self, variants: &'static [&'static str]) {
+        self.table.charted = variants;
     }
 
-    /// Puts the resident memory of these rungs into the run's chart.
-    pub fn chart_resident(&mut self, title: &'static str, rungs: &'static [&'static str]) {
-        (self.table.resident_title, self.table.charted) = (Some(title.into()), rungs);
+    /// Puts the resident memory of these variants into the run's chart.
+    pub fn chart_resident(&mut self, title: &'static str, variants: &'static [&'static str]) {
+        (self.table.resident_title, self.table.charted) = (Some(title.into()), variants);
     }
 
-    /// Adds a rung. One call of `pass` does all the ladder's operations, and puts each result.
-    pub fn rung(&mut self, name: &'static str, pass: impl FnMut(&mut Answer)) {
-        self.rung_with(name, || pass);
+    /// Adds a variant. One call of `pass` does all the comparison's operations, and puts each result.
+    pub fn variant(&mut self, name: &'static str, pass: impl FnMut(&mut Answer)) {
+        self.variant_with(name, || pass);
     }
 
-    /// Adds a rung that has state. `setup` counts towards its memory, but not its time.
-    pub fn rung_with<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
+    /// Adds a variant that has state. `setup` counts towards its memory, but not its time.
+    pub fn variant_with<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
     where
         P: FnMut(&mut Answer),
     {
-        self.self_timed_rung(name, || {
+        self.self_timed_variant(name, || {
             let mut pass = setup();
             move |answer: &mut Answer| {
                 let start = Instant::now();
@@ -71,15 +71,15 @@ impl<'a> Ladder<'a> {
         });
     }
 
-    /// Adds a rung whose pass returns the part of its time that counts.
-    pub fn self_timed_rung<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
+    /// Adds a variant whose pass returns the part of its time that counts.
+    pub fn self_timed_variant<P>(&mut self, name: &'static str, setup: impl FnOnce() -> P)
     where
         P: FnMut(&mut Answer) -> Duration,
     {
         let Self { group, id, mode, operations, first_answer, table, .. } = self;
         table.baseline = if name == "naive" { Some(name) } else { table.baseline.or(Some(name)) };
         let (mut setup, mut ready) = (Some(setup), None);
-        // Criterion calls this once a sample, and never for a rung that its filter rejects.
+        // Criterion calls this once a sample, and never for a variant that its filter rejects.
         group.bench_function(name, |bencher| {
             let (pass, _) = ready.get_or_insert_with(|| {
                 let setup = setup.take().expect("the setup runs once");
@@ -103,23 +103,23 @@ impl<'a> Ladder<'a> {
     /// orders.
     pub fn race<A, B>(
         &mut self,
-        (rung, setup): (&'static str, impl Fn() -> A),
+        (variant, setup): (&'static str, impl Fn() -> A),
         (other, other_setup): (&'static str, impl Fn() -> B),
     ) where
         A: FnMut(&mut Answer) -> Duration,
         B: FnMut(&mut Answer) -> Duration,
     {
-        if self.table.row(rung).is_none() || self.table.row(other).is_none() {
+        if self.table.row(variant).is_none() || self.table.row(other).is_none() {
             return;
         }
         let when_first = median_speedup(setup(), other_setup());
         let when_second = 1.0 / median_speedup(other_setup(), setup());
-        self.table.races.push(Race { rung, other, speedup: (when_first * when_second).sqrt() });
+        self.table.races.push(Race { variant, other, speedup: (when_first * when_second).sqrt() });
     }
 
-    /// Sets a target for `rung`. It is judged if the run measures the rungs that it names.
-    pub fn target(&mut self, rung: &'static str, target: Target) {
-        self.table.targets.push((rung, target));
+    /// Sets a target for `variant`. It is judged if the run measures the variants that it names.
+    pub fn target(&mut self, variant: &'static str, target: Target) {
+        self.table.targets.push((variant, target));
     }
 
     pub fn finish(self) {
@@ -130,7 +130,7 @@ impl<'a> Ladder<'a> {
     }
 }
 
-/// Sets a rung up and counts its memory. Allocations are those of its second pass, the steady state.
+/// Sets a variant up and counts its memory. Allocations are those of its second pass, the steady state.
 fn count<P>(name: &'static str, operations: usize, setup: impl FnOnce() -> P) -> (P, Row)
 where
     P: FnMut(&mut Answer) -> Duration,

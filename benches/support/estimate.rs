@@ -17,10 +17,12 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    /// The time of one pass of a rung that criterion has just measured.
-    pub(super) fn load(ladder: &str, rung: &str) -> Self {
-        let path =
-            criterion_folder().join(ladder.replace('/', "_")).join(rung).join("new/estimates.json");
+    /// The time of one pass of a variant that criterion has just measured.
+    pub(super) fn load(comparison: &str, variant: &str) -> Self {
+        let path = criterion_folder()
+            .join(comparison.replace('/', "_"))
+            .join(variant)
+            .join("new/estimates.json");
         let file = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let estimates: serde_json::Value = serde_json::from_slice(&file).expect("it is JSON");
         let number =

@@ -1,16 +1,16 @@
 //! The harness that the criterion benchmarks share.
 //!
-//! A *ladder* is one job done in several ways, its *rungs*, from naive to tuned. Criterion times each
-//! rung. The harness also counts its memory, checks its answer against the other rungs', and ends the
-//! run with a table for each ladder, a verdict on each target, and a chart of the main ladders.
+//! A *comparison* is one job done in several ways, its *variants*, from naive to tuned. Criterion times each
+//! variant. The harness also counts its memory, checks its answer against the other variants', and ends the
+//! run with a table for each comparison, a verdict on each target, and a chart of the main comparisons.
 //!
 //! ```ignore
 //! let mut suite = Suite::from_args();
-//! let mut ladder = suite.ladder("pad", "Pad a word", "word", words.len());
-//! ladder.rung("naive", |answer| words.iter().for_each(|word| answer.put(prepend(word))));
-//! ladder.rung("exact", |answer| words.iter().for_each(|word| answer.put(exact(word))));
-//! ladder.target("exact", Target::Faster(5.0, "naive"));
-//! ladder.finish();
+//! let mut comparison = suite.comparison("pad", "Pad a word", "word", words.len());
+//! comparison.variant("naive", |answer| words.iter().for_each(|word| answer.put(prepend(word))));
+//! comparison.variant("exact", |answer| words.iter().for_each(|word| answer.put(exact(word))));
+//! comparison.target("exact", Target::Faster(5.0, "naive"));
+//! comparison.finish();
 //! suite.finish();
 //! ```
 
@@ -29,7 +29,7 @@ mod threads;
 use std::{env, fs, time::Duration};
 
 pub use answer::Answer;
-pub use comparison::Ladder;
+pub use comparison::Comparison;
 use criterion::Criterion;
 use rand::{SeedableRng, rngs::StdRng};
 pub use report::{Target, grouped};
@@ -40,7 +40,7 @@ pub fn seeded() -> StdRng {
     StdRng::seed_from_u64(161)
 }
 
-/// All the ladders of one benchmark binary.
+/// All the comparisons of one benchmark binary.
 pub struct Suite {
     criterion: Criterion,
     mode: Mode,
@@ -53,7 +53,7 @@ enum Mode {
     Measure,
     /// Criterion saves no estimates, so there are no tables.
     Unsaved,
-    /// Each rung runs once, for its answer.
+    /// Each variant runs once, for its answer.
     Test,
 }
 
@@ -85,9 +85,15 @@ impl Suite {
         if self.mode == Mode::Test { small } else { full }
     }
 
-    /// Starts a ladder whose rungs handle `operations` of `unit` in each pass. Filters match `id/rung`.
-    pub fn ladder(&mut self, id: &str, title: &str, unit: &str, operations: usize) -> Ladder<'_> {
-        Ladder::new(self, id, report::Table::new(title, unit), operations)
+    /// Starts a comparison whose variants handle `operations` of `unit` in each pass. Filters match `id/variant`.
+    pub fn comparison(
+        &mut self,
+        id: &str,
+        title: &str,
+        unit: &str,
+        operations: usize,
+    ) -> Comparison<'_> {
+        Comparison::new(self, id, report::Table::new(title, unit), operations)
     }
 
     /// Notes, for the end of the run, something that this machine cannot measure.

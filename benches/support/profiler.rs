@@ -1,4 +1,4 @@
-//! `--profile-time N`: a flame graph and a pprof file for each rung.
+//! `--profile-time N`: a flame graph and a pprof file for each variant.
 
 use std::{
     cell::{Cell, RefCell},
@@ -24,13 +24,13 @@ thread_local! {
 pub(super) struct Pprof;
 
 impl criterion::profiler::Profiler for Pprof {
-    /// Criterion calls this before the rung's setup, which does not belong in the profile.
+    /// Criterion calls this before the variant's setup, which does not belong in the profile.
     fn start_profiling(&mut self, _: &str, _: &Path) {
         ASKED.set(true);
     }
 
     fn stop_profiling(&mut self, id: &str, folder: &Path) {
-        let guard = RUNNING.take().expect("the rung started the profiler");
+        let guard = RUNNING.take().expect("the variant started the profiler");
         match write(guard, folder) {
             Ok(()) => println!("{id}: flamegraph.svg and profile.pb are in {}", folder.display()),
             Err(error) => panic!("cannot write the profile to {}: {error}", folder.display()),

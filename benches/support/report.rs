@@ -2,12 +2,12 @@
 
 use super::{estimate::Estimate, memory::Heap};
 
-/// What a rung should reach.
+/// What a variant should reach.
 #[derive(Clone, Copy, Debug)]
 pub enum Target {
-    /// At least so many times as fast as another rung.
+    /// At least so many times as fast as another variant.
     Faster(f64, &'static str),
-    /// At most so many percent slower than another rung.
+    /// At most so many percent slower than another variant.
     WithinPercent(f64, &'static str),
     /// At most `bytes` of retained heap for each of `items`.
     RetainsEach {
@@ -27,21 +27,21 @@ pub(super) struct Table {
     pub(super) rows: Vec<Row>,
     pub(super) targets: Vec<(&'static str, Target)>,
     pub(super) races: Vec<Race>,
-    /// The rungs that the chart shows.
+    /// The variants that the chart shows.
     pub(super) charted: &'static [&'static str],
     /// If this is set, the chart shows resident memory under this title, and no times.
     pub(super) resident_title: Option<String>,
 }
 
-/// Two rungs that were timed in turns.
+/// Two variants that were timed in turns.
 pub(super) struct Race {
-    pub(super) rung: &'static str,
+    pub(super) variant: &'static str,
     pub(super) other: &'static str,
-    /// How many times as fast as `other` the rung was.
+    /// How many times as fast as `other` the variant was.
     pub(super) speedup: f64,
 }
 
-/// One rung. Time, allocations and bytes are for one operation.
+/// One variant. Time, allocations and bytes are for one operation.
 pub(super) struct Row {
     pub(super) name: &'static str,
     pub(super) time: Estimate,
@@ -53,9 +53,12 @@ pub(super) struct Row {
 
 pub(super) fn print(tables: &[Table]) {
     tables.iter().for_each(Table::print);
-    let mut lines = vec![["ladder", "target", "measured", "verdict"].map(String::from).to_vec()];
+    let mut lines =
+        vec![["comparison", "target", "measured", "verdict"].map(String::from).to_vec()];
     for table in tables {
-        lines.extend(table.targets.iter().filter_map(|&(rung, target)| table.judge(rung, target)));
+        lines.extend(
+            table.targets.iter().filter_map(|&(variant, target)| table.judge(variant, target)),
+        );
     }
     if lines.len() > 1 {
         print_grid("Targets", &lines, 2);
@@ -86,7 +89,7 @@ impl Table {
         let Self { unit, .. } = self;
         let baseline = self.baseline.unwrap_or_default();
         let mut lines = vec![vec![
-            "rung".into(),
+            "variant".into(),
             format!("time/{unit}"),
             "95% interval".into(),
             format!("vs {baseline}"),
@@ -118,16 +121,16 @@ impl Table {
         print_grid(&self.title, &lines, 1);
     }
 
-    /// How many times as fast as `other` a rung is, and words that say if a race found that.
+    /// How many times as fast as `other` a variant is, and words that say if a race found that.
     fn speedup(&self, row: &Row, other: &str) -> Option<(f64, &'static str)> {
-        match self.races.iter().find(|race| (race.rung, race.other) == (row.name, other)) {
+        match self.races.iter().find(|race| (race.variant, race.other) == (row.name, other)) {
             Some(race) => Some((race.speedup, ", in turns")),
             None => Some((self.row(other)?.time.median / row.time.median, "")),
         }
     }
 
-    fn judge(&self, rung: &str, target: Target) -> Option<Vec<String>> {
-        let row = self.row(rung)?;
+    fn judge(&self, variant: &str, target: Target) -> Option<Vec<String>> {
+        let row = self.row(variant)?;
         let (wanted, measured, met) = match target {
             Target::Faster(wanted, other) => {
                 let (speedup, how) = self.speedup(row, other)?;
@@ -156,7 +159,7 @@ impl Table {
             }
         };
         let verdict = if met { "met" } else { "MISSED" };
-        Some(vec![self.title.clone(), format!("{rung}: {wanted}"), measured, verdict.into()])
+        Some(vec![self.title.clone(), format!("{variant}: {wanted}"), measured, verdict.into()])
     }
 }
 

@@ -15,7 +15,7 @@ pub fn thread_counts(suite: &mut Suite) -> Vec<usize> {
     if thread::available_parallelism().is_ok_and(|cores| cores.get() >= 2) {
         return vec![1, 2];
     }
-    suite.leave_out("a ladder on two threads, since there is only one core".into());
+    suite.leave_out("a comparison on two threads, since there is only one core".into());
     vec![1]
 }
 

@@ -14,11 +14,11 @@ pub fn run(suite: &mut Suite) {
     let number = |_| rng.random::<u32>().unbounded_shr(rng.random_range(0..=32));
     let numbers: Vec<_> = (0..suite.size(100_000, 1_000)).map(number).collect();
 
-    let mut ladder = suite.ladder("append", "Append integers", "number", numbers.len());
-    ladder.rung_with("dropped", || {
+    let mut comparison = suite.comparison("append", "Append integers", "number", numbers.len());
+    comparison.variant_with("dropped", || {
         each(&numbers, |out, number| out.extend_from_slice(number.to_string().as_bytes()))
     });
-    ladder.rung_with("kept-alive", || {
+    comparison.variant_with("kept-alive", || {
         let mut kept = Vec::with_capacity(numbers.len());
         each(&numbers, move |out, number| {
             if out.is_empty() {
@@ -29,13 +29,13 @@ pub fn run(suite: &mut Suite) {
             kept.push(black_box(text));
         })
     });
-    ladder.rung_with("stack-called", || each(&numbers, called(stack)));
-    ladder.rung_with("stack-inlined", || each(&numbers, stack));
-    ladder.rung_with("in-place-called", || each(&numbers, called(in_place)));
-    ladder.rung_with("in-place-inlined", || each(&numbers, in_place));
-    ladder.target("stack-inlined", Target::NoAllocation);
-    ladder.target("in-place-inlined", Target::NoAllocation);
-    ladder.finish();
+    comparison.variant_with("stack-called", || each(&numbers, called(stack)));
+    comparison.variant_with("stack-inlined", || each(&numbers, stack));
+    comparison.variant_with("in-place-called", || each(&numbers, called(in_place)));
+    comparison.variant_with("in-place-inlined", || each(&numbers, in_place));
+    comparison.target("stack-inlined", Target::NoAllocation);
+    comparison.target("in-place-inlined", Target::NoAllocation);
+    comparison.finish();
 }
 
 fn each(numbers: &[u32], mut append: impl FnMut(&mut Vec<u8>, u32)) -> impl FnMut(&mut Answer) {

@@ -9,14 +9,15 @@ use crate::support::{Answer, Suite, Target};
 const REPEATS: usize = 100_000;
 
 pub fn run(suite: &mut Suite) {
-    let mut ladder = suite.ladder("digest", "Digest a number repeated 100,000 times", "digest", 1);
-    ladder.rung_with("naive", || spelling(naive));
-    ladder.rung_with("hoisted", || spelling(hoisted));
-    ladder.rung_with("stack", || spelling(stack));
-    ladder.rung_with("blocks", || spelling(blocks));
-    ladder.target("stack", Target::NoAllocation);
-    ladder.target("blocks", Target::NoAllocation);
-    ladder.finish();
+    let mut comparison =
+        suite.comparison("digest", "Digest a number repeated 100,000 times", "digest", 1);
+    comparison.variant_with("naive", || spelling(naive));
+    comparison.variant_with("hoisted", || spelling(hoisted));
+    comparison.variant_with("stack", || spelling(stack));
+    comparison.variant_with("blocks", || spelling(blocks));
+    comparison.target("stack", Target::NoAllocation);
+    comparison.target("blocks", Target::NoAllocation);
+    comparison.finish();
 }
 
 fn spelling(feed: impl Fn(&mut Sha256, u64)) -> impl FnMut(&mut Answer) {

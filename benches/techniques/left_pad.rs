@@ -13,11 +13,12 @@ pub fn run(suite: &mut Suite) {
     words.extend(["größe".into(), String::new(), "x".repeat(WIDTH + 1)]);
     assert_eq!(exact("test", 10, '*'), "******test");
 
-    let mut ladder = suite.ladder("left-pad", "Left pad to 40 characters", "word", words.len());
-    ladder.rung("naive", each(&words, prepend));
-    ladder.rung("push", each(&words, push));
-    ladder.rung("exact", each(&words, exact));
-    ladder.finish();
+    let mut comparison =
+        suite.comparison("left-pad", "Left pad to 40 characters", "word", words.len());
+    comparison.variant("naive", each(&words, prepend));
+    comparison.variant("push", each(&words, push));
+    comparison.variant("exact", each(&words, exact));
+    comparison.finish();
 }
 
 fn each(words: &[String], pad: impl Fn(&str, usize, char) -> String) -> impl FnMut(&mut Answer) {

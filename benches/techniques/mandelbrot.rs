@@ -13,13 +13,14 @@ pub fn run(suite: &mut Suite) {
     let runtime = &Builder::new_multi_thread().worker_threads(cores).build().expect("it starts");
 
     let title = format!("Draw the Mandelbrot set, {cores} cores");
-    let mut ladder = suite.ladder("mandelbrot", &title, "pixel", side * side);
-    ladder.rung("one-thread", |answer| answer.merge(draw(side, 0..side * side, answer.fork())));
-    ladder.rung("task-per-pixel", |answer| tasks(runtime, side, 1, answer));
-    ladder.rung("task-per-row", |answer| tasks(runtime, side, side, answer));
-    ladder.rung("unbuffered", |answer| workers(cores, side, 0, answer));
-    ladder.rung("buffered", |answer| workers(cores, side, side * side, answer));
-    ladder.finish();
+    let mut comparison = suite.comparison("mandelbrot", &title, "pixel", side * side);
+    comparison
+        .variant("one-thread", |answer| answer.merge(draw(side, 0..side * side, answer.fork())));
+    comparison.variant("task-per-pixel", |answer| tasks(runtime, side, 1, answer));
+    comparison.variant("task-per-row", |answer| tasks(runtime, side, side, answer));
+    comparison.variant("unbuffered", |answer| workers(cores, side, 0, answer));
+    comparison.variant("buffered", |answer| workers(cores, side, side * side, answer));
+    comparison.finish();
 }
 
 /// The steps, up to 1,000, that a pixel's point takes to escape.

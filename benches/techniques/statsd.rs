@@ -24,10 +24,11 @@ pub fn run(suite: &mut Suite) {
     let example = Timing { host: "cmts:161".into(), name: "a|b".into(), millis: 7 };
     assert_eq!(formatted(&example), "cablewatch.cmts_161.a_b:7|ms\n");
 
-    let mut ladder = suite.ladder("statsd", "Build a StatsD line", "line", timings.len());
-    ladder
-        .rung("naive", |answer| timings.iter().for_each(|it| answer.put(formatted(it).as_bytes())));
-    ladder.rung_with("reused", || {
+    let mut comparison = suite.comparison("statsd", "Build a StatsD line", "line", timings.len());
+    comparison.variant("naive", |answer| {
+        timings.iter().for_each(|it| answer.put(formatted(it).as_bytes()))
+    });
+    comparison.variant_with("reused", || {
         let (timings, mut line) = (&timings, Vec::new());
         move |answer: &mut Answer| {
             for timing in timings {
@@ -37,8 +38,8 @@ pub fn run(suite: &mut Suite) {
             }
         }
     });
-    ladder.target("reused", Target::NoAllocation);
-    ladder.finish();
+    comparison.target("reused", Target::NoAllocation);
+    comparison.finish();
 }
 
 fn formatted(Timing { host, name, millis }: &Timing) -> String {

@@ -22,22 +22,22 @@ pub fn run(suite: &mut Suite) {
         let numbers = random_numbers(suite.size(100_000, 1_000), longest);
 
         let (name, heading) = (format!("varint/write/{id}"), format!("Write varints of {title}"));
-        let mut ladder = suite.ladder(&name, &heading, "value", numbers.len());
-        ladder.rung_with("naive", || writing(&numbers, write_naive));
-        ladder.rung_with("integer-encoding", || writing(&numbers, write_with_crate));
-        ladder.rung_with("ours", || writing(&numbers, write_ours));
-        ladder.target("ours", Target::Faster(1.0, "integer-encoding"));
-        ladder.finish();
+        let mut comparison = suite.comparison(&name, &heading, "value", numbers.len());
+        comparison.variant_with("naive", || writing(&numbers, write_naive));
+        comparison.variant_with("integer-encoding", || writing(&numbers, write_with_crate));
+        comparison.variant_with("ours", || writing(&numbers, write_ours));
+        comparison.target("ours", Target::Faster(1.0, "integer-encoding"));
+        comparison.finish();
 
         let mut bytes = Vec::new();
         numbers.iter().for_each(|&number| write_with_crate(&mut bytes, number));
         let (name, heading) = (format!("varint/read/{id}"), format!("Read varints of {title}"));
-        let mut ladder = suite.ladder(&name, &heading, "value", numbers.len());
-        ladder.rung_with("naive", || reading(&bytes, &numbers, |rest| read_naive(rest)));
-        ladder.rung_with("integer-encoding", || reading(&bytes, &numbers, read_with_crate));
-        ladder.rung_with("ours", || reading(&bytes, &numbers, read_ours));
-        ladder.target("ours", Target::Faster(1.0, "integer-encoding"));
-        ladder.finish();
+        let mut comparison = suite.comparison(&name, &heading, "value", numbers.len());
+        comparison.variant_with("naive", || reading(&bytes, &numbers, |rest| read_naive(rest)));
+        comparison.variant_with("integer-encoding", || reading(&bytes, &numbers, read_with_crate));
+        comparison.variant_with("ours", || reading(&bytes, &numbers, read_ours));
+        comparison.target("ours", Target::Faster(1.0, "integer-encoding"));
+        comparison.finish();
     }
 }
 

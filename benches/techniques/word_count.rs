@@ -28,11 +28,12 @@ pub fn run(suite: &mut Suite) {
             answer.put_many(bytes, counted);
         }
     };
-    let mut ladder = suite.ladder("word-count", "Count words", "byte", text.len());
-    ladder.rung("naive", counting(|file| bytewise(file)));
-    ladder.rung("buffered", counting(|file| bytewise(BufReader::with_capacity(CHUNK, file))));
-    ladder.rung("slices", counting(slices));
-    ladder.finish();
+    let mut comparison = suite.comparison("word-count", "Count words", "byte", text.len());
+    comparison.variant("naive", counting(|file| bytewise(file)));
+    comparison
+        .variant("buffered", counting(|file| bytewise(BufReader::with_capacity(CHUNK, file))));
+    comparison.variant("slices", counting(slices));
+    comparison.finish();
 }
 
 fn starts_word(before: u8, byte: u8) -> bool {

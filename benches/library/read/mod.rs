@@ -16,7 +16,7 @@ use network::{InMemory, Loopback, Network};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use traffic::{Sizes, Traffic};
 
-use crate::support::{Answer, Ladder, Suite, Target, grouped, thread_counts, threads_label};
+use crate::support::{Answer, Comparison, Suite, Target, grouped, thread_counts, threads_label};
 
 /// Descriptors for the standard streams, the runtime, the sender and criterion's files.
 const SPARE_DESCRIPTORS: usize = 32;
@@ -37,7 +37,7 @@ pub fn run(suite: &mut Suite) {
 
 fn on_sockets(suite: &mut Suite, connections: usize, sizes: Sizes, threads: usize) {
     let opened = suite.size(connections, connections / 50);
-    // Two rungs are open at once while they race.
+    // Two variants are open at once while they race.
     let needed = 2 * opened + SPARE_DESCRIPTORS;
     if !allow_descriptors(needed) {
         return suite.leave_out(format!(
@@ -45,44 +45,44 @@ fn on_sockets(suite: &mut Suite, connections: usize, sizes: Sizes, threads: usiz
         ));
     }
     let traffic = Traffic::new(opened, suite.size(5_000, 1_000), sizes, threads);
-    let mut ladder = climb::<Loopback>(suite, connections, &traffic);
+    let mut comparison = climb::<Loopback>(suite, connections, &traffic);
     if sizes == Sizes::Small {
-        ladder.race(
+        comparison.race(
             ("recv", || recv::<Loopback>(&traffic)),
             ("fixed", || player::start::<Loopback, _>(&traffic, readers::fixed)),
         );
-        ladder.target("recv", Target::WithinPercent(10.0, "fixed"));
+        comparison.target("recv", Target::WithinPercent(10.0, "fixed"));
     }
-    ladder.finish();
+    comparison.finish();
 }
 
 fn in_memory(suite: &mut Suite, connections: usize, sizes: Sizes, threads: usize) {
     let opened = suite.size(connections, connections / 500);
     let traffic = &Traffic::new(opened, 1_000, sizes, threads);
-    let mut ladder = climb::<InMemory>(suite, connections, traffic);
-    ladder.race(
+    let mut comparison = climb::<InMemory>(suite, connections, traffic);
+    comparison.race(
         ("recv", || recv::<InMemory>(traffic)),
         ("mutex-pool", || mutex_pool::<InMemory>(traffic)),
     );
-    ladder.target("recv", Target::Faster(1.0, "mutex-pool"));
-    ladder.race(
+    comparison.target("recv", Target::Faster(1.0, "mutex-pool"));
+    comparison.race(
         ("recv_with", || recv_with::<InMemory>(traffic)),
         ("pool-and-vec", || pool_and_vec::<InMemory>(traffic)),
     );
-    ladder.target("recv_with", Target::Faster(1.1, "pool-and-vec"));
+    comparison.target("recv_with", Target::Faster(1.1, "pool-and-vec"));
     if (connections, sizes, threads) == (100_000, Sizes::Small, 1) {
-        ladder.target("recv", Target::Buffers(105 << 20));
+        comparison.target("recv", Target::Buffers(105 << 20));
         let title = "Resident memory of 100,000 in-memory connections";
-        ladder.chart_resident(title, &["held", "fixed", "recv", "recv_with"]);
+        comparison.chart_resident(title, &["held", "fixed", "recv", "recv_with"]);
     }
-    ladder.finish();
+    comparison.finish();
 }
 
 fn climb<'a, N: Network>(
     suite: &'a mut Suite,
     connections: usize,
     traffic: &Traffic,
-) -> Ladder<'a> {
+) -> Comparison<'a> {
     let Traffic { sizes, threads, .. } = *traffic;
     let (mix, replies) = match sizes {
         Sizes::Small => ("small", "small replies"),
@@ -95,28 +95,29 @@ fn climb<'a, N: Network>(
         N::LABEL,
         threads_label(threads)
     );
-    let mut ladder = suite.ladder(&id, &title, "read", traffic.arrivals.len());
-    ladder.show_buffers();
+    let mut comparison = suite.comparison(&id, &title, "read", traffic.arrivals.len());
+    comparison.show_buffers();
     if connections == 100_000 {
-        ladder.measure_for(Duration::from_millis(800));
+        comparison.measure_for(Duration::from_millis(800));
     }
 
     // These show what the pool saves in memory, which depends on neither the mix nor the threads.
     if (sizes, threads) == (Sizes::Small, 1) {
-        ladder.self_timed_rung("fixed", || player::start::<N, _>(traffic, readers::fixed));
-        ladder.self_timed_rung("allocate", || player::start::<N, _>(traffic, readers::allocate));
-        ladder.self_timed_rung("held", || {
+        comparison.self_timed_variant("fixed", || player::start::<N, _>(traffic, readers::fixed));
+        comparison
+            .self_timed_variant("allocate", || player::start::<N, _>(traffic, readers::allocate));
+        comparison.self_timed_variant("held", || {
             let pool = readers::filled_pool(traffic.connections);
             player::start::<N, _>(traffic, move |source| readers::held(source, pool.clone()))
         });
     }
-    ladder.self_timed_rung("mutex-pool", || mutex_pool::<N>(traffic));
-    ladder.self_timed_rung("pool-and-vec", || pool_and_vec::<N>(traffic));
-    ladder.self_timed_rung("recv", || recv::<N>(traffic));
-    ladder.self_timed_rung("recv_with", || recv_with::<N>(traffic));
-    ladder.target("recv", Target::NoAllocation);
-    ladder.target("recv_with", Target::NoAllocation);
-    ladder
+    comparison.self_timed_variant("mutex-pool", || mutex_pool::<N>(traffic));
+    comparison.self_timed_variant("pool-and-vec", || pool_and_vec::<N>(traffic));
+    comparison.self_timed_variant("recv", || recv::<N>(traffic));
+    comparison.self_timed_variant("recv_with", || recv_with::<N>(traffic));
+    comparison.target("recv", Target::NoAllocation);
+    comparison.target("recv_with", Target::NoAllocation);
+    comparison
 }
 
 fn mutex_pool<N: Network>(traffic: &Traffic) -> impl FnMut(&mut Answer) -> Duration {
