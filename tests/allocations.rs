@@ -123,7 +123,7 @@ fn a_snapshot_is_checked_and_read_without_allocating() {
 }
 
 #[test]
-fn a_warm_connection_waits_reads_and_decodes_without_allocating() {
+fn after_its_first_read_a_connection_waits_reads_and_decodes_without_allocating() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
     let pool = BufferPool::default();
     let mut reader = runtime.block_on(Connection::bind(([127, 0, 0, 1], 0).into(), &pool)).unwrap();

@@ -9,7 +9,7 @@ use nix::sys::signal::{self, SigSet, Signal};
 use pprof::{ProfilerGuard, ProfilerGuardBuilder};
 
 use super::Error;
-use super::recorder::Client;
+use super::recorder::Requester;
 use super::stacks::{Stack, Stacks, Weight};
 use super::symbols::{Symbols, instructions};
 
@@ -21,7 +21,7 @@ const HERTZ: i32 = 99;
 /// call.
 const BLOCKED_LIBRARIES: [&str; 2] = ["libgcc", "vdso"];
 
-pub(super) fn sample(duration: Duration, client: &Client) -> Result<Stacks, Error> {
+pub(super) fn sample(duration: Duration, client: &Requester) -> Result<Stacks, Error> {
     warm_up()?;
     let sampler = start(HERTZ)?;
     let report = client.wait(duration).map(|()| sampler.report().build_unresolved());

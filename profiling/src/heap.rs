@@ -85,12 +85,13 @@ pub(super) fn snapshot() -> Result<Stacks, Error> {
 /// them: every stack ends in them, so they would otherwise fill the output of `pprof -top`.
 #[cfg(feature = "heap-profile")]
 fn allocator_depth(functions: &[std::rc::Rc<str>]) -> usize {
-    const PLUMBING: [&str; 3] = ["__rust", "alloc::", "tikv_jemallocator::"];
-    let is_plumbing = |name: &str| {
+    const ALLOCATOR_PREFIXES: [&str; 3] = ["__rust", "alloc::", "tikv_jemallocator::"];
+    let is_allocator = |name: &str| {
         let path = name.trim_start_matches('<');
-        PLUMBING.iter().any(|prefix| path.starts_with(prefix)) || path.contains(" as alloc::")
+        ALLOCATOR_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
+            || path.contains(" as alloc::")
     };
     let jemalloc = functions.iter().rposition(|name| name.starts_with("_rjem_"));
     let callers = jemalloc.map_or(0, |entry| entry + 1)..functions.len();
-    callers.into_iter().find(|&depth| !is_plumbing(&functions[depth])).unwrap_or(0)
+    callers.into_iter().find(|&depth| !is_allocator(&functions[depth])).unwrap_or(0)
 }

@@ -15,31 +15,31 @@ const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Recorder {
     subject: &'static str,
-    turn: Semaphore,
+    permit: Semaphore,
 }
 
 impl Recorder {
     pub(super) const fn new(subject: &'static str) -> Self {
-        Self { subject, turn: Semaphore::const_new(1) }
+        Self { subject, permit: Semaphore::const_new(1) }
     }
 
     /// Runs `record` on its own thread. That thread, and not the request, holds the recorder. So if
     /// the client disconnects, no other recording can start until this one has stopped.
     pub(super) async fn run(
         &'static self,
-        record: impl FnOnce(&Client) -> Result<Vec<u8>, Error> + Send + 'static,
+        record: impl FnOnce(&Requester) -> Result<Vec<u8>, Error> + Send + 'static,
     ) -> Result<Vec<u8>, Error> {
-        let turn = self.turn.try_acquire().map_err(|_| Error::Busy(self.subject))?;
+        let permit = self.permit.try_acquire().map_err(|_| Error::Busy(self.subject))?;
         let (_present, client) = mpsc::channel();
         let (sender, result) = oneshot::channel();
         thread::Builder::new()
             .name("profiler".into())
             .stack_size(STACK_BYTES)
             .spawn(move || {
-                let result = record(&Client(client));
+                let result = record(&Requester(client));
                 // Release the recorder before answering, or the client's next request could find it
                 // still busy.
-                drop(turn);
+                drop(permit);
                 let _ = sender.send(result);
             })
             .map_err(Error::failed("start the profiler's thread"))?;
@@ -48,9 +48,9 @@ impl Recorder {
 }
 
 /// The request that a recording is for. The channel closes when that request is dropped.
-pub(super) struct Client(mpsc::Receiver<Infallible>);
+pub(super) struct Requester(mpsc::Receiver<Infallible>);
 
-impl Client {
+impl Requester {
     /// Sleeps for `duration`, unless the client leaves first.
     pub(super) fn wait(&self, duration: Duration) -> Result<(), Error> {
         match self.0.recv_timeout(duration) {

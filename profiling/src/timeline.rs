@@ -19,19 +19,19 @@ const MAX_FIELD_BYTES: usize = 256;
 pub(super) struct Timeline {
     start: Instant,
     slices: Vec<Slice>,
-    lanes: HashMap<ThreadId, Lane>,
+    tracks: HashMap<ThreadId, ThreadTrack>,
     full_at: Option<Duration>,
 }
 
 /// One interval that a thread spent inside a span. An async span has one for each poll.
 struct Slice {
     label: Arc<Label>,
-    lane: usize,
+    track: usize,
     entered: Duration,
     exited: Option<Duration>,
 }
 
-struct Lane {
+struct ThreadTrack {
     number: usize,
     thread_name: String,
     /// The spans that the thread is in, each with the index of its slice.
@@ -40,7 +40,7 @@ struct Lane {
 
 impl Timeline {
     pub(super) fn start() -> Self {
-        Self { start: Instant::now(), slices: Vec::new(), lanes: HashMap::new(), full_at: None }
+        Self { start: Instant::now(), slices: Vec::new(), tracks: HashMap::new(), full_at: None }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -53,24 +53,24 @@ impl Timeline {
             self.full_at.get_or_insert(now);
             return;
         }
-        let (thread, number) = (thread::current(), self.lanes.len() + 1);
-        let lane = self.lanes.entry(thread.id()).or_insert_with(|| Lane {
+        let (thread, number) = (thread::current(), self.tracks.len() + 1);
+        let track = self.tracks.entry(thread.id()).or_insert_with(|| ThreadTrack {
             number,
             thread_name: thread.name().unwrap_or("unnamed").into(),
             open: Vec::new(),
         });
-        lane.open.push((span.clone(), self.slices.len()));
-        self.slices.push(Slice { label, lane: lane.number, entered: now, exited: None });
+        track.open.push((span.clone(), self.slices.len()));
+        self.slices.push(Slice { label, track: track.number, entered: now, exited: None });
     }
 
     /// Ends the span's slice. The label is replaced, to include fields recorded since the span was
     /// entered.
     pub(super) fn exit(&mut self, span: &Id, label: Arc<Label>) {
         if !self.is_full()
-            && let Some(lane) = self.lanes.get_mut(&thread::current().id())
-            && let Some(depth) = lane.open.iter().rposition(|(open, _)| open == span)
+            && let Some(track) = self.tracks.get_mut(&thread::current().id())
+            && let Some(depth) = track.open.iter().rposition(|(open, _)| open == span)
         {
-            let slice = &mut self.slices[lane.open.remove(depth).1];
+            let slice = &mut self.slices[track.open.remove(depth).1];
             slice.exited = Some(self.start.elapsed());
             slice.label = label;
         }
@@ -80,16 +80,16 @@ impl Timeline {
     pub(super) fn into_json(self) -> io::Result<Vec<u8>> {
         let end = self.full_at.unwrap_or_else(|| self.start.elapsed());
         let (pid, truncated) = (std::process::id(), self.is_full());
-        let threads = self.lanes.into_values().map(|lane| {
+        let threads = self.tracks.into_values().map(|track| {
             json!({
-                "ph": "M", "name": "thread_name", "pid": pid, "tid": lane.number,
-                "args": { "name": lane.thread_name },
+                "ph": "M", "name": "thread_name", "pid": pid, "tid": track.number,
+                "args": { "name": track.thread_name },
             })
         });
-        let slices = self.slices.into_iter().map(|Slice { label, lane, entered, exited }| {
+        let slices = self.slices.into_iter().map(|Slice { label, track, entered, exited }| {
             json!({
                 "ph": "X", "name": label.metadata.name(), "cat": label.metadata.target(),
-                "pid": pid, "tid": lane, "args": label.arguments(),
+                "pid": pid, "tid": track, "args": label.arguments(),
                 "ts": microseconds(entered), "dur": microseconds(exited.unwrap_or(end) - entered),
             })
         });

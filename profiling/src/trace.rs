@@ -12,7 +12,7 @@ use tracing_subscriber::layer::{Context, Filter, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::Error;
-use super::recorder::Client;
+use super::recorder::Requester;
 use super::timeline::{Label, Timeline};
 
 /// Whether [`TIMELINE`] takes new slices, readable without its lock.
@@ -40,7 +40,7 @@ where
 }
 
 /// Records for `duration`, and returns the timeline as JSON.
-pub(super) fn record(duration: Duration, client: &Client) -> Result<Vec<u8>, Error> {
+pub(super) fn record(duration: Duration, client: &Requester) -> Result<Vec<u8>, Error> {
     if !tracing::dispatcher::get_default(|subscriber| subscriber.is::<TraceLayer>()) {
         return Err(Error::NotSetUp(
             "this program records no spans: add `cablewatch_profiling::trace_layer()` to its \

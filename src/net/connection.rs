@@ -13,7 +13,7 @@ use tokio::{io::Interest, net::UdpSocket};
 
 use super::{
     BufferPool, PooledBuffer,
-    pool::{Loan, Store},
+    pool::{Loan, PoolState},
 };
 use crate::prefetch::prefetch;
 
@@ -171,7 +171,7 @@ impl<S: Source> Connection<S> {
     }
 
     /// Waits for a datagram, and returns the pool buffer that holds it, its length and its sender.
-    async fn recv_into_pool(&self) -> io::Result<(Loan<&Store>, usize, SocketAddr)> {
+    async fn recv_into_pool(&self) -> io::Result<(Loan<&PoolState>, usize, SocketAddr)> {
         // The buffer is passed out through this variable. If the closure returned it, its lifetime
         // would keep rustc from proving that the future is `Send`.
         let mut filled = None;

@@ -17,7 +17,7 @@ use super::{
 
 /// The address, `iovec` and control message that one `mmsghdr` points to.
 #[derive(Clone, Copy)]
-struct Parts {
+struct MessageParts {
     address: Address,
     data: libc::iovec,
     control: PacketInfo,
@@ -43,12 +43,12 @@ const PACKET_INFO_LEN: usize = mem::offset_of!(PacketInfo, info) + size_of::<lib
 // SAFETY: `CMSG_LEN` is arithmetic on its argument.
 const _: () = assert!(unsafe { libc::CMSG_LEN(0) } as usize == mem::offset_of!(PacketInfo, info));
 
-fn blank() -> ([libc::mmsghdr; BATCH], [Parts; BATCH]) {
+fn zeroed_headers() -> ([libc::mmsghdr; BATCH], [MessageParts; BATCH]) {
     // SAFETY: these are C structures of integers and raw pointers, for which all zeros is valid.
     unsafe { mem::zeroed() }
 }
 
-fn link(header: &mut libc::mmsghdr, parts: &mut Parts, with_control: bool) {
+fn point_header_at(header: &mut libc::mmsghdr, parts: &mut MessageParts, with_control: bool) {
     let header = &mut header.msg_hdr;
     header.msg_name = (&raw mut parts.address).cast();
     header.msg_namelen = size_of::<Address>() as _;
@@ -70,12 +70,12 @@ pub(super) fn receive(
     buffers: &mut [PooledBuffer; BATCH],
     received: &mut Vec<Received>,
 ) -> io::Result<()> {
-    let (mut headers, mut parts) = blank();
+    let (mut headers, mut parts) = zeroed_headers();
     for ((header, parts), buffer) in headers.iter_mut().zip(&mut parts).zip(buffers) {
         parts.data = libc::iovec { iov_len: buffer.len(), iov_base: buffer.as_mut_ptr().cast() };
-        link(header, parts, true);
+        point_header_at(header, parts, true);
     }
-    // SAFETY: each of the `BATCH` headers points to its own `Parts` and buffer, with their true
+    // SAFETY: each of the `BATCH` headers points to its own `MessageParts` and buffer, with their true
     // sizes. All of them are exclusively ours and outlive the call.
     let count = checked(unsafe {
         libc::recvmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), BATCH as _, 0, ptr::null_mut())
@@ -101,7 +101,7 @@ pub(super) fn send<'a>(
     socket: BorrowedFd<'_>,
     datagrams: impl Iterator<Item = (&'a [u8], Route)>,
 ) -> io::Result<usize> {
-    let (mut headers, mut parts) = blank();
+    let (mut headers, mut parts) = zeroed_headers();
     let mut count = 0;
     for ((header, parts), (bytes, route)) in headers.iter_mut().zip(&mut parts).zip(datagrams) {
         parts.data =
@@ -113,10 +113,10 @@ pub(super) fn send<'a>(
             parts.control.header.cmsg_type = libc::IP_PKTINFO;
             parts.control.info.ipi_spec_dst.s_addr = u32::from_ne_bytes(local.octets());
         }
-        link(header, parts, route.local.is_some());
+        point_header_at(header, parts, route.local.is_some());
         count += 1;
     }
-    // SAFETY: the first `count` headers point to `Parts` and datagrams that outlive the call, with
+    // SAFETY: the first `count` headers point to `MessageParts` and datagrams that outlive the call, with
     // their true sizes. The kernel only reads the datagrams, and writes only to the headers.
     checked(unsafe { libc::sendmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), count, 0) })
 }

@@ -40,18 +40,18 @@ pub struct BufferPool(Arc<Owner>);
 /// The state that all clones of a pool share. Buffers in use hold no reference to it, so it is
 /// dropped with the last clone.
 struct Owner {
-    store: Arc<Store>,
+    state: Arc<PoolState>,
     /// One handle for each slot.
-    handles: Box<[StoreHandle]>,
+    handles: Box<[StateHandle]>,
 }
 
 /// A reference to the pool's state that has its own reference count, on its own cache line. Each
 /// thread clones a different handle, so threads do not contend on one count.
 #[derive(Clone)]
-struct StoreHandle(Arc<CachePadded<Arc<Store>>>);
+struct StateHandle(Arc<CachePadded<Arc<PoolState>>>);
 
 /// The pool's idle buffers and its statistics.
-pub(super) struct Store {
+pub(super) struct PoolState {
     /// One-buffer caches, indexed by thread. The length is a power of two. If there are more
     /// threads than slots, threads share slots.
     ///
@@ -80,7 +80,7 @@ impl BufferPool {
     pub fn new(max_idle: usize) -> Self {
         let max_idle = max_idle.clamp(1, MAX_IDLE);
         let slots = 1 << (max_idle / 2).clamp(1, MAX_SLOTS).ilog2();
-        let store = Arc::new(Store {
+        let state = Arc::new(PoolState {
             slots: (0..slots).map(|_| CachePadded::default()).collect(),
             queue: (max_idle > slots).then(|| ArrayQueue::new(max_idle - slots)),
             closed: AtomicBool::new(false),
@@ -88,8 +88,8 @@ impl BufferPool {
             peak: AtomicUsize::new(0),
             misses: AtomicU64::new(0),
         });
-        let handles = (0..slots).map(|_| StoreHandle(Arc::new(store.clone().into()))).collect();
-        Self(Arc::new(Owner { store, handles }))
+        let handles = (0..slots).map(|_| StateHandle(Arc::new(state.clone().into()))).collect();
+        Self(Arc::new(Owner { state, handles }))
     }
 
     /// Takes a buffer, which returns to the pool when dropped. It is not cleared, and contains
@@ -102,32 +102,32 @@ impl BufferPool {
     /// Takes a buffer that borrows the pool. This is cheaper than `take`, because it changes no
     /// reference count.
     #[inline]
-    pub(super) fn lend(&self) -> Loan<&Store> {
-        let store = &*self.0.store;
-        Loan { buffer: Some(store.take()), store }
+    pub(super) fn lend(&self) -> Loan<&PoolState> {
+        let state = &*self.0.state;
+        Loan { buffer: Some(state.take()), state }
     }
 
     /// Turns a loan from this pool into a buffer that does not borrow from it.
     #[inline]
-    pub(super) fn keep(&self, mut loan: Loan<&Store>) -> PooledBuffer {
-        let store = self.0.handles[loan.store.own_slot()].clone();
-        PooledBuffer(Loan { buffer: loan.buffer.take(), store })
+    pub(super) fn keep(&self, mut loan: Loan<&PoolState>) -> PooledBuffer {
+        let state = self.0.handles[loan.state.own_slot()].clone();
+        PooledBuffer(Loan { buffer: loan.buffer.take(), state })
     }
 
     /// How many buffers are idle and in use, and how often the pool has allocated.
     pub fn stats(&self) -> PoolStats {
-        let store = &self.0.store;
-        let idle = store.full_slots().count() + store.queue.as_ref().map_or(0, ArrayQueue::len);
+        let state = &self.0.state;
+        let idle = state.full_slots().count() + state.queue.as_ref().map_or(0, ArrayQueue::len);
         PoolStats {
             idle,
-            in_use: store.allocated.load(Relaxed).saturating_sub(idle),
-            peak: store.peak.load(Relaxed),
-            misses: store.misses.load(Relaxed),
+            in_use: state.allocated.load(Relaxed).saturating_sub(idle),
+            peak: state.peak.load(Relaxed),
+            misses: state.misses.load(Relaxed),
         }
     }
 }
 
-impl Store {
+impl PoolState {
     #[inline(always)]
     fn own_slot(&self) -> usize {
         thread_index::current().unwrap_or(0) & (self.slots.len() - 1)
@@ -190,14 +190,14 @@ impl Drop for Owner {
     fn drop(&mut self) {
         // A buffer that another thread returns during this drop may be missed here. It is freed
         // when the last reference to the shared state is dropped.
-        self.store.closed.store(true, Relaxed);
-        while self.store.take_any().is_some() {}
+        self.state.closed.store(true, Relaxed);
+        while self.state.take_any().is_some() {}
     }
 }
 
-impl Borrow<Store> for StoreHandle {
+impl Borrow<PoolState> for StateHandle {
     #[inline]
-    fn borrow(&self) -> &Store {
+    fn borrow(&self) -> &PoolState {
         &self.0
     }
 }
@@ -229,14 +229,14 @@ pub struct PoolStats {
     pub misses: u64,
 }
 
-/// A buffer that returns to `store` when dropped.
-pub(super) struct Loan<S: Borrow<Store>> {
+/// A buffer that returns to `state` when dropped.
+pub(super) struct Loan<S: Borrow<PoolState>> {
     /// `None` only after the buffer has been returned, or moved to another loan.
     buffer: Option<Buffer>,
-    store: S,
+    state: S,
 }
 
-impl<S: Borrow<Store>> Loan<S> {
+impl<S: Borrow<PoolState>> Loan<S> {
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         self.buffer.as_deref().map_or(&[], |bytes| bytes)
@@ -248,17 +248,17 @@ impl<S: Borrow<Store>> Loan<S> {
     }
 }
 
-impl<S: Borrow<Store>> Drop for Loan<S> {
+impl<S: Borrow<PoolState>> Drop for Loan<S> {
     #[inline]
     fn drop(&mut self) {
         if let Some(buffer) = self.buffer.take() {
-            self.store.borrow().give_back(buffer);
+            self.state.borrow().give_back(buffer);
         }
     }
 }
 
 /// A buffer from [`BufferPool::take`]. It dereferences to its bytes.
-pub struct PooledBuffer(Loan<StoreHandle>);
+pub struct PooledBuffer(Loan<StateHandle>);
 
 impl Deref for PooledBuffer {
     type Target = [u8];

@@ -14,30 +14,30 @@ const BUSY_REPLIES: usize = 16;
 const BUSY_DEVICES: usize = 32;
 /// Switching modes costs a system call for each socket, so the timer is kept until this many ticks
 /// have passed without load.
-const QUIET_TICKS: u8 = 20;
+const IDLE_TICKS: u8 = 20;
 
 /// What triggers the next read of the sockets: a readiness event, or a timer.
-pub(crate) enum Rhythm {
-    Watching { since: Instant, replies: usize },
-    Ticking { last: Instant, quiet: u8 },
+pub(crate) enum ReadMode {
+    Readiness { since: Instant, replies: usize },
+    Timer { last: Instant, idle_ticks: u8 },
 }
 
-impl Rhythm {
+impl ReadMode {
     pub(crate) fn new(now: Instant) -> Self {
-        Self::Watching { since: now, replies: 0 }
+        Self::Readiness { since: now, replies: 0 }
     }
 
     /// When to read the sockets next, or `None` if the caller should wait for readiness events.
     pub(crate) fn next_tick(&self) -> Option<Instant> {
         match *self {
-            Self::Watching { .. } => None,
-            Self::Ticking { last, .. } => Some(last + TICK),
+            Self::Readiness { .. } => None,
+            Self::Timer { last, .. } => Some(last + TICK),
         }
     }
 
     /// Switches to the timer regardless of load, and returns the time of the first tick.
-    pub(crate) fn start_ticking(&mut self, now: Instant) -> Instant {
-        *self = Self::Ticking { last: now, quiet: 0 };
+    pub(crate) fn switch_to_timer(&mut self, now: Instant) -> Instant {
+        *self = Self::Timer { last: now, idle_ticks: 0 };
         now + TICK
     }
 
@@ -46,19 +46,19 @@ impl Rhythm {
     pub(crate) fn record(&mut self, now: Instant, received: usize, in_flight: usize) {
         let many_devices = in_flight >= BUSY_DEVICES;
         *self = match *self {
-            Self::Watching { since, replies } if many_devices && now < since + 2 * TICK => {
+            Self::Readiness { since, replies } if many_devices && now < since + 2 * TICK => {
                 match replies + received {
-                    BUSY_REPLIES.. => Self::Ticking { last: now, quiet: 0 },
-                    replies => Self::Watching { since, replies },
+                    BUSY_REPLIES.. => Self::Timer { last: now, idle_ticks: 0 },
+                    replies => Self::Readiness { since, replies },
                 }
             }
-            Self::Ticking { .. } if many_devices && received > 0 => {
-                Self::Ticking { last: now, quiet: 0 }
+            Self::Timer { .. } if many_devices && received > 0 => {
+                Self::Timer { last: now, idle_ticks: 0 }
             }
-            Self::Ticking { quiet: quiet @ ..QUIET_TICKS, .. } => {
-                Self::Ticking { last: now, quiet: quiet + 1 }
+            Self::Timer { idle_ticks: idle_ticks @ ..IDLE_TICKS, .. } => {
+                Self::Timer { last: now, idle_ticks: idle_ticks + 1 }
             }
-            _ => Self::Watching { since: now, replies: received },
+            _ => Self::Readiness { since: now, replies: received },
         };
     }
 }

@@ -119,7 +119,7 @@ pub(super) fn is_plain(ber: &[u8]) -> bool {
     const TOP: u64 = u64::from_ne_bytes([MORE; 8]);
     let Some(last) = ber.len().checked_sub(8) else { return false };
     #[inline(always)]
-    fn doubts_at(ber: &[u8], at: usize) -> u64 {
+    fn suspect_bits_at(ber: &[u8], at: usize) -> u64 {
         let word = ber[at..].first_chunk().map_or(TOP, |&word| u64::from_le_bytes(word));
         let more = word & TOP;
         let two_in_a_row = more & more << 8;
@@ -128,14 +128,16 @@ pub(super) fn is_plain(ber: &[u8]) -> bool {
     }
     // An arc may be too large if four bytes in a row have the continuation bit. The eight-byte
     // windows start at most five bytes apart, so any four consecutive bytes lie within one window.
-    let doubts = match last {
-        0..=10 => doubts_at(ber, 0) | doubts_at(ber, last / 2) | doubts_at(ber, last),
-        11..=100 => {
-            (0..last).step_by(5).fold(doubts_at(ber, last), |all, at| all | doubts_at(ber, at))
+    let suspect_bits = match last {
+        0..=10 => {
+            suspect_bits_at(ber, 0) | suspect_bits_at(ber, last / 2) | suspect_bits_at(ber, last)
         }
+        11..=100 => (0..last)
+            .step_by(5)
+            .fold(suspect_bits_at(ber, last), |all, at| all | suspect_bits_at(ber, at)),
         _ => return false,
     };
-    doubts == 0 && ber[last + 7] & MORE == 0
+    suspect_bits == 0 && ber[last + 7] & MORE == 0
 }
 
 /// What [`check`] found in a valid name.

@@ -273,8 +273,8 @@ mod tests {
                     continue;
                 }
                 for at in 0..text.len() {
-                    for stranger in [0, b' ', b'-', b'/', b':', 0xae, 0xb0, 0xb9, 0xff] {
-                        let was = std::mem::replace(&mut text[at], stranger);
+                    for bad_byte in [0, b' ', b'-', b'/', b':', 0xae, 0xb0, 0xb9, 0xff] {
+                        let was = std::mem::replace(&mut text[at], bad_byte);
                         assert_eq!(ssse3::parse(&text), None, "{}", text.escape_ascii());
                         text[at] = was;
                     }

@@ -9,10 +9,10 @@
 /// number of polls, so an upgraded agent gets large requests again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Learned {
-    pub(super) size: Size,
+    pub(super) size: RequestSize,
     /// A smaller size that was answered once after a larger request timed out. It is not used as
     /// the limit yet, because the timeout may have been packet loss.
-    suspected: Size,
+    suspected: RequestSize,
     /// How many more polls `size` applies to.
     polls_left: u8,
     /// How many times in a row a limit has proved necessary, up to 3.
@@ -30,13 +30,13 @@ const _: () = assert!(size_of::<Learned>() <= 10);
 
 /// The largest request to send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Size {
+pub(super) struct RequestSize {
     pub(super) bulk: bool,
     /// The most varbinds to ask for at once.
     pub(super) varbinds: u8,
 }
 
-impl Size {
+impl RequestSize {
     /// More varbinds than fit a frame.
     pub(super) const FULL: Self = Self { bulk: true, varbinds: u8::MAX };
     /// A number of varbinds so small that the size of the reply is rarely a problem for an agent.
@@ -47,7 +47,7 @@ impl Size {
     }
 }
 
-impl Default for Size {
+impl Default for RequestSize {
     fn default() -> Self {
         Self::FULL
     }
@@ -70,38 +70,40 @@ impl Learned {
     pub(super) fn age(&mut self) {
         match self.polls_left.checked_sub(1) {
             Some(left) => self.polls_left = left,
-            None if self.size != Size::FULL => self.suspected = std::mem::take(&mut self.size),
+            None if self.size != RequestSize::FULL => {
+                self.suspected = std::mem::take(&mut self.size)
+            }
             None => {}
         }
     }
 
     /// Sets the limit after the agent has answered tooBig.
-    pub(super) fn told(&mut self, size: Size) {
+    pub(super) fn set_limit_from_too_big(&mut self, size: RequestSize) {
         (self.size, self.polls_left) = (size, u8::MAX);
     }
 
     /// Sets the limit for 4 polls. Each time that it proves necessary again, it lasts four times as
     /// long.
-    pub(super) fn adopt(&mut self, size: Size) {
+    pub(super) fn adopt(&mut self, size: RequestSize) {
         self.polls_left = [4, 16, 64, u8::MAX][usize::from(self.confirmations)];
         self.confirmations = (self.confirmations + 1).min(3);
-        (self.size, self.suspected) = (size, Size::FULL);
+        (self.size, self.suspected) = (size, RequestSize::FULL);
     }
 
     /// Records that a request was answered only after it was made smaller. The second time in a
     /// row, this is taken as a size limit and not as packet loss.
-    pub(super) fn answered_smaller(&mut self, size: Size) {
+    pub(super) fn answered_smaller(&mut self, size: RequestSize) {
         match self.suspected {
-            Size::FULL => self.suspected = size,
+            RequestSize::FULL => self.suspected = size,
             earlier => self.adopt(size.max(earlier)),
         }
     }
 
     /// Records that a request of this size was answered without being made smaller.
     #[inline]
-    pub(super) fn answered(&mut self, size: Size) {
+    pub(super) fn answered(&mut self, size: RequestSize) {
         if size > self.suspected || size.varbinds > self.suspected.varbinds {
-            (self.suspected, self.confirmations) = (Size::FULL, 0);
+            (self.suspected, self.confirmations) = (RequestSize::FULL, 0);
         }
     }
 }

@@ -29,19 +29,19 @@ pub struct Outcome<T> {
     pub learned: Learned,
     /// The SNMPv3 engine state, to pass to the device's next job.
     pub remote: Remote,
-    pub(super) job: Repeatable,
+    pub(super) job: JobTemplate,
 }
 
 /// The fields of a job that `into_next_job` copies.
 #[derive(Clone)]
-pub(super) struct Repeatable {
+pub(super) struct JobTemplate {
     pub(super) target: Target,
     pub(super) plan: Plan,
     pub(super) group: Option<Group>,
     pub(super) priority: u8,
 }
 
-impl fmt::Debug for Repeatable {
+impl fmt::Debug for JobTemplate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
     }
@@ -54,7 +54,7 @@ impl<T> Outcome<T> {
     /// To keep the values, first take them with `std::mem::take(&mut outcome.snapshot)`.
     pub fn into_next_job(self) -> Job<T> {
         let Self {
-            tag, learned, remote, job: Repeatable { target, plan, group, priority }, ..
+            tag, learned, remote, job: JobTemplate { target, plan, group, priority }, ..
         } = self;
         Job { group, priority, learned, remote, ..Job::new(target, &plan, tag) }
     }

@@ -8,14 +8,14 @@
 #[derive(Clone, Debug, Default)]
 pub struct Remote {
     #[cfg(feature = "v3")]
-    pub(super) known: Option<Box<super::security::Known>>,
+    pub(super) discovered: Option<Box<super::security::DiscoveredEngine>>,
 }
 
 impl Remote {
     /// Whether this holds no engine state.
     pub fn is_empty(&self) -> bool {
         #[cfg(feature = "v3")]
-        return self.known.is_none();
+        return self.discovered.is_none();
         #[cfg(not(feature = "v3"))]
         return true;
     }

@@ -3,9 +3,9 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
-    listed::{Listed, Moment, Object},
+    listed::{DeviceTime, Listed, Object},
     model::{Computed, Model},
-    reply::{Refusal, Reply},
+    reply::{ErrorReply, Reply},
     request::Request,
 };
 use crate::{
@@ -15,10 +15,10 @@ use crate::{
 
 /// The objects of a simulated device. One agent serves a whole fleet, and is cheap to clone.
 #[derive(Clone)]
-pub struct Agent(Source);
+pub struct Agent(Backend);
 
 #[derive(Clone)]
-enum Source {
+enum Backend {
     /// In OID order.
     Listed(Arc<[Object]>),
     Computed(Arc<dyn Model>),
@@ -27,11 +27,11 @@ enum Source {
 impl Agent {
     /// An agent that gets each device's objects from `model`.
     pub fn computed(model: Arc<dyn Model>) -> Self {
-        Self(Source::Computed(model))
+        Self(Backend::Computed(model))
     }
 
     pub(super) fn listing(objects: Vec<Object>) -> Self {
-        Self(Source::Listed(objects.into()))
+        Self(Backend::Listed(objects.into()))
     }
 
     /// Answers one datagram into `buffer`, as device number `device` would after running for `elapsed`.
@@ -46,14 +46,14 @@ impl Agent {
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
         let request = Request::parse(datagram)?;
-        self.respond(&request, &request.names()?, Moment::new(device, elapsed), buffer)
+        self.respond(&request, &request.names()?, DeviceTime::new(device, elapsed), buffer)
     }
 
     pub(super) fn respond<'b>(
         &self,
         request: &Request<'_>,
         names: &[Oid<'_>],
-        moment: Moment,
+        device_time: DeviceTime,
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
         let (version, community) = (request.version, request.community().as_bytes());
@@ -62,9 +62,9 @@ impl Agent {
             Header { version, community, pdu }
         };
         let mut encoder = Encoder::new(buffer).leaving_room_for(community);
-        let message = match self.fill(version, request.pdu, names, moment, &mut encoder)? {
+        let message = match self.fill(version, request.pdu, names, device_time, &mut encoder)? {
             Ok(()) => encoder.finish(&header(ErrorStatus::NO_ERROR, 0)),
-            Err(Refusal(status, index)) => {
+            Err(ErrorReply(status, index)) => {
                 let echoed = if (version, status) == (Version::V2c, ErrorStatus::TOO_BIG) {
                     &[]
                 } else {
@@ -83,17 +83,17 @@ impl Agent {
         version: Version,
         pdu: Pdu<'_>,
         names: &[Oid<'_>],
-        moment: Moment,
+        device_time: DeviceTime,
         encoder: &mut Encoder<'_>,
-    ) -> Option<Result<(), Refusal>> {
+    ) -> Option<Result<(), ErrorReply>> {
         match &self.0 {
-            Source::Listed(objects) => {
-                let objects = &Listed { objects, moment };
+            Backend::Listed(objects) => {
+                let objects = &Listed { objects, device_time };
                 Some(Reply { objects, version, encoder }.fill(pdu, names))
             }
-            Source::Computed(model) => {
+            Backend::Computed(model) => {
                 let mut answer = None;
-                model.lend(moment.device, &mut |mib| {
+                model.lend(device_time.device, &mut |mib| {
                     let objects = &Computed::new(mib);
                     let filled =
                         Reply { objects, version, encoder: &mut *encoder }.fill(pdu, names);
@@ -110,8 +110,8 @@ impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut agent = f.debug_struct("Agent");
         match &self.0 {
-            Source::Listed(objects) => agent.field("objects", &objects.len()).finish(),
-            Source::Computed(_) => agent.finish_non_exhaustive(),
+            Backend::Listed(objects) => agent.field("objects", &objects.len()).finish(),
+            Backend::Computed(_) => agent.finish_non_exhaustive(),
         }
     }
 }

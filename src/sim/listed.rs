@@ -42,12 +42,12 @@ pub(super) enum Content {
 
 /// The device and the time for which values are computed.
 #[derive(Clone, Copy)]
-pub(super) struct Moment {
+pub(super) struct DeviceTime {
     pub(super) device: u32,
     pub(super) centiseconds: u64,
 }
 
-impl Moment {
+impl DeviceTime {
     pub(super) fn new(device: u32, elapsed: Duration) -> Self {
         Self { device, centiseconds: (elapsed.as_millis() / 10) as u64 }
     }
@@ -56,7 +56,7 @@ impl Moment {
 /// The object list as one device sees it during one request.
 pub(super) struct Listed<'a> {
     pub(super) objects: &'a [Object],
-    pub(super) moment: Moment,
+    pub(super) device_time: DeviceTime,
 }
 
 impl Objects for Listed<'_> {
@@ -82,7 +82,7 @@ impl Objects for Listed<'_> {
     #[inline]
     fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()> {
         let Object { name, content } = &self.objects[position];
-        let Moment { device, centiseconds } = self.moment;
+        let DeviceTime { device, centiseconds } = self.device_time;
         let own = || mix(device.into(), position as u64) & 0xffff;
         let mut text = [0; 16];
         let value = match *content {

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The error-status and error-index (counted from 1) of a request that fails.
-pub(super) struct Refusal(pub(super) ErrorStatus, pub(super) usize);
+pub(super) struct ErrorReply(pub(super) ErrorStatus, pub(super) usize);
 
 /// One device's objects, addressed by their position in OID order.
 pub(super) trait Objects {
@@ -28,7 +28,7 @@ pub(super) struct Reply<'a, 'b, O> {
 }
 
 impl<O: Objects> Reply<'_, '_, O> {
-    pub(super) fn fill(&mut self, pdu: Pdu<'_>, names: &[Oid<'_>]) -> Result<(), Refusal> {
+    pub(super) fn fill(&mut self, pdu: Pdu<'_>, names: &[Oid<'_>]) -> Result<(), ErrorReply> {
         let v1 = self.version == Version::V1;
         match pdu {
             Pdu::GetBulk { non_repeaters, max_repetitions, .. } => {
@@ -37,8 +37,8 @@ impl<O: Objects> Reply<'_, '_, O> {
                 self.bulk(once, repeated, max_repetitions);
                 Ok(())
             }
-            Pdu::Set(_) if v1 => Err(Refusal(ErrorStatus::NO_SUCH_NAME, 1)),
-            Pdu::Set(_) => Err(Refusal(ErrorStatus::NO_ACCESS, 1)),
+            Pdu::Set(_) if v1 => Err(ErrorReply(ErrorStatus::NO_SUCH_NAME, 1)),
+            Pdu::Set(_) => Err(ErrorReply(ErrorStatus::NO_ACCESS, 1)),
             _ => names.iter().zip(1..).try_for_each(|(&name, index)| {
                 let (found, otherwise) = match pdu {
                     Pdu::Get(_) => (self.exactly(name), Value::NoSuchObject),
@@ -46,10 +46,10 @@ impl<O: Objects> Reply<'_, '_, O> {
                 };
                 match found {
                     Some(position) => self.objects.push(position, self.encoder),
-                    None if v1 => return Err(Refusal(ErrorStatus::NO_SUCH_NAME, index)),
+                    None if v1 => return Err(ErrorReply(ErrorStatus::NO_SUCH_NAME, index)),
                     None => self.encoder.push(name, otherwise).ok(),
                 }
-                .ok_or(Refusal(ErrorStatus::TOO_BIG, 0))
+                .ok_or(ErrorReply(ErrorStatus::TOO_BIG, 0))
             }),
         }
     }

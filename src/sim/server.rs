@@ -9,7 +9,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{fleet::Fleet, responder::Devices};
+use super::{fleet::Fleet, responder::Responder};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Outbox, Route},
@@ -23,9 +23,9 @@ const MAX_DELAYED_BYTES: usize = 256 << 20;
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
 struct Server<'a> {
-    devices: Devices<'a>,
+    responder: Responder<'a>,
     #[cfg(feature = "v3")]
-    front: Option<super::usm::Front>,
+    usm_proxy: Option<super::usm::UsmProxy>,
     reply: Box<[u8]>,
     outbox: Outbox<()>,
     /// Delayed replies. The delay is constant, so they are in the order in which they become due.
@@ -45,9 +45,9 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     let mut waits: Vec<_> =
         sockets.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)).collect();
     let mut server = Server {
-        devices: Devices::new(fleet),
+        responder: Responder::new(fleet),
         #[cfg(feature = "v3")]
-        front: fleet.config.user.clone().map(super::usm::Front::new),
+        usm_proxy: fleet.config.user.clone().map(super::usm::UsmProxy::new),
         reply: vec![0; LARGEST_REPLY].into(),
         outbox: Outbox::new(),
         delayed: VecDeque::new(),
@@ -82,15 +82,15 @@ impl<'a> Server<'a> {
         if self.outbox.is_full() {
             self.flush(socket);
         }
-        let config = &self.devices.fleet.config;
-        let (devices, buffer) = (&mut self.devices, &mut self.reply);
+        let config = &self.responder.fleet.config;
+        let (responder, buffer) = (&mut self.responder, &mut self.reply);
         #[cfg(feature = "v3")]
-        let reply = match &mut self.front {
-            Some(front) => front.answer(devices, now, datagram, route.local, buffer),
-            None => devices.answer(now, datagram, route.local, buffer),
+        let reply = match &mut self.usm_proxy {
+            Some(usm_proxy) => usm_proxy.answer(responder, now, datagram, route.local, buffer),
+            None => responder.answer(now, datagram, route.local, buffer),
         }?;
         #[cfg(not(feature = "v3"))]
-        let reply = devices.answer(now, datagram, route.local, buffer)?;
+        let reply = responder.answer(now, datagram, route.local, buffer)?;
         if config.delay.is_zero() {
             self.outbox.push(reply, route, ());
         } else if self.delayed_bytes < MAX_DELAYED_BYTES {

@@ -9,14 +9,14 @@ use std::{
 
 use super::{Addressing, Asked, Config, JournalEntry, fleet::Fleet, server};
 use crate::{
-    net::batch::{BatchSocket, Calls},
+    net::batch::{BatchSocket, Syscalls},
     poll::Target,
     snmp::Community,
 };
 
 const SOCKET_BUFFER: usize = 8 << 20;
 /// How many bytes of a socket's receive buffer Linux accounts to a request of a few hundred bytes.
-const REQUEST_CHARGE: usize = 1280;
+const BUFFER_BYTES_PER_REQUEST: usize = 1280;
 /// How many requests the sockets should be able to buffer. This is more than a poller has in flight
 /// by default.
 const BURST: u32 = 12_000;
@@ -65,8 +65,8 @@ impl Simulator {
             open(config.addressing, config.port)
         })?;
         // Where the system grants small buffers, more sockets keep a burst of requests from being lost.
-        let count =
-            (config.devices.min(BURST) as usize * REQUEST_CHARGE).div_ceil(first.granted().max(1));
+        let count = (config.devices.min(BURST) as usize * BUFFER_BYTES_PER_REQUEST)
+            .div_ceil(first.recv_buffer_bytes().max(1));
         let others = (1..count.min(MAX_SOCKETS)).map(|_| open(config.addressing, 0));
         let sockets: Arc<[_]> = [Ok(first)].into_iter().chain(others).collect::<io::Result<_>>()?;
         let listening = sockets.iter().map(BatchSocket::local_addr).collect::<io::Result<_>>()?;
@@ -116,7 +116,7 @@ fn open(addressing: Addressing, port: u16) -> io::Result<BatchSocket> {
         Addressing::Community => Ipv4Addr::LOCALHOST.into(),
         Addressing::CommunityV6 => Ipv6Addr::LOCALHOST.into(),
     };
-    BatchSocket::bind((ip, port).into(), SOCKET_BUFFER, Calls::Batched)
+    BatchSocket::bind((ip, port).into(), SOCKET_BUFFER, Syscalls::Batched)
 }
 
 impl Drop for Simulator {

@@ -4,13 +4,13 @@
 
 use std::{net::Ipv4Addr, time::Instant};
 
-use super::{Addressing, responder::Devices};
+use super::{Addressing, responder::Responder};
 use crate::snmp::{
     Encoder, Header, Message, Pdu, Version,
     usm::{Authority, EngineId, EngineTime, Keys, MAX_MESSAGE, Sealed, User},
 };
 
-pub(super) struct Front {
+pub(super) struct UsmProxy {
     user: User,
     /// The base of the devices' engine ids. It is random, because the simulator keeps no boot count
     /// across restarts.
@@ -25,7 +25,7 @@ pub(super) struct Front {
     response: Box<[u8]>,
 }
 
-impl Front {
+impl UsmProxy {
     pub(super) fn new(user: User) -> Self {
         Self {
             user,
@@ -43,16 +43,16 @@ impl Front {
     /// context `@n` selects device `n`.
     pub(super) fn answer<'b>(
         &mut self,
-        devices: &mut Devices<'_>,
+        responder: &mut Responder<'_>,
         now: Instant,
         datagram: &[u8],
         destination: Option<Ipv4Addr>,
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
-        let (sealed, fleet) = (Sealed::parse(datagram).ok()?, devices.fleet);
+        let (sealed, fleet) = (Sealed::parse(datagram).ok()?, responder.fleet);
         let community = fleet.config.community.expose();
         let number = fleet.identify(destination, str::from_utf8(community).ok()?)?;
-        let seconds = (now - devices.started).as_secs() as u32;
+        let seconds = (now - responder.started).as_secs() as u32;
         let authority =
             Authority { engine: self.engine_id(number)?, time: EngineTime { boots: 1, seconds } };
         let keys = self.keys.entry(number).or_insert_with(|| self.user.localize(&authority.engine));
@@ -63,7 +63,7 @@ impl Front {
             Err(refusal) => {
                 fleet.record(number, now, Pdu::Get(sealed.envelope.id), &[]);
                 let is_own_engine = fleet.config.addressing == Addressing::Address;
-                if devices.loses_one() || is_own_engine && devices.is_dead(number) {
+                if responder.drops_request() || is_own_engine && responder.is_dead(number) {
                     return None;
                 }
                 self.refusals = self.refusals.wrapping_add(1);
@@ -79,7 +79,7 @@ impl Front {
 
         let overhead = opened.envelope.overhead(keys, opened.context);
         let room = (opened.envelope.room() as usize).checked_sub(overhead)?;
-        let response = devices.answer(now, request, destination, &mut self.response[..room])?;
+        let response = responder.answer(now, request, destination, &mut self.response[..room])?;
         let response = Message::decode(response).ok()?;
         authority.respond(&opened, keys, response.header.pdu, copy(&response, buffer)?).ok()
     }

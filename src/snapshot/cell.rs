@@ -32,7 +32,7 @@ pub(super) mod step {
     /// A step from 1 to this value is added to the last byte of the previous OID.
     pub(crate) const LARGEST: u8 = 14;
     /// The change to the OID is stored explicitly, after the value.
-    pub(crate) const SPELLED: u8 = 15;
+    pub(crate) const EXPLICIT: u8 = 15;
 }
 
 #[inline(always)]

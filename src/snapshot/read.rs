@@ -58,7 +58,7 @@ impl<'a> Snapshot<'a> {
             let mut values = run.values();
             while let Some(first_byte) = values.rest.first() {
                 let (step, is_first) = (first_byte >> 4, values.rest.len() == run.body.len());
-                let before = (step == step::SPELLED).then(|| Ber::from_slice(&values.name));
+                let before = (step == step::EXPLICIT).then(|| Ber::from_slice(&values.name));
                 values.advance()?;
                 // Only an explicit name needs checking. `advance` already ensures that a small step
                 // increases the last arc without overflowing its byte.
@@ -117,7 +117,7 @@ impl<'a> Iterator for Runs<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Run<'a>> {
-        respell(&mut self.rest, &mut self.root, 0)?;
+        apply_name_delta(&mut self.rest, &mut self.root, 0)?;
         let len_and_complete = varint::read(&mut self.rest)?;
         let body = self.rest.split_off(..(len_and_complete >> 1).try_into().ok()?)?;
         let root = OidBuf::trusted(Ber::from_slice(&self.root));
@@ -191,7 +191,7 @@ impl<'a> Values<'a> {
         let mut rest = self.rest;
         std::iter::from_fn(move || {
             let (step, value) = cell::read(&mut rest)?;
-            if step == step::SPELLED {
+            if step == step::EXPLICIT {
                 varint::read(&mut rest).and_then(|_| cell::counted(&mut rest))?;
             }
             Some(value)
@@ -203,7 +203,7 @@ impl<'a> Values<'a> {
         let (step, value) = cell::read(&mut self.rest)?;
         match step {
             step::ROOT => {}
-            step::SPELLED => respell(&mut self.rest, &mut self.name, self.root_len)?,
+            step::EXPLICIT => apply_name_delta(&mut self.rest, &mut self.name, self.root_len)?,
             _ => {
                 let last = self.name[self.root_len..].last_mut()?;
                 *last = last.checked_add(step).filter(|&last| last < 0x80)?;
@@ -228,7 +228,7 @@ impl FusedIterator for Values<'_> {}
 /// Reads a name delta from `bytes` and applies it to `name`. The first `fixed` bytes of `name` are
 /// not affected.
 #[inline]
-fn respell(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<()> {
+fn apply_name_delta(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<()> {
     let kept =
         usize::try_from(varint::read(bytes)?).ok().filter(|&kept| kept <= name.len() - fixed)?;
     name.truncate(fixed + kept);

@@ -157,7 +157,7 @@ impl SnapshotBuilder {
     }
 
     fn push_body(&mut self, root: &OidBuf, complete: bool, body: &[u8]) {
-        spell(&mut self.bytes, &mut self.last_root, root.as_ber());
+        write_name_delta(&mut self.bytes, &mut self.last_root, root.as_ber());
         append_body(&mut self.bytes, complete, body);
         self.last_body = self.bytes.len() - body.len();
     }
@@ -189,12 +189,12 @@ impl Layout {
     /// Each root must come after all the names that will be written under the one before.
     pub(crate) fn new<'a>(roots: impl Iterator<Item = &'a OidBuf>) -> Self {
         let mut last = Ber::new();
-        let spelled = |root: &OidBuf| {
-            let mut spelling = Vec::new();
-            spell(&mut spelling, &mut last, root.as_ber());
-            spelling
+        let encode_root = |root: &OidBuf| {
+            let mut delta = Vec::new();
+            write_name_delta(&mut delta, &mut last, root.as_ber());
+            delta
         };
-        Self(roots.map(spelled).collect())
+        Self(roots.map(encode_root).collect())
     }
 
     /// Builds a snapshot with a single allocation. `runs` gives, for each root, its cells and
@@ -223,7 +223,7 @@ impl Layout {
 
 /// Writes the delta from `name` to `next`: the length of their common prefix, then the length and
 /// bytes of the rest of `next`. Then sets `name` to `next`.
-fn spell(out: &mut Vec<u8>, name: &mut Ber, next: &[u8]) {
+fn write_name_delta(out: &mut Vec<u8>, name: &mut Ber, next: &[u8]) {
     let kept = name.iter().zip(next).take_while(|(a, b)| a == b).count();
     varint::write(out, kept as u64);
     varint::write(out, (next.len() - kept) as u64);
@@ -280,8 +280,8 @@ impl RunWriter {
         } else if tail.is_empty() && self.body.is_empty() {
             cell::write(&mut self.body, step::ROOT, value);
         } else if oid::compare(tail, &self.tail).is_gt() {
-            cell::write(&mut self.body, step::SPELLED, value);
-            spell(&mut self.body, &mut self.tail, tail);
+            cell::write(&mut self.body, step::EXPLICIT, value);
+            write_name_delta(&mut self.body, &mut self.tail, tail);
         } else {
             return false;
         }

@@ -47,13 +47,13 @@ impl<'a> Varbinds<'a> {
     /// Splits the next varbind into its fields, if all its lengths are in the short form and are
     /// consistent. Nothing is consumed.
     #[inline(always)]
-    fn parts(&self) -> Option<Parts<'a>> {
+    fn parts(&self) -> Option<RawVarbind<'a>> {
         let &[tag::SEQUENCE, len @ ..0x80, tag::OID, name_len, ..] = self.rest else { return None };
         let (varbind, rest) = self.rest.split_at_checked(2 + usize::from(len))?;
         let (name, value) = varbind.get(4..)?.split_at_checked(name_len.into())?;
         let &[kind, value_len, ref contents @ ..] = value else { return None };
         let last_word = u64::from_be_bytes(*varbind.last_chunk()?);
-        (usize::from(value_len) == contents.len()).then_some(Parts {
+        (usize::from(value_len) == contents.len()).then_some(RawVarbind {
             name,
             kind,
             contents,
@@ -65,7 +65,7 @@ impl<'a> Varbinds<'a> {
     /// The fast path. It reads a varbind whose name passes the quick check, and whose value is a
     /// well-formed number or a string.
     #[inline(always)]
-    fn usual(&mut self) -> Option<Varbind<'a>> {
+    fn fast_path(&mut self) -> Option<Varbind<'a>> {
         let parts = self.parts()?;
         let name = Oid::plain(parts.name)?;
         let value = match parts.kind {
@@ -82,16 +82,16 @@ impl<'a> Varbinds<'a> {
     #[inline(always)]
     pub(crate) fn next_number_if<N>(
         &mut self,
-        vouch: impl FnOnce(&[u8]) -> Option<N>,
+        accept_name: impl FnOnce(&[u8]) -> Option<N>,
     ) -> Option<(N, Number)> {
         let parts = self.parts()?;
-        let read = (vouch(parts.name)?, parts.number(self.version)?);
+        let read = (accept_name(parts.name)?, parts.number(self.version)?);
         self.rest = parts.rest;
         Some(read)
     }
 }
 
-struct Parts<'a> {
+struct RawVarbind<'a> {
     name: &'a [u8],
     kind: u8,
     contents: &'a [u8],
@@ -101,7 +101,7 @@ struct Parts<'a> {
     rest: &'a [u8],
 }
 
-impl Parts<'_> {
+impl RawVarbind<'_> {
     /// The value, if it is a well-formed number.
     #[inline(always)]
     fn number(&self, version: Version) -> Option<Number> {
@@ -127,7 +127,7 @@ impl<'a> Iterator for Varbinds<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(varbind) = self.usual() {
+        if let Some(varbind) = self.fast_path() {
             return Some(Ok(varbind));
         }
         if self.rest.is_empty() {
@@ -271,7 +271,7 @@ mod tests {
         ) {
             let lengths = [4 + name.len() + contents.len(), name.len(), contents.len()].map(|len| len as u8);
             let list = [&[0x30, lengths[0], 6, lengths[1]], &name[..], &[kind, lengths[2]], &contents].concat();
-            if let Some(fast) = Varbinds::new(&list, version).usual() {
+            if let Some(fast) = Varbinds::new(&list, version).fast_path() {
                 prop_assert_eq!(super::any(&mut Reader(&list), version), Ok(fast));
             }
         }

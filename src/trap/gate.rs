@@ -39,7 +39,7 @@ pub struct Gate {
     communities: foldhash::HashSet<Community>,
     #[cfg(feature = "v3")]
     usm: Usm,
-    door: Door,
+    filter: NotificationFilter,
     stats: Stats,
     /// Scratch buffers for a decrypted PDU, a v1 trap's translated OID, and a reply.
     #[cfg(feature = "v3")]
@@ -77,7 +77,7 @@ pub enum Verdict<'a> {
 
 /// The checks that follow authentication: the message must be a valid notification, and its origin
 /// must be within the rate limits.
-struct Door {
+struct NotificationFilter {
     relays: Vec<IpAddr>,
     limiter: Limiter,
 }
@@ -89,7 +89,7 @@ impl Gate {
             communities: Default::default(),
             #[cfg(feature = "v3")]
             usm: Usm::new(&config, now),
-            door: Door {
+            filter: NotificationFilter {
                 relays: config.relays.iter().map(IpAddr::to_canonical).collect(),
                 limiter: Limiter::new(now, config.sender_rate, config.total_rate, config.senders),
             },
@@ -120,7 +120,7 @@ impl Gate {
         let (from, len) = (from.to_canonical(), datagram.len());
         let verdict = match Message::decode(datagram) {
             Ok(message) if self.communities.contains(message.header.community) => {
-                let admitted = self.door.admit(now, from, len, &message, &mut self.name);
+                let admitted = self.filter.admit(now, from, len, &message, &mut self.name);
                 Verdict::of(admitted, &message, &mut self.reply, |pdu, varbinds| {
                     varbinds.finish(&Header { pdu, ..message.header })
                 })
@@ -131,7 +131,7 @@ impl Gate {
                 match self.usm.open(now, datagram, &mut self.plain) {
                     Ok(opened) => {
                         let message = opened.message();
-                        let admitted = self.door.admit(now, from, len, message, &mut self.name);
+                        let admitted = self.filter.admit(now, from, len, message, &mut self.name);
                         let is_authenticated = opened.is_authenticated();
                         let admitted = admitted.map(|mut notification| {
                             notification.is_authenticated = is_authenticated;
@@ -142,7 +142,7 @@ impl Gate {
                             opened.respond(pdu, varbinds)
                         })
                     }
-                    Err(usm::Refused { cause, report: refusal }) => {
+                    Err(usm::Rejection { cause, report: refusal }) => {
                         let reason = usm::reason(cause);
                         let count = self.stats.dropped(usm::reason(refusal)) as u32;
                         let report =
@@ -172,7 +172,7 @@ impl fmt::Debug for Gate {
     }
 }
 
-impl Door {
+impl NotificationFilter {
     #[inline]
     fn admit<'a>(
         &mut self,

@@ -23,8 +23,8 @@ const BYTES_PER_TOKEN: usize = 1500;
 pub(super) struct Limiter {
     /// All times in the limiter are nanoseconds since this instant.
     start: Instant,
-    each: Option<Price>,
-    total: Option<Price>,
+    each: Option<BucketRate>,
+    total: Option<BucketRate>,
     total_full_at: u64,
     sets: Box<[Set]>,
     hasher: foldhash::quality::RandomState,
@@ -38,15 +38,15 @@ struct Set([Bucket; WAYS]);
 #[derive(Clone, Copy, Default)]
 struct Bucket {
     /// The hash of the sender's address.
-    owner: u64,
+    sender_hash: u64,
     full_at: u64,
 }
 
 /// A [`Rate`] in nanoseconds: the time to refill one token, and to refill the whole bucket.
 #[derive(Clone, Copy)]
-struct Price {
+struct BucketRate {
     each: u64,
-    credit: u64,
+    burst_time: u64,
 }
 
 impl Limiter {
@@ -59,8 +59,8 @@ impl Limiter {
         let sets = each.map_or(0, |_| (senders.get() as usize).div_ceil(WAYS));
         Self {
             start: now,
-            each: each.map(Price::of),
-            total: total.map(Price::of),
+            each: each.map(BucketRate::of),
+            total: total.map(BucketRate::of),
             total_full_at: 0,
             sets: vec![Set::default(); sets].into(),
             hasher: Default::default(),
@@ -78,13 +78,13 @@ impl Limiter {
     ) -> Result<(), Exceeded> {
         let tokens = len.div_ceil(BYTES_PER_TOKEN) as u64;
         let now = now.saturating_duration_since(self.start).as_nanos() as u64;
-        if let Some(price) = self.each
-            && !price.charge(now, tokens, &mut self.bucket(sender).full_at)
+        if let Some(rate) = self.each
+            && !rate.charge(now, tokens, &mut self.bucket(sender).full_at)
         {
             return Err(Exceeded::Sender);
         }
         match self.total {
-            Some(price) if !price.charge(now, tokens, &mut self.total_full_at) => {
+            Some(rate) if !rate.charge(now, tokens, &mut self.total_full_at) => {
                 Err(Exceeded::Total)
             }
             _ => Ok(()),
@@ -92,12 +92,12 @@ impl Limiter {
     }
 
     fn bucket(&mut self, sender: IpAddr) -> &mut Bucket {
-        let owner = self.hasher.hash_one(sender);
-        let at = (u128::from(owner) * self.sets.len() as u128) >> 64;
+        let sender_hash = self.hasher.hash_one(sender);
+        let at = (u128::from(sender_hash) * self.sets.len() as u128) >> 64;
         let Set(set) = &mut self.sets[at as usize];
-        let way = set.iter().position(|it| it.owner == owner).unwrap_or_else(|| {
+        let way = set.iter().position(|it| it.sender_hash == sender_hash).unwrap_or_else(|| {
             let way = (0..WAYS).min_by_key(|&way| set[way].full_at).unwrap_or(0);
-            set[way] = Bucket { owner, full_at: 0 };
+            set[way] = Bucket { sender_hash, full_at: 0 };
             way
         });
         &mut set[way]
@@ -110,17 +110,17 @@ pub(super) enum Exceeded {
     Total,
 }
 
-impl Price {
+impl BucketRate {
     fn of(rate: Rate) -> Self {
         let each = (Duration::from_secs(1) / rate.per_second.get()).as_nanos() as u64;
-        Self { each, credit: each * u64::from(rate.burst.get()) }
+        Self { each, burst_time: each * u64::from(rate.burst.get()) }
     }
 
     /// Takes `tokens` if at least one is available, and returns whether it did. The bucket may go
     /// into debt, so that a datagram that costs more than the burst size can still pass.
     fn charge(self, now: u64, tokens: u64, full_at: &mut u64) -> bool {
         let debt = full_at.saturating_sub(now);
-        let is_covered = debt + self.each <= self.credit;
+        let is_covered = debt + self.each <= self.burst_time;
         if is_covered {
             *full_at = now + debt + tokens * self.each;
         }

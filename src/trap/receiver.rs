@@ -9,7 +9,7 @@ use super::{Config, Credentials, Gate, Notification, Stats, Verdict};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Route},
-    read_mode::Rhythm,
+    read_mode::ReadMode,
     runtime::LastRuntime,
 };
 
@@ -27,9 +27,9 @@ pub struct Receiver {
     socket: Arc<BatchSocket>,
     /// The socket's registration with the runtime. `None` during a trap storm, when it is read on a
     /// timer.
-    watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    registration: Option<AsyncFd<Arc<BatchSocket>>>,
     runtime: LastRuntime,
-    rhythm: Rhythm,
+    read_mode: ReadMode,
     /// Whether the last read may have left datagrams behind.
     is_behind: bool,
     inbox: Inbox,
@@ -46,9 +46,9 @@ impl Receiver {
         let now = Instant::now();
         Ok(Self {
             socket: BatchSocket::bind_server(local, config.socket_buffer)?.into(),
-            watch: None,
+            registration: None,
             runtime: LastRuntime::default(),
-            rhythm: Rhythm::new(now),
+            read_mode: ReadMode::new(now),
             is_behind: false,
             inbox: Inbox::new(pool),
             gate: Gate::new(config, now),
@@ -120,11 +120,11 @@ impl Receiver {
             self.socket.receive(&mut self.inbox)?;
             self.is_behind = self.inbox.len() == BATCH;
             let now = Instant::now();
-            if self.socket.granted() >= AMPLE_BUFFER {
+            if self.socket.recv_buffer_bytes() >= AMPLE_BUFFER {
                 // Senders do not wait for a reply before their next trap, so the timer's latency
                 // cannot slow them. Passing `usize::MAX` in flight makes the mode depend on the
                 // rate alone.
-                self.rhythm.record(now, self.inbox.len(), usize::MAX);
+                self.read_mode.record(now, self.inbox.len(), usize::MAX);
             }
             if self.inbox.len() > 0 {
                 return Ok(now);
@@ -133,22 +133,22 @@ impl Receiver {
     }
 
     async fn wait(&mut self) -> io::Result<()> {
-        let tick = self.rhythm.next_tick();
+        let tick = self.read_mode.next_tick();
         if self.runtime.has_changed() || tick.is_some() {
-            self.watch = None;
+            self.registration = None;
         }
         if self.is_behind {
             coop::consume_budget().await;
         } else if let Some(tick) = tick {
             sleep_until(tick.into()).await;
         } else {
-            let watch = match &mut self.watch {
-                Some(watch) => watch,
-                none => none.insert(self.socket.watch()?),
+            let registration = match &mut self.registration {
+                Some(registration) => registration,
+                none => none.insert(self.socket.register()?),
             };
             // Clear readiness before reading, so that any datagram that arrives later sets it
             // again.
-            watch.readable().await?.clear_ready();
+            registration.readable().await?.clear_ready();
         }
         Ok(())
     }

@@ -25,13 +25,13 @@ pub(super) struct Usm {
     boots: u32,
     started: Instant,
     /// The configured users with keys for the local engine, sorted by name.
-    accounts: Vec<Account>,
+    users: Vec<LocalizedUser>,
     peers: Peers,
     reports: Limiter,
 }
 
 /// A user, with its keys for one engine.
-struct Account {
+struct LocalizedUser {
     user: User,
     keys: Keys,
 }
@@ -40,7 +40,7 @@ struct Account {
 #[derive(Default)]
 struct Peer {
     /// The users for which this engine has sent a valid digest, with keys localised to it.
-    accounts: Vec<Account>,
+    users: Vec<LocalizedUser>,
     /// The engine's clock, set by the first of its traps that could be decoded.
     clock: Option<Clock>,
 }
@@ -54,7 +54,7 @@ struct Peers {
 }
 
 /// A message that passed the USM checks.
-pub(super) struct Unsealed<'a> {
+pub(super) struct VerifiedMessage<'a> {
     opened: Opened<'a>,
     /// The local engine and the keys with which to seal a response. `None` if the message was not
     /// addressed to the local engine.
@@ -63,7 +63,7 @@ pub(super) struct Unsealed<'a> {
 
 /// Why a message failed the USM checks, and what to report to its sender.
 #[derive(Clone, Copy)]
-pub(super) struct Refused {
+pub(super) struct Rejection {
     pub(super) cause: Refusal,
     /// The refusal to put in the Report. It differs from `cause` for a message with another engine
     /// id that may be an inform. Whatever else is wrong with it, its sender first needs the local
@@ -71,7 +71,7 @@ pub(super) struct Refused {
     pub(super) report: Refusal,
 }
 
-impl From<Refusal> for Refused {
+impl From<Refusal> for Rejection {
     fn from(cause: Refusal) -> Self {
         Self { cause, report: cause }
     }
@@ -84,7 +84,7 @@ impl Usm {
             engine: config.engine,
             boots: config.boots,
             started: now,
-            accounts: Vec::new(),
+            users: Vec::new(),
             peers: Peers { newer: HashMap::new(), older: HashMap::new(), generation },
             reports: Limiter::new(
                 now,
@@ -95,22 +95,22 @@ impl Usm {
         }
     }
 
-    pub(super) fn set_users(&mut self, users: &HashSet<User>) {
-        let is_kept = |account: &Account| users.contains(&account.user);
+    pub(super) fn set_users(&mut self, accepted: &HashSet<User>) {
+        let is_kept = |entry: &LocalizedUser| accepted.contains(&entry.user);
         // There are many peers, so scan them only if a user was removed. They have keys only for
         // configured users.
-        if !self.accounts.iter().all(is_kept) {
-            self.accounts.retain(is_kept);
+        if !self.users.iter().all(is_kept) {
+            self.users.retain(is_kept);
             let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
-            peers.for_each(|peer| peer.accounts.retain(is_kept));
+            peers.for_each(|peer| peer.users.retain(is_kept));
         }
-        for user in users {
-            if self.accounts.iter().all(|account| account.user != *user) {
-                self.accounts
-                    .push(Account { user: user.clone(), keys: user.localize(&self.engine) });
+        for user in accepted {
+            if self.users.iter().all(|entry| entry.user != *user) {
+                self.users
+                    .push(LocalizedUser { user: user.clone(), keys: user.localize(&self.engine) });
             }
         }
-        self.accounts.sort_by(|a, b| a.user.name().cmp(b.user.name()));
+        self.users.sort_by(|a, b| a.user.name().cmp(b.user.name()));
     }
 
     fn authority(&self, now: Instant) -> Authority {
@@ -124,24 +124,27 @@ impl Usm {
         now: Instant,
         datagram: &'a [u8],
         plain: &'a mut Vec<u8>,
-    ) -> Result<Unsealed<'a>, Refused> {
+    ) -> Result<VerifiedMessage<'a>, Rejection> {
         let sealed = Sealed::parse(datagram).map_err(Refusal::Malformed)?;
         let envelope = sealed.envelope;
         if envelope.engine == self.engine {
-            let decrypts = |it: &Account| sealed.read(&it.keys, plain).is_ok();
-            let keys = account(&self.accounts, &sealed, decrypts).map(|it| &it.keys);
+            let decrypts = |it: &LocalizedUser| sealed.read(&it.keys, plain).is_ok();
+            let keys = find_user(&self.users, &sealed, decrypts).map(|it| &it.keys);
             let authority = self.authority(now);
             let opened = authority.accept(&sealed, keys, plain)?;
-            return Ok(Unsealed { opened, ours: keys.map(|keys| (authority, keys.clone())) });
+            return Ok(VerifiedMessage {
+                opened,
+                ours: keys.map(|keys| (authority, keys.clone())),
+            });
         } else if envelope.engine.is_empty() {
             return Err(Refusal::UnknownEngine.into());
         }
-        let decrypts = |it: &Account| {
-            let keys = self.peers.meet(envelope.engine, &it.user).keys_of(&it.user);
+        let decrypts = |it: &LocalizedUser| {
+            let keys = self.peers.promote(envelope.engine, &it.user).keys_of(&it.user);
             keys.is_some_and(|keys| sealed.read(keys, plain).is_ok())
         };
-        let opened = match account(&self.accounts, &sealed, decrypts) {
-            Some(account) => self.peers.open(now, &sealed, &account.user, plain),
+        let opened = match find_user(&self.users, &sealed, decrypts) {
+            Some(entry) => self.peers.open(now, &sealed, &entry.user, plain),
             None => Err(Refusal::UnknownUser),
         };
         // Some agents mark their traps as reportable, so only the PDU tells a trap from an inform.
@@ -150,9 +153,9 @@ impl Usm {
             _ => sealed.plain().and_then(unless_inform).is_ok(),
         };
         match opened {
-            Ok(opened) => Ok(Unsealed { opened, ours: None }),
+            Ok(opened) => Ok(VerifiedMessage { opened, ours: None }),
             Err(refusal) if !envelope.reportable || is_trap(refusal) => Err(refusal.into()),
-            Err(cause) => Err(Refused { cause, report: Refusal::UnknownEngine }),
+            Err(cause) => Err(Rejection { cause, report: Refusal::UnknownEngine }),
         }
     }
 
@@ -172,12 +175,12 @@ impl Usm {
         // get no Report, even if their reportable flag is set (RFC 3412 section 6.4).
         let is_due = sealed.envelope.engine == self.engine || refusal == Refusal::UnknownEngine;
         // A receiver without users does not speak v3, and stays silent.
-        if self.accounts.is_empty() || !sealed.envelope.reportable || !is_due {
+        if self.users.is_empty() || !sealed.envelope.reportable || !is_due {
             return None;
         }
         self.reports.take(now, to, datagram.len()).ok()?;
         // No Report is encrypted, so any privacy key will do.
-        let keys = account(&self.accounts, sealed, |_| true).map(|it| &it.keys);
+        let keys = find_user(&self.users, sealed, |_| true).map(|it| &it.keys);
         self.authority(now).report(sealed, refusal, earlier.wrapping_add(1), keys, buffer)
     }
 }
@@ -185,31 +188,32 @@ impl Usm {
 /// Finds the user that a message names. If several users have that name, it picks the one that
 /// passes the most checks: digest, then security level, then decryption. `decrypts` is called only
 /// for users whose digest matches.
-fn account<'a>(
-    accounts: &'a [Account],
+fn find_user<'a>(
+    users: &'a [LocalizedUser],
     sealed: &Sealed<'_>,
-    mut decrypts: impl FnMut(&Account) -> bool,
-) -> Option<&'a Account> {
+    mut decrypts: impl FnMut(&LocalizedUser) -> bool,
+) -> Option<&'a LocalizedUser> {
     let (name, level) = (sealed.envelope.user, sealed.envelope.level);
-    let from_first = &accounts[accounts.partition_point(|it| it.user.name() < name)..];
-    let namesakes = &from_first[..from_first.partition_point(|it| it.user.name() == name)];
-    if let [only] = namesakes {
+    let from_first = &users[users.partition_point(|it| it.user.name() < name)..];
+    let same_name = &from_first[..from_first.partition_point(|it| it.user.name() == name)];
+    if let [only] = same_name {
         return Some(only);
     }
-    let is_signer = |it: &&Account| level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user);
-    let mut nearest = None;
-    for signer in namesakes.iter().filter(is_signer) {
+    let is_signer =
+        |it: &&LocalizedUser| level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user);
+    let mut best_match = None;
+    for signer in same_name.iter().filter(is_signer) {
         if signer.user.level() != level {
             // Keep this user as a fallback: a sender of informs may synchronise its clock at a
             // lower level than its own.
-            nearest = nearest.or(Some(signer));
+            best_match = best_match.or(Some(signer));
         } else if level != Level::AuthPriv || decrypts(signer) {
             return Some(signer);
         } else {
-            nearest = Some(signer);
+            best_match = Some(signer);
         }
     }
-    nearest.or(namesakes.first())
+    best_match.or(same_name.first())
 }
 
 /// Refuses an inform that carries another engine's id, because informs must be addressed to the
@@ -223,7 +227,7 @@ fn unless_inform(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
 
 impl Peer {
     fn keys_of(&self, user: &User) -> Option<&Keys> {
-        self.accounts.iter().find(|it| it.user == *user).map(|it| &it.keys)
+        self.users.iter().find(|it| it.user == *user).map(|it| &it.keys)
     }
 }
 
@@ -245,7 +249,7 @@ impl Peers {
             Some(peer) if peer.keys_of(user).is_some() => peer,
             // Localising a privacy key can hash a megabyte. So it is done only after the digest has
             // been verified, and the result is cached.
-            _ if sealed.is_signed_by(user) => self.meet(engine, user),
+            _ if sealed.is_signed_by(user) => self.promote(engine, user),
             _ => return Err(Refusal::WrongDigest),
         };
         let keys = peer.keys_of(user).ok_or(Refusal::UnknownUser)?;
@@ -257,13 +261,13 @@ impl Peers {
     /// Moves an engine into the newer generation, or adds it there, and makes sure that it has keys
     /// for `user`.
     #[cold]
-    fn meet(&mut self, engine: EngineId, user: &User) -> &mut Peer {
+    fn promote(&mut self, engine: EngineId, user: &User) -> &mut Peer {
         let known = self.newer.remove(&engine).or_else(|| self.older.remove(&engine));
         let mut peer = known.unwrap_or_default();
         if peer.keys_of(user).is_none() {
             // Nearly every engine has one user.
-            peer.accounts.reserve_exact(1);
-            peer.accounts.push(Account { user: user.clone(), keys: user.localize(&engine) });
+            peer.users.reserve_exact(1);
+            peer.users.push(LocalizedUser { user: user.clone(), keys: user.localize(&engine) });
         }
         if self.newer.len() >= self.generation {
             mem::swap(&mut self.newer, &mut self.older);
@@ -273,7 +277,7 @@ impl Peers {
     }
 }
 
-impl<'a> Unsealed<'a> {
+impl<'a> VerifiedMessage<'a> {
     pub(super) fn message(&self) -> &Message<'a> {
         &self.opened.message
     }
@@ -320,7 +324,7 @@ mod tests {
         let (users, engine) = (["a", "b"].map(|it| User::new(it).unwrap()), EngineId::random());
         let mut usm = Usm::new(&Config::default(), Instant::now());
         usm.set_users(&users.clone().into());
-        let kept = [0, 1, 0, 1].map(|at| usm.peers.meet(engine, &users[at]).accounts.len());
+        let kept = [0, 1, 0, 1].map(|at| usm.peers.promote(engine, &users[at]).users.len());
         assert_eq!(kept, [1, 2, 2, 2]);
         usm.set_users(&[users[1].clone()].into());
         assert_eq!(users.map(|it| usm.peers.newer[&engine].keys_of(&it).is_some()), [false, true]);

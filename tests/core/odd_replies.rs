@@ -50,7 +50,7 @@ fn reading(datagram: &[u8], names: &[String]) -> String {
 }
 
 #[test]
-fn every_odd_reply_has_its_right_reading() {
+fn every_odd_reply_decodes_as_expected() {
     assert_eq!(rows().count(), 39);
     for (row, datagram, mut expected) in rows() {
         let mut names: Vec<_> =

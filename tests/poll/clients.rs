@@ -61,7 +61,7 @@ fn a_client_works_on_a_second_runtime_whether_the_first_is_idle_or_gone() {
 }
 
 #[test]
-fn so_does_a_poller() {
+fn a_poller_works_on_a_second_runtime() {
     let simulator = simulate(1);
     let (mut poller, plan) = (Poller::new(patient()).unwrap(), Plan::new([Fetch::Get(SYS_NAME)]));
     let idle = new_runtime();
@@ -134,7 +134,7 @@ async fn a_paused_clock_waits_for_an_agent_that_answers() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cap_on_packets_restrains_its_own_client_and_no_other() {
+async fn a_packet_rate_limit_applies_only_to_its_own_client() {
     let simulator = simulate(2);
     let mut config = patient();
     config.limits.packets_per_second = 1.try_into().ok();

@@ -84,7 +84,7 @@ async fn a_stalled_consumer_loses_nothing_even_at_the_default_socket_buffer() {
 }
 
 #[tokio::test]
-async fn lost_packets_are_made_good() {
+async fn lost_packets_are_retried() {
     let simulator = simulate(300, |it| it.loss = 0.05);
     let mut poller = poller(|it| (it.timeout, it.retries) = (Duration::from_millis(200), 10));
     assert_all_whole(poller.run(jobs(&simulator)), 300).await;

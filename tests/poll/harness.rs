@@ -38,7 +38,7 @@ pub fn workload() -> Plan {
 
 /// What a well-behaved device 0 gives for the workload, which `plans` checks value by value.
 pub fn whole_modem() -> SnapshotBuf {
-    Network::new(Agent::modem(), faithful).poll(&workload()).snapshot
+    Network::new(Agent::modem(), unchanged).poll(&workload()).snapshot
 }
 
 /// An agent that holds these names below 1.3.9, each with its position as its value.
@@ -105,7 +105,7 @@ impl Reply {
     }
 }
 
-pub fn faithful(_: &Request, reply: Reply) -> Vec<Reply> {
+pub fn unchanged(_: &Request, reply: Reply) -> Vec<Reply> {
     vec![reply]
 }
 

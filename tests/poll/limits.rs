@@ -39,7 +39,7 @@ fn busiest<'a>(requests: impl IntoIterator<Item = &'a Request>, window: Duration
 
 #[test]
 fn a_device_has_one_request_in_flight_even_with_many_jobs() {
-    let (mut network, plan) = (Network::new(Agent::modem(), faithful), workload());
+    let (mut network, plan) = (Network::new(Agent::modem(), unchanged), workload());
     let outcomes = network.run((0..5).map(|_| Network::job(0, &plan)));
     assert!(
         outcomes.len() == 5
@@ -51,14 +51,14 @@ fn a_device_has_one_request_in_flight_even_with_many_jobs() {
 #[test]
 fn devices_in_flight_are_capped() {
     let mut network =
-        Network::new(Agent::modem(), faithful).with(|it| it.limits.in_flight = cap(7));
+        Network::new(Agent::modem(), unchanged).with(|it| it.limits.in_flight = cap(7));
     assert_eq!(network.run(fleet(50, workload())).len(), 50);
     assert_eq!(busiest(&network.requests, ROUND_TRIP), 7);
 }
 
 #[test]
 fn packets_a_second_are_capped_without_stretching_each_poll() {
-    let mut network = Network::new(Agent::modem(), faithful)
+    let mut network = Network::new(Agent::modem(), unchanged)
         .with(|it| it.limits.packets_per_second = Some(cap(50)));
     let outcomes = network.run(fleet(100, workload()));
     assert_eq!(busiest(&network.requests, seconds(1.0)), 50);
@@ -69,7 +69,7 @@ fn packets_a_second_are_capped_without_stretching_each_poll() {
 #[test]
 fn a_capped_group_keeps_its_caps_and_delays_no_other() {
     let mut network =
-        Network::new(Agent::modem(), faithful).with(|it| it.group_limits.in_flight = cap(3));
+        Network::new(Agent::modem(), unchanged).with(|it| it.group_limits.in_flight = cap(3));
     let mut slow = Limits::NONE;
     slow.packets_per_second = Some(cap(10));
     network.engine.set_group_limits(Group(0), slow);
@@ -99,9 +99,9 @@ fn retries_have_their_own_budget() {
         .with(|it| (it.limits.in_flight, it.limits.retrying) = (cap(20), cap(5)));
     let outcomes = network.run(fleet(220, one_value()));
     // Dead devices hold their permits for one timeout, because until then they look like live ones.
-    let living = outcomes.iter().filter(|(_, outcome)| outcome.status() == Status::Ok);
+    let live = outcomes.iter().filter(|(_, outcome)| outcome.status() == Status::Ok);
     assert_eq!(
-        (living.clone().count(), living.map(|it| it.0).max()),
+        (live.clone().count(), live.map(|it| it.0).max()),
         (200, Some(seconds(2.0) + 10 * ROUND_TRIP))
     );
     let retries =
@@ -138,7 +138,7 @@ fn silent_devices_go_without_retries_once_too_many_wait_for_them() {
 }
 
 #[test]
-fn a_slow_device_gives_up_its_place() {
+fn a_slow_device_releases_its_in_flight_permit() {
     let mut network = Network::new(Agent::modem(), |request, reply| {
         vec![Reply { after: if request.device == 0 { seconds(1.5) } else { ROUND_TRIP }, ..reply }]
     })
@@ -149,7 +149,7 @@ fn a_slow_device_gives_up_its_place() {
 }
 
 #[test]
-fn a_late_reply_counts_while_the_retry_waits_for_a_place() {
+fn a_late_reply_counts_while_the_retry_waits_for_a_permit() {
     let mut network = Network::new(Agent::modem(), |request, reply| match request.device {
         0 => vec![],
         _ => vec![Reply { after: seconds(if request.at.is_zero() { 3.0 } else { 0.01 }), ..reply }],
@@ -164,7 +164,7 @@ fn a_late_reply_counts_while_the_retry_waits_for_a_place() {
 
 #[test]
 fn a_job_that_cannot_start_in_time_is_skipped_unsent() {
-    let mut network = Network::new(Agent::modem(), faithful)
+    let mut network = Network::new(Agent::modem(), unchanged)
         .with(|it| it.limits.packets_per_second = Some(cap(10)));
     let start_by = Some(network.start + seconds(0.45));
     let outcomes = network.run(fleet(20, one_value()).map(|mut job| {
@@ -178,7 +178,7 @@ fn a_job_that_cannot_start_in_time_is_skipped_unsent() {
 
 #[test]
 fn no_lane_carries_more_than_its_capacity() {
-    let mut network = Network::new(Agent::modem(), faithful);
+    let mut network = Network::new(Agent::modem(), unchanged);
     network.engine = Engine::new(Config::default(), NonZero::new(16).unwrap());
     network.run(fleet(100, workload()));
     let mut lanes = HashMap::<_, Vec<_>>::new();
@@ -193,9 +193,9 @@ fn no_lane_carries_more_than_its_capacity() {
 }
 
 #[test]
-fn outcomes_that_nobody_takes_stop_the_intake() {
+fn no_new_job_is_taken_while_outcomes_are_unread() {
     let (mut network, mut jobs) =
-        (Network::new(Agent::modem(), faithful), fleet(100_000, Plan::new([])));
+        (Network::new(Agent::modem(), unchanged), fleet(100_000, Plan::new([])));
     while network.engine.wants_job() {
         network.engine.submit(jobs.next().unwrap());
         network.transmit();
@@ -206,7 +206,7 @@ fn outcomes_that_nobody_takes_stop_the_intake() {
 #[test]
 fn an_excused_stall_does_not_count_against_the_deadline() {
     for (excused, status) in [(0.0, Status::Partial), (100.0, Status::Ok)] {
-        let mut network = Network::new(Agent::modem(), faithful);
+        let mut network = Network::new(Agent::modem(), unchanged);
         network.engine.submit(Network::job(0, &workload()));
         network.transmit();
         network.elapsed = seconds(100.0);
@@ -218,7 +218,7 @@ fn an_excused_stall_does_not_count_against_the_deadline() {
 #[test]
 fn waiting_jobs_start_in_order_of_priority() {
     let mut network =
-        Network::new(Agent::modem(), faithful).with(|it| it.limits.in_flight = cap(1));
+        Network::new(Agent::modem(), unchanged).with(|it| it.limits.in_flight = cap(1));
     for (mut job, priority) in fleet(5, one_value()).zip([0, 2, 1, 2, 0]) {
         job.priority = priority;
         network.engine.submit(job);
@@ -250,8 +250,8 @@ fn an_excused_stall_does_not_cut_the_wait_for_a_reply_short() {
 }
 
 #[test]
-fn nothing_is_sent_once_the_right_to_send_has_run_out() {
-    let mut network = Network::new(Agent::modem(), faithful);
+fn nothing_is_sent_after_the_send_until_time() {
+    let mut network = Network::new(Agent::modem(), unchanged);
     network.engine.send_until(Some(network.start + ROUND_TRIP));
     let outcomes = network.run(fleet(5, workload()));
     assert_eq!((network.requests.len(), outcomes.len()), (5, 5));
@@ -262,7 +262,7 @@ fn nothing_is_sent_once_the_right_to_send_has_run_out() {
 
 #[test]
 fn abandoned_polls_send_nothing_more_and_the_others_go_on() {
-    let mut network = Network::new(Agent::modem(), faithful);
+    let mut network = Network::new(Agent::modem(), unchanged);
     // Each device has one poll in progress, and one queued behind it.
     for job in fleet(2, workload()).chain(fleet(2, workload())) {
         network.engine.submit(job);
@@ -278,7 +278,7 @@ fn abandoned_polls_send_nothing_more_and_the_others_go_on() {
 }
 
 #[test]
-fn abandoning_waits_for_neither_a_reply_nor_a_place() {
+fn abandoning_waits_for_neither_a_reply_nor_a_permit() {
     let mut network = Network::new(Agent::modem(), |_, _| Vec::new())
         .with(|config| config.limits.in_flight = 1.try_into().unwrap());
     fleet(3, workload()).chain(fleet(1, workload())).for_each(|job| network.engine.submit(job));
@@ -293,8 +293,8 @@ fn abandoning_waits_for_neither_a_reply_nor_a_place() {
 }
 
 #[test]
-fn the_engine_wants_as_many_jobs_as_it_has_places() {
-    let mut network = Network::new(Agent::modem(), faithful)
+fn the_engine_wants_as_many_jobs_as_it_has_free_permits() {
+    let mut network = Network::new(Agent::modem(), unchanged)
         .with(|config| config.limits.in_flight = 50.try_into().unwrap());
     let mut jobs = fleet(1000, workload());
     while network.engine.wants_job() {
@@ -321,16 +321,16 @@ fn the_next_job_repeats_the_last_with_what_it_learned() {
 /// 20,000 devices on a schedule of 20 s, of which nine in ten die at once. A poll may start 9 s late,
 /// and its data is stale unless it ends within 10 s.
 #[test]
-fn in_an_outage_the_living_stay_fresh_and_packets_stay_bounded() {
+fn in_an_outage_live_devices_stay_fresh_and_packets_stay_bounded() {
     const DEVICES: u32 = 20_000;
     let is_live = |device: u32| device.wrapping_mul(0x9e37_79b9) < u32::MAX / 10;
-    for places in [400, 100] {
+    for permits in [400, 100] {
         let mut network = Network::new(agent(&["1.0"]), move |request, reply| {
             let after = ROUND_TRIP + ROUND_TRIP * (request.device % 11) / 10;
             Vec::from_iter(is_live(request.device).then_some(Reply { after, ..reply }))
         })
         .with(|it| {
-            (it.limits.in_flight, it.limits.retrying) = (cap(places), cap(places));
+            (it.limits.in_flight, it.limits.retrying) = (cap(permits), cap(permits));
             it.deadline = seconds(18.0);
         });
         let (plan, start) = (Plan::new([Fetch::Walk(oid("1.3.9.1.0"))]), network.start);
@@ -341,14 +341,14 @@ fn in_an_outage_the_living_stay_fresh_and_packets_stay_bounded() {
             (due(device), job)
         }));
 
-        let living: Vec<_> = outcomes.iter().filter(|(_, it)| is_live(it.tag)).collect();
-        let stale = living.iter().filter(|(ended, it)| {
+        let live: Vec<_> = outcomes.iter().filter(|(_, it)| is_live(it.tag)).collect();
+        let stale = live.iter().filter(|(ended, it)| {
             it.status() != Status::Ok || *ended > due(it.tag) + seconds(10.0)
         });
-        assert_eq!((stale.count(), living.len() / 100), (0, 20), "{places} places");
+        assert_eq!((stale.count(), live.len() / 100), (0, 20), "{permits} permits");
         // The outage takes fewer packets than the healthy fleet, whose 1,000 polls a second take three each.
-        assert!(living.iter().all(|(_, it)| it.requests == 3));
-        assert!(busiest(&network.requests, seconds(1.0)) < 3000, "{places} places");
+        assert!(live.iter().all(|(_, it)| it.requests == 3));
+        assert!(busiest(&network.requests, seconds(1.0)) < 3000, "{permits} permits");
     }
 }
 
@@ -369,7 +369,7 @@ fn a_slow_first_reply_is_still_used_and_costs_no_retry() {
 #[test]
 fn a_full_conntrack_table_costs_a_retry_and_a_firewall_is_named() {
     for (refusals, expected) in [(1, None), (3, Some("cannot send: Operation not permitted"))] {
-        let mut network = Network::new(Agent::modem(), faithful);
+        let mut network = Network::new(Agent::modem(), unchanged);
         network.engine.submit(Network::job(0, &one_value()));
         for _ in 0..refusals {
             let now = network.start + network.elapsed;

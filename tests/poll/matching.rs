@@ -84,7 +84,7 @@ fn the_answer_to_the_first_try_is_accepted_after_the_retry_went_out() {
 #[test]
 fn request_ids_are_positive_and_unpredictable() {
     let ids = || {
-        let (mut network, plan) = (Network::new(Agent::modem(), faithful), name_only());
+        let (mut network, plan) = (Network::new(Agent::modem(), unchanged), name_only());
         network.run((0..500).map(|device| Network::job(device, &plan)));
         network.requests.iter().map(|request| request.id.0).collect::<Vec<_>>()
     };
@@ -189,7 +189,7 @@ fn mangled_replies_never_hang_the_engine_or_spoil_a_snapshot() {
 }
 
 #[test]
-fn a_late_reply_with_a_small_id_does_not_meet_that_id_in_use_again() {
+fn a_late_reply_with_a_small_id_does_not_match_a_newer_request() {
     // Every device's first reply comes after its retry's, when other devices are being polled.
     let mut asked = HashSet::new();
     let mut network = Network::new(Agent::modem(), move |request, reply| {

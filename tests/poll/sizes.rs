@@ -106,7 +106,7 @@ fn one_lost_packet_does_not_shrink_later_requests() {
 }
 
 #[test]
-fn a_remembered_limit_wears_off() {
+fn a_learned_size_limit_expires() {
     let mut network = Network::new(Agent::modem(), |request, reply| {
         if request.repetitions().is_some() && request.at < seconds(10.0) {
             vec![]
@@ -145,7 +145,7 @@ fn success_without_varbinds_is_not_the_end_of_a_table() {
 }
 
 #[test]
-fn losses_that_are_far_apart_teach_no_limit_on_v1() {
+fn losses_that_are_far_apart_set_no_size_limit_on_v1() {
     let mut network = Network::new(Agent::modem(), {
         let mut is_retry = false;
         move |request, reply| {

@@ -15,7 +15,7 @@ use cablewatch::{
     },
 };
 
-use crate::harness::{Network, faithful};
+use crate::harness::{Network, unchanged};
 
 /// With [`ENGINE`], RFC 3414 publishes the keys that this gives.
 pub const PASSWORD: &str = "maplesyrup";
@@ -147,7 +147,7 @@ pub fn copy<'b>(message: &Message<'_>, buffer: &'b mut [u8]) -> Encoder<'b> {
 }
 
 /// A set of agents, and a caller that passes each poll's learned state to the next.
-pub struct Site {
+pub struct V3Fleet {
     pub network: Network,
     /// The user that the caller polls with.
     pub user: User,
@@ -156,13 +156,13 @@ pub struct Site {
     remotes: Vec<Remote>,
 }
 
-impl Site {
+impl V3Fleet {
     pub fn new(user: &User, plan: Plan, devices: usize) -> Self {
         let agents =
             Rc::new(RefCell::new(Vec::from_iter((0..devices).map(|_| V3Agent::new(user)))));
         let (shared, modem) = (agents.clone(), Agent::modem());
         let network =
-            Network::new(Agent::modem(), faithful).answered_by(move |at, device, datagram| {
+            Network::new(Agent::modem(), unchanged).answered_by(move |at, device, datagram| {
                 shared.borrow_mut()[device as usize].answer(&modem, at, device, datagram)
             });
         Self {

@@ -14,8 +14,8 @@ use hmac::{Hmac, KeyInit, Mac};
 
 use crate::{
     harness::oid,
-    v3::{known_site, site_of},
-    v3_agent::{ENGINE, Site, copy, security_failure, signing, user, usual_user},
+    v3::{discovered_fleet, fleet_of},
+    v3_agent::{ENGINE, V3Fleet, copy, security_failure, signing, user, usual_user},
 };
 
 /// The key for MD5 in RFC 3414 section A.3.1.
@@ -82,8 +82,8 @@ impl Parts {
     }
 }
 
-fn resigning(site: &Site, change: fn(&mut Parts)) {
-    site.agent(0).edit = Box::new(move |reply| {
+fn resigning(fleet: &V3Fleet, change: fn(&mut Parts)) {
+    fleet.agent(0).edit = Box::new(move |reply| {
         let mut parts = Parts::of(&reply);
         change(&mut parts);
         vec![parts.signed()]
@@ -91,22 +91,22 @@ fn resigning(site: &Site, change: fn(&mut Parts)) {
 }
 
 #[track_caller]
-fn assert_refused(site: &mut Site, expected: SecurityFailure) {
-    let outcome = site.poll(0);
+fn assert_refused(fleet: &mut V3Fleet, expected: SecurityFailure) {
+    let outcome = fleet.poll(0);
     assert_eq!((security_failure(&outcome), outcome.status()), (expected, Status::Error));
     assert_eq!(outcome.snapshot.values().count(), 0);
-    assert_eq!(site.network.engine.stats().unauthentic, 3);
+    assert_eq!(fleet.network.engine.stats().unauthentic, 3);
 }
 
 /// Polls with and without a change to the reply, which must be read both times and counted once.
 #[track_caller]
 fn assert_tolerated(user: &User, change: fn(&mut Parts), oddity: Oddity) {
-    let mut site = site_of(user, 1);
-    site.refusals_before_success(0);
-    assert_eq!(site.network.engine.stats().oddity(oddity), 0);
-    resigning(&site, change);
-    assert_eq!(site.refusals_before_success(0), []);
-    assert_eq!(site.network.engine.stats().oddity(oddity), 1);
+    let mut fleet = fleet_of(user, 1);
+    fleet.refusals_before_success(0);
+    assert_eq!(fleet.network.engine.stats().oddity(oddity), 0);
+    resigning(&fleet, change);
+    assert_eq!(fleet.refusals_before_success(0), []);
+    assert_eq!(fleet.network.engine.stats().oddity(oddity), 1);
 }
 
 #[test]
@@ -127,12 +127,12 @@ fn reserved_flags_are_ignored_and_counted() {
 
 #[test]
 fn a_broken_pdu_under_the_right_key_is_malformed() {
-    let mut site = known_site();
+    let mut fleet = discovered_fleet();
     // In CFB mode, flipping a ciphertext bit flips the same plaintext bit, here in the PDU's tag.
     // The tag follows the headers of the scoped PDU and of the two context fields, and the engine
     // id.
-    resigning(&site, |parts| parts.data.1[3 * 2 + ENGINE.len() / 2] ^= 0x10);
-    let failure = site.poll(0).failure;
+    resigning(&fleet, |parts| parts.data.1[3 * 2 + ENGINE.len() / 2] ^= 0x10);
+    let failure = fleet.poll(0).failure;
     assert!(
         matches!(failure, Some(Failure::Malformed(DecodeError::UnknownPdu(0xb2)))),
         "{failure:?}"
@@ -147,27 +147,27 @@ fn a_change_to_any_bit_is_refused_and_does_not_keep_the_true_reply_out() {
         changed
     }
     for user in [usual_user(), signing(Md5)] {
-        let mut site = site_of(&user, 1);
-        site.refusals_before_success(0);
-        site.agent(0).edit = Box::new(each_bit_changed);
-        assert_eq!(site.poll(0).snapshot.values().count(), 0);
-        let stats = site.network.engine.stats();
+        let mut fleet = fleet_of(&user, 1);
+        fleet.refusals_before_success(0);
+        fleet.agent(0).edit = Box::new(each_bit_changed);
+        assert_eq!(fleet.poll(0).snapshot.values().count(), 0);
+        let stats = fleet.network.engine.stats();
         assert_eq!((stats.replies, stats.reports, stats.timeouts), (1, 1, 3));
 
-        site.agent(0).edit =
+        fleet.agent(0).edit =
             Box::new(|reply| [each_bit_changed(reply.clone()), vec![reply]].concat());
-        assert_eq!(site.refusals_before_success(0), []);
+        assert_eq!(fleet.refusals_before_success(0), []);
     }
 }
 
 #[test]
 fn a_changed_byte_is_named_as_the_cause() {
-    let mut site = known_site();
-    site.agent(0).edit = Box::new(|mut reply| {
+    let mut fleet = discovered_fleet();
+    fleet.agent(0).edit = Box::new(|mut reply| {
         *reply.last_mut().unwrap() ^= 1;
         vec![reply]
     });
-    assert_refused(&mut site, SecurityFailure::Unauthentic);
+    assert_refused(&mut fleet, SecurityFailure::Unauthentic);
 }
 
 #[test]
@@ -175,17 +175,17 @@ fn a_digest_that_is_right_but_short_is_refused() {
     let shortenings: [fn(&mut Parts); 2] =
         [|it| it.usm[Parts::DIGEST].1.truncate(1), |it| it.usm[Parts::DIGEST].1.clear()];
     for shorten in shortenings {
-        let mut site = known_site();
-        resigning(&site, shorten);
-        assert_refused(&mut site, SecurityFailure::Unauthentic);
+        let mut fleet = discovered_fleet();
+        resigning(&fleet, shorten);
+        assert_refused(&mut fleet, SecurityFailure::Unauthentic);
     }
 }
 
 #[test]
 fn a_reply_for_another_user_with_the_same_password_is_refused() {
-    let mut site = known_site();
-    site.agent(0).restamp = |envelope| envelope.user = b"guest";
-    assert_refused(&mut site, SecurityFailure::Misdirected);
+    let mut fleet = discovered_fleet();
+    fleet.agent(0).restamp = |envelope| envelope.user = b"guest";
+    assert_refused(&mut fleet, SecurityFailure::Misdirected);
 }
 
 #[test]
@@ -193,25 +193,25 @@ fn an_unsigned_reply_for_another_user_or_engine_is_refused() {
     let others: [fn(&mut Envelope<'_>); 2] =
         [|it| it.user = b"guest", |it| it.engine = EngineId::random()];
     for restamp in others {
-        let mut site = site_of(&User::new("noc").unwrap(), 1);
-        site.agent(0).restamp = restamp;
-        assert_refused(&mut site, SecurityFailure::Misdirected);
+        let mut fleet = fleet_of(&User::new("noc").unwrap(), 1);
+        fleet.agent(0).restamp = restamp;
+        assert_refused(&mut fleet, SecurityFailure::Misdirected);
     }
 }
 
 #[test]
 fn a_reply_from_another_context_is_refused() {
     for (asked, answered) in [("blue", "red"), ("blue", ""), ("", "red")] {
-        let mut site = site_of(&usual_user().with_context(asked).unwrap(), 1);
+        let mut fleet = fleet_of(&usual_user().with_context(asked).unwrap(), 1);
         let keys = usual_user().localize(&ENGINE.parse().unwrap());
-        site.agent(0).edit = Box::new(move |reply| {
+        fleet.agent(0).edit = Box::new(move |reply| {
             let (mut scratch, mut buffer) = (Vec::new(), [0; 200]);
             let opened = Sealed::parse(&reply).unwrap().open(&keys, &mut scratch).unwrap();
             let context = Context { name: answered.as_bytes(), ..opened.context };
             let (encoder, pdu) = (copy(&opened.message, &mut buffer), opened.message.header.pdu);
             vec![encoder.seal(&opened.envelope, &keys, context, pdu).unwrap().to_vec()]
         });
-        assert_refused(&mut site, SecurityFailure::Misdirected);
+        assert_refused(&mut fleet, SecurityFailure::Misdirected);
     }
 }
 
@@ -220,9 +220,9 @@ fn a_signed_reply_that_cannot_be_decrypted_is_refused() {
     let faults: [fn(&mut Parts); 3] =
         [|it| it.usm[Parts::SALT].1.truncate(7), |it| it.data.1.push(0), |it| it.data.1.clear()];
     for fault in faults {
-        let mut site = site_of(&user(Md5, PrivProtocol::Des), 1);
-        resigning(&site, fault);
-        assert_refused(&mut site, SecurityFailure::Undecryptable);
+        let mut fleet = fleet_of(&user(Md5, PrivProtocol::Des), 1);
+        resigning(&fleet, fault);
+        assert_refused(&mut fleet, SecurityFailure::Undecryptable);
     }
 }
 
@@ -231,23 +231,23 @@ fn a_reply_from_before_the_time_window_is_refused() {
     let too_old: [fn(&mut Envelope<'_>); 2] =
         [|it| it.time.seconds -= 151, |it| it.time.boots -= 1];
     for restamp in too_old {
-        let mut site = known_site();
-        site.agent(0).restamp = restamp;
-        assert_refused(&mut site, SecurityFailure::Replayed);
+        let mut fleet = discovered_fleet();
+        fleet.agent(0).restamp = restamp;
+        assert_refused(&mut fleet, SecurityFailure::Replayed);
     }
-    let mut site = known_site();
-    site.agent(0).restamp = |envelope| envelope.time.seconds -= 150;
-    assert_eq!(site.refusals_before_success(0), []);
+    let mut fleet = discovered_fleet();
+    fleet.agent(0).restamp = |envelope| envelope.time.seconds -= 150;
+    assert_eq!(fleet.refusals_before_success(0), []);
 }
 
 #[test]
 fn an_earlier_polls_reply_is_a_stray() {
-    let mut site = known_site();
+    let mut fleet = discovered_fleet();
     let mut first = None;
-    site.agent(0).edit = Box::new(move |reply| vec![first.get_or_insert(reply).clone()]);
-    assert_eq!(site.refusals_before_success(0), []);
-    assert!(matches!(site.poll(0).failure, Some(Failure::Timeout { tries: 3, .. })));
-    assert_eq!(site.network.engine.stats().strays, 3);
+    fleet.agent(0).edit = Box::new(move |reply| vec![first.get_or_insert(reply).clone()]);
+    assert_eq!(fleet.refusals_before_success(0), []);
+    assert!(matches!(fleet.poll(0).failure, Some(Failure::Timeout { tries: 3, .. })));
+    assert_eq!(fleet.network.engine.stats().strays, 3);
 }
 
 #[test]
@@ -257,29 +257,29 @@ fn a_reply_at_a_lower_level_is_refused() {
     for (user, restamp) in
         [(usual_user(), lower[0]), (usual_user(), lower[1]), (signing(Md5), lower[1])]
     {
-        let mut site = site_of(&user, 1);
-        site.agent(0).restamp = restamp;
-        assert_refused(&mut site, SecurityFailure::OtherLevel);
+        let mut fleet = fleet_of(&user, 1);
+        fleet.agent(0).restamp = restamp;
+        assert_refused(&mut fleet, SecurityFailure::OtherLevel);
     }
 }
 
 #[test]
 fn a_reply_in_v2c_is_refused() {
-    let mut site = known_site();
+    let mut fleet = discovered_fleet();
     let keys = usual_user().localize(&ENGINE.parse().unwrap());
-    site.agent(0).edit = Box::new(move |reply| {
+    fleet.agent(0).edit = Box::new(move |reply| {
         let mut scratch = Vec::new();
         let message = Sealed::parse(&reply).unwrap().open(&keys, &mut scratch).unwrap().message;
         let header = Header { version: Version::V2c, ..message.header };
         vec![copy(&message, &mut [0; 200]).finish(&header).unwrap().to_vec()]
     });
-    assert_refused(&mut site, SecurityFailure::OtherLevel);
+    assert_refused(&mut fleet, SecurityFailure::OtherLevel);
 }
 
 /// Sends a Report of this counter, at this level and with a far later time, in place of the next response.
-fn report_once(site: &Site, counter: &'static str, level: Level) {
+fn report_once(fleet: &V3Fleet, counter: &'static str, level: Level) {
     let mut keys = Some(usual_user().localize(&ENGINE.parse().unwrap()));
-    site.agent(0).edit = Box::new(move |reply| {
+    fleet.agent(0).edit = Box::new(move |reply| {
         let Some(keys) = keys.take() else { return vec![reply] };
         let mut envelope = Envelope { level, ..Sealed::parse(&reply).unwrap().envelope };
         envelope.time.boots += 1000;
@@ -294,10 +294,10 @@ fn report_once(site: &Site, counter: &'static str, level: Level) {
 #[test]
 fn one_unsigned_report_changes_neither_the_clock_nor_the_engine() {
     for counter in ["1.3.6.1.6.3.15.1.1.2.0", "1.3.6.1.6.3.15.1.1.4.0", "1.3.6.1.6.3.15.1.1.5"] {
-        let mut site = known_site();
-        report_once(&site, counter, Level::NoAuthNoPriv);
-        assert_eq!(site.poll(0).status(), Status::Ok);
-        assert_eq!(site.agent(0).log, [Ok(()); 2]);
+        let mut fleet = discovered_fleet();
+        report_once(&fleet, counter, Level::NoAuthNoPriv);
+        assert_eq!(fleet.poll(0).status(), Status::Ok);
+        assert_eq!(fleet.agent(0).log, [Ok(()); 2]);
     }
 }
 
@@ -308,18 +308,18 @@ fn a_signed_report_ends_the_poll_with_its_cause() {
         ("1.3.6.1.6.3.12.1.5.0", SecurityFailure::UnknownContext),
         (unknown_pdu_handlers, SecurityFailure::Reported(oid(unknown_pdu_handlers))),
     ] {
-        let mut site = known_site();
-        report_once(&site, counter, Level::AuthPriv);
-        let outcome = site.poll(0);
+        let mut fleet = discovered_fleet();
+        report_once(&fleet, counter, Level::AuthPriv);
+        let outcome = fleet.poll(0);
         assert_eq!((security_failure(&outcome), outcome.requests), (expected, 1));
     }
 }
 
 #[test]
 fn a_reply_that_is_cut_short_is_malformed() {
-    let mut site = known_site();
-    site.agent(0).edit = Box::new(|reply| vec![reply[..40].to_vec()]);
-    assert_eq!(site.poll(0).status(), Status::Malformed);
+    let mut fleet = discovered_fleet();
+    fleet.agent(0).edit = Box::new(|reply| vec![reply[..40].to_vec()]);
+    assert_eq!(fleet.poll(0).status(), Status::Malformed);
 }
 
 #[test]
@@ -327,11 +327,11 @@ fn no_salt_is_used_twice_and_no_name_is_sent_in_the_clear() {
     let (mut salts, system) = (HashSet::new(), oid("1.3.6.1.2.1.1"));
     // Two pollers, each with devices that have the same keys and time, and with retries.
     for _ in 0..2 {
-        let mut site = site_of(&usual_user(), 3);
+        let mut fleet = fleet_of(&usual_user(), 3);
         for device in 0..3 {
-            site.agent(device).edit = Box::new(|_| Vec::new());
-            site.poll(device);
-            for request in &site.agent(device).requests[1..] {
+            fleet.agent(device).edit = Box::new(|_| Vec::new());
+            fleet.poll(device);
+            for request in &fleet.agent(device).requests[1..] {
                 assert!(salts.insert(Parts::of(request).usm[Parts::SALT].1.clone()));
                 assert!(!request.windows(system.as_ber().len()).any(|it| it == system.as_ber()));
             }

@@ -47,7 +47,7 @@ fn a_cycle_stops_the_column() {
 }
 
 #[test]
-fn an_echo_stops_that_column_only() {
+fn a_repeated_oid_stops_that_column_only() {
     let mut network = Network::new(agent(&["1.1", "2.1", "2.2"]), |request, mut reply: Reply| {
         reply
             .varbinds
@@ -110,7 +110,7 @@ fn a_hole_in_a_column_is_passed_over() {
 
 #[test]
 fn columns_with_different_rows_keep_their_own_indexes() {
-    let mut network = Network::new(agent(&["1.1", "1.2", "1.7", "2.2", "4.7", "4.9"]), faithful);
+    let mut network = Network::new(agent(&["1.1", "1.2", "1.7", "2.2", "4.7", "4.9"]), unchanged);
     let outcome = network.poll(&columns(&["1", "2", "3", "4"]));
     assert_eq!(listing(&outcome.snapshot), "1.1=0 1.2=1 1.7=2 2.2=3 4.7=4 4.9=5");
 }
@@ -118,7 +118,8 @@ fn columns_with_different_rows_keep_their_own_indexes() {
 #[test]
 fn an_index_of_any_form_keeps_its_raw_arcs() {
     let long = format!("1.9{}", ".97".repeat(200));
-    let mut network = Network::new(agent(&["1.3.97.98", "1.5", &long, "1.4294967295.0"]), faithful);
+    let mut network =
+        Network::new(agent(&["1.3.97.98", "1.5", &long, "1.4294967295.0"]), unchanged);
     let outcome = network.poll_with(&columns(&["1"]), |job| job.target.version = Version::V1);
     assert_eq!(listing(&outcome.snapshot), format!("1.3.97.98=0 1.5=1 {long}=2 1.4294967295.0=3"));
 }
@@ -163,7 +164,7 @@ fn an_endless_walk_stops_at_the_deadline() {
 
 #[test]
 fn v1_reads_the_same_values_without_getbulk() {
-    let mut network = Network::new(Agent::modem(), faithful);
+    let mut network = Network::new(Agent::modem(), unchanged);
     let outcome = network.poll_with(&workload(), |job| job.target.version = Version::V1);
     assert_eq!(
         (outcome.status(), outcome.requests, outcome.snapshot),
@@ -261,7 +262,7 @@ fn a_varbind_left_out_of_a_reply_does_not_shift_the_others_into_a_false_end() {
 }
 
 #[test]
-fn an_agent_whose_getbulk_is_useless_is_read_with_getnext_and_remembered() {
+fn an_agent_whose_getbulk_is_broken_is_read_with_getnext_and_remembered() {
     type Fault = fn(&Request, Reply) -> Vec<Reply>;
     fn each_name(
         request: &Request,

@@ -63,7 +63,7 @@ fn v1_traps_get_the_names_of_rfc_3584() {
 }
 
 #[test]
-fn a_trap_may_lack_its_uptime_or_name_itself_late() {
+fn a_trap_may_lack_its_uptime_or_have_its_trap_oid_late() {
     let name = oid(LINK_DOWN);
     let varbinds = [(IF_INDEX, Value::Integer(7)), (TRAP, Value::Oid(name.as_oid()))];
     let (mut gate, datagram) = (gate(), encode(COMMUNITY, Pdu::Trap(ID), &varbinds));
@@ -115,7 +115,7 @@ fn all_else_is_counted_and_gets_no_answer() {
 }
 
 #[test]
-fn only_a_relay_may_speak_for_another_address() {
+fn only_a_relay_may_name_another_origin() {
     let (relay, mut config) = (IpAddr::from([192, 0, 2, 200]), config());
     config.relays.push(relay);
     let mut gate = Gate::new(config, Instant::now());

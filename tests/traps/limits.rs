@@ -42,7 +42,7 @@ fn a_sender_gets_its_burst_and_then_its_rate() {
 }
 
 #[test]
-fn a_crowd_far_larger_than_the_table_passes_and_does_not_free_a_storming_sender() {
+fn more_senders_than_the_table_holds_pass_and_do_not_reset_a_flooding_senders_limit() {
     let (now, trap) = (Instant::now(), trap());
     let mut gate = gate(rate(10, 100), None, 16, now);
     assert_eq!(storm(&mut gate, now, SENDER), 100);

@@ -111,7 +111,7 @@ fn a_user_is_accepted_at_its_own_level_only() {
 }
 
 #[test]
-fn users_of_one_name_are_told_apart_and_strangers_are_not_answered() {
+fn users_with_the_same_name_are_told_apart_and_unknown_users_get_no_answer() {
     let ([_, first, _], [_, second, _]) =
         (levels("noc", "password-1"), levels("noc", "password-2"));
     let ([_, wrong, _], now) = (levels("noc", "password-3"), Instant::now());
@@ -214,7 +214,7 @@ fn a_negative_time_is_refused_and_does_not_set_the_clock() {
 }
 
 #[test]
-fn only_authentic_engines_take_room_and_the_longest_silent_is_forgotten() {
+fn only_authentic_engines_are_cached_and_the_least_recent_is_evicted() {
     let ([_, user, _], [_, forger, _]) = (levels("noc", "password"), levels("noc", "guesswork"));
     let now = Instant::now();
     let mut gate = gate(&[&user], now);
@@ -256,7 +256,7 @@ fn a_refused_trap_marked_as_reportable_keeps_its_reason_and_gets_no_report() {
 }
 
 #[test]
-fn a_sender_of_informs_learns_the_engine_and_its_time_and_is_answered_in_private() {
+fn an_inform_sender_discovers_the_engine_and_time_and_gets_an_encrypted_response() {
     let ([plain, _, user], start) = (levels("noc", "password"), Instant::now());
     let (mut gate, now) = (gate(&[&user], start), start + Duration::from_secs(500));
     let (ours, time) = (engine(OURS), at(BOOTS, 500));
@@ -283,7 +283,7 @@ fn a_sender_of_informs_learns_the_engine_and_its_time_and_is_answered_in_private
 }
 
 #[test]
-fn reports_are_rationed_and_a_receiver_without_users_sends_none() {
+fn reports_are_rate_limited_and_a_receiver_without_users_sends_none() {
     let (user, now) = (User::new("noc").unwrap(), Instant::now());
     let probe = seal(&user, EngineId::EMPTY, at(0, 0), Pdu::Get(ID), true);
     for (mut gate, expected) in [(gate(&[&user], now), 200), (gate(&[], now), 0)] {

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, mpsc};
 
 use tempfile::TempDir;
 
-use crate::http::{PATIENCE, eventually};
+use crate::http::{TIMEOUT, eventually};
 
 pub struct Example {
     pub address: SocketAddr,
@@ -30,7 +30,7 @@ impl Example {
         let output = BufReader::new(process.stdout.take().unwrap());
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap())));
-        let greeting: String = lines.recv_timeout(PATIENCE).unwrap();
+        let greeting: String = lines.recv_timeout(TIMEOUT).unwrap();
         let address = greeting.split('/').nth(2).unwrap().parse().unwrap();
         Self { address, process, temporary, lines }
     }
@@ -43,7 +43,7 @@ impl Example {
     pub fn ask(&mut self, line: &str) -> String {
         self.type_line(line);
         let is_answer = |line: &String| line.contains(':') || line.starts_with("holding");
-        std::iter::repeat_with(|| self.lines.recv_timeout(PATIENCE).unwrap())
+        std::iter::repeat_with(|| self.lines.recv_timeout(TIMEOUT).unwrap())
             .find(is_answer)
             .unwrap()
     }

@@ -11,7 +11,7 @@ use flate2::read::GzDecoder;
 use pprof::protos::{Message, Profile};
 
 /// A timeout that only a hang can reach.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The address of the routes, for one test at a time, since a process has one profiler. The server
 /// has a single thread, so a handler that blocked it would hold up every other request.
@@ -42,7 +42,7 @@ pub fn get(address: SocketAddr, path: &str) -> Reply {
 
 pub fn send(address: SocketAddr, path: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
     stream
 }
@@ -53,7 +53,7 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(10));
     }
 }

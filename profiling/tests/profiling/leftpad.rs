@@ -3,11 +3,11 @@
 use std::net::UdpSocket;
 
 use crate::example::{Example, command};
-use crate::http::{PATIENCE, Reply, debug, get};
+use crate::http::{Reply, TIMEOUT, debug, get};
 
 fn start() -> (Example, UdpSocket) {
     let statsd = UdpSocket::bind("127.0.0.1:0").unwrap();
-    statsd.set_read_timeout(Some(PATIENCE)).unwrap();
+    statsd.set_read_timeout(Some(TIMEOUT)).unwrap();
     (Example::start(command("leftpad").arg(statsd.local_addr().unwrap().to_string())), statsd)
 }
 

@@ -71,7 +71,7 @@ fn one_recording_runs_at_a_time_and_ends_when_its_client_leaves() {
     );
 
     drop(client);
-    let next = eventually("the turn is free", || {
+    let next = eventually("the recorder is free", || {
         Some(debug(*server, "profile?seconds=1")).filter(|reply| reply.status != 409)
     });
     assert_eq!(next.status, 200);

@@ -71,7 +71,7 @@ fn a_trace_ends_when_its_client_leaves() {
     eventually("the trace starts", || spans_are_enabled().then_some(()));
     drop(client);
     eventually("the trace ends", || (!spans_are_enabled()).then_some(()));
-    eventually("the turn is free", || (debug(*server, "trace").status == 200).then_some(()));
+    eventually("the recorder is free", || (debug(*server, "trace").status == 200).then_some(()));
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn the_command_line_is_served_without_its_secrets() {
 
 #[test]
 #[cfg(feature = "heap-profile")]
-fn the_heap_profile_follows_the_hoard() {
+fn the_heap_profile_follows_the_memory_held() {
     let mut waste = Example::waste();
     waste.ask("mem 256 mib");
     let (function, bytes) = debug(waste.address, "heap").top().remove(0);
@@ -93,7 +93,7 @@ fn absurd_amounts_are_refused() {
 }
 
 #[test]
-fn every_way_out_leaves_no_file() {
+fn no_kind_of_exit_leaves_a_file() {
     fn signal(waste: &Example, signal: Signal) {
         kill(Pid::from_raw(waste.process.id() as i32), signal).unwrap();
     }

@@ -6,7 +6,7 @@ mod socket;
 
 pub(crate) use receive::Inbox;
 pub(crate) use send::Outbox;
-pub(crate) use socket::{BatchSocket, Calls, is_temporary};
+pub(crate) use socket::{BatchSocket, Syscalls, is_temporary};
 
 pub(crate) use super::datagram::{BATCH, Route};
 
@@ -17,7 +17,7 @@ mod tests {
     use super::*;
     use crate::net::BufferPool;
 
-    fn open(ip: IpAddr, buffer: usize, calls: Calls) -> (BatchSocket, Route) {
+    fn open(ip: IpAddr, buffer: usize, calls: Syscalls) -> (BatchSocket, Route) {
         let socket = BatchSocket::bind((ip, 0).into(), buffer, calls).unwrap();
         let route = Route { peer: socket.local_addr().unwrap(), local: None };
         (socket, route)
@@ -26,7 +26,7 @@ mod tests {
     #[test]
     fn a_refused_datagram_does_not_stop_its_batch() {
         for ip in [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()] {
-            for calls in [Calls::Batched, Calls::Portable] {
+            for calls in [Syscalls::Batched, Syscalls::Portable] {
                 let (socket, route) = open(ip, 1 << 20, calls);
                 let (mut outbox, mut refused) = (Outbox::new(), Vec::new());
                 outbox.push(b"", route, "empty");
@@ -47,7 +47,7 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn the_kernels_drops_are_counted() {
-        let (socket, route) = open(Ipv4Addr::LOCALHOST.into(), 4096, Calls::Batched);
+        let (socket, route) = open(Ipv4Addr::LOCALHOST.into(), 4096, Syscalls::Batched);
         let mut outbox = Outbox::new();
         (0..BATCH).for_each(|_| outbox.push(&[0; 1000], route, ()));
         socket.send(&mut outbox, |(), error| panic!("{error}"));

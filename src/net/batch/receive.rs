@@ -10,7 +10,7 @@ use crate::net::{
     datagram::{BATCH, Received, Route},
 };
 #[cfg(target_os = "linux")]
-use crate::net::{batch::Calls, linux};
+use crate::net::{batch::Syscalls, linux};
 
 impl BatchSocket {
     /// Replaces the contents of `inbox` with up to [`BATCH`] waiting datagrams. It does not block:
@@ -25,7 +25,7 @@ impl BatchSocket {
 
     fn fill(&self, inbox: &mut Inbox) -> io::Result<()> {
         #[cfg(target_os = "linux")]
-        if self.calls == Calls::Batched {
+        if self.calls == Syscalls::Batched {
             return linux::receive(self.as_fd(), &mut inbox.buffers, &mut inbox.received);
         }
         for buffer in &mut inbox.buffers {

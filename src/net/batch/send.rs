@@ -10,7 +10,7 @@ use crate::net::{
     datagram::{BATCH, Route},
 };
 #[cfg(target_os = "linux")]
-use crate::net::{batch::Calls, linux};
+use crate::net::{batch::Syscalls, linux};
 
 impl BatchSocket {
     /// Sends and clears `outbox`. If sending a datagram fails, `refused` is called with its tag and
@@ -34,7 +34,7 @@ impl BatchSocket {
 
     fn send_some<T>(&self, bytes: &[u8], queued: &[Queued<T>]) -> io::Result<usize> {
         #[cfg(target_os = "linux")]
-        if self.calls == Calls::Batched {
+        if self.calls == Syscalls::Batched {
             let datagrams = queued.iter().map(|queued| (&bytes[queued.at.clone()], queued.route));
             return linux::send(self.as_fd(), datagrams);
         }

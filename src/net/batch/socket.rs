@@ -15,7 +15,7 @@ use crate::net::linux;
 
 /// Which system calls a socket uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Calls {
+pub(crate) enum Syscalls {
     /// `sendmmsg` and `recvmmsg` on Linux; the same as `Portable` elsewhere.
     Batched,
     Portable,
@@ -26,13 +26,13 @@ pub(crate) enum Calls {
 pub(crate) struct BatchSocket {
     pub(super) socket: UdpSocket,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    pub(super) calls: Calls,
-    granted: usize,
+    pub(super) calls: Syscalls,
+    recv_buffer_bytes: usize,
 }
 
 impl BatchSocket {
     /// Binds a socket and asks for kernel buffers of `buffer` bytes.
-    pub(crate) fn bind(local: SocketAddr, buffer: usize, calls: Calls) -> io::Result<Self> {
+    pub(crate) fn bind(local: SocketAddr, buffer: usize, calls: Syscalls) -> io::Result<Self> {
         Self::bind_with(local, buffer, calls, |_| Ok(()))
     }
 
@@ -47,7 +47,7 @@ impl BatchSocket {
         Self::bind_with(
             (std::net::Ipv4Addr::UNSPECIFIED, port).into(),
             buffer,
-            Calls::Batched,
+            Syscalls::Batched,
             prepare,
         )
     }
@@ -55,7 +55,7 @@ impl BatchSocket {
     /// Binds a server socket. If the system reports the IPv4 address at which each request arrived,
     /// the reply can be sent from that same address.
     pub(crate) fn bind_server(local: SocketAddr, buffer: usize) -> io::Result<Self> {
-        Self::bind_with(local, buffer, Calls::Batched, |socket| {
+        Self::bind_with(local, buffer, Syscalls::Batched, |socket| {
             if local.is_ipv6() {
                 // Systems differ in whether `[::]` also receives IPv4 by default, and some refuse
                 // to.
@@ -70,7 +70,7 @@ impl BatchSocket {
     fn bind_with(
         local: SocketAddr,
         buffer: usize,
-        calls: Calls,
+        calls: Syscalls,
         prepare: impl FnOnce(&Socket) -> io::Result<()>,
     ) -> io::Result<Self> {
         let socket = Socket::new(Domain::for_address(local), Type::DGRAM, None)?;
@@ -84,13 +84,13 @@ impl BatchSocket {
         }
         prepare(&socket)?;
         socket.bind(&local.into())?;
-        Ok(Self { granted: socket.recv_buffer_size()?, socket: socket.into(), calls })
+        Ok(Self { recv_buffer_bytes: socket.recv_buffer_size()?, socket: socket.into(), calls })
     }
 
     /// The size of the receive buffer that the kernel granted. The kernel's overhead for each
     /// datagram counts against it.
-    pub(crate) fn granted(&self) -> usize {
-        self.granted
+    pub(crate) fn recv_buffer_bytes(&self) -> usize {
+        self.recv_buffer_bytes
     }
 
     pub(crate) fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -109,7 +109,7 @@ impl BatchSocket {
     /// Registers the socket with the current tokio runtime for read readiness. Dropping the result
     /// deregisters it.
     #[expect(unsafe_code, reason = "registering a descriptor with the system's event queue")]
-    pub(crate) fn watch(self: &Arc<Self>) -> io::Result<AsyncFd<Arc<Self>>> {
+    pub(crate) fn register(self: &Arc<Self>) -> io::Result<AsyncFd<Arc<Self>>> {
         // SAFETY: the `AsyncFd` owns a reference to the socket, which keeps one descriptor open for
         // all its life and has no way to replace it.
         Ok(unsafe { AsyncFd::register_with_interest(self.clone(), Interest::READABLE) }?)

@@ -100,7 +100,7 @@ impl Client {
     ///
     /// As for [`poll`](Self::poll).
     pub fn walk(&self, root: OidBuf) -> Result<SnapshotBuf, ClientError> {
-        self.0.device.forget_depth();
+        self.0.device.reset_depth();
         self.poll(&Plan::new([Fetch::Walk(root)]))
     }
 
@@ -114,7 +114,7 @@ impl Client {
         entry: OidBuf,
         columns: [u32; N],
     ) -> Result<Table<N>, ClientError> {
-        self.0.device.forget_depth();
+        self.0.device.reset_depth();
         let snapshot = self.poll(&Plan::table(&entry, &columns))?;
         Ok(Table::new(snapshot, entry, columns))
     }

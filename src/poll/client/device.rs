@@ -51,7 +51,7 @@ impl Device {
     }
 
     /// Resets the expected number of rows before a new walk.
-    pub(super) fn forget_depth(&self) {
+    pub(super) fn reset_depth(&self) {
         lock(&self.last_poll).learned.depth = 0;
     }
 

@@ -99,7 +99,7 @@ impl Client {
     ///
     /// As for [`poll`](Self::poll).
     pub async fn walk(&self, root: OidBuf) -> Result<SnapshotBuf, ClientError> {
-        self.device.forget_depth();
+        self.device.reset_depth();
         self.poll(&Plan::new([Fetch::Walk(root)])).await
     }
 
@@ -117,7 +117,7 @@ impl Client {
         entry: OidBuf,
         columns: [u32; N],
     ) -> Result<Table<N>, ClientError> {
-        self.device.forget_depth();
+        self.device.reset_depth();
         let snapshot = self.poll(&Plan::table(&entry, &columns)).await?;
         Ok(Table::new(snapshot, entry, columns))
     }

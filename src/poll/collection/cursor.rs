@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The memory used by each row of an out-of-order column, in addition to its OID and value.
-const DISORDER_OVERHEAD: usize = 160;
+const UNORDERED_ROW_OVERHEAD: usize = 160;
 
 /// What an item needs next. Pending items are put into requests in the order of these variants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,7 @@ pub(super) enum State {
 
 /// The effect of one varbind on a walk.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum WalkStep {
     Kept,
     KeptOutOfOrder,
     Ended,
@@ -44,13 +44,13 @@ pub(super) struct Cursor {
     /// The total encoded size of those rows in the replies.
     wire: u64,
     /// Set once the agent returns a row out of order, or a row without a value.
-    disorder: Option<Box<Disorder>>,
+    unordered: Option<Box<UnorderedRows>>,
 }
 
 /// The rows of a column that cannot simply be appended in OID order. Every OID is kept, so that an
 /// agent that loops can be told from one that is only unsorted.
 #[derive(Debug)]
-struct Disorder {
+struct UnorderedRows {
     /// The value of each OID, encoded as a run of one cell. The run is empty if the agent returned
     /// an exception.
     seen: BTreeMap<OidBuf, RunWriter>,
@@ -71,9 +71,9 @@ impl Cursor {
     /// The suffix after the item's root of the last OID received. The walk continues from there.
     #[inline]
     pub(super) fn tail(&self, item: &Item) -> &[u8] {
-        match &self.disorder {
+        match &self.unordered {
             None => self.run.tail(),
-            Some(disorder) => &disorder.last.as_ber()[item.root.as_ber().len()..],
+            Some(unordered) => &unordered.last.as_ber()[item.root.as_ber().len()..],
         }
     }
 
@@ -84,7 +84,7 @@ impl Cursor {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.run.len() + self.disorder.as_ref().map_or(0, |disorder| disorder.bytes)
+        self.run.len() + self.unordered.as_ref().map_or(0, |unordered| unordered.bytes)
     }
 
     /// Stores the single value of a scalar or instance. `name` must be the item's root or lie below
@@ -132,18 +132,18 @@ impl Cursor {
         name: Oid<'_>,
         value: Value<'_>,
         wire: usize,
-    ) -> Step {
+    ) -> WalkStep {
         let step = match name.shortest().and_then(|name| name.strip_prefix(item.root.as_ber())) {
             Some(tail @ [_, ..])
-                if self.disorder.is_none()
+                if self.unordered.is_none()
                     && !value.is_exception()
                     && self.run.push(tail, value) =>
             {
-                Step::Kept
+                WalkStep::Kept
             }
-            _ => self.walk_carefully(item, name, value),
+            _ => self.walk_slow_path(item, name, value),
         };
-        if matches!(step, Step::Kept | Step::KeptOutOfOrder) {
+        if matches!(step, WalkStep::Kept | WalkStep::KeptOutOfOrder) {
             self.rows += 1;
             self.wire += wire as u64;
         }
@@ -151,51 +151,51 @@ impl Cursor {
     }
 
     #[inline(never)]
-    fn walk_carefully(&mut self, item: &Item, name: Oid<'_>, value: Value<'_>) -> Step {
+    fn walk_slow_path(&mut self, item: &Item, name: Oid<'_>, value: Value<'_>) -> WalkStep {
         // Test for the end before testing the order, because some agents send endOfMibView with an
         // earlier or an empty OID.
         if value == Value::EndOfMibView || !name.starts_with(item.root.as_oid()) {
             self.end(item);
-            return Step::Ended;
+            return WalkStep::Ended;
         }
         let name = name.to_buf();
         let tail = &name.as_ber()[item.root.as_ber().len()..];
         let is_echo = tail.is_empty() || tail == self.tail(item);
         if is_echo && value.is_exception() {
             self.end(item);
-            return Step::Ended;
+            return WalkStep::Ended;
         }
         if !is_echo
-            && self.disorder.is_none()
+            && self.unordered.is_none()
             && !value.is_exception()
             && self.run.push(tail, value)
         {
-            return Step::Kept;
+            return WalkStep::Kept;
         }
-        let step = if is_echo { Step::Repeated } else { self.disorder(item).add(name, value) };
-        if step == Step::Repeated {
+        let step = if is_echo { WalkStep::Repeated } else { self.unordered(item).add(name, value) };
+        if step == WalkStep::Repeated {
             self.state = State::Failed;
         }
         step
     }
 
-    fn disorder(&mut self, item: &Item) -> &mut Disorder {
-        self.disorder.get_or_insert_with(|| {
-            let mut disorder =
-                Disorder { seen: BTreeMap::new(), last: item.root.clone(), bytes: 0 };
+    fn unordered(&mut self, item: &Item) -> &mut UnorderedRows {
+        self.unordered.get_or_insert_with(|| {
+            let mut unordered =
+                UnorderedRows { seen: BTreeMap::new(), last: item.root.clone(), bytes: 0 };
             for (name, value) in self.run.values(&item.root) {
-                disorder.add(name, value);
+                unordered.add(name, value);
             }
             self.run.clear(0);
-            Box::new(disorder)
+            Box::new(unordered)
         })
     }
 
     /// Moves the rows of an out-of-order column into the run, sorted by OID.
     #[inline]
     pub(super) fn put_in_order(&mut self, item: &Item) {
-        let Some(disorder) = self.disorder.take() else { return };
-        for (name, cell) in &disorder.seen {
+        let Some(unordered) = self.unordered.take() else { return };
+        for (name, cell) in &unordered.seen {
             if let Some((_, value)) = cell.values(name).next() {
                 self.run.push(&name.as_ber()[item.root.as_ber().len()..], value);
             }
@@ -203,17 +203,17 @@ impl Cursor {
     }
 }
 
-impl Disorder {
-    fn add(&mut self, name: OidBuf, value: Value<'_>) -> Step {
+impl UnorderedRows {
+    fn add(&mut self, name: OidBuf, value: Value<'_>) -> WalkStep {
         if self.seen.contains_key(&name) {
-            return Step::Repeated;
+            return WalkStep::Repeated;
         }
         let mut cell = RunWriter::default();
         if !value.is_exception() {
             cell.push(&[], value);
         }
-        self.bytes += DISORDER_OVERHEAD + name.as_ber().len() + cell.len();
-        let step = if name < self.last { Step::KeptOutOfOrder } else { Step::Kept };
+        self.bytes += UNORDERED_ROW_OVERHEAD + name.as_ber().len() + cell.len();
+        let step = if name < self.last { WalkStep::KeptOutOfOrder } else { WalkStep::Kept };
         self.seen.insert(name.clone(), cell);
         self.last = name;
         step

@@ -4,12 +4,12 @@
 //! item is therefore requested once more without GETBULK, as a probe. If the probe reads a value,
 //! GETBULK is not used for the rest of the poll, nor for the device's next few polls.
 
-use super::{Collection, Shape, State, shape::Operation};
-use crate::poll::learned::Size;
+use super::{Collection, RequestShape, State, shape::Operation};
+use crate::poll::learned::RequestSize;
 
 /// A probe in progress: the item that failed in a GETBULK, and how many rows it had at that point.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Trial {
+pub(super) struct GetNextProbe {
     item: u32,
     rows: u32,
 }
@@ -20,20 +20,20 @@ impl Collection {
     pub(super) fn retry_without_bulk(&mut self, item: u32, state: State) {
         let cursor = &mut self.cursors[item as usize];
         cursor.state = state;
-        self.trial.get_or_insert(Trial { item, rows: cursor.rows });
+        self.probe.get_or_insert(GetNextProbe { item, rows: cursor.rows });
     }
 
     /// Ends the probe once a request without GETBULK has either read a value for its item or failed
     /// too.
     #[inline]
-    pub(super) fn judge_trial(&mut self, answered: Shape) {
-        let Some(Trial { item, rows }) = self.trial else { return };
+    pub(super) fn finish_probe(&mut self, answered: RequestShape) {
+        let Some(GetNextProbe { item, rows }) = self.probe else { return };
         let cursor = &self.cursors[item as usize];
         if cursor.rows > rows && answered.operation != Operation::GetBulk {
-            self.learned.adopt(Size { bulk: false, ..self.learned.size });
-            (self.trial, self.split) = (None, None);
+            self.learned.adopt(RequestSize { bulk: false, ..self.learned.size });
+            (self.probe, self.split) = (None, None);
         } else if cursor.state > State::Walking {
-            (self.trial, self.bulk_is_cleared) = (None, true);
+            (self.probe, self.bulk_ruled_out) = (None, true);
         }
     }
 }

@@ -12,12 +12,12 @@ mod shape;
 
 use cursor::{Cursor, State};
 pub(super) use reply::Progress;
-pub(super) use request::Carrier;
-pub(super) use shape::{Shape, Shrink};
+pub(super) use request::PathLimits;
+pub(super) use shape::{RequestShape, RetrySize};
 
 use super::{
     Failure, Learned, Plan,
-    learned::Size,
+    learned::RequestSize,
     plan::{Item, Kind},
 };
 use crate::{prefetch::prefetch, snapshot::SnapshotBuf};
@@ -40,16 +40,16 @@ pub(super) struct Collection {
     pending: Vec<u32>,
     learned: Learned,
     /// The request size limit at the start of the poll.
-    first_size: Size,
+    first_size: RequestSize,
     /// A temporary limit on varbinds per request, used to isolate the varbind that the agent
     /// rejects.
     split: Option<u8>,
     last_reply_was_empty: bool,
     /// While a probe is in progress, requests do not use GETBULK.
-    trial: Option<fallback::Trial>,
+    probe: Option<fallback::GetNextProbe>,
     /// Whether a probe has shown that GETBULK is not the cause of errors. Later errors start no new
     /// probe.
-    bulk_is_cleared: bool,
+    bulk_ruled_out: bool,
     values: u32,
     failure: Option<Failure>,
 }
@@ -59,18 +59,18 @@ impl Collection {
         learned.age();
         (self.learned, self.first_size) = (learned, learned.size);
         (self.split, self.last_reply_was_empty, self.values) = (None, false, 0);
-        (self.trial, self.bulk_is_cleared) = (None, false);
+        (self.probe, self.bulk_ruled_out) = (None, false);
         let items = plan.items();
         self.cursors.reserve_exact(items.len().saturating_sub(self.cursors.len()));
         self.cursors.resize_with(items.len(), Cursor::default);
         self.cursors.iter_mut().zip(items).for_each(|(cursor, item)| cursor.start(item.kind));
         self.pending.clear();
         self.pending.extend(0..items.len() as u32);
-        self.tidy();
+        self.sort_pending();
     }
 
     /// Removes finished items from `pending`, and sorts it by state again.
-    fn tidy(&mut self) {
+    fn sort_pending(&mut self) {
         let state = |item: &u32| self.cursors[*item as usize].state;
         self.pending.retain(|item| state(item) < State::Done);
         if !self.pending.is_sorted_by_key(state) {
@@ -122,7 +122,7 @@ impl Collection {
             plan.layout().fill(self.cursors.iter().map(|it| (&it.run, it.state == State::Done)));
         let (keep, mut depth) = (KEPT_BYTES / items.len().max(1), 0);
         for (cursor, item) in self.cursors.iter_mut().zip(items) {
-            depth = depth.max(teach(item, cursor));
+            depth = depth.max(update_estimates(item, cursor));
             cursor.run.clear(keep);
         }
         if self.failure.is_none() && depth > 0 {
@@ -137,7 +137,7 @@ impl Collection {
 
 /// Updates the plan's estimates of an item's varbind size and row count from this poll. Returns the
 /// depth (rows plus one) of a completed walk, and 0 for any other item.
-fn teach(item: &Item, cursor: &Cursor) -> u32 {
+fn update_estimates(item: &Item, cursor: &Cursor) -> u32 {
     if let Some(width) = cursor.width() {
         item.width.observe(width);
     }

@@ -3,15 +3,15 @@
 use smallvec::SmallVec;
 
 use super::{
-    Collection, Shape, State,
-    cursor::{Cursor, Step},
+    Collection, RequestShape, State,
+    cursor::{Cursor, WalkStep},
     shape::Operation,
 };
 use crate::{
     oid::Oid,
     poll::{
         Failure, Plan,
-        learned::Size,
+        learned::RequestSize,
         plan::{Item, Kind},
     },
     snmp::{DecodeError, ErrorStatus, Oddities, Oddity, Varbind, Varbinds},
@@ -27,13 +27,13 @@ pub(in crate::poll) enum Progress {
 }
 
 /// Reads a reply's varbinds with their encoded sizes, and collects oddities and any decoding error.
-struct Source<'a> {
+struct VarbindReader<'a> {
     varbinds: Varbinds<'a>,
     oddities: Oddities,
     error: Option<DecodeError>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> VarbindReader<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<(Varbind<'a>, usize)> {
         let before = self.varbinds.remaining();
@@ -46,13 +46,13 @@ impl<'a> Source<'a> {
 /// Tracks which column the next repeated varbind belongs to. A GETBULK reply cycles through the
 /// requested columns, one row at a time.
 #[derive(Clone, Copy)]
-struct Turns<'a> {
+struct ColumnRotation<'a> {
     columns: &'a [u32],
     at: usize,
     left: usize,
 }
 
-impl Turns<'_> {
+impl ColumnRotation<'_> {
     #[inline(always)]
     fn current(&self) -> Option<usize> {
         self.columns.get(self.at).filter(|_| self.left > 0).map(|&index| index as usize)
@@ -74,15 +74,15 @@ impl Turns<'_> {
         cursors: &mut [Cursor],
         varbinds: &mut Varbinds<'_>,
     ) -> u32 {
-        let (mut turns, mut rest) = (*self, varbinds.clone());
-        while let Some(index) = turns.current()
+        let (mut rotation, mut rest) = (*self, varbinds.clone());
+        while let Some(index) = rotation.current()
             && cursors[index].state == State::Walking
             && cursors[index].take_next_row(&items[index], &mut rest)
         {
-            turns.advance();
+            rotation.advance();
         }
-        let taken = self.left - turns.left;
-        (*self, *varbinds) = (turns, rest);
+        let taken = self.left - rotation.left;
+        (*self, *varbinds) = (rotation, rest);
         taken as u32
     }
 }
@@ -91,17 +91,16 @@ impl Collection {
     /// Records whether the agent answered the original request or only a smaller retry. Over
     /// several requests this distinguishes a size limit in the agent from packet loss.
     #[inline]
-    pub(in crate::poll) fn note_answer(&mut self, first: Shape, answered: Shape) {
+    pub(in crate::poll) fn note_answer(&mut self, first: RequestShape, answered: RequestShape) {
         if answered == first {
             return self.learned.answered(first.size());
         }
         self.learned.answered_smaller(match (first.operation, answered.varbinds()) {
             // The last retry asks for a single varbind, which is probably far below the agent's
             // real limit. So lower the limit by one step and not all the way.
-            (Operation::GetBulk, 1) => {
-                Size { bulk: false, varbinds: Size::FEW }.at_most(self.learned.size.varbinds)
-            }
-            (_, 1) => self.learned.size.at_most((first.varbinds() / 2).min(Size::FEW)),
+            (Operation::GetBulk, 1) => RequestSize { bulk: false, varbinds: RequestSize::FEW }
+                .at_most(self.learned.size.varbinds),
+            (_, 1) => self.learned.size.at_most((first.varbinds() / 2).min(RequestSize::FEW)),
             (_, varbinds) => self.learned.size.at_most(varbinds),
         });
     }
@@ -110,29 +109,29 @@ impl Collection {
     pub(in crate::poll) fn read(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         varbinds: Varbinds<'_>,
         oddities: &mut Oddities,
     ) -> Progress {
-        let mut source = Source { varbinds, oddities: *oddities, error: None };
+        let mut reader = VarbindReader { varbinds, oddities: *oddities, error: None };
         let used = match shape.operation {
-            Operation::Get => self.read_by_name(plan.items(), shape, &mut source),
-            _ => self.read_by_position(plan.items(), shape, &mut source),
+            Operation::Get => self.read_by_name(plan.items(), shape, &mut reader),
+            _ => self.read_by_position(plan.items(), shape, &mut reader),
         };
-        *oddities = source.oddities;
-        if let (0, Some(error)) = (used, source.error) {
+        *oddities = reader.oddities;
+        if let (0, Some(error)) = (used, reader.error) {
             return Progress::Unreadable(error);
         }
         if used == 0 || (shape.operation != Operation::GetBulk && used < shape.names().into()) {
             oddities.insert(Oddity::MissingVarbind);
         }
         match used {
-            0 => self.read_nothing(plan.items(), shape),
+            0 => self.read_empty_reply(plan.items(), shape),
             _ => self.last_reply_was_empty = false,
         }
-        self.judge_trial(shape);
-        self.tidy();
-        Progress::Answered(source.error)
+        self.finish_probe(shape);
+        self.sort_pending();
+        Progress::Answered(reader.error)
     }
 
     /// Reads a reply to a GETNEXT or GETBULK, in which only the position of a varbind says which
@@ -140,11 +139,16 @@ impl Collection {
     ///
     /// If the agent omits a varbind, the later ones shift to the wrong items, and each would look
     /// like the end of its walk. So an end is accepted only if a shift cannot explain it.
-    fn read_by_position(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    fn read_by_position(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
         for (position, &index) in asked[..shape.singles.into()].iter().enumerate() {
-            let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+            let Some((Varbind { name, value, .. }, wire)) = reader.next() else { return used };
             let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
             used += 1;
             if name == item.root {
@@ -161,49 +165,54 @@ impl Collection {
             } else {
                 // The requested OID itself, or an earlier one, says nothing about the scalar. Read
                 // it with GET.
-                source.oddities.insert(Oddity::OutOfOrder);
+                reader.oddities.insert(Oddity::OutOfOrder);
                 cursor.state = State::Exact;
             }
         }
-        used + self.read_rows(items, shape, source)
+        used + self.read_rows(items, shape, reader)
     }
 
-    fn read_rows(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    fn read_rows(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let columns = &self.pending[shape.singles.into()..shape.names().into()];
         let all = columns.len() * usize::from(shape.repetitions);
-        let mut turns = Turns { columns, at: 0, left: all };
+        let mut rotation = ColumnRotation { columns, at: 0, left: all };
         // Each column that ended in this reply, with the position of the varbind that ended it.
         let mut ends = SmallVec::<[(u32, u16); 64]>::new();
         // Columns that failed in a GETBULK reply. They are tried again without GETBULK.
         let (mut failed, is_bulk) =
             (SmallVec::<[u32; 8]>::new(), shape.operation == Operation::GetBulk);
-        let believed = loop {
-            self.values += turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
-            let read = all - turns.left;
-            let Some(index) = turns.current() else { break all };
-            let Some((Varbind { name, value, .. }, wire)) = source.next() else {
+        let trusted_varbinds = loop {
+            self.values += rotation.take_plain_rows(items, &mut self.cursors, &mut reader.varbinds);
+            let read = all - rotation.left;
+            let Some(index) = rotation.current() else { break all };
+            let Some((Varbind { name, value, .. }, wire)) = reader.next() else {
                 // The reply stops within a row, so the ends in that row are not trusted. If it is
                 // the first row, limit the next request to as many varbinds as arrived.
-                if read == turns.at && !ends.is_empty() {
+                if read == rotation.at && !ends.is_empty() {
                     self.split = Some(read as u8);
                 }
-                break read - turns.at;
+                break read - rotation.at;
             };
-            let earlier_columns = &columns[..turns.at];
-            turns.advance();
+            let earlier_columns = &columns[..rotation.at];
+            rotation.advance();
             let cursor = &mut self.cursors[index];
             if cursor.state != State::Walking {
                 continue;
             }
             match cursor.walk(&items[index], name, value, wire) {
-                Step::Kept => self.values += 1,
-                Step::Ended => {
+                WalkStep::Kept => self.values += 1,
+                WalkStep::Ended => {
                     ends.push((index as u32, read as u16));
                     // A walk cannot continue into an earlier column, so the reply's varbinds have
                     // shifted.
                     let went_back = !value.is_exception() && name < items[index].root.as_oid();
                     if went_back && is_inside_any(items, earlier_columns, name) {
-                        source.oddities.insert(Oddity::MissingVarbind);
+                        reader.oddities.insert(Oddity::MissingVarbind);
                         self.split = Some(1);
                         break 0;
                     }
@@ -214,12 +223,12 @@ impl Collection {
                         failed.push(index as u32);
                     }
                 }
-                Step::KeptOutOfOrder => {
+                WalkStep::KeptOutOfOrder => {
                     self.values += 1;
-                    source.oddities.insert(Oddity::OutOfOrder);
+                    reader.oddities.insert(Oddity::OutOfOrder);
                 }
-                Step::Repeated => {
-                    source.oddities.insert(Oddity::RepeatedName);
+                WalkStep::Repeated => {
+                    reader.oddities.insert(Oddity::RepeatedName);
                     match is_bulk {
                         true => failed.push(index as u32),
                         false => {
@@ -231,25 +240,32 @@ impl Collection {
                 }
             }
         };
-        for (index, _) in ends.into_iter().filter(|&(_, read)| usize::from(read) >= believed) {
+        for (index, _) in
+            ends.into_iter().filter(|&(_, read)| usize::from(read) >= trusted_varbinds)
+        {
             self.cursors[index as usize].state = State::Walking;
         }
-        let used = (all - turns.left) as u32;
+        let used = (all - rotation.left) as u32;
         failed.into_iter().for_each(|index| self.retry_without_bulk(index, State::Walking));
         used
     }
 
     /// Reads a reply to a GET. Varbinds are matched by OID, because some agents omit varbinds. The
     /// omitted items stay pending and are requested again.
-    fn read_by_name(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    fn read_by_name(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
-        while let Some((Varbind { name, value, .. }, wire)) = source.next() {
-            let index = holder(items, name).filter(|&index| {
+        while let Some((Varbind { name, value, .. }, wire)) = reader.next() {
+            let index = item_for_name(items, name).filter(|&index| {
                 asked.contains(&(index as u32)) && self.cursors[index].state < State::Done
             });
             if index.is_none_or(|index| name != items[index].root) {
-                source.oddities.insert(Oddity::OtherName);
+                reader.oddities.insert(Oddity::OtherName);
             }
             if let Some(index) = index {
                 self.cursors[index].set(&items[index], &name.to_buf(), value, wire);
@@ -263,13 +279,13 @@ impl Collection {
     /// Handles a noError reply without usable varbinds. That does not mean the end of a table, so a
     /// smaller request is tried once. A second such reply in a row fails the items.
     #[cold]
-    fn read_nothing(&mut self, items: &[Item], shape: Shape) {
+    fn read_empty_reply(&mut self, items: &[Item], shape: RequestShape) {
         let is_get = shape.operation == Operation::Get;
-        let fewer = (shape.names() / 2).clamp(1, Size::FEW);
+        let fewer = (shape.names() / 2).clamp(1, RequestSize::FEW);
         self.last_reply_was_empty = !self.last_reply_was_empty;
         match self.last_reply_was_empty {
             true if is_get => self.split = Some(fewer),
-            true => self.learned.adopt(Size { bulk: false, varbinds: fewer }),
+            true => self.learned.adopt(RequestSize { bulk: false, varbinds: fewer }),
             false => {
                 self.fail(Failure::EmptyReply {
                     name: items[self.pending[0] as usize].root.clone(),
@@ -286,7 +302,7 @@ impl Collection {
     pub(in crate::poll) fn read_error(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         status: ErrorStatus,
         index: u32,
         oddities: &mut Oddities,
@@ -305,7 +321,7 @@ impl Collection {
                 self.abandon(self.pending.len());
             }
             (ErrorStatus::TOO_BIG, _) if half > 0 => {
-                self.learned.told(self.learned.size.at_most(half))
+                self.learned.set_limit_from_too_big(self.learned.size.at_most(half))
             }
             (ErrorStatus::TOO_BIG, _) => {
                 // A single value is too big for a reply. That is no reason to limit requests for
@@ -321,8 +337,8 @@ impl Collection {
             _ if half == 0 => self.refuse_unless_bulk(plan, shape, 0, status),
             _ => self.split = Some(half),
         }
-        self.judge_trial(shape);
-        self.tidy();
+        self.finish_probe(shape);
+        self.sort_pending();
     }
 
     /// Fails the pending item at `position`. If the request was a GETBULK, the item is first tried
@@ -330,13 +346,13 @@ impl Collection {
     fn refuse_unless_bulk(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         position: usize,
         status: ErrorStatus,
     ) {
         let item = self.pending[position];
         match shape.operation {
-            Operation::GetBulk if !self.bulk_is_cleared => {
+            Operation::GetBulk if !self.bulk_ruled_out => {
                 self.retry_without_bulk(item, self.cursors[item as usize].state);
                 self.split = Some(position as u8 + 1);
             }
@@ -349,8 +365,10 @@ impl Collection {
         let index = self.pending[position] as usize;
         let (item, cursor) = (&plan.items()[index], &mut self.cursors[index]);
         // The GET for the root of an empty subtree was speculative: the root may not be an object.
-        let was_a_guess = item.kind == Kind::Subtree && cursor.state == State::Exact;
-        if status == ErrorStatus::NO_SUCH_NAME || (was_a_guess && status == ErrorStatus::GEN_ERR) {
+        let was_speculative = item.kind == Kind::Subtree && cursor.state == State::Exact;
+        if status == ErrorStatus::NO_SUCH_NAME
+            || (was_speculative && status == ErrorStatus::GEN_ERR)
+        {
             cursor.end(item);
         } else {
             cursor.state = State::Failed;
@@ -368,12 +386,12 @@ impl Collection {
 }
 
 fn is_inside_any(items: &[Item], among: &[u32], name: Oid<'_>) -> bool {
-    holder(items, name).is_some_and(|index| among.contains(&(index as u32)))
+    item_for_name(items, name).is_some_and(|index| among.contains(&(index as u32)))
 }
 
 /// The index of the item that a varbind of a GET reply belongs to: the item with that OID, or else
 /// the item whose OID is a prefix of it, as when an agent answers `x` with `x.0`.
-fn holder(items: &[Item], name: Oid<'_>) -> Option<usize> {
+fn item_for_name(items: &[Item], name: Oid<'_>) -> Option<usize> {
     let index = items.partition_point(|item| item.root.as_oid() <= name).checked_sub(1)?;
     name.starts_with(items[index].root.as_oid()).then_some(index)
 }

@@ -2,10 +2,10 @@
 
 use super::{
     Collection, State,
-    shape::{Operation, Shape, Shrink},
+    shape::{Operation, RequestShape, RetrySize},
 };
 use crate::{
-    poll::{Plan, Target, learned::Size, plan::Item},
+    poll::{Plan, Target, learned::RequestSize, plan::Item},
     snmp::{EncodeError, Encoder, Pdu, RequestId, Version},
 };
 
@@ -19,7 +19,7 @@ const MESSAGE_HEADER: u32 = 9;
 
 /// The limits that the network path and the SNMP version put on requests to one agent.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::poll) struct Carrier {
+pub(in crate::poll) struct PathLimits {
     /// The largest reply to aim for, in bytes.
     pub(in crate::poll) message: u32,
     /// The bytes of a message that are outside its PDU.
@@ -28,7 +28,7 @@ pub(in crate::poll) struct Carrier {
     pub(in crate::poll) bulk: bool,
 }
 
-impl Carrier {
+impl PathLimits {
     #[inline]
     pub(in crate::poll) fn of(target: &Target) -> Self {
         Self {
@@ -41,37 +41,39 @@ impl Carrier {
 
 impl Collection {
     /// The shape of the next request.
-    pub(in crate::poll) fn shape(&self, plan: &Plan, carrier: Carrier) -> Shape {
-        self.pack(plan, carrier, self.size())
+    pub(in crate::poll) fn shape(&self, plan: &Plan, path: PathLimits) -> RequestShape {
+        self.pack(plan, path, self.size())
     }
 
     /// The shape of a retry of the request `first`.
     pub(in crate::poll) fn reshape(
         &self,
         plan: &Plan,
-        carrier: Carrier,
-        first: Shape,
-        shrink: Shrink,
-    ) -> Shape {
-        let size = match shrink {
-            Shrink::Least => Size { bulk: false, varbinds: 1 },
-            _ if shrink == Shrink::Whole || first.varbinds() <= Size::FEW => return first,
-            _ => self.size().at_most((first.varbinds() >> shrink as u8).max(Size::FEW)),
+        path: PathLimits,
+        first: RequestShape,
+        retry_size: RetrySize,
+    ) -> RequestShape {
+        let size = match retry_size {
+            RetrySize::Least => RequestSize { bulk: false, varbinds: 1 },
+            _ if retry_size == RetrySize::Whole || first.varbinds() <= RequestSize::FEW => {
+                return first;
+            }
+            _ => self.size().at_most((first.varbinds() >> retry_size as u8).max(RequestSize::FEW)),
         };
-        self.pack(plan, carrier, size)
+        self.pack(plan, path, size)
     }
 
-    fn size(&self) -> Size {
+    fn size(&self) -> RequestSize {
         let size = self.learned.size.at_most(self.split.unwrap_or(u8::MAX));
-        Size { bulk: size.bulk && self.trial.is_none(), ..size }
+        RequestSize { bulk: size.bulk && self.probe.is_none(), ..size }
     }
 
-    fn pack(&self, plan: &Plan, carrier: Carrier, size: Size) -> Shape {
+    fn pack(&self, plan: &Plan, path: PathLimits, size: RequestSize) -> RequestShape {
         #[cfg(feature = "set")]
         if plan.assignments().is_some() {
             return super::set::SHAPE;
         }
-        let room = carrier.message.saturating_sub(carrier.overhead + PDU_HEADER);
+        let room = path.message.saturating_sub(path.overhead + PDU_HEADER);
         let pending = || {
             self.pending.iter().map(|&it| (&plan.items()[it as usize], &self.cursors[it as usize]))
         };
@@ -88,20 +90,30 @@ impl Collection {
 
         // For GETBULK, choose only as many columns as leave room for two rows. Two rows of fewer
         // columns fill a reply as well as one row of more, and the request is smaller.
-        let bulk = size.bulk && carrier.bulk;
+        let bulk = size.bulk && path.bulk;
         let (columns, row) =
             fitting(walking().map(width), varbinds_left, room_left >> u8::from(bulk));
         if columns == 0 || (singles > 0 && row > room_left) {
             let exact = pending().take_while(|(_, cursor)| cursor.state != State::Walking);
             let (singles, _) = fitting(exact.map(width), size.varbinds, room);
-            return Shape { operation: Operation::Get, singles, columns: 0, repetitions: 0 };
+            return RequestShape { operation: Operation::Get, singles, columns: 0, repetitions: 0 };
         }
         if !bulk {
-            return Shape { operation: Operation::GetNext, singles, columns, repetitions: 1 };
+            return RequestShape {
+                operation: Operation::GetNext,
+                singles,
+                columns,
+                repetitions: 1,
+            };
         }
         let wanted = self.rows_to_go(walking().take(columns.into()));
         let repetitions = (room_left / row).min(wanted).clamp(1, (varbinds_left / columns).into());
-        Shape { operation: Operation::GetBulk, singles, columns, repetitions: repetitions as u8 }
+        RequestShape {
+            operation: Operation::GetBulk,
+            singles,
+            columns,
+            repetitions: repetitions as u8,
+        }
     }
 
     /// The max-repetitions expected to reach the end of all these columns. A higher value would
@@ -119,7 +131,7 @@ impl Collection {
     pub(in crate::poll) fn ask(
         &self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         id: RequestId,
         encoder: &mut Encoder<'_>,
     ) -> Result<Pdu<'static>, EncodeError> {

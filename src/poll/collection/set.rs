@@ -1,6 +1,6 @@
 //! A plan that writes: one SET request, which is never split or made smaller.
 
-use super::{Collection, Shape, State, shape::Operation};
+use super::{Collection, RequestShape, State, shape::Operation};
 use crate::{
     poll::{Failure, plan::Assignment},
     snmp::{EncodeError, Encoder, ErrorStatus, Pdu, RequestId},
@@ -8,8 +8,8 @@ use crate::{
 
 /// The placeholder shape of a SET. It is the same for every try, so a retry repeats the request
 /// with the same request-id.
-pub(super) const SHAPE: Shape =
-    Shape { operation: Operation::Get, singles: 1, columns: 0, repetitions: 0 };
+pub(super) const SHAPE: RequestShape =
+    RequestShape { operation: Operation::Get, singles: 1, columns: 0, repetitions: 0 };
 
 pub(super) fn encode(
     assignments: &[Assignment],

@@ -1,6 +1,6 @@
 //! The shape of a request, and how a retry is made smaller.
 
-use crate::poll::learned::Size;
+use crate::poll::learned::RequestSize;
 
 /// The PDU type of a request, and how many of the pending items it asks for.
 ///
@@ -8,7 +8,7 @@ use crate::poll::learned::Size;
 /// request is unanswered. So the shape is all that is needed to read the reply, to the original
 /// request or to any retry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::poll) struct Shape {
+pub(in crate::poll) struct RequestShape {
     pub(super) operation: Operation,
     /// How many items need a single value (the non-repeaters of a GETBULK).
     pub(super) singles: u8,
@@ -24,7 +24,7 @@ pub(super) enum Operation {
     GetBulk,
 }
 
-impl Shape {
+impl RequestShape {
     pub(super) fn names(self) -> u8 {
         self.singles + self.columns
     }
@@ -33,15 +33,15 @@ impl Shape {
         self.singles + self.columns * self.repetitions
     }
 
-    pub(super) fn size(self) -> Size {
-        Size { bulk: self.operation == Operation::GetBulk, varbinds: self.varbinds() }
+    pub(super) fn size(self) -> RequestSize {
+        RequestSize { bulk: self.operation == Operation::GetBulk, varbinds: self.varbinds() }
     }
 }
 
 /// The size of a retry relative to the original request. Retries get smaller because some agents
 /// silently drop requests whose reply would be large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::poll) enum Shrink {
+pub(in crate::poll) enum RetrySize {
     Whole,
     Half,
     Quarter,
@@ -49,7 +49,7 @@ pub(in crate::poll) enum Shrink {
     Least,
 }
 
-impl Shrink {
+impl RetrySize {
     pub(in crate::poll) const COUNT: usize = 4;
 
     /// The size for a request that has already been sent `earlier_tries` times. The sizes are

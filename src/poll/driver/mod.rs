@@ -23,7 +23,7 @@ use super::{Config, Engine, Group, Job, Lane, Limits, Outcome, Stats};
 use crate::net::{
     BufferPool,
     batch::{BATCH, Inbox},
-    read_mode::Rhythm,
+    read_mode::ReadMode,
     runtime::LastRuntime,
 };
 
@@ -74,10 +74,10 @@ pub struct Poller<T> {
     sender: Sender,
     /// The most batches to read from one socket in one pass. It covers all the replies that the
     /// socket can be waiting for, so only a flood of other traffic reaches it.
-    most_batches: usize,
+    max_batches: usize,
     /// When the sockets were last checked for drops, and how many timeouts there had been by then.
     drops_checked: (Instant, u64),
-    rhythm: Rhythm,
+    read_mode: ReadMode,
     timer: Option<Pin<Box<Sleep>>>,
     runtime: LastRuntime,
     /// Set only while tokio's clock is paused and a reply is awaited.
@@ -87,7 +87,7 @@ pub struct Poller<T> {
     unread: bool,
     /// A read pass that is suspended until the consumer takes the queued outcomes. Polls that start
     /// together also end together, so their snapshots would otherwise pile up in memory.
-    paused: Option<Tour>,
+    suspended_pass: Option<ReadPass>,
     /// When control last passed to the consumer. The time since then is added to the deadlines of
     /// the polls in progress.
     driven_at: Option<Instant>,
@@ -105,20 +105,20 @@ impl<T> Poller<T> {
     /// If no socket can be opened on a source address of `config`.
     pub fn new(mut config: Config) -> io::Result<Self> {
         let mut sockets = Sockets::new(&config)?;
-        config.limits = sockets.afford(config.limits);
+        config.limits = sockets.fit_descriptor_limit(config.limits);
         Ok(Self {
             engine: Engine::new(config, sockets.capacity()),
-            most_batches: sockets.capacity().get().div_ceil(BATCH) + 1,
+            max_batches: sockets.capacity().get().div_ceil(BATCH) + 1,
             drops_checked: (clock::now(), 0),
             sockets,
             inbox: Inbox::new(&BufferPool::new(BATCH)),
             sender: Sender::new(),
-            rhythm: Rhythm::new(clock::now()),
+            read_mode: ReadMode::new(clock::now()),
             timer: None,
             runtime: LastRuntime::default(),
             hold: None,
             unread: false,
-            paused: None,
+            suspended_pass: None,
             driven_at: None,
         })
     }
@@ -199,12 +199,12 @@ impl<T> Poller<T> {
             if self.engine.pending() == 0 {
                 return Poll::Ready(None);
             }
-            let tour = match self.paused.take() {
-                Some(tour) => tour,
-                None => Tour::new(ready!(self.poll_wake(cx)), self.engine.in_flight()),
+            let pass = match self.suspended_pass.take() {
+                Some(pass) => pass,
+                None => ReadPass::new(ready!(self.poll_wake(cx)), self.engine.in_flight()),
             };
-            self.receive(tour, cx, jobs);
-            if self.hold.is_some() && self.engine.requests_if_listening().is_none() {
+            self.receive(pass, cx, jobs);
+            if self.hold.is_some() && self.engine.requests_if_awaiting_reply().is_none() {
                 self.hold = None;
             }
             self.driven_at = Some(clock::now());
@@ -212,31 +212,31 @@ impl<T> Poller<T> {
     }
 
     /// Waits for a reply, a tick or the engine's deadline.
-    fn poll_wake(&mut self, cx: &mut Context<'_>) -> Poll<Visit> {
+    fn poll_wake(&mut self, cx: &mut Context<'_>) -> Poll<ReadScope> {
         let (now, deadline) = (clock::now(), self.engine.next_deadline());
         if std::mem::take(&mut self.unread) {
-            return Poll::Ready(Visit::All);
+            return Poll::Ready(ReadScope::All);
         }
         if self.runtime.has_changed() {
-            self.sockets.unwatch();
+            self.sockets.deregister();
             self.timer = None;
         }
         if clock::is_paused() {
             self.wait_for_replies_in_real_time(now);
         }
-        let wake_at = match self.rhythm.next_tick() {
+        let wake_at = match self.read_mode.next_tick() {
             Some(tick) => {
-                self.sockets.unwatch();
+                self.sockets.deregister();
                 Some(tick)
             }
             None if deadline.is_some_and(|deadline| deadline <= now) => {
-                return Poll::Ready(Visit::All);
+                return Poll::Ready(ReadScope::All);
             }
             None => match self.sockets.poll_readable(cx) {
-                Ok(true) => return Poll::Ready(Visit::Reported),
+                Ok(true) => return Poll::Ready(ReadScope::Ready),
                 Ok(false) => deadline,
                 // Registering a socket with the runtime failed, so read on the timer instead.
-                Err(_) => Some(self.rhythm.start_ticking(now)),
+                Err(_) => Some(self.read_mode.switch_to_timer(now)),
             },
         };
         let Some(wake_at) = wake_at else { return Poll::Pending };
@@ -251,15 +251,15 @@ impl<T> Poller<T> {
             self.driven_at = Some(wake_at);
             ready!(timer.as_mut().poll(cx));
         }
-        Poll::Ready(Visit::All)
+        Poll::Ready(ReadScope::All)
     }
 
     /// Holds a paused clock still if requests have been sent since it was last held.
     #[cold]
     fn wait_for_replies_in_real_time(&mut self, now: Instant) {
         // Timers do not fire while the clock is held, so wait for readiness events.
-        self.rhythm = Rhythm::new(now);
-        let requests = self.engine.requests_if_listening();
+        self.read_mode = ReadMode::new(now);
+        let requests = self.engine.requests_if_awaiting_reply();
         if requests != self.hold.as_ref().map(|hold| hold.requests) {
             self.hold = requests.map(clock::Hold::start);
         }
@@ -267,14 +267,15 @@ impl<T> Poller<T> {
 
     /// Makes one pass over the sockets. After each batch of replies, it sends the requests that
     /// follow from them.
-    fn receive(&mut self, mut tour: Tour, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
-        for lane in self.sockets.lanes().skip(tour.lane.0) {
-            let mut batches = std::mem::take(&mut tour.batches);
+    fn receive(&mut self, mut pass: ReadPass, cx: &mut Context<'_>, jobs: &mut Jobs<'_, T>) {
+        for lane in self.sockets.lanes().skip(pass.lane.0) {
+            let mut batches = std::mem::take(&mut pass.batches);
             if self.engine.is_backed_up() {
-                self.paused = Some(Tour { lane, batches, ..tour });
+                self.suspended_pass = Some(ReadPass { lane, batches, ..pass });
                 return;
             }
-            if batches == 0 && !self.sockets.take_readiness(lane) && tour.visit == Visit::Reported {
+            if batches == 0 && !self.sockets.take_readiness(lane) && pass.scope == ReadScope::Ready
+            {
                 continue;
             }
             while let Some(socket) = self.sockets.get(lane)
@@ -282,30 +283,30 @@ impl<T> Poller<T> {
                 && self.inbox.len() > 0
             {
                 let now = clock::now();
-                self.engine.warm(self.inbox.iter().map(|(datagram, _)| datagram));
+                self.engine.prefetch_polls(self.inbox.iter().map(|(datagram, _)| datagram));
                 for (datagram, route) in self.inbox.iter() {
                     self.engine.handle_datagram(now, route.peer, datagram);
                 }
-                (tour.received, batches) = (tour.received + self.inbox.len(), batches + 1);
+                (pass.received, batches) = (pass.received + self.inbox.len(), batches + 1);
                 self.send(cx, jobs);
                 let more = self.inbox.len() == BATCH;
-                if !more || batches == self.most_batches {
+                if !more || batches == self.max_batches {
                     self.unread |= more;
                     break;
                 }
                 if self.engine.is_backed_up() {
-                    self.paused = Some(Tour { lane, batches, ..tour });
+                    self.suspended_pass = Some(ReadPass { lane, batches, ..pass });
                     return;
                 }
             }
         }
         // Handle timeouts only after reading every socket, and only up to the time at which the
         // pass began. Otherwise a request could time out while its reply waits in a socket buffer.
-        if tour.visit == Visit::All {
-            self.engine.handle_timeout(tour.began);
-            self.adapt_to_drops(tour.began);
+        if pass.scope == ReadScope::All {
+            self.engine.handle_timeout(pass.began);
+            self.adapt_to_drops(pass.began);
         }
-        self.rhythm.record(tour.began, tour.received, tour.in_flight);
+        self.read_mode.record(pass.began, pass.received, pass.in_flight);
     }
 
     /// Spreads requests over more sockets if there have been timeouts and the kernel has dropped
@@ -352,15 +353,15 @@ type Jobs<'a, T> = dyn FnMut(&mut Context<'_>) -> Option<Job<T>> + 'a;
 
 /// Which sockets a pass reads: those that the runtime reported as ready, or all of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Visit {
-    Reported,
+enum ReadScope {
+    Ready,
     All,
 }
 
 /// The progress of one pass over the sockets.
 #[derive(Clone, Copy)]
-struct Tour {
-    visit: Visit,
+struct ReadPass {
+    scope: ReadScope,
     began: Instant,
     /// How many requests were in flight when the pass began.
     in_flight: usize,
@@ -370,9 +371,9 @@ struct Tour {
     batches: usize,
 }
 
-impl Tour {
-    fn new(visit: Visit, in_flight: usize) -> Self {
-        Self { visit, began: clock::now(), in_flight, received: 0, lane: Lane(0), batches: 0 }
+impl ReadPass {
+    fn new(scope: ReadScope, in_flight: usize) -> Self {
+        Self { scope, began: clock::now(), in_flight, received: 0, lane: Lane(0), batches: 0 }
     }
 }
 

@@ -12,24 +12,24 @@ use nix::sys::resource::{Resource, getrlimit};
 use tokio::io::unix::AsyncFd;
 
 use crate::{
-    net::batch::{BatchSocket, Calls},
+    net::batch::{BatchSocket, Syscalls},
     poll::{Config, Lane, Limits},
 };
 
 /// How many bytes of a socket's receive buffer Linux accounts to a full-frame reply. With some
 /// network cards it is more, which [`Sockets::adapt_to_drops`] corrects for.
-const REPLY_CHARGE: usize = 2304;
+const BUFFER_BYTES_PER_REPLY: usize = 2304;
 /// The largest factor by which drops may reduce the capacity. It is bounded because a flood of
 /// unrelated traffic also causes drops.
-const MOST_SHRINKAGE: usize = 8;
+const MAX_CAPACITY_REDUCTION: usize = 8;
 
 pub(super) struct Sockets {
     source_v4: Ipv4Addr,
     source_v6: Ipv6Addr,
     buffer: usize,
-    calls: Calls,
+    calls: Syscalls,
     capacity: NonZeroUsize,
-    least_capacity: NonZeroUsize,
+    min_capacity: NonZeroUsize,
     /// The kernel's drop count when the capacity was last checked.
     known_drops: u64,
     /// The sockets, indexed by lane. Each is opened when the first request is sent on its lane.
@@ -39,7 +39,7 @@ pub(super) struct Sockets {
 struct Socket {
     socket: Arc<BatchSocket>,
     /// The socket's registration with the runtime, while readiness events are in use.
-    watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    registration: Option<AsyncFd<Arc<BatchSocket>>>,
     may_have_data: bool,
 }
 
@@ -51,9 +51,9 @@ impl Sockets {
             source_v4: config.source_v4,
             source_v6: config.source_v6,
             buffer: config.socket_buffer.min(1 << 30),
-            calls: if config.batch_system_calls { Calls::Batched } else { Calls::Portable },
+            calls: if config.batch_system_calls { Syscalls::Batched } else { Syscalls::Portable },
             capacity: NonZeroUsize::MIN,
-            least_capacity: NonZeroUsize::MIN,
+            min_capacity: NonZeroUsize::MIN,
             known_drops: 0,
             lanes: Vec::new(),
         };
@@ -61,7 +61,7 @@ impl Sockets {
             sockets.bind(true)?;
         }
         // The kernel frees a buffer's space in steps of up to a quarter, so count on three quarters.
-        let replies = sockets.bind(false)?.granted() / 4 * 3 / REPLY_CHARGE;
+        let replies = sockets.bind(false)?.recv_buffer_bytes() / 4 * 3 / BUFFER_BYTES_PER_REPLY;
         sockets.capacity = NonZeroUsize::new(replies).unwrap_or(NonZeroUsize::MIN);
         Ok(sockets)
     }
@@ -80,7 +80,7 @@ impl Sockets {
     }
 
     /// Lowers `limits` until their sockets take at most half of the descriptors that the process may open.
-    pub(super) fn afford(&mut self, mut limits: Limits) -> Limits {
+    pub(super) fn fit_descriptor_limit(&mut self, mut limits: Limits) -> Limits {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft);
         let each = (descriptors / 4)
             .saturating_mul(self.capacity.get() as _)
@@ -93,8 +93,8 @@ impl Sockets {
         let requests = u64::from(limits.in_flight.get()) + u64::from(limits.retrying.get());
         let affordable =
             requests.div_ceil((descriptors / 2).max(1) as _).try_into().unwrap_or(usize::MAX);
-        let least = (self.capacity.get() / MOST_SHRINKAGE).max(affordable);
-        self.least_capacity =
+        let least = (self.capacity.get() / MAX_CAPACITY_REDUCTION).max(affordable);
+        self.min_capacity =
             NonZeroUsize::new(least).unwrap_or(NonZeroUsize::MIN).min(self.capacity);
         limits
     }
@@ -104,7 +104,7 @@ impl Sockets {
         let drops = self.drops();
         if std::mem::replace(&mut self.known_drops, drops) < drops {
             let half = NonZeroUsize::new(self.capacity.get() / 2).unwrap_or(NonZeroUsize::MIN);
-            self.capacity = half.max(self.least_capacity);
+            self.capacity = half.max(self.min_capacity);
         }
         self.capacity
     }
@@ -118,7 +118,7 @@ impl Sockets {
             Some(socket) => socket,
             None => Socket {
                 socket: self.bind(peer.is_ipv6())?.into(),
-                watch: None,
+                registration: None,
                 may_have_data: false,
             },
         };
@@ -142,12 +142,12 @@ impl Sockets {
     /// cleared, so the caller must then read those sockets until they are empty.
     pub(super) fn poll_readable(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
         let mut any = false;
-        for Socket { socket, watch, may_have_data } in self.lanes.iter_mut().flatten() {
-            let watch = match watch {
-                Some(watch) => watch,
-                None => watch.insert(socket.watch()?),
+        for Socket { socket, registration, may_have_data } in self.lanes.iter_mut().flatten() {
+            let registration = match registration {
+                Some(registration) => registration,
+                None => registration.insert(socket.register()?),
             };
-            if let std::task::Poll::Ready(guard) = watch.poll_read_ready(cx) {
+            if let std::task::Poll::Ready(guard) = registration.poll_read_ready(cx) {
                 guard?.clear_ready();
                 *may_have_data = true;
             }
@@ -157,8 +157,8 @@ impl Sockets {
     }
 
     /// Deregisters the sockets, so that the runtime no longer wakes for each datagram.
-    pub(super) fn unwatch(&mut self) {
-        self.lanes.iter_mut().flatten().for_each(|socket| socket.watch = None);
+    pub(super) fn deregister(&mut self) {
+        self.lanes.iter_mut().flatten().for_each(|socket| socket.registration = None);
     }
 
     pub(super) fn drops(&self) -> u64 {

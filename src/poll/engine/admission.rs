@@ -14,7 +14,7 @@ use std::{
     time::Instant,
 };
 
-use super::{pacer::Pacer, priority_queue::Line, slots::Ticket};
+use super::{pacer::Pacer, priority_queue::PriorityQueue, slots::PollKey};
 use crate::poll::{Group, Limits};
 
 /// The kinds of request, in order of priority. Polls in progress come before new ones, which keeps
@@ -42,7 +42,7 @@ impl Queue {
         match self {
             Self::Continue => None,
             Self::Retry | Self::StartSilent => Some(Budget::Retrying),
-            Self::Start => Some(Budget::Prompt),
+            Self::Start => Some(Budget::InFlight),
         }
     }
 }
@@ -50,7 +50,7 @@ impl Queue {
 /// The two pools of permits, sized by `Limits::in_flight` and `Limits::retrying`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Budget {
-    Prompt,
+    InFlight,
     Retrying,
 }
 
@@ -59,13 +59,13 @@ pub(super) struct GroupIndex(usize);
 
 /// One set of limits, with the permits held from each budget and the state of the rate limit.
 #[derive(Debug)]
-struct Gate {
+struct Limiter {
     limits: Limits,
     held: [u32; 2],
     pacer: Pacer,
 }
 
-impl Gate {
+impl Limiter {
     fn new(limits: Limits) -> Self {
         Self { limits, held: [0; 2], pacer: Pacer::default() }
     }
@@ -74,13 +74,13 @@ impl Gate {
     fn has_room(&self, budget: Option<Budget>) -> bool {
         match budget {
             None => true,
-            Some(Budget::Prompt) => self.held[0] < self.limits.in_flight.get(),
+            Some(Budget::InFlight) => self.held[0] < self.limits.in_flight.get(),
             Some(Budget::Retrying) => self.held[1] < self.limits.retrying.get(),
         }
     }
 
     #[inline]
-    fn pass(&mut self, now: Instant, budget: Option<Budget>) {
+    fn acquire(&mut self, now: Instant, budget: Option<Budget>) {
         self.pacer.spend(now, self.limits.packets_per_second);
         if let Some(budget) = budget {
             self.held[budget as usize] += 1;
@@ -90,22 +90,22 @@ impl Gate {
 
 #[derive(Debug)]
 struct GroupState {
-    gate: Gate,
-    queues: [Line; 4],
+    limiter: Limiter,
+    queues: [PriorityQueue; 4],
     in_rotation: [bool; 4],
-    asleep: bool,
+    is_rate_limited: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Admission {
-    overall: Gate,
+    overall: Limiter,
     group_limits: Limits,
     groups: Vec<GroupState>,
     indexes: foldhash::HashMap<Group, GroupIndex>,
     rotations: [VecDeque<GroupIndex>; 4],
     /// Groups that are blocked by their packet rate limit, with the time at which each may send
     /// again.
-    sleepers: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
+    rate_limited: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
     /// When the overall rate limit next allows a request, if one is blocked by it.
     resume_at: Option<Instant>,
     /// How many polls have started since the last poll of a silent device.
@@ -117,12 +117,12 @@ impl Admission {
 
     pub(super) fn new(overall: Limits, group_limits: Limits) -> Self {
         Self {
-            overall: Gate::new(overall),
+            overall: Limiter::new(overall),
             group_limits,
             groups: vec![GroupState::new(Limits::NONE)],
             indexes: Default::default(),
             rotations: Default::default(),
-            sleepers: BinaryHeap::new(),
+            rate_limited: BinaryHeap::new(),
             resume_at: None,
             starts: 0,
         }
@@ -143,10 +143,10 @@ impl Admission {
         let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
         // Reset the pacer, so that a higher rate applies immediately and not after the old rate's
         // interval.
-        if rate(limits) > rate(group.gate.limits) {
-            (group.gate.pacer, group.asleep) = (Pacer::default(), false);
+        if rate(limits) > rate(group.limiter.limits) {
+            (group.limiter.pacer, group.is_rate_limited) = (Pacer::default(), false);
         }
-        group.gate.limits = limits;
+        group.limiter.limits = limits;
         self.rejoin(index);
     }
 
@@ -158,7 +158,7 @@ impl Admission {
 
     /// How many new polls the overall limits would allow to start now.
     #[inline]
-    pub(super) fn free_places(&self) -> usize {
+    pub(super) fn free_permits(&self) -> usize {
         let free = self.overall.limits.in_flight.get().saturating_sub(self.overall.held[0]);
         if self.resume_at.is_some() { 0 } else { free as usize }
     }
@@ -171,15 +171,15 @@ impl Admission {
 
     /// Queues a poll behind those of its group that have the same priority or a higher one.
     #[inline]
-    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket, priority: u8) {
-        self.groups[index.0].queues[queue as usize].push(ticket, priority);
+    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, key: PollKey, priority: u8) {
+        self.groups[index.0].queues[queue as usize].push(key, priority);
         self.rejoin_queue(index, queue);
     }
 
     #[inline]
     fn rejoin_queue(&mut self, index: GroupIndex, queue: Queue) {
         let (group, at) = (&mut self.groups[index.0], queue as usize);
-        if !group.in_rotation[at] && !group.asleep && !group.queues[at].is_empty() {
+        if !group.in_rotation[at] && !group.is_rate_limited && !group.queues[at].is_empty() {
             group.in_rotation[at] = true;
             self.rotations[at].push_back(index);
         }
@@ -195,13 +195,13 @@ impl Admission {
     pub(super) fn grant(
         &mut self,
         now: Instant,
-        is_valid: impl Fn(Ticket) -> bool,
-    ) -> Option<(Ticket, Queue)> {
-        while let Some(&Reverse((until, index))) = self.sleepers.peek()
+        is_valid: impl Fn(PollKey) -> bool,
+    ) -> Option<(PollKey, Queue)> {
+        while let Some(&Reverse((until, index))) = self.rate_limited.peek()
             && until <= now
         {
-            self.sleepers.pop();
-            self.groups[index.0].asleep = false;
+            self.rate_limited.pop();
+            self.groups[index.0].is_rate_limited = false;
             self.rejoin(index);
         }
         self.resume_at = None;
@@ -217,14 +217,14 @@ impl Admission {
                 if self.resume_at.is_some() {
                     return None;
                 }
-                if let Some(ticket) = self.take_turn(now, queue, &is_valid) {
-                    self.overall.pass(now, queue.budget());
+                if let Some(key) = self.take_turn(now, queue, &is_valid) {
+                    self.overall.acquire(now, queue.budget());
                     self.starts = match queue {
                         Queue::Start => self.starts.saturating_add(1),
                         Queue::StartSilent => 0,
                         _ => self.starts,
                     };
-                    return Some((ticket, queue));
+                    return Some((key, queue));
                 }
             }
         }
@@ -236,39 +236,39 @@ impl Admission {
         &mut self,
         now: Instant,
         queue: Queue,
-        is_valid: impl Fn(Ticket) -> bool,
-    ) -> Option<Ticket> {
+        is_valid: impl Fn(PollKey) -> bool,
+    ) -> Option<PollKey> {
         let index = self.rotations[queue as usize].pop_front()?;
         let group = &mut self.groups[index.0];
         group.in_rotation[queue as usize] = false;
-        if group.asleep || !group.gate.has_room(queue.budget()) {
+        if group.is_rate_limited || !group.limiter.has_room(queue.budget()) {
             return None;
         }
-        if let Some(until) = group.gate.pacer.blocked_until(now) {
-            group.asleep = true;
-            self.sleepers.push(Reverse((until, index)));
+        if let Some(until) = group.limiter.pacer.blocked_until(now) {
+            group.is_rate_limited = true;
+            self.rate_limited.push(Reverse((until, index)));
             return None;
         }
-        let ticket = group.queues[queue as usize].pop(is_valid)?;
-        group.gate.pass(now, queue.budget());
+        let key = group.queues[queue as usize].pop(is_valid)?;
+        group.limiter.acquire(now, queue.budget());
         self.rejoin_queue(index, queue);
-        Some(ticket)
+        Some(key)
     }
 
     #[inline]
     pub(super) fn release(&mut self, index: GroupIndex, budget: Budget) {
         self.overall.held[budget as usize] -= 1;
-        self.groups[index.0].gate.held[budget as usize] -= 1;
+        self.groups[index.0].limiter.held[budget as usize] -= 1;
         self.rejoin(index);
     }
 
     /// Exchanges a poll's in-flight permit for a retrying permit. Returns false if none is free.
     pub(super) fn demote(&mut self, index: GroupIndex) -> bool {
-        let gates = [&mut self.overall, &mut self.groups[index.0].gate];
-        let has_room = gates.iter().all(|gate| gate.has_room(Some(Budget::Retrying)));
+        let limiters = [&mut self.overall, &mut self.groups[index.0].limiter];
+        let has_room = limiters.iter().all(|limiter| limiter.has_room(Some(Budget::Retrying)));
         if has_room {
-            gates.into_iter().for_each(|gate| gate.held[Budget::Retrying as usize] += 1);
-            self.release(index, Budget::Prompt);
+            limiters.into_iter().for_each(|limiter| limiter.held[Budget::Retrying as usize] += 1);
+            self.release(index, Budget::InFlight);
         }
         has_room
     }
@@ -276,7 +276,7 @@ impl Admission {
     /// When a rate limit next allows a waiting request to be sent.
     #[inline]
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        self.sleepers
+        self.rate_limited
             .peek()
             .map(|&Reverse((until, _))| until)
             .into_iter()
@@ -288,10 +288,10 @@ impl Admission {
 impl GroupState {
     fn new(limits: Limits) -> Self {
         Self {
-            gate: Gate::new(limits),
+            limiter: Limiter::new(limits),
             queues: Default::default(),
             in_rotation: [false; 4],
-            asleep: false,
+            is_rate_limited: false,
         }
     }
 }

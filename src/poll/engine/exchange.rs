@@ -14,18 +14,18 @@ use crate::{poll::SecurityFailure, snmp::Version};
 use crate::{
     poll::{
         Config, Failure, Job, Learned, Plan, Stats, Target,
-        collection::{Carrier, Collection, Progress, Shape, Shrink},
+        collection::{Collection, PathLimits, Progress, RequestShape, RetrySize},
     },
     snmp::{DecodeError, Encoder, ErrorStatus, Header, Message, Oddities, Oddity, Pdu, RequestId},
 };
 
 /// The state of a poll from its first request on. It is reused for later polls, together with the
 /// memory of its collection.
-pub(super) struct Session {
+pub(super) struct Exchange {
     pub(super) collection: Collection,
     pub(super) started: Instant,
     /// The engine's total stall time when the poll started.
-    pub(super) excused_before: Duration,
+    pub(super) stalled_before: Duration,
     pub(super) requests: u32,
     /// How many times the outstanding request has been sent.
     pub(super) tries: u16,
@@ -33,49 +33,49 @@ pub(super) struct Session {
     pub(super) reply_by: Instant,
     /// The request-id and shape of each size in which that request was sent. A late reply to any of
     /// them is accepted.
-    sent: [Option<(RequestId, Shape)>; Shrink::COUNT],
+    sent: [Option<(RequestId, RequestShape)>; RetrySize::COUNT],
     /// Why the last reply to that request was rejected, or why sending failed. If no usable reply
     /// follows, this is reported in place of a timeout.
-    pub(super) instead: Option<Failure>,
+    pub(super) last_failure: Option<Failure>,
     /// Whether the device has sent any reply during this poll, usable or not.
-    pub(super) heard: bool,
+    pub(super) got_reply: bool,
     /// The total size of the poll's replies, in bytes.
     pub(super) received: usize,
     /// How many bytes this poll has added to the engine's `large_bytes`.
-    pub(super) charged: usize,
+    pub(super) counted_bytes: usize,
 }
 
-impl Session {
+impl Exchange {
     /// Starts a poll, reusing the allocations of `spare` if there is one.
     pub(super) fn start(
         spare: Option<Box<Self>>,
         now: Instant,
-        excused: Duration,
+        stalled: Duration,
         plan: &Plan,
         learned: Learned,
     ) -> Box<Self> {
         let new = |collection| Self {
             collection,
             started: now,
-            excused_before: excused,
+            stalled_before: stalled,
             requests: 0,
             tries: 0,
             reply_by: now,
-            sent: [None; Shrink::COUNT],
-            instead: None,
-            heard: false,
+            sent: [None; RetrySize::COUNT],
+            last_failure: None,
+            got_reply: false,
             received: 0,
-            charged: 0,
+            counted_bytes: 0,
         };
-        let mut session = match spare {
+        let mut exchange = match spare {
             Some(mut spare) => {
                 *spare = new(std::mem::take(&mut spare.collection));
                 spare
             }
             None => Box::new(new(Collection::default())),
         };
-        session.collection.start(plan, learned);
-        session
+        exchange.collection.start(plan, learned);
+        exchange
     }
 
     /// Writes the next try into `buffer`, and returns its id and length.
@@ -90,19 +90,19 @@ impl Session {
         buffer: &mut [u8],
     ) -> Result<(RequestId, usize), Failure> {
         let Job { target, plan, .. } = job;
-        let (carrier, mut encoder) = (Carrier::of(target), Encoder::new(buffer));
+        let (path, mut encoder) = (PathLimits::of(target), Encoder::new(buffer));
         let not_sent = |error| Failure::NotSent(Arc::new(io::Error::other(error)));
         #[cfg(feature = "v3")]
         if target.version == Version::V3 {
             target.user.as_ref().ok_or(Failure::Security(SecurityFailure::NoUser))?;
-            let carrier = job.remote.narrow(now, carrier);
-            let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
+            let path = job.remote.limit_path(now, path);
+            let (id, shape) = self.next_try(job, path, retries, ids, slot)?;
             let ask = |encoder: &mut Encoder<'_>| self.collection.ask(plan, shape, id, encoder);
             return Ok((id, job.remote.seal(now, id, encoder, ask).map_err(not_sent)?.len()));
         } else if target.user.is_some() {
             return Err(Failure::Security(SecurityFailure::UserWithoutV3));
         }
-        let (id, shape) = self.next_try(job, carrier, retries, ids, slot)?;
+        let (id, shape) = self.next_try(job, path, retries, ids, slot)?;
         let pdu = self.collection.ask(plan, shape, id, &mut encoder).map_err(not_sent)?;
         let header = Header { version: target.version, community: target.community.expose(), pdu };
         Ok((id, encoder.finish(&header).map_err(not_sent)?.len()))
@@ -114,21 +114,21 @@ impl Session {
     fn next_try<T>(
         &mut self,
         Job { target, plan, .. }: &Job<T>,
-        carrier: Carrier,
+        path: PathLimits,
         retries: u8,
         ids: &mut Ids,
         slot: SlotIndex,
-    ) -> Result<(RequestId, Shape), Failure> {
-        let shrink = Shrink::of_try(self.tries as u8, retries);
-        self.instead.take_if(|failure| matches!(failure, Failure::NotSent(_)));
+    ) -> Result<(RequestId, RequestShape), Failure> {
+        let retry_size = RetrySize::of_try(self.tries as u8, retries);
+        self.last_failure.take_if(|failure| matches!(failure, Failure::NotSent(_)));
         self.tries += 1;
         self.requests += 1;
-        if let Some(same) = self.sent[shrink as usize] {
+        if let Some(same) = self.sent[retry_size as usize] {
             return Ok(same);
         }
-        let shape = match self.sent[Shrink::Whole as usize] {
-            Some((_, first)) => self.collection.reshape(plan, carrier, first, shrink),
-            None => self.collection.shape(plan, carrier),
+        let shape = match self.sent[RetrySize::Whole as usize] {
+            Some((_, first)) => self.collection.reshape(plan, path, first, retry_size),
+            None => self.collection.shape(plan, path),
         };
         if let Some(&same) = self.sent.iter().flatten().find(|(_, sent)| *sent == shape) {
             return Ok(same);
@@ -138,13 +138,13 @@ impl Session {
                 "too many devices with small request-ids are in flight",
             )))
         })?;
-        Ok(*self.sent[shrink as usize].insert((id, shape)))
+        Ok(*self.sent[retry_size as usize].insert((id, shape)))
     }
 
     /// Processes a v1 or v2c datagram that has one of this poll's request-ids. Returns whether it
     /// answered the request.
     #[inline]
-    pub(super) fn receive_plain<T>(
+    pub(super) fn receive_v1_v2c<T>(
         &mut self,
         Job { target, plan, .. }: &Job<T>,
         from: SocketAddr,
@@ -162,7 +162,7 @@ impl Session {
             stats.strays += 1;
             return false;
         }
-        if !self.admits(target, from, stats) {
+        if !self.accepts_source(target, from, stats) {
             return false;
         }
         #[cfg(feature = "v3")]
@@ -175,7 +175,12 @@ impl Session {
 
     /// Checks the source address of a reply, and returns whether it is acceptable.
     #[inline]
-    pub(super) fn admits(&mut self, target: &Target, from: SocketAddr, stats: &mut Stats) -> bool {
+    pub(super) fn accepts_source(
+        &mut self,
+        target: &Target,
+        from: SocketAddr,
+        stats: &mut Stats,
+    ) -> bool {
         let mut oddities = Oddities::NONE;
         if from.ip() != target.address.ip() {
             oddities.insert(Oddity::OtherAddress);
@@ -185,7 +190,7 @@ impl Session {
         stats.count(oddities);
         let admitted = from.ip() == target.address.ip() || target.any_reply_address;
         match admitted {
-            true => self.heard = true,
+            true => self.got_reply = true,
             false => self.refuse(Failure::OtherAddress(from.ip()), stats),
         }
         admitted
@@ -200,7 +205,7 @@ impl Session {
             Failure::Malformed(_) => &mut stats.malformed,
             _ => &mut stats.unauthentic,
         } += 1;
-        self.instead = Some(failure);
+        self.last_failure = Some(failure);
     }
 
     /// Reads the device's response, and returns whether it answered the request.
@@ -266,13 +271,13 @@ impl Session {
             .iter_mut()
             .filter_map(Option::take)
             .for_each(|(id, _)| ids.retire(id, reply_outstanding));
-        (self.tries, self.instead) = (0, None);
+        (self.tries, self.last_failure) = (0, None);
     }
 
     /// The failure to report when the retries are used up or the deadline has passed.
     pub(super) fn out_of_time(&mut self, at_deadline: bool) -> Failure {
         let silence = Failure::Timeout { tries: self.tries };
-        self.instead.take().unwrap_or(if at_deadline && self.heard {
+        self.last_failure.take().unwrap_or(if at_deadline && self.got_reply {
             Failure::Deadline
         } else {
             silence
@@ -282,6 +287,6 @@ impl Session {
 
 /// When a poll must end, allowing for the time for which the engine was not driven since it
 /// started.
-pub(super) fn deadline(config: &Config, excused: Duration, session: &Session) -> Instant {
-    session.started + config.deadline + (excused - session.excused_before)
+pub(super) fn deadline(config: &Config, stalled: Duration, exchange: &Exchange) -> Instant {
+    exchange.started + config.deadline + (stalled - exchange.stalled_before)
 }

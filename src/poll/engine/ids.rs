@@ -14,14 +14,14 @@ const DRAWS: usize = 256;
 /// There are so few 15-bit ids that a late reply would often match a newer request with the same
 /// id. So recently retired ids are quarantined. These are the sizes of the two quarantine queues:
 /// for answered requests, and for requests that may still get a reply.
-const RESTING: [usize; 2] = [2048, 8192];
+const QUARANTINE_SIZES: [usize; 2] = [2048, 8192];
 
 pub(super) struct Ids {
     /// A cryptographic generator: whoever can guess an id can forge a reply.
     random: StdRng,
     /// The poll that each id belongs to, or `None` for an id in quarantine.
     owners: foldhash::HashMap<RequestId, Option<SlotIndex>>,
-    resting: [VecDeque<RequestId>; 2],
+    quarantine: [VecDeque<RequestId>; 2],
 }
 
 impl Ids {
@@ -29,7 +29,7 @@ impl Ids {
         Self {
             random: StdRng::from_os_rng(),
             owners: Default::default(),
-            resting: Default::default(),
+            quarantine: Default::default(),
         }
     }
 
@@ -57,15 +57,15 @@ impl Ids {
             return;
         }
         self.owners.insert(id, None);
-        let (resting, most) = (
-            &mut self.resting[usize::from(reply_outstanding)],
-            RESTING[usize::from(reply_outstanding)],
+        let (quarantine, most) = (
+            &mut self.quarantine[usize::from(reply_outstanding)],
+            QUARANTINE_SIZES[usize::from(reply_outstanding)],
         );
-        resting.push_back(id);
-        if resting.len() > most
-            && let Some(rested) = resting.pop_front()
+        quarantine.push_back(id);
+        if quarantine.len() > most
+            && let Some(released) = quarantine.pop_front()
         {
-            self.owners.remove(&rested);
+            self.owners.remove(&released);
         }
     }
 }

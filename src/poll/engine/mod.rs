@@ -30,12 +30,12 @@ use std::{
 };
 
 use admission::{Admission, Budget, GroupIndex, Queue};
-use exchange::Session;
+use exchange::Exchange;
 use ids::Ids;
 pub use lanes::Lane;
 use lanes::Lanes;
 use overdue::FirstRequests;
-use slots::{SlotIndex, Slots, Ticket};
+use slots::{PollKey, SlotIndex, Slots};
 pub use transmit::Transmit;
 
 use super::{Config, Group, Job, Limits, Outcome, Stats, config::LONGEST_WAIT};
@@ -86,10 +86,10 @@ pub struct Engine<T> {
     /// chained behind it.
     devices: foldhash::HashMap<DeviceKey, SlotIndex>,
     #[expect(clippy::vec_box, reason = "the boxes move between here and the polls")]
-    spare_sessions: Vec<Box<Session>>,
+    spare_exchanges: Vec<Box<Exchange>>,
     outcomes: VecDeque<Outcome<T>>,
     /// Polls that the next `poll_transmit` ends.
-    abandoned: Vec<Ticket>,
+    abandoned: Vec<PollKey>,
     /// How many polls have not sent their first request.
     unstarted: usize,
     /// How many started polls are waiting for a permit.
@@ -97,7 +97,7 @@ pub struct Engine<T> {
     /// The memory held by the values of all large polls.
     large_bytes: usize,
     /// The total time for which the engine was not driven, as passed to `excuse`.
-    excused: Duration,
+    stalled: Duration,
     send_until: Option<Instant>,
     request: Box<[u8]>,
     /// The last reply that was decrypted.
@@ -118,16 +118,16 @@ struct Poll<T> {
     /// `None` for a client's job, which does not wait for other jobs of the same device.
     device: Option<DeviceKey>,
     /// Whether this poll is waiting for an earlier job of the same device to end.
-    in_line: bool,
+    waits_for_device: bool,
     /// A later job for the same device, which waits for this one to end.
-    next_in_line: Option<SlotIndex>,
+    next_for_device: Option<SlotIndex>,
     /// The request state. `None` until the first request is sent.
-    session: Option<Box<Session>>,
+    exchange: Option<Box<Exchange>>,
     /// The poll's permit and socket. `None` before the poll starts, while its first request is
     /// overdue, and while it is parked (waiting for a new permit).
-    place: Option<(Budget, Lane)>,
+    permit: Option<(Budget, Lane)>,
     /// Whether the poll is waiting for a reply, and not for permission to send.
-    listening: bool,
+    awaiting_reply: bool,
     /// Set by `abandon`. A job that is queued behind another ends when that one does.
     abandoned: bool,
 }
@@ -136,10 +136,10 @@ impl<T> Poll<T> {
     /// Whether the poll holds an in-flight permit, and its first request has had no reply of any
     /// kind.
     fn may_become_overdue(&self) -> bool {
-        let is_unheard = |session: &Session| session.requests == 1 && !session.heard;
-        self.listening
-            && matches!(self.place, Some((Budget::Prompt, _)))
-            && self.session.as_deref().is_some_and(is_unheard)
+        let is_unanswered = |exchange: &Exchange| exchange.requests == 1 && !exchange.got_reply;
+        self.awaiting_reply
+            && matches!(self.permit, Some((Budget::InFlight, _)))
+            && self.exchange.as_deref().is_some_and(is_unanswered)
     }
 }
 
@@ -153,13 +153,13 @@ impl<T> Engine<T> {
             ids: Ids::new(),
             first_requests: FirstRequests::new(config.timeout.min(LONGEST_WAIT)),
             devices: Default::default(),
-            spare_sessions: Vec::new(),
+            spare_exchanges: Vec::new(),
             outcomes: VecDeque::new(),
             abandoned: Vec::new(),
             unstarted: 0,
             parked: 0,
             large_bytes: 0,
-            excused: Duration::ZERO,
+            stalled: Duration::ZERO,
             send_until: None,
             request: vec![0; LARGEST_REQUEST].into(),
             #[cfg(feature = "v3")]
@@ -185,12 +185,12 @@ impl<T> Engine<T> {
     /// [`poll_transmit`](Self::poll_transmit) ends them as [`Failure::Abandoned`](super::Failure::Abandoned). One that waits for
     /// an earlier job of its agent ends when that job does.
     pub fn abandon(&mut self, mut matches: impl FnMut(&T) -> bool) {
-        for (ticket, poll) in self.polls.iter_mut() {
+        for (key, poll) in self.polls.iter_mut() {
             if matches(&poll.job.tag)
                 && !std::mem::replace(&mut poll.abandoned, true)
-                && !poll.in_line
+                && !poll.waits_for_device
             {
-                self.abandoned.push(ticket);
+                self.abandoned.push(key);
             }
         }
     }
@@ -204,7 +204,7 @@ impl<T> Engine<T> {
         // The keys of skipped jobs stay in the queues until they reach the front. They must not
         // count as waiting jobs, or no new job would be taken.
         let none_waits = self.unstarted == 0 || !self.admission.has_start_waiting();
-        (none_waits || self.unstarted < self.admission.free_places())
+        (none_waits || self.unstarted < self.admission.free_permits())
             && self.unstarted < self.config.backlog
             && !self.is_backed_up()
     }
@@ -218,36 +218,36 @@ impl<T> Engine<T> {
     pub fn submit(&mut self, mut job: Job<T>) {
         let address = &mut job.target.address;
         address.set_ip(address.ip().to_canonical());
-        let key = || DeviceKey(self.devices.hasher().hash_one(job.target.agent()));
-        let device = job.client_config.is_none().then(key);
+        let device_key = || DeviceKey(self.devices.hasher().hash_one(job.target.agent()));
+        let device = job.client_config.is_none().then(device_key);
         let group = self.admission.index(job.group);
         let poll = Poll {
             job,
             group,
             device,
-            in_line: true,
-            next_in_line: None,
-            session: None,
-            place: None,
-            listening: false,
+            waits_for_device: true,
+            next_for_device: None,
+            exchange: None,
+            permit: None,
+            awaiting_reply: false,
             abandoned: false,
         };
         let slot = self.polls.insert(poll);
         self.unstarted += 1;
         match device.and_then(|device| self.devices.insert(device, slot)) {
-            Some(earlier) => self.polls[earlier].next_in_line = Some(slot),
+            Some(earlier) => self.polls[earlier].next_for_device = Some(slot),
             None => self.queue_start(slot),
         }
     }
 
     fn queue_start(&mut self, slot: SlotIndex) {
-        self.polls[slot].in_line = false;
+        self.polls[slot].waits_for_device = false;
         let Poll { ref job, group, abandoned, .. } = self.polls[slot];
         if abandoned {
-            return self.abandoned.push(self.polls.ticket(slot));
+            return self.abandoned.push(self.polls.key(slot));
         }
         let queue = if job.learned.is_probably_dead() { Queue::StartSilent } else { Queue::Start };
-        self.admission.push(group, queue, self.polls.ticket(slot), job.priority);
+        self.admission.push(group, queue, self.polls.key(slot), job.priority);
         if let Some(start_by) = job.start_by {
             self.polls.set_timer(slot, start_by);
         }
@@ -276,8 +276,8 @@ impl<T> Engine<T> {
 
     /// The total number of requests sent, or `None` if no poll is waiting for a reply. This scans
     /// all polls.
-    pub(super) fn requests_if_listening(&mut self) -> Option<u64> {
-        self.polls.iter_mut().any(|(_, poll)| poll.listening).then_some(self.stats.requests)
+    pub(super) fn requests_if_awaiting_reply(&mut self) -> Option<u64> {
+        self.polls.iter_mut().any(|(_, poll)| poll.awaiting_reply).then_some(self.stats.requests)
     }
 
     /// The totals so far. The engine has no sockets, so the only drops counted are those passed to

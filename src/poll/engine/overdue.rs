@@ -10,13 +10,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::slots::Ticket;
+use super::slots::PollKey;
 
 /// A request is overdue after this many mean round trips.
 const ROUND_TRIPS: u32 = 3;
 /// The wait is never shorter than the timeout divided by this. So one permit starts at most this
 /// many devices per timeout, however short the round trip is.
-const STARTS_A_TIMEOUT: u32 = 32;
+const MAX_STARTS_PER_TIMEOUT: u32 = 32;
 /// The wait is multiplied by this while no later request has been answered either. The network or
 /// this machine may then be stalled, and starting more polls would make that worse.
 const STALL_FACTOR: u32 = 4;
@@ -28,7 +28,7 @@ const MAX_OVERDUE: usize = 65_536;
 #[derive(Debug)]
 pub(super) struct FirstRequests {
     /// The first requests that may still be unanswered, with their send times, oldest first.
-    sent: VecDeque<(Instant, Ticket)>,
+    sent: VecDeque<(Instant, PollKey)>,
     shortest_wait: Duration,
     /// A moving average of the round-trip time. No request is overdue until there is a first
     /// sample.
@@ -41,7 +41,7 @@ pub(super) struct FirstRequests {
 
 impl FirstRequests {
     pub(super) fn new(timeout: Duration) -> Self {
-        let shortest_wait = timeout / STARTS_A_TIMEOUT;
+        let shortest_wait = timeout / MAX_STARTS_PER_TIMEOUT;
         Self {
             sent: VecDeque::new(),
             shortest_wait,
@@ -52,8 +52,8 @@ impl FirstRequests {
     }
 
     #[inline]
-    pub(super) fn sent(&mut self, now: Instant, ticket: Ticket) {
-        self.sent.push_back((now, ticket));
+    pub(super) fn sent(&mut self, now: Instant, key: PollKey) {
+        self.sent.push_back((now, key));
     }
 
     #[inline]
@@ -65,8 +65,8 @@ impl FirstRequests {
 
     /// Removes requests from the front of the queue until `is_waiting` returns true for one.
     #[inline]
-    pub(super) fn trim(&mut self, is_waiting: impl Fn(Ticket) -> bool) {
-        while self.sent.pop_front_if(|&mut (_, ticket)| !is_waiting(ticket)).is_some() {}
+    pub(super) fn trim(&mut self, is_waiting: impl Fn(PollKey) -> bool) {
+        while self.sent.pop_front_if(|&mut (_, key)| !is_waiting(key)).is_some() {}
     }
 
     /// When the oldest request becomes overdue.
@@ -79,9 +79,9 @@ impl FirstRequests {
     }
 
     /// Takes the oldest request if it is overdue, and counts it. Call [`trim`](Self::trim) first.
-    pub(super) fn pop_overdue(&mut self, now: Instant) -> Option<Ticket> {
+    pub(super) fn pop_overdue(&mut self, now: Instant) -> Option<PollKey> {
         self.next_deadline().filter(|&deadline| deadline <= now)?;
         self.overdue += 1;
-        self.sent.pop_front().map(|(_, ticket)| ticket)
+        self.sent.pop_front().map(|(_, key)| key)
     }
 }

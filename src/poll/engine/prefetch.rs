@@ -16,22 +16,22 @@ const FEWEST_POLLS: usize = 128;
 impl<T> Engine<T> {
     /// Prefetches the polls that these datagrams claim to answer. This is only a hint: the
     /// request-ids are not yet authenticated, and no state changes.
-    pub(in crate::poll) fn warm<'a>(&self, datagrams: impl Iterator<Item = &'a [u8]>) {
+    pub(in crate::poll) fn prefetch_polls<'a>(&self, datagrams: impl Iterator<Item = &'a [u8]>) {
         if self.polls.len() < FEWEST_POLLS {
             return;
         }
         let ids: SmallVec<[_; BATCH]> = datagrams.filter_map(claimed_id).collect();
         let slots: SmallVec<[_; BATCH]> = ids.iter().filter_map(|&id| self.ids.owner(id)).collect();
         slots.iter().for_each(|&slot| self.polls.prefetch(slot));
-        let sessions = || slots.iter().filter_map(|&slot| self.polls[slot].session.as_deref());
-        sessions().for_each(prefetch);
+        let exchanges = || slots.iter().filter_map(|&slot| self.polls[slot].exchange.as_deref());
+        exchanges().for_each(prefetch);
         #[cfg(feature = "v3")]
         slots
             .iter()
-            .filter_map(|&slot| self.polls[slot].job.remote.known.as_deref())
+            .filter_map(|&slot| self.polls[slot].job.remote.discovered.as_deref())
             .for_each(prefetch);
-        sessions().for_each(|session| session.collection.prefetch_cursors());
-        sessions().for_each(|session| session.collection.prefetch_runs());
+        exchanges().for_each(|exchange| exchange.collection.prefetch_cursors());
+        exchanges().for_each(|exchange| exchange.collection.prefetch_runs());
     }
 }
 

@@ -29,7 +29,7 @@ impl<T> Engine<T> {
             Err(_) => {
                 #[cfg(feature = "v3")]
                 if let Some(id) = snmp::usm::message_id(datagram) {
-                    return self.handle_sealed(now, from, id, datagram);
+                    return self.handle_v3(now, from, id, datagram);
                 }
                 snmp::response_id(datagram)
             }
@@ -38,8 +38,8 @@ impl<T> Engine<T> {
             self.stats.strays += 1;
             return;
         };
-        let Poll { job, session: Some(session), .. } = &mut self.polls[slot] else { return };
-        if session.receive_plain(job, from, id, message, &mut self.stats) {
+        let Poll { job, exchange: Some(exchange), .. } = &mut self.polls[slot] else { return };
+        if exchange.receive_v1_v2c(job, from, id, message, &mut self.stats) {
             self.advance(now, slot, datagram.len());
         }
     }
@@ -48,46 +48,46 @@ impl<T> Engine<T> {
     /// queues its next request. `received` is the size of the reply in bytes.
     #[inline]
     pub(super) fn advance(&mut self, now: Instant, slot: SlotIndex, received: usize) {
-        let Poll { job, session: Some(session), place, listening, group, .. } =
+        let Poll { job, exchange: Some(exchange), permit, awaiting_reply, group, .. } =
             &mut self.polls[slot]
         else {
             return;
         };
-        if session.requests == 1 && job.client_config.is_none() {
-            self.first_requests.answered(session.started, now);
+        if exchange.requests == 1 && job.client_config.is_none() {
+            self.first_requests.answered(exchange.started, now);
         }
-        session.close_request(&mut self.ids, true);
-        session.received += received;
-        if session.received > LARGE_POLL {
-            let bytes = session.collection.bytes();
-            self.large_bytes = self.large_bytes - session.charged + bytes;
-            session.charged = bytes;
+        exchange.close_request(&mut self.ids, true);
+        exchange.received += received;
+        if exchange.received > LARGE_POLL {
+            let bytes = exchange.collection.bytes();
+            self.large_bytes = self.large_bytes - exchange.counted_bytes + bytes;
+            exchange.counted_bytes = bytes;
         }
 
         let config = job.config(&self.config);
-        let (deadline, max_values) = (deadline(config, self.excused, session), config.max_values);
+        let (deadline, max_values) = (deadline(config, self.stalled, exchange), config.max_values);
         // Clients share an engine, so the memory limit applies to each client call separately. One
         // client's large walk must not end another's.
         let large_bytes =
-            if job.client_config.is_some() { session.charged } else { self.large_bytes };
-        if session.collection.is_finished() {
+            if job.client_config.is_some() { exchange.counted_bytes } else { self.large_bytes };
+        if exchange.collection.is_finished() {
             self.end(now, slot, None);
-        } else if session.collection.values() >= max_values {
+        } else if exchange.collection.values() >= max_values {
             self.end(now, slot, Some(Failure::TooManyValues(max_values)));
-        } else if session.charged > 0 && large_bytes > MAX_LARGE_BYTES {
+        } else if exchange.counted_bytes > 0 && large_bytes > MAX_LARGE_BYTES {
             self.end(now, slot, Some(Failure::TooManyBytes));
         } else if now >= deadline {
             self.end(now, slot, Some(Failure::Deadline));
-        } else if std::mem::take(listening) {
+        } else if std::mem::take(awaiting_reply) {
             // If the poll was not awaiting a reply, this one was late and a retry is already
             // queued. That queue entry then sends the next request, so nothing is queued here.
-            if let Some((budget @ Budget::Prompt, _)) = place
-                && now > session.started + config.timeout
+            if let Some((budget @ Budget::InFlight, _)) = permit
+                && now > exchange.started + config.timeout
                 && self.admission.demote(*group)
             {
                 *budget = Budget::Retrying;
             }
-            let (group, was_overdue) = (*group, place.is_none());
+            let (group, was_overdue) = (*group, permit.is_none());
             // An overdue poll has released its permit. The device answered after all, so it gets
             // the next free one.
             let (queue, priority) =
@@ -95,7 +95,7 @@ impl<T> Engine<T> {
             self.first_requests.overdue -= usize::from(was_overdue);
             self.parked += usize::from(was_overdue);
             self.polls.set_timer(slot, deadline);
-            self.admission.push(group, queue, self.polls.ticket(slot), priority);
+            self.admission.push(group, queue, self.polls.key(slot), priority);
         }
     }
 }

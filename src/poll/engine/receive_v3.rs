@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Instant};
 
 use super::{Engine, Poll};
 use crate::{
-    poll::{Failure, Job, security::Verdict},
+    poll::{Failure, Job, security::Action},
     snmp::RequestId,
 };
 
@@ -12,7 +12,7 @@ impl<T> Engine<T> {
     /// Processes a v3 datagram with this msgID. The engine uses the same number for a request's
     /// msgID and its request-id.
     #[inline(never)]
-    pub(super) fn handle_sealed(
+    pub(super) fn handle_v3(
         &mut self,
         now: Instant,
         from: SocketAddr,
@@ -25,27 +25,27 @@ impl<T> Engine<T> {
             self.stats.strays += 1;
             return;
         };
-        let Poll { job: Job { target, plan, remote, .. }, session, .. } = &mut self.polls[slot];
-        let (Some(session), Some(user)) = (session, target.v3_user()) else { return };
-        if !session.admits(target, from, &mut self.stats) {
+        let Poll { job: Job { target, plan, remote, .. }, exchange, .. } = &mut self.polls[slot];
+        let (Some(exchange), Some(user)) = (exchange, target.v3_user()) else { return };
+        if !exchange.accepts_source(target, from, &mut self.stats) {
             return;
         }
-        match remote.judge(now, user, datagram, &mut self.plaintext) {
-            Verdict::Read(message) => {
-                if session.receive(plan, id, Ok(message), &mut self.stats) {
+        match remote.check_reply(now, user, datagram, &mut self.plaintext) {
+            Action::Read(message) => {
+                if exchange.receive(plan, id, Ok(message), &mut self.stats) {
                     self.advance(now, slot, datagram.len());
                 }
             }
-            Verdict::Resend => {
+            Action::Resend => {
                 self.stats.reports += 1;
                 self.advance(now, slot, 0);
             }
-            Verdict::Fail(failure) => {
+            Action::Fail(failure) => {
                 self.stats.reports += 1;
                 self.end(now, slot, Some(Failure::Security(failure)));
             }
-            Verdict::Refuse(failure) => session.refuse(failure, &mut self.stats),
-            Verdict::Stray => self.stats.strays += 1,
+            Action::Refuse(failure) => exchange.refuse(failure, &mut self.stats),
+            Action::Stray => self.stats.strays += 1,
         }
     }
 }

@@ -15,7 +15,7 @@ pub(super) struct SlotIndex(u32);
 /// A generational key for a poll. It becomes invalid when the poll ends, so queues can skip stale
 /// keys and never need to be searched.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ticket {
+pub(super) struct PollKey {
     pub(super) slot: SlotIndex,
     generation: u32,
 }
@@ -67,13 +67,13 @@ impl<P> Slots<P> {
     }
 
     #[inline]
-    pub(super) fn ticket(&self, slot: SlotIndex) -> Ticket {
-        Ticket { slot, generation: self.slots[slot.0 as usize].generation }
+    pub(super) fn key(&self, slot: SlotIndex) -> PollKey {
+        PollKey { slot, generation: self.slots[slot.0 as usize].generation }
     }
 
     #[inline]
-    pub(super) fn is_valid(&self, ticket: Ticket) -> bool {
-        self.slots[ticket.slot.0 as usize].generation == ticket.generation
+    pub(super) fn is_valid(&self, key: PollKey) -> bool {
+        self.slots[key.slot.0 as usize].generation == key.generation
     }
 
     #[inline]
@@ -81,10 +81,10 @@ impl<P> Slots<P> {
         prefetch(&self.slots[slot.0 as usize]);
     }
 
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (Ticket, &mut P)> {
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (PollKey, &mut P)> {
         self.slots.iter_mut().zip(0..).filter_map(|(slot, index)| {
-            let ticket = Ticket { slot: SlotIndex(index), generation: slot.generation };
-            Some((ticket, slot.poll.as_mut()?))
+            let key = PollKey { slot: SlotIndex(index), generation: slot.generation };
+            Some((key, slot.poll.as_mut()?))
         })
     }
 

@@ -6,7 +6,7 @@ use super::{
     Engine, Poll,
     admission::{Budget, Queue},
     exchange::deadline,
-    slots::{SlotIndex, Ticket},
+    slots::{PollKey, SlotIndex},
 };
 use crate::poll::Failure;
 
@@ -26,21 +26,20 @@ impl<T> Engine<T> {
         }
         loop {
             self.trim_first_requests();
-            let Some(Ticket { slot, .. }) = self.first_requests.pop_overdue(now) else { return };
-            self.release_place(slot);
+            let Some(PollKey { slot, .. }) = self.first_requests.pop_overdue(now) else { return };
+            self.release_permit(slot);
         }
     }
 
     #[inline]
     pub(super) fn trim_first_requests(&mut self) {
         let polls = &self.polls;
-        self.first_requests
-            .trim(|ticket| polls.is_valid(ticket) && polls[ticket.slot].may_become_overdue());
+        self.first_requests.trim(|key| polls.is_valid(key) && polls[key.slot].may_become_overdue());
     }
 
-    fn release_place(&mut self, slot: SlotIndex) {
-        let Poll { job, place, group, .. } = &mut self.polls[slot];
-        if let Some((budget, lane)) = place.take() {
+    fn release_permit(&mut self, slot: SlotIndex) {
+        let Poll { job, permit, group, .. } = &mut self.polls[slot];
+        if let Some((budget, lane)) = permit.take() {
             self.admission.release(*group, budget);
             self.lanes.release(lane, job.target.address);
         }
@@ -49,41 +48,41 @@ impl<T> Engine<T> {
     /// Handles the expiry of one poll's timer. Queues a retry, or returns the failure that ends the
     /// poll.
     fn time_out(&mut self, now: Instant, slot: SlotIndex) -> Option<Failure> {
-        let ticket = self.polls.ticket(slot);
-        let Poll { job, session, place, listening, group, .. } = &mut self.polls[slot];
-        let Some(session) = session else { return Some(Failure::Skipped) };
+        let key = self.polls.key(slot);
+        let Poll { job, exchange, permit, awaiting_reply, group, .. } = &mut self.polls[slot];
+        let Some(exchange) = exchange else { return Some(Failure::Skipped) };
         let config = job.config(&self.config);
-        let (deadline, timeout) = (deadline(config, self.excused, session), config.timeout);
-        let due = session.reply_by.min(deadline);
-        if *listening && now < due {
+        let (deadline, timeout) = (deadline(config, self.stalled, exchange), config.timeout);
+        let due = exchange.reply_by.min(deadline);
+        if *awaiting_reply && now < due {
             // The timer was set for a deadline that has since been extended.
             self.polls.set_timer(slot, due);
             return None;
         }
-        let missed_a_reply = std::mem::take(listening);
+        let missed_a_reply = std::mem::take(awaiting_reply);
         self.stats.timeouts += u64::from(missed_a_reply);
-        let was_overdue = missed_a_reply && place.is_none();
+        let was_overdue = missed_a_reply && permit.is_none();
         self.first_requests.overdue -= usize::from(was_overdue);
         self.parked += usize::from(was_overdue);
-        if now >= deadline || session.tries > config.retries.into() {
-            return Some(session.out_of_time(now >= deadline));
+        if now >= deadline || exchange.tries > config.retries.into() {
+            return Some(exchange.out_of_time(now >= deadline));
         }
-        let (group, heard) = (*group, session.heard);
-        let must_park = was_overdue || matches!(place, Some((Budget::Prompt, _)));
+        let (group, got_reply) = (*group, exchange.got_reply);
+        let must_park = was_overdue || matches!(permit, Some((Budget::InFlight, _)));
         let can_park = self.parked - usize::from(was_overdue) < MAX_PARKED;
         if !missed_a_reply {
             // The poll is already queued to send, so there is nothing to retry.
-        } else if must_park && !can_park && !heard {
+        } else if must_park && !can_park && !got_reply {
             self.stats.retries_shed += 1;
-            return Some(session.out_of_time(false));
+            return Some(exchange.out_of_time(false));
         } else if must_park && (can_park || was_overdue) {
             self.parked += usize::from(!was_overdue);
-            self.release_place(slot);
+            self.release_permit(slot);
             // A device that has answered before has probably just lost a packet, so its retry gets
             // priority.
-            self.admission.push(group, Queue::Retry, ticket, heard.into());
+            self.admission.push(group, Queue::Retry, key, got_reply.into());
         } else {
-            self.admission.push(group, Queue::Continue, ticket, 0);
+            self.admission.push(group, Queue::Continue, key, 0);
         }
         // Set the timer at most one timeout ahead, or one second if that is longer. An entry for
         // the distant deadline would stay in the heap long after the retry had replaced it.
@@ -94,7 +93,7 @@ impl<T> Engine<T> {
     /// Extends the deadline of every poll in progress by `stall`, a period in which the engine was
     /// not driven. A slow consumer then delays polls instead of making them fail.
     pub fn excuse(&mut self, stall: Duration) {
-        self.excused += stall.min(Duration::from_secs(u32::MAX.into()));
+        self.stalled += stall.min(Duration::from_secs(u32::MAX.into()));
     }
 
     /// The latest time at which to call [`handle_timeout`](Self::handle_timeout). It can be early,

@@ -5,7 +5,7 @@ use std::{fmt, io, net::SocketAddr, sync::Arc, time::Instant};
 use super::{
     Engine, Poll,
     admission::Queue,
-    exchange::{Session, deadline},
+    exchange::{Exchange, deadline},
     lanes::Lane,
     slots::SlotIndex,
 };
@@ -38,18 +38,17 @@ impl<T> Engine<T> {
     /// The next request that the limits allow to be sent at `now`.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit<'_>> {
         loop {
-            while let Some(ticket) = self.abandoned.pop() {
-                if self.polls.is_valid(ticket) {
-                    self.end(now, ticket.slot, Some(Failure::Abandoned));
+            while let Some(key) = self.abandoned.pop() {
+                if self.polls.is_valid(key) {
+                    self.end(now, key.slot, Some(Failure::Abandoned));
                 }
             }
-            let (ticket, queue) =
-                self.admission.grant(now, |ticket| self.polls.is_valid(ticket))?;
-            match self.prepare(now, ticket.slot, queue) {
+            let (key, queue) = self.admission.grant(now, |key| self.polls.is_valid(key))?;
+            match self.prepare(now, key.slot, queue) {
                 Ok((transmit, len)) => {
                     return Some(Transmit { datagram: &self.request[..len], ..transmit });
                 }
-                Err(failure) => self.end(now, ticket.slot, failure),
+                Err(failure) => self.end(now, key.slot, failure),
             }
         }
     }
@@ -62,41 +61,41 @@ impl<T> Engine<T> {
         slot: SlotIndex,
         queue: Queue,
     ) -> Result<(Transmit<'static>, usize), Option<Failure>> {
-        let Poll { job, session, place, listening, .. } = &mut self.polls[slot];
-        let is_first_request = session.is_none();
+        let Poll { job, exchange, permit, awaiting_reply, .. } = &mut self.polls[slot];
+        let is_first_request = exchange.is_none();
         if let Some(budget) = queue.budget() {
-            *place = Some((budget, self.lanes.take(job.target.address)));
+            *permit = Some((budget, self.lanes.take(job.target.address)));
             self.parked -= usize::from(!is_first_request);
         }
         if self.send_until.is_some_and(|until| now >= until) {
             return Err(Some(Failure::Abandoned));
         }
-        if session.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
+        if exchange.is_none() && job.start_by.is_some_and(|start_by| now > start_by) {
             return Err(Some(Failure::Skipped));
         }
-        let session = session.get_or_insert_with(|| {
+        let exchange = exchange.get_or_insert_with(|| {
             self.unstarted -= 1;
             #[cfg(feature = "v3")]
             job.remote.begin(now, job.target.v3_user());
-            Session::start(self.spare_sessions.pop(), now, self.excused, &job.plan, job.learned)
+            Exchange::start(self.spare_exchanges.pop(), now, self.stalled, &job.plan, job.learned)
         });
-        let (false, Some((_, lane))) = (session.collection.is_finished(), *place) else {
+        let (false, Some((_, lane))) = (exchange.collection.is_finished(), *permit) else {
             return Err(None);
         };
 
         let config = job.config(&self.config);
-        let wait = config.wait(session.tries as u8);
+        let wait = config.wait(exchange.tries as u8);
         let (ids, buffer) = (&mut self.ids, &mut self.request);
-        let (id, len) = session.write_try(now, job, config.retries, ids, slot, buffer)?;
+        let (id, len) = exchange.write_try(now, job, config.retries, ids, slot, buffer)?;
         self.stats.requests += 1;
-        self.stats.retries += u64::from(session.tries > 1);
-        *listening = true;
+        self.stats.retries += u64::from(exchange.tries > 1);
+        *awaiting_reply = true;
 
         let transmit = Transmit { to: job.target.address, lane, id, datagram: &[] };
-        session.reply_by = now + wait;
-        let due = session.reply_by.min(deadline(config, self.excused, session));
+        exchange.reply_by = now + wait;
+        let due = exchange.reply_by.min(deadline(config, self.stalled, exchange));
         if is_first_request && queue == Queue::Start && job.client_config.is_none() {
-            self.first_requests.sent(now, self.polls.ticket(slot));
+            self.first_requests.sent(now, self.polls.key(slot));
             self.trim_first_requests();
         }
         self.polls.set_timer(slot, due);
@@ -109,16 +108,16 @@ impl<T> Engine<T> {
     /// table is full. The poll fails with that error only if its last try gets it too.
     pub fn handle_send_error(&mut self, now: Instant, id: RequestId, error: io::Error) {
         let Some(slot) = self.ids.owner(id) else { return };
-        let (may_pass, failure) =
+        let (may_be_temporary, failure) =
             (error.raw_os_error() == Some(libc::EPERM), Failure::NotSent(Arc::new(error)));
         let poll = &mut self.polls[slot];
-        match &mut poll.session {
+        match &mut poll.exchange {
             // An earlier try may have been applied, so the poll must not end as if nothing was sent.
             #[cfg(feature = "set")]
-            Some(session) if session.tries > 1 && poll.job.plan.assignments().is_some() => {}
-            Some(session) if may_pass => {
+            Some(exchange) if exchange.tries > 1 && poll.job.plan.assignments().is_some() => {}
+            Some(exchange) if may_be_temporary => {
                 self.stats.send_drops += 1;
-                session.instead = Some(failure);
+                exchange.last_failure = Some(failure);
             }
             _ => self.end(now, slot, Some(failure)),
         }

@@ -20,7 +20,7 @@ const REDISCOVERY_PAUSE: Duration = Duration::from_secs(10);
 
 /// An agent's engine id and clock from discovery, with the user's keys localised to that engine.
 #[derive(Clone, Debug)]
-pub(in crate::poll) struct Known {
+pub(in crate::poll) struct DiscoveredEngine {
     pub(super) user: User,
     pub(super) engine: EngineId,
     pub(super) keys: Keys,
@@ -31,25 +31,25 @@ pub(in crate::poll) struct Known {
     /// Whether a Report has already caused a resend since the last response.
     pub(super) resent: bool,
     /// Polls begun since the last response.
-    pub(super) barren_polls: u8,
-    pub(super) given_up_at: Option<Instant>,
+    pub(super) unanswered_polls: u8,
+    pub(super) rediscovered_at: Option<Instant>,
 }
 
-const _: () = assert!(size_of::<Known>() <= 232);
+const _: () = assert!(size_of::<DiscoveredEngine>() <= 232);
 
 /// How far the discovered state can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trust {
     /// Discovery must be repeated.
-    Lost,
+    Stale,
     /// The state comes from an unauthenticated discovery reply.
-    Claimed,
+    Unconfirmed,
     /// A response has been accepted with this state.
-    Proven,
+    Confirmed,
 }
 
 /// What the engine should do with a v3 datagram whose msgID matches a request in flight.
-pub(in crate::poll) enum Verdict<'a> {
+pub(in crate::poll) enum Action<'a> {
     /// Read this response.
     Read(Message<'a>),
     /// The engine id or time was updated, or a Report needs confirming. Send the request again.
@@ -62,7 +62,7 @@ pub(in crate::poll) enum Verdict<'a> {
     Stray,
 }
 
-impl Known {
+impl DiscoveredEngine {
     pub(super) fn envelope(&self, now: Instant, id: RequestId) -> Envelope<'_> {
         let (level, time) = (self.keys.level(), self.clock.time(now));
         Envelope { level, engine: self.engine, time, user: self.user.name(), ..discovery(id) }
@@ -72,12 +72,12 @@ impl Known {
         Context { engine: self.engine.as_bytes(), name: self.user.context() }
     }
 
-    pub(super) fn judge<'b>(
+    pub(super) fn check_reply<'b>(
         &mut self,
         now: Instant,
         sealed: &Sealed<'b>,
         scratch: &'b mut Vec<u8>,
-    ) -> Verdict<'b> {
+    ) -> Action<'b> {
         let envelope = &sealed.envelope;
         let signed = envelope.level > Level::NoAuthNoPriv;
         let opened = sealed.verify(&self.keys).and_then(|()| sealed.read(&self.keys, scratch));
@@ -85,7 +85,7 @@ impl Known {
         let Opened { context, message, .. } = match opened {
             Ok(_) if signed && !is_ours => return refuse(SecurityFailure::Misdirected),
             Ok(opened) => opened,
-            Err(Refusal::Malformed(error)) => return Verdict::Refuse(Failure::Malformed(error)),
+            Err(Refusal::Malformed(error)) => return Action::Refuse(Failure::Malformed(error)),
             Err(Refusal::UnsupportedLevel) => return refuse(SecurityFailure::OtherLevel),
             Err(Refusal::Undecryptable) => return refuse(SecurityFailure::Undecryptable),
             Err(_) => return refuse(SecurityFailure::Unauthentic),
@@ -99,30 +99,30 @@ impl Known {
                 if !is_ours || context.name != self.user.context() {
                     return refuse(SecurityFailure::Misdirected);
                 }
-                if signed && !self.hear(now, envelope.time) {
+                if signed && !self.accept_time(now, envelope.time) {
                     return refuse(SecurityFailure::Replayed);
                 }
-                (self.trust, self.resent, self.barren_polls) = (Trust::Proven, false, 0);
+                (self.trust, self.resent, self.unanswered_polls) = (Trust::Confirmed, false, 0);
                 self.room = envelope.room();
-                Verdict::Read(message)
+                Action::Read(message)
             }
             Pdu::Report(_) => {
                 match message.varbinds().next().unwrap_or(Err(DecodeError::Truncated)) {
                     Ok(counter) => {
                         let time = signed.then_some(envelope.time);
-                        self.heed(now, SecurityFailure::reported(counter.name), time)
+                        self.handle_report(now, SecurityFailure::reported(counter.name), time)
                     }
-                    Err(error) => Verdict::Refuse(Failure::Malformed(error)),
+                    Err(error) => Action::Refuse(Failure::Malformed(error)),
                 }
             }
-            _ => Verdict::Stray,
+            _ => Action::Stray,
         }
     }
 
     /// Updates the clock from an authenticated message, and returns whether the message is within
     /// the time window. The first authenticated time replaces the one from discovery.
-    fn hear(&mut self, now: Instant, time: EngineTime) -> bool {
-        if self.trust == Trust::Claimed {
+    fn accept_time(&mut self, now: Instant, time: EngineTime) -> bool {
+        if self.trust == Trust::Unconfirmed {
             self.clock = Clock::new(now, time);
         }
         self.clock.accept(now, time)
@@ -130,33 +130,34 @@ impl Known {
 
     /// Handles a Report. `time` is `Some` only if the Report was authenticated.
     #[cold]
-    fn heed(
+    fn handle_report(
         &mut self,
         now: Instant,
         report: SecurityFailure,
         time: Option<EngineTime>,
-    ) -> Verdict<'static> {
-        let may_mend = match time {
+    ) -> Action<'static> {
+        let may_recover = match time {
             Some(time) if report == SecurityFailure::NotInTimeWindow => {
-                self.hear(now, time);
+                self.accept_time(now, time);
                 true
             }
             Some(_) => false,
             // An agent whose engine id has changed may report an unknown engine id, an unknown user
             // or a wrong digest.
-            None => self.trust == Trust::Proven,
+            None => self.trust == Trust::Confirmed,
         };
-        let again = may_mend && (!std::mem::replace(&mut self.resent, true) || self.give_up(now));
-        if again { Verdict::Resend } else { Verdict::Fail(report) }
+        let again =
+            may_recover && (!std::mem::replace(&mut self.resent, true) || self.rediscover(now));
+        if again { Action::Resend } else { Action::Fail(report) }
     }
 
     /// Schedules a new discovery, and returns true. Returns false if the state is still
     /// unconfirmed, or if the last rediscovery was too recent.
-    pub(super) fn give_up(&mut self, now: Instant) -> bool {
-        let allowed = self.trust == Trust::Proven
-            && self.given_up_at.is_none_or(|at| now >= at + REDISCOVERY_PAUSE);
+    pub(super) fn rediscover(&mut self, now: Instant) -> bool {
+        let allowed = self.trust == Trust::Confirmed
+            && self.rediscovered_at.is_none_or(|at| now >= at + REDISCOVERY_PAUSE);
         if allowed {
-            (self.trust, self.given_up_at) = (Trust::Lost, Some(now));
+            (self.trust, self.rediscovered_at) = (Trust::Stale, Some(now));
         }
         allowed
     }
@@ -174,6 +175,6 @@ pub(super) fn discovery(id: RequestId) -> Envelope<'static> {
     }
 }
 
-pub(super) fn refuse(failure: SecurityFailure) -> Verdict<'static> {
-    Verdict::Refuse(Failure::Security(failure))
+pub(super) fn refuse(failure: SecurityFailure) -> Action<'static> {
+    Action::Refuse(Failure::Security(failure))
 }

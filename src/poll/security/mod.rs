@@ -8,5 +8,5 @@ mod discovered;
 mod failure;
 mod polling;
 
-pub(super) use discovered::{Known, Verdict};
+pub(super) use discovered::{Action, DiscoveredEngine};
 pub use failure::SecurityFailure;

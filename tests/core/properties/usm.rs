@@ -27,7 +27,7 @@ use super::{
 
 const ENGINE: &[u8] = b"\x80\0\0\0\x05fuzz";
 const PASSWORD: &[u8] = b"maplesyrup";
-/// The engine's boots and its seconds both have this value.
+/// The largest valid value of an engine's boots and of its seconds.
 const MOST: u32 = i32::MAX as u32;
 
 static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| Authority {
