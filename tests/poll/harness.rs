@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     num::NonZero,
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -38,7 +39,15 @@ pub fn workload() -> Plan {
 
 /// What a well-behaved device 0 gives for the workload, which `plans` checks value by value.
 pub fn whole_modem() -> SnapshotBuf {
-    Network::new(Agent::modem(), unchanged).poll(&workload()).snapshot
+    static SNAPSHOT: LazyLock<SnapshotBuf> =
+        LazyLock::new(|| Network::new(modem(), unchanged).poll(&workload()).snapshot);
+    SNAPSHOT.clone()
+}
+
+/// The built-in modem. Its recording is parsed only once, because that takes longer than most polls.
+pub fn modem() -> Agent {
+    static MODEM: LazyLock<Agent> = LazyLock::new(Agent::modem);
+    MODEM.clone()
 }
 
 /// An agent that holds these names below 1.3.9, each with its position as its value.
@@ -120,6 +129,7 @@ pub struct Network {
     pub start: Instant,
     pub elapsed: Duration,
     agent: Agent,
+    buffer: Vec<u8>,
     behaviour: Behaviour,
     answerer: Option<Answerer>,
     in_transit: BTreeMap<(Duration, usize), (SocketAddr, Vec<u8>)>,
@@ -137,6 +147,7 @@ impl Network {
             start: Instant::now(),
             elapsed: Duration::ZERO,
             agent,
+            buffer: vec![0; 65_507],
             behaviour: Box::new(behaviour),
             answerer: None,
             in_transit: BTreeMap::new(),
@@ -241,8 +252,8 @@ impl Network {
                 }
                 continue;
             }
-            let mut buffer = vec![0; 65_507];
-            let answer = self.agent.answer(transmit.datagram, device, Duration::ZERO, &mut buffer);
+            let answer =
+                self.agent.answer(transmit.datagram, device, Duration::ZERO, &mut self.buffer);
             // Leaked, so that tests can pass values around without lifetimes.
             let answer = Message::decode(answer.expect("a valid request").to_vec().leak()).unwrap();
             let asked = Message::decode(transmit.datagram.to_vec().leak()).unwrap();

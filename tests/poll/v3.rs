@@ -3,7 +3,6 @@
 use cablewatch::{
     Fetch, Plan, User, Version,
     poll::{Failure, SecurityFailure, Status},
-    sim::Agent,
     snmp::usm::{
         AuthProtocol::{self, Md5, Sha1},
         PrivProtocol::{self, Aes128, Aes256, Aes256Cisco, Des},
@@ -12,7 +11,7 @@ use cablewatch::{
 };
 
 use crate::{
-    harness::{Network, SYS_NAME, oid, unchanged, whole_modem, workload},
+    harness::{Network, SYS_NAME, modem, oid, unchanged, whole_modem, workload},
     v3_agent::{V3Fleet, security_failure, signing, user, usual_user},
 };
 
@@ -219,7 +218,7 @@ fn silence_after_discovery_points_to_the_privacy_key() {
 
 #[test]
 fn a_dead_device_costs_only_its_retries_and_leaves_nothing_to_keep() {
-    let mut network = Network::new(Agent::modem(), unchanged).answered_by(|_, _, _| Vec::new());
+    let mut network = Network::new(modem(), unchanged).answered_by(|_, _, _| Vec::new());
     let outcome = network.poll_with(&workload(), |job| {
         (job.target.version, job.target.user) = (Version::V3, Some(usual_user()));
     });
@@ -229,7 +228,7 @@ fn a_dead_device_costs_only_its_retries_and_leaves_nothing_to_keep() {
 
 #[test]
 fn a_user_and_a_version_that_disagree_send_nothing_and_v2c_keeps_nothing() {
-    let mut network = Network::new(Agent::modem(), unchanged);
+    let mut network = Network::new(modem(), unchanged);
     let outcome = network.poll_with(&workload(), |job| job.target.version = Version::V3);
     assert_eq!(security_failure(&outcome), SecurityFailure::NoUser);
     let outcome = network.poll_with(&workload(), |job| job.target.user = Some(usual_user()));

@@ -1,6 +1,6 @@
 //! An SNMPv3 agent for the network in memory, whose engine a test can change, and whose replies it can edit.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::LazyLock, time::Duration};
 
 use cablewatch::{
     Job, Message, Plan, Target, User, Version,
@@ -15,7 +15,7 @@ use cablewatch::{
     },
 };
 
-use crate::harness::{Network, unchanged};
+use crate::harness::{Network, modem, unchanged};
 
 /// With [`ENGINE`], RFC 3414 publishes the keys that this gives.
 pub const PASSWORD: &str = "maplesyrup";
@@ -29,8 +29,10 @@ pub fn signing(auth: AuthProtocol) -> User {
     User::new("noc").unwrap().with_auth(auth, PASSWORD).unwrap()
 }
 
+/// The user of most tests. It is made only once, because each password costs a megabyte of hashing.
 pub fn usual_user() -> User {
-    user(AuthProtocol::Md5, PrivProtocol::Aes128)
+    static USER: LazyLock<User> = LazyLock::new(|| user(AuthProtocol::Md5, PrivProtocol::Aes128));
+    USER.clone()
 }
 
 pub fn security_failure(outcome: &Outcome<u32>) -> SecurityFailure {
@@ -160,11 +162,10 @@ impl V3Fleet {
     pub fn new(user: &User, plan: Plan, devices: usize) -> Self {
         let agents =
             Rc::new(RefCell::new(Vec::from_iter((0..devices).map(|_| V3Agent::new(user)))));
-        let (shared, modem) = (agents.clone(), Agent::modem());
-        let network =
-            Network::new(Agent::modem(), unchanged).answered_by(move |at, device, datagram| {
-                shared.borrow_mut()[device as usize].answer(&modem, at, device, datagram)
-            });
+        let (shared, agent) = (agents.clone(), modem());
+        let network = Network::new(modem(), unchanged).answered_by(move |at, device, datagram| {
+            shared.borrow_mut()[device as usize].answer(&agent, at, device, datagram)
+        });
         Self {
             network,
             user: user.clone(),
