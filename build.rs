@@ -1,4 +1,5 @@
-//! Generates the section table: for each of 0..=999, the number right-aligned in three bytes and a dot.
+//! Generates the section table: for each of 0..=999, the number right-aligned in three bytes and a
+//! dot.
 
 use std::{env, fs, io, path::PathBuf};
 

@@ -1,4 +1,5 @@
-//! Polls a simulated fleet through the embedding API: a stream of jobs in, a stream of outcomes out.
+//! Polls a simulated fleet through the embedding API: a stream of jobs in, a stream of outcomes
+//! out.
 //!
 //!     cargo run --release --example fleet [DEVICES]
 

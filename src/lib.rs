@@ -7,7 +7,7 @@
 //! | To | Use |
 //! |---|---|
 //! | read one agent, or each of many | [`Client`]; [`blocking::Client`] needs no runtime |
-//! | poll a fleet on a schedule, under caps | [`Poller`], with a [`Plan`]; see [`poll`] |
+//! | poll a fleet on a schedule, under limits | [`Poller`], with a [`Plan`]; see [`poll`] |
 //! | read a table | [`Client::table`], or [`Snapshot::rows`] after any poll |
 //! | receive traps and informs | [`trap`] |
 //! | keep values | [`ValueBuf`] for one, [`SnapshotBuf`] for a whole poll |
@@ -30,9 +30,10 @@
 //!
 //! # Compatibility
 //!
-//! The documented items stay in every later version. What is `#[non_exhaustive]` may gain variants or
-//! fields, so make settings with their `new` or `default` and then change fields. The other enums, and
-//! structs whose fields are all public, are complete. A trait gains only methods that have a default.
+//! The documented items stay in every later version. What is `#[non_exhaustive]` may gain variants
+//! or fields, so make settings with their `new` or `default` and then change fields. The other
+//! enums, and structs whose fields are all public, are complete. A trait gains only methods that
+//! have a default.
 //!
 //! The compatibility promise does not cover hidden items, the text of errors and of `Debug`, the
 //! sizes of types, hash values, the numbers that `as` gives for enum variants, or how a plan is

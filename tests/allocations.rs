@@ -1,4 +1,5 @@
-//! The claims that something allocates nothing, checked with an allocator that counts for each thread.
+//! The claims that something allocates nothing, checked with an allocator that counts for each
+//! thread.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -29,8 +30,8 @@ thread_local!(static FREED_BYTES: Cell<usize> = const { Cell::new(0) });
 static ALLOCATOR: Counting = Counting;
 
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
-// SAFETY: every call goes to `System` unchanged, and the counter itself never allocates. The provided
-// `realloc` and `alloc_zeroed` call `alloc`, so they are counted too.
+// SAFETY: every call goes to `System` unchanged, and the counter itself never allocates. The
+// provided `realloc` and `alloc_zeroed` call `alloc`, so they are counted too.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);

@@ -1,5 +1,5 @@
-//! A client for each of many devices. This is a program of its own, since it lowers the process's limit
-//! on descriptors.
+//! A client for each of many devices. This is a program of its own, since it lowers the process's
+//! limit on descriptors.
 
 use cablewatch::{Client, oid, poll::Config, sim};
 use futures_util::future::join_all;

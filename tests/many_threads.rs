@@ -1,5 +1,5 @@
-//! More threads than the memo keeps caches for. This is a program of its own, since its threads take
-//! every thread index, and tests beside it would get none.
+//! More threads than the memo keeps caches for. This is a program of its own, since its threads
+//! take every thread index, and tests beside it would get none.
 
 use std::{sync::Barrier, thread};
 

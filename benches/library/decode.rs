@@ -15,7 +15,8 @@ pub fn run(suite: &mut Suite) {
         let replies: Vec<_> = (0..suite.size(1_000, 10)).map(|_| reply(values, &mut rng)).collect();
         let (id, title) =
             (format!("decode/{values}"), format!("Decode replies of {values} values"));
-        // The comparison checks each variant's count of values, which matters: snmp2 stops silently at an odd one.
+        // The comparison checks each variant's count of values, which matters: snmp2 stops silently
+        // at an odd one.
         let mut comparison = suite.comparison(&id, &title, "value", replies.len() * values);
         let each = |decode: fn(&[u8], &mut Answer)| {
             let replies = &replies;

@@ -35,7 +35,8 @@ impl Answer {
         }
     }
 
-    /// Takes a result in a variant's own type. `common` converts it for the check, and is never timed.
+    /// Takes a result in a variant's own type. `common` converts it for the check, and is never
+    /// timed.
     #[inline(always)]
     pub fn put_as<T, C: Hash>(&mut self, result: &T, common: impl FnOnce(&T) -> C) {
         let result = black_box(result);

@@ -51,7 +51,8 @@ impl<'a> Comparison<'a> {
         (self.table.resident_title, self.table.charted) = (Some(title.into()), variants);
     }
 
-    /// Adds a variant. One call of `pass` does all the comparison's operations, and puts each result.
+    /// Adds a variant. One call of `pass` does all the comparison's operations, and puts each
+    /// result.
     pub fn variant(&mut self, name: &'static str, pass: impl FnMut(&mut Answer)) {
         self.variant_with(name, || pass);
     }
@@ -130,7 +131,8 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// Sets a variant up and counts its memory. Allocations are those of its second pass, the steady state.
+/// Sets a variant up and counts its memory. Allocations are those of its second pass, the steady
+/// state.
 fn count<P>(name: &'static str, operations: usize, setup: impl FnOnce() -> P) -> (P, Row)
 where
     P: FnMut(&mut Answer) -> Duration,
@@ -167,7 +169,7 @@ fn check(
     assert_eq!(answer, expected, "`{name}` and `{first}` gave different answers");
 }
 
-/// How many times as fast as `other` a pass is, when they run in turns.
+/// How many times as fast as `other` a pass is, when the two run alternately.
 fn median_speedup(
     mut pass: impl FnMut(&mut Answer) -> Duration,
     mut other: impl FnMut(&mut Answer) -> Duration,

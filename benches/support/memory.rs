@@ -142,8 +142,8 @@ pub fn resident() -> Option<usize> {
 
 /// Hands the whole pages of a new, zeroed buffer back to the kernel until they are written.
 ///
-/// glibc's `calloc` touches most of a 64 KiB block, which would charge a baseline for gigabytes that
-/// another allocator leaves untouched.
+/// glibc's `calloc` touches most of a 64 KiB block, which would charge a baseline for gigabytes
+/// that another allocator leaves untouched.
 pub fn untouch(zeroed: &mut [u8]) {
     let page = page_size();
     let start = zeroed.as_ptr().align_offset(page).min(zeroed.len());

@@ -1,8 +1,9 @@
 //! The harness that the criterion benchmarks share.
 //!
-//! A *comparison* is one job done in several ways, its *variants*, from naive to tuned. Criterion times each
-//! variant. The harness also counts its memory, checks its answer against the other variants', and ends the
-//! run with a table for each comparison, a verdict on each target, and a chart of the main comparisons.
+//! A *comparison* is one job done in several ways, its *variants*, from naive to tuned. Criterion
+//! times each variant. The harness also counts its memory, checks its answer against the other
+//! variants', and ends the run with a table for each comparison, a verdict on each target, and a
+//! chart of the main comparisons.
 //!
 //! ```ignore
 //! let mut suite = Suite::from_args();
@@ -85,7 +86,8 @@ impl Suite {
         if self.mode == Mode::Test { small } else { full }
     }
 
-    /// Starts a comparison whose variants handle `operations` of `unit` in each pass. Filters match `id/variant`.
+    /// Starts a comparison whose variants handle `operations` of `unit` in each pass. Filters match
+    /// `id/variant`.
     pub fn comparison(
         &mut self,
         id: &str,

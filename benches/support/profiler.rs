@@ -52,7 +52,8 @@ fn start(frequency: i32) -> ProfilerGuard<'static> {
     builder.blocklist(&["libgcc", "vdso"]).build().expect("the profiler starts")
 }
 
-/// The unwinder allocates in its first signal handler, which would deadlock had that interrupted `malloc`.
+/// The unwinder allocates in its first signal handler, which would deadlock had that interrupted
+/// `malloc`.
 #[expect(unsafe_code, reason = "raising a signal")]
 fn warm_up() {
     let _guard = start(2);

@@ -33,7 +33,7 @@ pub(super) struct Table {
     pub(super) resident_title: Option<String>,
 }
 
-/// Two variants that were timed in turns.
+/// Two variants that were timed alternately.
 pub(super) struct Race {
     pub(super) variant: &'static str,
     pub(super) other: &'static str,
@@ -121,7 +121,7 @@ impl Table {
         print_grid(&self.title, &lines, 1);
     }
 
-    /// How many times as fast as `other` a variant is, and words that say if a race found that.
+    /// How many times as fast as `other` a variant is, and a note if they were timed alternately.
     fn speedup(&self, row: &Row, other: &str) -> Option<(f64, &'static str)> {
         match self.races.iter().find(|race| (race.variant, race.other) == (row.name, other)) {
             Some(race) => Some((race.speedup, ", in turns")),

@@ -1,4 +1,5 @@
-//! Small studies of the techniques that the library uses. docs/techniques.md has the figures.
+//! Small studies of the techniques that the library uses. docs/development/benchmarks.md has the
+//! figures.
 
 mod append;
 mod digest;

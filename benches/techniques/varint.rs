@@ -94,7 +94,8 @@ fn read_naive(from: &mut impl Read) -> Option<i32> {
     number.try_into().ok().filter(|_| byte[0] < 0x80).map(ours::unzigzag)
 }
 
-/// The crate at its best: its `i64` methods inline, and encoding in place saves `write_varint`'s copy.
+/// The crate at its best: its `i64` methods inline, and encoding in place saves `write_varint`'s
+/// copy.
 #[inline(always)]
 fn write_with_crate(out: &mut Vec<u8>, number: i32) {
     let start = out.len();

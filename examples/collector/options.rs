@@ -77,7 +77,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Reads a name or an address, with an optional port. An IPv6 address needs brackets to take one.
+    /// Reads a name or an address, with an optional port. An IPv6 address needs brackets to take
+    /// one.
     fn parse(text: &str, default_port: u16) -> Result<Self> {
         let label = text.escape_debug().to_string();
         let without_zone = text.split('%').next().unwrap_or(text);

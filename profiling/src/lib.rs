@@ -19,7 +19,8 @@
 //! The routes ask for no credentials, so serve them where only operators can connect. The sampler
 //! owns `SIGPROF`, and builds on Linux and macOS for x86-64 and AArch64.
 //!
-//! Use this through cablewatch's feature `profiling`, which has the same items in `cablewatch::profiling`.
+//! Use this through cablewatch's feature `profiling`, which has the same items in
+//! `cablewatch::profiling`.
 
 #![warn(missing_docs, unreachable_pub)]
 

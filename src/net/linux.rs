@@ -75,8 +75,8 @@ pub(super) fn receive(
         parts.data = libc::iovec { iov_len: buffer.len(), iov_base: buffer.as_mut_ptr().cast() };
         point_header_at(header, parts, true);
     }
-    // SAFETY: each of the `BATCH` headers points to its own `MessageParts` and buffer, with their true
-    // sizes. All of them are exclusively ours and outlive the call.
+    // SAFETY: each of the `BATCH` headers points to its own `MessageParts` and buffer, with their
+    // true sizes. All of them are exclusively ours and outlive the call.
     let count = checked(unsafe {
         libc::recvmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), BATCH as _, 0, ptr::null_mut())
     })?;
@@ -116,8 +116,9 @@ pub(super) fn send<'a>(
         point_header_at(header, parts, route.local.is_some());
         count += 1;
     }
-    // SAFETY: the first `count` headers point to `MessageParts` and datagrams that outlive the call, with
-    // their true sizes. The kernel only reads the datagrams, and writes only to the headers.
+    // SAFETY: the first `count` headers point to `MessageParts` and datagrams that outlive the
+    // call, with their true sizes. The kernel only reads the datagrams, and writes only to the
+    // headers.
     checked(unsafe { libc::sendmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), count, 0) })
 }
 

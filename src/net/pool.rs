@@ -23,8 +23,8 @@ const MAX_SLOTS: usize = 64;
 /// A lock-free pool of 64 KiB buffers. Clones share one pool.
 ///
 /// Each thread has a slot for one buffer in front of the shared queue, so threads that take and
-/// return one buffer at a time do not contend. Taking a buffer never waits: an empty pool allocates,
-/// and counts a miss. The idle buffers are freed when the last clone is dropped.
+/// return one buffer at a time do not contend. Taking a buffer never waits: an empty pool
+/// allocates, and counts a miss. The idle buffers are freed when the last clone is dropped.
 ///
 /// ```
 /// use cablewatch::BufferPool;
@@ -71,8 +71,8 @@ impl BufferPool {
     /// The size of each buffer, which is above UDP's largest payload of 65,527 bytes.
     pub const BUFFER_SIZE: usize = slot::BUFFER_SIZE;
 
-    /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It keeps
-    /// at least one, and at most 131,072.
+    /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It
+    /// keeps at least one, and at most 131,072.
     ///
     /// To avoid misses, allow one buffer for each reading thread, plus one for each large packet
     /// that is held at the same time. If `max_idle` is at least twice the number of threads, each

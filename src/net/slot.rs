@@ -28,8 +28,8 @@ impl Slot {
     #[inline]
     pub(super) fn take(&self) -> Option<Buffer> {
         let buffer = self.0.swap(ptr::null_mut(), Acquire);
-        // SAFETY: the swap took the slot's pointer, so no other thread has it. Acquire pairs with the
-        // Release in `put`, so the last owner's use of the bytes has ended.
+        // SAFETY: the swap took the slot's pointer, so no other thread has it. Acquire pairs with
+        // the Release in `put`, so the last owner's use of the bytes has ended.
         (!buffer.is_null()).then(|| unsafe { Box::from_raw(buffer) })
     }
 

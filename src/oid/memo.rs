@@ -61,7 +61,8 @@ impl Memo {
         }
     }
 
-    /// The text of `id`. A hit allocates nothing, except that a thread's first call makes its cache.
+    /// The text of `id`. A hit allocates nothing, except that a thread's first call makes its
+    /// cache.
     #[inline]
     pub fn format(&self, id: PackedOid) -> PackedText {
         if let Some(cache) = thread_index::current().map(|index| &self.caches[index])
@@ -156,9 +157,10 @@ pub struct MemoStats {
     pub hits: u64,
     /// Calls that had to format.
     pub misses: u64,
-    /// The memory of all the threads' caches, which is freed with the memo. Each takes 256 bytes for
-    /// each id of the capacity, up to 256 KiB. A new thread takes over the cache of one that has
-    /// ended, and at most 128 threads have one. This leaves out the 16 KiB that every memo takes.
+    /// The memory of all the threads' caches, which is freed with the memo. Each takes 256 bytes
+    /// for each id of the capacity, up to 256 KiB. A new thread takes over the cache of one that
+    /// has ended, and at most 128 threads have one. This leaves out the 16 KiB that every memo
+    /// takes.
     pub cache_bytes: usize,
 }
 

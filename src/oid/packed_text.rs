@@ -49,8 +49,8 @@ impl PackedText {
     #[expect(unsafe_code, reason = "the format benchmark: checking for UTF-8 doubles the time")]
     pub fn as_str(&self) -> &str {
         let [text @ .., start] = &self.0;
-        // SAFETY: a `PackedText` is only made in this file, from zeros, entries of the section table
-        // and an offset below 20. All of those are ASCII.
+        // SAFETY: a `PackedText` is only made in this file, from zeros, entries of the section
+        // table and an offset below 20. All of those are ASCII.
         unsafe { table::ascii(&text[usize::from(*start)..]) }
     }
 }

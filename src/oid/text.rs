@@ -51,8 +51,8 @@ impl fmt::Debug for OidText {
 
 impl fmt::Display for Oid<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Each byte encodes at most one arc, except the first, which encodes two. So a short OID fits a
-        // small buffer, and the 3 KiB `OidText` is not needed.
+        // Each byte encodes at most one arc, except the first, which encodes two. So a short OID
+        // fits a small buffer, and the 3 KiB `OidText` is not needed.
         match self.shortest() {
             Some(ber) if ber.len() < 24 => f.pad(render(&mut [0; 24 * WIDEST_ARC], self.arcs())),
             _ => f.pad(OidText::new().render(*self)),

@@ -18,8 +18,8 @@ const EMPTY: u64 = u64::MAX;
 
 /// A two-way set-associative cache of texts, with the thread's counts of hits and misses.
 ///
-/// Only one thread at a time writes to it. The fields are atomic so that the memo can be shared, and
-/// relaxed loads and stores compile to plain ones.
+/// Only one thread at a time writes to it. The fields are atomic so that the memo can be shared,
+/// and relaxed loads and stores compile to plain ones.
 #[derive(Default)]
 #[repr(align(128))] // so that two threads never count on one cache line
 pub(super) struct ThreadCache {

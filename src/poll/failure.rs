@@ -76,7 +76,8 @@ pub enum Failure {
     /// The system would not send the request.
     #[error("cannot send: {0}")]
     NotSent(Arc<io::Error>),
-    /// The task behind a [`Client`](super::Client) ended during the call. A request may have been sent.
+    /// The task behind a [`Client`](super::Client) ended during the call. A request may have been
+    /// sent.
     #[error("the tokio runtime has shut down, or does not have I/O and timers enabled")]
     RuntimeFailed,
     /// The job's `start_by` passed while the limits delayed it.

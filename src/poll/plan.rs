@@ -51,8 +51,8 @@ struct Compiled {
 pub(super) type Assignment = (OidBuf, crate::snmp::ValueBuf);
 
 impl Plan {
-    /// Compiles a plan. The order does not matter. A part that lies inside a walked one is read once,
-    /// as part of that walk, and has no run of its own in the snapshot.
+    /// Compiles a plan. The order does not matter. A part that lies inside a walked one is read
+    /// once, as part of that walk, and has no run of its own in the snapshot.
     pub fn new(fetches: impl IntoIterator<Item = Fetch>) -> Self {
         Self(Arc::new(Compiled::new(fetches)))
     }
@@ -63,7 +63,8 @@ impl Plan {
         Self::new(columns.iter().filter_map(|&column| entry.join([column]).ok()).map(Fetch::Column))
     }
 
-    /// A plan that writes. It has one placeholder item, which is marked done when the agent answers.
+    /// A plan that writes. It has one placeholder item, which is marked done when the agent
+    /// answers.
     #[cfg(feature = "set")]
     pub(super) fn set(assignments: Vec<Assignment>) -> Self {
         let first = assignments.first().map(|(name, _)| Fetch::Get(name.clone()));

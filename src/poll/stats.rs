@@ -22,15 +22,16 @@ pub struct Stats {
     pub refused: u64,
     /// SNMPv3 Reports that were acted on, including replies to discovery.
     pub reports: u64,
-    /// Replies that SNMPv3's security refused: for their digest, level, user, context, time or encryption.
+    /// Replies that SNMPv3's security refused: for their digest, level, user, context, time or
+    /// encryption.
     pub unauthentic: u64,
     /// Polls that were not retried because too many other polls were already waiting to retry.
     pub retries_shed: u64,
     /// Replies that the kernel dropped because a socket's buffer was full (on Linux).
     pub kernel_drops: u64,
-    /// Requests that the kernel had no room for, or that its firewall refused. They are retried like any
-    /// lost request. Linux counts the drops of a full interface queue only for the whole network
-    /// namespace, so this includes other programs' datagrams.
+    /// Requests that the kernel had no room for, or that its firewall refused. They are retried
+    /// like any lost request. Linux counts the drops of a full interface queue only for the whole
+    /// network namespace, so this includes other programs' datagrams.
     pub send_drops: u64,
     oddities: [u64; Oddity::ALL.len()],
 }

@@ -34,7 +34,8 @@ impl Agent {
         Self(Backend::Listed(objects.into()))
     }
 
-    /// Answers one datagram into `buffer`, as device number `device` would after running for `elapsed`.
+    /// Answers one datagram into `buffer`, as device number `device` would after running for
+    /// `elapsed`.
     ///
     /// This is the simulator without its sockets and clock. It accepts any community, and returns
     /// `None` for anything but a well-formed request. A GETBULK reply is truncated to fit `buffer`.

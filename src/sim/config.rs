@@ -44,8 +44,8 @@ pub enum Addressing {
     /// Device `n` is at 127.0.0.1 plus `n`. Where the system cannot do that (anywhere but Linux),
     /// this acts as `Community`.
     Address,
-    /// Every device is at 127.0.0.1, and device `n` has the community `public@n`. Plain `public` is device 0.
-    /// In SNMPv3 it has the context `@n`.
+    /// Every device is at 127.0.0.1, and device `n` has the community `public@n`. Plain `public` is
+    /// device 0. In SNMPv3 it has the context `@n`.
     Community,
     /// The same as `Community`, at `::1`.
     CommunityV6,

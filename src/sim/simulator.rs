@@ -64,7 +64,8 @@ impl Simulator {
             config.addressing = Addressing::Community;
             open(config.addressing, config.port)
         })?;
-        // Where the system grants small buffers, more sockets keep a burst of requests from being lost.
+        // Where the system grants small buffers, more sockets keep a burst of requests from being
+        // lost.
         let count = (config.devices.min(BURST) as usize * BUFFER_BYTES_PER_REQUEST)
             .div_ceil(first.recv_buffer_bytes().max(1));
         let others = (1..count.min(MAX_SOCKETS)).map(|_| open(config.addressing, 0));

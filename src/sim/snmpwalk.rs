@@ -98,8 +98,8 @@ fn oid(text: &str) -> Result<OidBuf, Cause> {
     }
 }
 
-/// Reads `5`, `5 kB`, `up(1)` or `(500) 0:00:05.00`. A display hint turns 385 into `38.5 dB`, which is
-/// undone by dropping the point.
+/// Reads `5`, `5 kB`, `up(1)` or `(500) 0:00:05.00`. A display hint turns 385 into `38.5 dB`, which
+/// is undone by dropping the point.
 fn number<T: FromStr>(text: &str) -> Result<T, Cause> {
     let first = text.split(' ').next().unwrap_or(text);
     let digits =

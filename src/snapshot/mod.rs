@@ -3,7 +3,7 @@
 //! A snapshot is a list of [`Run`]s in OID order, one for each name or subtree that was asked for.
 //! Names are stored as their difference from the one before, and numbers as varints, so a 32-bit
 //! number in a table usually takes two to six bytes. The bytes are a stable format, described in
-//! `docs/snapshots.md`.
+//! `docs/development/formats.md`.
 //!
 //! ```
 //! use cablewatch::{OidBuf, Snapshot, Value, snapshot::SnapshotBuilder};

@@ -72,10 +72,11 @@ impl SnapshotBuf {
 }
 
 impl<'a> Snapshot<'a> {
-    /// Joins columns of a table by their indexes, and gives each row that any of them has, in order.
+    /// Joins columns of a table by their indexes, and gives each row that any of them has, in
+    /// order.
     ///
-    /// `entry` is the table's name followed by `.1`, and the `columns` are the numbers below it. They
-    /// may have been read one by one, or by a walk that covers them.
+    /// `entry` is the table's name followed by `.1`, and the `columns` are the numbers below it.
+    /// They may have been read one by one, or by a walk that covers them.
     pub fn rows<const N: usize>(
         self,
         entry: &OidBuf,

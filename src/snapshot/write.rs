@@ -311,7 +311,8 @@ impl RunWriter {
         Values::new(root, &self.body)
     }
 
-    /// Empties the run. It keeps its memory for the next poll, unless that is more than `keep` bytes.
+    /// Empties the run. It keeps its memory for the next poll, unless that is more than `keep`
+    /// bytes.
     pub(crate) fn clear(&mut self, keep: usize) {
         self.tail.clear();
         self.body.clear();

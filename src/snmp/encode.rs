@@ -60,7 +60,8 @@ impl<'b> Encoder<'b> {
         Self { limit: buffer.len(), buffer, len: 0 }
     }
 
-    /// Keeps room for the header, so that [`Encoder::finish`] succeeds after any [`Encoder::push`] that did.
+    /// Keeps room for the header, so that [`Encoder::finish`] succeeds after any [`Encoder::push`]
+    /// that did.
     ///
     /// The room is enough for any PDU but a v1 trap, whose enterprise has no fixed size.
     #[must_use]

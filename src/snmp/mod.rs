@@ -1,4 +1,5 @@
-//! SNMP v1 and v2c messages: decoded by borrowing, encoded into the caller's buffer, never allocating.
+//! SNMP v1 and v2c messages: decoded by borrowing, encoded into the caller's buffer, never
+//! allocating.
 //!
 //! SNMPv3 wraps the same PDUs in a different message format, which is in the module `usm`.
 //!

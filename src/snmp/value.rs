@@ -7,7 +7,8 @@ use std::{
 
 use crate::oid::Oid;
 
-/// An SNMP value, which borrows any bytes that it has. [`to_buf`](Self::to_buf) makes a copy to keep.
+/// An SNMP value, which borrows any bytes that it has. [`to_buf`](Self::to_buf) makes a copy to
+/// keep.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -70,7 +71,8 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Whether this says that there is no value: `NoSuchObject`, `NoSuchInstance` or `EndOfMibView`.
+    /// Whether this says that there is no value: `NoSuchObject`, `NoSuchInstance` or
+    /// `EndOfMibView`.
     #[inline]
     pub const fn is_exception(&self) -> bool {
         matches!(self, Self::NoSuchObject | Self::NoSuchInstance | Self::EndOfMibView)
@@ -205,8 +207,8 @@ fn write_bytes(out: &mut dyn Write, bytes: &[u8], as_text: Option<&str>) -> fmt:
     }
 }
 
-/// Pads what `write` writes to the formatter's width, as `Formatter::pad` does for a `str`. It writes
-/// twice, once to count the characters, so that nothing is allocated.
+/// Pads what `write` writes to the formatter's width, as `Formatter::pad` does for a `str`. It
+/// writes twice, once to count the characters, so that nothing is allocated.
 fn pad(f: &mut fmt::Formatter<'_>, write: impl Fn(&mut dyn Write) -> fmt::Result) -> fmt::Result {
     struct CharCount(usize);
     impl Write for CharCount {

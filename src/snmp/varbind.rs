@@ -20,7 +20,8 @@ pub struct Varbind<'a> {
     pub oddities: Oddities,
 }
 
-/// An iterator over a message's varbinds. It ends after an error, since nothing beyond can be trusted.
+/// An iterator over a message's varbinds. It ends after an error, since nothing beyond can be
+/// trusted.
 #[derive(Clone)]
 #[must_use = "an iterator does nothing until it is consumed"]
 pub struct Varbinds<'a> {

@@ -67,7 +67,8 @@ proptest! {
     }
 }
 
-/// Format version 1, worked out from `docs/snapshots.md`. Stored data depends on these bytes.
+/// Format version 1, worked out from `docs/development/formats.md`. Stored data depends on these
+/// bytes.
 const GOLDEN: &str = "01
     00 03 2b0100  07  08 ac02
     01 01 02      01

@@ -1,4 +1,5 @@
-//! Recordings in the format that `snmpwalk -On` prints. `tests/interop` reads net-snmp's own output.
+//! Recordings in the format that `snmpwalk -On` prints. `tests/interop` reads net-snmp's own
+//! output.
 
 use cablewatch::{
     ValueBuf::{self, *},

@@ -1,4 +1,5 @@
-//! The promise that the library's types and futures can move between threads. The compiler checks it.
+//! The promise that the library's types and futures can move between threads. The compiler checks
+//! it.
 
 use std::error::Error;
 

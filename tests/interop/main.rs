@@ -124,7 +124,8 @@ fn the_simulator_serves_what_snmpwalk_printed_of_snmpd() {
         text.display(),
         binary.display()
     ));
-    // A MIB of our own, so that snmpwalk prints enumerations. Debian ships without the standard ones.
+    // A MIB of our own, so that snmpwalk prints enumerations. Debian ships without the standard
+    // ones.
     let mib = "TEST-MIB DEFINITIONS ::= BEGIN\n\
         ifOperStatus OBJECT-TYPE SYNTAX INTEGER { up(1), down(2) } ACCESS read-only STATUS mandatory ::= { iso 3 6 1 2 1 2 2 1 8 }\nEND\n";
     fs::write(folder.path().join("TEST-MIB.txt"), mib).unwrap();

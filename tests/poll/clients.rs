@@ -149,7 +149,7 @@ async fn a_packet_rate_limit_applies_only_to_its_own_client() {
     tokio::join!(three_gets(&first), three_gets(&second));
     assert_eq!(start.elapsed().as_secs(), 2);
 
-    // The next client with a cap may take over the group of one that has been dropped.
+    // The next client with its own limits may take over the group of one that has been dropped.
     drop(second);
     config.limits.packets_per_second = 1000.try_into().ok();
     three_gets(&Client::with_config(simulator.device(1).target(), config).unwrap()).await;

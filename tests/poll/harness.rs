@@ -44,7 +44,8 @@ pub fn whole_modem() -> SnapshotBuf {
     SNAPSHOT.clone()
 }
 
-/// The built-in modem. Its recording is parsed only once, because that takes longer than most polls.
+/// The built-in modem. Its recording is parsed only once, because that takes longer than most
+/// polls.
 pub fn modem() -> Agent {
     static MODEM: LazyLock<Agent> = LazyLock::new(Agent::modem);
     MODEM.clone()
@@ -295,7 +296,8 @@ impl Network {
     }
 }
 
-/// Answers walks of one column by following `next` from name to name, as far as the request repeats.
+/// Answers walks of one column by following `next` from name to name, as far as the request
+/// repeats.
 pub fn following(
     next: impl Fn(&OidBuf) -> (OidBuf, Value<'static>),
 ) -> impl FnMut(&Request, Reply) -> Vec<Reply> {

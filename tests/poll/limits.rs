@@ -318,8 +318,8 @@ fn the_next_job_repeats_the_last_with_what_it_learned() {
     assert!(next.learned.was_silent() && next.start_by.is_none());
 }
 
-/// 20,000 devices on a schedule of 20 s, of which nine in ten die at once. A poll may start 9 s late,
-/// and its data is stale unless it ends within 10 s.
+/// 20,000 devices on a schedule of 20 s, of which nine in ten die at once. A poll may start 9 s
+/// late, and its data is stale unless it ends within 10 s.
 #[test]
 fn in_an_outage_live_devices_stay_fresh_and_packets_stay_bounded() {
     const DEVICES: u32 = 20_000;
@@ -346,7 +346,8 @@ fn in_an_outage_live_devices_stay_fresh_and_packets_stay_bounded() {
             it.status() != Status::Ok || *ended > due(it.tag) + seconds(10.0)
         });
         assert_eq!((stale.count(), live.len() / 100), (0, 20), "{permits} permits");
-        // The outage takes fewer packets than the healthy fleet, whose 1,000 polls a second take three each.
+        // The outage takes fewer packets than the healthy fleet, whose 1,000 polls a second take
+        // three each.
         assert!(live.iter().all(|(_, it)| it.requests == 3));
         assert!(busiest(&network.requests, seconds(1.0)) < 3000, "{permits} permits");
     }

@@ -1,4 +1,5 @@
-//! An SNMPv3 agent for the network in memory, whose engine a test can change, and whose replies it can edit.
+//! An SNMPv3 agent for the network in memory, whose engine a test can change, and whose replies it
+//! can edit.
 
 use std::{cell::RefCell, rc::Rc, sync::LazyLock, time::Duration};
 
@@ -194,7 +195,8 @@ impl V3Fleet {
         outcome
     }
 
-    /// Polls a device for its name, which must be read, and returns what the agent refused on the way.
+    /// Polls a device for its name, which must be read, and returns what the agent refused on the
+    /// way.
     #[track_caller]
     pub fn refusals_before_success(&mut self, device: usize) -> Vec<Refusal> {
         let outcome = self.poll(device);

@@ -276,7 +276,8 @@ fn a_reply_in_v2c_is_refused() {
     assert_refused(&mut fleet, SecurityFailure::OtherLevel);
 }
 
-/// Sends a Report of this counter, at this level and with a far later time, in place of the next response.
+/// Sends a Report of this counter, at this level and with a far later time, in place of the next
+/// response.
 fn report_once(fleet: &V3Fleet, counter: &'static str, level: Level) {
     let mut keys = Some(usual_user().localize(&ENGINE.parse().unwrap()));
     fleet.agent(0).edit = Box::new(move |reply| {

@@ -11,7 +11,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-/// Plain `cargo test` builds the examples, but `cargo test --test NAME` leaves them missing or stale.
+/// Plain `cargo test` builds the examples, but `cargo test --test NAME` leaves them missing or
+/// stale.
 pub static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let built = env::current_exe().unwrap().parent().unwrap().with_file_name("examples/collector");

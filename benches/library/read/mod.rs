@@ -37,7 +37,7 @@ pub fn run(suite: &mut Suite) {
 
 fn on_sockets(suite: &mut Suite, connections: usize, sizes: Sizes, threads: usize) {
     let opened = suite.size(connections, connections / 50);
-    // Two variants are open at once while they race.
+    // Two variants are open at once while they are timed alternately.
     let needed = 2 * opened + SPARE_DESCRIPTORS;
     if !allow_descriptors(needed) {
         return suite.leave_out(format!(
@@ -140,8 +140,8 @@ fn recv_with<N: Network>(traffic: &Traffic) -> impl FnMut(&mut Answer) -> Durati
     player::start::<N, _>(traffic, move |source| readers::recv_with(Connection::new(source, &pool)))
 }
 
-/// A pool with a buffer for each thread. Two threads may not happen to overlap in the first pass, and
-/// the second buffer would then count as an allocation of the steady state.
+/// A pool with a buffer for each thread. Two threads may not happen to overlap in the first pass,
+/// and the second buffer would then count as an allocation of the steady state.
 fn warm_pool(threads: usize) -> BufferPool {
     let pool = BufferPool::default();
     drop((0..threads).map(|_| pool.take()).collect::<Vec<_>>());

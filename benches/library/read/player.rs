@@ -1,10 +1,12 @@
 //! Plays traffic to the readers, on a runtime of one thread or several.
 //!
-//! The clock is virtual. The datagrams of one millisecond, a *burst*, are sent, and then the readers run
-//! until they have read them all. Only that second part is timed, so neither sending nor waiting counts.
+//! The clock is virtual. The datagrams of one millisecond, a *burst*, are sent, and then the
+//! readers run until they have read them all. Only that second part is timed, so neither sending
+//! nor waiting counts.
 //!
-//! The runtime's own threads do the sending, so that none of them can start to read early. Each counts
-//! its reads by itself and reports them when it runs out of work, so the harness adds no contention.
+//! The runtime's own threads do the sending, so that none of them can start to read early. Each
+//! counts its reads by itself and reports them when it runs out of work, so the harness adds no
+//! contention.
 
 use std::{
     cell::Cell,
@@ -124,7 +126,8 @@ impl Player {
         time
     }
 
-    /// Sends one thread's share of each burst. The barrier blocks, so each sender has its own thread.
+    /// Sends one thread's share of each burst. The barrier blocks, so each sender has its own
+    /// thread.
     async fn send_bursts(self: Arc<Self>, thread: usize, network: Arc<impl Network>) {
         loop {
             self.send[thread].notified().await;

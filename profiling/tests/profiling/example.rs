@@ -72,7 +72,8 @@ pub fn command(name: &str) -> Command {
 fn build() -> Vec<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--example=waste", "--example=leftpad", "--message-format=json"]);
-    // From the workspace's root, Cargo chooses the features that `cargo test` has already built with.
+    // From the workspace's root, Cargo chooses the features that `cargo test` has already built
+    // with.
     cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     cargo.args(cfg!(feature = "heap-profile").then_some("--features=heap-profile"));
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));

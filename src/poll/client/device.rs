@@ -39,7 +39,8 @@ impl Device {
         let Outcome { tag, snapshot, failure, learned, remote, .. } = outcome;
         let mut last_poll = lock(&self.last_poll);
         last_poll.learned = learned;
-        // Keep the v3 state if this poll did not finish discovery, since a concurrent poll may have.
+        // Keep the v3 state if this poll did not finish discovery, since a concurrent poll may
+        // have.
         if !remote.is_empty() {
             last_poll.remote = remote;
         }

@@ -22,17 +22,17 @@ use crate::{
 /// An async client for one agent. It packs requests, retries and tolerates faulty agents in the
 /// same way as a [`Poller`](super::Poller).
 ///
-/// A client takes a few hundred bytes and no socket, so make one for each device. All the clients on a
-/// tokio runtime share one task and a few sockets, which last until the last of them is dropped.
-/// A client may be used on several runtimes. Each needs I/O and timers enabled.
+/// A client takes a few hundred bytes and no socket, so make one for each device. All the clients
+/// on a tokio runtime share one task and a few sockets, which last until the last of them is
+/// dropped. A client may be used on several runtimes. Each needs I/O and timers enabled.
 ///
 /// Clones share what has been learned about the agent. Calls may run concurrently, each with its
 /// own request in flight. To run them one at a time, lower `in_flight` in [`Config::limits`].
 ///
 /// # Cancel safety
 ///
-/// Dropping a call's future ends its poll at once. Nothing more is sent for it, and the client keeps
-/// its SNMPv3 state.
+/// Dropping a call's future ends its poll at once. Nothing more is sent for it, and the client
+/// keeps its SNMPv3 state.
 ///
 /// ```
 /// # #[cfg(not(feature = "sim"))] fn main() {}
@@ -137,9 +137,9 @@ impl Client {
     /// # Retries
     ///
     /// If no reply comes, the same request is sent again. The agent may have applied the first and
-    /// lost only its reply, so a write can happen more than once. After a timeout, or if the call is
-    /// cancelled, it may or may not have happened: read the values back to find out. A repeat can
-    /// also be refused because the first succeeded, as when it creates a row.
+    /// lost only its reply, so a write can happen more than once. After a timeout, or if the call
+    /// is cancelled, it may or may not have happened: read the values back to find out. A repeat
+    /// can also be refused because the first succeeded, as when it creates a row.
     ///
     /// For a write that must not be repeated, such as a reboot, use a client whose
     /// [`Config::retries`] is 0.
@@ -154,10 +154,11 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Failure::SetRefused`](super::Failure::SetRefused) has the agent's status and the name that it refused.
-    /// [`Failure::NotSent`](super::Failure::NotSent) means that nothing was written. It is also given for a request of more
-    /// than 8 KiB, and for a value that cannot be written: `Invalid`, an exception, an IPv6
-    /// `IpAddress`, or a `Counter64` in v1. After any other failure, the write may have happened.
+    /// [`Failure::SetRefused`](super::Failure::SetRefused) has the agent's status and the name that
+    /// it refused. [`Failure::NotSent`](super::Failure::NotSent) means that nothing was written. It
+    /// is also given for a request of more than 8 KiB, and for a value that cannot be written:
+    /// `Invalid`, an exception, an IPv6 `IpAddress`, or a `Counter64` in v1. After any other
+    /// failure, the write may have happened.
     #[cfg(feature = "set")]
     pub async fn set<'v>(
         &self,

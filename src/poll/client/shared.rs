@@ -1,7 +1,7 @@
 //! The poller that the clients on one tokio runtime share, and the task that drives it.
 //!
-//! A socket and a timer belong to one runtime, so each runtime gets a poller of its own when a client
-//! is first used there. Clients whose socket settings differ cannot share one either.
+//! A socket and a timer belong to one runtime, so each runtime gets a poller of its own when a
+//! client is first used there. Clients whose socket settings differ cannot share one either.
 
 use std::{
     future::poll_fn,

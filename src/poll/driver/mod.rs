@@ -39,8 +39,8 @@ const CHECK_DROPS_EVERY: Duration = Duration::from_millis(500);
 ///
 /// Use it inside a tokio runtime that has I/O and timers enabled. One poller uses one core.
 ///
-/// Its clock is tokio's, so a test can pause it. After each request, a paused clock waits up to 100 ms
-/// of real time for the reply, and then jumps to the timeout. [`Job::start_by`] and
+/// Its clock is tokio's, so a test can pause it. After each request, a paused clock waits up to 100
+/// ms of real time for the reply, and then jumps to the timeout. [`Job::start_by`] and
 /// [`Outcome::started`] are on that clock too.
 ///
 /// [The module's example](crate::poll) runs a stream of jobs. A caller with its own schedule
@@ -168,7 +168,8 @@ impl<T> Poller<T> {
         self.engine.abandon(matches);
     }
 
-    /// The totals so far. This costs a system call for each socket, and on Linux reads two small files.
+    /// The totals so far. This costs a system call for each socket, and on Linux reads two small
+    /// files.
     pub fn stats(&self) -> Stats {
         let mut stats = self.engine.stats();
         stats.kernel_drops = self.sockets.drops();

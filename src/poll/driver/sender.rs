@@ -72,8 +72,9 @@ impl Sender {
 /// How many outgoing UDP datagrams the kernel has dropped in this network namespace for lack of
 /// buffer space. Always 0 on systems that do not report this.
 ///
-/// When an interface's queue is full, Linux drops the datagram and reports success, unless the socket
-/// has `IP_RECVERR`. This count is the only trace of that. It includes other programs' datagrams.
+/// When an interface's queue is full, Linux drops the datagram and reports success, unless the
+/// socket has `IP_RECVERR`. This count is the only trace of that. It includes other programs'
+/// datagrams.
 fn machine_drops() -> u64 {
     let ipv4 = || {
         let counters = fs::read_to_string("/proc/net/snmp").ok()?;

@@ -60,7 +60,8 @@ impl Sockets {
         if !config.source_v6.is_unspecified() {
             sockets.bind(true)?;
         }
-        // The kernel frees a buffer's space in steps of up to a quarter, so count on three quarters.
+        // The kernel frees a buffer's space in steps of up to a quarter, so count on three
+        // quarters.
         let replies = sockets.bind(false)?.recv_buffer_bytes() / 4 * 3 / BUFFER_BYTES_PER_REPLY;
         sockets.capacity = NonZeroUsize::new(replies).unwrap_or(NonZeroUsize::MIN);
         Ok(sockets)
@@ -79,7 +80,8 @@ impl Sockets {
         self.capacity
     }
 
-    /// Lowers `limits` until their sockets take at most half of the descriptors that the process may open.
+    /// Lowers `limits` until their sockets take at most half of the descriptors that the process
+    /// may open.
     pub(super) fn fit_descriptor_limit(&mut self, mut limits: Limits) -> Limits {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft);
         let each = (descriptors / 4)

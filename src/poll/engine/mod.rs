@@ -175,15 +175,16 @@ impl<T> Engine<T> {
     }
 
     /// Sets a time after which nothing is sent. From then on, a poll that has a request to send
-    /// ends as [`Failure::Abandoned`](super::Failure::Abandoned). This is for a caller that polls under a lease, and extends
-    /// the time whenever it renews the lease.
+    /// ends as [`Failure::Abandoned`](super::Failure::Abandoned). This is for a caller that polls
+    /// under a lease, and extends the time whenever it renews the lease.
     pub fn send_until(&mut self, time: Option<Instant>) {
         self.send_until = time;
     }
 
-    /// Sends nothing more for the jobs whose tags match, and does not wait for their replies. The next
-    /// [`poll_transmit`](Self::poll_transmit) ends them as [`Failure::Abandoned`](super::Failure::Abandoned). One that waits for
-    /// an earlier job of its agent ends when that job does.
+    /// Sends nothing more for the jobs whose tags match, and does not wait for their replies. The
+    /// next [`poll_transmit`](Self::poll_transmit) ends them as
+    /// [`Failure::Abandoned`](super::Failure::Abandoned). One that waits for an earlier job of its
+    /// agent ends when that job does.
     pub fn abandon(&mut self, mut matches: impl FnMut(&T) -> bool) {
         for (key, poll) in self.polls.iter_mut() {
             if matches(&poll.job.tag)

@@ -112,7 +112,8 @@ impl<T> Engine<T> {
             (error.raw_os_error() == Some(libc::EPERM), Failure::NotSent(Arc::new(error)));
         let poll = &mut self.polls[slot];
         match &mut poll.exchange {
-            // An earlier try may have been applied, so the poll must not end as if nothing was sent.
+            // An earlier try may have been applied, so the poll must not end as if nothing was
+            // sent.
             #[cfg(feature = "set")]
             Some(exchange) if exchange.tries > 1 && poll.job.plan.assignments().is_some() => {}
             Some(exchange) if may_be_temporary => {

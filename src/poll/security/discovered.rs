@@ -95,7 +95,8 @@ impl DiscoveredEngine {
                 if envelope.level != self.keys.level() {
                     return refuse(SecurityFailure::OtherLevel);
                 }
-                // RFC 3412 section 7.2, step 12. Devices that share an address differ only by context.
+                // RFC 3412 section 7.2, step 12. Devices that share an address differ only by
+                // context.
                 if !is_ours || context.name != self.user.context() {
                     return refuse(SecurityFailure::Misdirected);
                 }

@@ -55,7 +55,8 @@ impl Authority {
     /// Builds the Report that tells the sender why its message was refused, or returns `None` if no
     /// Report should be sent. This also answers discovery requests.
     ///
-    /// `count` is how many such refusals there have been, and `keys` are as for [`accept`](Self::accept).
+    /// `count` is how many such refusals there have been, and `keys` are as for
+    /// [`accept`](Self::accept).
     pub fn report<'b>(
         &self,
         sealed: &Sealed<'_>,

@@ -16,7 +16,8 @@ macro_rules! named {
     ) => {
         $(#[$doc])+
         ///
-        /// It prints as its name in net-snmp, and is parsed from that in any case, with or without hyphens.
+        /// It prints as its name in net-snmp, and is parsed from that in any case, with or without
+        /// hyphens.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $kind {
             $($(#[$variant_doc])+ $variant,)+

@@ -72,7 +72,8 @@ impl User {
         Ok(Self(Arc::new(Parts { name, context: Box::default(), master: Keys::NONE })))
     }
 
-    /// Raises the level to authNoPriv, or to authPriv once [`with_privacy`](Self::with_privacy) follows.
+    /// Raises the level to authNoPriv, or to authPriv once [`with_privacy`](Self::with_privacy)
+    /// follows.
     ///
     /// # Errors
     ///
@@ -136,8 +137,8 @@ impl User {
 
     /// The user's keys, localised to one engine.
     ///
-    /// This costs two short hashes, except where Cisco's AES needs a longer key than the hash gives.
-    /// That costs a megabyte of hashing for each engine, so keep the result.
+    /// This costs two short hashes, except where Cisco's AES needs a longer key than the hash
+    /// gives. That costs a megabyte of hashing for each engine, so keep the result.
     pub fn localize(&self, engine: &EngineId) -> Keys {
         let auth = self.auth_key(engine);
         let privacy = auth

@@ -1,6 +1,7 @@
 //! What must hold for any bytes at all. Each `check` panics if it does not.
 //!
-//! The fuzz targets in `fuzz/` include these files, so they may use only each other and the library.
+//! The fuzz targets in `fuzz/` include these files, so they may use only each other and the
+//! library.
 
 pub mod message;
 pub mod oid;

@@ -1,4 +1,4 @@
-//! Any bytes as a snapshot, against a plain reading of `docs/snapshots.md`.
+//! Any bytes as a snapshot, against a plain reading of `docs/development/formats.md`.
 
 use cablewatch::{
     Oid, OidBuf, Snapshot, SnapshotBuf, Value,

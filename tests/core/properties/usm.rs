@@ -224,7 +224,8 @@ fn seal(
     result
 }
 
-/// A message around a scoped PDU, with a blank digest and nothing encrypted. An even `id` picks DES.
+/// A message around a scoped PDU, with a blank digest and nothing encrypted. An even `id` picks
+/// DES.
 pub fn unsealed(id: u8, level: Level, scoped: &[u8]) -> Vec<u8> {
     let wrap = |tag: u8, parts: &[&[u8]]| {
         let contents = parts.concat();
