@@ -111,6 +111,7 @@ impl Compiled {
     }
 }
 
+/// How an item is read. `Subtree` and `Column` are walked, and the other two are single values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     Subtree,
@@ -127,6 +128,7 @@ impl Kind {
     }
 }
 
+/// One part of a plan, with the size estimates used to pack it into requests.
 #[derive(Debug)]
 pub(super) struct Item {
     pub(super) root: OidBuf,

@@ -21,6 +21,7 @@ pub(super) trait Objects {
     fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()>;
 }
 
+/// Encodes the varbinds of one reply.
 pub(super) struct Reply<'a, 'b, O> {
     pub(super) objects: &'a O,
     pub(super) version: Version,

@@ -33,6 +33,7 @@ struct Server<'a> {
     delayed_bytes: usize,
 }
 
+/// A reply that is waiting for the configured delay to pass.
 struct Delayed<'a> {
     due: Instant,
     socket: &'a BatchSocket,

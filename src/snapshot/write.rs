@@ -240,6 +240,7 @@ pub(crate) struct RunWriter {
     tail: Ber,
 }
 
+/// An increase in the last byte of a name that is small enough for a cell's first byte.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SmallStep(u8);
 

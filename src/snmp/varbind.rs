@@ -92,6 +92,7 @@ impl<'a> Varbinds<'a> {
     }
 }
 
+/// The undecoded fields of one varbind, and the bytes that follow it.
 struct RawVarbind<'a> {
     name: &'a [u8],
     kind: u8,

@@ -20,6 +20,7 @@ use crate::snmp::{
 const REPORTS_TO_ONE: Rate = Rate::of(20, 200);
 const REPORTS_TO_ALL: Rate = Rate::of(5000, 5000);
 
+/// The SNMPv3 state of a receiver: its own engine, its users, and the engines that send it traps.
 pub(super) struct Usm {
     engine: EngineId,
     boots: u32,

@@ -50,6 +50,7 @@ pub(crate) struct Outbox<T> {
     queued: Vec<Queued<T>>,
 }
 
+/// A datagram in an outbox: its range in the buffer, its addresses and its tag.
 #[derive(Debug)]
 struct Queued<T> {
     at: Range<usize>,

@@ -8,6 +8,7 @@ use crate::{
     snapshot::SnapshotBuf,
 };
 
+/// A client's target and settings, with the state learned from its last poll.
 pub(super) struct Device {
     pub(super) target: Target,
     pub(super) config: Arc<Config>,

@@ -44,6 +44,7 @@ pub(super) struct PollerHandle {
     group: Option<Group>,
 }
 
+/// A handle to a poller task, with the runtime and settings that identify it.
 struct SharedPoller {
     runtime: runtime::Id,
     config: Config,

@@ -36,6 +36,7 @@ pub(super) enum WalkStep {
     Repeated,
 }
 
+/// The values read so far for one plan item, and what it needs next.
 #[derive(Debug, Default)]
 pub(super) struct Cursor {
     pub(super) run: RunWriter,

@@ -9,6 +9,7 @@ use crate::{
     snmp::RequestId,
 };
 
+/// Collects consecutive requests for the same socket, and sends them as one batch.
 pub(super) struct Sender {
     outbox: Outbox<RequestId>,
     /// The lane of the requests in the outbox, and the destination of the first, which gives the

@@ -54,18 +54,19 @@ pub(super) enum Budget {
     Retrying,
 }
 
+/// The position of a group in `Admission::groups`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct GroupIndex(usize);
 
 /// One set of limits, with the permits held from each budget and the state of the rate limit.
 #[derive(Debug)]
-struct Limiter {
+struct LimitState {
     limits: Limits,
     held: [u32; 2],
     pacer: Pacer,
 }
 
-impl Limiter {
+impl LimitState {
     fn new(limits: Limits) -> Self {
         Self { limits, held: [0; 2], pacer: Pacer::default() }
     }
@@ -88,9 +89,10 @@ impl Limiter {
     }
 }
 
+/// One group's limits, and its queued polls for each kind of request.
 #[derive(Debug)]
 struct GroupState {
-    limiter: Limiter,
+    limit_state: LimitState,
     queues: [PriorityQueue; 4],
     in_rotation: [bool; 4],
     is_rate_limited: bool,
@@ -98,10 +100,11 @@ struct GroupState {
 
 #[derive(Debug)]
 pub(super) struct Admission {
-    overall: Limiter,
+    overall: LimitState,
     group_limits: Limits,
     groups: Vec<GroupState>,
     indexes: foldhash::HashMap<Group, GroupIndex>,
+    /// For each kind of request, the groups that have one queued, in round-robin order.
     rotations: [VecDeque<GroupIndex>; 4],
     /// Groups that are blocked by their packet rate limit, with the time at which each may send
     /// again.
@@ -117,7 +120,7 @@ impl Admission {
 
     pub(super) fn new(overall: Limits, group_limits: Limits) -> Self {
         Self {
-            overall: Limiter::new(overall),
+            overall: LimitState::new(overall),
             group_limits,
             groups: vec![GroupState::new(Limits::NONE)],
             indexes: Default::default(),
@@ -143,10 +146,10 @@ impl Admission {
         let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
         // Reset the pacer, so that a higher rate applies immediately and not after the old rate's
         // interval.
-        if rate(limits) > rate(group.limiter.limits) {
-            (group.limiter.pacer, group.is_rate_limited) = (Pacer::default(), false);
+        if rate(limits) > rate(group.limit_state.limits) {
+            (group.limit_state.pacer, group.is_rate_limited) = (Pacer::default(), false);
         }
-        group.limiter.limits = limits;
+        group.limit_state.limits = limits;
         self.rejoin(index);
     }
 
@@ -241,16 +244,16 @@ impl Admission {
         let index = self.rotations[queue as usize].pop_front()?;
         let group = &mut self.groups[index.0];
         group.in_rotation[queue as usize] = false;
-        if group.is_rate_limited || !group.limiter.has_room(queue.budget()) {
+        if group.is_rate_limited || !group.limit_state.has_room(queue.budget()) {
             return None;
         }
-        if let Some(until) = group.limiter.pacer.blocked_until(now) {
+        if let Some(until) = group.limit_state.pacer.blocked_until(now) {
             group.is_rate_limited = true;
             self.rate_limited.push(Reverse((until, index)));
             return None;
         }
         let key = group.queues[queue as usize].pop(is_valid)?;
-        group.limiter.acquire(now, queue.budget());
+        group.limit_state.acquire(now, queue.budget());
         self.rejoin_queue(index, queue);
         Some(key)
     }
@@ -258,16 +261,19 @@ impl Admission {
     #[inline]
     pub(super) fn release(&mut self, index: GroupIndex, budget: Budget) {
         self.overall.held[budget as usize] -= 1;
-        self.groups[index.0].limiter.held[budget as usize] -= 1;
+        self.groups[index.0].limit_state.held[budget as usize] -= 1;
         self.rejoin(index);
     }
 
     /// Exchanges a poll's in-flight permit for a retrying permit. Returns false if none is free.
     pub(super) fn demote(&mut self, index: GroupIndex) -> bool {
-        let limiters = [&mut self.overall, &mut self.groups[index.0].limiter];
-        let has_room = limiters.iter().all(|limiter| limiter.has_room(Some(Budget::Retrying)));
+        let limit_states = [&mut self.overall, &mut self.groups[index.0].limit_state];
+        let has_room =
+            limit_states.iter().all(|limit_state| limit_state.has_room(Some(Budget::Retrying)));
         if has_room {
-            limiters.into_iter().for_each(|limiter| limiter.held[Budget::Retrying as usize] += 1);
+            limit_states
+                .into_iter()
+                .for_each(|limit_state| limit_state.held[Budget::Retrying as usize] += 1);
             self.release(index, Budget::InFlight);
         }
         has_room
@@ -288,7 +294,7 @@ impl Admission {
 impl GroupState {
     fn new(limits: Limits) -> Self {
         Self {
-            limiter: Limiter::new(limits),
+            limit_state: LimitState::new(limits),
             queues: Default::default(),
             in_rotation: [false; 4],
             is_rate_limited: false,

@@ -7,6 +7,7 @@ use std::{net::SocketAddr, num::NonZeroUsize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane(pub usize);
 
+/// Counts the polls on each lane, and adds a lane when all are at capacity.
 #[derive(Debug)]
 pub(super) struct Lanes {
     capacity: NonZeroUsize,

@@ -26,10 +26,10 @@ const SHORTEST_PASSWORD: usize = 8;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct User(Arc<Parts>);
+pub struct User(Arc<UserData>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Parts {
+struct UserData {
     name: Box<[u8]>,
     context: Box<[u8]>,
     /// The master keys, which are not yet localised to an engine.
@@ -69,7 +69,7 @@ impl User {
         if !(1..=LONGEST_NAME).contains(&name.len()) {
             return Err(UserError::Name);
         }
-        Ok(Self(Arc::new(Parts { name, context: Box::default(), master: Keys::NONE })))
+        Ok(Self(Arc::new(UserData { name, context: Box::default(), master: Keys::NONE })))
     }
 
     /// Raises the level to authNoPriv, or to authPriv once [`with_privacy`](Self::with_privacy)
