@@ -1,12 +1,13 @@
-//! Where a rung puts its results.
+//! Where a variant puts its results.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     hint::black_box,
 };
 
-/// Keeps results from being optimised away while a rung is timed, and digests them while it is checked,
-/// so the code that is checked is the code that is timed. Their order does not count.
+/// Collects the results of a variant. During timing it keeps them from being optimised away, and
+/// during checking it hashes them, so the same code is both checked and timed. The order of results
+/// does not matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Answer {
     checking: bool,
@@ -34,7 +35,8 @@ impl Answer {
         }
     }
 
-    /// Takes a result in a rung's own type. `common` converts it for the check, and is never timed.
+    /// Takes a result in a variant's own type. `common` converts it for the check, and is never
+    /// timed.
     #[inline(always)]
     pub fn put_as<T, C: Hash>(&mut self, result: &T, common: impl FnOnce(&T) -> C) {
         let result = black_box(result);

@@ -1,4 +1,4 @@
-//! `--profile-time N`: a flame graph and a pprof file for each rung.
+//! `--profile-time N`: a flame graph and a pprof file for each variant.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,8 +10,9 @@ use std::{
 
 use pprof::{ProfilerGuard, ProfilerGuardBuilder, protos::Message};
 
-/// Samples a second. A prime, so that it does not beat with anything periodic. Linux delivers at
-/// most one sample a tick, which may be 100 a second, so a higher rate would understate every time.
+/// Samples per second. It is prime, so that sampling does not run in lockstep with periodic work.
+/// Linux delivers at most one sample per tick, which may be 100 a second, so a higher rate would
+/// understate every time.
 const FREQUENCY: i32 = 97;
 
 thread_local! {
@@ -23,13 +24,13 @@ thread_local! {
 pub(super) struct Pprof;
 
 impl criterion::profiler::Profiler for Pprof {
-    /// Criterion calls this before the rung's setup, which does not belong in the profile.
+    /// Criterion calls this before the variant's setup, which does not belong in the profile.
     fn start_profiling(&mut self, _: &str, _: &Path) {
         ASKED.set(true);
     }
 
     fn stop_profiling(&mut self, id: &str, folder: &Path) {
-        let guard = RUNNING.take().expect("the rung started the profiler");
+        let guard = RUNNING.take().expect("the variant started the profiler");
         match write(guard, folder) {
             Ok(()) => println!("{id}: flamegraph.svg and profile.pb are in {}", folder.display()),
             Err(error) => panic!("cannot write the profile to {}: {error}", folder.display()),
@@ -51,7 +52,8 @@ fn start(frequency: i32) -> ProfilerGuard<'static> {
     builder.blocklist(&["libgcc", "vdso"]).build().expect("the profiler starts")
 }
 
-/// The unwinder allocates in its first signal handler, which would deadlock had that interrupted `malloc`.
+/// The unwinder allocates in its first signal handler, which would deadlock had that interrupted
+/// `malloc`.
 #[expect(unsafe_code, reason = "raising a signal")]
 fn warm_up() {
     let _guard = start(2);

@@ -15,15 +15,16 @@ use crossbeam::{queue::ArrayQueue, utils::CachePadded};
 use super::slot::{self, Buffer, Slot};
 use crate::thread_index;
 
-/// The queue's own memory is allocated up front, so its length has a limit: 8 GiB of buffers.
+/// The most idle buffers that a pool may keep (8 GiB). A limit is needed because the queue
+/// allocates all its entries up front.
 const MAX_IDLE: usize = 1 << 17;
 const MAX_SLOTS: usize = 64;
 
 /// A lock-free pool of 64 KiB buffers. Clones share one pool.
 ///
 /// Each thread has a slot for one buffer in front of the shared queue, so threads that take and
-/// return one buffer at a time do not contend. Taking a buffer never waits: an empty pool allocates,
-/// and counts a miss. The idle buffers are freed when the last clone is dropped.
+/// return one buffer at a time do not contend. Taking a buffer never waits: an empty pool
+/// allocates, and counts a miss. The idle buffers are freed when the last clone is dropped.
 ///
 /// ```
 /// use cablewatch::BufferPool;
@@ -36,26 +37,28 @@ const MAX_SLOTS: usize = 64;
 #[derive(Clone)]
 pub struct BufferPool(Arc<Owner>);
 
-/// What the clones of a pool share. Buffers that are lent out do not keep it alive.
+/// The state that all clones of a pool share. Buffers in use hold no reference to it, so it is
+/// dropped with the last clone.
 struct Owner {
-    store: Arc<Store>,
-    /// One for each slot.
-    handles: Box<[StoreHandle]>,
+    state: Arc<PoolState>,
+    /// One handle for each slot.
+    handles: Box<[StateHandle]>,
 }
 
-/// A reference to the store with a reference count of its own, on its own cache line. Each thread
-/// clones a different one.
+/// A reference to the pool's state that has its own reference count, on its own cache line. Each
+/// thread clones a different handle, so threads do not contend on one count.
 #[derive(Clone)]
-struct StoreHandle(Arc<CachePadded<Arc<Store>>>);
+struct StateHandle(Arc<CachePadded<Arc<PoolState>>>);
 
-/// The idle buffers, and the counts.
-pub(super) struct Store {
-    /// Their number is a power of two, and threads beyond it share slots.
+/// The pool's idle buffers and its statistics.
+pub(super) struct PoolState {
+    /// One-buffer caches, indexed by thread. The length is a power of two. If there are more
+    /// threads than slots, threads share slots.
     ///
-    /// They belong to the pool and not to the threads. So any thread can use a buffer that another
-    /// left behind, and they are freed with the pool.
+    /// The slots are stored in the pool and not in thread-local storage. So any thread can use a
+    /// buffer that another left behind, and the buffers are freed with the pool.
     slots: Box<[CachePadded<Slot>]>,
-    /// None in a pool of one buffer.
+    /// Idle buffers that do not fit in the slots. `None` if the pool keeps only one buffer.
     queue: Option<ArrayQueue<Buffer>>,
     /// Set when the pool is dropped. Buffers that come back later are freed.
     closed: AtomicBool,
@@ -68,15 +71,16 @@ impl BufferPool {
     /// The size of each buffer, which is above UDP's largest payload of 65,527 bytes.
     pub const BUFFER_SIZE: usize = slot::BUFFER_SIZE;
 
-    /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It keeps
-    /// at least one, and at most 131,072.
+    /// Makes an empty pool that keeps up to `max_idle` returned buffers, and frees the rest. It
+    /// keeps at least one, and at most 131,072.
     ///
-    /// One for each thread that reads, plus one for each large packet held at a time, avoids misses.
-    /// Twice the number of threads gives each thread a slot of its own.
+    /// To avoid misses, allow one buffer for each reading thread, plus one for each large packet
+    /// that is held at the same time. If `max_idle` is at least twice the number of threads, each
+    /// thread gets its own slot.
     pub fn new(max_idle: usize) -> Self {
         let max_idle = max_idle.clamp(1, MAX_IDLE);
         let slots = 1 << (max_idle / 2).clamp(1, MAX_SLOTS).ilog2();
-        let store = Arc::new(Store {
+        let state = Arc::new(PoolState {
             slots: (0..slots).map(|_| CachePadded::default()).collect(),
             queue: (max_idle > slots).then(|| ArrayQueue::new(max_idle - slots)),
             closed: AtomicBool::new(false),
@@ -84,44 +88,46 @@ impl BufferPool {
             peak: AtomicUsize::new(0),
             misses: AtomicU64::new(0),
         });
-        let handles = (0..slots).map(|_| StoreHandle(Arc::new(store.clone().into()))).collect();
-        Self(Arc::new(Owner { store, handles }))
+        let handles = (0..slots).map(|_| StateHandle(Arc::new(state.clone().into()))).collect();
+        Self(Arc::new(Owner { state, handles }))
     }
 
-    /// Takes a buffer, which goes back when dropped. It holds whatever its last user left.
+    /// Takes a buffer, which returns to the pool when dropped. It is not cleared, and contains
+    /// whatever its last user wrote.
     #[inline]
     pub fn take(&self) -> PooledBuffer {
         self.keep(self.lend())
     }
 
-    /// Takes a buffer for a moment, without touching any reference count.
+    /// Takes a buffer that borrows the pool. This is cheaper than `take`, because it changes no
+    /// reference count.
     #[inline]
-    pub(super) fn lend(&self) -> Loan<&Store> {
-        let store = &*self.0.store;
-        Loan { buffer: Some(store.take()), store }
+    pub(super) fn lend(&self) -> Loan<&PoolState> {
+        let state = &*self.0.state;
+        Loan { buffer: Some(state.take()), state }
     }
 
     /// Turns a loan from this pool into a buffer that does not borrow from it.
     #[inline]
-    pub(super) fn keep(&self, mut loan: Loan<&Store>) -> PooledBuffer {
-        let store = self.0.handles[loan.store.own_slot()].clone();
-        PooledBuffer(Loan { buffer: loan.buffer.take(), store })
+    pub(super) fn keep(&self, mut loan: Loan<&PoolState>) -> PooledBuffer {
+        let state = self.0.handles[loan.state.own_slot()].clone();
+        PooledBuffer(Loan { buffer: loan.buffer.take(), state })
     }
 
-    /// How many buffers exist, and where they are.
+    /// How many buffers are idle and in use, and how often the pool has allocated.
     pub fn stats(&self) -> PoolStats {
-        let store = &self.0.store;
-        let idle = store.full_slots().count() + store.queue.as_ref().map_or(0, ArrayQueue::len);
+        let state = &self.0.state;
+        let idle = state.full_slots().count() + state.queue.as_ref().map_or(0, ArrayQueue::len);
         PoolStats {
             idle,
-            in_use: store.allocated.load(Relaxed).saturating_sub(idle),
-            peak: store.peak.load(Relaxed),
-            misses: store.misses.load(Relaxed),
+            in_use: state.allocated.load(Relaxed).saturating_sub(idle),
+            peak: state.peak.load(Relaxed),
+            misses: state.misses.load(Relaxed),
         }
     }
 }
 
-impl Store {
+impl PoolState {
     #[inline(always)]
     fn own_slot(&self) -> usize {
         thread_index::current().unwrap_or(0) & (self.slots.len() - 1)
@@ -139,7 +145,7 @@ impl Store {
             .unwrap_or_else(|| self.allocate())
     }
 
-    /// An idle buffer from the queue, or else from any thread's slot.
+    /// Takes an idle buffer from the queue or, if the queue is empty, from any thread's slot.
     #[cold]
     fn take_any(&self) -> Option<Buffer> {
         let queued = self.queue.as_ref().and_then(ArrayQueue::pop);
@@ -162,7 +168,8 @@ impl Store {
         }
     }
 
-    /// Puts a buffer into the queue, or else into any thread's slot, or else frees it.
+    /// Puts a buffer into the queue, or into any empty slot if the queue is full. If there is no
+    /// room at all, the buffer is freed.
     #[cold]
     fn give_back_anywhere(&self, buffer: Buffer) {
         let mut outcome = match &self.queue {
@@ -181,15 +188,16 @@ impl Store {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        // A buffer that is returned during this drop may stay, and is freed when the store is.
-        self.store.closed.store(true, Relaxed);
-        while self.store.take_any().is_some() {}
+        // A buffer that another thread returns during this drop may be missed here. It is freed
+        // when the last reference to the shared state is dropped.
+        self.state.closed.store(true, Relaxed);
+        while self.state.take_any().is_some() {}
     }
 }
 
-impl Borrow<Store> for StoreHandle {
+impl Borrow<PoolState> for StateHandle {
     #[inline]
-    fn borrow(&self) -> &Store {
+    fn borrow(&self) -> &PoolState {
         &self.0
     }
 }
@@ -207,7 +215,7 @@ impl fmt::Debug for BufferPool {
     }
 }
 
-/// The use of a [`BufferPool`], in buffers of [`BufferPool::BUFFER_SIZE`] bytes.
+/// Usage statistics of a [`BufferPool`], counted in buffers of [`BufferPool::BUFFER_SIZE`] bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolStats {
@@ -221,14 +229,14 @@ pub struct PoolStats {
     pub misses: u64,
 }
 
-/// A buffer that returns to `store` when dropped.
-pub(super) struct Loan<S: Borrow<Store>> {
-    /// None only once it has been returned or passed on.
+/// A buffer that returns to `state` when dropped.
+pub(super) struct Loan<S: Borrow<PoolState>> {
+    /// `None` only after the buffer has been returned, or moved to another loan.
     buffer: Option<Buffer>,
-    store: S,
+    state: S,
 }
 
-impl<S: Borrow<Store>> Loan<S> {
+impl<S: Borrow<PoolState>> Loan<S> {
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         self.buffer.as_deref().map_or(&[], |bytes| bytes)
@@ -240,17 +248,17 @@ impl<S: Borrow<Store>> Loan<S> {
     }
 }
 
-impl<S: Borrow<Store>> Drop for Loan<S> {
+impl<S: Borrow<PoolState>> Drop for Loan<S> {
     #[inline]
     fn drop(&mut self) {
         if let Some(buffer) = self.buffer.take() {
-            self.store.borrow().give_back(buffer);
+            self.state.borrow().give_back(buffer);
         }
     }
 }
 
 /// A buffer from [`BufferPool::take`]. It dereferences to its bytes.
-pub struct PooledBuffer(Loan<StoreHandle>);
+pub struct PooledBuffer(Loan<StateHandle>);
 
 impl Deref for PooledBuffer {
     type Target = [u8];

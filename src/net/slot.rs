@@ -1,7 +1,7 @@
-//! A place for one buffer, which any thread can fill or empty with one atomic instruction.
+//! A cell for one buffer, which any thread can fill or empty with one atomic instruction.
 //!
-//! crossbeam's `AtomicCell` can swap a box too, but it cannot say whether it holds one without
-//! taking it out, and the pool's statistics must.
+//! crossbeam's `AtomicCell` can also swap a box, but it cannot tell whether it holds one without
+//! taking it out. The pool's statistics need that.
 
 use std::{
     ptr,
@@ -28,8 +28,8 @@ impl Slot {
     #[inline]
     pub(super) fn take(&self) -> Option<Buffer> {
         let buffer = self.0.swap(ptr::null_mut(), Acquire);
-        // SAFETY: the swap took the slot's pointer, so no other thread has it. Acquire pairs with the
-        // Release in `put`, so the last owner's use of the bytes has ended.
+        // SAFETY: the swap took the slot's pointer, so no other thread has it. Acquire pairs with
+        // the Release in `put`, so the last owner's use of the bytes has ended.
         (!buffer.is_null()).then(|| unsafe { Box::from_raw(buffer) })
     }
 

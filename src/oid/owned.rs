@@ -9,9 +9,9 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{Arcs, MAX_ARCS, Oid, arcs::push_arc};
+use super::{Arcs, MAX_ARCS, Oid, OidError, arcs::push_arc};
 
-/// The bytes of a name. Nearly every name of a table's cell fits the inline part.
+/// The BER bytes of an OID. Nearly every OID of a table cell fits in the 24 inline bytes.
 pub(crate) type Ber = SmallVec<[u8; 24]>;
 
 /// An SNMP object identifier that owns its bytes. [`oid!`](crate::oid!) writes one as a constant.
@@ -41,8 +41,8 @@ impl OidBuf {
     ///
     /// # Errors
     ///
-    /// If there are fewer than two arcs or more than [`MAX_ARCS`], or the first two have no
-    /// encoding.
+    /// If there are fewer than two arcs or more than [`MAX_ARCS`], or if BER cannot encode the
+    /// first two (see [`OidError::BadRoot`]).
     pub fn from_arcs(arcs: impl IntoIterator<Item = u32>) -> Result<Self, OidError> {
         Self::collect(arcs.into_iter().map(Ok))
     }
@@ -74,7 +74,7 @@ impl OidBuf {
         Self(Bytes::Built(ber))
     }
 
-    /// As [`trusted`](Self::trusted), at compile time.
+    /// Like [`trusted`](Self::trusted), but usable in a constant.
     pub(super) const fn constant(ber: &'static [u8]) -> Self {
         Self(Bytes::Constant(ber))
     }
@@ -134,7 +134,7 @@ impl FromStr for OidBuf {
 
 /// Reads the numbers of dotted text in one pass.
 struct DottedArcs<'a> {
-    /// None after the last number.
+    /// The text still to parse, or `None` after the last number.
     rest: Option<&'a [u8]>,
     count: u16,
 }
@@ -157,6 +157,25 @@ impl Iterator for DottedArcs<'_> {
             _ => return Some(Err(OidError::NotANumber { arc })),
         }
         Some(number.try_into().map_err(|_| OidError::ArcTooLarge { arc }))
+    }
+}
+
+impl Oid<'_> {
+    /// This name with more arcs after it.
+    ///
+    /// # Errors
+    ///
+    /// [`OidError::TooManyArcs`] beyond [`MAX_ARCS`].
+    pub fn join(self, arcs: impl IntoIterator<Item = u32>) -> Result<OidBuf, OidError> {
+        OidBuf::from_arcs(self.arcs().chain(arcs))
+    }
+
+    /// An owned copy.
+    pub fn to_buf(self) -> OidBuf {
+        OidBuf::trusted(match self.shortest() {
+            Some(ber) => Ber::from_slice(ber),
+            None => self.shortest_bytes().collect(),
+        })
     }
 }
 
@@ -221,34 +240,4 @@ impl fmt::Debug for OidBuf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_oid().fmt(f)
     }
-}
-
-/// Why text, arcs or bytes are not an OID. Arcs are counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum OidError {
-    /// An arc is empty or holds something other than digits.
-    #[error("arc {arc} is not a number")]
-    NotANumber {
-        /// Which one.
-        arc: u16,
-    },
-    /// An arc does not fit 32 bits.
-    #[error("arc {arc} is above 4294967295")]
-    ArcTooLarge {
-        /// Which one.
-        arc: u16,
-    },
-    /// The first two arcs have no BER encoding.
-    #[error("an OID starts with 0, 1 or 2, and after 0 or 1 its second arc is below 40")]
-    BadRoot,
-    /// There are fewer than two arcs.
-    #[error("an OID has at least two arcs")]
-    TooFewArcs,
-    /// There are more than [`MAX_ARCS`] arcs.
-    #[error("an OID has at most {MAX_ARCS} arcs")]
-    TooManyArcs,
-    /// The bytes end inside an arc.
-    #[error("the OID's bytes end inside an arc")]
-    Unterminated,
 }

@@ -1,20 +1,11 @@
 //! How a poll ended.
 
-use std::{
-    fmt, io,
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Instant,
-};
+use std::{fmt, net::SocketAddr, time::Instant};
 
 #[cfg(feature = "v3")]
 use super::SecurityFailure;
-use super::{Group, Job, Learned, Plan, Remote, Target};
-use crate::{
-    oid::OidBuf,
-    snapshot::SnapshotBuf,
-    snmp::{DecodeError, ErrorStatus},
-};
+use super::{Failure, Group, Job, Learned, Plan, Remote, Target};
+use crate::snapshot::SnapshotBuf;
 
 /// The result of one [`Job`](super::Job).
 #[derive(Clone, Debug)]
@@ -24,32 +15,33 @@ pub struct Outcome<T> {
     pub tag: T,
     /// The device's address.
     pub address: SocketAddr,
-    /// What was read, or nothing if the poll was skipped. There is one run for each part of the plan,
-    /// but a part inside a walked subtree shares that walk's run.
+    /// The values that were read, or nothing if the poll was skipped. There is one run for each
+    /// part of the plan, but a part inside a walked subtree shares that walk's run.
     pub snapshot: SnapshotBuf,
-    /// The first reason why something was not read. An object that the device lacks is no failure.
+    /// The first failure, if anything could not be read. An object that the device does not have is
+    /// not a failure.
     pub failure: Option<Failure>,
     /// When the first request left, or the poll was skipped.
     pub started: Instant,
     /// How many requests were sent, retries included.
     pub requests: u32,
-    /// Give this to the device's next job.
+    /// The learned request sizes, to pass to the device's next job.
     pub learned: Learned,
-    /// Give this to the device's next job too, if it speaks SNMPv3.
+    /// The SNMPv3 engine state, to pass to the device's next job.
     pub remote: Remote,
-    pub(super) job: Repeatable,
+    pub(super) job: JobTemplate,
 }
 
 /// The fields of a job that `into_next_job` copies.
 #[derive(Clone)]
-pub(super) struct Repeatable {
+pub(super) struct JobTemplate {
     pub(super) target: Target,
     pub(super) plan: Plan,
     pub(super) group: Option<Group>,
     pub(super) priority: u8,
 }
 
-impl fmt::Debug for Repeatable {
+impl fmt::Debug for JobTemplate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
     }
@@ -62,12 +54,12 @@ impl<T> Outcome<T> {
     /// To keep the values, first take them with `std::mem::take(&mut outcome.snapshot)`.
     pub fn into_next_job(self) -> Job<T> {
         let Self {
-            tag, learned, remote, job: Repeatable { target, plan, group, priority }, ..
+            tag, learned, remote, job: JobTemplate { target, plan, group, priority }, ..
         } = self;
         Job { group, priority, learned, remote, ..Job::new(target, &plan, tag) }
     }
 
-    /// The outcome in one word.
+    /// A summary of the outcome.
     pub fn status(&self) -> Status {
         let Some(failure) = &self.failure else { return Status::Ok };
         match failure {
@@ -86,12 +78,13 @@ impl<T> Outcome<T> {
     }
 }
 
-/// An [`Outcome`] in one word. These six are all: a new [`Failure`] falls under one of them.
+/// A summary of an [`Outcome`]. No variants will be added: any new [`Failure`] maps to one of these
+/// six.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {
     /// Everything that the device has was read.
     Ok,
-    /// Some of it was read.
+    /// Some values were read, but not all.
     Partial,
     /// No usable reply came.
     Timeout,
@@ -99,12 +92,13 @@ pub enum Status {
     Malformed,
     /// The device refused, or the request could not be sent.
     Error,
-    /// It says nothing of the device: the job's `start_by` passed first, or the caller abandoned it.
+    /// The job's `start_by` passed before it could start, or the caller abandoned it. This says
+    /// nothing about the device.
     Skipped,
 }
 
 impl Status {
-    /// The word, in lower case.
+    /// The name of the status, in lower case.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -122,115 +116,3 @@ impl fmt::Display for Status {
         f.pad(self.name())
     }
 }
-
-/// Why a poll did not read everything.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Failure {
-    /// A request and its retries got no reply. An agent is also silent when the community is wrong.
-    #[error("no reply after {tries} {}", if *tries == 1 { "try" } else { "tries" })]
-    #[non_exhaustive]
-    Timeout {
-        /// How often the request was sent.
-        tries: u16,
-    },
-    /// The only replies came from this other address. See
-    /// [`Target::any_reply_address`](super::Target::any_reply_address).
-    #[error("refused a reply from another address, {0}")]
-    OtherAddress(IpAddr),
-    /// The only replies could not be decoded.
-    #[error("undecodable reply: {0}")]
-    Malformed(DecodeError),
-    /// SNMPv3's security refused a request or its replies.
-    #[cfg(feature = "v3")]
-    #[error(transparent)]
-    Security(SecurityFailure),
-    /// The agent answered with an error.
-    #[error("the agent answered {status} for {name}")]
-    #[non_exhaustive]
-    Refused {
-        /// The error.
-        status: ErrorStatus,
-        /// The part of the plan that it was about.
-        name: OidBuf,
-    },
-    /// The agent refused a SET, and changed nothing unless the status is `undoFailed`.
-    #[cfg(feature = "set")]
-    #[error("the agent answered {status} to the SET{}", name.as_ref().map_or(String::new(), |it| format!(" of {it}")))]
-    #[non_exhaustive]
-    SetRefused {
-        /// The error.
-        status: ErrorStatus,
-        /// The name that it refused, or `None` if it refused the request as a whole.
-        name: Option<OidBuf>,
-    },
-    /// The agent reported success, but sent nothing for this part of the plan, twice.
-    #[error("the agent answered without a value for {name}")]
-    #[non_exhaustive]
-    EmptyReply {
-        /// The first name that it was asked for.
-        name: OidBuf,
-    },
-    /// A walk came back to a name that it had passed, and would never have ended.
-    #[error("the agent went round in a circle at {name}")]
-    #[non_exhaustive]
-    RepeatedName {
-        /// That name.
-        name: OidBuf,
-    },
-    /// The poll reached [`Config::max_values`](super::Config::max_values).
-    #[error("stopped at the limit of {0} values")]
-    TooManyValues(u32),
-    /// The large polls in progress together hold 256 MiB, or a client's call holds that by itself.
-    #[error("stopped because the large polls in progress hold 256 MiB")]
-    TooManyBytes,
-    /// The poll reached [`Config::deadline`](super::Config::deadline).
-    #[error("stopped at the poll's deadline")]
-    Deadline,
-    /// The system would not send the request.
-    #[error("cannot send: {0}")]
-    NotSent(Arc<io::Error>),
-    /// The task behind a [`Client`](super::Client) ended during the call. A request may have been sent.
-    #[error("the tokio runtime has shut down, or does not have I/O and timers enabled")]
-    RuntimeFailed,
-    /// The job's `start_by` passed while the caps held it back.
-    #[error("skipped, because it could not start in time")]
-    Skipped,
-    /// The caller ended it, with [`abandon`](super::Poller::abandon) or
-    /// [`send_until`](super::Poller::send_until).
-    #[error("abandoned")]
-    Abandoned,
-}
-
-/// Two [`NotSent`](Failure::NotSent) are equal if their errors have the same kind and text.
-impl PartialEq for Failure {
-    fn eq(&self, other: &Self) -> bool {
-        use Failure::*;
-
-        match self {
-            Timeout { tries } => matches!(other, Timeout { tries: it } if it == tries),
-            OtherAddress(address) => matches!(other, OtherAddress(it) if it == address),
-            Malformed(error) => matches!(other, Malformed(it) if it == error),
-            #[cfg(feature = "v3")]
-            Security(failure) => matches!(other, Security(it) if it == failure),
-            Refused { status, name } => {
-                matches!(other, Refused { status: a, name: b } if (a, b) == (status, name))
-            }
-            #[cfg(feature = "set")]
-            SetRefused { status, name } => {
-                matches!(other, SetRefused { status: a, name: b } if (a, b) == (status, name))
-            }
-            EmptyReply { name } => matches!(other, EmptyReply { name: it } if it == name),
-            RepeatedName { name } => matches!(other, RepeatedName { name: it } if it == name),
-            TooManyValues(limit) => matches!(other, TooManyValues(it) if it == limit),
-            NotSent(error) => {
-                matches!(other, NotSent(it) if it.kind() == error.kind() && it.to_string() == error.to_string())
-            }
-            TooManyBytes | Deadline | RuntimeFailed | Skipped | Abandoned => {
-                std::mem::discriminant(self) == std::mem::discriminant(other)
-            }
-        }
-    }
-}
-
-impl Eq for Failure {}

@@ -51,18 +51,20 @@ struct Compiled {
 pub(super) type Assignment = (OidBuf, crate::snmp::ValueBuf);
 
 impl Plan {
-    /// Compiles a plan. The order does not matter. A part that lies inside a walked one is read once,
-    /// as part of that walk, and has no run of its own in the snapshot.
+    /// Compiles a plan. The order does not matter. A part that lies inside a walked one is read
+    /// once, as part of that walk, and has no run of its own in the snapshot.
     pub fn new(fetches: impl IntoIterator<Item = Fetch>) -> Self {
         Self(Arc::new(Compiled::new(fetches)))
     }
 
-    /// A plan for some columns of a table. If `entry` already has 256 arcs, it can have none.
+    /// A plan for some columns of a table. It is empty if `entry` already has the maximum of 256
+    /// arcs.
     pub(super) fn table(entry: &OidBuf, columns: &[u32]) -> Self {
         Self::new(columns.iter().filter_map(|&column| entry.join([column]).ok()).map(Fetch::Column))
     }
 
-    /// A plan that writes. It has one placeholder item, which is marked done when the agent answers.
+    /// A plan that writes. It has one placeholder item, which is marked done when the agent
+    /// answers.
     #[cfg(feature = "set")]
     pub(super) fn set(assignments: Vec<Assignment>) -> Self {
         let first = assignments.first().map(|(name, _)| Fetch::Get(name.clone()));
@@ -76,7 +78,7 @@ impl Plan {
         Some(&self.0.assignments[..]).filter(|it| !it.is_empty())
     }
 
-    /// In OID order, and none inside a walked one.
+    /// The items in OID order. No item lies inside an item that is walked.
     #[inline]
     pub(super) fn items(&self) -> &[Item] {
         &self.0.items
@@ -109,11 +111,13 @@ impl Compiled {
     }
 }
 
+/// How an item is read. `Subtree` and `Column` are walked, and the other two are single values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     Subtree,
     Column,
-    /// Ends in `.0`, so it is the first possible successor of its parent and can ride in a GETBULK.
+    /// An OID that ends in `.0`. It is the first possible successor of its parent, so it can be
+    /// read as a non-repeater in a GETBULK.
     Scalar,
     Instance,
 }
@@ -124,13 +128,15 @@ impl Kind {
     }
 }
 
+/// One part of a plan, with the size estimates used to pack it into requests.
 #[derive(Debug)]
 pub(super) struct Item {
     pub(super) root: OidBuf,
     pub(super) kind: Kind,
-    /// The bytes of one of its varbinds in a reply.
+    /// The encoded size of one of the item's varbinds in a reply.
     pub(super) width: Estimate,
-    /// The varbinds that it takes to see the column's end; 0 until a poll has seen it.
+    /// The column's rows, plus one for the varbind past its end. 0 until a poll has finished the
+    /// column.
     pub(super) depth: Estimate,
 }
 
@@ -142,7 +148,8 @@ impl Item {
             Fetch::Column(root) => (root, Kind::Column),
             Fetch::Walk(root) => (root, Kind::Subtree),
         };
-        // Beside its root, a cell is usually a short index and a number. Scalars are often text.
+        // A first guess at the size of a varbind, not counting the root OID. A table cell is
+        // usually a short index and a number, whereas scalars are often text.
         let guess = match kind {
             Kind::Column => 12,
             Kind::Subtree => 24,
@@ -153,7 +160,8 @@ impl Item {
     }
 }
 
-/// A size that follows the larger of recent polls. Any value gives right answers; a good one saves requests.
+/// A running estimate that tracks the larger values of recent polls. Results are correct whatever
+/// its value; an accurate estimate only saves requests.
 #[derive(Debug)]
 pub(super) struct Estimate(AtomicU32);
 
@@ -163,7 +171,8 @@ impl Estimate {
         self.0.load(Relaxed)
     }
 
-    /// Rises at once, and falls by an eighth of the difference.
+    /// Adds a sample. The estimate rises to a larger sample at once, and moves an eighth of the way
+    /// towards a smaller one.
     #[inline]
     pub(super) fn observe(&self, seen: u32) {
         let old = self.get();

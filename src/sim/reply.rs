@@ -7,20 +7,21 @@ use crate::{
     snmp::{Encoder, ErrorStatus, Pdu, Value, Version},
 };
 
-/// A request fails with this status at this varbind, counted from 1.
-pub(super) struct Refusal(pub(super) ErrorStatus, pub(super) usize);
+/// The error-status and error-index (counted from 1) of a request that fails.
+pub(super) struct ErrorReply(pub(super) ErrorStatus, pub(super) usize);
 
-/// What a reply is made from: one device's objects, by their positions in OID order.
+/// One device's objects, addressed by their position in OID order.
 pub(super) trait Objects {
     fn count(&self) -> usize;
     fn with_name<T>(&self, position: usize, read: impl FnOnce(Oid<'_>) -> T) -> T;
-    /// How many have this name or an earlier one.
+    /// How many objects have an OID less than or equal to `name`.
     fn count_through(&self, name: Oid<'_>) -> usize;
     fn is_counter64(&self, position: usize) -> bool;
-    /// `None` if the reply has to end before this object.
+    /// Encodes an object. Returns `None` if the reply must end before it, as when it does not fit.
     fn push(&self, position: usize, encoder: &mut Encoder<'_>) -> Option<()>;
 }
 
+/// Encodes the varbinds of one reply.
 pub(super) struct Reply<'a, 'b, O> {
     pub(super) objects: &'a O,
     pub(super) version: Version,
@@ -28,7 +29,7 @@ pub(super) struct Reply<'a, 'b, O> {
 }
 
 impl<O: Objects> Reply<'_, '_, O> {
-    pub(super) fn fill(&mut self, pdu: Pdu<'_>, names: &[Oid<'_>]) -> Result<(), Refusal> {
+    pub(super) fn fill(&mut self, pdu: Pdu<'_>, names: &[Oid<'_>]) -> Result<(), ErrorReply> {
         let v1 = self.version == Version::V1;
         match pdu {
             Pdu::GetBulk { non_repeaters, max_repetitions, .. } => {
@@ -37,8 +38,8 @@ impl<O: Objects> Reply<'_, '_, O> {
                 self.bulk(once, repeated, max_repetitions);
                 Ok(())
             }
-            Pdu::Set(_) if v1 => Err(Refusal(ErrorStatus::NO_SUCH_NAME, 1)),
-            Pdu::Set(_) => Err(Refusal(ErrorStatus::NO_ACCESS, 1)),
+            Pdu::Set(_) if v1 => Err(ErrorReply(ErrorStatus::NO_SUCH_NAME, 1)),
+            Pdu::Set(_) => Err(ErrorReply(ErrorStatus::NO_ACCESS, 1)),
             _ => names.iter().zip(1..).try_for_each(|(&name, index)| {
                 let (found, otherwise) = match pdu {
                     Pdu::Get(_) => (self.exactly(name), Value::NoSuchObject),
@@ -46,10 +47,10 @@ impl<O: Objects> Reply<'_, '_, O> {
                 };
                 match found {
                     Some(position) => self.objects.push(position, self.encoder),
-                    None if v1 => return Err(Refusal(ErrorStatus::NO_SUCH_NAME, index)),
+                    None if v1 => return Err(ErrorReply(ErrorStatus::NO_SUCH_NAME, index)),
                     None => self.encoder.push(name, otherwise).ok(),
                 }
-                .ok_or(Refusal(ErrorStatus::TOO_BIG, 0))
+                .ok_or(ErrorReply(ErrorStatus::TOO_BIG, 0))
             }),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    net::Ipv4Addr,
     os::fd::AsFd,
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -10,7 +9,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{fleet::Fleet, listed::Moment, mix, request::Request};
+use super::{fleet::Fleet, responder::Responder};
 use crate::net::{
     BufferPool,
     batch::{BATCH, BatchSocket, Inbox, Outbox, Route},
@@ -23,24 +22,18 @@ const MAX_DELAYED_BYTES: usize = 256 << 20;
 /// How soon an idle thread notices that it should stop.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
-/// The fleet as it answers v1 and v2c.
-pub(super) struct Devices<'a> {
-    pub(super) fleet: &'a Fleet,
-    pub(super) started: Instant,
-    draws: u64,
-}
-
 struct Server<'a> {
-    devices: Devices<'a>,
+    responder: Responder<'a>,
     #[cfg(feature = "v3")]
-    front: Option<super::usm::Front>,
+    usm_proxy: Option<super::usm::UsmProxy>,
     reply: Box<[u8]>,
     outbox: Outbox<()>,
-    /// In order of their time, since the delay is constant.
+    /// Delayed replies. The delay is constant, so they are in the order in which they become due.
     delayed: VecDeque<Delayed<'a>>,
     delayed_bytes: usize,
 }
 
+/// A reply that is waiting for the configured delay to pass.
 struct Delayed<'a> {
     due: Instant,
     socket: &'a BatchSocket,
@@ -53,9 +46,9 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     let mut waits: Vec<_> =
         sockets.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)).collect();
     let mut server = Server {
-        devices: Devices { fleet, started: Instant::now(), draws: 0 },
+        responder: Responder::new(fleet),
         #[cfg(feature = "v3")]
-        front: fleet.config.user.clone().map(super::usm::Front::new),
+        usm_proxy: fleet.config.user.clone().map(super::usm::UsmProxy::new),
         reply: vec![0; LARGEST_REPLY].into(),
         outbox: Outbox::new(),
         delayed: VecDeque::new(),
@@ -63,7 +56,7 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     };
     while !fleet.stopping.load(Relaxed) {
         let wait = server.send_due(Instant::now()).min(LONGEST_WAIT);
-        // A profiler's signal interrupts the wait, which only costs a turn of the loop.
+        // A signal, such as a profiler's, can interrupt the wait. The loop then simply waits again.
         if poll(&mut waits, wait.as_micros().div_ceil(1000) as u16).is_err() {
             continue;
         }
@@ -79,36 +72,6 @@ pub(super) fn serve(fleet: &Fleet, sockets: &[BatchSocket]) {
     }
 }
 
-impl Devices<'_> {
-    pub(super) fn answer<'b>(
-        &mut self,
-        now: Instant,
-        datagram: &[u8],
-        destination: Option<Ipv4Addr>,
-        buffer: &'b mut [u8],
-    ) -> Option<&'b [u8]> {
-        let request = Request::parse(datagram)?;
-        let device = self.fleet.identify(destination, request.community())?;
-        let names = request.names()?;
-        self.fleet.record(device, now, request.pdu, &names);
-        if self.loses_one() || self.is_dead(device) {
-            return None;
-        }
-        let moment = Moment::new(device, now - self.started);
-        self.fleet.config.agent.respond(&request, &names, moment, buffer)
-    }
-
-    /// Draws whether a request is lost.
-    pub(super) fn loses_one(&mut self) -> bool {
-        self.draws += 1;
-        f64::from(mix(0, self.draws) as u32) < self.fleet.config.loss * 2f64.powi(32)
-    }
-
-    pub(super) fn is_dead(&self, device: u32) -> bool {
-        self.fleet.devices[device as usize].dead.load(Relaxed)
-    }
-}
-
 impl<'a> Server<'a> {
     fn answer(
         &mut self,
@@ -120,15 +83,15 @@ impl<'a> Server<'a> {
         if self.outbox.is_full() {
             self.flush(socket);
         }
-        let config = &self.devices.fleet.config;
-        let (devices, buffer) = (&mut self.devices, &mut self.reply);
+        let config = &self.responder.fleet.config;
+        let (responder, buffer) = (&mut self.responder, &mut self.reply);
         #[cfg(feature = "v3")]
-        let reply = match &mut self.front {
-            Some(front) => front.answer(devices, now, datagram, route.local, buffer),
-            None => devices.answer(now, datagram, route.local, buffer),
+        let reply = match &mut self.usm_proxy {
+            Some(usm_proxy) => usm_proxy.answer(responder, now, datagram, route.local, buffer),
+            None => responder.answer(now, datagram, route.local, buffer),
         }?;
         #[cfg(not(feature = "v3"))]
-        let reply = devices.answer(now, datagram, route.local, buffer)?;
+        let reply = responder.answer(now, datagram, route.local, buffer)?;
         if config.delay.is_zero() {
             self.outbox.push(reply, route, ());
         } else if self.delayed_bytes < MAX_DELAYED_BYTES {
@@ -161,7 +124,7 @@ impl<'a> Server<'a> {
         self.delayed.front().map_or(Duration::MAX, |next| next.due - now)
     }
 
-    /// A reply that the system refuses is lost, as it might be on a network.
+    /// Sends the outbox. Send errors are ignored: the reply is lost, as it might be on a network.
     fn flush(&mut self, socket: &BatchSocket) {
         socket.send(&mut self.outbox, |(), _| ());
     }

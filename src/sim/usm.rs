@@ -1,19 +1,22 @@
-//! The simulator's SNMPv3 front. Like a proxy, it opens a request, puts it to the devices in v2c, and
-//! seals their reply. So they need know nothing of v3, and snmp-parser still reads every PDU.
+//! SNMPv3 for the simulator, implemented as a proxy. It verifies and decrypts a request, passes it
+//! to the devices as v2c, and signs and encrypts their reply. So the devices need no v3 code, and
+//! snmp-parser still decodes every PDU.
 
 use std::{net::Ipv4Addr, time::Instant};
 
-use super::{Addressing, server::Devices};
+use super::{Addressing, responder::Responder};
 use crate::snmp::{
     Encoder, Header, Message, Pdu, Version,
     usm::{Authority, EngineId, EngineTime, Keys, MAX_MESSAGE, Sealed, User},
 };
 
-pub(super) struct Front {
+pub(super) struct UsmProxy {
     user: User,
-    /// Random, as a restarted simulator has not counted its boots.
+    /// The base of the devices' engine ids. It is random, because the simulator keeps no boot count
+    /// across restarts.
     base_id: EngineId,
-    /// By engine number, since some ciphers' keys are slow to make.
+    /// Localised keys by engine number. They are cached because some ciphers' keys are slow to
+    /// derive.
     keys: foldhash::HashMap<u32, Keys>,
     refusals: u32,
     community: Vec<u8>,
@@ -22,7 +25,7 @@ pub(super) struct Front {
     response: Box<[u8]>,
 }
 
-impl Front {
+impl UsmProxy {
     pub(super) fn new(user: User) -> Self {
         Self {
             user,
@@ -36,19 +39,20 @@ impl Front {
         }
     }
 
-    /// Each address has an engine. Where devices share one, the context `@n` names device `n`.
+    /// Answers a v3 request. Each address has its own engine. If devices share an address, the
+    /// context `@n` selects device `n`.
     pub(super) fn answer<'b>(
         &mut self,
-        devices: &mut Devices<'_>,
+        responder: &mut Responder<'_>,
         now: Instant,
         datagram: &[u8],
         destination: Option<Ipv4Addr>,
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
-        let (sealed, fleet) = (Sealed::parse(datagram).ok()?, devices.fleet);
+        let (sealed, fleet) = (Sealed::parse(datagram).ok()?, responder.fleet);
         let community = fleet.config.community.expose();
         let number = fleet.identify(destination, str::from_utf8(community).ok()?)?;
-        let seconds = (now - devices.started).as_secs() as u32;
+        let seconds = (now - responder.started).as_secs() as u32;
         let authority =
             Authority { engine: self.engine_id(number)?, time: EngineTime { boots: 1, seconds } };
         let keys = self.keys.entry(number).or_insert_with(|| self.user.localize(&authority.engine));
@@ -59,7 +63,7 @@ impl Front {
             Err(refusal) => {
                 fleet.record(number, now, Pdu::Get(sealed.envelope.id), &[]);
                 let is_own_engine = fleet.config.addressing == Addressing::Address;
-                if devices.loses_one() || is_own_engine && devices.is_dead(number) {
+                if responder.drops_request() || is_own_engine && responder.is_dead(number) {
                     return None;
                 }
                 self.refusals = self.refusals.wrapping_add(1);
@@ -75,12 +79,12 @@ impl Front {
 
         let overhead = opened.envelope.overhead(keys, opened.context);
         let room = (opened.envelope.room() as usize).checked_sub(overhead)?;
-        let response = devices.answer(now, request, destination, &mut self.response[..room])?;
+        let response = responder.answer(now, request, destination, &mut self.response[..room])?;
         let response = Message::decode(response).ok()?;
         authority.respond(&opened, keys, response.header.pdu, copy(&response, buffer)?).ok()
     }
 
-    /// As long as an id that is made from a MAC address.
+    /// The id of an engine. It has 11 bytes, like a real id derived from a MAC address.
     fn engine_id(&self, number: u32) -> Option<EngineId> {
         let mut id: [u8; 11] = *self.base_id.as_bytes().first_chunk()?;
         id[8..].copy_from_slice(&number.to_be_bytes()[1..]);

@@ -3,7 +3,7 @@
 //! A snapshot is a list of [`Run`]s in OID order, one for each name or subtree that was asked for.
 //! Names are stored as their difference from the one before, and numbers as varints, so a 32-bit
 //! number in a table usually takes two to six bytes. The bytes are a stable format, described in
-//! `docs/snapshots.md`.
+//! `docs/development/formats.md`.
 //!
 //! ```
 //! use cablewatch::{OidBuf, Snapshot, Value, snapshot::SnapshotBuilder};
@@ -20,6 +20,7 @@
 //! ```
 
 mod cell;
+mod error;
 mod read;
 mod table;
 mod varint;
@@ -27,26 +28,9 @@ mod varint;
 mod varint_tests;
 mod write;
 
+pub use error::SnapshotError;
 pub use read::{Run, Runs, Snapshot, Values};
 pub use table::{Row, Table};
 pub use write::{SnapshotBuf, SnapshotBuilder};
 
 pub(crate) use write::{Layout, RunWriter};
-
-/// The first byte of every snapshot.
-const VERSION: u8 = 1;
-
-/// Why bytes are not a snapshot, or values cannot be added to one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SnapshotError {
-    /// The snapshot's format version, which this release does not know.
-    #[error("the snapshot has format version {0}, and this release reads version {VERSION}")]
-    UnknownVersion(u8),
-    /// The bytes are cut short or changed.
-    #[error("the snapshot is damaged")]
-    Damaged,
-    /// A name is not after the one before it, or is outside its run.
-    #[error("a snapshot's names must ascend, each inside its run")]
-    OutOfOrder,
-}

@@ -55,15 +55,28 @@ pub struct Row<'a, const N: usize> {
     pub index: Index,
     /// One for each column, in the order asked for. It is `None` where the column has no such row.
     pub cells: [Option<Value<'a>>; N],
-    /// False if a cell may be `None` only because its column was not read to its end, as after a timeout.
+    /// Whether every `None` cell is known to be absent on the device. False if such a cell's column
+    /// was not read to its end, as after a timeout.
     pub is_complete: bool,
 }
 
+impl SnapshotBuf {
+    /// A table's columns joined into rows; the same as [`Snapshot::rows`].
+    pub fn rows<'a, const N: usize>(
+        &'a self,
+        entry: &OidBuf,
+        columns: [u32; N],
+    ) -> impl Iterator<Item = Row<'a, N>> + use<'a, N> {
+        self.as_snapshot().rows(entry, columns)
+    }
+}
+
 impl<'a> Snapshot<'a> {
-    /// Joins columns of a table by their indexes, and gives each row that any of them has, in order.
+    /// Joins columns of a table by their indexes, and gives each row that any of them has, in
+    /// order.
     ///
-    /// `entry` is the table's name followed by `.1`, and the `columns` are the numbers below it. They
-    /// may have been read one by one, or by a walk that covers them.
+    /// `entry` is the table's name followed by `.1`, and the `columns` are the numbers below it.
+    /// They may have been read one by one, or by a walk that covers them.
     pub fn rows<const N: usize>(
         self,
         entry: &OidBuf,

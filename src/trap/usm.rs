@@ -1,6 +1,6 @@
-//! v3 notifications. A trap's sender is the authoritative engine, and an inform's receiver is
-//! (RFC 3414 section 1.5.1). So we keep keys and a clock for each sender of traps, and one set of
-//! keys for each user who sends informs.
+//! USM for v3 notifications. The authoritative engine is the sender for a trap, and the receiver
+//! for an inform (RFC 3414 section 1.5.1). So this module keeps keys and a clock for each engine
+//! that sends traps, and for informs one set of keys per user, localised to the local engine.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,22 +15,24 @@ use crate::snmp::{
     usm::{Authority, Clock, EngineId, EngineTime, Keys, Level, Opened, Refusal, Sealed, User},
 };
 
-/// Anybody can ask for a Report, in another's name. `snmpinform` asks for two before each inform.
+/// The rate limit on Reports to one address. It is needed because anyone can trigger a Report with
+/// a spoofed source. It allows for `snmpinform`, which needs two Reports before each inform.
 const REPORTS_TO_ONE: Rate = Rate::of(20, 200);
 const REPORTS_TO_ALL: Rate = Rate::of(5000, 5000);
 
+/// The SNMPv3 state of a receiver: its own engine, its users, and the engines that send it traps.
 pub(super) struct Usm {
     engine: EngineId,
     boots: u32,
     started: Instant,
-    /// Localised to our engine, in the order of their names.
-    accounts: Vec<Account>,
+    /// The configured users with keys for the local engine, sorted by name.
+    users: Vec<LocalizedUser>,
     peers: Peers,
     reports: Limiter,
 }
 
 /// A user, with its keys for one engine.
-struct Account {
+struct LocalizedUser {
     user: User,
     keys: Keys,
 }
@@ -38,36 +40,39 @@ struct Account {
 /// An engine that has sent an authentic trap.
 #[derive(Default)]
 struct Peer {
-    /// The users whose digests it has sent.
-    accounts: Vec<Account>,
-    /// From its first trap that could be read.
+    /// The users for which this engine has sent a valid digest, with keys localised to it.
+    users: Vec<LocalizedUser>,
+    /// The engine's clock, set by the first of its traps that could be decoded.
     clock: Option<Clock>,
 }
 
-/// The engines heard most recently, in two generations. When the newer is full, the older is forgotten.
+/// A bounded cache of recently seen engines, in two generations. When the newer generation is full,
+/// the older is discarded and the newer takes its place.
 struct Peers {
     newer: HashMap<EngineId, Peer>,
     older: HashMap<EngineId, Peer>,
     generation: usize,
 }
 
-/// A message that passed.
-pub(super) struct Unsealed<'a> {
+/// A message that passed the USM checks.
+pub(super) struct VerifiedMessage<'a> {
     opened: Opened<'a>,
-    /// What seals the response, if the message was addressed to our engine.
+    /// The local engine and the keys with which to seal a response. `None` if the message was not
+    /// addressed to the local engine.
     ours: Option<(Authority, Keys)>,
 }
 
-/// Why a message did not pass, and what its sender is told.
+/// Why a message failed the USM checks, and what to report to its sender.
 #[derive(Clone, Copy)]
-pub(super) struct Refused {
+pub(super) struct Rejection {
     pub(super) cause: Refusal,
-    /// A message for another engine may be an inform that was meant for us, whatever else is wrong
-    /// with it. Its sender must then learn our engine id.
+    /// The refusal to put in the Report. It differs from `cause` for a message with another engine
+    /// id that may be an inform. Whatever else is wrong with it, its sender first needs the local
+    /// engine id.
     pub(super) report: Refusal,
 }
 
-impl From<Refusal> for Refused {
+impl From<Refusal> for Rejection {
     fn from(cause: Refusal) -> Self {
         Self { cause, report: cause }
     }
@@ -80,7 +85,7 @@ impl Usm {
             engine: config.engine,
             boots: config.boots,
             started: now,
-            accounts: Vec::new(),
+            users: Vec::new(),
             peers: Peers { newer: HashMap::new(), older: HashMap::new(), generation },
             reports: Limiter::new(
                 now,
@@ -91,21 +96,22 @@ impl Usm {
         }
     }
 
-    pub(super) fn set_users(&mut self, users: &HashSet<User>) {
-        let is_kept = |account: &Account| users.contains(&account.user);
-        // Peers are many, and have keys only for users that we have too.
-        if !self.accounts.iter().all(is_kept) {
-            self.accounts.retain(is_kept);
+    pub(super) fn set_users(&mut self, accepted: &HashSet<User>) {
+        let is_kept = |entry: &LocalizedUser| accepted.contains(&entry.user);
+        // There are many peers, so scan them only if a user was removed. They have keys only for
+        // configured users.
+        if !self.users.iter().all(is_kept) {
+            self.users.retain(is_kept);
             let peers = self.peers.newer.values_mut().chain(self.peers.older.values_mut());
-            peers.for_each(|peer| peer.accounts.retain(is_kept));
+            peers.for_each(|peer| peer.users.retain(is_kept));
         }
-        for user in users {
-            if self.accounts.iter().all(|account| account.user != *user) {
-                self.accounts
-                    .push(Account { user: user.clone(), keys: user.localize(&self.engine) });
+        for user in accepted {
+            if self.users.iter().all(|entry| entry.user != *user) {
+                self.users
+                    .push(LocalizedUser { user: user.clone(), keys: user.localize(&self.engine) });
             }
         }
-        self.accounts.sort_by(|a, b| a.user.name().cmp(b.user.name()));
+        self.users.sort_by(|a, b| a.user.name().cmp(b.user.name()));
     }
 
     fn authority(&self, now: Instant) -> Authority {
@@ -119,24 +125,27 @@ impl Usm {
         now: Instant,
         datagram: &'a [u8],
         plain: &'a mut Vec<u8>,
-    ) -> Result<Unsealed<'a>, Refused> {
+    ) -> Result<VerifiedMessage<'a>, Rejection> {
         let sealed = Sealed::parse(datagram).map_err(Refusal::Malformed)?;
         let envelope = sealed.envelope;
         if envelope.engine == self.engine {
-            let decrypts = |it: &Account| sealed.read(&it.keys, plain).is_ok();
-            let keys = account(&self.accounts, &sealed, decrypts).map(|it| &it.keys);
+            let decrypts = |it: &LocalizedUser| sealed.read(&it.keys, plain).is_ok();
+            let keys = find_user(&self.users, &sealed, decrypts).map(|it| &it.keys);
             let authority = self.authority(now);
             let opened = authority.accept(&sealed, keys, plain)?;
-            return Ok(Unsealed { opened, ours: keys.map(|keys| (authority, keys.clone())) });
+            return Ok(VerifiedMessage {
+                opened,
+                ours: keys.map(|keys| (authority, keys.clone())),
+            });
         } else if envelope.engine.is_empty() {
             return Err(Refusal::UnknownEngine.into());
         }
-        let decrypts = |it: &Account| {
-            let keys = self.peers.meet(envelope.engine, &it.user).keys_of(&it.user);
+        let decrypts = |it: &LocalizedUser| {
+            let keys = self.peers.promote(envelope.engine, &it.user).keys_of(&it.user);
             keys.is_some_and(|keys| sealed.read(keys, plain).is_ok())
         };
-        let opened = match account(&self.accounts, &sealed, decrypts) {
-            Some(account) => self.peers.open(now, &sealed, &account.user, plain),
+        let opened = match find_user(&self.users, &sealed, decrypts) {
+            Some(entry) => self.peers.open(now, &sealed, &entry.user, plain),
             None => Err(Refusal::UnknownUser),
         };
         // Some agents mark their traps as reportable, so only the PDU tells a trap from an inform.
@@ -145,13 +154,14 @@ impl Usm {
             _ => sealed.plain().and_then(unless_inform).is_ok(),
         };
         match opened {
-            Ok(opened) => Ok(Unsealed { opened, ours: None }),
+            Ok(opened) => Ok(VerifiedMessage { opened, ours: None }),
             Err(refusal) if !envelope.reportable || is_trap(refusal) => Err(refusal.into()),
-            Err(cause) => Err(Refused { cause, report: Refusal::UnknownEngine }),
+            Err(cause) => Err(Rejection { cause, report: Refusal::UnknownEngine }),
         }
     }
 
-    /// The Report that is due, if any. `earlier` is how often the same has happened before.
+    /// Builds the Report for a refused message, if one should be sent. `earlier` is the count of
+    /// earlier refusals of this kind.
     pub(super) fn report<'b>(
         &mut self,
         now: Instant,
@@ -162,50 +172,53 @@ impl Usm {
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
         let sealed = &Sealed::parse(datagram).ok()?;
-        // Any other refusal of another engine's message is a trap's, which gets no Report whatever
-        // its flag says (RFC 3412 section 6.4).
+        // A message with another engine id that was refused for any other reason is a trap. Traps
+        // get no Report, even if their reportable flag is set (RFC 3412 section 6.4).
         let is_due = sealed.envelope.engine == self.engine || refusal == Refusal::UnknownEngine;
         // A receiver without users does not speak v3, and stays silent.
-        if self.accounts.is_empty() || !sealed.envelope.reportable || !is_due {
+        if self.users.is_empty() || !sealed.envelope.reportable || !is_due {
             return None;
         }
         self.reports.take(now, to, datagram.len()).ok()?;
         // No Report is encrypted, so any privacy key will do.
-        let keys = account(&self.accounts, sealed, |_| true).map(|it| &it.keys);
+        let keys = find_user(&self.users, sealed, |_| true).map(|it| &it.keys);
         self.authority(now).report(sealed, refusal, earlier.wrapping_add(1), keys, buffer)
     }
 }
 
-/// The account that a message names. Among several of one name, it is the one that comes nearest to
-/// opening it. `decrypts` is asked only about those whose digest is right.
-fn account<'a>(
-    accounts: &'a [Account],
+/// Finds the user that a message names. If several users have that name, it picks the one that
+/// passes the most checks: digest, then security level, then decryption. `decrypts` is called only
+/// for users whose digest matches.
+fn find_user<'a>(
+    users: &'a [LocalizedUser],
     sealed: &Sealed<'_>,
-    mut decrypts: impl FnMut(&Account) -> bool,
-) -> Option<&'a Account> {
+    mut decrypts: impl FnMut(&LocalizedUser) -> bool,
+) -> Option<&'a LocalizedUser> {
     let (name, level) = (sealed.envelope.user, sealed.envelope.level);
-    let from_first = &accounts[accounts.partition_point(|it| it.user.name() < name)..];
-    let namesakes = &from_first[..from_first.partition_point(|it| it.user.name() == name)];
-    if let [only] = namesakes {
+    let from_first = &users[users.partition_point(|it| it.user.name() < name)..];
+    let same_name = &from_first[..from_first.partition_point(|it| it.user.name() == name)];
+    if let [only] = same_name {
         return Some(only);
     }
-    let is_signer = |it: &&Account| level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user);
-    let mut nearest = None;
-    for signer in namesakes.iter().filter(is_signer) {
+    let is_signer =
+        |it: &&LocalizedUser| level == Level::NoAuthNoPriv || sealed.is_signed_by(&it.user);
+    let mut best_match = None;
+    for signer in same_name.iter().filter(is_signer) {
         if signer.user.level() != level {
-            // A sender of informs may ask for the time below its level.
-            nearest = nearest.or(Some(signer));
+            // Keep this user as a fallback: a sender of informs may synchronise its clock at a
+            // lower level than its own.
+            best_match = best_match.or(Some(signer));
         } else if level != Level::AuthPriv || decrypts(signer) {
             return Some(signer);
         } else {
-            nearest = Some(signer);
+            best_match = Some(signer);
         }
     }
-    nearest.or(namesakes.first())
+    best_match.or(same_name.first())
 }
 
-/// An inform in another engine's name was meant for ours. Any other PDU is for the gate to judge, as it
-/// is in v1 and v2c.
+/// Refuses an inform that carries another engine's id, because informs must be addressed to the
+/// local engine. Other PDU types pass, and are checked by the gate as in v1 and v2c.
 fn unless_inform(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
     match opened.message.header.pdu {
         Pdu::Inform(_) => Err(Refusal::UnknownEngine),
@@ -215,7 +228,7 @@ fn unless_inform(opened: Opened<'_>) -> Result<Opened<'_>, Refusal> {
 
 impl Peer {
     fn keys_of(&self, user: &User) -> Option<&Keys> {
-        self.accounts.iter().find(|it| it.user == *user).map(|it| &it.keys)
+        self.users.iter().find(|it| it.user == *user).map(|it| &it.keys)
     }
 }
 
@@ -235,8 +248,9 @@ impl Peers {
         }
         let peer = match self.newer.get_mut(&engine) {
             Some(peer) if peer.keys_of(user).is_some() => peer,
-            // Localising can cost a megabyte of hashing, so it takes a right digest, and is kept.
-            _ if sealed.is_signed_by(user) => self.meet(engine, user),
+            // Localising a privacy key can hash a megabyte. So it is done only after the digest has
+            // been verified, and the result is cached.
+            _ if sealed.is_signed_by(user) => self.promote(engine, user),
             _ => return Err(Refusal::WrongDigest),
         };
         let keys = peer.keys_of(user).ok_or(Refusal::UnknownUser)?;
@@ -245,15 +259,16 @@ impl Peers {
         if is_timely { Ok(opened) } else { Err(Refusal::NotInTimeWindow) }
     }
 
-    /// Puts an engine into the newer generation, with all that it had and this user's keys.
+    /// Moves an engine into the newer generation, or adds it there, and makes sure that it has keys
+    /// for `user`.
     #[cold]
-    fn meet(&mut self, engine: EngineId, user: &User) -> &mut Peer {
+    fn promote(&mut self, engine: EngineId, user: &User) -> &mut Peer {
         let known = self.newer.remove(&engine).or_else(|| self.older.remove(&engine));
         let mut peer = known.unwrap_or_default();
         if peer.keys_of(user).is_none() {
             // Nearly every engine has one user.
-            peer.accounts.reserve_exact(1);
-            peer.accounts.push(Account { user: user.clone(), keys: user.localize(&engine) });
+            peer.users.reserve_exact(1);
+            peer.users.push(LocalizedUser { user: user.clone(), keys: user.localize(&engine) });
         }
         if self.newer.len() >= self.generation {
             mem::swap(&mut self.newer, &mut self.older);
@@ -263,7 +278,7 @@ impl Peers {
     }
 }
 
-impl<'a> Unsealed<'a> {
+impl<'a> VerifiedMessage<'a> {
     pub(super) fn message(&self) -> &Message<'a> {
         &self.opened.message
     }
@@ -303,13 +318,14 @@ pub(super) fn reason(refusal: Refusal) -> Reason {
 mod tests {
     use super::*;
 
-    /// Otherwise two traps, replayed in turn, would have their keys made again each time.
+    /// If only one user's keys were kept, replaying two traps alternately would force the keys to
+    /// be derived again each time.
     #[test]
     fn an_engine_keeps_the_keys_of_each_user_that_is_still_accepted() {
         let (users, engine) = (["a", "b"].map(|it| User::new(it).unwrap()), EngineId::random());
         let mut usm = Usm::new(&Config::default(), Instant::now());
         usm.set_users(&users.clone().into());
-        let kept = [0, 1, 0, 1].map(|at| usm.peers.meet(engine, &users[at]).accounts.len());
+        let kept = [0, 1, 0, 1].map(|at| usm.peers.promote(engine, &users[at]).users.len());
         assert_eq!(kept, [1, 2, 2, 2]);
         usm.set_users(&[users[1].clone()].into());
         assert_eq!(users.map(|it| usm.peers.newer[&engine].keys_of(&it).is_some()), [false, true]);

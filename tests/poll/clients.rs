@@ -20,7 +20,8 @@ fn simulate(devices: u32) -> Simulator {
     Simulator::start(sim::Config::new(devices)).unwrap()
 }
 
-/// Settings under which a busy test machine causes no timeout, and a test that waits for one hangs.
+/// Settings with a timeout so long that a busy test machine never reaches it. A test that waits for
+/// a timeout would hang.
 fn patient() -> Config {
     let mut config = Config::default();
     (config.timeout, config.deadline) = (Duration::from_secs(600), Duration::from_secs(3600));
@@ -60,7 +61,7 @@ fn a_client_works_on_a_second_runtime_whether_the_first_is_idle_or_gone() {
 }
 
 #[test]
-fn so_does_a_poller() {
+fn a_poller_works_on_a_second_runtime() {
     let simulator = simulate(1);
     let (mut poller, plan) = (Poller::new(patient()).unwrap(), Plan::new([Fetch::Get(SYS_NAME)]));
     let idle = new_runtime();
@@ -133,7 +134,7 @@ async fn a_paused_clock_waits_for_an_agent_that_answers() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cap_on_packets_restrains_its_own_client_and_no_other() {
+async fn a_packet_rate_limit_applies_only_to_its_own_client() {
     let simulator = simulate(2);
     let mut config = patient();
     config.limits.packets_per_second = 1.try_into().ok();
@@ -148,7 +149,7 @@ async fn a_cap_on_packets_restrains_its_own_client_and_no_other() {
     tokio::join!(three_gets(&first), three_gets(&second));
     assert_eq!(start.elapsed().as_secs(), 2);
 
-    // The next client with a cap may take over the group of one that has been dropped.
+    // The next client with its own limits may take over the group of one that has been dropped.
     drop(second);
     config.limits.packets_per_second = 1000.try_into().ok();
     three_gets(&Client::with_config(simulator.device(1).target(), config).unwrap()).await;

@@ -84,7 +84,7 @@ async fn a_stalled_consumer_loses_nothing_even_at_the_default_socket_buffer() {
 }
 
 #[tokio::test]
-async fn lost_packets_are_made_good() {
+async fn lost_packets_are_retried() {
     let simulator = simulate(300, |it| it.loss = 0.05);
     let mut poller = poller(|it| (it.timeout, it.retries) = (Duration::from_millis(200), 10));
     assert_all_whole(poller.run(jobs(&simulator)), 300).await;
@@ -210,7 +210,8 @@ async fn a_client_discovers_a_simulated_v3_device_once_however_it_is_addressed()
     }
 }
 
-/// A reply of 5,000 bytes is charged far more than the poller assumes, as a full frame is on some cards.
+/// A 5,000-byte reply uses far more socket buffer than the poller assumes, as a full frame does
+/// with some network cards.
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn the_poller_adapts_until_the_kernel_drops_no_more_replies() {

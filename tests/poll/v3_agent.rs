@@ -1,6 +1,7 @@
-//! An SNMPv3 agent for the network in memory, whose engine a test can change, and whose replies it can edit.
+//! An SNMPv3 agent for the network in memory, whose engine a test can change, and whose replies it
+//! can edit.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::LazyLock, time::Duration};
 
 use cablewatch::{
     Job, Message, Plan, Target, User, Version,
@@ -15,7 +16,7 @@ use cablewatch::{
     },
 };
 
-use crate::harness::{Network, faithful};
+use crate::harness::{Network, modem, unchanged};
 
 /// With [`ENGINE`], RFC 3414 publishes the keys that this gives.
 pub const PASSWORD: &str = "maplesyrup";
@@ -29,8 +30,10 @@ pub fn signing(auth: AuthProtocol) -> User {
     User::new("noc").unwrap().with_auth(auth, PASSWORD).unwrap()
 }
 
+/// The user of most tests. It is made only once, because each password costs a megabyte of hashing.
 pub fn usual_user() -> User {
-    user(AuthProtocol::Md5, PrivProtocol::Aes128)
+    static USER: LazyLock<User> = LazyLock::new(|| user(AuthProtocol::Md5, PrivProtocol::Aes128));
+    USER.clone()
 }
 
 pub fn security_failure(outcome: &Outcome<u32>) -> SecurityFailure {
@@ -47,7 +50,7 @@ pub struct V3Agent {
     engine: EngineId,
     keys: Keys,
     pub boots: u32,
-    /// Its clock's reading when the network's was 0.
+    /// The agent's time when the network's clock was at 0.
     pub clock_offset: i64,
     pub max_size: u32,
     pub tells_time_in_discovery: bool,
@@ -146,25 +149,24 @@ pub fn copy<'b>(message: &Message<'_>, buffer: &'b mut [u8]) -> Encoder<'b> {
     encoder
 }
 
-/// Agents, and a caller that keeps what each poll tells it.
-pub struct Site {
+/// A set of agents, and a caller that passes each poll's learned state to the next.
+pub struct V3Fleet {
     pub network: Network,
-    /// Whom the caller polls as.
+    /// The user that the caller polls with.
     pub user: User,
     pub plan: Plan,
     agents: Rc<RefCell<Vec<V3Agent>>>,
     remotes: Vec<Remote>,
 }
 
-impl Site {
+impl V3Fleet {
     pub fn new(user: &User, plan: Plan, devices: usize) -> Self {
         let agents =
             Rc::new(RefCell::new(Vec::from_iter((0..devices).map(|_| V3Agent::new(user)))));
-        let (shared, modem) = (agents.clone(), Agent::modem());
-        let network =
-            Network::new(Agent::modem(), faithful).answered_by(move |at, device, datagram| {
-                shared.borrow_mut()[device as usize].answer(&modem, at, device, datagram)
-            });
+        let (shared, agent) = (agents.clone(), modem());
+        let network = Network::new(modem(), unchanged).answered_by(move |at, device, datagram| {
+            shared.borrow_mut()[device as usize].answer(&agent, at, device, datagram)
+        });
         Self {
             network,
             user: user.clone(),
@@ -193,7 +195,8 @@ impl Site {
         outcome
     }
 
-    /// Polls a device for its name, which must be read, and returns what the agent refused on the way.
+    /// Polls a device for its name, which must be read, and returns what the agent refused on the
+    /// way.
     #[track_caller]
     pub fn refusals_before_success(&mut self, device: usize) -> Vec<Refusal> {
         let outcome = self.poll(device);

@@ -42,7 +42,7 @@ fn a_sender_gets_its_burst_and_then_its_rate() {
 }
 
 #[test]
-fn a_crowd_far_larger_than_the_table_passes_and_does_not_free_a_storming_sender() {
+fn more_senders_than_the_table_holds_pass_and_do_not_reset_a_flooding_senders_limit() {
     let (now, trap) = (Instant::now(), trap());
     let mut gate = gate(rate(10, 100), None, 16, now);
     assert_eq!(storm(&mut gate, now, SENDER), 100);
@@ -75,7 +75,7 @@ fn a_large_trap_counts_as_many_and_still_passes_a_small_burst() {
     for (each, total) in [(rate(10, 20), None), (None, rate(10, 20))] {
         let mut gate = gate(each, total, 64, now);
         assert_eq!(judge(&mut gate, now, SENDER, &large), Ok(()));
-        // It counted as forty, which take four seconds to earn.
+        // The large trap cost forty tokens, which take four seconds to refill.
         assert_eq!(storm(&mut gate, now + Duration::from_secs(2), SENDER), 0);
         assert_eq!(storm(&mut gate, now + Duration::from_secs(3), SENDER), 10);
     }

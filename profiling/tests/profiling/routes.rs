@@ -1,4 +1,4 @@
-//! What each route answers, and whose turn it is.
+//! What each route answers, and that only one recording runs at a time.
 
 use std::net::{SocketAddr, TcpStream};
 
@@ -71,7 +71,7 @@ fn one_recording_runs_at_a_time_and_ends_when_its_client_leaves() {
     );
 
     drop(client);
-    let next = eventually("the turn is free", || {
+    let next = eventually("the recorder is free", || {
         Some(debug(*server, "profile?seconds=1")).filter(|reply| reply.status != 409)
     });
     assert_eq!(next.status, 200);

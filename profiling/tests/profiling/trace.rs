@@ -27,7 +27,7 @@ fn traced_server() -> MutexGuard<'static, SocketAddr> {
     server()
 }
 
-/// One call site, so that what it remembers is tested too.
+/// All spans come from one call site, so that its cached interest is tested too.
 fn spans_are_enabled() -> bool {
     !trace_span!("probe").is_disabled()
 }
@@ -71,7 +71,7 @@ fn a_trace_ends_when_its_client_leaves() {
     eventually("the trace starts", || spans_are_enabled().then_some(()));
     drop(client);
     eventually("the trace ends", || (!spans_are_enabled()).then_some(()));
-    eventually("the turn is free", || (debug(*server, "trace").status == 200).then_some(()));
+    eventually("the recorder is free", || (debug(*server, "trace").status == 200).then_some(()));
 }
 
 #[test]

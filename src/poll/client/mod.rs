@@ -2,14 +2,16 @@
 
 pub(crate) mod blocking;
 mod device;
+mod error;
 mod shared;
 
 use std::{fmt, io, sync::Arc};
 
 use device::Device;
+pub use error::ClientError;
 use shared::PollerHandle;
 
-use super::{Config, Failure, Fetch, Plan, Target, driver::check_sources};
+use super::{Config, Fetch, Plan, Target, driver::check_sources};
 #[cfg(feature = "set")]
 use crate::snmp::Value;
 use crate::{
@@ -17,19 +19,20 @@ use crate::{
     snapshot::{SnapshotBuf, Table},
 };
 
-/// Reads one agent, with the same packing, retries and tolerance as a fleet gets.
+/// An async client for one agent. It packs requests, retries and tolerates faulty agents in the
+/// same way as a [`Poller`](super::Poller).
 ///
-/// A client takes a few hundred bytes and no socket, so make one for each device. All the clients on a
-/// tokio runtime share one task and a few sockets, which last until the last of them is dropped.
-/// A client may be used on several runtimes. Each needs I/O and timers enabled.
+/// A client takes a few hundred bytes and no socket, so make one for each device. All the clients
+/// on a tokio runtime share one task and a few sockets, which last until the last of them is
+/// dropped. A client may be used on several runtimes. Each needs I/O and timers enabled.
 ///
-/// Clones share what has been learned about the agent. Calls may run at the same time, each with a
-/// request of its own in flight. To make them take turns, lower `in_flight` in [`Config::limits`].
+/// Clones share what has been learned about the agent. Calls may run concurrently, each with its
+/// own request in flight. To run them one at a time, lower `in_flight` in [`Config::limits`].
 ///
 /// # Cancel safety
 ///
-/// Dropping a call's future ends its poll at once. Nothing more is sent for it, and the client keeps
-/// its SNMPv3 state.
+/// Dropping a call's future ends its poll at once. Nothing more is sent for it, and the client
+/// keeps its SNMPv3 state.
 ///
 /// ```
 /// # #[cfg(not(feature = "sim"))] fn main() {}
@@ -72,12 +75,13 @@ impl Client {
         Ok(Self { device: Arc::new(Device::new(target, config)), poller })
     }
 
-    /// The agent that it reads.
+    /// The agent that this client reads.
     pub fn target(&self) -> &Target {
         &self.device.target
     }
 
-    /// Reads these names. One that the agent lacks is left out.
+    /// Reads the values of these OIDs. Any that the agent does not have are omitted from the
+    /// result.
     ///
     /// # Errors
     ///
@@ -95,7 +99,7 @@ impl Client {
     ///
     /// As for [`poll`](Self::poll).
     pub async fn walk(&self, root: OidBuf) -> Result<SnapshotBuf, ClientError> {
-        self.device.forget_depth();
+        self.device.reset_depth();
         self.poll(&Plan::new([Fetch::Walk(root)])).await
     }
 
@@ -113,7 +117,7 @@ impl Client {
         entry: OidBuf,
         columns: [u32; N],
     ) -> Result<Table<N>, ClientError> {
-        self.device.forget_depth();
+        self.device.reset_depth();
         let snapshot = self.poll(&Plan::table(&entry, &columns)).await?;
         Ok(Table::new(snapshot, entry, columns))
     }
@@ -122,7 +126,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If anything that the agent has was not read. The error holds the cause and what was read.
+    /// If the poll failed or was incomplete. The error holds the cause and the values read so far.
+    /// An object that the agent does not have is not an error.
     pub async fn poll(&self, plan: &Plan) -> Result<SnapshotBuf, ClientError> {
         self.poller.poll(&self.device, plan).await
     }
@@ -132,9 +137,9 @@ impl Client {
     /// # Retries
     ///
     /// If no reply comes, the same request is sent again. The agent may have applied the first and
-    /// lost only its reply, so a write can happen more than once. After a timeout, or if the call is
-    /// cancelled, it may or may not have happened: read the values back to find out. A repeat can
-    /// also be refused because the first succeeded, as when it creates a row.
+    /// lost only its reply, so a write can happen more than once. After a timeout, or if the call
+    /// is cancelled, it may or may not have happened: read the values back to find out. A repeat
+    /// can also be refused because the first succeeded, as when it creates a row.
     ///
     /// For a write that must not be repeated, such as a reboot, use a client whose
     /// [`Config::retries`] is 0.
@@ -149,10 +154,11 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Failure::SetRefused`] has the agent's status and the name that it refused.
-    /// [`Failure::NotSent`] means that nothing was written. It is also given for a request of more
-    /// than 8 KiB, and for a value that cannot be written: `Invalid`, an exception, an IPv6
-    /// `IpAddress`, or a `Counter64` in v1. After any other failure, the write may have happened.
+    /// [`Failure::SetRefused`](super::Failure::SetRefused) has the agent's status and the name that
+    /// it refused. [`Failure::NotSent`](super::Failure::NotSent) means that nothing was written. It
+    /// is also given for a request of more than 8 KiB, and for a value that cannot be written:
+    /// `Invalid`, an exception, an IPv6 `IpAddress`, or a `Counter64` in v1. After any other
+    /// failure, the write may have happened.
     #[cfg(feature = "set")]
     pub async fn set<'v>(
         &self,
@@ -166,22 +172,5 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Client").field(self.target()).finish()
-    }
-}
-
-/// A [`Client`] could not read or write everything.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{failure}")]
-#[non_exhaustive]
-pub struct ClientError {
-    /// Why not.
-    pub failure: Failure,
-    /// What it did read.
-    pub partial: SnapshotBuf,
-}
-
-impl ClientError {
-    fn not_sent(error: io::Error) -> Self {
-        Self { failure: Failure::NotSent(Arc::new(error)), partial: SnapshotBuf::default() }
     }
 }

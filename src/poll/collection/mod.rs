@@ -1,6 +1,6 @@
-//! One poll's progress through its plan: what to ask next, and what to make of the answer.
+//! The progress of one poll through its plan: building the next request and interpreting its reply.
 //!
-//! Nothing here knows about time, loss or other devices.
+//! This module has no notion of time, packet loss or other devices.
 
 mod cursor;
 mod fallback;
@@ -8,41 +8,48 @@ mod reply;
 mod request;
 #[cfg(feature = "set")]
 mod set;
+mod shape;
 
 use cursor::{Cursor, State};
 pub(super) use reply::Progress;
-pub(super) use request::{Carrier, Shape, Shrink};
+pub(super) use request::PathLimits;
+pub(super) use shape::{RequestShape, RetrySize};
 
 use super::{
     Failure, Learned, Plan,
-    learned::Size,
+    learned::RequestSize,
     plan::{Item, Kind},
 };
 use crate::{prefetch::prefetch, snapshot::SnapshotBuf};
 
-/// The memory that an idle collection keeps for its next poll, in bytes and in cursors.
+/// How much memory a finished collection keeps for reuse, in bytes of values and in cursors.
 const KEPT_BYTES: usize = 16 * 1024;
 const KEPT_CURSORS: usize = 256;
-/// A batch of polls with more would push its own start out of the first-level cache.
+/// The most cursors prefetched for one poll. With more, prefetching a batch of polls would evict
+/// the first of them from the L1 cache.
 const PREFETCHED_CURSORS: usize = 16;
 
-/// It is reused from poll to poll, so that a poller in steady state allocates only snapshots.
+/// The cursors and values of one poll. It is reused for later polls, so that a poller in steady
+/// state allocates only snapshots.
 #[derive(Debug, Default)]
 pub(super) struct Collection {
-    /// One for each of the plan's items.
+    /// One cursor for each of the plan's items.
     cursors: Vec<Cursor>,
-    /// The unfinished items, sorted by state. A request asks for the first few.
+    /// The indexes of the unfinished items, sorted by state. Each request asks for a prefix of this
+    /// list.
     pending: Vec<u32>,
     learned: Learned,
-    /// The size that the poll began with.
-    first_size: Size,
-    /// A passing cap on varbinds, while looking for the one that the agent refuses.
+    /// The request size limit at the start of the poll.
+    first_size: RequestSize,
+    /// A temporary limit on varbinds per request, used to isolate the varbind that the agent
+    /// rejects.
     split: Option<u8>,
     last_reply_was_empty: bool,
-    /// While this is set, requests do without GETBULK.
-    trial: Option<fallback::Trial>,
-    /// A trial has shown that GETBULK was not to blame, so errors get no further trial.
-    bulk_is_cleared: bool,
+    /// While a probe is in progress, requests do not use GETBULK.
+    probe: Option<fallback::GetNextProbe>,
+    /// Whether a probe has shown that GETBULK is not the cause of errors. Later errors start no new
+    /// probe.
+    bulk_ruled_out: bool,
     values: u32,
     failure: Option<Failure>,
 }
@@ -52,18 +59,18 @@ impl Collection {
         learned.age();
         (self.learned, self.first_size) = (learned, learned.size);
         (self.split, self.last_reply_was_empty, self.values) = (None, false, 0);
-        (self.trial, self.bulk_is_cleared) = (None, false);
+        (self.probe, self.bulk_ruled_out) = (None, false);
         let items = plan.items();
         self.cursors.reserve_exact(items.len().saturating_sub(self.cursors.len()));
         self.cursors.resize_with(items.len(), Cursor::default);
         self.cursors.iter_mut().zip(items).for_each(|(cursor, item)| cursor.start(item.kind));
         self.pending.clear();
         self.pending.extend(0..items.len() as u32);
-        self.tidy();
+        self.sort_pending();
     }
 
-    /// Drops finished items from `pending`, and puts it in order again.
-    fn tidy(&mut self) {
+    /// Removes finished items from `pending`, and sorts it by state again.
+    fn sort_pending(&mut self) {
         let state = |item: &u32| self.cursors[*item as usize].state;
         self.pending.retain(|item| state(item) < State::Done);
         if !self.pending.is_sorted_by_key(state) {
@@ -77,7 +84,8 @@ impl Collection {
         prefetch(self.first_cursors());
     }
 
-    /// Only where the cursors themselves have been fetched.
+    /// Prefetches the end of each cursor's run. This reads the cursors, so call `prefetch_cursors`
+    /// first.
     #[inline]
     pub(super) fn prefetch_runs(&self) {
         self.first_cursors().iter().for_each(|cursor| prefetch(cursor.run.last_bytes()));
@@ -101,7 +109,7 @@ impl Collection {
         self.cursors.iter().map(Cursor::bytes).sum()
     }
 
-    /// Records why something was not read, unless an earlier reason stands.
+    /// Records a failure. Only the first failure of a poll is kept.
     pub(super) fn fail(&mut self, failure: Failure) {
         self.failure.get_or_insert(failure);
     }
@@ -114,7 +122,7 @@ impl Collection {
             plan.layout().fill(self.cursors.iter().map(|it| (&it.run, it.state == State::Done)));
         let (keep, mut depth) = (KEPT_BYTES / items.len().max(1), 0);
         for (cursor, item) in self.cursors.iter_mut().zip(items) {
-            depth = depth.max(teach(item, cursor));
+            depth = depth.max(update_estimates(item, cursor));
             cursor.run.clear(keep);
         }
         if self.failure.is_none() && depth > 0 {
@@ -127,8 +135,9 @@ impl Collection {
     }
 }
 
-/// Tells the plan what this poll saw of an item. Returns the depth of a finished column, else 0.
-fn teach(item: &Item, cursor: &Cursor) -> u32 {
+/// Updates the plan's estimates of an item's varbind size and row count from this poll. Returns the
+/// depth (rows plus one) of a completed walk, and 0 for any other item.
+fn update_estimates(item: &Item, cursor: &Cursor) -> u32 {
     if let Some(width) = cursor.width() {
         item.width.observe(width);
     }

@@ -1,39 +1,39 @@
-//! Reading a reply into the cursors of the items that its request held.
+//! Reading a reply's varbinds into the cursors of the items that were requested.
 
 use smallvec::SmallVec;
 
 use super::{
-    Collection, Shape, State,
-    cursor::{Cursor, Step},
-    request::Operation,
+    Collection, RequestShape, State,
+    cursor::{Cursor, WalkStep},
+    shape::Operation,
 };
 use crate::{
     oid::Oid,
     poll::{
         Failure, Plan,
-        learned::Size,
+        learned::RequestSize,
         plan::{Item, Kind},
     },
     snmp::{DecodeError, ErrorStatus, Oddities, Oddity, Varbind, Varbinds},
 };
 
-/// What came of a reply.
+/// The result of reading a reply.
 #[derive(Debug, PartialEq, Eq)]
 pub(in crate::poll) enum Progress {
-    /// The request is answered. If the error is there, it cut the reply short.
+    /// The request was answered. If there is an error, only the varbinds before it were used.
     Answered(Option<DecodeError>),
     /// Nothing in the reply could be used, and nothing changed.
     Unreadable(DecodeError),
 }
 
-/// A reply's varbinds, each with its size on the wire.
-struct Source<'a> {
+/// Reads a reply's varbinds with their encoded sizes, and collects oddities and any decoding error.
+struct VarbindReader<'a> {
     varbinds: Varbinds<'a>,
     oddities: Oddities,
     error: Option<DecodeError>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> VarbindReader<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<(Varbind<'a>, usize)> {
         let before = self.varbinds.remaining();
@@ -43,15 +43,16 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Which column each of a reply's repeated varbinds belongs to: they take turns.
+/// Tracks which column the next repeated varbind belongs to. A GETBULK reply cycles through the
+/// requested columns, one row at a time.
 #[derive(Clone, Copy)]
-struct Turns<'a> {
+struct ColumnRotation<'a> {
     columns: &'a [u32],
     at: usize,
     left: usize,
 }
 
-impl Turns<'_> {
+impl ColumnRotation<'_> {
     #[inline(always)]
     fn current(&self) -> Option<usize> {
         self.columns.get(self.at).filter(|_| self.left > 0).map(|&index| index as usize)
@@ -63,8 +64,9 @@ impl Turns<'_> {
         self.left -= 1;
     }
 
-    /// Takes varbinds for as long as each is simply its column's next row, and counts them. This is
-    /// the poller's hottest loop: it stands alone and works on copies, so that it stays in registers.
+    /// Consumes varbinds for as long as the fast path accepts them, and returns how many it took.
+    /// This is the poller's hottest loop. It is a separate function and works on local copies, so
+    /// that the compiler keeps its state in registers.
     #[inline(never)]
     fn take_plain_rows(
         &mut self,
@@ -72,142 +74,161 @@ impl Turns<'_> {
         cursors: &mut [Cursor],
         varbinds: &mut Varbinds<'_>,
     ) -> u32 {
-        let (mut turns, mut rest) = (*self, varbinds.clone());
-        while let Some(index) = turns.current()
+        let (mut rotation, mut rest) = (*self, varbinds.clone());
+        while let Some(index) = rotation.current()
             && cursors[index].state == State::Walking
             && cursors[index].take_next_row(&items[index], &mut rest)
         {
-            turns.advance();
+            rotation.advance();
         }
-        let taken = self.left - turns.left;
-        (*self, *varbinds) = (turns, rest);
+        let taken = self.left - rotation.left;
+        (*self, *varbinds) = (rotation, rest);
         taken as u32
     }
 }
 
 impl Collection {
-    /// Notes which try of a request the agent answered, to tell a size limit from a lost packet.
+    /// Records whether the agent answered the original request or only a smaller retry. Over
+    /// several requests this distinguishes a size limit in the agent from packet loss.
     #[inline]
-    pub(in crate::poll) fn note_answer(&mut self, first: Shape, answered: Shape) {
+    pub(in crate::poll) fn note_answer(&mut self, first: RequestShape, answered: RequestShape) {
         if answered == first {
             return self.learned.answered(first.size());
         }
         self.learned.answered_smaller(match (first.operation, answered.varbinds()) {
-            // The last try skips many sizes, so come down to it a step at a time.
-            (Operation::GetBulk, 1) => {
-                Size { bulk: false, varbinds: Size::FEW }.at_most(self.learned.size.varbinds)
-            }
-            (_, 1) => self.learned.size.at_most((first.varbinds() / 2).min(Size::FEW)),
+            // The last retry asks for a single varbind, which is probably far below the agent's
+            // real limit. So lower the limit by one step and not all the way.
+            (Operation::GetBulk, 1) => RequestSize { bulk: false, varbinds: RequestSize::FEW }
+                .at_most(self.learned.size.varbinds),
+            (_, 1) => self.learned.size.at_most((first.varbinds() / 2).min(RequestSize::FEW)),
             (_, varbinds) => self.learned.size.at_most(varbinds),
         });
     }
 
-    /// Reads a reply without an error-status.
+    /// Reads a reply whose error-status is noError.
     pub(in crate::poll) fn read(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         varbinds: Varbinds<'_>,
         oddities: &mut Oddities,
     ) -> Progress {
-        let mut source = Source { varbinds, oddities: *oddities, error: None };
+        let mut reader = VarbindReader { varbinds, oddities: *oddities, error: None };
         let used = match shape.operation {
-            Operation::Get => self.read_by_name(plan.items(), shape, &mut source),
-            _ => self.read_by_position(plan.items(), shape, &mut source),
+            Operation::Get => self.read_by_name(plan.items(), shape, &mut reader),
+            _ => self.read_by_position(plan.items(), shape, &mut reader),
         };
-        *oddities = source.oddities;
-        if let (0, Some(error)) = (used, source.error) {
+        *oddities = reader.oddities;
+        if let (0, Some(error)) = (used, reader.error) {
             return Progress::Unreadable(error);
         }
         if used == 0 || (shape.operation != Operation::GetBulk && used < shape.names().into()) {
             oddities.insert(Oddity::MissingVarbind);
         }
         match used {
-            0 => self.read_nothing(plan.items(), shape),
+            0 => self.read_empty_reply(plan.items(), shape),
             _ => self.last_reply_was_empty = false,
         }
-        self.judge_trial(shape);
-        self.tidy();
-        Progress::Answered(source.error)
+        self.finish_probe(shape);
+        self.sort_pending();
+        Progress::Answered(reader.error)
     }
 
-    /// Only its place says which item a varbind answers. If the agent leaves one out, the later ones
-    /// shift and would each look like an end, so an end is believed only where no shift explains it.
-    fn read_by_position(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    /// Reads a reply to a GETNEXT or GETBULK, in which only the position of a varbind says which
+    /// item it answers. Returns how many varbinds were read.
+    ///
+    /// If the agent omits a varbind, the later ones shift to the wrong items, and each would look
+    /// like the end of its walk. So an end is accepted only if a shift cannot explain it.
+    fn read_by_position(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
         for (position, &index) in asked[..shape.singles.into()].iter().enumerate() {
-            let Some((Varbind { name, value, .. }, wire)) = source.next() else { return used };
+            let Some((Varbind { name, value, .. }, wire)) = reader.next() else { return used };
             let (item, cursor) = (&items[index as usize], &mut self.cursors[index as usize]);
             used += 1;
             if name == item.root {
                 cursor.set(item, &item.root, value, wire);
                 self.values += cursor.rows;
             } else if is_inside_any(items, &asked[position + 1..], name) && !value.is_exception() {
-                // This is either the scalar's neighbour or the next item's answer. A GET will tell.
+                // This is either the successor of a missing scalar, or the answer to a later item
+                // in a shifted reply. A GET for the scalar settles it.
                 cursor.state = State::Exact;
                 return used;
             } else if value.is_exception() || name > item.root.as_oid() {
-                // A later name is the neighbour of a scalar that the device lacks.
+                // The agent returned a later OID or an exception, so it does not have the scalar.
                 cursor.end(item);
             } else {
-                // An echo or an earlier name says nothing about the scalar, but a GET will.
-                source.oddities.insert(Oddity::OutOfOrder);
+                // The requested OID itself, or an earlier one, says nothing about the scalar. Read
+                // it with GET.
+                reader.oddities.insert(Oddity::OutOfOrder);
                 cursor.state = State::Exact;
             }
         }
-        used + self.read_rows(items, shape, source)
+        used + self.read_rows(items, shape, reader)
     }
 
-    fn read_rows(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    fn read_rows(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let columns = &self.pending[shape.singles.into()..shape.names().into()];
         let all = columns.len() * usize::from(shape.repetitions);
-        let mut turns = Turns { columns, at: 0, left: all };
-        // How many varbinds had been read when each column that has ended did so.
+        let mut rotation = ColumnRotation { columns, at: 0, left: all };
+        // Each column that ended in this reply, with the position of the varbind that ended it.
         let mut ends = SmallVec::<[(u32, u16); 64]>::new();
-        // Columns that this reply failed, if it answers a GETBULK.
+        // Columns that failed in a GETBULK reply. They are tried again without GETBULK.
         let (mut failed, is_bulk) =
             (SmallVec::<[u32; 8]>::new(), shape.operation == Operation::GetBulk);
-        let believed = loop {
-            self.values += turns.take_plain_rows(items, &mut self.cursors, &mut source.varbinds);
-            let read = all - turns.left;
-            let Some(index) = turns.current() else { break all };
-            let Some((Varbind { name, value, .. }, wire)) = source.next() else {
-                // The row is incomplete. If it was the first, ask for no more than came.
-                if read == turns.at && !ends.is_empty() {
+        let trusted_varbinds = loop {
+            self.values += rotation.take_plain_rows(items, &mut self.cursors, &mut reader.varbinds);
+            let read = all - rotation.left;
+            let Some(index) = rotation.current() else { break all };
+            let Some((Varbind { name, value, .. }, wire)) = reader.next() else {
+                // The reply stops within a row, so the ends in that row are not trusted. If it is
+                // the first row, limit the next request to as many varbinds as arrived.
+                if read == rotation.at && !ends.is_empty() {
                     self.split = Some(read as u8);
                 }
-                break read - turns.at;
+                break read - rotation.at;
             };
-            let earlier_columns = &columns[..turns.at];
-            turns.advance();
+            let earlier_columns = &columns[..rotation.at];
+            rotation.advance();
             let cursor = &mut self.cursors[index];
             if cursor.state != State::Walking {
                 continue;
             }
             match cursor.walk(&items[index], name, value, wire) {
-                Step::Kept => self.values += 1,
-                Step::Ended => {
+                WalkStep::Kept => self.values += 1,
+                WalkStep::Ended => {
                     ends.push((index as u32, read as u16));
-                    // No column runs on into an earlier one, so the reply has shifted.
+                    // A walk cannot continue into an earlier column, so the reply's varbinds have
+                    // shifted.
                     let went_back = !value.is_exception() && name < items[index].root.as_oid();
                     if went_back && is_inside_any(items, earlier_columns, name) {
-                        source.oddities.insert(Oddity::MissingVarbind);
+                        reader.oddities.insert(Oddity::MissingVarbind);
                         self.split = Some(1);
                         break 0;
                     }
-                    // An agent that has nothing at all, or goes back at once, may lack only GETBULK.
+                    // If the agent returns no values at all, or an earlier OID in the first row,
+                    // the cause may be a broken GETBULK and not an empty column.
                     let is_doubtful = went_back || value.is_exception() && self.values == 0;
                     if is_bulk && is_doubtful && cursor.rows == 0 {
                         failed.push(index as u32);
                     }
                 }
-                Step::KeptOutOfOrder => {
+                WalkStep::KeptOutOfOrder => {
                     self.values += 1;
-                    source.oddities.insert(Oddity::OutOfOrder);
+                    reader.oddities.insert(Oddity::OutOfOrder);
                 }
-                Step::Repeated => {
-                    source.oddities.insert(Oddity::RepeatedName);
+                WalkStep::Repeated => {
+                    reader.oddities.insert(Oddity::RepeatedName);
                     match is_bulk {
                         true => failed.push(index as u32),
                         false => {
@@ -219,24 +240,32 @@ impl Collection {
                 }
             }
         };
-        for (index, _) in ends.into_iter().filter(|&(_, read)| usize::from(read) >= believed) {
+        for (index, _) in
+            ends.into_iter().filter(|&(_, read)| usize::from(read) >= trusted_varbinds)
+        {
             self.cursors[index as usize].state = State::Walking;
         }
-        let used = (all - turns.left) as u32;
+        let used = (all - rotation.left) as u32;
         failed.into_iter().for_each(|index| self.retry_without_bulk(index, State::Walking));
         used
     }
 
-    /// Matches a GET's varbinds by name, since agents leave some out. Those are asked for again.
-    fn read_by_name(&mut self, items: &[Item], shape: Shape, source: &mut Source<'_>) -> u32 {
+    /// Reads a reply to a GET. Varbinds are matched by OID, because some agents omit varbinds. The
+    /// omitted items stay pending and are requested again.
+    fn read_by_name(
+        &mut self,
+        items: &[Item],
+        shape: RequestShape,
+        reader: &mut VarbindReader<'_>,
+    ) -> u32 {
         let asked = &self.pending[..shape.names().into()];
         let mut used = 0;
-        while let Some((Varbind { name, value, .. }, wire)) = source.next() {
-            let index = holder(items, name).filter(|&index| {
+        while let Some((Varbind { name, value, .. }, wire)) = reader.next() {
+            let index = item_for_name(items, name).filter(|&index| {
                 asked.contains(&(index as u32)) && self.cursors[index].state < State::Done
             });
             if index.is_none_or(|index| name != items[index].root) {
-                source.oddities.insert(Oddity::OtherName);
+                reader.oddities.insert(Oddity::OtherName);
             }
             if let Some(index) = index {
                 self.cursors[index].set(&items[index], &name.to_buf(), value, wire);
@@ -247,15 +276,16 @@ impl Collection {
         used
     }
 
-    /// Success with nothing in it is not the end of a table: try once more, smaller, and then give up.
+    /// Handles a noError reply without usable varbinds. That does not mean the end of a table, so a
+    /// smaller request is tried once. A second such reply in a row fails the items.
     #[cold]
-    fn read_nothing(&mut self, items: &[Item], shape: Shape) {
+    fn read_empty_reply(&mut self, items: &[Item], shape: RequestShape) {
         let is_get = shape.operation == Operation::Get;
-        let fewer = (shape.names() / 2).clamp(1, Size::FEW);
+        let fewer = (shape.names() / 2).clamp(1, RequestSize::FEW);
         self.last_reply_was_empty = !self.last_reply_was_empty;
         match self.last_reply_was_empty {
             true if is_get => self.split = Some(fewer),
-            true => self.learned.adopt(Size { bulk: false, varbinds: fewer }),
+            true => self.learned.adopt(RequestSize { bulk: false, varbinds: fewer }),
             false => {
                 self.fail(Failure::EmptyReply {
                     name: items[self.pending[0] as usize].root.clone(),
@@ -266,12 +296,13 @@ impl Collection {
         }
     }
 
-    /// Reads a reply with an error-status. Every branch makes the next request smaller or ends an item.
+    /// Reads a reply with an error-status. Every branch makes the next request smaller or ends an
+    /// item, so the poll always makes progress.
     #[cold]
     pub(in crate::poll) fn read_error(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         status: ErrorStatus,
         index: u32,
         oddities: &mut Oddities,
@@ -290,35 +321,38 @@ impl Collection {
                 self.abandon(self.pending.len());
             }
             (ErrorStatus::TOO_BIG, _) if half > 0 => {
-                self.learned.told(self.learned.size.at_most(half))
+                self.learned.set_limit_from_too_big(self.learned.size.at_most(half))
             }
             (ErrorStatus::TOO_BIG, _) => {
-                // One value is too big by itself, which says nothing about the others.
+                // A single value is too big for a reply. That is no reason to limit requests for
+                // the other items, so restore the size limit.
                 self.learned.size = self.first_size;
                 self.refuse_unless_bulk(plan, shape, 0, status);
             }
-            // With repetitions, the rows before the faulty one can still be had.
+            // Fail the item only if the request had a single row. With more repetitions the request
+            // is halved instead, so that the rows before the faulty one are still read.
             (_, Some(position)) if shape.repetitions <= 1 => {
                 self.refuse_unless_bulk(plan, shape, position, status)
             }
             _ if half == 0 => self.refuse_unless_bulk(plan, shape, 0, status),
             _ => self.split = Some(half),
         }
-        self.judge_trial(shape);
-        self.tidy();
+        self.finish_probe(shape);
+        self.sort_pending();
     }
 
-    /// An item that a GETBULK fails gets one more chance without it.
+    /// Fails the pending item at `position`. If the request was a GETBULK, the item is first tried
+    /// once more without GETBULK.
     fn refuse_unless_bulk(
         &mut self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         position: usize,
         status: ErrorStatus,
     ) {
         let item = self.pending[position];
         match shape.operation {
-            Operation::GetBulk if !self.bulk_is_cleared => {
+            Operation::GetBulk if !self.bulk_ruled_out => {
                 self.retry_without_bulk(item, self.cursors[item as usize].state);
                 self.split = Some(position as u8 + 1);
             }
@@ -330,9 +364,11 @@ impl Collection {
     fn refuse(&mut self, plan: &Plan, position: usize, status: ErrorStatus) {
         let index = self.pending[position] as usize;
         let (item, cursor) = (&plan.items()[index], &mut self.cursors[index]);
-        // An empty subtree's root need not be an object at all.
-        let was_a_guess = item.kind == Kind::Subtree && cursor.state == State::Exact;
-        if status == ErrorStatus::NO_SUCH_NAME || (was_a_guess && status == ErrorStatus::GEN_ERR) {
+        // The GET for the root of an empty subtree was speculative: the root may not be an object.
+        let was_speculative = item.kind == Kind::Subtree && cursor.state == State::Exact;
+        if status == ErrorStatus::NO_SUCH_NAME
+            || (was_speculative && status == ErrorStatus::GEN_ERR)
+        {
             cursor.end(item);
         } else {
             cursor.state = State::Failed;
@@ -350,12 +386,12 @@ impl Collection {
 }
 
 fn is_inside_any(items: &[Item], among: &[u32], name: Oid<'_>) -> bool {
-    holder(items, name).is_some_and(|index| among.contains(&(index as u32)))
+    item_for_name(items, name).is_some_and(|index| among.contains(&(index as u32)))
 }
 
-/// The item that a GET's varbind belongs to: the one with its name, or else the one above it, as
-/// when an agent answers `x` with `x.0`.
-fn holder(items: &[Item], name: Oid<'_>) -> Option<usize> {
+/// The index of the item that a varbind of a GET reply belongs to: the item with that OID, or else
+/// the item whose OID is a prefix of it, as when an agent answers `x` with `x.0`.
+fn item_for_name(items: &[Item], name: Oid<'_>) -> Option<usize> {
     let index = items.partition_point(|item| item.root.as_oid() <= name).checked_sub(1)?;
     name.starts_with(items[index].root.as_oid()).then_some(index)
 }

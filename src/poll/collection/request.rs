@@ -1,30 +1,34 @@
-//! Packing pending items into a request whose reply should just fit one frame.
+//! Packing pending items into a request, so that the reply nearly fills one Ethernet frame.
 
-use super::{Collection, State};
+use super::{
+    Collection, State,
+    shape::{Operation, RequestShape, RetrySize},
+};
 use crate::{
-    poll::{Plan, Target, learned::Size, plan::Item},
+    poll::{Plan, Target, learned::RequestSize, plan::Item},
     snmp::{EncodeError, Encoder, Pdu, RequestId, Version},
 };
 
 /// The UDP payload of a 1,500-byte frame.
 const FRAME_V4: u32 = 1472;
 const FRAME_V6: u32 = 1452;
-/// What a successful response's PDU has before its varbinds.
+/// The bytes that precede the varbinds in the PDU of a successful response.
 const PDU_HEADER: u32 = 20;
-/// What v1 and v2c put before a PDU, apart from the community.
+/// The bytes that precede the PDU in a v1 or v2c message, not counting the community.
 const MESSAGE_HEADER: u32 = 9;
 
-/// What the way to an agent allows.
+/// The limits that the network path and the SNMP version put on requests to one agent.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::poll) struct Carrier {
-    /// The size that a reply should stay within.
+pub(in crate::poll) struct PathLimits {
+    /// The largest reply to aim for, in bytes.
     pub(in crate::poll) message: u32,
-    /// How much of that is not the PDU's.
+    /// The bytes of a message that are outside its PDU.
     pub(in crate::poll) overhead: u32,
+    /// Whether the SNMP version has GETBULK.
     pub(in crate::poll) bulk: bool,
 }
 
-impl Carrier {
+impl PathLimits {
     #[inline]
     pub(in crate::poll) fn of(target: &Target) -> Self {
         Self {
@@ -35,98 +39,41 @@ impl Carrier {
     }
 }
 
-/// Which of the pending items a request holds, and how it asks for them.
-///
-/// The items are always the first ones, and they do not change while a request is unanswered. So
-/// this is enough to read the reply to any of its tries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::poll) struct Shape {
-    pub(super) operation: Operation,
-    /// Items that want one value.
-    pub(super) singles: u8,
-    /// Walked items, after those.
-    pub(super) columns: u8,
-    pub(super) repetitions: u8,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operation {
-    Get,
-    GetNext,
-    GetBulk,
-}
-
-impl Shape {
-    pub(super) fn names(self) -> u8 {
-        self.singles + self.columns
-    }
-
-    pub(super) fn varbinds(self) -> u8 {
-        self.singles + self.columns * self.repetitions
-    }
-
-    pub(super) fn size(self) -> Size {
-        Size { bulk: self.operation == Operation::GetBulk, varbinds: self.varbinds() }
-    }
-}
-
-/// How much smaller a retry is than the first try, in case the size is why the agent is silent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::poll) enum Shrink {
-    Whole,
-    Half,
-    Quarter,
-    /// One name, and no GETBULK.
-    Least,
-}
-
-impl Shrink {
-    pub(in crate::poll) const COUNT: usize = 4;
-
-    /// Spreads the steps over the retries, so that with many of them the first is a plain repeat.
-    pub(in crate::poll) fn of_try(earlier_tries: u8, retries: u8) -> Self {
-        match earlier_tries {
-            0 => Self::Whole,
-            _ if earlier_tries >= retries => Self::Least,
-            _ => [Self::Whole, Self::Half, Self::Quarter]
-                [2 * usize::from(earlier_tries) / usize::from(retries - 1)],
-        }
-    }
-}
-
 impl Collection {
-    /// The next request.
-    pub(in crate::poll) fn shape(&self, plan: &Plan, carrier: Carrier) -> Shape {
-        self.pack(plan, carrier, self.size())
+    /// The shape of the next request.
+    pub(in crate::poll) fn shape(&self, plan: &Plan, path: PathLimits) -> RequestShape {
+        self.pack(plan, path, self.size())
     }
 
-    /// A retry of the request `first`.
+    /// The shape of a retry of the request `first`.
     pub(in crate::poll) fn reshape(
         &self,
         plan: &Plan,
-        carrier: Carrier,
-        first: Shape,
-        shrink: Shrink,
-    ) -> Shape {
-        let size = match shrink {
-            Shrink::Least => Size { bulk: false, varbinds: 1 },
-            _ if shrink == Shrink::Whole || first.varbinds() <= Size::FEW => return first,
-            _ => self.size().at_most((first.varbinds() >> shrink as u8).max(Size::FEW)),
+        path: PathLimits,
+        first: RequestShape,
+        retry_size: RetrySize,
+    ) -> RequestShape {
+        let size = match retry_size {
+            RetrySize::Least => RequestSize { bulk: false, varbinds: 1 },
+            _ if retry_size == RetrySize::Whole || first.varbinds() <= RequestSize::FEW => {
+                return first;
+            }
+            _ => self.size().at_most((first.varbinds() >> retry_size as u8).max(RequestSize::FEW)),
         };
-        self.pack(plan, carrier, size)
+        self.pack(plan, path, size)
     }
 
-    fn size(&self) -> Size {
+    fn size(&self) -> RequestSize {
         let size = self.learned.size.at_most(self.split.unwrap_or(u8::MAX));
-        Size { bulk: size.bulk && self.trial.is_none(), ..size }
+        RequestSize { bulk: size.bulk && self.probe.is_none(), ..size }
     }
 
-    fn pack(&self, plan: &Plan, carrier: Carrier, size: Size) -> Shape {
+    fn pack(&self, plan: &Plan, path: PathLimits, size: RequestSize) -> RequestShape {
         #[cfg(feature = "set")]
         if plan.assignments().is_some() {
             return super::set::SHAPE;
         }
-        let room = carrier.message.saturating_sub(carrier.overhead + PDU_HEADER);
+        let room = path.message.saturating_sub(path.overhead + PDU_HEADER);
         let pending = || {
             self.pending.iter().map(|&it| (&plan.items()[it as usize], &self.cursors[it as usize]))
         };
@@ -141,25 +88,36 @@ impl Collection {
             pending().skip(singles.into()).take_while(|(_, cursor)| cursor.state == State::Walking)
         };
 
-        // Two rows of fewer columns cost the same in replies as one row of more, and less in requests.
-        let bulk = size.bulk && carrier.bulk;
+        // For GETBULK, choose only as many columns as leave room for two rows. Two rows of fewer
+        // columns fill a reply as well as one row of more, and the request is smaller.
+        let bulk = size.bulk && path.bulk;
         let (columns, row) =
             fitting(walking().map(width), varbinds_left, room_left >> u8::from(bulk));
         if columns == 0 || (singles > 0 && row > room_left) {
             let exact = pending().take_while(|(_, cursor)| cursor.state != State::Walking);
             let (singles, _) = fitting(exact.map(width), size.varbinds, room);
-            return Shape { operation: Operation::Get, singles, columns: 0, repetitions: 0 };
+            return RequestShape { operation: Operation::Get, singles, columns: 0, repetitions: 0 };
         }
         if !bulk {
-            return Shape { operation: Operation::GetNext, singles, columns, repetitions: 1 };
+            return RequestShape {
+                operation: Operation::GetNext,
+                singles,
+                columns,
+                repetitions: 1,
+            };
         }
         let wanted = self.rows_to_go(walking().take(columns.into()));
         let repetitions = (room_left / row).min(wanted).clamp(1, (varbinds_left / columns).into());
-        Shape { operation: Operation::GetBulk, singles, columns, repetitions: repetitions as u8 }
+        RequestShape {
+            operation: Operation::GetBulk,
+            singles,
+            columns,
+            repetitions: repetitions as u8,
+        }
     }
 
-    /// How many repetitions should reach the end of all these columns. Asking for more makes the
-    /// agent read objects that nobody wants.
+    /// The max-repetitions expected to reach the end of all these columns. A higher value would
+    /// make the agent read objects past the end, which are discarded.
     fn rows_to_go<'a>(&self, columns: impl Iterator<Item = (&'a Item, &'a super::Cursor)>) -> u32 {
         let to_go = |depth: u32, rows: u32| if depth > rows { depth - rows } else { u32::MAX };
         let each = columns.map(|(item, cursor)| match u32::from(self.learned.depth) {
@@ -169,11 +127,11 @@ impl Collection {
         each.max().unwrap_or(1)
     }
 
-    /// Writes the names of a request, and returns its PDU.
+    /// Encodes the varbinds of a request, and returns its PDU header.
     pub(in crate::poll) fn ask(
         &self,
         plan: &Plan,
-        shape: Shape,
+        shape: RequestShape,
         id: RequestId,
         encoder: &mut Encoder<'_>,
     ) -> Result<Pdu<'static>, EncodeError> {
@@ -202,7 +160,8 @@ impl Collection {
     }
 }
 
-/// How many of `widths`, from the first, fit `room`, and their sum. The first always fits, if `most` allows any.
+/// How many leading `widths` fit in `room` bytes, up to `most`, and their sum. The first is taken
+/// even if it is too large, unless `most` is 0.
 #[inline]
 fn fitting(widths: impl Iterator<Item = u32>, most: u8, room: u32) -> (u8, u32) {
     let (mut count, mut sum) = (0, 0);

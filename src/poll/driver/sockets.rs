@@ -1,4 +1,4 @@
-//! The sockets behind an engine's lanes.
+//! The driver's sockets, one for each [`Lane`] of the engine.
 
 use std::{
     io,
@@ -12,54 +12,57 @@ use nix::sys::resource::{Resource, getrlimit};
 use tokio::io::unix::AsyncFd;
 
 use crate::{
-    net::batch::{BatchSocket, Calls},
+    net::batch::{BatchSocket, Syscalls},
     poll::{Config, Lane, Limits},
 };
 
-/// What Linux charges a socket's buffer for a reply that fills a frame. Some network cards
-/// make it charge more, which [`Sockets::adapt_to_drops`] allows for.
-const REPLY_CHARGE: usize = 2304;
-/// How many times smaller the capacity may become. Drops can also come from a flood of other traffic.
-const MOST_SHRINKAGE: usize = 8;
+/// How many bytes of a socket's receive buffer Linux accounts to a full-frame reply. With some
+/// network cards it is more, which [`Sockets::adapt_to_drops`] corrects for.
+const BUFFER_BYTES_PER_REPLY: usize = 2304;
+/// The largest factor by which drops may reduce the capacity. It is bounded because a flood of
+/// unrelated traffic also causes drops.
+const MAX_CAPACITY_REDUCTION: usize = 8;
 
 pub(super) struct Sockets {
     source_v4: Ipv4Addr,
     source_v6: Ipv6Addr,
     buffer: usize,
-    calls: Calls,
+    calls: Syscalls,
     capacity: NonZeroUsize,
-    least_capacity: NonZeroUsize,
-    /// The drops that the capacity has been adapted to.
+    min_capacity: NonZeroUsize,
+    /// The kernel's drop count when the capacity was last checked.
     known_drops: u64,
-    /// By lane. A socket opens when its lane first carries a request.
+    /// The sockets, indexed by lane. Each is opened when the first request is sent on its lane.
     lanes: Vec<Option<Socket>>,
 }
 
 struct Socket {
     socket: Arc<BatchSocket>,
-    /// Present while the runtime watches the socket.
-    watch: Option<AsyncFd<Arc<BatchSocket>>>,
+    /// The socket's registration with the runtime, while readiness events are in use.
+    registration: Option<AsyncFd<Arc<BatchSocket>>>,
     may_have_data: bool,
 }
 
 impl Sockets {
-    /// Tries the source addresses, and finds out how large a buffer the system grants.
+    /// Checks that the source addresses can be bound, and derives the capacity of a socket from the
+    /// buffer size that the system grants.
     pub(super) fn new(config: &Config) -> io::Result<Self> {
         let mut sockets = Self {
             source_v4: config.source_v4,
             source_v6: config.source_v6,
             buffer: config.socket_buffer.min(1 << 30),
-            calls: if config.batch_system_calls { Calls::Batched } else { Calls::Portable },
+            calls: if config.batch_system_calls { Syscalls::Batched } else { Syscalls::Portable },
             capacity: NonZeroUsize::MIN,
-            least_capacity: NonZeroUsize::MIN,
+            min_capacity: NonZeroUsize::MIN,
             known_drops: 0,
             lanes: Vec::new(),
         };
         if !config.source_v6.is_unspecified() {
             sockets.bind(true)?;
         }
-        // The kernel frees a buffer's space in steps of up to a quarter, so count on three quarters.
-        let replies = sockets.bind(false)?.granted() / 4 * 3 / REPLY_CHARGE;
+        // The kernel frees a buffer's space in steps of up to a quarter, so count on three
+        // quarters.
+        let replies = sockets.bind(false)?.recv_buffer_bytes() / 4 * 3 / BUFFER_BYTES_PER_REPLY;
         sockets.capacity = NonZeroUsize::new(replies).unwrap_or(NonZeroUsize::MIN);
         Ok(sockets)
     }
@@ -77,8 +80,9 @@ impl Sockets {
         self.capacity
     }
 
-    /// Lowers `limits` until their sockets take at most half of the descriptors that the process may open.
-    pub(super) fn afford(&mut self, mut limits: Limits) -> Limits {
+    /// Lowers `limits` until their sockets take at most half of the descriptors that the process
+    /// may open.
+    pub(super) fn fit_descriptor_limit(&mut self, mut limits: Limits) -> Limits {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft);
         let each = (descriptors / 4)
             .saturating_mul(self.capacity.get() as _)
@@ -91,8 +95,8 @@ impl Sockets {
         let requests = u64::from(limits.in_flight.get()) + u64::from(limits.retrying.get());
         let affordable =
             requests.div_ceil((descriptors / 2).max(1) as _).try_into().unwrap_or(usize::MAX);
-        let least = (self.capacity.get() / MOST_SHRINKAGE).max(affordable);
-        self.least_capacity =
+        let least = (self.capacity.get() / MAX_CAPACITY_REDUCTION).max(affordable);
+        self.min_capacity =
             NonZeroUsize::new(least).unwrap_or(NonZeroUsize::MIN).min(self.capacity);
         limits
     }
@@ -102,12 +106,12 @@ impl Sockets {
         let drops = self.drops();
         if std::mem::replace(&mut self.known_drops, drops) < drops {
             let half = NonZeroUsize::new(self.capacity.get() / 2).unwrap_or(NonZeroUsize::MIN);
-            self.capacity = half.max(self.least_capacity);
+            self.capacity = half.max(self.min_capacity);
         }
         self.capacity
     }
 
-    /// The socket of a lane that leads to `peer`.
+    /// The socket of a lane. On first use it is opened in the address family of `peer`.
     pub(super) fn open(&mut self, lane: Lane, peer: SocketAddr) -> io::Result<&BatchSocket> {
         if self.lanes.len() <= lane.0 {
             self.lanes.resize_with(lane.0 + 1, || None);
@@ -116,7 +120,7 @@ impl Sockets {
             Some(socket) => socket,
             None => Socket {
                 socket: self.bind(peer.is_ipv6())?.into(),
-                watch: None,
+                registration: None,
                 may_have_data: false,
             },
         };
@@ -136,16 +140,16 @@ impl Sockets {
         self.lanes[lane.0].as_mut().is_some_and(|socket| std::mem::take(&mut socket.may_have_data))
     }
 
-    /// Has the runtime watch every socket, and says whether any may have data. The caller must then
-    /// read those until they are empty.
+    /// Registers every socket with the runtime, and returns whether any may have data. Readiness is
+    /// cleared, so the caller must then read those sockets until they are empty.
     pub(super) fn poll_readable(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
         let mut any = false;
-        for Socket { socket, watch, may_have_data } in self.lanes.iter_mut().flatten() {
-            let watch = match watch {
-                Some(watch) => watch,
-                None => watch.insert(socket.watch()?),
+        for Socket { socket, registration, may_have_data } in self.lanes.iter_mut().flatten() {
+            let registration = match registration {
+                Some(registration) => registration,
+                None => registration.insert(socket.register()?),
             };
-            if let std::task::Poll::Ready(guard) = watch.poll_read_ready(cx) {
+            if let std::task::Poll::Ready(guard) = registration.poll_read_ready(cx) {
                 guard?.clear_ready();
                 *may_have_data = true;
             }
@@ -154,9 +158,9 @@ impl Sockets {
         Ok(any)
     }
 
-    /// Stops the runtime from waking for each datagram.
-    pub(super) fn unwatch(&mut self) {
-        self.lanes.iter_mut().flatten().for_each(|socket| socket.watch = None);
+    /// Deregisters the sockets, so that the runtime no longer wakes for each datagram.
+    pub(super) fn deregister(&mut self) {
+        self.lanes.iter_mut().flatten().for_each(|socket| socket.registration = None);
     }
 
     pub(super) fn drops(&self) -> u64 {

@@ -1,7 +1,11 @@
-//! Whose turn it is to send, under the overall caps and each group's.
+//! Admission control: which poll may send next, under the overall limits and those of its group.
 //!
-//! Each group has a queue for each kind of request, and groups with something to send take turns.
-//! A group that its own caps hold back leaves the rotation, so it delays no other.
+//! A poll needs a *permit* to send. Permits come from two budgets, `Limits::in_flight` and
+//! `Limits::retrying`, and a poll normally keeps its permit from one request to the next.
+//!
+//! Each group has a queue for each kind of request, and the groups with queued requests are served
+//! round-robin. A group that has reached its own limits leaves the rotation, so it delays no other
+//! group.
 
 use std::{
     cmp::Reverse,
@@ -10,54 +14,59 @@ use std::{
     time::Instant,
 };
 
-use super::{line::Line, pacer::Pacer, slots::Ticket};
+use super::{pacer::Pacer, priority_queue::PriorityQueue, slots::PollKey};
 use crate::poll::{Group, Limits};
 
-/// The kinds of request, in order of priority. Finishing polls before starting others keeps each short.
+/// The kinds of request, in order of priority. Polls in progress come before new ones, which keeps
+/// each poll short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// The next request of a poll that holds a place.
+    /// The next request of a poll that holds a permit.
     Continue,
-    /// A poll that gave up its place when it missed a reply.
+    /// A retry of a poll that released its permit when a request timed out.
     Retry,
+    /// The first request of a new poll.
     Start,
-    /// A new poll of a device that was silent last time.
+    /// The first request to a device that did not answer its previous poll.
     StartSilent,
 }
 
 const QUEUES: [Queue; 4] = [Queue::Continue, Queue::Retry, Queue::Start, Queue::StartSilent];
-/// When packets are scarce, one start in this many goes to a silent device, so that it can return.
+/// Under a packet rate limit, one new poll in this many goes to a silent device, so that its
+/// recovery is still noticed.
 const SILENT_SHARE: u8 = 8;
 
 impl Queue {
-    /// The budget in which a poll leaving this queue takes a place.
+    /// The budget from which a poll in this queue needs a permit, or `None` if it already has one.
     pub(super) fn budget(self) -> Option<Budget> {
         match self {
             Self::Continue => None,
             Self::Retry | Self::StartSilent => Some(Budget::Retrying),
-            Self::Start => Some(Budget::Prompt),
+            Self::Start => Some(Budget::InFlight),
         }
     }
 }
 
+/// The two pools of permits, sized by `Limits::in_flight` and `Limits::retrying`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Budget {
-    Prompt,
+    InFlight,
     Retrying,
 }
 
+/// The position of a group in `Admission::groups`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct GroupIndex(usize);
 
-/// A set of caps, and their use.
+/// One set of limits, with the permits held from each budget and the state of the rate limit.
 #[derive(Debug)]
-struct Gate {
+struct LimitState {
     limits: Limits,
     held: [u32; 2],
     pacer: Pacer,
 }
 
-impl Gate {
+impl LimitState {
     fn new(limits: Limits) -> Self {
         Self { limits, held: [0; 2], pacer: Pacer::default() }
     }
@@ -66,13 +75,13 @@ impl Gate {
     fn has_room(&self, budget: Option<Budget>) -> bool {
         match budget {
             None => true,
-            Some(Budget::Prompt) => self.held[0] < self.limits.in_flight.get(),
+            Some(Budget::InFlight) => self.held[0] < self.limits.in_flight.get(),
             Some(Budget::Retrying) => self.held[1] < self.limits.retrying.get(),
         }
     }
 
     #[inline]
-    fn pass(&mut self, now: Instant, budget: Option<Budget>) {
+    fn acquire(&mut self, now: Instant, budget: Option<Budget>) {
         self.pacer.spend(now, self.limits.packets_per_second);
         if let Some(budget) = budget {
             self.held[budget as usize] += 1;
@@ -80,26 +89,29 @@ impl Gate {
     }
 }
 
+/// One group's limits, and its queued polls for each kind of request.
 #[derive(Debug)]
 struct GroupState {
-    gate: Gate,
-    queues: [Line; 4],
+    limit_state: LimitState,
+    queues: [PriorityQueue; 4],
     in_rotation: [bool; 4],
-    asleep: bool,
+    is_rate_limited: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Admission {
-    overall: Gate,
+    overall: LimitState,
     group_limits: Limits,
     groups: Vec<GroupState>,
     indexes: foldhash::HashMap<Group, GroupIndex>,
+    /// For each kind of request, the groups that have one queued, in round-robin order.
     rotations: [VecDeque<GroupIndex>; 4],
-    /// Groups waiting for their pacer.
-    sleepers: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
-    /// When the overall pacer next allows the request that is waiting for it.
+    /// Groups that are blocked by their packet rate limit, with the time at which each may send
+    /// again.
+    rate_limited: BinaryHeap<Reverse<(Instant, GroupIndex)>>,
+    /// When the overall rate limit next allows a request, if one is blocked by it.
     resume_at: Option<Instant>,
-    /// Starts since the last of a silent device.
+    /// How many polls have started since the last poll of a silent device.
     starts: u8,
 }
 
@@ -108,12 +120,12 @@ impl Admission {
 
     pub(super) fn new(overall: Limits, group_limits: Limits) -> Self {
         Self {
-            overall: Gate::new(overall),
+            overall: LimitState::new(overall),
             group_limits,
             groups: vec![GroupState::new(Limits::NONE)],
             indexes: Default::default(),
             rotations: Default::default(),
-            sleepers: BinaryHeap::new(),
+            rate_limited: BinaryHeap::new(),
             resume_at: None,
             starts: 0,
         }
@@ -132,28 +144,29 @@ impl Admission {
         let index = self.index(Some(group));
         let group = &mut self.groups[index.0];
         let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
-        // A higher rate applies at once, and not only after the gap that the old one had earned.
-        if rate(limits) > rate(group.gate.limits) {
-            (group.gate.pacer, group.asleep) = (Pacer::default(), false);
+        // Reset the pacer, so that a higher rate applies immediately and not after the old rate's
+        // interval.
+        if rate(limits) > rate(group.limit_state.limits) {
+            (group.limit_state.pacer, group.is_rate_limited) = (Pacer::default(), false);
         }
-        group.gate.limits = limits;
+        group.limit_state.limits = limits;
         self.rejoin(index);
     }
 
-    /// Polls that hold a place.
+    /// How many polls hold a permit.
     #[inline]
     pub(super) fn in_flight(&self) -> usize {
         self.overall.held.iter().map(|&held| held as usize).sum()
     }
 
-    /// How many new polls the overall caps would let start now.
+    /// How many new polls the overall limits would allow to start now.
     #[inline]
-    pub(super) fn free_places(&self) -> usize {
+    pub(super) fn free_permits(&self) -> usize {
         let free = self.overall.limits.in_flight.get().saturating_sub(self.overall.held[0]);
         if self.resume_at.is_some() { 0 } else { free as usize }
     }
 
-    /// Whether some new poll waits for nothing but its turn and the overall caps.
+    /// Whether a new poll is waiting that is not blocked by its own group's limits.
     #[inline]
     pub(super) fn has_start_waiting(&self) -> bool {
         !self.rotations[Queue::Start as usize].is_empty()
@@ -161,15 +174,15 @@ impl Admission {
 
     /// Queues a poll behind those of its group that have the same priority or a higher one.
     #[inline]
-    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, ticket: Ticket, priority: u8) {
-        self.groups[index.0].queues[queue as usize].push(ticket, priority);
+    pub(super) fn push(&mut self, index: GroupIndex, queue: Queue, key: PollKey, priority: u8) {
+        self.groups[index.0].queues[queue as usize].push(key, priority);
         self.rejoin_queue(index, queue);
     }
 
     #[inline]
     fn rejoin_queue(&mut self, index: GroupIndex, queue: Queue) {
         let (group, at) = (&mut self.groups[index.0], queue as usize);
-        if !group.in_rotation[at] && !group.asleep && !group.queues[at].is_empty() {
+        if !group.in_rotation[at] && !group.is_rate_limited && !group.queues[at].is_empty() {
             group.in_rotation[at] = true;
             self.rotations[at].push_back(index);
         }
@@ -179,18 +192,19 @@ impl Admission {
         QUEUES.into_iter().for_each(|queue| self.rejoin_queue(index, queue));
     }
 
-    /// Grants one request, and a place in its queue's budget. Tickets that `is_valid` denies are dropped.
+    /// Chooses the next poll that may send, and takes a permit for it if its queue requires one.
+    /// Keys for which `is_valid` returns false are discarded.
     #[inline]
     pub(super) fn grant(
         &mut self,
         now: Instant,
-        is_valid: impl Fn(Ticket) -> bool,
-    ) -> Option<(Ticket, Queue)> {
-        while let Some(&Reverse((until, index))) = self.sleepers.peek()
+        is_valid: impl Fn(PollKey) -> bool,
+    ) -> Option<(PollKey, Queue)> {
+        while let Some(&Reverse((until, index))) = self.rate_limited.peek()
             && until <= now
         {
-            self.sleepers.pop();
-            self.groups[index.0].asleep = false;
+            self.rate_limited.pop();
+            self.groups[index.0].is_rate_limited = false;
             self.rejoin(index);
         }
         self.resume_at = None;
@@ -206,14 +220,14 @@ impl Admission {
                 if self.resume_at.is_some() {
                     return None;
                 }
-                if let Some(ticket) = self.take_turn(now, queue, &is_valid) {
-                    self.overall.pass(now, queue.budget());
+                if let Some(key) = self.take_turn(now, queue, &is_valid) {
+                    self.overall.acquire(now, queue.budget());
                     self.starts = match queue {
                         Queue::Start => self.starts.saturating_add(1),
                         Queue::StartSilent => 0,
                         _ => self.starts,
                     };
-                    return Some((ticket, queue));
+                    return Some((key, queue));
                 }
             }
         }
@@ -225,47 +239,50 @@ impl Admission {
         &mut self,
         now: Instant,
         queue: Queue,
-        is_valid: impl Fn(Ticket) -> bool,
-    ) -> Option<Ticket> {
+        is_valid: impl Fn(PollKey) -> bool,
+    ) -> Option<PollKey> {
         let index = self.rotations[queue as usize].pop_front()?;
         let group = &mut self.groups[index.0];
         group.in_rotation[queue as usize] = false;
-        if group.asleep || !group.gate.has_room(queue.budget()) {
+        if group.is_rate_limited || !group.limit_state.has_room(queue.budget()) {
             return None;
         }
-        if let Some(until) = group.gate.pacer.blocked_until(now) {
-            group.asleep = true;
-            self.sleepers.push(Reverse((until, index)));
+        if let Some(until) = group.limit_state.pacer.blocked_until(now) {
+            group.is_rate_limited = true;
+            self.rate_limited.push(Reverse((until, index)));
             return None;
         }
-        let ticket = group.queues[queue as usize].pop(is_valid)?;
-        group.gate.pass(now, queue.budget());
+        let key = group.queues[queue as usize].pop(is_valid)?;
+        group.limit_state.acquire(now, queue.budget());
         self.rejoin_queue(index, queue);
-        Some(ticket)
+        Some(key)
     }
 
     #[inline]
     pub(super) fn release(&mut self, index: GroupIndex, budget: Budget) {
         self.overall.held[budget as usize] -= 1;
-        self.groups[index.0].gate.held[budget as usize] -= 1;
+        self.groups[index.0].limit_state.held[budget as usize] -= 1;
         self.rejoin(index);
     }
 
-    /// Moves a poll from the prompt budget to the retrying one, if that has room.
+    /// Exchanges a poll's in-flight permit for a retrying permit. Returns false if none is free.
     pub(super) fn demote(&mut self, index: GroupIndex) -> bool {
-        let gates = [&mut self.overall, &mut self.groups[index.0].gate];
-        let has_room = gates.iter().all(|gate| gate.has_room(Some(Budget::Retrying)));
+        let limit_states = [&mut self.overall, &mut self.groups[index.0].limit_state];
+        let has_room =
+            limit_states.iter().all(|limit_state| limit_state.has_room(Some(Budget::Retrying)));
         if has_room {
-            gates.into_iter().for_each(|gate| gate.held[Budget::Retrying as usize] += 1);
-            self.release(index, Budget::Prompt);
+            limit_states
+                .into_iter()
+                .for_each(|limit_state| limit_state.held[Budget::Retrying as usize] += 1);
+            self.release(index, Budget::InFlight);
         }
         has_room
     }
 
-    /// When a pacer next lets a waiting request go.
+    /// When a rate limit next allows a waiting request to be sent.
     #[inline]
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        self.sleepers
+        self.rate_limited
             .peek()
             .map(|&Reverse((until, _))| until)
             .into_iter()
@@ -277,10 +294,10 @@ impl Admission {
 impl GroupState {
     fn new(limits: Limits) -> Self {
         Self {
-            gate: Gate::new(limits),
+            limit_state: LimitState::new(limits),
             queues: Default::default(),
             in_rotation: [false; 4],
-            asleep: false,
+            is_rate_limited: false,
         }
     }
 }

@@ -7,11 +7,13 @@ use std::{net::SocketAddr, num::NonZeroUsize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane(pub usize);
 
+/// Counts the polls on each lane, and adds a lane when all are at capacity.
 #[derive(Debug)]
 pub(super) struct Lanes {
     capacity: NonZeroUsize,
     used: Vec<usize>,
-    /// For IPv4 and IPv6, the lanes with room. Taking the last keeps a batch on one socket.
+    /// The lanes that have spare capacity, for IPv4 and for IPv6. The last is always used first, so
+    /// that consecutive requests share a socket and can be sent as one batch.
     open: [Vec<Lane>; 2],
 }
 
