@@ -84,5 +84,5 @@ struct Readme;
 
 /// Runs the guide's examples as tests.
 #[cfg(all(doctest, feature = "sim", feature = "v3"))]
-#[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/guide/library.md")]
 struct Guide;

@@ -8,7 +8,7 @@ mod snmpd;
 #[cfg(feature = "v3")]
 mod v3;
 
-use std::{collections::BTreeSet, fs, path::Path, time::Duration};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use cablewatch::{
     Message, OidBuf, Value, Version,
@@ -86,9 +86,10 @@ fn snmpbulkwalk_walks_the_simulator() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs a folder of snmprec files in CABLEWATCH_RECORDINGS"]
 fn real_recordings_load_and_are_served_whole() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/recordings");
+    let folder =
+        std::env::var_os("CABLEWATCH_RECORDINGS").expect("CABLEWATCH_RECORDINGS names a folder");
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|it| it == "snmprec"));
     assert!(paths.len() >= 4);

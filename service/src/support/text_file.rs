@@ -5,11 +5,12 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Chain, Cursor, Read},
     path::{Path, PathBuf},
 };
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use toml_parser::lexer::TokenKind;
 
 /// The most text that [`read`] takes, in bytes.
@@ -18,7 +19,8 @@ pub const MAX_FILE: usize = 4 << 20;
 /// The most tables, arrays and parts of dotted keys in TOML. Each can take 1 KiB while it is parsed.
 const MAX_TOML_NODES: usize = 200_000;
 
-const CHUNK: usize = 64 << 10;
+/// How much of a file is examined to find its encoding.
+const SAMPLE: u64 = 64 << 10;
 
 /// Reads a whole file of up to [`MAX_FILE`] bytes. Every line of the result ends in `\n`.
 pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
@@ -52,10 +54,10 @@ pub(crate) fn read_toml(path: &Path) -> Result<String, TextFileError> {
     }
 }
 
-/// Where TOML is wrong and why, without quoting the line, which may hold a secret.
+/// The offset and the cause of a TOML error. It never quotes the line, which may hold a secret.
 ///
-/// Text pasted from a web page or a word processor has characters that only look like TOML's. The
-/// parser then asks for what seems to be there already, so they are named instead.
+/// Text pasted from a web page or a word processor can have characters that only look like TOML's. The
+/// parser would then ask for a character that seems to be there already, so the cause names the impostor.
 pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String) {
     let offset = error.span().map_or(0, |span| span.start);
     let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
@@ -66,36 +68,31 @@ pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String)
     (offset, message.chars().map(shown).collect())
 }
 
-/// The first look-alike outside this line's strings and comment, or a string that one seems to end.
+/// Describes the line's first look-alike character that stands outside its strings and its comment, or
+/// that seems to close a string.
 fn look_alike(line: &str) -> Option<&'static str> {
-    const QUOTES: &str = "there is a typographic quotation mark; write \" or ' instead";
-    let is_quote = |character| matches!(character, '\u{2018}'..='\u{201f}' | '«' | '»');
-    let mut rest = line.chars();
-    while let Some(character) = rest.next() {
-        match character {
-            '#' => break,
-            '"' | '\'' => {
-                let string = rest.as_str();
-                loop {
-                    match rest.next() {
-                        None => return string.contains(is_quote).then_some(QUOTES),
-                        Some('\\') if character == '"' => drop(rest.next()),
-                        Some(end) if end == character => break,
-                        Some(_) => {}
-                    }
-                }
-            }
-            '\u{a0}' | '\u{2007}' | '\u{202f}' => {
-                return Some("there is a non-breaking space; write a plain space instead");
-            }
-            '\u{2000}'..='\u{200d}' | '\u{2060}' | '\u{3000}' => {
-                return Some("there is an unusual or invisible space; type the line again");
-            }
-            _ if is_quote(character) => return Some(QUOTES),
-            _ => {}
+    let describe = |character| match character {
+        '\u{2018}'..='\u{201f}' | '«' | '»' => {
+            Some("there is a typographic quotation mark; write \" or ' instead")
         }
-    }
-    None
+        '\u{a0}' | '\u{2007}' | '\u{202f}' => {
+            Some("there is a non-breaking space; write a plain space instead")
+        }
+        '\u{2000}'..='\u{200d}' | '\u{2060}' | '\u{3000}' => {
+            Some("there is an unusual or invisible space; type the line again")
+        }
+        _ => None,
+    };
+    toml_parser::Source::new(line).lex().find_map(|token| {
+        let text = line.get(token.span().start()..token.span().end())?;
+        match token.kind() {
+            TokenKind::Atom => text.chars().find_map(describe),
+            TokenKind::BasicString | TokenKind::LiteralString if !text.ends_with(&text[..1]) => {
+                text.chars().rev().find_map(describe)
+            }
+            _ => None,
+        }
+    })
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -123,12 +120,10 @@ pub enum TextError {
 
 /// Streams decoded lines, which may end in LF, CRLF or CR.
 pub(crate) struct Lines<R> {
-    source: R,
-    utf16: Option<Decoder>,
-    /// UTF-8 or Windows-1252, of which `..start` has been handed out.
-    buffer: Vec<u8>,
-    start: usize,
-    exhausted: bool,
+    /// Gives UTF-8 for a UTF-16 file, and any other file's bytes unchanged.
+    source: BufReader<DecodeReaderBytes<Chain<Cursor<Vec<u8>>, R>, Vec<u8>>>,
+    is_utf16: bool,
+    line: Vec<u8>,
     max_line: usize,
     /// Whether the last line handed out ended in a line break.
     pub(crate) terminated: bool,
@@ -136,78 +131,72 @@ pub(crate) struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub(crate) fn new(mut source: R, max_line: usize) -> Result<Self, TextError> {
-        let chunk = read_chunk(&mut source)?;
-        let (encoding, mark) = Encoding::for_bom(&chunk).unwrap_or_else(|| (guess(&chunk), 0));
-        let utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
-        let (buffer, exhausted) = (Vec::new(), chunk.len() < CHUNK);
-        let mut lines =
-            Self { source, utf16, buffer, start: 0, exhausted, max_line, terminated: true };
-        lines.take_in(&chunk[mark..])?;
-        Ok(lines)
+        let mut start = Vec::new();
+        source.by_ref().take(SAMPLE).read_to_end(&mut start)?;
+        let encoding = Encoding::for_bom(&start).map_or_else(|| guess(&start), |(it, _)| it);
+        let is_utf16 = encoding != UTF_8;
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(is_utf16.then_some(encoding))
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(Cursor::new(start).chain(source));
+        Ok(Self {
+            source: BufReader::new(decoded),
+            is_utf16,
+            line: Vec::new(),
+            max_line,
+            terminated: true,
+        })
     }
 
     /// Appends the next line without its line break, or returns false at the end.
     pub(crate) fn append_next(&mut self, text: &mut String) -> Result<bool, TextError> {
+        let end = self.read_line()?;
+        match (end, &self.line[..]) {
+            (Some(0), _) => return Err(TextError::Binary),
+            // 0x1a is DOS's end-of-file mark, which `copy` still appends.
+            (None, [] | [0x1a]) => return Ok(false),
+            // The decoder replaces half a character with this one.
+            (None, line) if self.is_utf16 && line.ends_with("\u{fffd}".as_bytes()) => {
+                return Err(TextError::BrokenUtf16);
+            }
+            (Some(b'\r'), _) if self.source.fill_buf()?.starts_with(b"\n") => {
+                self.source.consume(1)
+            }
+            _ => {}
+        }
+        match str::from_utf8(&self.line) {
+            // Files that were joined have a byte order mark at each joint.
+            Ok(line) => text.push_str(line.trim_start_matches('\u{feff}')),
+            Err(_) => text.push_str(&WINDOWS_1252.decode_without_bom_handling(&self.line).0),
+        }
+        self.terminated = end.is_some();
+        Ok(true)
+    }
+
+    /// Reads up to the next LF, CR or NUL into `self.line`, and returns that byte if there was one.
+    fn read_line(&mut self) -> Result<Option<u8>, TextError> {
+        self.line.clear();
         loop {
-            let rest = &self.buffer[self.start..];
-            let len = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r' | 0));
-            let (line, after) = rest.split_at(len.unwrap_or(rest.len()));
-            if line.len() > self.max_line {
+            let bytes = self.source.fill_buf()?;
+            let len = bytes
+                .iter()
+                .position(|byte| matches!(byte, b'\n' | b'\r' | 0))
+                .unwrap_or(bytes.len());
+            let (end, is_exhausted) = (bytes.get(len).copied(), bytes.is_empty());
+            self.line.extend_from_slice(&bytes[..len]);
+            self.source.consume(len + usize::from(end.is_some()));
+            if self.line.len() > self.max_line {
                 return Err(TextError::LineTooLong(self.max_line));
+            } else if end.is_some() || is_exhausted {
+                return Ok(end);
             }
-            let line_break = match after {
-                [0, ..] => return Err(TextError::Binary),
-                [] | [b'\r'] if !self.exhausted => {
-                    self.refill()?;
-                    continue;
-                }
-                // DOS's end-of-file mark, which `copy` still appends.
-                [] if matches!(line, [] | [0x1a]) => return Ok(false),
-                [] => 0,
-                [b'\r', b'\n', ..] => 2,
-                _ => 1,
-            };
-            match str::from_utf8(line) {
-                // Joined files have a byte order mark at each joint.
-                Ok(line) => text.push_str(line.trim_start_matches('\u{feff}')),
-                Err(_) => text.push_str(&WINDOWS_1252.decode_without_bom_handling(line).0),
-            }
-            self.terminated = line_break > 0;
-            self.start += line.len() + line_break;
-            return Ok(true);
         }
-    }
-
-    fn refill(&mut self) -> Result<(), TextError> {
-        self.buffer.drain(..std::mem::take(&mut self.start));
-        let chunk = read_chunk(&mut self.source)?;
-        self.exhausted = chunk.len() < CHUNK;
-        self.take_in(&chunk)
-    }
-
-    fn take_in(&mut self, chunk: &[u8]) -> Result<(), TextError> {
-        let Some(decoder) = &mut self.utf16 else {
-            self.buffer.extend_from_slice(chunk);
-            return Ok(());
-        };
-        // Two bytes become at most three, and the decoder may hold part of a character.
-        let mut text = String::with_capacity(2 * chunk.len() + 16);
-        match decoder.decode_to_string_without_replacement(chunk, &mut text, self.exhausted).0 {
-            DecoderResult::InputEmpty => self.buffer.extend_from_slice(text.as_bytes()),
-            _ => return Err(TextError::BrokenUtf16),
-        }
-        Ok(())
     }
 }
 
-/// Reads a whole chunk, even from a pipe, unless the source ends first.
-fn read_chunk(source: &mut impl Read) -> io::Result<Vec<u8>> {
-    let mut chunk = Vec::with_capacity(CHUNK);
-    source.take(CHUNK as u64).read_to_end(&mut chunk)?;
-    Ok(chunk)
-}
-
-/// Our files are mostly ASCII, so in UTF-16 every other byte is mostly zero.
+/// Recognises UTF-16 without a byte order mark, which encoding_rs_io cannot. Our files are mostly ASCII,
+/// so in UTF-16 every other byte is mostly zero.
 fn guess(start: &[u8]) -> &'static Encoding {
     let mostly_zero = |offset| {
         4 * start.iter().skip(offset).step_by(2).filter(|&&byte| byte == 0).count() > start.len()

@@ -1,6 +1,6 @@
 //! A walk gives the same names, types and values as net-snmp's.
 
-use std::{fs, net::SocketAddr, path::Path};
+use std::{fs, net::SocketAddr};
 
 use serde_json::Value as Json;
 
@@ -11,9 +11,10 @@ use crate::{
 };
 
 #[test]
-#[ignore = "needs net-snmp and ../shared/data/recordings"]
+#[ignore = "needs net-snmp, and a folder of snmprec files in CABLEWATCH_RECORDINGS"]
 fn recordings_of_real_devices_read_the_same() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/recordings");
+    let folder =
+        std::env::var_os("CABLEWATCH_RECORDINGS").expect("CABLEWATCH_RECORDINGS names a folder");
     let files = fs::read_dir(folder).expect("the recordings").map(|it| it.unwrap().path());
     let files: Vec<_> =
         files.filter(|it| it.extension().is_some_and(|it| it == "snmprec")).collect();

@@ -197,10 +197,8 @@ fn a_period_that_would_overflow_is_refused() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
 fn the_catalogue_agrees_with_the_mib_extract() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/docsis-objects.tsv");
-    let table = fs::read_to_string(path).unwrap();
+    let table = include_str!("docsis-objects.tsv");
     assert_eq!(table.lines().skip(1).count(), 165);
     for row in table.lines().skip(1) {
         let cells: Vec<_> = row.split('\t').collect();

@@ -12,11 +12,11 @@ use crate::{
     world::{World, wait_for},
 };
 
-const GUIDE: &str = include_str!("../../../docs/docsis.md");
+const GUIDE: &str = include_str!("../../../docs/guide/cable-plant.md");
 const WORST: &str = "02:ca:b1:00:00:00";
 
 /// What the demo prints, and a client for the address in it.
-fn welcome(demo: &Process) -> (String, Client) {
+pub fn welcome(demo: &Process) -> (String, Client) {
     let text = wait_for("the welcome", || Some(demo.output()).filter(|it| it.contains("Ctrl-C")));
     let address = between(&text, "Console: http://", "/\n").parse().unwrap();
     (text, Client { address, key: None })
@@ -28,7 +28,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 
 /// Asks until the answer is one that `is_ready` accepts.
 #[track_caller]
-fn once(api: Client, query: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
+pub fn once(api: Client, query: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
     wait_for(query, || Some(api.query(query).data()).filter(&is_ready))
 }
 

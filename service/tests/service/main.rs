@@ -7,6 +7,7 @@ mod durability;
 mod export;
 mod layers;
 mod log;
+mod manual;
 mod polling;
 mod reload;
 mod restraint;

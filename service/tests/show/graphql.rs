@@ -21,18 +21,6 @@ fn the_checked_in_schema_is_current() {
 }
 
 #[test]
-fn the_manuals_queries_run() {
-    let (world, _watch) = World::with_devices(3);
-    let show = world.show();
-    let blocks = include_str!("../../../docs/api.md").split("```graphql").skip(1);
-    let queries: Vec<_> = blocks.map(|block| block.split_once("```").unwrap().0).collect();
-    assert!(!queries.is_empty());
-    for query in queries {
-        show.client().query_with(query, json!({"id": "cm-0"})).data();
-    }
-}
-
-#[test]
 fn a_failed_poll_shows_beside_the_older_values() {
     let (world, watch) = World::with_devices(3);
     let (read, failed) = (Timestamp::now() - HOUR / 2, Timestamp::now());
