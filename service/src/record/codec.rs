@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Moment, Section, values::Predecessor};
+use super::{Moment, Section, section::Predecessor};
 use crate::support::time::{self, Timestamp};
 
 const VERSION: u8 = 1;

@@ -2,9 +2,13 @@
 
 pub(crate) mod codec;
 pub(crate) mod rate;
+pub(crate) mod readings;
 pub(crate) mod run_index;
+pub(crate) mod section;
 pub(crate) mod values;
 
 pub(crate) use rate::Moment;
+pub use readings::{Rates, Reading, Readings};
 pub(crate) use run_index::RunIndex;
-pub use values::{Rates, Reading, Readings, Record, Section};
+pub use section::Section;
+pub use values::Record;

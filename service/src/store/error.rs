@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Location, Partitions};
+use super::{Location, Partitions, postgres::InvalidUrl};
+
+pub(super) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// Why the store could not be opened, read or written.
 #[derive(Debug, thiserror::Error)]
@@ -55,4 +57,10 @@ pub enum StoreError {
     Database(String),
     #[error("{polls} polls were not stored before closing: {cause}")]
     Unflushed { polls: usize, cause: String },
+}
+
+impl From<InvalidUrl> for StoreError {
+    fn from(InvalidUrl(problem): InvalidUrl) -> Self {
+        Self::Url(problem)
+    }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::postgres::Url;
+use super::postgres::{Conninfo, Url};
 
 /// An SQLite file or a PostgreSQL database. Neither `Display` nor `Debug` shows a password.
 ///
@@ -87,5 +87,11 @@ impl fmt::Display for Location {
 impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.to_string())
+    }
+}
+
+impl From<&Conninfo> for Location {
+    fn from(conninfo: &Conninfo) -> Self {
+        Self::Postgres(Url::new(Ok(conninfo.clone())))
     }
 }

@@ -9,26 +9,26 @@ pub mod events;
 mod key;
 pub mod leases;
 mod location;
+mod open;
 mod partition;
 mod postgres;
 pub mod rankings;
 mod read;
 mod settings;
 mod sqlite;
+mod status;
 mod write;
 
-pub use connection::{Cell, Connection, FromSql, Row, Rows, ToSql};
+pub use connection::{Cell, Connection, FromSql, Row, Rows, Sql, ToSql};
+use error::Result;
 pub use error::StoreError;
 pub use key::Key;
 pub use location::Location;
 pub use partition::{Partition, Partitions, Tenure, Token};
 pub use postgres::{Copied, Placement, Url, copy, init};
-pub use read::device::{
-    Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Status, Stretch, Tag,
-};
+pub use read::device::{Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Stretch, Tag};
 pub use read::reader::Reader;
 pub use settings::{HistorySettings, Prediction, Settings, predict};
+pub use status::Status;
 pub use write::input::{FleetSource, Member, Poll, PreviousRun};
 pub use write::writer::Writer;
-
-type Result<T, E = StoreError> = std::result::Result<T, E>;

@@ -79,7 +79,7 @@ impl Settings {
                 require(path.file_name().is_some(), "db", "must be the path of a file, or a URL")?;
             }
             Location::Postgres(url) => {
-                url.check()?;
+                url.conninfo()?;
                 require(self.max_size.is_none(), "max_size", "is only for SQLite")?;
             }
         }

@@ -1,4 +1,4 @@
-//! One text of SQL on every back end.
+//! The same `Connection` calls on every back end.
 
 use cablewatch_service::store::*;
 
@@ -37,7 +37,10 @@ fn values_come_back_as_they_went_in() {
     let insert = || connection.insert("sample", "n, t, r, f, b", &rows, "ON CONFLICT DO NOTHING");
     assert_eq!([insert().unwrap(), insert().unwrap()], [3, 0]);
 
-    let sql = "SELECT * FROM sample WHERE n < $2 AND n = ANY($1) AND n <> $2 ORDER BY n";
+    let sql = &format!(
+        "SELECT * FROM sample WHERE n < $2 AND n {} AND n <> $2 ORDER BY n",
+        connection.in_list(1)
+    );
     let found = connection.all(sql, &[&vec![i64::MIN, 0, 5, 7], &8], |row| {
         Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))
     });
@@ -83,8 +86,11 @@ fn the_view_joins_a_device_and_may_be_read_from_a_task() {
     runtime.block_on(async {
         // More often than a task's budget lasts.
         for _ in 0..200 {
-            let sql =
-                "SELECT part, status, bytes FROM device_view WHERE reachable(part) AND node = $1";
+            let sql = Sql::Reachable(&|reachable| {
+                format!(
+                    "SELECT part, status, bytes FROM device_view WHERE {reachable} AND node = $1"
+                )
+            });
             let connection = store.reader.connection().unwrap();
             let found =
                 connection.all(sql, &[&"7"], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));

@@ -1,19 +1,18 @@
 //! A blocking handle that runs one text of SQL on either back end.
 
 mod rows;
+mod sql;
 mod value;
 
-use std::{borrow::Cow, fmt, ops::ControlFlow, time::Instant};
+use std::{fmt, ops::ControlFlow, sync::Arc, time::Instant};
 
-pub(super) use rows::Cells;
+pub(super) use rows::{Cells, Visit};
 pub use rows::{Row, Rows};
+pub use sql::Sql;
 pub use value::{Cell, FromSql, ToSql};
 
-use super::{Location, Partition, Partitions, Result, Settings, postgres, sqlite};
+use super::{Partition, Partitions, Result, postgres, sqlite};
 use crate::support::time::Timestamp;
-
-/// Takes a result's rows, until it has enough.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>>;
 
 /// A way to the database. On PostgreSQL it leads to the coordinator, and reconnects by itself.
 ///
@@ -24,49 +23,37 @@ pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()
 /// - `reachable(part)` leaves out the shards that are down, and notes them for
 ///   [`take_missing`](Self::take_missing). Without it, a query that needs such a shard fails with
 ///   [`ShardDown`](super::StoreError::ShardDown).
-pub struct Connection(Session);
+pub struct Connection(Driver);
 
-enum Session {
+pub(super) enum Driver {
     Sqlite(sqlite::Session),
-    Postgres(postgres::Session),
+    Postgres(postgres::Session, postgres::ShardFilter),
 }
 
 macro_rules! on_either {
     ($connection:expr, $session:ident => $work:expr) => {
         match $connection {
-            Session::Sqlite($session) => $work,
-            Session::Postgres($session) => $work,
+            Driver::Sqlite($session) => $work,
+            Driver::Postgres($session, _) => $work,
         }
     };
 }
 
 impl Connection {
-    /// A link that may write, with a connection of its own. It creates or migrates a PostgreSQL
-    /// database; an SQLite file is [`Missing`](super::StoreError::Missing) until a
-    /// [`Writer`](super::Writer) has made it.
-    pub fn open(settings: &Settings) -> Result<Self> {
-        settings.check()?;
-        match &settings.db {
-            Location::File(path) => sqlite::Session::open(path).map(Self::from),
-            Location::Postgres(url) => postgres::open(url),
-        }
+    pub(super) fn from_postgres(session: postgres::Session, outage: Arc<postgres::Outage>) -> Self {
+        Self(Driver::Postgres(session, postgres::ShardFilter::new(outage)))
     }
 
-    /// A link that only reads. Those made from clones of one `Settings` share a pool of connections.
-    pub fn read_only(settings: &Settings) -> Result<Self> {
-        settings.check()?;
-        match &settings.db {
-            Location::File(path) => sqlite::Session::read_only(path).map(Self::from),
-            Location::Postgres(url) => postgres::read_only(url, settings.connections),
-        }
+    pub(super) fn driver(&self) -> &Driver {
+        &self.0
     }
 
     /// One more link that reads the same SQLite file, under the same deadline, if there can be one.
     pub(super) fn another_reader(&self) -> Result<Option<Self>> {
         match &self.0 {
-            Session::Sqlite(session) => Ok(session.another_reader()?.map(Self::from)),
+            Driver::Sqlite(session) => Ok(session.another_reader()?.map(Self::from)),
             // A server's connections are rationed.
-            Session::Postgres(_) => Ok(None),
+            Driver::Postgres(..) => Ok(None),
         }
     }
 
@@ -77,8 +64,17 @@ impl Connection {
     /// Whichever is meant for this back end.
     pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
         match self.0 {
-            Session::Sqlite(_) => sqlite,
-            Session::Postgres(_) => postgres,
+            Driver::Sqlite(_) => sqlite,
+            Driver::Postgres(..) => postgres,
+        }
+    }
+
+    /// The SQL that tests the value before it for membership of the list in parameter `number`.
+    /// SQLite has no arrays, so it receives the list as JSON.
+    pub fn in_list(&self, number: usize) -> String {
+        match self.0 {
+            Driver::Sqlite(_) => format!("IN (SELECT value FROM json_each(${number}))"),
+            Driver::Postgres(..) => format!("= ANY(${number})"),
         }
     }
 
@@ -91,8 +87,8 @@ impl Connection {
     /// The partitions that queries have left out since the last call.
     pub fn take_missing(&mut self) -> Partitions {
         match &mut self.0 {
-            Session::Sqlite(_) => Partitions::NONE,
-            Session::Postgres(session) => session.take_missing(),
+            Driver::Sqlite(_) => Partitions::NONE,
+            Driver::Postgres(_, shards) => shards.take_missing(),
         }
     }
 
@@ -100,8 +96,8 @@ impl Connection {
     /// connection while the coordinator tries it again.
     pub(super) fn require(&self, partition: Partition) -> Result<()> {
         match &self.0 {
-            Session::Postgres(session) if session.down().contains(partition) => {
-                Err(super::StoreError::ShardDown(session.down()))
+            Driver::Postgres(_, shards) if shards.down().contains(partition) => {
+                Err(super::StoreError::ShardDown(shards.down()))
             }
             _ => Ok(()),
         }
@@ -118,23 +114,23 @@ impl Connection {
     }
 
     /// Runs a statement, and says how many rows it changed.
-    pub fn execute(&self, sql: &str, params: &[&dyn ToSql]) -> Result<u64> {
+    pub fn execute<'s>(&self, sql: impl Into<Sql<'s>>, params: &[&dyn ToSql]) -> Result<u64> {
         self.scan(sql, params, &mut |_| Ok(ControlFlow::Continue(())))
     }
 
     /// Hands over the rows as they come. `visit` must not use this link.
-    pub fn each(
+    pub fn each<'s>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut visit: impl FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()> {
         self.scan(sql, params, &mut |row| visit(row).map(ControlFlow::Continue)).map(drop)
     }
 
-    pub fn all<T>(
+    pub fn all<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
@@ -144,9 +140,9 @@ impl Connection {
     }
 
     /// The first row. The statement still runs to its end, which is when a write is committed.
-    pub fn first<T>(
+    pub fn first<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
@@ -161,9 +157,9 @@ impl Connection {
     }
 
     /// The row of a query that must have one.
-    pub fn one<T>(
+    pub fn one<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<T> {
@@ -204,81 +200,57 @@ impl Connection {
         on_either!(&self.0, session => session.script(sql))
     }
 
-    pub(super) fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
-        on_either!(&self.0, session => session.scan(sql, params, visit))
+    pub(super) fn scan<'s>(
+        &self,
+        sql: impl Into<Sql<'s>>,
+        params: &[&dyn ToSql],
+        visit: Visit<'_>,
+    ) -> Result<u64> {
+        match &self.0 {
+            Driver::Sqlite(session) => {
+                session.scan(&sql.into().text(|| "true".into()), params, visit)
+            }
+            Driver::Postgres(session, shards) => shards.scan(session, sql.into(), params, visit),
+        }
     }
 
     /// Opens an SQLite file again if a writer has come to it since.
     pub(super) fn follow(&mut self) -> Result<()> {
         match &mut self.0 {
-            Session::Sqlite(session) => session.follow(),
-            Session::Postgres(_) => Ok(()),
-        }
-    }
-
-    /// Fails if a newer release has migrated the database.
-    pub(super) fn check_version(&self) -> Result<()> {
-        match &self.0 {
-            Session::Sqlite(session) => session.check_version(),
-            Session::Postgres(session) => postgres::check_version(self, session.location()),
+            Driver::Sqlite(session) => session.follow(),
+            Driver::Postgres(..) => Ok(()),
         }
     }
 
     /// For the SQLite writer, which made this link from a connection of its own.
     pub(super) fn sqlite(&self) -> &rusqlite::Connection {
         match &self.0 {
-            Session::Sqlite(session) => session.connection(),
-            Session::Postgres(_) => unreachable!("the SQLite writer has a link to PostgreSQL"),
+            Driver::Sqlite(session) => session.connection(),
+            Driver::Postgres(..) => {
+                unreachable!("the SQLite writer has a connection to PostgreSQL")
+            }
         }
     }
 
     /// Likewise for the PostgreSQL writer.
     pub(super) fn postgres(&self) -> &postgres::Session {
         match &self.0 {
-            Session::Postgres(session) => session,
-            Session::Sqlite(_) => unreachable!("the PostgreSQL writer has a link to SQLite"),
+            Driver::Postgres(session, _) => session,
+            Driver::Sqlite(_) => unreachable!("the PostgreSQL writer has a connection to SQLite"),
         }
     }
 }
 
 impl From<sqlite::Session> for Connection {
     fn from(session: sqlite::Session) -> Self {
-        Self(Session::Sqlite(session))
-    }
-}
-
-impl From<postgres::Session> for Connection {
-    fn from(session: postgres::Session) -> Self {
-        Self(Session::Postgres(session))
+        Self(Driver::Sqlite(session))
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Link").field(&self.pick("SQLite", "PostgreSQL")).finish()
+        f.debug_tuple("Connection").field(&self.pick("SQLite", "PostgreSQL")).finish()
     }
-}
-
-/// How a query asks to leave out the shards that are down.
-pub(super) const REACHABLE: &str = "reachable(";
-
-/// Replaces each `opening` and its argument, up to the next closing parenthesis.
-pub(super) fn rewrite<'a>(
-    sql: &'a str,
-    opening: &str,
-    replacement: impl Fn(&str) -> String,
-) -> Cow<'a, str> {
-    if !sql.contains(opening) {
-        return sql.into();
-    }
-    let (mut done, mut rest) = (String::new(), sql);
-    while let Some((before, call)) = rest.split_once(opening)
-        && let Some((argument, after)) = call.split_once(')')
-    {
-        done.extend([before, &replacement(argument)]);
-        rest = after;
-    }
-    (done + rest).into()
 }
 
 /// Values of one type as parameters.

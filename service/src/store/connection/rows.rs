@@ -1,9 +1,16 @@
 //! Rows that have been read, and rows that wait to be inserted.
 
-use std::{any, fmt, iter, ops::Range};
+use std::{
+    any, fmt, iter,
+    ops::{ControlFlow, Range},
+};
 
 use super::{Cell, FromSql, ToSql};
 use crate::store::StoreError;
+
+/// Takes a result's rows, until it has enough.
+pub(in crate::store) type Visit<'a> =
+    &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>, StoreError>;
 
 /// A back end's own row.
 pub(in crate::store) trait Cells {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub(super) const MODEM: &str =
-    "key, mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";
+    "mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";
 pub(super) const UPSTREAMS: &str = "walked_at, max_age, uptime, session, channels";
 
 /// A CMTS, and how its last walk went.
@@ -66,7 +66,7 @@ pub fn cmtses(connection: &mut Connection) -> Result<Vec<CmtsState>> {
 
 /// All that one CMTS lists, whether or not another has the better claim, in key order.
 pub fn modems(connection: &mut Connection, cmts: &str) -> Result<Vec<Modem>> {
-    let sql = format!("SELECT {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
+    let sql = format!("SELECT key, {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
     let mut names = Names::default();
     connection.all(&sql, &[&cmts], |row| modem(row, &mut names))
 }
@@ -75,7 +75,7 @@ pub fn modems(connection: &mut Connection, cmts: &str) -> Result<Vec<Modem>> {
 pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     let sql = |keys: &str| {
         format!(
-            "SELECT {MODEM}, cmts, {UPSTREAMS}
+            "SELECT key, {MODEM}, cmts, {UPSTREAMS}
              FROM cmts_modem LEFT JOIN cmts_upstream USING (cmts, key) WHERE {keys}"
         )
     };
@@ -85,7 +85,9 @@ pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
         Ok(View { modem, cmts: row.get(10)?, upstreams: upstreams(row, 11)? })
     };
     let mut views = match of {
-        Among::Keys(keys) => connection.all(&sql("key = ANY($1)"), &[&keys], view),
+        Among::Keys(keys) => {
+            connection.all(&sql(&format!("key {}", connection.in_list(1))), &[&keys], view)
+        }
         Among::Cmts(name) => connection.all(
             &sql("key IN (SELECT key FROM cmts_modem WHERE cmts = $1)"),
             &[&name],

@@ -84,7 +84,7 @@ pub fn save(
             (modem_rows(cmts, modems), upstream_rows(connection, cmts, fresh)?);
         let write = |connection: &mut Connection| {
             upsert(connection, "cmts_modem", MODEM, &listed)?;
-            upsert(connection, "cmts_upstream", &format!("key, {UPSTREAMS}"), &received)?;
+            upsert(connection, "cmts_upstream", UPSTREAMS, &received)?;
             delete(connection, "cmts_upstream", cmts, &cleared)
         };
         let lease = holder.lease(connection)?;
@@ -154,8 +154,10 @@ fn upstream_rows(
     cmts: &str,
     mut fresh: BTreeMap<Key, Upstreams>,
 ) -> Result<Rows> {
-    let sql =
-        format!("SELECT key, {UPSTREAMS} FROM cmts_upstream WHERE cmts = $1 AND key = ANY($2)");
+    let sql = format!(
+        "SELECT key, {UPSTREAMS} FROM cmts_upstream WHERE cmts = $1 AND key {}",
+        connection.in_list(2)
+    );
     let keys: Vec<_> = fresh.keys().copied().collect();
     connection.each(&sql, &[&cmts, &keys], |row| {
         if let (Some(now), Some(earlier)) = (fresh.get_mut(&row.get(0)?), read::upstreams(row, 1)?)
@@ -181,12 +183,14 @@ fn upstream_rows(
 
 /// `columns` are those after `cmts`, and start with `key`.
 fn upsert(connection: &Connection, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
-    let updates = overwriting(&columns["key, ".len()..]);
+    let updates = overwriting(columns);
     let tail = format!("ON CONFLICT (cmts, key) DO UPDATE SET {updates}");
-    connection.insert(table, &format!("cmts, {columns}"), rows, &tail)
+    connection.insert(table, &format!("cmts, key, {columns}"), rows, &tail)
 }
 
 fn delete(connection: &Connection, table: &str, cmts: &str, keys: &[Key]) -> Result<u64> {
-    connection
-        .execute(&format!("DELETE FROM {table} WHERE cmts = $1 AND key = ANY($2)"), &[&cmts, &keys])
+    connection.execute(
+        &format!("DELETE FROM {table} WHERE cmts = $1 AND key {}", connection.in_list(2)),
+        &[&cmts, &keys],
+    )
 }

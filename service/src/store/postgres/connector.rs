@@ -24,9 +24,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::{
     Conninfo, Purpose,
     failure::{Failure, is_tls},
-    session::PATIENCE,
     target::Target,
-    tls, wait,
+    tls,
+    wait::{self, PATIENCE},
 };
 use crate::store::{Location, Result, StoreError};
 

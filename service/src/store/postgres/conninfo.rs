@@ -14,7 +14,7 @@ use std::{
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
-use super::{target::Target, tls::Mode};
+use super::{ssl_mode::Mode, target::Target};
 use crate::support::text_file;
 
 /// The parameters, each with its environment variable if it has one.
@@ -46,7 +46,7 @@ pub const TLS_FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
 
 /// Parameters by libpq's names. It displays as a URL without the password.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Conninfo(BTreeMap<&'static str, String>);
+pub(in crate::store) struct Conninfo(BTreeMap<&'static str, String>);
 
 impl Conninfo {
     pub fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Purpose, connection, history_partition, open, placement, schema, url_of};
+use super::{
+    Purpose,
+    connect::{connection, open, url_of},
+    history_partition, placement, schema,
+};
 use crate::{
     store::{
         Cell, Connection, Location, Partition, Partitions, Result, Rows, Settings, StoreError,

@@ -5,16 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{fence::Fence, history_partition::HistoryPartitions};
+use super::{
+    Conninfo, Purpose, Url, connect,
+    fence::Fence,
+    history_partition::{self, HistoryPartitions},
+    placement,
+};
 use crate::{
     docsis::Summary,
     store::{
-        Connection, HistorySettings, Key, Partition, Partitions, Result, Rows, Status, StoreError,
-        ToSql, Token, connection,
+        Connection, HistorySettings, Info, Key, Partition, Partitions, Result, Rows, Status,
+        StoreError, ToSql, Token, connection,
         partition::Tenures,
-        read::history::Pace,
+        read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
+            history_schedule::Pace,
             inventory_sync::{InventorySync, Tables},
             listing::{self, Changes},
             queue::Batch,
@@ -264,4 +270,20 @@ impl Draft {
             ON CONFLICT DO NOTHING";
         connection.postgres().execute_on(sql, &self.points)
     }
+}
+
+/// A share of the partitions, and what writes them.
+type ServerBackend = (Partitions, Box<dyn Backend>);
+
+/// A writer for each server that holds devices. Only the coordinator has to be up.
+pub fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Vec<ServerBackend>)> {
+    let (coordinator, conninfo) = (connect::open(url)?, url.conninfo()?);
+    history_partition::extend_reach(&coordinator, 2 * history.step.0)?;
+    let share = |(partitions, shard): (Partitions, Conninfo)| -> Result<ServerBackend> {
+        let devices = connect::connection(&shard, Purpose::Batches)?;
+        let coordinator = connect::connection(conninfo, Purpose::Writing)?;
+        Ok((partitions, Box::new(Database::new(partitions, devices, coordinator, history))))
+    };
+    let shares = placement::servers(&coordinator, conninfo)?.into_iter().map(share);
+    Ok((queries::info(&coordinator)?, shares.collect::<Result<_>>()?))
 }

@@ -3,8 +3,12 @@
 use std::{fmt::Write, path};
 
 use super::{
-    Conninfo, Placement, Purpose, connection, conninfo::TLS_FILES, open, placement, schema,
-    server::PLANNER_OFF, url_of,
+    Conninfo, Placement, Purpose, catalogue,
+    connect::{connection, open, url_of},
+    conninfo::TLS_FILES,
+    placement,
+    purpose::PLANNER_OFF,
+    schema,
 };
 use crate::store::{Connection, Location, Partition, Result, StoreError};
 
@@ -29,7 +33,7 @@ const MAPPING: &str = "DO $$ BEGIN
 /// Creates the schema, and gives each shard an equal run of the partitions. Doing the same again
 /// changes nothing, and after a failure it can be done again.
 pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
-    let shards = shards.iter().map(|shard| url_of(shard)?.conninfo());
+    let shards = shards.iter().map(|shard| Ok(url_of(shard)?.conninfo()?));
     let shards = shards.collect::<Result<Vec<_>>>()?;
     if shards.len() > Partition::COUNT {
         return Err(refusal("there are more shards than the 256 partitions"));
@@ -198,7 +202,7 @@ fn options<'a>(pairs: impl Iterator<Item = (&'static str, &'a str)>) -> String {
 }
 
 fn is_coordinator(connection: &Connection) -> Result<bool> {
-    Ok(connection.first(placement::CATALOGUE, &[], |_| Ok(()))?.is_some())
+    Ok(connection.first(catalogue::SHARDS, &[], |_| Ok(()))?.is_some())
 }
 
 fn address(conninfo: &Conninfo) -> [Option<&str>; 4] {

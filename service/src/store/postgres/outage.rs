@@ -4,15 +4,16 @@
 //! its own, and later queries rule out the partitions of the dead ones, which PostgreSQL then prunes.
 
 use std::{
+    cell::Cell,
     ops::ControlFlow::Continue,
     sync::{Arc, Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
 };
 
-use super::{Purpose, Server, Session, connector::Connector, placement};
+use super::{Purpose, Server, Session, catalogue, connector::Connector};
 use crate::{
-    store::{Partitions, Result, Row, StoreError},
+    store::{Partitions, Result, Row, Sql, StoreError, ToSql, connection::Visit},
     support::{essential, lock::lock},
 };
 
@@ -35,7 +36,8 @@ struct Known {
 }
 
 impl Outage {
-    pub fn new(mut coordinator: Connector) -> Arc<Self> {
+    pub(super) fn new(server: &Server) -> Arc<Self> {
+        let mut coordinator = server.connector().clone();
         coordinator.purpose = Purpose::Reading;
         Arc::new(Self { coordinator, known: Mutex::default() })
     }
@@ -88,6 +90,67 @@ impl Outage {
     }
 }
 
+/// Runs one connection's queries around the shards that are down, and remembers what they missed.
+pub(in crate::store) struct ShardFilter {
+    outage: Arc<Outage>,
+    missing: Cell<Partitions>,
+}
+
+impl ShardFilter {
+    pub fn new(outage: Arc<Outage>) -> Self {
+        Self { outage, missing: Cell::default() }
+    }
+
+    /// The partitions that are known to be down.
+    pub fn down(&self) -> Partitions {
+        self.outage.partitions()
+    }
+
+    pub fn take_missing(&mut self) -> Partitions {
+        self.missing.take()
+    }
+
+    /// Runs a statement. If it fails because of a shard, a [`Sql::Reachable`] query that has
+    /// returned no rows yet is retried without that shard. Any other reports the shard as down.
+    pub fn scan(
+        &self,
+        session: &Session,
+        sql: Sql<'_>,
+        params: &[&dyn ToSql],
+        visit: Visit<'_>,
+    ) -> Result<u64> {
+        let may_skip_shards = matches!(sql, Sql::Reachable(_));
+        let mut down = self.down();
+        loop {
+            let mut has_rows = false;
+            let outcome = session.scan(&sql.text(|| avoiding(down)), params, &mut |row| {
+                has_rows = true;
+                visit(row)
+            });
+            match outcome {
+                Ok(_) if may_skip_shards => self.missing.set(self.missing.get() | down),
+                Err(StoreError::Unreachable(_)) if session.may_have_failed_on_a_shard() => {
+                    let found = self.outage.survey(session.deadline());
+                    if !found.is_empty() {
+                        self.outage.watch();
+                    }
+                    // Each retry leaves out at least one more shard, so the loop ends.
+                    if may_skip_shards && !has_rows && !(found - down).is_empty() {
+                        down = down | found;
+                        continue;
+                    } else if !found.is_empty() {
+                        return Err(StoreError::ShardDown(found));
+                    }
+                }
+                // A shard that hangs causes no error of its own, only a missed deadline.
+                Err(StoreError::Deadline) => self.outage.watch(),
+                _ => {}
+            }
+            return outcome;
+        }
+    }
+}
+
 fn dead_shards(
     coordinator: &Connector,
     deadline: Option<Instant>,
@@ -95,10 +158,10 @@ fn dead_shards(
     let mut session = Session::new(Server::with(coordinator.clone(), 1)?);
     let mut ask = |sql: &str, visit: &mut dyn FnMut(&Row<'_>) -> Result<()>| {
         session.set_deadline(deadline.into_iter().chain([Instant::now() + PATIENCE]).min());
-        session.scan_once(sql, &[], &mut |row| visit(row).map(Continue))
+        session.scan(sql, &[], &mut |row| visit(row).map(Continue))
     };
     let (mut shards, mut dead) = (Vec::new(), Vec::new());
-    ask(placement::CATALOGUE, &mut |row| placement::partitions(row).map(|it| shards.push(it)))?;
+    ask(catalogue::SHARDS, &mut |row| catalogue::partitions(row).map(|it| shards.push(it)))?;
     for partitions in shards {
         let first = partitions.iter().next().unwrap_or_default();
         match ask(&format!("SELECT token FROM fence WHERE part = {first}"), &mut |_| Ok(())) {
@@ -115,12 +178,12 @@ fn dead_shards(
 }
 
 /// A condition on a column of partitions that leaves out those that are down.
-pub fn avoiding(column: &str, down: Partitions) -> String {
+fn avoiding(down: Partitions) -> String {
     if down.is_empty() {
         return "true".into();
     }
     // Naming the dead would not prune them: to the planner, 255 is not the last number below 256.
     let runs = (Partitions::ALL - down).runs().into_iter();
-    let runs = runs.map(|(first, last)| format!(" OR {column} BETWEEN {first} AND {last}"));
+    let runs = runs.map(|(first, last)| format!(" OR part BETWEEN {first} AND {last}"));
     format!("(false{})", String::from_iter(runs))
 }

@@ -1,24 +1,17 @@
 //! A [`Connection`](crate::store::Connection)'s side of a pool. Outside a transaction, each statement borrows a
 //! connection for as long as it runs.
 
-use std::{
-    cell,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{cell, pin::pin, sync::Arc, time::Instant};
 
 use futures_util::TryStreamExt;
 use tokio_postgres::error::{Severity, SqlState};
 
-use super::{Server, outage, server::Object, wait};
-use crate::store::{
-    Cell, Location, Partitions, Result, Row, Rows, StoreError, ToSql,
-    connection::{self, REACHABLE, Visit},
+use super::{
+    Server,
+    server::Object,
+    wait::{self, PATIENCE},
 };
-
-/// Without a deadline, a server that takes this long over a statement is taken to be gone.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+use crate::store::{Cell, Location, Result, Row, Rows, StoreError, ToSql, connection::Visit};
 
 /// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
 /// statement has arrived, so a larger one might never get through a slow network.
@@ -32,13 +25,12 @@ pub(in crate::store) struct Session {
     pinned: cell::Cell<Option<Object>>,
     /// Whether the last statement got a connection. If not, no shard is to blame.
     was_connected: cell::Cell<bool>,
-    missing: cell::Cell<Partitions>,
 }
 
 impl Session {
     pub(super) fn new(server: Arc<Server>) -> Self {
-        let (pinned, was_connected, missing) = Default::default();
-        Self { server, deadline: None, is_in_transaction: false, pinned, was_connected, missing }
+        let (pinned, was_connected) = Default::default();
+        Self { server, deadline: None, is_in_transaction: false, pinned, was_connected }
     }
 
     pub fn location(&self) -> &Location {
@@ -49,13 +41,14 @@ impl Session {
         self.deadline = deadline;
     }
 
-    pub fn take_missing(&mut self) -> Partitions {
-        self.missing.take()
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
     }
 
-    /// The partitions that are known to be down.
-    pub fn down(&self) -> Partitions {
-        self.server.outage.partitions()
+    /// Whether the last statement reached the server, outside a transaction. If such a statement
+    /// reports a lost connection, the cause may be a shard behind the server.
+    pub fn may_have_failed_on_a_shard(&self) -> bool {
+        !self.is_in_transaction && self.was_connected.get()
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -103,48 +96,8 @@ impl Session {
         rows.columns(STATEMENT).map(execute).sum()
     }
 
-    /// Runs a statement, and finds out whether a failure is a shard's.
+    /// Runs a statement once, and passes each row to `visit`. Returns the number of rows affected.
     pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
-        let spans = sql.contains(REACHABLE);
-        let mut down = self.server.outage.partitions();
-        loop {
-            let mut has_rows = false;
-            let text = connection::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
-            let outcome = self.scan_once(&text, params, &mut |row| {
-                has_rows = true;
-                visit(row)
-            });
-            match outcome {
-                Ok(_) if spans => self.missing.set(self.missing.get() | down),
-                Err(StoreError::Unreachable(_))
-                    if !self.is_in_transaction && self.was_connected.get() =>
-                {
-                    let found = self.server.outage.survey(self.deadline);
-                    if !found.is_empty() {
-                        self.server.outage.watch();
-                    }
-                    // Each turn leaves out another shard, so the turns end.
-                    if spans && !has_rows && !(found - down).is_empty() {
-                        down = down | found;
-                        continue;
-                    } else if !found.is_empty() {
-                        return Err(StoreError::ShardDown(found));
-                    }
-                }
-                // A shard that hangs gives no error.
-                Err(StoreError::Deadline) => self.server.outage.watch(),
-                _ => {}
-            }
-            return outcome;
-        }
-    }
-
-    pub(super) fn scan_once(
-        &self,
-        sql: &str,
-        params: &[&dyn ToSql],
-        visit: Visit<'_>,
-    ) -> Result<u64> {
         self.run(async |connection| {
             let statement = connection.prepare_cached(sql).await?;
             // The text for the other back end may use more of them.

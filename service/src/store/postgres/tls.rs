@@ -16,7 +16,7 @@ use rustls::{
     server::ParsedCertificate,
     sign::{CertifiedKey, SingleCertAndKey},
 };
-use tokio_postgres::config::SslMode;
+
 use tokio_postgres_rustls::MakeRustlsConnect;
 use webpki::RawPublicKeyEntity;
 use x509_cert::{
@@ -24,28 +24,8 @@ use x509_cert::{
     der::{Decode, Encode},
 };
 
-use super::Conninfo;
+use super::{Conninfo, ssl_mode::Mode};
 use crate::support::text_file;
-
-/// libpq's `sslmode`, from the laxest to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
-    Disable,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
-
-impl Mode {
-    pub fn negotiation(self) -> SslMode {
-        match self {
-            Self::Disable => SslMode::Disable,
-            Self::Prefer => SslMode::Prefer,
-            Self::Require | Self::VerifyCa | Self::VerifyFull => SslMode::Require,
-        }
-    }
-}
 
 pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with cc alone")]

@@ -5,13 +5,16 @@ use std::{
     sync::{Arc, LazyLock},
     task::{Context, Poll, Wake, Waker},
     thread::{self, Thread},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use tokio::{
     runtime::{Builder, Runtime},
     task::coop,
 };
+
+/// Without a deadline, a server that takes this long over a statement is taken to be gone.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Moves the bytes of every connection in the process. Rows are encoded and decoded by those who wait.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

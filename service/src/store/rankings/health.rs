@@ -8,7 +8,7 @@ use crate::{
         Thresholds,
         measure::{Extreme, Measure},
     },
-    store::{Reader, Status, StoreError},
+    store::{Reader, Sql, Status, StoreError},
     support::time::Timestamp,
 };
 
@@ -77,7 +77,7 @@ pub fn census(
     now: Timestamp,
 ) -> Result<Vec<Area>, StoreError> {
     let selection = scope.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
+    let (in_scope, mut parameters) = selection.sql();
     // A comparison with a limit that is null holds for no row.
     let limits = Measure::ALL.map(|measure| measure.limit(thresholds));
     let breaches = Measure::ALL.map(|measure| {
@@ -86,19 +86,21 @@ pub fn census(
         format!("{} {beyond} ${}", measure.column(), parameters.len())
     });
     let count = |breach: &String| format!("count(*) FILTER (WHERE ({breach}) AND {FRESH})");
-    let sql = format!(
-        "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
                 count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any},
                 count(*) FILTER (WHERE status IN ({pending}, {ok}) AND NOT {FRESH}), {each}
-         {from} GROUP BY group_name, node",
-        offline = Status::Offline as u8,
-        pending = Status::Pending as u8,
-        ok = Status::Ok as u8,
-        snr = Measure::LowestSnr.column(),
-        any = count(&breaches.join(" OR ")),
-        each = breaches.each_ref().map(count).join(", "),
-    );
-    let mut areas = reader.connection()?.all(&sql, &parameters, |row| {
+         FROM device_view WHERE {reachable} AND {in_scope} GROUP BY group_name, node",
+            offline = Status::Offline as u8,
+            pending = Status::Pending as u8,
+            ok = Status::Ok as u8,
+            snr = Measure::LowestSnr.column(),
+            any = count(&breaches.join(" OR ")),
+            each = breaches.each_ref().map(count).join(", "),
+        )
+    };
+    let mut areas = reader.connection()?.all(Sql::Reachable(&sql), &parameters, |row| {
         let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
         let mut past = [0; Measure::ALL.len()];
         for (position, count) in past.iter_mut().enumerate() {

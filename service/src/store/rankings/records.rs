@@ -9,7 +9,7 @@ use std::{panic, thread};
 use super::{Scope, scope::FRESH, worst::stored_id};
 use crate::{
     record::Record,
-    store::{Connection, Key, Reader, Result, StoreError},
+    store::{Connection, Key, Reader, Result, Sql, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
@@ -27,16 +27,22 @@ pub fn fold_records<S: Send>(
 ) -> Result<Vec<S>> {
     let selection = scope.at(reader, now)?;
     let fold = |connection: &Connection, keys: Option<[Key; 2]>| {
-        let (from, mut parameters) = selection.sql();
-        let mut sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
+        let (mut in_scope, mut parameters) = selection.sql();
+
         if let Some([first, last]) = &keys {
             let at = parameters.len();
-            sql += &format!(" AND key BETWEEN ${} AND ${}", at + 1, at + 2);
+            in_scope += &format!(" AND key BETWEEN ${} AND ${}", at + 1, at + 2);
             parameters.push(first);
             parameters.push(last);
         }
+        let sql = |reachable: &str| {
+            format!(
+                "SELECT id, profile, bytes FROM device_view
+                 WHERE {reachable} AND {in_scope} AND {FRESH}"
+            )
+        };
         let mut state = start();
-        connection.each(&sql, &parameters, |row| {
+        connection.each(Sql::Reachable(&sql), &parameters, |row| {
             let record = row.get(2)?;
             visit(&mut state, stored_id(row.get(0)?)?, row.get(1)?, &record);
             Ok(())

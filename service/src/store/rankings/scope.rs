@@ -41,9 +41,10 @@ impl Scope {
 }
 
 impl Selection<'_> {
-    /// The `FROM` and `WHERE` clauses, and the parameters of those and of [`FRESH`].
+    /// The condition that selects the scope from `device_view`, and its parameters. The first two
+    /// parameters are those of [`FRESH`].
     pub(super) fn sql(&self) -> (String, Vec<&dyn ToSql>) {
-        let mut sql = String::from("FROM device_view WHERE reachable(part)");
+        let mut sql = String::from("true");
         let mut parameters: Vec<&dyn ToSql> = vec![&self.fresh.0, &self.fresh.1];
         if let Some(node) = &self.scope.node {
             parameters.push(node);

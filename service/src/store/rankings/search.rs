@@ -2,20 +2,24 @@
 
 use super::worst::stored_id;
 use crate::{
-    store::{Reader, StoreError},
+    store::{Reader, Sql, StoreError},
     support::device_id::DeviceId,
 };
 
 /// Up to `limit` devices whose id or address holds `text`, whatever its case and a MAC's notation.
 /// One whose whole id or address it is comes first. This passes over every device.
 pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<DeviceId>, StoreError> {
-    let sql = "SELECT id FROM device
-        WHERE reachable(part) AND (id = $1
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT id FROM device
+        WHERE {reachable} AND (id = $1
             OR lower(id) LIKE lower($2) ESCAPE '!' OR lower(address) LIKE lower($2) ESCAPE '!'
             OR replace(id, ':', '') LIKE $3)
         ORDER BY CASE WHEN id = $1 OR address = $4 THEN 0
                       WHEN address LIKE $5 ESCAPE '!' THEN 1 ELSE 2 END, length(id), id
-        LIMIT $6";
+        LIMIT $6"
+        )
+    };
     let id = text.parse::<DeviceId>().ok().map(|id| id.to_string());
     let literal = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
     let anywhere = format!("%{literal}%");
@@ -24,9 +28,11 @@ pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<Devic
         true => format!("[{}]:%", literal.to_ascii_lowercase()),
         false => format!("{literal}:%"),
     };
-    reader.connection()?.all(sql, &[&id, &anywhere, &digits, &text, &any_port, &limit], |row| {
-        stored_id(row.get(0)?)
-    })
+    reader.connection()?.all(
+        Sql::Reachable(&sql),
+        &[&id, &anywhere, &digits, &text, &any_port, &limit],
+        |row| stored_id(row.get(0)?),
+    )
 }
 
 /// The digits of text that could be a part of a MAC, and is not a part of an IPv4 address.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Scope, scope::FRESH};
 use crate::{
     docsis::measure::{Extreme, Measure},
-    store::{Key, Reader, StoreError},
+    store::{Key, Reader, Sql, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
@@ -28,19 +28,24 @@ pub fn worst(
     now: Timestamp,
 ) -> Result<Vec<Placing>, StoreError> {
     let selection = scope.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
+    let (in_scope, mut parameters) = selection.sql();
     parameters.push(&limit);
     let column = measure.column();
     let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
     // Left alone, PostgreSQL sorts the whole fleet and goes down it until it has met enough of the group.
     let connection = reader.connection()?;
-    let fence = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
-    let sql = format!(
-        "SELECT * FROM (SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL {fence}) known
-         ORDER BY {column} {direction}, key LIMIT ${}",
-        parameters.len()
-    );
-    connection.all(&sql, &parameters, |row| {
+    let barrier = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT * FROM (
+                 SELECT key, id, {column} FROM device_view
+                 WHERE {reachable} AND {in_scope} AND {FRESH} AND {column} IS NOT NULL {barrier}
+             ) known
+             ORDER BY {column} {direction}, key LIMIT ${}",
+            parameters.len()
+        )
+    };
+    connection.all(Sql::Reachable(&sql), &parameters, |row| {
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
     })
@@ -54,10 +59,20 @@ pub fn fresh_among(
 ) -> Result<HashSet<Key>, StoreError> {
     let fleet = Scope::default();
     let selection = fleet.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
+    let (in_scope, mut parameters) = selection.sql();
     parameters.push(&keys);
-    let sql = format!("SELECT key {from} AND key = ANY(${}) AND {FRESH}", parameters.len());
-    Ok(reader.connection()?.all(&sql, &parameters, |row| row.get::<Key>(0))?.into_iter().collect())
+    let connection = reader.connection()?;
+    let in_keys = connection.in_list(parameters.len());
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT key FROM device_view
+             WHERE {reachable} AND {in_scope} AND key {in_keys} AND {FRESH}"
+        )
+    };
+    Ok(connection
+        .all(Sql::Reachable(&sql), &parameters, |row| row.get::<Key>(0))?
+        .into_iter()
+        .collect())
 }
 
 pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {

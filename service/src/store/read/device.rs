@@ -1,60 +1,12 @@
 //! What readers ask for and get.
 
-use std::{fmt, iter::Sum, time::Duration};
+use std::{iter::Sum, time::Duration};
 
 use crate::{
     record::Record,
-    store::{Connection, Key, StoreError},
+    store::{Connection, Key, Sql, Status, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
-
-/// How a device's last poll ended. The numbers are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Status {
-    /// Never polled.
-    Pending = 0,
-    Ok = 1,
-    Partial = 2,
-    Timeout = 3,
-    Malformed = 4,
-    Error = 5,
-    /// Its CMTS reports it offline, so it is not polled.
-    Offline = 6,
-}
-
-impl Status {
-    pub const ALL: [Self; 7] = [
-        Self::Pending,
-        Self::Ok,
-        Self::Partial,
-        Self::Timeout,
-        Self::Malformed,
-        Self::Error,
-        Self::Offline,
-    ];
-
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Ok => "ok",
-            Self::Partial => "partial",
-            Self::Timeout => "timeout",
-            Self::Malformed => "malformed",
-            Self::Error => "error",
-            Self::Offline => "offline",
-        }
-    }
-
-    pub fn from_code(code: i64) -> Self {
-        Self::ALL.into_iter().find(|&status| status as i64 == code).unwrap_or(Self::Error)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
 
 /// One device as stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -182,9 +134,13 @@ impl Info {
             return Ok(self.last_attempt);
         }
         // A device that is not polled keeps an old time, which the clock may be passing again.
-        let sql = "SELECT max(attempted_at) FROM device_view
-                   WHERE reachable(part) AND attempted_at <= $1 AND NOT paused AND NOT offline";
-        connection.one(sql, &[&now.fresh_range(self.max_age).1], |row| row.get(0))
+        let sql = |reachable: &str| {
+            format!(
+                "SELECT max(attempted_at) FROM device_view
+                   WHERE {reachable} AND attempted_at <= $1 AND NOT paused AND NOT offline"
+            )
+        };
+        connection.one(Sql::Reachable(&sql), &[&now.fresh_range(self.max_age).1], |row| row.get(0))
     }
 }
 

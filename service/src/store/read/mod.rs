@@ -2,5 +2,8 @@
 
 pub(super) mod device;
 pub(super) mod history;
+mod postgres;
 pub(super) mod queries;
 pub(super) mod reader;
+mod sqlite;
+mod statements;

@@ -2,12 +2,17 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
+use super::{
+    postgres::Postgres,
+    sqlite::Sqlite,
+    statements::{Conditions, Statements},
+};
 use crate::{
     profile::Profile,
     record::Record,
     store::{
         Cell, Connection, Counts, Detail, Device, Filter, Info, Key, Page, Partition, Result, Row,
-        Status, StoreError, Stretch, Tag, ToSql, connection, write::listing::clean,
+        Sql, Status, StoreError, Stretch, Tag, ToSql, connection,
     },
     support::{tags::NODE_TAG, time::Timestamp},
 };
@@ -16,6 +21,10 @@ use crate::{
 pub const BUDGET: usize = 16 << 20;
 /// What a query gives in place of a record that is larger than it allows.
 const TOO_LARGE: &[u8] = &[0];
+
+pub(super) fn statements(connection: &Connection) -> &'static dyn Statements {
+    connection.pick::<&dyn Statements>(&Sqlite, &Postgres)
+}
 
 pub fn info(connection: &Connection) -> Result<Info> {
     connection.one("SELECT max_age, interval, last_attempt, generation FROM overview", &[], |row| {
@@ -45,16 +54,17 @@ pub fn counts(
     apart: bool,
 ) -> Result<Vec<(Partition, Counts)>> {
     let (first, last) = now.fresh_range(info(connection)?.max_age);
-    // Only an aggregate that is grouped by partition is left to the shards.
-    let (part, grouping) =
-        if apart || connection.is_postgres() { ("part", "GROUP BY part") } else { ("0", "") };
+    let is_grouped = apart || statements(connection).counts_by_partition();
+    let (part, grouping) = if is_grouped { ("part", "GROUP BY part") } else { ("0", "") };
     let by_status = Status::ALL.map(|it| format!("count(*) FILTER (WHERE status = {})", it as u8));
-    let sql = format!(
-        "SELECT {part}, count(*) FILTER (WHERE collected_at BETWEEN $1 AND $2), count(*), {}
-         FROM state WHERE reachable(part) {grouping}",
-        by_status.join(", ")
-    );
-    let mut counts = connection.all(&sql, &[&first, &last], |row| {
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT {part}, count(*) FILTER (WHERE collected_at BETWEEN $1 AND $2), count(*), {}
+         FROM state WHERE {reachable} {grouping}",
+            by_status.join(", ")
+        )
+    };
+    let mut counts = connection.all(Sql::Reachable(&sql), &[&first, &last], |row| {
         let (fresh, devices): (u64, u64) = (row.get(1)?, row.get(2)?);
         let mut by_status = [0; Status::ALL.len()];
         for (code, total) in by_status.iter_mut().enumerate() {
@@ -66,40 +76,10 @@ pub fn counts(
     Ok(counts)
 }
 
-/// The table that a query of SQLite goes through first.
-#[derive(Clone, Copy)]
-enum Lead {
-    State,
-    /// For its indexes.
-    Device,
-}
-
-/// A query of devices, up to its first condition.
-fn select(connection: &Connection, detail: Detail, lead: Lead) -> String {
-    // Both databases know a record's length without reading it.
-    let record = match detail {
-        Detail::State => connection.pick("NULL", "NULL::bytea"),
-        Detail::SmallRecord => connection.pick(
-            "(SELECT iif(length(bytes) <= 16384, bytes, x'00') FROM record WHERE key = state.key)",
-            "small_bytes",
-        ),
-        Detail::Record => {
-            connection.pick("(SELECT bytes FROM record WHERE key = state.key)", "bytes")
-        }
-    };
-    // `CROSS JOIN` fixes the order of the loops, so the record is sought only for rows that match.
-    let joined = match lead {
-        Lead::State => "state CROSS JOIN device USING (key)",
-        Lead::Device => "device CROSS JOIN state USING (key)",
-    };
-    let columns = "SELECT key, id, address, group_name, profile, tags, paused, status, error,
-                          attempted_at, collected_at, (SELECT max_age FROM overview), ";
-    [columns, record, " FROM ", connection.pick(joined, "device_view"), " WHERE "].concat()
-}
-
 pub fn device(connection: &Connection, id: &str, detail: Detail) -> Result<Option<Device>> {
-    let condition = connection.pick("key = $1 AND id = $2", "key = $1 AND id = $2 AND part = $3");
-    let (sql, key) = (select(connection, detail, Lead::State) + condition, Key::of_text(id));
+    let (statements, key) = (statements(connection), Key::of_text(id));
+    let sql =
+        format!("{} WHERE {}", statements.select_devices(detail, false), statements.one_device());
     connection.require(key.partition())?;
     connection.first(&sql, &[&key, &id, &key.partition()], read_device)
 }
@@ -115,75 +95,53 @@ pub fn devices(
         return Ok(Stretch { rows: Vec::new(), has_more: false });
     };
     let is_indexed = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE_TAG);
-    let lead = if is_indexed && filter.ids.is_none() { Lead::Device } else { Lead::State };
-    let mut query = Query { sql: select(connection, detail, lead), values: Vec::new() };
-    query.add("key >= ?", first);
+    let statements = statements(connection);
+    let select = statements.select_devices(detail, is_indexed && filter.ids.is_none());
+
+    let mut conditions = Conditions::default();
+    conditions.compare("key >=", first);
     if let Some(ids) = &filter.ids {
         let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
-        let keys: Vec<Key> = ids.iter().map(|id| Key::of_text(id)).collect();
-        if connection.is_postgres() {
-            query.add(" AND part = ANY(?)", Vec::from_iter(keys.iter().map(|it| it.partition())));
-        }
-        query.add(" AND key = ANY(?)", keys);
-        // The `+` keeps SQLite from looking anything up by id.
-        query.add(connection.pick(" AND +id = ANY(?)", " AND id = ANY(?)"), ids);
+        let keys = ids.iter().map(|id| Key::of_text(id)).collect();
+        statements.filter_by_ids(&mut conditions, keys, ids);
     }
     if let Some(status) = filter.status {
-        query.add(" AND status = ?", status);
+        conditions.compare("status =", status);
     }
     if let Some(stale) = filter.stale {
-        query.sql += if stale { " AND (collected_at IS NULL OR NOT " } else { " AND (" };
-        query.add("collected_at BETWEEN ? - (SELECT max_age FROM overview)", now);
-        query.add(" AND ?)", now.fresh_range(Duration::ZERO).1);
+        let latest = now.fresh_range(Duration::ZERO).1;
+        let (now, latest) = (conditions.bind(now), conditions.bind(latest));
+        let fresh =
+            format!("collected_at BETWEEN {now} - (SELECT max_age FROM overview) AND {latest}");
+        conditions.push(if stale {
+            format!("(collected_at IS NULL OR NOT {fresh})")
+        } else {
+            fresh
+        });
     }
     if let Some(group) = &filter.group {
-        query.add(" AND group_name = ?", group);
+        conditions.compare("group_name =", group);
     }
     for tag in &filter.tags {
         if tag.name == NODE_TAG {
-            query.add(" AND node = ?", &tag.value);
-        } else if connection.is_postgres() {
-            // Comparing text that is taken out of JSON would not be left to the shards.
-            let pair = serde_json::json!({ clean(&tag.name): clean(&tag.value) });
-            query.add(" AND tag_map @> ?::text::jsonb", pair.to_string());
+            conditions.compare("node =", &tag.value);
         } else {
-            // A quoted name is a JSON string, escapes and all.
-            query.add(" AND tags ->> ?", format!("$.{}", serde_json::Value::from(&*tag.name)));
-            query.add(" = ?", &tag.value);
+            statements.filter_by_tag(&mut conditions, tag);
         }
     }
-    // A bare parameter would make SQLite plan the query again for each value.
-    let end =
-        connection.pick(" ORDER BY key LIMIT +?", " AND reachable(part) ORDER BY key LIMIT ?");
-    query.add(end, page.limit.saturating_add(1));
-    stretch(
-        connection,
-        &query.sql,
-        &connection::params(&query.values),
-        page.limit,
-        read_device,
-        |it| &it.record,
-    )
-}
 
-/// A statement that is put together piece by piece.
-struct Query<'a> {
-    sql: String,
-    values: Vec<Box<dyn ToSql + 'a>>,
-}
-
-impl<'a> Query<'a> {
-    /// Appends text in which `?` stands for the value.
-    fn add(&mut self, text: &str, value: impl ToSql + 'a) {
-        self.values.push(Box::new(value));
-        self.sql += &text.replace('?', &format!("${}", self.values.len()));
-    }
+    let limit = statements.limit(&conditions.bind(page.limit.saturating_add(1)));
+    let sql = |reachable: &str| {
+        format!("{select} WHERE {} AND {reachable} ORDER BY key {limit}", conditions.sql())
+    };
+    let params = connection::params(&conditions.values);
+    stretch(connection, Sql::Reachable(&sql), &params, page.limit, read_device, |it| &it.record)
 }
 
 /// Takes rows up to `limit` and the [`BUDGET`], and looks whether another follows.
 pub fn stretch<T>(
     connection: &Connection,
-    sql: &str,
+    sql: Sql<'_>,
     params: &[&dyn ToSql],
     limit: usize,
     read: fn(&Row<'_>) -> Result<T>,

@@ -2,10 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Instant};
 
-use super::{
-    history::{self, Pick},
-    queries,
-};
+use super::{history, queries, statements::Pick};
 use crate::{
     profile::Profile,
     store::{

@@ -17,9 +17,10 @@ use crate::{
     docsis::Summary,
     store::{
         Connection, Info, Settings, Status, StoreError,
-        read::{history::Pace, queries},
+        read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
+            history_schedule::Pace,
             inventory_sync::{InventorySync, Scope},
             listing::Changes,
             queue::Batch,

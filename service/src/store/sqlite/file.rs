@@ -5,15 +5,18 @@
 
 use std::{
     fmt::{Display, Write},
-    fs::{self, File, TryLockError},
+    fs::{self, File, Metadata, TryLockError},
     io::ErrorKind,
-    os::unix::{ffi::OsStrExt, fs::FileExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, MetadataExt},
+    },
     path::{Path, PathBuf},
 };
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
-use super::{Result, StoreError, identity::FileId, schema};
+use super::{Result, StoreError, schema};
 
 pub fn cannot_open(path: &Path, cause: impl Display) -> StoreError {
     StoreError::Open { db: path.into(), cause: cause.to_string() }
@@ -145,5 +148,22 @@ impl Drop for WriterLock {
     fn drop(&mut self) {
         // Closing alone would leave the lock with a child that has forked and not yet called exec.
         let _ = self.0.unlock();
+    }
+}
+
+/// Identifies a file independently of its path.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    pub fn at(path: &Path) -> Option<Self> {
+        path.metadata().ok().as_ref().map(Self::of)
+    }
+
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
     }
 }

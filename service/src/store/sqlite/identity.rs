@@ -1,29 +1,14 @@
 //! Noticing that a path no longer leads to the file that was opened.
 
 use std::{
-    fs::Metadata,
     io::ErrorKind,
-    os::unix::fs::MetadataExt,
     path::{self, Path, PathBuf},
 };
 
-use super::{Result, StoreError, file};
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-impl FileId {
-    pub fn at(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::of)
-    }
-
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { device: metadata.dev(), inode: metadata.ino() }
-    }
-}
+use super::{
+    Result, StoreError,
+    file::{self, FileId},
+};
 
 /// The database, its log and the log's index. SQLite goes on writing to them after they are deleted,
 /// where no other process can see it.

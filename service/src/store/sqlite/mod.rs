@@ -8,6 +8,7 @@ mod identity;
 mod log;
 mod schema;
 mod session;
+mod sizes;
 
 use rusqlite::{
     ErrorCode, ToSql,
@@ -16,15 +17,11 @@ use rusqlite::{
 
 pub(super) use database::Database;
 pub(super) use session::Session;
+pub(super) use sizes::LOG_LIMIT;
+use sizes::PAGE_SIZE;
 
 use super::{Key, Result, Status, StoreError};
 use crate::support::time::Timestamp;
-
-/// The size of the write-ahead log at which the writer waits for readers so as to start it afresh.
-pub(super) const LOG_LIMIT: u64 = 64 << 20;
-
-/// Five modems fill nine tenths of such a page, where two would fill two thirds of 4 KiB.
-const PAGE_SIZE: u64 = 8192;
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {

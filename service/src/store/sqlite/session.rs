@@ -11,11 +11,15 @@ use rusqlite::{
     types::{Null, ValueRef},
 };
 
-use super::{Result, file, identity::FileId, schema};
+use super::{
+    Result,
+    file::{self, FileId},
+    schema,
+};
 use crate::{
     store::{
         Cell, Row, Rows, StoreError, ToSql,
-        connection::{Cells, REACHABLE, Visit, rewrite},
+        connection::{Cells, Visit},
     },
     support::lock::lock,
 };
@@ -132,9 +136,7 @@ impl Session {
     }
 
     pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
-        let sql = rewrite(sql, REACHABLE, |_| "true".into());
-        let sql = rewrite(&sql, "= ANY(", |it| format!("IN (SELECT value FROM json_each({it}))"));
-        let mut statement = self.connection.prepare_cached(&sql)?;
+        let mut statement = self.connection.prepare_cached(sql)?;
         // SQLite takes `$2` for a name, and numbers the names as they appear.
         for place in 1..=statement.parameter_count() {
             let number = statement.parameter_name(place).and_then(|it| it[1..].parse().ok());

@@ -174,7 +174,11 @@ fn compare_keys(
 ) -> Result<Differences> {
     let keys =
         Vec::from_iter(keys.iter().copied().filter(|it| scope.held.contains(it.partition())));
-    let sql = format!("SELECT {} FROM device WHERE key = ANY($1) ORDER BY key", Listing::COLUMNS);
+    let sql = format!(
+        "SELECT key, {} FROM device WHERE key {} ORDER BY key",
+        Listing::COLUMNS,
+        db.in_list(1)
+    );
     let mut stored = db.all(&sql, &[&keys], Listing::read)?.into_iter().peekable();
     let mut found = Differences::default();
     for key in keys {
@@ -196,11 +200,16 @@ fn compare_from(
     if scope.held.is_empty() {
         return Ok((found, next));
     }
-    let sql = format!(
-        "SELECT {} FROM device WHERE key >= $1 {} ORDER BY key LIMIT {STEP}",
-        Listing::COLUMNS,
-        db.pick("", "AND part = ANY($2)")
-    );
+    let columns = Listing::COLUMNS;
+    let sql = if db.is_postgres() {
+        format!(
+            "SELECT key, {columns} FROM device WHERE key >= $1 AND part = ANY($2)
+             ORDER BY key LIMIT {STEP}"
+        )
+    } else {
+        // SQLite's one writer holds every partition.
+        format!("SELECT key, {columns} FROM device WHERE key >= $1 ORDER BY key LIMIT {STEP}")
+    };
     let mut stored = db.all(&sql, &[&from, &scope.held], Listing::read)?.into_iter().peekable();
     let mut listed = (input::first_from(fleet, from)..fleet.device_count())
         .map(|position| (fleet.key(position), position))

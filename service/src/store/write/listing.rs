@@ -22,7 +22,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub const COLUMNS: &str = "key, id, address, group_name, node, profile, tags, paused, offline";
+    pub const COLUMNS: &str = "id, address, group_name, node, profile, tags, paused, offline";
 
     /// Reads the [`COLUMNS`](Self::COLUMNS).
     pub fn read(row: &Row<'_>) -> Result<(Key, Self)> {
@@ -108,7 +108,7 @@ impl Changes {
         if !self.removed.is_empty() {
             for table in ["device", "state", "record"] {
                 connection.execute(
-                    &format!("DELETE FROM {table} WHERE key = ANY($1)"),
+                    &format!("DELETE FROM {table} WHERE key {}", connection.in_list(1)),
                     &[&self.removed],
                 )?;
             }
@@ -122,7 +122,7 @@ impl Changes {
                 [&key.partition(), key, id, address, group, node, profile, tags, paused, offline];
             rows.push(&row[skipped..]);
         }
-        upsert(connection, "device", &Listing::COLUMNS["key, ".len()..], &rows)?;
+        upsert(connection, "device", Listing::COLUMNS, &rows)?;
         rows.clear();
         for (key, status) in &self.statuses {
             let row: [&dyn ToSql; _] = [&key.partition(), key, status, &None::<&str>];

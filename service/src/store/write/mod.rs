@@ -1,6 +1,7 @@
 //! Writing polls and the inventory, on either back end.
 
 pub(super) mod backend;
+pub(super) mod history_schedule;
 pub(super) mod input;
 pub(super) mod inventory_sync;
 pub(super) mod listing;

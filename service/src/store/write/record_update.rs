@@ -14,7 +14,7 @@ use crate::{
         Moment, Rates, RunIndex, Section,
         codec::{self, Header},
         rate::{self, interfaces::Discontinuities},
-        values::Predecessor,
+        section::Predecessor,
     },
     store::{Poll, Status},
 };

@@ -1,0 +1,130 @@
+//! Pairs each counter with its value from the previous poll, to give it a rate.
+
+use std::{cmp::Ordering, time::Duration};
+
+use cablewatch::{
+    OidBuf, Snapshot, Value,
+    oid::Arcs,
+    snapshot::{Run, Values},
+};
+
+use super::{
+    Moment, RunIndex,
+    rate::{self, interfaces::LineRates},
+};
+
+/// The earlier counters of a section, where rates can be trusted. The default gives no rates.
+#[derive(Clone, Debug, Default)]
+pub struct Rates<'a> {
+    /// How long ago they were read, and their runs.
+    counters: Option<(Duration, RunIndex<'a>)>,
+    /// The section's ifSpeed, by which a wrap in ifTable is told from a clearing.
+    speeds: Option<Run<'a>>,
+}
+
+impl<'a> Rates<'a> {
+    /// For a reading at `now`, from the counters of the one before.
+    pub fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
+        let counters = earlier.and_then(|(then, counters)| {
+            Some((now.running_since(then)?, RunIndex::new(counters.runs())))
+        });
+        Self { counters, speeds: None }
+    }
+
+    /// Adds the section's ifSpeed column, which bounds the rates of ifTable's counters.
+    pub(super) fn with_speeds(self, speeds: Option<Run<'a>>) -> Self {
+        Self { speeds, ..self }
+    }
+
+    /// The values of one of the section's runs, each with its rate.
+    pub fn readings(&self, run: &Run<'a>) -> Readings<'a> {
+        Readings { run: run.clone(), values: run.values(), earlier: self.earlier(run) }
+    }
+
+    pub fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
+        let (elapsed, counters) = self.counters.as_ref()?;
+        let earlier = counters.get(run.root())?;
+        let line_rates = self.speeds.as_ref().and_then(|it| LineRates::new(run.root(), it));
+        Some(Earlier {
+            elapsed: *elapsed,
+            values: earlier.values(),
+            ahead: None,
+            ceiling: rate::ceiling_of(run.root()),
+            line_rates,
+        })
+    }
+}
+
+/// One run's counters from the reading before. Rows come and go between polls, so they are joined
+/// by index.
+#[derive(Clone, Debug)]
+pub struct Earlier<'a> {
+    elapsed: Duration,
+    values: Values<'a>,
+    /// A row that was read in looking for a new one, and has not been asked for yet.
+    ahead: Option<(Vec<u32>, Value<'a>)>,
+    /// The most that any row can gain in a second, if that is known.
+    ceiling: Option<f64>,
+    line_rates: Option<LineRates<'a>>,
+}
+
+impl<'a> Earlier<'a> {
+    /// The growth a second of one row. Indexes must ascend from call to call.
+    #[inline]
+    pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
+        let before = self.find(&index)?;
+        let ceiling = || self.ceiling.or_else(|| self.line_rates.as_mut()?.ceiling(index));
+        rate::per_second(before, now, self.elapsed, ceiling)
+    }
+
+    #[inline]
+    fn find(&mut self, index: &Arcs<'_>) -> Option<Value<'a>> {
+        if let Some((at, then)) = &self.ahead {
+            match at.iter().copied().cmp(index.clone()) {
+                Ordering::Less => self.ahead = None,
+                Ordering::Equal => return Some(*then),
+                Ordering::Greater => return None,
+            }
+        }
+        loop {
+            let (at, then) = self.values.next_with_index()?;
+            match at.clone().cmp(index.clone()) {
+                Ordering::Less => {}
+                Ordering::Equal => return Some(then),
+                Ordering::Greater => {
+                    self.ahead = Some((at.collect(), then));
+                    return None;
+                }
+            }
+        }
+    }
+}
+
+/// A value, with its growth a second if it is a counter and that is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading<'a> {
+    pub oid: OidBuf,
+    pub value: Value<'a>,
+    pub rate: Option<f64>,
+}
+
+/// An iterator over a run's readings, in OID order.
+#[derive(Clone, Debug)]
+pub struct Readings<'a> {
+    run: Run<'a>,
+    values: Values<'a>,
+    earlier: Option<Earlier<'a>>,
+}
+
+impl<'a> Iterator for Readings<'a> {
+    type Item = Reading<'a>;
+
+    fn next(&mut self) -> Option<Reading<'a>> {
+        let (oid, value) = self.values.next()?;
+        let rate = self
+            .earlier
+            .as_mut()
+            .and_then(|earlier| earlier.rate(oid.as_oid().strip_prefix(self.run.root())?, value));
+        Some(Reading { oid, value, rate })
+    }
+}

@@ -1,0 +1,43 @@
+//! Opens connections to PostgreSQL, and checks or migrates the schema on the way.
+
+use std::sync::Arc;
+
+use super::{Conninfo, Outage, Purpose, Server, Session, Url, schema};
+use crate::store::{Connection, Location, Result, StoreError};
+
+/// A link with one connection, which is made when it is first needed.
+pub fn connection(conninfo: &Conninfo, purpose: Purpose) -> Result<Connection> {
+    let server = Server::new(conninfo, purpose, 1)?;
+    let outage = Outage::new(&server);
+    Ok(Connection::from_postgres(Session::new(server), outage))
+}
+
+/// A writing link to a coordinator or a lone server, whose schema it brings up to date.
+pub fn open(url: &Url) -> Result<Connection> {
+    let (conninfo, db) = (url.conninfo()?, Location::Postgres(url.clone()));
+    let mut connection = connection(conninfo, Purpose::Writing)?;
+    schema::migrate(&mut connection, &db)?;
+    schema::refuse_shard(&connection, &db)?;
+    Ok(connection)
+}
+
+pub fn read_only(url: &Url, connections: usize) -> Result<Connection> {
+    let (server, outage) = url.reader_pool(|| -> Result<_> {
+        let server = Server::new(url.conninfo()?, Purpose::Reading, connections)?;
+        let outage = Outage::new(&server);
+        Ok((server, outage))
+    })?;
+    let connection =
+        Connection::from_postgres(Session::new(Arc::clone(server)), Arc::clone(outage));
+    schema::check_version(&connection, &server.location)?;
+    schema::refuse_shard(&connection, &server.location)?;
+    Ok(connection)
+}
+
+/// The URL of a database that a command needs to be PostgreSQL's.
+pub fn url_of(db: &Location) -> Result<&Url> {
+    match db {
+        Location::Postgres(url) => Ok(url),
+        Location::File(_) => Err(StoreError::Refused(format!("{db:?} is no postgres:// URL"))),
+    }
+}

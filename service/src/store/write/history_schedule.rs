@@ -1,0 +1,70 @@
+//! Decides which polls are copied into history.
+//!
+//! History is divided into slices, each one `history.step` long, and a slice holds one point for
+//! each device. A device's point is due at an offset into the step that is proportional to its key.
+//! Keys are hashes, so this spreads the writes evenly, and each polling cycle appends the next
+//! short range of keys.
+
+use std::time::Duration;
+
+use super::{backend::Written, record_update::RecordUpdate};
+use crate::{
+    store::{HistorySettings, Key, Poll},
+    support::time::{self, Timestamp},
+};
+
+/// Decides when each device's next point is due.
+#[derive(Debug)]
+pub struct Pace {
+    /// `None` if history is off.
+    step: Option<Duration>,
+    /// When this run's first poll started.
+    since: Timestamp,
+    interval: Duration,
+    /// False while history yields to current data.
+    is_allowed: bool,
+}
+
+impl Pace {
+    pub fn new(settings: &HistorySettings) -> Self {
+        let step = settings.enabled.then_some(settings.step.0);
+        Self { step, since: Timestamp::MAX, interval: Duration::MAX, is_allowed: true }
+    }
+
+    /// Prepares for a batch whose first poll started at `earliest`.
+    pub fn begin(&mut self, earliest: Timestamp, interval: Duration, is_allowed: bool) {
+        *self = Self { since: self.since.min(earliest), interval, is_allowed, ..*self };
+    }
+
+    /// The start of the slice that the record goes into, if this is the device's first reading since
+    /// its moment in the step. The record remembers that.
+    pub fn due(
+        &self,
+        poll: &Poll,
+        record: &mut RecordUpdate,
+        tally: &mut Written,
+    ) -> Option<Timestamp> {
+        let (start, moment) = slice_of(poll.key, poll.started, self.step?);
+        if record.header.slice == Some(start) {
+            return None;
+        }
+        // Making up for moments from before this run, or from before a device was first read,
+        // would put a whole fleet into one cycle.
+        let watched_since = if record.header.slice.is_some() { self.since } else { poll.started };
+        let is_due = moment + self.interval >= watched_since;
+        if is_due && !self.is_allowed {
+            tally.history_deferred += 1;
+            return None;
+        }
+        record.header.slice = Some(start);
+        is_due.then_some(start)
+    }
+}
+
+/// The start of the slice that a device is in at this time, and its moment in that slice.
+fn slice_of(key: Key, at: Timestamp, step: Duration) -> (Timestamp, Timestamp) {
+    let step = time::millis(step);
+    let offset = ((u128::from(key.get()) * step as u128) >> 64) as i64;
+    let start = (at.as_millis() - offset).div_euclid(step) * step;
+    (Timestamp::from_millis(start), Timestamp::from_millis(start + offset))
+}
