@@ -1,5 +1,6 @@
 //! The bytes of a record, as `docs/storage.md` describes them.
 
+use integer_encoding::VarInt;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Moment, Section, section::Predecessor};
@@ -8,6 +9,8 @@ use crate::support::time::{self, Timestamp};
 const VERSION: u8 = 1;
 /// The version, the body's length and its checksum.
 const PREFIX: usize = 9;
+/// Numbers are unsigned LEB128 of at most 63 bits, so that every time fits an `i64`.
+const MAX_NUMBER_LEN: usize = 9;
 
 /// What a record holds besides its sections.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,12 +75,10 @@ fn timestamp(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis as i64)
 }
 
-fn put_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+fn put_number(out: &mut Vec<u8>, number: u64) {
+    let mut bytes = [0; 10];
+    let len = number.encode_var(&mut bytes);
+    out.extend_from_slice(&bytes[..len]);
 }
 
 fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
@@ -126,15 +127,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..63).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        let (number, len) = u64::decode_var(self.0).filter(|&(_, len)| len <= MAX_NUMBER_LEN)?;
+        self.0 = &self.0[len..];
+        Some(number)
     }
 }
 
@@ -163,6 +158,22 @@ mod tests {
             assert_eq!(open(&changed), None, "bit {bit}");
             assert_eq!(open(&record[..bit / 8]), None);
         }
+    }
+
+    #[test]
+    fn numbers_are_leb128_of_at_most_63_bits() {
+        let longest = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
+        let cases: [(u64, &[u8]); 4] =
+            [(0, &[0]), (127, &[0x7f]), (300, &[0xac, 2]), (u64::MAX >> 1, &longest)];
+        for (number, bytes) in cases {
+            let mut out = Vec::new();
+            put_number(&mut out, number);
+            assert_eq!((&out[..], Cursor(bytes).number()), (bytes, Some(number)));
+            assert_eq!(Cursor(&bytes[..bytes.len() - 1]).number(), None);
+        }
+        let mut too_long = Vec::new();
+        put_number(&mut too_long, 1 << 63);
+        assert_eq!(Cursor(&too_long).number(), None);
     }
 
     #[test]
