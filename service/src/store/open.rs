@@ -9,7 +9,7 @@ impl Connection {
     pub fn open(settings: &Settings) -> Result<Self> {
         settings.check()?;
         match &settings.db {
-            Location::File(path) => sqlite::Session::open(path).map(Self::from),
+            Location::File(path) => sqlite::SqliteClient::open(path).map(Self::from),
             Location::Postgres(url) => postgres::open(url),
         }
     }
@@ -18,7 +18,7 @@ impl Connection {
     pub fn read_only(settings: &Settings) -> Result<Self> {
         settings.check()?;
         match &settings.db {
-            Location::File(path) => sqlite::Session::read_only(path).map(Self::from),
+            Location::File(path) => sqlite::SqliteClient::read_only(path).map(Self::from),
             Location::Postgres(url) => postgres::read_only(url, settings.connections),
         }
     }
@@ -26,8 +26,8 @@ impl Connection {
     /// Fails if a newer release has migrated the database.
     pub(super) fn check_version(&self) -> Result<()> {
         match self.driver() {
-            Driver::Sqlite(session) => session.check_version(),
-            Driver::Postgres(session, _) => postgres::check_version(self, session.location()),
+            Driver::Sqlite(client) => client.check_version(),
+            Driver::Postgres(client, _) => postgres::check_version(self, client.location()),
         }
     }
 }

@@ -65,15 +65,15 @@ impl Partitions {
     }
 
     /// The first and the last of each run of neighbours.
-    pub(super) fn runs(self) -> Vec<(Partition, Partition)> {
-        let mut runs: Vec<(Partition, Partition)> = Vec::new();
+    pub(super) fn ranges(self) -> Vec<(Partition, Partition)> {
+        let mut ranges: Vec<(Partition, Partition)> = Vec::new();
         for partition in self.iter() {
-            match runs.last_mut() {
+            match ranges.last_mut() {
                 Some((_, last)) if last.0 + 1 == partition.0 => *last = partition,
-                _ => runs.push((partition, partition)),
+                _ => ranges.push((partition, partition)),
             }
         }
-        runs
+        ranges
     }
 
     fn combine(self, other: Self, words: fn(u64, u64) -> u64) -> Self {
@@ -115,11 +115,11 @@ impl FromIterator<Partition> for Partitions {
 
 impl fmt::Display for Partitions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let run = |(first, last): (Partition, Partition)| {
+        let range = |(first, last): (Partition, Partition)| {
             if first == last { first.to_string() } else { format!("{first}-{last}") }
         };
-        let runs = Vec::from_iter(self.runs().into_iter().map(run)).join(", ");
-        f.pad(if runs.is_empty() { "none" } else { &runs })
+        let ranges = Vec::from_iter(self.ranges().into_iter().map(range)).join(", ");
+        f.pad(if ranges.is_empty() { "none" } else { &ranges })
     }
 }
 
@@ -144,14 +144,14 @@ pub struct Tenure {
 }
 
 /// By [`Partition::index`].
-pub(super) type Tenures = [Option<Tenure>; Partition::COUNT];
+pub(super) type Ownerships = [Option<Tenure>; Partition::COUNT];
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn sets_combine_and_display_as_runs() {
+    fn sets_combine_and_display_as_ranges() {
         let some = Partitions::from_iter([0, 1, 2, 63, 64, 130, 255].map(Partition::new));
         assert_eq!((some.to_string(), some.len()), ("0-2, 63-64, 130, 255".into(), 7));
         let rest = Partitions::ALL - some;

@@ -6,7 +6,7 @@ mod value;
 
 use std::{fmt, ops::ControlFlow, sync::Arc, time::Instant};
 
-pub(super) use rows::{Cells, Visit};
+pub(super) use rows::{Cells, RowCallback};
 pub use rows::{Row, Rows};
 pub use sql::Sql;
 pub use value::{Cell, FromSql, ToSql};
@@ -26,22 +26,25 @@ use crate::support::time::Timestamp;
 pub struct Connection(Driver);
 
 pub(super) enum Driver {
-    Sqlite(sqlite::Session),
-    Postgres(postgres::Session, postgres::ShardFilter),
+    Sqlite(sqlite::SqliteClient),
+    Postgres(postgres::PostgresClient, postgres::ShardFilter),
 }
 
 macro_rules! on_either {
-    ($connection:expr, $session:ident => $work:expr) => {
+    ($connection:expr, $client:ident => $work:expr) => {
         match $connection {
-            Driver::Sqlite($session) => $work,
-            Driver::Postgres($session, _) => $work,
+            Driver::Sqlite($client) => $work,
+            Driver::Postgres($client, _) => $work,
         }
     };
 }
 
 impl Connection {
-    pub(super) fn from_postgres(session: postgres::Session, outage: Arc<postgres::Outage>) -> Self {
-        Self(Driver::Postgres(session, postgres::ShardFilter::new(outage)))
+    pub(super) fn from_postgres(
+        client: postgres::PostgresClient,
+        outage: Arc<postgres::Outage>,
+    ) -> Self {
+        Self(Driver::Postgres(client, postgres::ShardFilter::new(outage)))
     }
 
     pub(super) fn driver(&self) -> &Driver {
@@ -51,7 +54,7 @@ impl Connection {
     /// One more link that reads the same SQLite file, under the same deadline, if there can be one.
     pub(super) fn another_reader(&self) -> Result<Option<Self>> {
         match &self.0 {
-            Driver::Sqlite(session) => Ok(session.another_reader()?.map(Self::from)),
+            Driver::Sqlite(client) => Ok(client.another_reader()?.map(Self::from)),
             // A server's connections are rationed.
             Driver::Postgres(..) => Ok(None),
         }
@@ -81,7 +84,7 @@ impl Connection {
     /// Makes statements that run past this moment fail with
     /// [`Deadline`](super::StoreError::Deadline).
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        on_either!(&mut self.0, session => session.set_deadline(deadline));
+        on_either!(&mut self.0, client => client.set_deadline(deadline));
     }
 
     /// The partitions that queries have left out since the last call.
@@ -173,7 +176,7 @@ impl Connection {
         if rows.is_empty() {
             return Ok(0);
         }
-        on_either!(&self.0, session => session.insert(table, columns, rows, tail))
+        on_either!(&self.0, client => client.insert(table, columns, rows, tail))
     }
 
     /// Commits if `work` succeeds. PostgreSQL ends a transaction that is idle for two seconds, so
@@ -182,42 +185,42 @@ impl Connection {
         self.begin()?;
         let outcome = work(self).and_then(|done| self.commit().map(|()| done));
         if outcome.is_err() {
-            on_either!(&mut self.0, session => session.roll_back());
+            on_either!(&mut self.0, client => client.roll_back());
         }
         outcome
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        on_either!(&mut self.0, session => session.begin())
+        on_either!(&mut self.0, client => client.begin())
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
-        on_either!(&mut self.0, session => session.commit())
+        on_either!(&mut self.0, client => client.commit())
     }
 
     /// Runs statements without parameters.
     pub(super) fn script(&self, sql: &str) -> Result<()> {
-        on_either!(&self.0, session => session.script(sql))
+        on_either!(&self.0, client => client.script(sql))
     }
 
     pub(super) fn scan<'s>(
         &self,
         sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
-        visit: Visit<'_>,
+        visit: RowCallback<'_>,
     ) -> Result<u64> {
         match &self.0 {
-            Driver::Sqlite(session) => {
-                session.scan(&sql.into().text(|| "true".into()), params, visit)
+            Driver::Sqlite(client) => {
+                client.scan(&sql.into().text(|| "true".into()), params, visit)
             }
-            Driver::Postgres(session, shards) => shards.scan(session, sql.into(), params, visit),
+            Driver::Postgres(client, shards) => shards.scan(client, sql.into(), params, visit),
         }
     }
 
     /// Opens an SQLite file again if a writer has come to it since.
-    pub(super) fn follow(&mut self) -> Result<()> {
+    pub(super) fn reopen_if_needed(&mut self) -> Result<()> {
         match &mut self.0 {
-            Driver::Sqlite(session) => session.follow(),
+            Driver::Sqlite(client) => client.reopen_if_needed(),
             Driver::Postgres(..) => Ok(()),
         }
     }
@@ -225,7 +228,7 @@ impl Connection {
     /// For the SQLite writer, which made this link from a connection of its own.
     pub(super) fn sqlite(&self) -> &rusqlite::Connection {
         match &self.0 {
-            Driver::Sqlite(session) => session.connection(),
+            Driver::Sqlite(client) => client.connection(),
             Driver::Postgres(..) => {
                 unreachable!("the SQLite writer has a connection to PostgreSQL")
             }
@@ -233,17 +236,17 @@ impl Connection {
     }
 
     /// Likewise for the PostgreSQL writer.
-    pub(super) fn postgres(&self) -> &postgres::Session {
+    pub(super) fn postgres(&self) -> &postgres::PostgresClient {
         match &self.0 {
-            Driver::Postgres(session, _) => session,
+            Driver::Postgres(client, _) => client,
             Driver::Sqlite(_) => unreachable!("the PostgreSQL writer has a connection to SQLite"),
         }
     }
 }
 
-impl From<sqlite::Session> for Connection {
-    fn from(session: sqlite::Session) -> Self {
-        Self(Driver::Sqlite(session))
+impl From<sqlite::SqliteClient> for Connection {
+    fn from(client: sqlite::SqliteClient) -> Self {
+        Self(Driver::Sqlite(client))
     }
 }
 

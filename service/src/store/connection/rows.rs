@@ -9,7 +9,7 @@ use super::{Cell, FromSql, ToSql};
 use crate::store::StoreError;
 
 /// Takes a result's rows, until it has enough.
-pub(in crate::store) type Visit<'a> =
+pub(in crate::store) type RowCallback<'a> =
     &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>, StoreError>;
 
 /// A back end's own row.

@@ -48,7 +48,7 @@ impl Upstreams {
     }
 
     /// Gives the counters their rates, if they have certainly run on since the earlier walk.
-    pub(super) fn follow(&mut self, earlier: &Self) {
+    pub(super) fn add_rates(&mut self, earlier: &Self) {
         let moment = |it: &Self| Moment { at: it.at, uptime: it.uptime };
         let elapsed = moment(self).running_since(moment(earlier));
         let Some(elapsed) = elapsed.filter(|_| self.session == earlier.session) else { return };
@@ -143,7 +143,7 @@ mod tests {
     }
 
     fn rates(earlier: &Upstreams, mut later: Upstreams) -> [Option<f64>; 2] {
-        later.follow(earlier);
+        later.add_rates(earlier);
         let [_, corrected, uncorrectable] = later.channels[0].counts();
         [corrected.unwrap().rate, uncorrectable.unwrap().rate]
     }

@@ -7,7 +7,7 @@ use super::{
     read::{self, MODEM, UPSTREAMS},
 };
 use crate::{
-    store::{Connection, Key, Result, Rows, leases::Lease, write::listing::overwriting},
+    store::{Connection, Key, Result, Rows, leases::Lease, write::device_row::overwriting},
     support::time::Timestamp,
 };
 
@@ -162,7 +162,7 @@ fn upstream_rows(
     connection.each(&sql, &[&cmts, &keys], |row| {
         if let (Some(now), Some(earlier)) = (fresh.get_mut(&row.get(0)?), read::upstreams(row, 1)?)
         {
-            now.follow(&earlier);
+            now.add_rates(&earlier);
         }
         Ok(())
     })?;

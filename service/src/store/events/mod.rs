@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Connection, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::BUDGET};
+use super::{
+    Connection, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::MAX_PAGE_BYTES,
+};
 use crate::support::{
     device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp, units::Size,
 };
@@ -87,7 +89,7 @@ pub fn read(
 
     let (mut page, mut bytes) = (Stretch { rows: Vec::new(), has_more: false }, 0);
     connection.each(&sql, &values, |row| {
-        if page.rows.len() == limit || bytes >= BUDGET {
+        if page.rows.len() == limit || bytes >= MAX_PAGE_BYTES {
             page.has_more = true;
         } else {
             let event = event(row)?;

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// How long a watcher that has gone stays on the board.
-const REMEMBERED: Duration = Duration::from_secs(3600);
+const WATCHER_RETENTION: Duration = Duration::from_secs(3600);
 
 /// Sending one twice, or late, does no harm.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ const CLAIM: &str = "
     FROM won WHERE lease.part = won.part";
 
 /// A fence is ahead of its lease only if the coordinator has lost commits that a shard has seen.
-const OVERTAKE: &str = "
+const RAISE_TOKENS: &str = "
     UPDATE partition_lease AS lease SET token = fence.token + 1
     FROM unnest($2::smallint[], $3::bigint[]) AS fence (part, token)
     WHERE lease.holder = $1 AND lease.part = fence.part AND lease.token < fence.token";
@@ -87,7 +87,7 @@ impl Report {
         let (Cadence { max_age, interval }, digest) = (cadence, self.digest.to_bytes());
         connection.execute(
             ANNOUNCE,
-            &[id, name, max_age, interval, devices, &digest, term, &REMEMBERED],
+            &[id, name, max_age, interval, devices, &digest, term, &WATCHER_RETENTION],
         )?;
 
         let [max_age, interval] = [*max_age, *interval].map(|it| self.is_in_step.then_some(it));
@@ -104,7 +104,7 @@ impl Report {
         }
         if !self.fences.is_empty() {
             let (parts, tokens): (Vec<Partition>, Vec<Token>) = self.fences.iter().copied().unzip();
-            let raised = connection.execute(OVERTAKE, &[id, &parts, &tokens])?;
+            let raised = connection.execute(RAISE_TOKENS, &[id, &parts, &tokens])?;
             if raised > 0 {
                 tracing::warn!(
                     "the coordinator has lost changes of owner, so {raised} leases got new tokens"

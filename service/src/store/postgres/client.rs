@@ -9,15 +9,15 @@ use tokio_postgres::error::{Severity, SqlState};
 use super::{
     Server,
     server::Object,
-    wait::{self, PATIENCE},
+    wait::{self, DEFAULT_TIMEOUT},
 };
-use crate::store::{Cell, Location, Result, Row, Rows, StoreError, ToSql, connection::Visit};
+use crate::store::{Cell, Location, Result, Row, Rows, StoreError, ToSql, connection::RowCallback};
 
 /// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
 /// statement has arrived, so a larger one might never get through a slow network.
-const STATEMENT: usize = 256 << 10;
+const MAX_STATEMENT_BYTES: usize = 256 << 10;
 
-pub(in crate::store) struct Session {
+pub(in crate::store) struct PostgresClient {
     server: Arc<Server>,
     deadline: Option<Instant>,
     is_in_transaction: bool,
@@ -27,7 +27,7 @@ pub(in crate::store) struct Session {
     was_connected: cell::Cell<bool>,
 }
 
-impl Session {
+impl PostgresClient {
     pub(super) fn new(server: Arc<Server>) -> Self {
         let (pinned, was_connected) = Default::default();
         Self { server, deadline: None, is_in_transaction: false, pinned, was_connected }
@@ -93,11 +93,11 @@ impl Session {
         let execute = |columns: Vec<Cell<'_>>| {
             self.run(async |it| it.execute_raw(&it.prepare_cached(sql).await?, columns).await)
         };
-        rows.columns(STATEMENT).map(execute).sum()
+        rows.columns(MAX_STATEMENT_BYTES).map(execute).sum()
     }
 
     /// Runs a statement once, and passes each row to `visit`. Returns the number of rows affected.
-    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
+    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: RowCallback<'_>) -> Result<u64> {
         self.run(async |connection| {
             let statement = connection.prepare_cached(sql).await?;
             // The text for the other back end may use more of them.
@@ -145,22 +145,22 @@ impl Session {
             }
             None => {
                 self.server.abandon(connection);
-                Err(self.lateness())
+                Err(self.timeout_error())
             }
         }
     }
 
     fn borrow(&self, limit: Instant) -> Result<Object> {
-        let connection = self.server.connection(limit).unwrap_or_else(|| Err(self.lateness()));
+        let connection = self.server.connection(limit).unwrap_or_else(|| Err(self.timeout_error()));
         self.was_connected.set(connection.is_ok());
         connection
     }
 
     fn limit(&self) -> Instant {
-        self.deadline.unwrap_or_else(|| Instant::now() + PATIENCE)
+        self.deadline.unwrap_or_else(|| Instant::now() + DEFAULT_TIMEOUT)
     }
 
-    fn lateness(&self) -> StoreError {
+    fn timeout_error(&self) -> StoreError {
         match self.deadline {
             Some(_) => StoreError::Deadline,
             None => self.server.unreachable("it does not answer"),
@@ -168,7 +168,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for PostgresClient {
     fn drop(&mut self) {
         // An open transaction must not go back to the pool.
         drop(self.pinned.take().map(Object::take));

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Conninfo, Outage, Purpose, Server, Session, Url, schema};
+use super::{Conninfo, Outage, PostgresClient, Purpose, Server, Url, schema};
 use crate::store::{Connection, Location, Result, StoreError};
 
 /// A link with one connection, which is made when it is first needed.
 pub fn connection(conninfo: &Conninfo, purpose: Purpose) -> Result<Connection> {
     let server = Server::new(conninfo, purpose, 1)?;
     let outage = Outage::new(&server);
-    Ok(Connection::from_postgres(Session::new(server), outage))
+    Ok(Connection::from_postgres(PostgresClient::new(server), outage))
 }
 
 /// A writing link to a coordinator or a lone server, whose schema it brings up to date.
@@ -28,7 +28,7 @@ pub fn read_only(url: &Url, connections: usize) -> Result<Connection> {
         Ok((server, outage))
     })?;
     let connection =
-        Connection::from_postgres(Session::new(Arc::clone(server)), Arc::clone(outage));
+        Connection::from_postgres(PostgresClient::new(Arc::clone(server)), Arc::clone(outage));
     schema::check_version(&connection, &server.location)?;
     schema::refuse_shard(&connection, &server.location)?;
     Ok(connection)

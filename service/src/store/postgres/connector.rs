@@ -26,7 +26,7 @@ use super::{
     failure::{Failure, is_tls},
     target::Target,
     tls,
-    wait::{self, PATIENCE},
+    wait::{self, DEFAULT_TIMEOUT},
 };
 use crate::store::{Location, Result, StoreError};
 
@@ -57,7 +57,7 @@ struct Host {
 
 /// Moves a starting point past a candidate, unless it succeeds. This happens on drop because a caller's
 /// deadline can cancel the attempt, and the next caller must not wait for the same silent host.
-struct Turn<'a> {
+struct Attempt<'a> {
     first: &'a AtomicUsize,
     next: usize,
 }
@@ -93,14 +93,14 @@ impl Connector {
     /// Tries each host once, until one is of the kind wanted or refuses our credentials.
     async fn search(&self, target: Target) -> Result<ClientWrapper, Failure> {
         let Hosts { list, first, .. } = &*self.hosts;
-        let mut failure = Failure::passing("");
-        for (turn, host) in Turn::each(first, list) {
+        let mut failure = Failure::transient("");
+        for (attempt, host) in Attempt::each(first, list) {
             match self.try_host(host, target).await {
-                Ok(client) => return Ok(turn.succeed(client)),
+                Ok(client) => return Ok(attempt.succeed(client)),
                 Err(error) if list.len() == 1 => return Err(error),
                 Err(error) => failure = failure.then(&host.name, error),
             }
-            if !failure.is_passing {
+            if !failure.is_transient {
                 break;
             }
         }
@@ -110,11 +110,11 @@ impl Connector {
     async fn try_host(&self, host: &Host, target: Target) -> Result<ClientWrapper, Failure> {
         let hosts = self.hosts.list.len();
         let addresses = host.within(hosts, host.resolve()).await?;
-        let mut failure = Failure::passing("");
-        for (turn, config) in Turn::each(&host.first, &addresses) {
+        let mut failure = Failure::transient("");
+        for (attempt, config) in Attempt::each(&host.first, &addresses) {
             match host.within(hosts * addresses.len(), self.try_address(config, target)).await {
-                Ok(client) => return Ok(turn.succeed(client)),
-                Err(error) if addresses.len() == 1 || !error.is_passing => return Err(error),
+                Ok(client) => return Ok(attempt.succeed(client)),
+                Err(error) if addresses.len() == 1 || !error.is_transient => return Err(error),
                 Err(error) => {
                     let address = config.get_hostaddrs().iter().map(ToString::to_string);
                     failure = failure.then(&String::from_iter(address), error);
@@ -126,7 +126,9 @@ impl Connector {
 
     async fn try_address(&self, config: &Config, target: Target) -> Result<ClientWrapper, Failure> {
         let (client, connection) = match config.connect(self.tls.clone()).await {
-            Err(error) if config.get_ssl_mode() == SslMode::Prefer && may_be_for_tls(&error) => {
+            Err(error)
+                if config.get_ssl_mode() == SslMode::Prefer && may_succeed_without_tls(&error) =>
+            {
                 let mut plain = config.clone();
                 let second = plain.ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
                 second.map_err(|second| Failure::from(error).then("without TLS", second.into()))?
@@ -142,7 +144,7 @@ impl Connector {
                 _ => false,
             };
             if !client.simple_query(sql).await?.iter().any(is_true) {
-                return Err(Failure::passing(complaint));
+                return Err(Failure::transient(complaint));
             }
         }
         client.batch_execute(&self.purpose.settings()).await?;
@@ -163,7 +165,7 @@ impl Manager for Connector {
                 self.search(Target::Any).await
             }
             Target::PreferStandby => match self.search(Target::Standby).await {
-                Err(failure) if failure.is_passing => self.search(Target::Any).await,
+                Err(failure) if failure.is_transient => self.search(Target::Any).await,
                 outcome => outcome,
             },
             target => self.search(target).await,
@@ -186,7 +188,7 @@ impl Host {
             return Ok(vec![self.config.clone()]);
         };
         let addresses = lookup_host((name.as_str(), 0)).await;
-        let addresses = addresses.map_err(|error| Failure::passing(error.to_string()))?;
+        let addresses = addresses.map_err(|error| Failure::transient(error.to_string()))?;
         Ok(addresses.map(|it| self.config.clone().hostaddr(it.ip()).clone()).collect())
     }
 
@@ -201,12 +203,12 @@ impl Host {
             return work.await;
         }
         let stated = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
-        let limit = stated.min(PATIENCE / candidates as u32);
-        timeout(limit, work).await.unwrap_or_else(|_| Err(Failure::passing("it does not answer")))
+        let limit = stated.min(DEFAULT_TIMEOUT / candidates as u32);
+        timeout(limit, work).await.unwrap_or_else(|_| Err(Failure::transient("it does not answer")))
     }
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Attempt<'a> {
     /// Every candidate once, beginning with `first`.
     fn each<T>(first: &'a AtomicUsize, all: &'a [T]) -> impl Iterator<Item = (Self, &'a T)> {
         let start = first.load(Relaxed);
@@ -222,7 +224,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         self.first.store(self.next, Relaxed);
     }
@@ -242,6 +244,6 @@ impl Drop for Search<'_> {
 
 /// Whether a connection without TLS could fare better: the handshake failed, or `pg_hba.conf` has no
 /// rule that lets us in. A wrong password has another code, and is not sent again in the clear.
-fn may_be_for_tls(error: &tokio_postgres::Error) -> bool {
+fn may_succeed_without_tls(error: &tokio_postgres::Error) -> bool {
     is_tls(error) || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }

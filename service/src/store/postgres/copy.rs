@@ -117,7 +117,7 @@ impl Job<'_> {
     }
 
     fn history(&self, settings: &Settings) -> Result<Copied> {
-        let (eras, mut rows) =
+        let (history, mut rows) =
             (history_partition::HistoryPartitions::new(&settings.history, Partitions::ALL), 0);
         let sql =
             "SELECT id, start, last_at - start, size FROM slice WHERE NOT expired ORDER BY start";
@@ -127,7 +127,7 @@ impl Job<'_> {
         let size = slices.iter().map(|it| it.3).max().unwrap_or(0);
         for (id, start, reach, _) in slices {
             history_partition::extend_reach(self.coordinator(), reach)?;
-            self.holders().try_for_each(|server| eras.cover(server, start, size))?;
+            self.holders().try_for_each(|server| history.cover(server, start, size))?;
             let sql =
                 "SELECT key & 255, $2, key, id, at, status, bytes FROM history WHERE slice = $1";
             let columns = "part, slice, key, id, at, status, bytes";

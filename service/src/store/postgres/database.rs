@@ -16,13 +16,13 @@ use crate::{
     store::{
         Connection, HistorySettings, Info, Key, Partition, Partitions, Result, Rows, Status,
         StoreError, ToSql, Token, connection,
-        partition::Tenures,
+        partition::Ownerships,
         read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
-            history_schedule::Pace,
+            device_row::{self, Changes},
+            history_schedule::HistorySchedule,
             inventory_sync::{InventorySync, Tables},
-            listing::{self, Changes},
             queue::Batch,
             record_update::RecordUpdate,
         },
@@ -31,20 +31,20 @@ use crate::{
 };
 
 /// How long a batch waits for the coordinator to note its time.
-const NOTING: Duration = Duration::from_secs(2);
+const LAST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Database {
-    share: Share,
-    merge: InventorySync,
-    pace: Pace,
-    eras: HistoryPartitions,
-    revision: RecordUpdate,
-    draft: Draft,
+    tables: FencedTables,
+    inventory_sync: InventorySync,
+    history_schedule: HistorySchedule,
+    history: HistoryPartitions,
+    record_update: RecordUpdate,
+    batch_rows: BatchRows,
     last_attempt: Timestamp,
 }
 
 /// The tables, behind their fence.
-struct Share {
+struct FencedTables {
     partitions: Partitions,
     connection: Connection,
     coordinator: Connection,
@@ -53,7 +53,7 @@ struct Share {
 
 /// A batch's rows. They are made before its transaction begins, so that it holds its locks briefly.
 #[derive(Default)]
-struct Draft {
+struct BatchRows {
     partitions: Partitions,
     /// Devices that the merge has not reached yet.
     added: Changes,
@@ -71,20 +71,25 @@ impl Database {
         history: &HistorySettings,
     ) -> Self {
         Self {
-            share: Share { partitions, connection, coordinator, fence: Fence::new(partitions) },
-            merge: InventorySync::default(),
-            pace: Pace::new(history),
-            eras: HistoryPartitions::new(history, partitions),
-            revision: RecordUpdate::default(),
-            draft: Draft::default(),
+            tables: FencedTables {
+                partitions,
+                connection,
+                coordinator,
+                fence: Fence::new(partitions),
+            },
+            inventory_sync: InventorySync::default(),
+            history_schedule: HistorySchedule::new(history),
+            history: HistoryPartitions::new(history, partitions),
+            record_update: RecordUpdate::default(),
+            batch_rows: BatchRows::default(),
             last_attempt: Timestamp::MIN,
         }
     }
 
     /// Folds the polls into their stored records.
-    fn compose(&mut self, batch: &Batch) -> Result<Written> {
-        let Self { share, merge, pace, revision, draft, .. } = self;
-        draft.clear();
+    fn build_rows(&mut self, batch: &Batch) -> Result<Written> {
+        let Self { tables, inventory_sync, history_schedule, record_update, batch_rows, .. } = self;
+        batch_rows.clear();
         let mut written = Written::default();
         let sql = "
             SELECT place - 1, bytes,
@@ -92,55 +97,62 @@ impl Database {
             FROM unnest($1::bigint[]) WITH ORDINALITY AS batch (wanted, place)
             LEFT JOIN record ON key = wanted";
         let keys: Vec<Key> = batch.iter().map(|(key, _)| *key).collect();
-        share.connection.each(sql, &[&keys], |row| {
-            let astray = || StoreError::Database("a record was not asked for".into());
-            let (key, waiting) = batch.get(row.get::<usize>(0)?).ok_or_else(astray)?;
-            let polls = waiting.polls.iter().filter(|poll| share.fence.admits(poll));
+        tables.connection.each(sql, &[&keys], |row| {
+            let unexpected = || StoreError::Database("a record was not asked for".into());
+            let (key, waiting) = batch.get(row.get::<usize>(0)?).ok_or_else(unexpected)?;
+            let polls = waiting.polls.iter().filter(|poll| tables.fence.admits(poll));
             let admitted = polls.clone().count() as u64;
             written.fenced += waiting.polls.len() as u64 - admitted;
             let Some(last) = polls.clone().next_back() else { return Ok(()) };
-            if row.get::<Option<bool>>(2)?.is_none() && !merge.add_early(*key, &mut draft.added) {
+            if row.get::<Option<bool>>(2)?.is_none()
+                && !inventory_sync.add_early(*key, &mut batch_rows.added)
+            {
                 written.unlisted += admitted;
                 return Ok(());
             }
 
-            let (part, is_sound) = (key.partition(), revision.load(row.get(1)?));
-            let newest_values = revision.apply_all(polls);
-            let (collected_at, summary) = (revision.header.collected_at, revision.summary.0);
+            let (part, is_intact) = (key.partition(), record_update.load(row.get(1)?));
+            let newest_values = record_update.apply_all(polls);
+            let (collected_at, summary) =
+                (record_update.header.collected_at, record_update.summary.0);
             let state: [&dyn ToSql; _] =
                 [&part, key, &last.status, &last.error, &last.started, &collected_at];
-            draft.states.push(&[&state, &connection::params(&summary)[..]].concat());
+            batch_rows.states.push(&[&state, &connection::params(&summary)[..]].concat());
             if let Some(poll) = newest_values
-                && let Some(slice) = pace.due(poll, revision, &mut written)
+                && let Some(slice) = history_schedule.due(poll, record_update, &mut written)
             {
-                let bytes = revision.sealed();
-                draft.points.push(&[&slice, &part, key, &poll.started, &poll.status, &bytes]);
-                draft.slices.insert(slice);
+                let bytes = record_update.sealed();
+                batch_rows.points.push(&[&slice, &part, key, &poll.started, &poll.status, &bytes]);
+                batch_rows.slices.insert(slice);
             }
-            if revision.is_changed() || !is_sound {
-                draft.records.push(&[&part, key, &revision.sealed()]);
+            if record_update.is_changed() || !is_intact {
+                batch_rows.records.push(&[&part, key, &record_update.sealed()]);
             }
-            draft.partitions.insert(part);
+            batch_rows.partitions.insert(part);
             written.polls += admitted;
-            written.damaged += u64::from(!is_sound);
+            written.damaged += u64::from(!is_intact);
             Ok(())
         })?;
         Ok(written)
     }
 
     fn cover_slices(&self) -> Result<()> {
-        let Self { share, merge, draft, .. } = self;
-        let fleet = merge.fleet().map_or(0, |fleet| fleet.device_count());
-        let devices = fleet * share.partitions.len() / Partitions::ALL.len();
-        let size = devices * draft.points.size().checked_div(draft.points.len()).unwrap_or(0);
-        draft.slices.iter().try_for_each(|&it| self.eras.cover(&share.connection, it, size as u64))
+        let Self { tables, inventory_sync, batch_rows, .. } = self;
+        let fleet = inventory_sync.fleet().map_or(0, |fleet| fleet.device_count());
+        let devices = fleet * tables.partitions.len() / Partitions::ALL.len();
+        let size =
+            devices * batch_rows.points.size().checked_div(batch_rows.points.len()).unwrap_or(0);
+        batch_rows
+            .slices
+            .iter()
+            .try_for_each(|&it| self.history.cover(&tables.connection, it, size as u64))
     }
 
     /// The polls are stored whether or not this succeeds, and the next batch tries again.
     fn note_attempt(&mut self, latest: Timestamp) {
         self.last_attempt = self.last_attempt.max(latest);
-        let coordinator = &mut self.share.coordinator;
-        coordinator.set_deadline(Some(Instant::now() + NOTING));
+        let coordinator = &mut self.tables.coordinator;
+        coordinator.set_deadline(Some(Instant::now() + LAST_ATTEMPT_TIMEOUT));
         // Other writers are within moments of us. A time far ahead is from a clock that was set back.
         let sql = "UPDATE overview SET last_attempt = $1
                    WHERE last_attempt IS NULL OR last_attempt NOT BETWEEN $1 AND $1 + max_age";
@@ -152,65 +164,70 @@ impl Database {
 }
 
 impl Backend for Database {
-    fn merge(&mut self) -> &mut InventorySync {
-        &mut self.merge
+    fn inventory_sync(&mut self) -> &mut InventorySync {
+        &mut self.inventory_sync
     }
 
-    fn set_tenures(&mut self, tenures: &Tenures) {
-        self.merge.revisit(self.share.fence.set_tenures(tenures));
+    fn set_tenures(&mut self, ownerships: &Ownerships) {
+        self.inventory_sync.revisit(self.tables.fence.set_tenures(ownerships));
     }
 
     fn higher_fences(&self) -> Vec<(Partition, Token)> {
-        self.share.fence.higher()
+        self.tables.fence.higher()
     }
 
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
         let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
-        self.pace.begin(earliest, backend::interval(&self.merge), with_history);
+        self.history_schedule.begin(
+            earliest,
+            backend::interval(&self.inventory_sync),
+            with_history,
+        );
         // It goes round again only when a partition has just changed hands.
         loop {
             let polls = batch.iter().flat_map(|(_, waiting)| &waiting.polls);
-            self.share.fence.raise(&self.share.connection, polls)?;
-            let written = self.compose(batch)?;
+            self.tables.fence.raise(&self.tables.connection, polls)?;
+            let written = self.build_rows(batch)?;
             if written.polls == 0 {
                 return Ok(written);
             }
             self.cover_slices()?;
-            let draft = &self.draft;
-            if let Some(points) =
-                self.share.fenced(draft.partitions, |connection| draft.store(connection))?
+            let batch_rows = &self.batch_rows;
+            if let Some(points) = self
+                .tables
+                .fenced(batch_rows.partitions, |connection| batch_rows.store(connection))?
             {
-                self.eras.note_batch(latest, points);
+                self.history.note_batch(latest, points);
                 self.note_attempt(latest);
                 return Ok(Written { history_points: points, ..written });
             }
         }
     }
 
-    fn merge_some(&mut self) -> Result<bool> {
-        self.share.fence.raise(&self.share.connection, std::iter::empty())?;
-        let scope = self.share.fence.scope();
-        match self.merge.step(&mut self.share, scope) {
+    fn sync_some(&mut self) -> Result<bool> {
+        self.tables.fence.raise(&self.tables.connection, std::iter::empty())?;
+        let scope = self.tables.fence.scope();
+        match self.inventory_sync.step(&mut self.tables, scope) {
             // The step is done again, without the partitions that were lost.
-            Err(StoreError::Locked) if self.share.fence.scope().held != scope.held => Ok(true),
+            Err(StoreError::Locked) if self.tables.fence.scope().held != scope.held => Ok(true),
             outcome => outcome,
         }
     }
 
     fn expire_some(&mut self) -> Result<bool> {
-        self.eras.expire(&self.share.connection).map(|()| false)
+        self.history.expire(&self.tables.connection).map(|()| false)
     }
 
     fn make_room(&mut self) -> Result<()> {
-        self.eras.give_up_oldest(&self.share.connection)
+        self.history.drop_oldest(&self.tables.connection)
     }
 
     fn usage(&self) -> Usage {
-        self.eras.usage()
+        self.history.usage()
     }
 }
 
-impl Share {
+impl FencedTables {
     /// Does the work in a transaction, unless one of the partitions has changed hands.
     fn fenced<T>(
         &mut self,
@@ -223,7 +240,7 @@ impl Share {
     }
 }
 
-impl Tables for Share {
+impl Tables for FencedTables {
     fn devices(&self) -> &Connection {
         &self.connection
     }
@@ -238,7 +255,7 @@ impl Tables for Share {
     }
 }
 
-impl Draft {
+impl BatchRows {
     /// Keeps the buffers.
     fn clear(&mut self) {
         (self.partitions, self.added, self.slices) = Default::default();
@@ -249,7 +266,7 @@ impl Draft {
     fn store(&self, connection: &Connection) -> Result<u64> {
         self.added.apply(connection)?;
         let columns = format!("attempted_at, collected_at, {}", Summary::COLUMNS.join(", "));
-        let (offline, others) = (Status::Offline as u8, listing::overwriting(&columns));
+        let (offline, others) = (Status::Offline as u8, device_row::overwriting(&columns));
         let tail = format!(
             "ON CONFLICT (part, key) DO UPDATE SET {others},
              status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
@@ -261,7 +278,7 @@ impl Draft {
             &self.states,
             &tail,
         )?;
-        listing::upsert(connection, "record", "bytes", &self.records)?;
+        device_row::upsert(connection, "record", "bytes", &self.records)?;
         let sql = "
             INSERT INTO history (slice, part, key, at, status, bytes, id)
             SELECT point.*, (SELECT id FROM device WHERE key = point.key)
@@ -279,11 +296,11 @@ type ServerBackend = (Partitions, Box<dyn Backend>);
 pub fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Vec<ServerBackend>)> {
     let (coordinator, conninfo) = (connect::open(url)?, url.conninfo()?);
     history_partition::extend_reach(&coordinator, 2 * history.step.0)?;
-    let share = |(partitions, shard): (Partitions, Conninfo)| -> Result<ServerBackend> {
+    let tables = |(partitions, shard): (Partitions, Conninfo)| -> Result<ServerBackend> {
         let devices = connect::connection(&shard, Purpose::Batches)?;
         let coordinator = connect::connection(conninfo, Purpose::Writing)?;
         Ok((partitions, Box::new(Database::new(partitions, devices, coordinator, history))))
     };
-    let shares = placement::servers(&coordinator, conninfo)?.into_iter().map(share);
+    let shares = placement::servers(&coordinator, conninfo)?.into_iter().map(tables);
     Ok((queries::info(&coordinator)?, shares.collect::<Result<_>>()?))
 }

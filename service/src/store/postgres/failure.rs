@@ -22,16 +22,16 @@ pub struct Failure {
     pub cause: String,
     /// Whether the server, or a shard behind it, is away and may come back. A wrong password or
     /// certificate is not mended by waiting.
-    pub is_passing: bool,
+    pub is_transient: bool,
 }
 
 impl Failure {
     pub fn of(error: &tokio_postgres::Error) -> Self {
-        Self { cause: describe(error), is_passing: is_passing(error) }
+        Self { cause: describe(error), is_transient: is_transient(error) }
     }
 
-    pub fn passing(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), is_passing: true }
+    pub fn transient(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), is_transient: true }
     }
 
     /// Adds the failure of a later attempt, which decides whether waiting can help.
@@ -60,7 +60,7 @@ fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
     error.source()?.downcast_ref()
 }
 
-fn is_passing(error: &tokio_postgres::Error) -> bool {
+fn is_transient(error: &tokio_postgres::Error) -> bool {
     if let Some(code) = error.code().map(SqlState::code) {
         // Connection exceptions, shutdowns, too many connections, and the idle transaction's end.
         return ["08", "57P", "53300", "25P03"].iter().any(|class| code.starts_with(class));

@@ -5,41 +5,43 @@
 //! it is either committed before the new owner's first read, or refused.
 
 use crate::store::{
-    Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Tenures,
+    Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Ownerships,
     write::inventory_sync::Scope,
 };
 
 pub struct Fence {
     /// The partitions of this server.
-    share: Partitions,
-    tenures: Tenures,
+    partitions: Partitions,
+    ownerships: Ownerships,
     /// The stored tokens, as last seen.
     seen: [Option<Token>; Partition::COUNT],
 }
 
 impl Fence {
-    pub fn new(share: Partitions) -> Self {
-        Self { share, tenures: [None; _], seen: [None; _] }
+    pub fn new(partitions: Partitions) -> Self {
+        Self { partitions, ownerships: [None; _], seen: [None; _] }
     }
 
     /// Returns the partitions that are newly held.
-    pub fn set_tenures(&mut self, new: &Tenures) -> Partitions {
-        let old = std::mem::replace(&mut self.tenures, *new);
-        let token = |tenures: &Tenures, of: &Partition| tenures[of.index()].map(|it| it.token);
+    pub fn set_tenures(&mut self, new: &Ownerships) -> Partitions {
+        let old = std::mem::replace(&mut self.ownerships, *new);
+        let token =
+            |ownerships: &Ownerships, of: &Partition| ownerships[of.index()].map(|it| it.token);
         let has_gained =
             |it: &Partition| token(new, it).is_some() && token(new, it) != token(&old, it);
-        self.share.iter().filter(has_gained).collect()
+        self.partitions.iter().filter(has_gained).collect()
     }
 
     /// The partitions whose tenure is not known to be over.
     pub fn scope(&self) -> Scope {
         let mut scope = Scope::default();
-        for partition in self.share.iter() {
-            let tenure = self.tenures[partition.index()];
-            if let Some(tenure) = tenure.filter(|it| self.seen[partition.index()] == Some(it.token))
+        for partition in self.partitions.iter() {
+            let ownership = self.ownerships[partition.index()];
+            if let Some(ownership) =
+                ownership.filter(|it| self.seen[partition.index()] == Some(it.token))
             {
                 scope.held.insert(partition);
-                if tenure.prunes {
+                if ownership.prunes {
                     scope.pruned.insert(partition);
                 }
             }
@@ -50,10 +52,11 @@ impl Fence {
     /// The stored tokens that are higher than those of the tenures.
     pub fn higher(&self) -> Vec<(Partition, Token)> {
         let higher = |partition: Partition| {
-            let (tenure, seen) = (self.tenures[partition.index()]?, self.seen[partition.index()]?);
-            (seen > tenure.token).then_some((partition, seen))
+            let (ownership, seen) =
+                (self.ownerships[partition.index()]?, self.seen[partition.index()]?);
+            (seen > ownership.token).then_some((partition, seen))
         };
-        self.share.iter().filter_map(higher).collect()
+        self.partitions.iter().filter_map(higher).collect()
     }
 
     /// Whether a poll's token is the highest, after [`raise`](Self::raise).
@@ -67,12 +70,12 @@ impl Fence {
         connection: &Connection,
         polls: impl Iterator<Item = &'a Poll>,
     ) -> Result<()> {
-        let mut wanted = self.tenures.map(|tenure| tenure.map(|it| it.token));
+        let mut wanted = self.ownerships.map(|ownership| ownership.map(|it| it.token));
         for poll in polls {
             let highest = &mut wanted[poll.key.partition().index()];
             *highest = Some(poll.token).max(*highest);
         }
-        let (partitions, tokens): (Vec<Partition>, Vec<Token>) = (self.share.iter())
+        let (partitions, tokens): (Vec<Partition>, Vec<Token>) = (self.partitions.iter())
             .filter(|it| wanted[it.index()] > self.seen[it.index()])
             .filter_map(|it| Some((it, wanted[it.index()]?)))
             .unzip();
@@ -99,7 +102,7 @@ impl Fence {
 
     fn note(&mut self, stored: Vec<(Partition, Token)>, expected: usize) -> Result<bool> {
         if stored.len() != expected {
-            let cause = format!("the server for partitions {} does not hold them", self.share);
+            let cause = format!("the server for partitions {} does not hold them", self.partitions);
             return Err(StoreError::Database(cause));
         }
         let mut is_unchanged = true;

@@ -12,30 +12,31 @@ use crate::{
 
 /// About how many partitions history has when it is full. Fewer would expire in larger bites, and more
 /// would slow the planning of every query.
-const PARTITIONS: u64 = 32;
+const TARGET_COUNT: u64 = 32;
 /// The most time between two looks at what has expired, while polls come.
-const REVIEW: Duration = Duration::from_secs(10);
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct HistoryPartitions {
     settings: HistorySettings,
     /// The time of the last batch.
     latest: Option<Timestamp>,
     /// The time that expiry last went by, and when that was.
-    reviewed: (Timestamp, Instant),
+    last_check: (Timestamp, Instant),
     usage: Usage,
     reclaim: Reclaim,
 }
 
 impl HistoryPartitions {
     /// For a server with these partitions, and so with that share of `max_size`.
-    pub fn new(settings: &HistorySettings, share: Partitions) -> Self {
-        let max_size = Size(settings.max_size.0 / Partition::COUNT as u64 * share.len() as u64);
+    pub fn new(settings: &HistorySettings, partitions: Partitions) -> Self {
+        let max_size =
+            Size(settings.max_size.0 / Partition::COUNT as u64 * partitions.len() as u64);
         let settings = HistorySettings { max_size, ..settings.clone() };
-        let reviewed = (Timestamp::MIN, Instant::now());
+        let last_check = (Timestamp::MIN, Instant::now());
         Self {
             settings,
             latest: None,
-            reviewed,
+            last_check,
             usage: Usage::default(),
             reclaim: Reclaim::default(),
         }
@@ -49,7 +50,7 @@ impl HistoryPartitions {
     pub fn cover(&self, connection: &Connection, slice: Timestamp, slice_size: u64) -> Result<()> {
         let HistorySettings { step, keep, max_size, .. } = self.settings;
         let by_age = keep.0.div_duration_f64(step.0) as u64;
-        let slices = by_age.min(max_size.0 / slice_size.max(1)) / PARTITIONS;
+        let slices = by_age.min(max_size.0 / slice_size.max(1)) / TARGET_COUNT;
         let widest = step.0.saturating_mul(slices.clamp(1, u32::MAX.into()) as u32);
         connection.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
     }
@@ -65,30 +66,30 @@ impl HistoryPartitions {
     /// Drops what is too old or too much, if it is time to look. Age goes by the latest poll, or by the
     /// database's clock after a step without any.
     pub fn expire(&mut self, connection: &Connection) -> Result<()> {
-        let (step, (last, when)) = (self.settings.step.0, self.reviewed);
+        let (step, (last, when)) = (self.settings.step.0, self.last_check);
         let now = match self.latest.take() {
-            Some(now) if now.since(last).max(last.since(now)) >= step.min(REVIEW) => now,
+            Some(now) if now.since(last).max(last.since(now)) >= step.min(EXPIRY_INTERVAL) => now,
             None if when.elapsed() >= step => connection.now()?,
             _ => return Ok(()),
         };
-        self.reviewed = (now, Instant::now());
+        self.last_check = (now, Instant::now());
         // A partition's last slice has points until a step after the partition's end.
-        self.drop_eras(connection, now - self.settings.keep.0 - step).map(drop)
+        self.drop_partitions(connection, now - self.settings.keep.0 - step).map(drop)
     }
 
     /// Frees space for current data, as far as [`Reclaim`] allows.
-    pub fn give_up_oldest(&mut self, connection: &Connection) -> Result<()> {
+    pub fn drop_oldest(&mut self, connection: &Connection) -> Result<()> {
         if !self.reclaim.is_due(Instant::now()) {
             return Ok(());
         }
         let sql =
             "SELECT finish, coalesce(pg_total_relation_size(to_regclass('history_' || start)), 0)
                    FROM era ORDER BY start";
-        let eras: Vec<(Timestamp, u64)> =
+        let partitions: Vec<(Timestamp, u64)> =
             connection.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let Some(&(horizon, oldest)) = eras.first() else { return Ok(()) };
-        let size = eras.iter().map(|(_, size)| size).sum();
-        if self.reclaim.allows(size, oldest) && self.drop_eras(connection, horizon)? {
+        let Some(&(horizon, oldest)) = partitions.first() else { return Ok(()) };
+        let size = partitions.iter().map(|(_, size)| size).sum();
+        if self.reclaim.allows(size, oldest) && self.drop_partitions(connection, horizon)? {
             tracing::warn!("the oldest partition of history is dropped to make room");
             self.reclaim.dropped();
         }
@@ -96,7 +97,7 @@ impl HistoryPartitions {
     }
 
     /// Says whether it could be done now.
-    fn drop_eras(&mut self, connection: &Connection, horizon: Timestamp) -> Result<bool> {
+    fn drop_partitions(&mut self, connection: &Connection, horizon: Timestamp) -> Result<bool> {
         let sql = "SELECT expire($1, $2), pg_total_relation_size('device')
                           + pg_total_relation_size('state') + pg_total_relation_size('record')";
         let max_size = i64::try_from(self.settings.max_size.0).unwrap_or(i64::MAX);

@@ -46,7 +46,7 @@ pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
     };
     if !shards.is_empty() {
         coordinator.transaction(|coordinator| {
-            coordinator.script(schema::TAKE_TURN)?;
+            coordinator.script(schema::LOCK_SCHEMA)?;
             coordinator.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
             if !is_coordinator(coordinator)? {
                 return place(coordinator, db, &shards);
@@ -64,7 +64,8 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
     schema::require_empty(coordinator, db, "db init --shard")?;
     require_wrapper(coordinator)?;
     let mut ids = vec![schema::identity(coordinator)?.id];
-    let links = shards.iter().map(|shard| vet(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
+    let connections =
+        shards.iter().map(|shard| prepare_shard(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
 
     let mut sql = String::new();
     for (kind, name) in SHARDED {
@@ -76,7 +77,7 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
         );
     }
     coordinator.script(&sql)?;
-    for (number, (conninfo, mut shard)) in shards.iter().zip(links).enumerate() {
+    for (number, (conninfo, mut shard)) in shards.iter().zip(connections).enumerate() {
         let [from, to] = [number, number + 1].map(|it| it * Partition::COUNT / shards.len());
         let user = shard.transaction(|shard| {
             shard.execute("UPDATE meta SET shard_of = $1", &[&ids[0]])?;
@@ -126,7 +127,7 @@ fn require_wrapper(coordinator: &Connection) -> Result<()> {
 
 /// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
 /// the coordinator's.
-fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
+fn prepare_shard(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
     let (mut shard, db) = (connection(conninfo, Purpose::Writing)?, Location::from(conninfo));
     schema::migrate(&mut shard, &db)?;
     let schema::Identity { id, shard_of } = schema::identity(&shard)?;

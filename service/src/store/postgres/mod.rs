@@ -1,6 +1,7 @@
 //! The store on PostgreSQL: one server, or a coordinator and its shards.
 
 mod catalogue;
+mod client;
 mod connect;
 mod connector;
 mod conninfo;
@@ -15,7 +16,6 @@ mod placement;
 mod purpose;
 mod schema;
 mod server;
-mod session;
 mod ssl_mode;
 mod target;
 mod tls;
@@ -23,6 +23,7 @@ mod url;
 mod wait;
 mod wire;
 
+pub(super) use client::PostgresClient;
 pub(super) use connect::{open, read_only};
 pub(super) use conninfo::Conninfo;
 pub use copy::{Copied, copy};
@@ -33,6 +34,5 @@ pub use placement::Placement;
 use purpose::Purpose;
 pub(super) use schema::check_version;
 use server::Server;
-pub(super) use session::Session;
 pub(super) use url::InvalidUrl;
 pub use url::Url;

@@ -11,25 +11,25 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Purpose, Server, Session, catalogue, connector::Connector};
+use super::{PostgresClient, Purpose, Server, catalogue, connector::Connector};
 use crate::{
-    store::{Partitions, Result, Row, Sql, StoreError, ToSql, connection::Visit},
+    store::{Partitions, Result, Row, Sql, StoreError, ToSql, connection::RowCallback},
     support::{essential, lock::lock},
 };
 
 /// How often dead shards are tried again.
 const RETRY: Duration = Duration::from_secs(1);
 /// A shard that takes longer over one row is down.
-const PATIENCE: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Outage {
     /// A survey makes a connection of its own, since waiting for a busy pool says nothing of a shard.
     coordinator: Connector,
-    known: Mutex<Known>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Known {
+struct State {
     down: Partitions,
     /// Whether a thread is trying the shards, as one does for as long as any is down.
     is_watched: bool,
@@ -39,7 +39,7 @@ impl Outage {
     pub(super) fn new(server: &Server) -> Arc<Self> {
         let mut coordinator = server.connector().clone();
         coordinator.purpose = Purpose::Reading;
-        Arc::new(Self { coordinator, known: Mutex::default() })
+        Arc::new(Self { coordinator, state: Mutex::default() })
     }
 
     /// The partitions that were down when last tried.
@@ -49,44 +49,44 @@ impl Outage {
 
     /// Has another thread try the shards, until all of them answer.
     pub fn watch(self: &Arc<Self>) {
-        let (mut known, outage) = (self.lock(), Arc::downgrade(self));
+        let (mut state, outage) = (self.lock(), Arc::downgrade(self));
         let watch = move || {
             loop {
                 thread::sleep(RETRY);
                 let Some(outage) = outage.upgrade() else { return };
-                outage.survey(None);
-                let mut known = outage.lock();
-                known.is_watched = !known.down.is_empty();
-                if !known.is_watched {
+                outage.probe(None);
+                let mut state = outage.lock();
+                state.is_watched = !state.down.is_empty();
+                if !state.is_watched {
                     return;
                 }
             }
         };
-        known.is_watched = known.is_watched || essential::spawn_thread("shards", watch).is_ok();
+        state.is_watched = state.is_watched || essential::spawn_thread("shards", watch).is_ok();
     }
 
     /// Tries every shard, and returns the partitions that are down. There are none if the coordinator
     /// itself fails, or the deadline passes.
-    pub fn survey(&self, deadline: Option<Instant>) -> Partitions {
+    pub fn probe(&self, deadline: Option<Instant>) -> Partitions {
         let found = dead_shards(&self.coordinator, deadline);
-        let mut known = self.lock();
+        let mut state = self.lock();
         let Ok(dead) = found else { return Partitions::NONE };
         let mut down = Partitions::NONE;
         for (partitions, cause) in dead {
-            if !(partitions - known.down).is_empty() {
+            if !(partitions - state.down).is_empty() {
                 tracing::warn!("answers lack partitions {partitions}, since {cause}");
             }
             down = down | partitions;
         }
-        if !(known.down - down).is_empty() {
-            tracing::info!("partitions {} can be read again", known.down - down);
+        if !(state.down - down).is_empty() {
+            tracing::info!("partitions {} can be read again", state.down - down);
         }
-        known.down = down;
+        state.down = down;
         down
     }
 
-    fn lock(&self) -> MutexGuard<'_, Known> {
-        lock(&self.known)
+    fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
     }
 }
 
@@ -114,23 +114,23 @@ impl ShardFilter {
     /// returned no rows yet is retried without that shard. Any other reports the shard as down.
     pub fn scan(
         &self,
-        session: &Session,
+        client: &PostgresClient,
         sql: Sql<'_>,
         params: &[&dyn ToSql],
-        visit: Visit<'_>,
+        visit: RowCallback<'_>,
     ) -> Result<u64> {
         let may_skip_shards = matches!(sql, Sql::Reachable(_));
         let mut down = self.down();
         loop {
             let mut has_rows = false;
-            let outcome = session.scan(&sql.text(|| avoiding(down)), params, &mut |row| {
+            let outcome = client.scan(&sql.text(|| avoiding(down)), params, &mut |row| {
                 has_rows = true;
                 visit(row)
             });
             match outcome {
                 Ok(_) if may_skip_shards => self.missing.set(self.missing.get() | down),
-                Err(StoreError::Unreachable(_)) if session.may_have_failed_on_a_shard() => {
-                    let found = self.outage.survey(session.deadline());
+                Err(StoreError::Unreachable(_)) if client.may_have_failed_on_a_shard() => {
+                    let found = self.outage.probe(client.deadline());
                     if !found.is_empty() {
                         self.outage.watch();
                     }
@@ -155,10 +155,10 @@ fn dead_shards(
     coordinator: &Connector,
     deadline: Option<Instant>,
 ) -> Result<Vec<(Partitions, StoreError)>> {
-    let mut session = Session::new(Server::with(coordinator.clone(), 1)?);
+    let mut client = PostgresClient::new(Server::with(coordinator.clone(), 1)?);
     let mut ask = |sql: &str, visit: &mut dyn FnMut(&Row<'_>) -> Result<()>| {
-        session.set_deadline(deadline.into_iter().chain([Instant::now() + PATIENCE]).min());
-        session.scan(sql, &[], &mut |row| visit(row).map(Continue))
+        client.set_deadline(deadline.into_iter().chain([Instant::now() + PROBE_TIMEOUT]).min());
+        client.scan(sql, &[], &mut |row| visit(row).map(Continue))
     };
     let (mut shards, mut dead) = (Vec::new(), Vec::new());
     ask(catalogue::SHARDS, &mut |row| catalogue::partitions(row).map(|it| shards.push(it)))?;
@@ -183,7 +183,7 @@ fn avoiding(down: Partitions) -> String {
         return "true".into();
     }
     // Naming the dead would not prune them: to the planner, 255 is not the last number below 256.
-    let runs = (Partitions::ALL - down).runs().into_iter();
-    let runs = runs.map(|(first, last)| format!(" OR part BETWEEN {first} AND {last}"));
-    format!("(false{})", String::from_iter(runs))
+    let ranges = (Partitions::ALL - down).ranges().into_iter();
+    let ranges = ranges.map(|(first, last)| format!(" OR part BETWEEN {first} AND {last}"));
+    format!("(false{})", String::from_iter(ranges))
 }

@@ -13,7 +13,7 @@ const MIGRATIONS: [&str; 1] = [concat!(
 const VERSION: u32 = MIGRATIONS.len() as u32;
 
 /// Begins a transaction that changes the schema. The lock's number is `CBLW` in ASCII.
-pub const TAKE_TURN: &str = "SET LOCAL idle_in_transaction_session_timeout = '20s';
+pub const LOCK_SCHEMA: &str = "SET LOCAL idle_in_transaction_session_timeout = '20s';
                              SELECT pg_advisory_xact_lock(1128418391)";
 
 /// The schema's version, which is 0 where it is absent or empty. Refuses a later release's.
@@ -57,7 +57,7 @@ pub fn migrate(connection: &mut Connection, db: &Location) -> Result<()> {
     }
     if version(connection, db)? < VERSION {
         let migration = connection.transaction(|connection| {
-            connection.script(TAKE_TURN)?;
+            connection.script(LOCK_SCHEMA)?;
             // Even IF NOT EXISTS would need the right to create schemas.
             if !holds(
                 connection,

@@ -15,7 +15,7 @@ use crate::store::{Location, Result, StoreError};
 pub type Object = managed::Object<Connector>;
 
 /// How long a request to cancel a statement is kept up.
-const CANCELLING: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Server {
     pub location: Location,
@@ -43,7 +43,7 @@ impl Server {
     /// Takes a connection, or makes one. Gives `None` if the deadline passes first.
     pub fn connection(&self, deadline: Instant) -> Option<Result<Object>> {
         Some(wait::until(deadline, self.pool.get())?.map_err(|error| match error {
-            PoolError::Backend(Failure { cause, is_passing: true }) => self.unreachable(&cause),
+            PoolError::Backend(Failure { cause, is_transient: true }) => self.unreachable(&cause),
             PoolError::Backend(Failure { cause, .. }) => {
                 StoreError::Open { db: self.location.clone(), cause }
             }
@@ -60,7 +60,7 @@ impl Server {
             self.pool.retain(|_, _| false);
         }
         wait::RUNTIME.spawn(async move {
-            let _ = tokio::time::timeout(CANCELLING, token.cancel_query(tls)).await;
+            let _ = tokio::time::timeout(CANCEL_TIMEOUT, token.cancel_query(tls)).await;
         });
     }
 
@@ -70,9 +70,9 @@ impl Server {
 
     /// What a statement's failure means.
     pub fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
-        let Failure { cause, is_passing } = Failure::of(error);
+        let Failure { cause, is_transient } = Failure::of(error);
         match error.code().map(SqlState::code) {
-            _ if is_passing => self.unreachable(&cause),
+            _ if is_transient => self.unreachable(&cause),
             Some("57014") => StoreError::Deadline,
             // A lock's timeout, a conflict with a replica's recovery, a deadlock.
             Some("55P03" | "40001" | "40P01") => StoreError::Locked,

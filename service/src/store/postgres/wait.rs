@@ -14,7 +14,7 @@ use tokio::{
 };
 
 /// Without a deadline, a server that takes this long over a statement is taken to be gone.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Moves the bytes of every connection in the process. Rows are encoded and decoded by those who wait.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

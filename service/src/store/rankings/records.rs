@@ -51,21 +51,21 @@ pub fn fold_records<S: Send>(
     };
     let connection = reader.connection()?;
     // A node has too few modems to pay for threads.
-    let links = match scope.node {
+    let connections = match scope.node {
         Some(_) => None,
         None => {
             (1..READERS).map(|_| connection.another_reader()).collect::<Result<Option<Vec<_>>>>()?
         }
     };
-    let Some(links) = links else { return Ok(vec![fold(connection, None)?]) };
+    let Some(connections) = connections else { return Ok(vec![fold(connection, None)?]) };
     thread::scope(|threads| {
         let spawn = |(connection, number)| {
-            let work = move || fold(&connection, Some(share(number)));
+            let work = move || fold(&connection, Some(key_range(number)));
             let thread = thread::Builder::new().name("records".into()).spawn_scoped(threads, work);
             thread.map_err(|error| StoreError::Database(format!("cannot start a reader: {error}")))
         };
-        let others = links.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
-        let first = fold(connection, Some(share(0)));
+        let others = connections.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
+        let first = fold(connection, Some(key_range(0)));
         let others =
             others.into_iter().map(|it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
         [first].into_iter().chain(others).collect()
@@ -73,7 +73,7 @@ pub fn fold_records<S: Send>(
 }
 
 /// The first and the last key of one reader.
-fn share(number: u64) -> [Key; 2] {
+fn key_range(number: u64) -> [Key; 2] {
     const _: () = assert!(READERS.is_power_of_two());
     let last_offset = u64::MAX / READERS;
     let first = number * (last_offset + 1);
@@ -87,7 +87,7 @@ mod tests {
     #[test]
     fn every_key_has_exactly_one_reader() {
         let mut next = Some(Key::new(0));
-        for [first, last] in (0..READERS).map(share) {
+        for [first, last] in (0..READERS).map(key_range) {
             assert!(Some(first) == next && first < last);
             next = last.successor();
         }

@@ -6,7 +6,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 
 use super::{
-    queries::{self, BUDGET},
+    queries::{self, MAX_PAGE_BYTES},
     statements::Pick,
 };
 use crate::{
@@ -38,7 +38,7 @@ pub fn of_device(
         params.push(&times);
     }
     let sql = statements.device_history(pick);
-    queries::stretch(connection, Sql::Fixed(&sql), &params, limit, read_point, |it| &it.record)
+    queries::read_page(connection, Sql::Fixed(&sql), &params, limit, read_point, |it| &it.record)
 }
 
 /// Up to `count` of these times at even steps: the last, and from two on also the first.
@@ -87,7 +87,11 @@ impl Position {
             let point = read_point(row)?;
             bytes += point.record.size();
             points.extend(Some(point).filter(|point| range.contains(&point.at)));
-            Ok(if bytes < BUDGET { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            Ok(if bytes < MAX_PAGE_BYTES {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            })
         })?;
         Ok(Some(points))
     }

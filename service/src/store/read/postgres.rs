@@ -1,7 +1,7 @@
 //! The reader's statements for PostgreSQL.
 
 use super::statements::{Conditions, DEVICE_COLUMNS, Pick, Statements};
-use crate::store::{Detail, Key, Tag, write::listing::clean};
+use crate::store::{Detail, Key, Tag, write::device_row::clean};
 
 pub struct Postgres;
 

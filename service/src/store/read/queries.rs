@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The bytes of records after which a query takes no further row: ten times a page of 1,000 modems.
-pub const BUDGET: usize = 16 << 20;
+pub const MAX_PAGE_BYTES: usize = 16 << 20;
 /// What a query gives in place of a record that is larger than it allows.
 const TOO_LARGE: &[u8] = &[0];
 
@@ -135,11 +135,11 @@ pub fn devices(
         format!("{select} WHERE {} AND {reachable} ORDER BY key {limit}", conditions.sql())
     };
     let params = connection::params(&conditions.values);
-    stretch(connection, Sql::Reachable(&sql), &params, page.limit, read_device, |it| &it.record)
+    read_page(connection, Sql::Reachable(&sql), &params, page.limit, read_device, |it| &it.record)
 }
 
 /// Takes rows up to `limit` and the [`BUDGET`], and looks whether another follows.
-pub fn stretch<T>(
+pub fn read_page<T>(
     connection: &Connection,
     sql: Sql<'_>,
     params: &[&dyn ToSql],
@@ -149,7 +149,7 @@ pub fn stretch<T>(
 ) -> Result<Stretch<T>> {
     let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
     connection.scan(sql, params, &mut |row| {
-        has_more = rows.len() == limit || bytes >= BUDGET;
+        has_more = rows.len() == limit || bytes >= MAX_PAGE_BYTES;
         if has_more {
             return Ok(ControlFlow::Break(()));
         }

@@ -29,7 +29,7 @@ impl Reader {
 
     /// For queries of one's own, under the same deadline.
     pub fn connection(&mut self) -> Result<&mut Connection, StoreError> {
-        self.0.follow().map(|()| &mut self.0)
+        self.0.reopen_if_needed().map(|()| &mut self.0)
     }
 
     /// The partitions that queries have left out since the last call.

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     store::{
         Cell, Row, Rows, StoreError, ToSql,
-        connection::{Cells, Visit},
+        connection::{Cells, RowCallback},
     },
     support::lock::lock,
 };
@@ -27,7 +27,7 @@ use crate::{
 /// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
 const STEPS_PER_CHECK: i32 = 2000;
 
-pub(in crate::store) struct Session {
+pub(in crate::store) struct SqliteClient {
     connection: Connection,
     path: PathBuf,
     /// What the path led to when a reader opened it.
@@ -37,9 +37,9 @@ pub(in crate::store) struct Session {
     deadline: Arc<Mutex<Option<Instant>>>,
 }
 
-impl Session {
+impl SqliteClient {
     /// Around a connection that is set up already, and is not held to deadlines.
-    pub fn around(connection: Connection, path: PathBuf) -> Self {
+    pub fn from_connection(connection: Connection, path: PathBuf) -> Self {
         Self { connection, path, file: None, awaited_log: None, deadline: Arc::default() }
     }
 
@@ -50,7 +50,7 @@ impl Session {
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.pragma_update(None, "synchronous", "normal")?;
         connection.pragma_update(None, "wal_autocheckpoint", 0)?;
-        Self::around(connection, path).held_to_deadline()
+        Self::from_connection(connection, path).with_deadline_handler()
     }
 
     pub fn read_only(path: &Path) -> Result<Self> {
@@ -83,10 +83,11 @@ impl Session {
         let connection = connection.map_err(|error| file::cannot_open(&path, error))?;
         connection.busy_timeout(Duration::from_secs(1))?;
         connection.set_prepared_statement_cache_capacity(64);
-        Self { file, awaited_log, ..Self::around(connection, path) }.held_to_deadline()
+        Self { file, awaited_log, ..Self::from_connection(connection, path) }
+            .with_deadline_handler()
     }
 
-    fn held_to_deadline(mut self) -> Result<Self> {
+    fn with_deadline_handler(mut self) -> Result<Self> {
         let watched = Arc::clone(&self.deadline);
         let is_late = move || {
             let deadline = lock(&watched);
@@ -97,7 +98,7 @@ impl Session {
     }
 
     /// Opens the file again if a writer has come to one that had none.
-    pub fn follow(&mut self) -> Result<()> {
+    pub fn reopen_if_needed(&mut self) -> Result<()> {
         if self.awaited_log.as_ref().is_some_and(|log| log.exists()) {
             let deadline = *lock(&self.deadline);
             *self = Self::read_only(&self.path)?;
@@ -135,7 +136,7 @@ impl Session {
         let _ = self.script("ROLLBACK");
     }
 
-    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
+    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: RowCallback<'_>) -> Result<u64> {
         let mut statement = self.connection.prepare_cached(sql)?;
         // SQLite takes `$2` for a name, and numbers the names as they appear.
         for place in 1..=statement.parameter_count() {

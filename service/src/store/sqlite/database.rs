@@ -5,13 +5,13 @@ use std::{path::Path, time::Duration};
 use rusqlite::{ToSql, Transaction, TransactionBehavior::Immediate, params_from_iter};
 
 use super::{
-    LOG_LIMIT, PAGE_SIZE, Result, Session,
+    LOG_LIMIT, PAGE_SIZE, Result, SqliteClient,
     disk::Disk,
     file::{self, WriterLock, connect},
     history::{Appender, History, Shortage},
     identity::OpenFiles,
-    log::Log,
     schema,
+    wal::Wal,
 };
 use crate::{
     docsis::Summary,
@@ -20,9 +20,9 @@ use crate::{
         read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
-            history_schedule::Pace,
+            device_row::Changes,
+            history_schedule::HistorySchedule,
             inventory_sync::{InventorySync, Scope},
-            listing::Changes,
             queue::Batch,
             record_update::RecordUpdate,
         },
@@ -34,20 +34,20 @@ use crate::{
 /// cycle, so a larger cache would not be hit more often.
 const CACHE_KIB: i64 = 16 * 1024;
 /// How long one attempt waits for another program's lock, or for readers to leave the log.
-const PATIENCE: Duration = Duration::from_millis(250);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(250);
 /// Free space in the file beyond which dropping history would not help a batch to fit.
 const AMPLE_ROOM: u64 = 16 << 20;
 
 pub struct Database {
-    log: Log,
+    wal: Wal,
     connection: Connection,
-    merge: InventorySync,
+    inventory_sync: InventorySync,
     history: History,
-    pace: Pace,
+    history_schedule: HistorySchedule,
     disk: Disk,
     has_max_size: bool,
     files: OpenFiles,
-    revision: RecordUpdate,
+    record_update: RecordUpdate,
     last_attempt: Timestamp,
     /// Last, so that it outlives the connections.
     lock: WriterLock,
@@ -69,15 +69,15 @@ impl Database {
             _ => file::cannot_open(&path, error),
         })?;
         Ok(Self {
-            log: Log::start(connect(&path)?)?,
+            wal: Wal::start(connect(&path)?)?,
             history: History::load(&connection, settings.history.clone())?,
-            pace: Pace::new(&settings.history),
+            history_schedule: HistorySchedule::new(&settings.history),
             disk: Disk::of(path.clone()),
             has_max_size: settings.max_size.is_some(),
             files: OpenFiles::at(given, &path)?,
-            connection: Session::around(connection, path).into(),
-            merge: InventorySync::default(),
-            revision: RecordUpdate::default(),
+            connection: SqliteClient::from_connection(connection, path).into(),
+            inventory_sync: InventorySync::default(),
+            record_update: RecordUpdate::default(),
             last_attempt: Timestamp::MIN,
             lock,
         })
@@ -93,8 +93,8 @@ impl Database {
 }
 
 impl Backend for Database {
-    fn merge(&mut self) -> &mut InventorySync {
-        &mut self.merge
+    fn inventory_sync(&mut self) -> &mut InventorySync {
+        &mut self.inventory_sync
     }
 
     fn check(&mut self) -> Result<()> {
@@ -103,15 +103,24 @@ impl Backend for Database {
 
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
         let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
-        let ration = self.disk.ration(self.pages("PRAGMA freelist_count")?);
+        let allowance = self.disk.allowance(self.pages("PRAGMA freelist_count")?);
         // Half of a smaller history would not free enough pages for new points.
-        if ration.must_shrink && self.history.size() >= 2 * AMPLE_ROOM {
-            self.history.give_up_oldest(self.connection.sqlite(), Shortage::LowDisk)?;
+        if allowance.must_shrink && self.history.size() >= 2 * AMPLE_ROOM {
+            self.history.drop_oldest(self.connection.sqlite(), Shortage::LowDisk)?;
         }
-        self.pace.begin(earliest, backend::interval(&self.merge), with_history && ration.may_add);
+        self.history_schedule.begin(
+            earliest,
+            backend::interval(&self.inventory_sync),
+            with_history && allowance.may_add,
+        );
         let transaction = Transaction::new_unchecked(self.connection.sqlite(), Immediate)?;
-        let written =
-            write_polls(&self.connection, batch, &self.merge, &self.pace, &mut self.revision)?;
+        let written = write_polls(
+            &self.connection,
+            batch,
+            &self.inventory_sync,
+            &self.history_schedule,
+            &mut self.record_update,
+        )?;
         self.last_attempt = self.last_attempt.max(latest);
         self.connection.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
         transaction.commit()?;
@@ -119,8 +128,8 @@ impl Backend for Database {
         Ok(written)
     }
 
-    fn merge_some(&mut self) -> Result<bool> {
-        self.merge.step(&mut self.connection, Scope::EVERYTHING)
+    fn sync_some(&mut self) -> Result<bool> {
+        self.inventory_sync.step(&mut self.connection, Scope::EVERYTHING)
     }
 
     fn expire_some(&mut self) -> Result<bool> {
@@ -129,22 +138,22 @@ impl Backend for Database {
 
     /// Reuses the log's space, and gives up the oldest history unless the file has room inside.
     fn make_room(&mut self) -> Result<()> {
-        self.log.restart(self.connection.sqlite())?;
+        self.wal.restart(self.connection.sqlite())?;
         if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
             let is_capped = self.has_max_size && !self.disk.is_full();
             let shortage = if is_capped { Shortage::MaxSize } else { Shortage::FullDisk };
-            self.history.give_up_oldest(self.connection.sqlite(), shortage)?;
+            self.history.drop_oldest(self.connection.sqlite(), shortage)?;
         }
         Ok(())
     }
 
-    fn tend(&mut self) -> Result<()> {
-        self.log.tend(self.connection.sqlite())
+    fn maintain(&mut self) -> Result<()> {
+        self.wal.maintain(self.connection.sqlite())
     }
 
     fn usage(&self) -> Usage {
         let file = self.pages("PRAGMA page_count").unwrap_or(0);
-        Usage { file, log: self.log.size(), history: self.history.size() }
+        Usage { file, log: self.wal.size(), history: self.history.size() }
     }
 
     /// Moves the log into the file, if readers allow it. Nothing is lost if they do not.
@@ -152,7 +161,7 @@ impl Backend for Database {
     /// This goes through the open descriptors. So it also saves the commits in a log that was deleted,
     /// and empties a log that would otherwise be applied to a file that has replaced ours.
     fn close(&mut self) {
-        self.log.stop();
+        self.wal.stop();
         if self.files.check().is_err() && !self.lock.is_in_place() {
             // Another writer may have taken over whichever files remain.
             return;
@@ -180,15 +189,15 @@ fn prepare(connection: &mut rusqlite::Connection, path: &Path, settings: &Settin
     if let Some(size) = settings.max_size {
         connection.pragma_update(None, "max_page_count", (size.0 / PAGE_SIZE) as i64)?;
     }
-    Ok(connection.busy_timeout(PATIENCE)?)
+    Ok(connection.busy_timeout(BUSY_TIMEOUT)?)
 }
 
 fn write_polls(
     connection: &Connection,
     batch: &Batch,
-    merge: &InventorySync,
-    pace: &Pace,
-    revision: &mut RecordUpdate,
+    inventory_sync: &InventorySync,
+    history_schedule: &HistorySchedule,
+    record_update: &mut RecordUpdate,
 ) -> Result<Written> {
     let sqlite = connection.sqlite();
     let mut select = sqlite.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
@@ -209,18 +218,18 @@ fn write_polls(
         let mut rows = select.query([key])?;
         let stored = rows.next()?.map(|row| row.get_ref(0)).transpose()?;
         let stored = stored.map(|bytes| bytes.as_bytes().unwrap_or_default());
-        let (exists, is_sound) = (stored.is_some(), revision.load(stored));
+        let (exists, is_intact) = (stored.is_some(), record_update.load(stored));
         drop(rows);
-        let newest_values = revision.apply_all(waiting.polls.iter());
+        let newest_values = record_update.apply_all(waiting.polls.iter());
 
-        let (collected_at, summary) = (revision.header.collected_at, revision.summary.0);
+        let (collected_at, summary) = (record_update.header.collected_at, record_update.summary.0);
         let state: [&dyn ToSql; _] = [&last.status, &last.error, &last.started, &collected_at];
         let values = state.into_iter().chain(summary.iter().map(|it| it as &dyn ToSql));
         let state = params_from_iter(values.chain([key as &dyn ToSql]));
         if set_state.execute(state.clone())? == 0 {
             // Either the device was removed, or the merge has not reached it yet.
             let mut changes = Changes::default();
-            if !merge.add_early(*key, &mut changes) {
+            if !inventory_sync.add_early(*key, &mut changes) {
                 written.unlisted += waiting.polls.len() as u64;
                 continue;
             }
@@ -228,15 +237,17 @@ fn write_polls(
             set_state.execute(state)?;
         }
         if let Some(poll) = newest_values
-            && let Some(start) = pace.due(poll, revision, &mut written)
+            && let Some(start) = history_schedule.due(poll, record_update, &mut written)
         {
-            written.history_points += u64::from(history.append(start, poll, revision.sealed())?);
+            written.history_points +=
+                u64::from(history.append(start, poll, record_update.sealed())?);
         }
-        if revision.is_changed() || !is_sound {
-            if exists { &mut update } else { &mut insert }.execute((key, revision.padded()))?;
+        if record_update.is_changed() || !is_intact {
+            if exists { &mut update } else { &mut insert }
+                .execute((key, record_update.padded()))?;
         }
         written.polls += waiting.polls.len() as u64;
-        written.damaged += u64::from(!is_sound);
+        written.damaged += u64::from(!is_intact);
     }
     history.finish()?;
     Ok(written)

@@ -17,12 +17,12 @@ const FULL: u64 = 1 << 20;
 
 /// What history may do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ration {
+pub struct Allowance {
     pub may_add: bool,
     pub must_shrink: bool,
 }
 
-impl Ration {
+impl Allowance {
     const PLENTY: Self = Self { may_add: true, must_shrink: false };
 
     /// With less than the reserve left on the disk, history lives on the file's free pages. It frees
@@ -47,8 +47,8 @@ impl Disk {
         self.space().is_none_or(|(size, available)| size > 0 && available < FULL)
     }
 
-    pub fn ration(&mut self, free_in_file: u64) -> Ration {
-        let Some((size, available)) = self.space() else { return Ration::PLENTY };
+    pub fn allowance(&mut self, free_in_file: u64) -> Allowance {
+        let Some((size, available)) = self.space() else { return Allowance::PLENTY };
         self.judge(size, available, free_in_file)
     }
 
@@ -59,7 +59,7 @@ impl Disk {
         Some((bytes(disk.blocks()), bytes(disk.blocks_available())))
     }
 
-    fn judge(&mut self, size: u64, available: u64, free_in_file: u64) -> Ration {
+    fn judge(&mut self, size: u64, available: u64, free_in_file: u64) -> Allowance {
         let is_short = size > 0 && available < RESERVE;
         if is_short && !self.was_short {
             tracing::warn!(
@@ -68,7 +68,7 @@ impl Disk {
             );
         }
         self.was_short = is_short;
-        if is_short { Ration::when_short(free_in_file) } else { Ration::PLENTY }
+        if is_short { Allowance::when_short(free_in_file) } else { Allowance::PLENTY }
     }
 }
 
@@ -78,14 +78,15 @@ mod tests {
 
     #[test]
     fn on_a_nearly_full_disk_history_only_reuses_pages() {
-        let ration = |size: u64, available: u64, in_file: u64| {
-            let ration = Disk::of(PathBuf::new()).judge(size << 20, available << 20, in_file << 20);
-            (ration.may_add, ration.must_shrink)
+        let allowance = |size: u64, available: u64, in_file: u64| {
+            let allowance =
+                Disk::of(PathBuf::new()).judge(size << 20, available << 20, in_file << 20);
+            (allowance.may_add, allowance.must_shrink)
         };
-        assert_eq!(ration(10_000, 128, 0), (true, false));
-        assert_eq!(ration(10_000, 127, 0), (false, true));
-        assert_eq!(ration(10_000, 127, 10), (true, true));
-        assert_eq!(ration(10_000, 127, 400), (true, false));
-        assert_eq!(ration(0, 0, 0), (true, false), "a file system that reports no sizes");
+        assert_eq!(allowance(10_000, 128, 0), (true, false));
+        assert_eq!(allowance(10_000, 127, 0), (false, true));
+        assert_eq!(allowance(10_000, 127, 10), (true, true));
+        assert_eq!(allowance(10_000, 127, 400), (true, false));
+        assert_eq!(allowance(0, 0, 0), (true, false), "a file system that reports no sizes");
     }
 }

@@ -33,21 +33,21 @@ pub struct History {
     /// The size of the slices that have not expired.
     size: u64,
     /// The time of the last batch, until expiry has looked at it.
-    unreviewed: Option<Timestamp>,
+    unchecked_batch: Option<Timestamp>,
     /// When expiry last looked. After a step without polls, it goes by the clock.
-    reviewed: Instant,
+    last_check: Instant,
     is_deleting: bool,
     reclaim: Reclaim,
 }
 
 impl History {
     pub fn load(db: &Connection, settings: HistorySettings) -> Result<Self> {
-        let (size, reviewed) = (live_size(db)?, Instant::now());
+        let (size, last_check) = (live_size(db)?, Instant::now());
         Ok(Self {
             settings,
             size,
-            unreviewed: None,
-            reviewed,
+            unchecked_batch: None,
+            last_check,
             is_deleting: true,
             reclaim: Reclaim::default(),
         })
@@ -59,7 +59,7 @@ impl History {
 
     /// Notes that a batch was stored, with so many points of history.
     pub fn note_batch(&mut self, now: Timestamp, points: u64) {
-        self.unreviewed = Some(now);
+        self.unchecked_batch = Some(now);
         if points > 0 || !self.settings.enabled {
             self.reclaim.helped();
         }
@@ -68,10 +68,10 @@ impl History {
     /// Marks the slices that are too old or too many, then deletes some rows of a marked one.
     /// Says whether more remain.
     pub fn expire_some(&mut self, db: &Connection) -> Result<bool> {
-        let by_clock = || (self.reviewed.elapsed() >= self.settings.step.0).then(Timestamp::now);
-        if let Some(now) = self.unreviewed.take().or_else(by_clock) {
-            self.reviewed = Instant::now();
-            self.review(db, now)?;
+        let by_clock = || (self.last_check.elapsed() >= self.settings.step.0).then(Timestamp::now);
+        if let Some(now) = self.unchecked_batch.take().or_else(by_clock) {
+            self.last_check = Instant::now();
+            self.mark_expired(db, now)?;
         }
         if !self.is_deleting {
             return Ok(false);
@@ -91,7 +91,7 @@ impl History {
         Ok(self.is_deleting)
     }
 
-    fn review(&mut self, db: &Connection, now: Timestamp) -> Result<()> {
+    fn mark_expired(&mut self, db: &Connection, now: Timestamp) -> Result<()> {
         let sql = "UPDATE slice SET expired = 1 WHERE last_at < ? AND NOT expired";
         self.is_deleting |= db.prepare_cached(sql)?.execute([now - self.settings.keep.0])? > 0;
         self.size = live_size(db)?;
@@ -101,16 +101,16 @@ impl History {
 
     /// Frees pages by dropping the oldest slice, unless some are being freed already. The newest
     /// slice always stays.
-    pub fn give_up_oldest(&mut self, db: &Connection, shortage: Shortage) -> Result<()> {
-        let is_rationed = shortage != Shortage::MaxSize;
-        if self.is_deleting || is_rationed && !self.reclaim.is_due(Instant::now()) {
+    pub fn drop_oldest(&mut self, db: &Connection, shortage: Shortage) -> Result<()> {
+        let is_limited = shortage != Shortage::MaxSize;
+        if self.is_deleting || is_limited && !self.reclaim.is_due(Instant::now()) {
             return Ok(());
         }
         let sql = "SELECT size FROM slice WHERE NOT expired ORDER BY id LIMIT 2";
         let mut select = db.prepare_cached(sql)?;
         let sizes: Result<Vec<i64>, _> = select.query_map([], |row| row.get(0))?.collect();
         let [oldest, _] = sizes?[..] else { return Ok(()) };
-        if is_rationed && !self.reclaim.allows(live_size(db)?, oldest as u64) {
+        if is_limited && !self.reclaim.allows(live_size(db)?, oldest as u64) {
             return Ok(());
         }
         self.expire_oldest(db)?;

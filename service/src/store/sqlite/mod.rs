@@ -1,22 +1,22 @@
 //! The store on SQLite.
 
+mod client;
 mod database;
 mod disk;
 mod file;
 mod history;
 mod identity;
-mod log;
 mod schema;
-mod session;
 mod sizes;
+mod wal;
 
 use rusqlite::{
     ErrorCode, ToSql,
     types::{Assign, FromSql, FromSqlResult, ValueRef},
 };
 
+pub(super) use client::SqliteClient;
 pub(super) use database::Database;
-pub(super) use session::Session;
 pub(super) use sizes::LOG_LIMIT;
 use sizes::PAGE_SIZE;
 

@@ -25,25 +25,25 @@ const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
 /// How long to leave the log alone after a reader kept it from starting afresh.
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Log {
+pub struct Wal {
     checkpointer: Option<(SyncSender<()>, JoinHandle<()>)>,
     /// Held during a checkpoint, since SQLite fails a second one instead of queueing it.
-    turn: Arc<Mutex<()>>,
+    checkpoint_lock: Arc<Mutex<()>>,
     size: u64,
     last_request: Instant,
     next_restart: Instant,
 }
 
-impl Log {
+impl Wal {
     /// Starts the thread, which gets a connection of its own.
     pub fn start(connection: Connection) -> Result<Self> {
         // Without a buffer, a request is taken only while the thread is idle.
         let (requests, inbox) = mpsc::sync_channel(0);
-        let turn = Arc::new(Mutex::new(()));
-        let their_turn = Arc::clone(&turn);
+        let checkpoint_lock = Arc::new(Mutex::new(()));
+        let thread_lock = Arc::clone(&checkpoint_lock);
         let thread = essential::spawn_thread("checkpoint", move || {
             for () in inbox {
-                let _turn = their_turn.lock();
+                let _guard = thread_lock.lock();
                 // The writer meets and reports a lasting failure when it restarts the log.
                 if let Err(error) = checkpoint(&connection, "PRAGMA wal_checkpoint(PASSIVE)") {
                     tracing::debug!("a checkpoint failed: {error}");
@@ -52,7 +52,7 @@ impl Log {
         });
         let thread = thread.map_err(|error| StoreError::Database(error.to_string()))?;
         let (checkpointer, now) = (Some((requests, thread)), Instant::now());
-        Ok(Self { checkpointer, turn, size: 0, last_request: now, next_restart: now })
+        Ok(Self { checkpointer, checkpoint_lock, size: 0, last_request: now, next_restart: now })
     }
 
     pub fn size(&self) -> u64 {
@@ -60,7 +60,7 @@ impl Log {
     }
 
     /// To be called between the writer's transactions.
-    pub fn tend(&mut self, writer: &Connection) -> Result<()> {
+    pub fn maintain(&mut self, writer: &Connection) -> Result<()> {
         let progress = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?;
         self.size = progress.logged;
         let backlog = progress.logged.saturating_sub(progress.copied);
@@ -76,7 +76,7 @@ impl Log {
 
     /// Copies the rest of the log and waits briefly for its readers, so that the next commit reuses it.
     pub fn restart(&mut self, writer: &Connection) -> Result<()> {
-        let _turn = self.turn.lock();
+        let _guard = self.checkpoint_lock.lock();
         if checkpoint(writer, "PRAGMA wal_checkpoint(RESTART)")?.is_blocked {
             self.next_restart = Instant::now() + RESTART_PAUSE;
         }
@@ -91,7 +91,7 @@ impl Log {
     }
 }
 
-impl Drop for Log {
+impl Drop for Wal {
     fn drop(&mut self) {
         self.stop();
     }

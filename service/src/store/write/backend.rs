@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::{inventory_sync::InventorySync, queue::Batch};
 use crate::{
-    store::{Partition, Result, Token, partition::Tenures},
+    store::{Partition, Result, Token, partition::Ownerships},
     support::time::Timestamp,
 };
 
 /// An SQLite file, or one PostgreSQL server's share of the devices.
 pub trait Backend: Send {
-    fn merge(&mut self) -> &mut InventorySync;
+    fn inventory_sync(&mut self) -> &mut InventorySync;
 
-    fn set_tenures(&mut self, _: &Tenures) {}
+    fn set_tenures(&mut self, _: &Ownerships) {}
 
     /// The stored tokens that are higher than those of the tenures.
     fn higher_fences(&self) -> Vec<(Partition, Token)> {
@@ -28,7 +28,7 @@ pub trait Backend: Send {
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written>;
 
     /// Brings some devices in line with the fleet, and says whether more remain.
-    fn merge_some(&mut self) -> Result<bool>;
+    fn sync_some(&mut self) -> Result<bool>;
 
     /// Deletes some expired history, and says whether more remains.
     fn expire_some(&mut self) -> Result<bool>;
@@ -37,7 +37,7 @@ pub trait Backend: Send {
     fn make_room(&mut self) -> Result<()>;
 
     /// Called between transactions.
-    fn tend(&mut self) -> Result<()> {
+    fn maintain(&mut self) -> Result<()> {
         Ok(())
     }
 
@@ -74,6 +74,6 @@ pub fn span(batch: &Batch) -> Option<(Timestamp, Timestamp)> {
 }
 
 /// The time between a device's polls, which is endless until there is a fleet.
-pub fn interval(merge: &InventorySync) -> Duration {
-    merge.fleet().map_or(Duration::MAX, |fleet| fleet.interval())
+pub fn interval(inventory_sync: &InventorySync) -> Duration {
+    inventory_sync.fleet().map_or(Duration::MAX, |fleet| fleet.interval())
 }

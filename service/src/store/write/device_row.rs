@@ -9,7 +9,7 @@ use crate::{
 
 /// A row of the `device` table.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Listing {
+pub struct DeviceRow {
     id: String,
     address: String,
     group: Option<String>,
@@ -21,12 +21,12 @@ pub struct Listing {
     offline: bool,
 }
 
-impl Listing {
+impl DeviceRow {
     pub const COLUMNS: &str = "id, address, group_name, node, profile, tags, paused, offline";
 
     /// Reads the [`COLUMNS`](Self::COLUMNS).
     pub fn read(row: &Row<'_>) -> Result<(Key, Self)> {
-        let listing = Self {
+        let device = Self {
             id: row.get(1)?,
             address: row.get(2)?,
             group: row.get(3)?,
@@ -36,7 +36,7 @@ impl Listing {
             paused: row.get(7)?,
             offline: row.get(8)?,
         };
-        Ok((row.get(0)?, listing))
+        Ok((row.get(0)?, device))
     }
 
     /// The status of a device that has not been polled since it was listed so.
@@ -45,7 +45,7 @@ impl Listing {
     }
 }
 
-impl From<Member<'_>> for Listing {
+impl From<Member<'_>> for DeviceRow {
     fn from(member: Member<'_>) -> Self {
         let tags = member.tags.into_iter().map(|(name, value)| (clean(name), clean(value)));
         let tags = Some(BTreeMap::from_iter(tags)).filter(|tags| !tags.is_empty());
@@ -71,13 +71,13 @@ pub fn clean(text: &str) -> String {
 #[derive(Debug, Default)]
 pub struct Changes {
     removed: Vec<Key>,
-    listed: Vec<(Key, Listing)>,
+    listed: Vec<(Key, DeviceRow)>,
     statuses: Vec<(Key, Status)>,
 }
 
 impl Changes {
     /// Notes the difference between what is stored under a key and what should be.
-    pub fn reconcile(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>) {
+    pub fn reconcile(&mut self, key: Key, old: Option<DeviceRow>, new: Option<DeviceRow>) {
         if old == new {
             return;
         }
@@ -117,12 +117,12 @@ impl Changes {
         let skipped = connection.pick(1, 0);
         let mut rows = Rows::default();
         for (key, it) in &self.listed {
-            let Listing { id, address, group, node, profile, tags, paused, offline } = it;
+            let DeviceRow { id, address, group, node, profile, tags, paused, offline } = it;
             let row: [&dyn ToSql; _] =
                 [&key.partition(), key, id, address, group, node, profile, tags, paused, offline];
             rows.push(&row[skipped..]);
         }
-        upsert(connection, "device", Listing::COLUMNS, &rows)?;
+        upsert(connection, "device", DeviceRow::COLUMNS, &rows)?;
         rows.clear();
         for (key, status) in &self.statuses {
             let row: [&dyn ToSql; _] = [&key.partition(), key, status, &None::<&str>];

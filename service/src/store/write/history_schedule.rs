@@ -15,7 +15,7 @@ use crate::{
 
 /// Decides when each device's next point is due.
 #[derive(Debug)]
-pub struct Pace {
+pub struct HistorySchedule {
     /// `None` if history is off.
     step: Option<Duration>,
     /// When this run's first poll started.
@@ -25,7 +25,7 @@ pub struct Pace {
     is_allowed: bool,
 }
 
-impl Pace {
+impl HistorySchedule {
     pub fn new(settings: &HistorySettings) -> Self {
         let step = settings.enabled.then_some(settings.step.0);
         Self { step, since: Timestamp::MAX, interval: Duration::MAX, is_allowed: true }
@@ -42,18 +42,18 @@ impl Pace {
         &self,
         poll: &Poll,
         record: &mut RecordUpdate,
-        tally: &mut Written,
+        written: &mut Written,
     ) -> Option<Timestamp> {
-        let (start, moment) = slice_of(poll.key, poll.started, self.step?);
+        let (start, due_at) = slice_of(poll.key, poll.started, self.step?);
         if record.header.slice == Some(start) {
             return None;
         }
         // Making up for moments from before this run, or from before a device was first read,
         // would put a whole fleet into one cycle.
         let watched_since = if record.header.slice.is_some() { self.since } else { poll.started };
-        let is_due = moment + self.interval >= watched_since;
+        let is_due = due_at + self.interval >= watched_since;
         if is_due && !self.is_allowed {
-            tally.history_deferred += 1;
+            written.history_deferred += 1;
             return None;
         }
         record.header.slice = Some(start);

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, mem, sync::Arc};
 
 use super::{
+    device_row::{Changes, DeviceRow},
     input,
-    listing::{Changes, Listing},
 };
 use crate::store::{Connection, FleetSource, Key, Partitions, Result, StoreError};
 
@@ -60,7 +60,7 @@ pub struct InventorySync {
     /// Single devices that have changed.
     changed: BTreeSet<Key>,
     /// The partitions with devices that are not in the fleet, and could not be deleted yet.
-    spared: Partitions,
+    awaiting_prune: Partitions,
     /// Whether the stored profiles have to be looked over, once the watchers agree.
     must_prune_profiles: bool,
     has_finished_once: bool,
@@ -97,8 +97,8 @@ impl InventorySync {
 
     /// Adds a device that a poll has come for before the merge reached it, if it is in the fleet.
     pub fn add_early(&self, key: Key, changes: &mut Changes) -> bool {
-        let listing = self.fleet().and_then(|fleet| listing_of(fleet, key));
-        listing.map(|listing| changes.reconcile(key, None, Some(listing))).is_some()
+        let device_row = self.fleet().and_then(|fleet| device_row_of(fleet, key));
+        device_row.map(|device_row| changes.reconcile(key, None, Some(device_row))).is_some()
     }
 
     /// Does one step, and says whether more remain.
@@ -108,8 +108,8 @@ impl InventorySync {
             publish(tables.coordinator(), &*fleet)?;
             self.is_unpublished = false;
         }
-        self.revisit(self.spared & scope.pruned);
-        self.spared = self.spared - scope.pruned;
+        self.revisit(self.awaiting_prune & scope.pruned);
+        self.awaiting_prune = self.awaiting_prune - scope.pruned;
         if !self.changed.is_empty() {
             let keys = Vec::from_iter(self.changed.iter().copied().take(STEP));
             let found = compare_keys(tables.devices(), &*fleet, &keys, scope)?;
@@ -140,7 +140,7 @@ impl InventorySync {
     }
 
     fn store(&mut self, tables: &mut impl Tables, found: &Differences) -> Result<()> {
-        self.spared = self.spared | found.spared;
+        self.awaiting_prune = self.awaiting_prune | found.awaiting_prune;
         if found.changes.is_empty() { Ok(()) } else { tables.change(&found.changes) }
     }
 }
@@ -149,20 +149,20 @@ impl InventorySync {
 #[derive(Default)]
 struct Differences {
     changes: Changes,
-    spared: Partitions,
+    awaiting_prune: Partitions,
 }
 
 impl Differences {
-    fn note(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>, scope: Scope) {
+    fn note(&mut self, key: Key, old: Option<DeviceRow>, new: Option<DeviceRow>, scope: Scope) {
         if new.is_some() || scope.pruned.contains(key.partition()) {
             self.changes.reconcile(key, old, new);
         } else if old.is_some() {
-            self.spared.insert(key.partition());
+            self.awaiting_prune.insert(key.partition());
         }
     }
 }
 
-fn listing_of(fleet: &dyn FleetSource, key: Key) -> Option<Listing> {
+fn device_row_of(fleet: &dyn FleetSource, key: Key) -> Option<DeviceRow> {
     Some(fleet.member(input::position_of(fleet, key)?).into())
 }
 
@@ -176,14 +176,14 @@ fn compare_keys(
         Vec::from_iter(keys.iter().copied().filter(|it| scope.held.contains(it.partition())));
     let sql = format!(
         "SELECT key, {} FROM device WHERE key {} ORDER BY key",
-        Listing::COLUMNS,
+        DeviceRow::COLUMNS,
         db.in_list(1)
     );
-    let mut stored = db.all(&sql, &[&keys], Listing::read)?.into_iter().peekable();
+    let mut stored = db.all(&sql, &[&keys], DeviceRow::read)?.into_iter().peekable();
     let mut found = Differences::default();
     for key in keys {
         let old = stored.next_if(|row| row.0 == key).map(|row| row.1);
-        let new = listing_of(fleet, key);
+        let new = device_row_of(fleet, key);
         found.note(key, old, new, scope);
     }
     Ok(found)
@@ -200,7 +200,7 @@ fn compare_from(
     if scope.held.is_empty() {
         return Ok((found, next));
     }
-    let columns = Listing::COLUMNS;
+    let columns = DeviceRow::COLUMNS;
     let sql = if db.is_postgres() {
         format!(
             "SELECT key, {columns} FROM device WHERE key >= $1 AND part = ANY($2)
@@ -210,7 +210,7 @@ fn compare_from(
         // SQLite's one writer holds every partition.
         format!("SELECT key, {columns} FROM device WHERE key >= $1 ORDER BY key LIMIT {STEP}")
     };
-    let mut stored = db.all(&sql, &[&from, &scope.held], Listing::read)?.into_iter().peekable();
+    let mut stored = db.all(&sql, &[&from, &scope.held], DeviceRow::read)?.into_iter().peekable();
     let mut listed = (input::first_from(fleet, from)..fleet.device_count())
         .map(|position| (fleet.key(position), position))
         .filter(|(key, _)| scope.held.contains(key.partition()))

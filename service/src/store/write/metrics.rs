@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// The least time between two log lines of one kind.
-const QUIET: Duration = Duration::from_secs(10);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Meters {
+pub struct WriterMetrics {
     lag: Gauge,
     pending: Gauge,
     file: Gauge,
@@ -47,7 +47,7 @@ enum Topic {
     LogSize,
 }
 
-impl Meters {
+impl WriterMetrics {
     /// Each shard has levels of its own, and adds to the same totals.
     pub fn register(shard: Option<usize>) -> Self {
         let labels = Vec::from_iter(shard.map(|it| Label::new("shard", it.to_string())));
@@ -82,7 +82,7 @@ impl Meters {
             unwritable: counter!(LOST, "reason" => "damage"),
             unlogged: Losses::default(),
             is_failing: false,
-            throttles: [Throttle::once_in(QUIET); 4],
+            throttles: [Throttle::once_in(LOG_INTERVAL); 4],
         }
     }
 

@@ -1,10 +1,10 @@
 //! Writing polls and the inventory, on either back end.
 
 pub(super) mod backend;
+pub(super) mod device_row;
 pub(super) mod history_schedule;
 pub(super) mod input;
 pub(super) mod inventory_sync;
-pub(super) mod listing;
 pub(super) mod metrics;
 pub(super) mod queue;
 pub(super) mod reclaim;

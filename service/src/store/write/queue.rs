@@ -14,17 +14,17 @@ const POLL_OVERHEAD: usize = 256;
 
 /// One device's unwritten polls, oldest first. All but the last hold a section that no later one has.
 #[derive(Debug)]
-pub struct Waiting {
+pub struct PendingPolls {
     pub polls: Vec<Poll>,
     pub since: Instant,
 }
 
 /// Devices in key order, apart from one wrap from the last key to the first.
-pub type Batch = Vec<(Key, Waiting)>;
+pub type Batch = Vec<(Key, PendingPolls)>;
 
 #[derive(Debug, Default)]
 pub struct Queue {
-    waiting: BTreeMap<Key, Waiting>,
+    waiting: BTreeMap<Key, PendingPolls>,
     /// Where the next batch starts, so that a backlog starves no part of the fleet.
     cursor: Key,
     /// The devices of the batch that is being written, in key order.
@@ -77,7 +77,7 @@ impl Queue {
                 self.lost.overflowed += 1;
             } else {
                 (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
-                self.waiting.insert(key, Waiting { polls: vec![poll], since: now });
+                self.waiting.insert(key, PendingPolls { polls: vec![poll], since: now });
             }
             return;
         };

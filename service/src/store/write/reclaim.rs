@@ -21,7 +21,7 @@ pub struct Reclaim {
     /// Half of the size that history had when the shortage began.
     floor: Option<u64>,
     /// Whether the last drop has yet to help.
-    is_unproven: bool,
+    awaits_effect: bool,
     has_warned: bool,
 }
 
@@ -40,7 +40,7 @@ impl Reclaim {
     /// Says whether history of `size` bytes may lose its `oldest` bytes.
     pub fn allows(&mut self, size: u64, oldest: u64) -> bool {
         let floor = *self.floor.get_or_insert((size / 2).max(LEAST_FLOOR));
-        let refusal = if self.is_unproven {
+        let refusal = if self.awaits_effect {
             "dropping some did not help".into()
         } else if size.saturating_sub(oldest) < floor {
             format!("it is never cut below {}", Size(floor))
@@ -56,12 +56,12 @@ impl Reclaim {
 
     /// Holds back further drops until [`helped`](Self::helped) is called.
     pub fn dropped(&mut self) {
-        self.is_unproven = true;
+        self.awaits_effect = true;
     }
 
     /// To be called when there was room for new history.
     pub fn helped(&mut self) {
-        self.is_unproven = false;
+        self.awaits_effect = false;
     }
 }
 

@@ -8,11 +8,11 @@ use std::{
 
 use super::{
     backend::Backend,
-    metrics::Meters,
+    metrics::WriterMetrics,
     queue::{Batch, Queue},
 };
 use crate::{
-    store::{FleetSource, Partition, StoreError, Token, partition::Tenures},
+    store::{FleetSource, Partition, StoreError, Token, partition::Ownerships},
     support::{lock::lock, units::Size},
 };
 
@@ -40,7 +40,7 @@ pub struct State {
     /// A fleet that the thread has not yet seen.
     pub fleet: Option<Arc<dyn FleetSource>>,
     /// Likewise.
-    pub tenures: Option<Box<Tenures>>,
+    pub ownerships: Option<Box<Ownerships>>,
     pub higher_fences: Vec<(Partition, Token)>,
     pub phase: Phase,
     pub has_fleet: bool,
@@ -52,8 +52,8 @@ pub struct State {
 }
 
 impl State {
-    fn has_news(&self) -> bool {
-        self.fleet.is_some() || self.tenures.is_some()
+    fn has_updates(&self) -> bool {
+        self.fleet.is_some() || self.ownerships.is_some()
     }
 }
 
@@ -90,9 +90,9 @@ impl fmt::Debug for Shared {
 }
 
 /// Announces the thread's end, even by a panic.
-struct Farewell(Arc<Shared>);
+struct ExitGuard(Arc<Shared>);
 
-impl Drop for Farewell {
+impl Drop for ExitGuard {
     fn drop(&mut self) {
         self.0.lock().phase = Phase::Ended;
         self.0.progress.notify_all();
@@ -102,29 +102,30 @@ impl Drop for Farewell {
 pub struct Worker {
     database: Box<dyn Backend>,
     shared: Arc<Shared>,
-    meters: Meters,
+    metrics: WriterMetrics,
     history_resumes: Instant,
 }
 
 impl Worker {
-    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, meters: Meters) -> Self {
-        Self { database, shared, meters, history_resumes: Instant::now() }
+    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, metrics: WriterMetrics) -> Self {
+        Self { database, shared, metrics, history_resumes: Instant::now() }
     }
 
     pub fn run(mut self) {
-        let farewell = Farewell(Arc::clone(&self.shared));
-        let shared = &farewell.0;
+        let exit_guard = ExitGuard(Arc::clone(&self.shared));
+        let shared = &exit_guard.0;
         loop {
             let began = Instant::now();
             let outcome = self.round();
-            self.meters.round(outcome.as_ref().err(), self.database.usage());
+            self.metrics.round(outcome.as_ref().err(), self.database.usage());
 
             let mut state = shared.lock();
             let (pending, losses) = (state.queue.bytes(), state.queue.take_losses());
-            let is_written = pending == 0 && !state.has_news() && !self.database.merge().is_busy();
+            let is_written =
+                pending == 0 && !state.has_updates() && !self.database.inventory_sync().is_busy();
             state.failure = outcome.as_ref().err().map(ToString::to_string);
             state.higher_fences = self.database.higher_fences();
-            state.has_fleet |= self.database.merge().has_stored_a_fleet();
+            state.has_fleet |= self.database.inventory_sync().has_stored_a_fleet();
             state.is_settled = is_written && matches!(outcome, Ok(false));
             shared.progress.notify_all();
             let is_over =
@@ -134,18 +135,18 @@ impl Worker {
                 break;
             }
             let is_urgent =
-                state.phase == Phase::Closing || state.has_news() || state.queue.is_backed_up();
+                state.phase == Phase::Closing || state.has_updates() || state.queue.is_backed_up();
             if is_over || outcome.is_ok_and(|has_more| has_more || is_urgent) {
                 drop(state);
             } else {
                 drop(shared.work.wait_timeout(state, TICK.saturating_sub(began.elapsed())));
             }
-            self.meters.queue(pending, losses);
+            self.metrics.queue(pending, losses);
             if is_over {
                 break;
             }
         }
-        self.meters.finish();
+        self.metrics.finish();
         self.database.close();
     }
 
@@ -154,15 +155,15 @@ impl Worker {
         self.database.check()?;
         let mut state = self.shared.lock();
         // Taken together, so that no poll is seen before the fleet that it belongs to.
-        let (fleet, tenures) = (state.fleet.take(), state.tenures.take());
+        let (fleet, ownerships) = (state.fleet.take(), state.ownerships.take());
         let batch = state.queue.take(BATCH);
         let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
         drop(state);
         if let Some(fleet) = fleet {
-            self.database.merge().set_fleet(fleet);
+            self.database.inventory_sync().set_fleet(fleet);
         }
-        if let Some(tenures) = tenures {
-            self.database.set_tenures(&tenures);
+        if let Some(ownerships) = ownerships {
+            self.database.set_tenures(&ownerships);
         }
         let has_more_polls = batch.len() == BATCH;
         let written = self.write(batch, !is_backed_up && Instant::now() >= self.history_resumes);
@@ -170,28 +171,28 @@ impl Worker {
             return Err(error);
         }
         // Expiry goes on when the rest fails, since it is what makes room.
-        let (merged, expired) = (self.database.merge_some(), self.database.expire_some());
-        let outcome = written.and_then(|()| Ok(has_more_polls | merged? | expired?));
+        let (synced, expired) = (self.database.sync_some(), self.database.expire_some());
+        let outcome = written.and_then(|()| Ok(has_more_polls | synced? | expired?));
         if matches!(outcome, Err(StoreError::Full)) {
             self.history_resumes = Instant::now() + HISTORY_PAUSE;
             self.database.make_room()?;
         }
-        self.database.tend()?;
+        self.database.maintain()?;
         outcome
     }
 
     #[tracing::instrument(level = "debug", name = "commit", skip_all, fields(devices = batch.len()))]
     fn write(&mut self, batch: Batch, with_history: bool) -> Result<(), StoreError> {
         let Some(oldest) = batch.iter().map(|(_, waiting)| waiting.since).min() else {
-            self.meters.lag(Duration::ZERO);
+            self.metrics.lag(Duration::ZERO);
             return Ok(());
         };
         let outcome = self.database.write(&batch, with_history);
-        self.meters.lag(oldest.elapsed());
+        self.metrics.lag(oldest.elapsed());
         match &outcome {
-            Ok(written) => self.meters.written(written),
+            Ok(written) => self.metrics.written(written),
             // Trying a damaged page again would hold up the devices on sound ones.
-            Err(StoreError::Damaged(_)) => self.meters.unwritable(batch.len()),
+            Err(StoreError::Damaged(_)) => self.metrics.unwritable(batch.len()),
             Err(_) => {
                 self.shared.lock().queue.restore(batch);
                 return outcome.map(drop);

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     backend::Backend,
-    metrics::Meters,
+    metrics::WriterMetrics,
     worker::{Phase, Shared, State, Worker},
 };
 use crate::{
@@ -25,16 +25,16 @@ const DROP_DEADLINE: Duration = Duration::from_secs(2);
 /// A watcher's writer: the only one of an SQLite file, or one of many on PostgreSQL.
 #[derive(Debug)]
 pub struct Writer {
-    lanes: Vec<Lane>,
+    threads: Vec<WriterThread>,
     previous_run: Option<PreviousRun>,
 }
 
 /// A thread and its queue. Each shard has its own, so that one that fails holds up no other.
 #[derive(Debug)]
-struct Lane {
+struct WriterThread {
     partitions: Partitions,
     shared: Arc<Shared>,
-    thread: JoinHandle<()>,
+    handle: JoinHandle<()>,
 }
 
 impl Writer {
@@ -54,14 +54,14 @@ impl Writer {
             interval: info.interval,
             last_attempt,
         });
-        let (mut writer, shards) = (Self { lanes: Vec::new(), previous_run }, backends.len());
+        let (mut writer, shards) = (Self { threads: Vec::new(), previous_run }, backends.len());
         for (shard, (partitions, backend)) in backends.into_iter().enumerate() {
             let shared = Arc::new(Shared::new(Size(settings.max_pending.0 / shards as u64)));
-            let meters = Meters::register((shards > 1).then_some(shard));
-            let worker = Worker::new(backend, Arc::clone(&shared), meters);
+            let metrics = WriterMetrics::register((shards > 1).then_some(shard));
+            let worker = Worker::new(backend, Arc::clone(&shared), metrics);
             let thread = essential::spawn_thread("store", || worker.run());
             let thread = thread.map_err(|error| StoreError::Database(error.to_string()))?;
-            writer.lanes.push(Lane { partitions, shared, thread });
+            writer.threads.push(WriterThread { partitions, shared, handle: thread });
         }
         Ok(writer)
     }
@@ -87,19 +87,19 @@ impl Writer {
     ///
     /// Polls go by their own tokens, so those of a partition that has been given up are still written,
     /// unless its next owner has come.
-    pub fn set_tenures(&self, tenures: [Option<Tenure>; Partition::COUNT]) {
-        self.announce(|state| state.tenures = Some(Box::new(tenures)));
+    pub fn set_tenures(&self, ownerships: [Option<Tenure>; Partition::COUNT]) {
+        self.announce(|state| state.ownerships = Some(Box::new(ownerships)));
     }
 
     /// The partitions whose tenure has been fenced off, each with the token that stands there.
     pub fn higher_fences(&self) -> Vec<(Partition, Token)> {
-        self.lanes.iter().flat_map(|lane| lane.shared.lock().higher_fences.clone()).collect()
+        self.threads.iter().flat_map(|thread| thread.shared.lock().higher_fences.clone()).collect()
     }
 
-    fn announce(&self, news: impl Fn(&mut State)) {
-        for Lane { shared, .. } in &self.lanes {
+    fn announce(&self, update: impl Fn(&mut State)) {
+        for WriterThread { shared, .. } in &self.threads {
             let mut state = shared.lock();
-            news(&mut state);
+            update(&mut state);
             state.is_settled = false;
             shared.work.notify_one();
         }
@@ -107,23 +107,23 @@ impl Writer {
 
     /// Whether a fleet has been stored, and the last write succeeded, on every shard.
     pub fn is_ready(&self) -> bool {
-        self.lanes.iter().all(|lane| {
-            let state = lane.shared.lock();
+        self.threads.iter().all(|thread| {
+            let state = thread.shared.lock();
             state.has_fleet && state.failure.is_none() && state.phase == Phase::Running
         })
     }
 
     /// Whether a writing thread has ended by itself. [`close`](Self::close) then says why.
     pub fn has_failed(&self) -> bool {
-        self.lanes.iter().any(|lane| lane.shared.lock().phase == Phase::Ended)
+        self.threads.iter().any(|thread| thread.shared.lock().phase == Phase::Ended)
     }
 
     /// Queues a poll of a device in the fleet. Of two polls, the one submitted later is the newer,
     /// whatever their times.
     pub fn submit(&self, poll: Poll) {
         let (now, partition) = (Instant::now(), poll.key.partition());
-        let lane = self.lanes.iter().find(|lane| lane.partitions.contains(partition));
-        let shared = &lane.expect("the lanes cover every partition").shared;
+        let thread = self.threads.iter().find(|thread| thread.partitions.contains(partition));
+        let shared = &thread.expect("the writer threads cover every partition").shared;
         let mut state = shared.lock();
         let was_backed_up = state.queue.is_backed_up();
         state.queue.push(poll, now);
@@ -136,10 +136,10 @@ impl Writer {
     /// Waits until there is nothing left to write, and says whether that came in time.
     pub fn flush(&self, deadline: Duration) -> bool {
         let start = Instant::now();
-        self.lanes.iter().for_each(|lane| lane.shared.work.notify_one());
-        self.lanes.iter().all(|lane| {
+        self.threads.iter().for_each(|thread| thread.shared.work.notify_one());
+        self.threads.iter().all(|thread| {
             let left = deadline.saturating_sub(start.elapsed());
-            lane.shared.wait_until(left, |state| state.is_settled).is_settled
+            thread.shared.wait_until(left, |state| state.is_settled).is_settled
         })
     }
 
@@ -152,8 +152,8 @@ impl Writer {
         let start = Instant::now();
         self.announce(|state| state.phase = state.phase.max(Phase::Closing));
         let (mut polls, mut cause, mut fatal) = (0, String::new(), None);
-        for lane in self.lanes.drain(..) {
-            match lane.stop(deadline.saturating_sub(start.elapsed())) {
+        for thread in self.threads.drain(..) {
+            match thread.stop(deadline.saturating_sub(start.elapsed())) {
                 Ok(()) => {}
                 Err(StoreError::Unflushed { polls: lost, cause: why }) => {
                     (polls, cause) = (polls + lost, why);
@@ -169,7 +169,7 @@ impl Writer {
     }
 }
 
-impl Lane {
+impl WriterThread {
     /// Waits for a thread that is closing. Fails if it left polls unwritten, or had failed.
     fn stop(self, deadline: Duration) -> Result<(), StoreError> {
         let mut state = self.shared.wait_until(deadline, |state| state.phase == Phase::Ended);
@@ -179,7 +179,7 @@ impl Lane {
         let fatal = state.fatal.take();
         drop(state);
         // A thread that is stuck in the disk cannot be joined within the deadline.
-        let panicked = phase == Phase::Ended && self.thread.join().is_err();
+        let panicked = phase == Phase::Ended && self.handle.join().is_err();
         let otherwise = if panicked { "the writing thread failed" } else { "the deadline passed" };
         if polls > 0 {
             return Err(StoreError::Unflushed { polls, cause: cause.unwrap_or(otherwise.into()) });
