@@ -1,4 +1,4 @@
-//! The bytes of a record, as `docs/storage.md` describes them.
+//! Encodes and decodes a stored record. `docs/development/formats.md` describes the format.
 
 use integer_encoding::VarInt;
 use xxhash_rust::xxh3::xxh3_64;
@@ -7,7 +7,8 @@ use super::{Moment, Section, section::Predecessor};
 use crate::support::time::{self, Timestamp};
 
 const VERSION: u8 = 1;
-/// The version, the body's length and its checksum.
+/// The length of a record's prefix: the version (1 byte), the body's length (4) and its checksum
+/// (4).
 const PREFIX: usize = 9;
 /// Numbers are unsigned LEB128 of at most 63 bits, so that every time fits an `i64`.
 const MAX_NUMBER_LEN: usize = 9;
@@ -16,11 +17,12 @@ const MAX_NUMBER_LEN: usize = 9;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub collected_at: Option<Timestamp>,
-    /// The start of the last history slice that this device has dealt with.
+    /// The start of the latest history slice for which this device's point was written or skipped.
     pub slice: Option<Timestamp>,
 }
 
-/// Checks a stored record, and returns its header and the bytes of its sections.
+/// Verifies a stored record's version and checksum, and returns its header and its encoded
+/// sections. Returns `None` if the record is damaged.
 pub fn open(stored: &[u8]) -> Option<(Header, &[u8])> {
     let (&[VERSION, l0, l1, l2, l3, s0, s1, s2, s3], rest) = stored.split_first_chunk()? else {
         return None;
@@ -36,7 +38,8 @@ pub fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> + Clone {
     std::iter::from_fn(move || cursor.section())
 }
 
-/// Replaces the contents of `out` with a record of sections that [`put_section`] wrote.
+/// Replaces the contents of `out` with a complete record. `sections` is the output of
+/// [`put_section`].
 pub fn seal(out: &mut Vec<u8>, header: Header, sections: &[u8]) {
     out.clear();
     out.resize(PREFIX, VERSION);
@@ -48,8 +51,9 @@ pub fn seal(out: &mut Vec<u8>, header: Header, sections: &[u8]) {
     prefix[5..].copy_from_slice(&checksum(body));
 }
 
-/// Pads a record to the length of the one that it replaces where that wastes little, since a row
-/// that keeps its length is overwritten in place and its page is not rearranged.
+/// Pads a record to the length of the one that it replaces, if that wastes little space. SQLite
+/// overwrites a row in place when its length is unchanged, and does not have to rearrange the page.
+/// Otherwise the record gets a small margin to grow into.
 pub fn pad(record: &mut Vec<u8>, replaced_len: usize) {
     let len = record.len();
     let fits = (len..=len + len / 8 + 32).contains(&replaced_len);

@@ -1,4 +1,4 @@
-//! A device's stored values and their rates. Nothing here knows SQL.
+//! A device's stored values and their rates. This module contains no SQL.
 
 pub(crate) mod codec;
 pub(crate) mod rate;

@@ -13,17 +13,20 @@ use super::{
     rate::{self, interfaces::LineRates},
 };
 
-/// The earlier counters of a section, where rates can be trusted. The default gives no rates.
+/// A section's previous counters, if rates can safely be computed from them. The default value
+/// gives no rates.
 #[derive(Clone, Debug, Default)]
 pub struct Rates<'a> {
-    /// How long ago they were read, and their runs.
+    /// The time between the two readings, and the runs of the previous one.
     counters: Option<(Duration, RunIndex<'a>)>,
-    /// The section's ifSpeed, by which a wrap in ifTable is told from a clearing.
+    /// The section's ifSpeed column. It helps to tell an ifTable counter that wrapped from one that
+    /// was cleared.
     speeds: Option<Run<'a>>,
 }
 
 impl<'a> Rates<'a> {
-    /// For a reading at `now`, from the counters of the one before.
+    /// Prepares rates for a reading taken at `now`, given the time and counters of the previous
+    /// one.
     pub fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
         let counters = earlier.and_then(|(then, counters)| {
             Some((now.running_since(then)?, RunIndex::new(counters.runs())))
@@ -55,21 +58,22 @@ impl<'a> Rates<'a> {
     }
 }
 
-/// One run's counters from the reading before. Rows come and go between polls, so they are joined
-/// by index.
+/// One run's counters from the previous reading. Rows can appear and disappear between polls, so
+/// old and new rows are matched by index.
 #[derive(Clone, Debug)]
 pub struct Earlier<'a> {
     elapsed: Duration,
     values: Values<'a>,
-    /// A row that was read in looking for a new one, and has not been asked for yet.
+    /// An old row that was read while searching for a lower index that did not exist. It is kept
+    /// for a later call.
     ahead: Option<(Vec<u32>, Value<'a>)>,
-    /// The most that any row can gain in a second, if that is known.
+    /// The highest possible growth per second of any row, if known.
     ceiling: Option<f64>,
     line_rates: Option<LineRates<'a>>,
 }
 
 impl<'a> Earlier<'a> {
-    /// The growth a second of one row. Indexes must ascend from call to call.
+    /// The growth per second of the row with this index. Indexes must ascend from call to call.
     #[inline]
     pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
         let before = self.find(&index)?;
@@ -100,7 +104,7 @@ impl<'a> Earlier<'a> {
     }
 }
 
-/// A value, with its growth a second if it is a counter and that is known.
+/// A value and, for a counter, its growth per second if that is known.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading<'a> {
     pub oid: OidBuf,

@@ -2,13 +2,13 @@
 
 use cablewatch::{Oid, snapshot::Run};
 
-/// Runs in the order that a snapshot has them.
+/// A snapshot's runs in their stored order, which is by root OID, for binary search.
 #[derive(Clone, Debug)]
 pub struct RunIndex<'a>(Vec<Run<'a>>);
 
 impl<'a> RunIndex<'a> {
     pub fn new(runs: impl Iterator<Item = Run<'a>>) -> Self {
-        // Room for a modem's, since a snapshot does not say how many it has.
+        // A snapshot does not store its number of runs. This is enough for a cable modem.
         let mut all = Vec::with_capacity(16);
         all.extend(runs);
         Self(all)

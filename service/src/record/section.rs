@@ -7,7 +7,7 @@ use cablewatch::{Snapshot, snapshot::SnapshotError};
 use super::{Moment, Rates, rate::interfaces};
 use crate::support::time::Timestamp;
 
-/// The scalars or one table, as of the last poll that read all of it.
+/// A device's scalars or one of its tables, as of the last poll that read them completely.
 #[derive(Clone, Copy, Debug)]
 pub struct Section<'a> {
     pub name: &'a str,
@@ -17,7 +17,8 @@ pub struct Section<'a> {
     pub predecessor: Option<Predecessor<'a>>,
 }
 
-/// The runs with counters from the reading before.
+/// The counters from the section's previous reading, from which rates are computed. `counters` is a
+/// snapshot of only those runs that contain a counter.
 #[derive(Clone, Copy, Debug)]
 pub struct Predecessor<'a> {
     pub moment: Moment,
@@ -29,17 +30,17 @@ impl<'a> Section<'a> {
         self.name
     }
 
-    /// When the poll that read it started.
+    /// The start of the poll that read this section.
     pub fn collected_at(&self) -> Timestamp {
         self.moment.at
     }
 
-    /// How often it is read, if that is less often than every poll.
+    /// How often the section is read, or `None` if it is read in every poll.
     pub fn period(&self) -> Option<Duration> {
         self.period
     }
 
-    /// sysUpTime in that poll, in hundredths of a second.
+    /// sysUpTime in the poll that read this section, in hundredths of a second.
     pub fn uptime(&self) -> Option<u32> {
         self.moment.uptime
     }
@@ -48,12 +49,12 @@ impl<'a> Section<'a> {
         self.moment.at.is_stale(now, max_age.saturating_add(self.period.unwrap_or_default()))
     }
 
-    /// Its values, one run for each object. Each call checks the bytes from end to end.
+    /// The section's values, with one run for each object. Each call validates the whole snapshot.
     pub fn snapshot(&self) -> Result<Snapshot<'a>, SnapshotError> {
         Snapshot::from_bytes(self.snapshot)
     }
 
-    /// What is needed to give its counters their rates.
+    /// Prepares to compute the rates of the section's counters.
     pub fn rates(&self) -> Rates<'a> {
         let checked =
             |it: Predecessor<'a>| Some((it.moment, Snapshot::from_bytes(it.counters).ok()?));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Section, codec};
 
-/// A device's sections. Holds their bytes, and decodes only what is asked for.
+/// A device's sections. They are kept encoded, and decoded on demand.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Record {
     bytes: Vec<u8>,
@@ -12,7 +12,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Checks the bytes that the database holds.
+    /// Makes a record from the bytes in the database, and verifies their checksum.
     pub fn from_stored(stored: &[u8]) -> Self {
         match codec::open(stored) {
             Some((_, sections)) => Self { bytes: sections.to_vec(), damaged: false },
@@ -20,12 +20,13 @@ impl Record {
         }
     }
 
-    /// The bytes that it holds.
+    /// The size of the encoded sections, in bytes.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
 
-    /// Whether the stored bytes failed their checksum. There are then no sections until the next poll.
+    /// Whether the stored bytes failed their checksum. A damaged record has no sections until the
+    /// device's next poll replaces it.
     pub fn is_damaged(&self) -> bool {
         self.damaged
     }

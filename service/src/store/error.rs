@@ -1,4 +1,4 @@
-//! What can go wrong with the store.
+//! The store's errors.
 
 use std::path::PathBuf;
 

@@ -1,11 +1,12 @@
-//! The hash that places a device in the schedule and in the table.
+//! A device's key: the hash of its id, which decides its place in the schedule and in the tables.
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Partition;
 use crate::support::device_id::DeviceId;
 
-/// The XXH3 hash (64 bits, seed 0) of a device's canonical id. Keys order by their high bits.
+/// The XXH3 hash (64 bits, seed 0) of a device's canonical id. Keys are ordered as unsigned
+/// numbers, and the low eight bits are the partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
 
@@ -14,12 +15,12 @@ impl Key {
         id.with_text(Self::of_text)
     }
 
-    /// The key of an id that is already canonical text.
+    /// The key of an id that is already in its canonical text form.
     pub fn of_text(canonical_id: &str) -> Self {
         Self(xxh3_64(canonical_id.as_bytes()))
     }
 
-    /// The key with these bits, such as a cursor's.
+    /// Makes a key from its raw value, for example from a pagination cursor.
     pub const fn new(bits: u64) -> Self {
         Self(bits)
     }
@@ -36,7 +37,8 @@ impl Key {
         self.0.checked_add(1).map(Self)
     }
 
-    /// The signed number that sorts as the key does, since SQL has no unsigned integer.
+    /// Maps the key to a signed number with the same sort order, because SQL has no unsigned
+    /// integers.
     pub(super) const fn to_signed(self) -> i64 {
         self.0 as i64 ^ i64::MIN
     }

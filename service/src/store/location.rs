@@ -14,8 +14,8 @@ use super::postgres::{Conninfo, Url};
 
 /// An SQLite file or a PostgreSQL database. Neither `Display` nor `Debug` shows a password.
 ///
-/// Any text makes one, so that no parser's complaint repeats it.
-/// [`Settings::check`](super::Settings::check) finds the mistakes.
+/// Conversion from text never fails, because a parser's error message could repeat a password.
+/// [`Settings::check`](super::Settings::check) reports invalid values instead.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum Location {
@@ -38,8 +38,8 @@ impl Location {
 
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Self {
-        // Mistyped URLs, and connection strings of the kind that psql also takes, must not become the
-        // names of files, which are printed whole.
+        // Treat anything that resembles a URL or a psql connection string as PostgreSQL, even if it
+        // is mistyped. It may contain a password, and file names are printed in full.
         let is_url = |text: &&str| {
             let has_login = text
                 .split_once(':')

@@ -1,6 +1,7 @@
-//! The database between `watch` and `show`: a [`Writer`] in each watcher, and any number of [`Reader`]s.
+//! The database between `watch` and `show`: a [`Writer`] in each watcher, and any number of
+//! [`Reader`]s.
 //!
-//! `docs/storage.md` describes the schema, the bytes and what happens when the disk fails.
+//! `docs/development/formats.md` describes the schema and the stored formats.
 
 mod connection;
 pub mod discovered;

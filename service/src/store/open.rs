@@ -3,9 +3,10 @@
 use super::{Connection, Location, Result, Settings, connection::Driver, postgres, sqlite};
 
 impl Connection {
-    /// A link that may write, with a connection of its own. It creates or migrates a PostgreSQL
-    /// database; an SQLite file is [`Missing`](super::StoreError::Missing) until a
-    /// [`Writer`](super::Writer) has made it.
+    /// Opens a connection that may write, and that is not shared with any other.
+    ///
+    /// A PostgreSQL schema is created or migrated if necessary. An SQLite file is
+    /// [`Missing`](super::StoreError::Missing) until a [`Writer`](super::Writer) has created it.
     pub fn open(settings: &Settings) -> Result<Self> {
         settings.check()?;
         match &settings.db {
@@ -14,7 +15,8 @@ impl Connection {
         }
     }
 
-    /// A link that only reads. Those made from clones of one `Settings` share a pool of connections.
+    /// Opens a read-only connection. On PostgreSQL, those opened from clones of one `Settings`
+    /// share a pool.
     pub fn read_only(settings: &Settings) -> Result<Self> {
         settings.check()?;
         match &settings.db {

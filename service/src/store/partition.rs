@@ -1,11 +1,11 @@
-//! The fixed shares of the fleet that watchers lease and shards hold.
+//! Partitions: the 256 fixed groups of devices that watchers lease and shards store.
 
 use std::{
     fmt,
     ops::{BitAnd, BitOr, Sub},
 };
 
-/// The devices whose keys have the same low eight bits.
+/// A partition: the devices whose keys have the same low eight bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition(u8);
 
@@ -24,7 +24,7 @@ impl Partition {
         self.0
     }
 
-    /// Its place in an array of [`Partition::COUNT`].
+    /// The partition's index in an array of length [`Partition::COUNT`].
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -64,7 +64,7 @@ impl Partitions {
         self == Self::NONE
     }
 
-    /// The first and the last of each run of neighbours.
+    /// The set as inclusive ranges of consecutive partitions.
     pub(super) fn ranges(self) -> Vec<(Partition, Partition)> {
         let mut ranges: Vec<(Partition, Partition)> = Vec::new();
         for partition in self.iter() {
@@ -129,21 +129,22 @@ impl fmt::Debug for Partitions {
     }
 }
 
-/// A fencing token. It grows whenever a partition changes hands, and PostgreSQL refuses writes under
-/// any but the highest that it has seen. SQLite has one writer, and ignores it.
+/// A fencing token. It increases whenever a partition changes owner. The PostgreSQL back end
+/// accepts writes only under the highest token that it has seen. SQLite has one writer, and ignores
+/// tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token(pub i64);
 
-/// A watcher's hold on a partition.
+/// A watcher's ownership of a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tenure {
     pub token: Token,
-    /// Whether stored devices that this watcher does not list may be deleted, which they may once no
-    /// other watcher lists them.
+    /// Whether this watcher may delete stored devices that are not in its inventory. That is
+    /// allowed once no other watcher's inventory lists them.
     pub prunes: bool,
 }
 
-/// By [`Partition::index`].
+/// The partitions that a watcher owns, indexed by [`Partition::index`].
 pub(super) type Ownerships = [Option<Tenure>; Partition::COUNT];
 
 #[cfg(test)]

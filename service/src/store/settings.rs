@@ -1,4 +1,4 @@
-//! The `[store]` table of the configuration, and the load that it implies.
+//! The `[store]` table of the configuration, and an estimate of the resulting load on the disk.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -14,7 +14,7 @@ pub struct Settings {
     pub db: Location,
     /// The most connections that a process's readers open to PostgreSQL.
     pub connections: usize,
-    /// The most memory for polls that wait to be written.
+    /// The most memory to use for polls that are waiting to be written.
     pub max_pending: Size,
     /// The largest that an SQLite file may grow. Without it, the disk is the limit.
     pub max_size: Option<Size>,
@@ -49,7 +49,7 @@ impl Default for HistorySettings {
 }
 
 impl Settings {
-    /// The paths that count from the configuration file's folder.
+    /// The paths that are relative to the configuration file's folder.
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         match &mut self.db {
             Location::File(path) => Some(path).into_iter(),
@@ -92,25 +92,26 @@ impl Settings {
     }
 }
 
-/// What a fleet will ask of the disk.
+/// The estimated disk space and write rate for a fleet.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
     /// The size of the current data.
     pub current: Size,
     /// The size at which history levels off.
     pub history: Size,
-    /// How far back history then reaches: less than `keep` where the byte cap binds.
+    /// How far back a full history reaches. This is less than `keep` if `history.max_size` is
+    /// reached first.
     pub history_span: Duration,
     /// Current data, history and the write-ahead log together.
     pub disk: Size,
     pub polls_per_second: f64,
-    /// Bytes handed to the file system each second, the log's included.
+    /// Bytes written to the file system per second, including the write-ahead log.
     pub written_per_second: Size,
 }
 
-/// Estimates the load of `devices` that each give a snapshot of `snapshot_bytes` every `interval`.
+/// Estimates the load of `devices` devices that each produce `snapshot_bytes` every `interval`.
 ///
-/// The factors are those of a cable modem, a third of whose bytes are counters.
+/// The factors assume cable modems, where counters make up a third of the bytes.
 pub fn predict(
     settings: &Settings,
     devices: u64,
@@ -135,7 +136,7 @@ pub fn predict(
         history_span: Duration::from_secs((kept / growth).round() as u64),
         disk: Size(((fleet + kept) as u64).saturating_add(super::sqlite::LOG_LIMIT)),
         polls_per_second: devices as f64 / interval,
-        // Each page goes to the log, and from there to the file.
+        // Each page is written twice: to the write-ahead log, and then to the database file.
         written_per_second: Size((2.0 * (fleet / interval + growth)) as u64),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// How a device's last poll ended. The numbers are stored.
+/// How a device's last poll ended. The numbers are stored in the database, and must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {
     /// Never polled.
@@ -12,7 +12,7 @@ pub enum Status {
     Timeout = 3,
     Malformed = 4,
     Error = 5,
-    /// Its CMTS reports it offline, so it is not polled.
+    /// The device's CMTS reports it offline, so it is not polled.
     Offline = 6,
 }
 

@@ -1,4 +1,5 @@
-//! What IF-MIB tells about an interface's counters: how fast they can grow, and when they were cleared.
+//! Uses IF-MIB to check an interface's counters: ifSpeed bounds how fast they can grow, and
+//! ifCounterDiscontinuityTime says when they were cleared.
 
 use cablewatch::{
     Oid, OidBuf, Snapshot, SnapshotBuf, Value, oid,
@@ -14,23 +15,25 @@ static IF_SPEED: OidBuf = oid!("1.3.6.1.2.1.2.2.1.5");
 static OCTETS: [OidBuf; 2] = [oid!("1.3.6.1.2.1.2.2.1.10"), oid!("1.3.6.1.2.1.2.2.1.16")];
 static IF_ENTRY: OidBuf = oid!("1.3.6.1.2.1.2.2.1");
 static DISCONTINUITY_TIME: OidBuf = oid!("1.3.6.1.2.1.31.1.1.1.19");
-/// The entries whose counters ifCounterDiscontinuityTime speaks for: those of ifTable, ifXTable and
-/// docsIfSignalQualityTable. Each is indexed by ifIndex alone.
+/// The table entries whose counters ifCounterDiscontinuityTime covers: those of ifTable, ifXTable
+/// and docsIfSignalQualityTable. Each is indexed by ifIndex alone.
 static ENTRIES: [OidBuf; 3] =
     [oid!("1.3.6.1.2.1.2.2.1"), oid!("1.3.6.1.2.1.31.1.1.1"), oid!("1.3.6.1.2.1.10.127.1.1.4.1")];
 
-/// The bytes of the shortest Ethernet frame.
+/// The length of the shortest Ethernet frame, in bytes.
 const SHORTEST_PACKET: f64 = 64.0;
-/// Agents refresh their counters only every few seconds, so a full link can seem to exceed its speed.
+/// How far a rate may exceed the interface's speed. Agents refresh their counters only every few
+/// seconds, so a saturated link can appear to run faster than it can.
 const HEADROOM: f64 = 1.5;
 
-/// The ifSpeed column of a section's snapshot, if `counters` has a column of ifTable.
+/// Finds the ifSpeed column in a section's snapshot. Returns `None` without looking if `counters`
+/// has no column of ifTable.
 pub fn speeds<'a>(counters: Snapshot<'_>, section: &'a [u8]) -> Option<Run<'a>> {
     counters.runs().find(|run| run.root().starts_with(IF_ENTRY.as_oid()))?;
     Snapshot::from_bytes(section).ok()?.runs().find(|run| run.root() == IF_SPEED.as_oid())
 }
 
-/// The highest rates that the interfaces' speeds allow one column of ifTable.
+/// The highest possible rate of one ifTable counter on each interface, derived from ifSpeed.
 #[derive(Clone, Debug)]
 pub struct LineRates<'a> {
     speeds: Values<'a>,
@@ -49,14 +52,15 @@ impl<'a> LineRates<'a> {
         })
     }
 
-    /// Indexes must ascend from call to call.
+    /// The highest possible rate on the interface with this index. Indexes must ascend from call to
+    /// call.
     pub fn ceiling(&mut self, index: Arcs<'_>) -> Option<f64> {
         loop {
             let mut ahead = self.speeds.clone();
             let (at, speed) = ahead.next_with_index()?;
             let order = at.cmp(index.clone());
             if order.is_ge() {
-                // Zero is an unknown speed, and the highest value is any that does not fit.
+                // An ifSpeed of zero means unknown, and the maximum means too fast for a Gauge32.
                 let is_known = |&it: &i128| order.is_eq() && 0 < it && it < u32::MAX.into();
                 let speed = speed.as_integer().filter(is_known)?;
                 return Some(speed as f64 * HEADROOM / self.bits_per_count);
@@ -68,7 +72,8 @@ impl<'a> LineRates<'a> {
 
 /// A poll's ifCounterDiscontinuityTime: the sysUpTime at which each interface's counters were cleared.
 pub struct Discontinuities {
-    /// Each ifIndex that has one, in order, with how many ticks before the poll it was.
+    /// Each ifIndex that has had a discontinuity, in ascending order, with the number of ticks
+    /// between the discontinuity and the poll.
     ages: Vec<(u32, u32)>,
     uptime: u32,
 }
@@ -78,7 +83,8 @@ impl Discontinuities {
         let (mut times, uptime) = (runs.get(DISCONTINUITY_TIME.as_oid())?.values(), poll.uptime?);
         let mut ages = Vec::new();
         while let Some((mut index, time)) = times.next_with_index() {
-            // A time after the poll's sysUpTime wraps to a great age, and counts in the next poll.
+            // A discontinuity later than the poll's sysUpTime wraps to a very large age. It is
+            // ignored now, and takes effect in the next poll.
             if let (Some(if_index), Value::TimeTicks(time @ 1..)) = (index.next(), time) {
                 ages.push((if_index, uptime.wrapping_sub(time)));
             }
@@ -86,8 +92,8 @@ impl Discontinuities {
         Some(Self { ages, uptime })
     }
 
-    /// The counters that were read at `then`, less those of the interfaces that have been cleared
-    /// since, which so get no rate. `None` if no interface has.
+    /// Copies `counters`, which were read at `then`, without the interfaces that have been cleared
+    /// since. Those interfaces then get no rate. Returns `None` if no interface has been cleared.
     pub fn prune(&self, counters: Snapshot<'_>, then: Moment) -> Option<SnapshotBuf> {
         let elapsed = self.uptime.wrapping_sub(then.uptime?);
         let recent = self.ages.iter().filter(|&&(_, age)| age < elapsed);

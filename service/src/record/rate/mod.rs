@@ -8,18 +8,21 @@ use cablewatch::{Oid, OidBuf, Value, oid};
 
 use crate::support::time::Timestamp;
 
-/// How far the agent's clock may disagree with ours between two polls, besides 1% of drift. A
-/// poll is timed from its start, and retries can delay the reading of sysUpTime by several seconds.
+/// How far the agent's clock may disagree with ours between two polls, in addition to 1% of drift.
+/// A poll's time is when it started, and retries can delay the reading of sysUpTime by several
+/// seconds.
 const JITTER: Duration = Duration::from_secs(10);
 
-/// More than any DOCSIS counter of 32 bits gains in a second. The fastest counts an upstream's
-/// shortest codewords, of 18 bytes at 30.72 Mbit/s.
+/// An upper bound on the growth per second of any 32-bit DOCSIS counter. The fastest one counts an
+/// upstream's shortest codewords, which are 18 bytes long, at 30.72 Mbit/s.
 pub const DOCSIS_CEILING: f64 = 250_000.0;
 
-/// A Counter32 this close to its top, the last 1/128 of its range, is expected to wrap.
+/// A Counter32 within this distance of its maximum (the last 1/128 of its range) is expected to
+/// wrap.
 const NEAR_THE_TOP: u64 = 1 << 25;
-/// A wrap falls anywhere between two polls, so all but 1 in 129 have counted at most this many times
-/// as much before it as after it. A counter that was cleared far from its top has not.
+/// When a Counter32 falls, this is the largest plausible ratio of its growth before the wrap to its
+/// growth after it. A wrap is equally likely at any time between two polls, so only 1 real wrap in
+/// 129 exceeds the ratio. A counter that was cleared far below its maximum does exceed it.
 const MOST_LOPSIDED: u64 = 128;
 
 /// When a section was read, by our clock and by the device's.
@@ -31,13 +34,15 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// The time since `earlier` on the device's clock, if the device certainly ran throughout.
+    /// The time since `earlier`, by the device's clock. Returns `None` unless it is certain that
+    /// the device did not restart in between.
     pub fn running_since(self, earlier: Self) -> Option<Duration> {
         let ticks = |count: u32| Duration::from_millis(u64::from(count) * 10);
         let (now, before) = (self.uptime?, earlier.uptime?);
         let (wall, device) = (self.at.since(earlier.at), ticks(now.wrapping_sub(before)));
-        // A fall in sysUpTime is its 497-day wrap if the clocks still agree, and a rise can hide a
-        // restart if they do not, or if the device is younger than the earlier poll.
+        // If sysUpTime fell but the two clocks agree on the elapsed time, it wrapped, as it does
+        // every 497 days. If sysUpTime rose, the device may still have restarted: the clocks then
+        // disagree, or the uptime is shorter than the time since the earlier poll.
         let agree = wall.abs_diff(device) <= JITTER + wall / 100;
         let born_since = now >= before && ticks(now) < wall;
         (agree && !born_since && !wall.is_zero() && !device.is_zero()).then_some(device)
@@ -48,17 +53,17 @@ pub fn is_counter(value: Value<'_>) -> bool {
     matches!(value, Value::Counter32(_) | Value::Counter64(_))
 }
 
-/// The most that the counters of a column can gain in a second, as far as its OID tells.
+/// The highest possible growth per second of a column's counters, if the column's OID implies one.
 pub fn ceiling_of(column: Oid<'_>) -> Option<f64> {
     /// DOCS-IF-MIB and DOCS-IF3-MIB.
     static DOCSIS: [OidBuf; 2] = [oid!("1.3.6.1.2.1.10.127"), oid!("1.3.6.1.4.1.4491.2.1.20")];
     DOCSIS.iter().any(|mib| column.starts_with(mib.as_oid())).then_some(DOCSIS_CEILING)
 }
 
-/// A counter's growth a second. There is none if it was cleared.
+/// A counter's growth per second, or `None` if the counter was cleared.
 ///
-/// A Counter32 that fell has wrapped only if the rate that follows is believable. `ceiling` gives
-/// the highest rate that is possible, where that is known, and is called only after a fall.
+/// A Counter32 that fell is taken to have wrapped only if the resulting rate is plausible.
+/// `ceiling` returns the highest possible rate, if one is known, and is called only after a fall.
 #[inline]
 pub fn per_second(
     before: Value<'_>,

@@ -1,4 +1,4 @@
-//! A blocking handle that runs one text of SQL on either back end.
+//! A blocking database connection with the same interface for SQLite and PostgreSQL.
 
 mod rows;
 mod sql;
@@ -14,15 +14,17 @@ pub use value::{Cell, FromSql, ToSql};
 use super::{Partition, Partitions, Result, postgres, sqlite};
 use crate::support::time::Timestamp;
 
-/// A way to the database. On PostgreSQL it leads to the coordinator, and reconnects by itself.
+/// A connection to the database. On PostgreSQL it goes to the coordinator (the server that the URL
+/// names, which may have shards behind it), and reconnects automatically.
 ///
-/// Three things mean the same on both back ends:
+/// A statement can be shared by both back ends if it follows these rules:
 ///
 /// - Parameters are `$1`, `$2` and so on.
-/// - `x = ANY($1)` takes a list.
-/// - `reachable(part)` leaves out the shards that are down, and notes them for
-///   [`take_missing`](Self::take_missing). Without it, a query that needs such a shard fails with
-///   [`ShardDown`](super::StoreError::ShardDown).
+/// - A list parameter is tested with [`in_list`](Self::in_list).
+/// - A query that can do without the shards that are down is a [`Sql::Reachable`].
+///
+/// [`take_missing`](Self::take_missing) reports what such queries left out. Any other query that
+/// needs a shard that is down fails with [`ShardDown`](super::StoreError::ShardDown).
 pub struct Connection(Driver);
 
 pub(super) enum Driver {
@@ -51,11 +53,12 @@ impl Connection {
         &self.0
     }
 
-    /// One more link that reads the same SQLite file, under the same deadline, if there can be one.
+    /// Opens another read-only connection to the same SQLite file, with the same deadline. Returns
+    /// `None` on PostgreSQL, or if the file has been replaced.
     pub(super) fn another_reader(&self) -> Result<Option<Self>> {
         match &self.0 {
             Driver::Sqlite(client) => Ok(client.another_reader()?.map(Self::from)),
-            // A server's connections are rationed.
+            // The number of connections to a server is limited, so one query must not take several.
             Driver::Postgres(..) => Ok(None),
         }
     }
@@ -64,7 +67,7 @@ impl Connection {
         self.pick(false, true)
     }
 
-    /// Whichever is meant for this back end.
+    /// Returns the argument that is meant for this connection's back end.
     pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
         match self.0 {
             Driver::Sqlite(_) => sqlite,
@@ -81,13 +84,13 @@ impl Connection {
         }
     }
 
-    /// Makes statements that run past this moment fail with
+    /// Makes statements that are still running at `deadline` fail with
     /// [`Deadline`](super::StoreError::Deadline).
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
         on_either!(&mut self.0, client => client.set_deadline(deadline));
     }
 
-    /// The partitions that queries have left out since the last call.
+    /// The partitions that queries have left out since the last call, because their shard was down.
     pub fn take_missing(&mut self) -> Partitions {
         match &mut self.0 {
             Driver::Sqlite(_) => Partitions::NONE,
@@ -95,8 +98,8 @@ impl Connection {
         }
     }
 
-    /// Fails at once if this partition's shard is known to be down, where a query would hold a
-    /// connection while the coordinator tries it again.
+    /// Fails at once if this partition's shard is known to be down. Without this check, a query
+    /// would occupy a pooled connection while the coordinator tried the shard again.
     pub(super) fn require(&self, partition: Partition) -> Result<()> {
         match &self.0 {
             Driver::Postgres(_, shards) if shards.down().contains(partition) => {
@@ -106,7 +109,7 @@ impl Connection {
         }
     }
 
-    /// The time on the database's clock.
+    /// The current time by the database's clock.
     pub fn now(&self) -> Result<Timestamp> {
         if !self.is_postgres() {
             return Ok(Timestamp::now());
@@ -116,12 +119,12 @@ impl Connection {
         })
     }
 
-    /// Runs a statement, and says how many rows it changed.
+    /// Runs a statement, and returns the number of rows that it changed.
     pub fn execute<'s>(&self, sql: impl Into<Sql<'s>>, params: &[&dyn ToSql]) -> Result<u64> {
         self.scan(sql, params, &mut |_| Ok(ControlFlow::Continue(())))
     }
 
-    /// Hands over the rows as they come. `visit` must not use this link.
+    /// Passes each row to `visit` as it arrives. `visit` must not use this connection.
     pub fn each<'s>(
         &self,
         sql: impl Into<Sql<'s>>,
@@ -142,7 +145,8 @@ impl Connection {
         Ok(all)
     }
 
-    /// The first row. The statement still runs to its end, which is when a write is committed.
+    /// Returns the first row, if any. The statement still runs to completion, because a write with
+    /// `RETURNING` is committed only then.
     pub fn first<'s, T>(
         &self,
         sql: impl Into<Sql<'s>>,
@@ -159,7 +163,7 @@ impl Connection {
         Ok(first)
     }
 
-    /// The row of a query that must have one.
+    /// Returns the first row of a query, and fails if there is none.
     pub fn one<'s, T>(
         &self,
         sql: impl Into<Sql<'s>>,
@@ -170,8 +174,11 @@ impl Connection {
         self.first(sql, params, read)?.ok_or_else(absent)
     }
 
-    /// Inserts many rows: all or none, if inside a transaction. On PostgreSQL one statement takes many,
-    /// so no two may conflict with each other. `tail` is empty or an `ON CONFLICT` clause.
+    /// Inserts many rows. The insert is atomic only inside a transaction. `tail` is empty or an `ON
+    /// CONFLICT` clause.
+    ///
+    /// PostgreSQL receives many rows in each statement, so no two rows may conflict with each
+    /// other.
     pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
         if rows.is_empty() {
             return Ok(0);
@@ -179,8 +186,8 @@ impl Connection {
         on_either!(&self.0, client => client.insert(table, columns, rows, tail))
     }
 
-    /// Commits if `work` succeeds. PostgreSQL ends a transaction that is idle for two seconds, so
-    /// that a frozen process holds no lock.
+    /// Runs `work` in a transaction, and commits if it succeeds. PostgreSQL is set to abort a
+    /// transaction that is idle for two seconds, so that a frozen process cannot keep its locks.
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.begin()?;
         let outcome = work(self).and_then(|done| self.commit().map(|()| done));
@@ -198,7 +205,7 @@ impl Connection {
         on_either!(&mut self.0, client => client.commit())
     }
 
-    /// Runs statements without parameters.
+    /// Runs one or more statements that have no parameters.
     pub(super) fn script(&self, sql: &str) -> Result<()> {
         on_either!(&self.0, client => client.script(sql))
     }
@@ -217,7 +224,7 @@ impl Connection {
         }
     }
 
-    /// Opens an SQLite file again if a writer has come to it since.
+    /// Reopens an SQLite file that was opened as immutable, if a writer has since started on it.
     pub(super) fn reopen_if_needed(&mut self) -> Result<()> {
         match &mut self.0 {
             Driver::Sqlite(client) => client.reopen_if_needed(),
@@ -225,7 +232,7 @@ impl Connection {
         }
     }
 
-    /// For the SQLite writer, which made this link from a connection of its own.
+    /// The underlying SQLite connection, for the SQLite writer. Panics on PostgreSQL.
     pub(super) fn sqlite(&self) -> &rusqlite::Connection {
         match &self.0 {
             Driver::Sqlite(client) => client.connection(),
@@ -235,7 +242,7 @@ impl Connection {
         }
     }
 
-    /// Likewise for the PostgreSQL writer.
+    /// The underlying PostgreSQL client, for the PostgreSQL writer. Panics on SQLite.
     pub(super) fn postgres(&self) -> &postgres::PostgresClient {
         match &self.0 {
             Driver::Postgres(client, _) => client,
@@ -256,7 +263,7 @@ impl fmt::Debug for Connection {
     }
 }
 
-/// Values of one type as parameters.
+/// Turns a slice of values of one type into a list of parameters.
 pub(super) fn params<T: ToSql>(values: &[T]) -> Vec<&dyn ToSql> {
     values.iter().map(|value| value as _).collect()
 }

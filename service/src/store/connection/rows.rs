@@ -1,4 +1,4 @@
-//! Rows that have been read, and rows that wait to be inserted.
+//! Rows of a query's result, and rows that are buffered for insertion.
 
 use std::{
     any, fmt, iter,
@@ -8,13 +8,13 @@ use std::{
 use super::{Cell, FromSql, ToSql};
 use crate::store::StoreError;
 
-/// Takes a result's rows, until it has enough.
+/// Receives each row of a result, and returns `Break` to stop early.
 pub(in crate::store) type RowCallback<'a> =
     &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>, StoreError>;
 
-/// A back end's own row.
+/// Access to the columns of a back end's native row type.
 pub(in crate::store) trait Cells {
-    /// `None` if there is no such column, or no [`Cell`] for its type.
+    /// Returns `None` if the column does not exist, or if no [`Cell`] can hold its type.
     fn cell(&self, column: usize) -> Option<Cell<'_>>;
 }
 
@@ -37,7 +37,8 @@ impl fmt::Debug for Row<'_> {
     }
 }
 
-/// Copies of rows of one width, in three buffers however many there are.
+/// Rows to insert, all with the same number of columns. Their values are copied into three shared
+/// buffers, so there is no allocation for each row.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     width: usize,
@@ -94,7 +95,7 @@ impl Rows {
         self.bytes.clear();
     }
 
-    /// The bytes that the rows take.
+    /// The memory that the rows occupy, in bytes.
     pub(in crate::store) fn size(&self) -> usize {
         size_of_val(&*self.slots) + self.text.len() + self.bytes.len()
     }
@@ -113,7 +114,8 @@ impl Rows {
         }
     }
 
-    /// Runs of rows, each as one list for each column. A run ends once it has `most` bytes.
+    /// Splits the rows into chunks, and transposes each chunk into one list for each column, as
+    /// `unnest` needs. A chunk ends once it has reached `most` bytes.
     pub(in crate::store) fn columns(&self, most: usize) -> impl Iterator<Item = Vec<Cell<'_>>> {
         let size = |slot: &Slot| match slot {
             Slot::Text(range) | Slot::Blob(range) => 4 + range.len(),

@@ -1,4 +1,4 @@
-//! Values on their way into and out of SQL, the same for both back ends.
+//! Conversions between Rust values and SQL values, shared by both back ends.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,23 +12,23 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell<'a> {
     Null,
-    /// Booleans too, as 0 and 1.
+    /// Also holds booleans, as 0 and 1.
     Integer(i64),
     Real(f64),
     Text(&'a str),
     Blob(&'a [u8]),
-    /// Only as a parameter, in `= ANY($1)` or PostgreSQL's `unnest`.
+    /// Valid only as a parameter: for `Connection::in_list`, or as a PostgreSQL array.
     List(Vec<Cell<'a>>),
 }
 
-/// What can be a parameter.
+/// A value that can be bound to a parameter.
 pub trait ToSql {
     fn to_sql(&self) -> Cell<'_>;
 }
 
-/// What a column can be read as.
+/// A value that can be read from a column.
 pub trait FromSql<'a>: Sized {
-    /// `None` if the cell holds something else.
+    /// Returns `None` if the cell has another type, or is out of range.
     fn from_sql(cell: Cell<'a>) -> Option<Self>;
 }
 
@@ -182,7 +182,7 @@ impl FromSql<'_> for Vec<u8> {
     }
 }
 
-/// NULL is the empty record of a device without values.
+/// A device without values has NULL here, which reads as an empty record.
 impl FromSql<'_> for Record {
     fn from_sql(cell: Cell<'_>) -> Option<Self> {
         Option::<&[u8]>::from_sql(cell).map(|it| it.map(Self::from_stored).unwrap_or_default())

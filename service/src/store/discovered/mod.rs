@@ -1,4 +1,5 @@
-//! What the CMTSes say of their modems. Each CMTS's rows are written only under its lease.
+//! The modems that discovery has found on each CMTS. A watcher writes a CMTS's rows only while it
+//! holds that CMTS's lease.
 
 mod modem;
 mod read;

@@ -16,24 +16,25 @@ pub struct Modem {
     pub key: Key,
     pub mac: Mac,
     pub state: State,
-    /// While it is offline, its addresses and names are the last that were known.
+    /// While the modem is offline, its addresses, MAC domain and node keep their last known values.
     pub ipv4: Option<Ipv4Addr>,
     pub ipv6: Option<Ipv6Addr>,
     pub mac_domain: Option<Arc<str>>,
     pub node: Option<Arc<str>>,
-    /// The first walk that found it online, or offline, as it is now.
+    /// The time of the walk that first saw the modem's current state of being online or offline.
     pub since: Timestamp,
-    /// The last walk that found it at all.
+    /// The time of the last walk that listed the modem, in any state.
     pub listed_at: Timestamp,
-    /// The last walk that found it online.
+    /// The time of the last walk that found the modem online.
     pub online_at: Option<Timestamp>,
 }
 
 impl Modem {
-    /// Whether this listing is to be believed over another CMTS's listing of the same modem.
+    /// Whether this entry should be preferred to another CMTS's entry for the same modem.
     ///
-    /// The CMTS that a modem has left may call it online for a while, or for good if it cannot be
-    /// walked. So of two that do, the one where it arrived later is right.
+    /// After a modem moves, its old CMTS may report it online for a while, and the stored entry
+    /// stays online indefinitely if that CMTS cannot be walked. So when both entries are online,
+    /// the one that came online later wins. Otherwise the one that was last seen online wins.
     pub fn supersedes(&self, other: &Self) -> bool {
         match (self.state.is_online(), other.state.is_online()) {
             (true, true) => self.since > other.since,
@@ -41,7 +42,8 @@ impl Modem {
         }
     }
 
-    /// Of listings in key order, keeps the one for each modem that supersedes the others.
+    /// Keeps only the entry that supersedes the others for each modem. `listings` must be in key
+    /// order.
     pub fn keep_present<T>(listings: &mut Vec<T>, modem: impl Fn(&T) -> &Self) {
         listings.dedup_by(|later, kept| {
             let is_same = modem(later).key == modem(kept).key;
@@ -57,7 +59,8 @@ impl Modem {
 pub struct Mac(pub [u8; 6]);
 
 impl Mac {
-    /// All zeros mark a row that is not in use.
+    /// Returns `None` for a wrong length, and for all zeros, which a CMTS uses to mark an unused
+    /// row.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         bytes.try_into().ok().filter(|&mac| mac != [0; 6]).map(Self)
     }
@@ -77,7 +80,8 @@ impl fmt::Display for Mac {
     }
 }
 
-/// How far a modem has come with registering. The two tables that say so share one numbering.
+/// A modem's registration state. The status tables of DOCS-IF-MIB and DOCS-IF3-MIB number their
+/// states compatibly, so one type serves both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct State(pub u8);
 
@@ -104,12 +108,13 @@ const STATES: [&str; 19] = [
 ];
 
 impl State {
-    /// The CMTS has dropped its row. The MIBs do not use this number.
+    /// The CMTS no longer has a row for the modem. The MIBs do not use this number.
     pub const UNLISTED: Self = Self(0);
     pub const OTHER: Self = Self(1);
 
-    /// Vendors differ on whether a working modem is `registrationComplete` or `operational`. One in
-    /// `forwardingDisabled` is registered too, and only carries no traffic, as for a suspended account.
+    /// Whether the modem is registered. Vendors differ on whether a working modem is
+    /// `registrationComplete` or `operational`. A modem in `forwardingDisabled` is also registered,
+    /// but carries no traffic, for example because its account is suspended.
     pub fn is_online(self) -> bool {
         matches!(self.0, 6 | 8 | 17)
     }

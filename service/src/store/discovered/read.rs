@@ -1,4 +1,4 @@
-//! Reading the CMTSes' lists.
+//! Reads the stored CMTSes and their modems.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -16,29 +16,29 @@ pub(super) const UPSTREAMS: &str = "walked_at, max_age, uptime, session, channel
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CmtsState {
     pub name: String,
-    /// Changes whenever its modems may have.
+    /// Changes whenever the CMTS's stored modems may have changed.
     pub generation: u64,
     /// Later than `ended_at` while a walk is in progress.
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
-    /// When the last walk that was not cut short ended.
+    /// When the last complete walk ended.
     pub completed_at: Option<Timestamp>,
-    /// Why the last walk was cut short.
+    /// Why the last walk was incomplete, if it was.
     pub error: Option<String>,
     pub modems: u32,
     pub online: u32,
 }
 
-/// A modem as its present CMTS sees it.
+/// A modem as reported by the CMTS that it is currently on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
     pub cmts: String,
     pub modem: Modem,
-    /// There are none while it is offline.
+    /// `None` while the modem is offline.
     pub upstreams: Option<Upstreams>,
 }
 
-/// Which modems to read. Each choice has an index.
+/// Which modems to read. Each variant is served by an index.
 #[derive(Clone, Copy, Debug)]
 pub enum Among<'a> {
     Keys(&'a [Key]),
@@ -64,14 +64,15 @@ pub fn cmtses(connection: &mut Connection) -> Result<Vec<CmtsState>> {
     })
 }
 
-/// All that one CMTS lists, whether or not another has the better claim, in key order.
+/// Every modem that one CMTS lists, in key order, including those that have moved to another CMTS.
 pub fn modems(connection: &mut Connection, cmts: &str) -> Result<Vec<Modem>> {
     let sql = format!("SELECT key, {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
     let mut names = Names::default();
     connection.all(&sql, &[&cmts], |row| modem(row, &mut names))
 }
 
-/// One view of each modem, in key order. A modem that has moved is only where it went.
+/// One view of each selected modem, in key order. A modem that has moved appears only under its new
+/// CMTS and node.
 pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     let sql = |keys: &str| {
         format!(
@@ -109,7 +110,7 @@ pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     Ok(views)
 }
 
-/// One copy of each name, which hundreds of modems share.
+/// Interns the names of nodes and MAC domains, each of which hundreds of modems share.
 #[derive(Default)]
 struct Names(HashSet<Arc<str>>);
 
@@ -140,7 +141,8 @@ fn modem(row: &Row<'_>, names: &mut Names) -> Result<Modem> {
     })
 }
 
-/// The columns of [`UPSTREAMS`], from `first` on. Damaged ones count as none until the next walk.
+/// Reads the [`UPSTREAMS`] columns, starting at column `first`. A row that cannot be decoded is
+/// treated as absent, until the next walk replaces it.
 pub(super) fn upstreams(row: &Row<'_>, first: usize) -> Result<Option<Upstreams>> {
     let text = row.get::<Option<&str>>(first + 4)?;
     let Some(channels) = text.and_then(Upstreams::decode_channels) else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! How a CMTS receives one modem.
+//! A modem's upstream channels, as measured by its CMTS.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,31 +10,32 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// One walk's values for one modem.
+/// The upstream values that one walk read for one modem.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Upstreams {
     /// When the walk started.
     pub at: Timestamp,
-    /// The age that they reach only if a walk is missed.
+    /// The age at which the values become stale. They reach it only if a walk is missed.
     pub max_age: Duration,
     /// The CMTS's sysUpTime, in hundredths of a second.
     pub uptime: Option<u32>,
-    /// A hash of the modem's row number and time of registration. Counters may restart when it changes.
+    /// A hash of the modem's row index on the CMTS and its time of registration. The counters may
+    /// have been reset when this changes.
     pub session: u32,
     pub channels: Vec<Channel>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Channel {
-    /// The CMTS's own, which the modem does not know.
+    /// The channel's ifIndex on the CMTS. The modem does not know it.
     pub if_index: u32,
-    /// What the modem and the CMTS both call it.
+    /// The DOCSIS channel id, which is the same on the modem and on the CMTS.
     pub channel_id: Option<u32>,
     /// The CMTS's name for the interface.
     pub name: Option<Arc<str>>,
     pub kind: ChannelKind,
     pub reception: Reception,
-    /// Whether its counters are of 32 bits.
+    /// Whether the channel's counters are Counter32, and so can wrap.
     pub wraps: bool,
 }
 
@@ -47,7 +48,8 @@ impl Upstreams {
         self.at.is_stale(now, self.max_age)
     }
 
-    /// Gives the counters their rates, if they have certainly run on since the earlier walk.
+    /// Computes the counters' rates from an earlier walk. Does nothing if the CMTS may have
+    /// restarted, or the modem has registered again, since that walk.
     pub(super) fn add_rates(&mut self, earlier: &Self) {
         let moment = |it: &Self| Moment { at: it.at, uptime: it.uptime };
         let elapsed = moment(self).running_since(moment(earlier));
@@ -63,7 +65,7 @@ impl Upstreams {
                 .filter_map(|(now, before)| Some((now.as_mut()?, before?)))
                 .map(|(now, before)| Some((per_second(before, *now, channel.wraps, elapsed)?, now)))
                 .collect();
-            // Counters are cleared together, so one that fell spoils all three.
+            // The three counters are cleared together, so if one has no rate, none gets one.
             for (rate, count) in rates.into_iter().flatten() {
                 count.rate = Some(rate);
             }

@@ -1,4 +1,5 @@
-//! Writing a CMTS's list. Each function returns false, and writes no more, once the lease is lost.
+//! Stores the modems of a CMTS. Each writing function returns false, and stops writing, if the
+//! CMTS's lease has been lost.
 
 use std::{collections::BTreeMap, thread, time::Duration};
 
@@ -11,30 +12,33 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Modems in one transaction. They do not depend on each other, so a list may be saved in part.
+/// The number of modems in one transaction. Their rows are independent, so it does no harm if only
+/// some of the transactions commit.
 const CHUNK: usize = 1000;
-/// SQLite has one writer at a time and no queue for it, so the polls need a gap to get in.
+/// The pause between transactions on SQLite. It allows one writer at a time and does not queue the
+/// others, so without a pause the thread that writes polls would not get the lock.
 const GAP: Duration = Duration::from_millis(20);
 
-/// A CMTS's list after a walk.
+/// The modems of a CMTS after a walk.
 #[derive(Clone, Debug, Default)]
 pub struct Census {
     /// In key order.
     pub modems: Vec<Modem>,
-    /// Without rates, which saving adds. A modem that is not here keeps what it had.
+    /// New upstream values, without rates, which [`save`] adds. `None` deletes a modem's stored
+    /// values, and a modem that is not in the map keeps them.
     pub upstreams: BTreeMap<Key, Option<Upstreams>>,
     pub forgotten: Vec<Key>,
 }
 
-/// When a walk ended, and why if it was cut short.
+/// When a walk ended, and its error if it was incomplete.
 #[derive(Clone, Copy, Debug)]
 pub struct Ending<'a> {
     pub at: Timestamp,
     pub error: Option<&'a str>,
 }
 
-/// Has the lease under which a list is saved. It is asked before each transaction, so that it can
-/// renew its leases however long the saving takes.
+/// Supplies the lease under which [`save`] writes. It is called before each transaction, which lets
+/// the caller renew its leases during a long save.
 pub trait Holder {
     fn lease(&mut self, connection: &mut Connection) -> Result<&Lease>;
 }
@@ -45,12 +49,12 @@ impl Holder for &Lease {
     }
 }
 
-/// Takes a CMTS's lease, unless somebody holds it.
+/// Acquires a CMTS's lease. Returns `None` if it is already held.
 pub fn lease(connection: &mut Connection, cmts: &str, term: Duration) -> Result<Option<Lease>> {
     Lease::acquire(connection, &format!("cmts {cmts}"), term)
 }
 
-/// Records that a walk starts.
+/// Records the start of a walk.
 pub fn begin(
     connection: &mut Connection,
     lease: &Lease,
@@ -148,7 +152,8 @@ fn modem_rows(cmts: &str, modems: &[Modem]) -> Rows {
     rows
 }
 
-/// Rates come from the stored counters, so they go on when another watcher takes the next walk.
+/// Builds the rows of `cmts_upstream`. Rates are computed from the stored counters, so they
+/// continue when a different watcher does the next walk.
 fn upstream_rows(
     connection: &Connection,
     cmts: &str,
@@ -181,7 +186,7 @@ fn upstream_rows(
     Ok(rows)
 }
 
-/// `columns` are those after `cmts`, and start with `key`.
+/// Inserts or updates rows whose columns are `cmts`, `key` and then `columns`.
 fn upsert(connection: &Connection, table: &str, columns: &str, rows: &Rows) -> Result<u64> {
     let updates = overwriting(columns);
     let tail = format!("ON CONFLICT (cmts, key) DO UPDATE SET {updates}");

@@ -1,4 +1,4 @@
-//! One event, on its way in and on its way out.
+//! A trap or inform, before and after it is stored.
 
 use std::{fmt, net::IpAddr, num::ParseIntError, str::FromStr};
 
@@ -9,7 +9,7 @@ use cablewatch::{
 
 use crate::support::{device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp};
 
-/// An event's place in the log. Later commits have higher ids, with gaps between them.
+/// An event's position in the event log. Later commits have higher ids. Ids are not consecutive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventId(pub i64);
 
@@ -31,16 +31,17 @@ impl FromStr for EventId {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub id: EventId,
-    /// When it arrived.
+    /// When the event was received.
     pub at: Timestamp,
-    /// The id of the one device that had the sender's address at the time.
+    /// The id of the device that had the sender's address at the time, if exactly one did.
     pub device: Option<String>,
     pub sender: IpAddr,
     pub version: SnmpVersion,
     pub is_inform: bool,
-    /// Whether it had a v3 digest, which was right.
+    /// Whether the message was SNMPv3 with a valid authentication digest.
     pub is_authenticated: bool,
-    /// snmpTrapOID.0, which is the same for a trap in every version.
+    /// The value of snmpTrapOID.0, which identifies the trap in the same way for every SNMP
+    /// version.
     pub trap: OidBuf,
     /// The sender's sysUpTime, in hundredths of a second.
     pub uptime: Option<u32>,
@@ -53,7 +54,7 @@ impl Event {
         super::names::name_of(&self.trap)
     }
 
-    /// The names and values in the order sent, without sysUpTime.0 and snmpTrapOID.0.
+    /// The varbinds in the order sent, without sysUpTime.0 and snmpTrapOID.0.
     pub fn values(&self) -> impl Iterator<Item = (Oid<'_>, Value<'_>)> {
         let varbinds = Message::decode(&self.varbinds.0).into_iter().flat_map(|it| it.varbinds());
         varbinds.flatten().map(|varbind| (varbind.name, varbind.value))
@@ -75,7 +76,7 @@ pub struct NewEvent {
 }
 
 impl NewEvent {
-    /// A v2c trap without an uptime.
+    /// Creates an event for a v2c trap that has no uptime.
     pub fn new<'v>(
         at: Timestamp,
         device: Option<DeviceId>,
@@ -96,24 +97,26 @@ impl NewEvent {
         }
     }
 
-    /// The bytes that it counts as: about what its row and its index entries take.
+    /// The number of bytes that the event counts towards the size limit. It estimates the space of
+    /// the row and its index entries.
     pub fn size(&self) -> u64 {
-        /// The numbers, the sender, and the database's headers.
+        /// The numeric columns, the sender's address, and the database's overhead for a row.
         const FIXED: usize = 140;
-        /// A byte of BER becomes two to four characters.
+        /// An OID is stored as dotted text, in which a byte of BER becomes two to four characters.
         const TEXT_PER_BYTE: usize = 3;
         let device = self.device.as_ref().map_or(0, |id| id.with_text(str::len));
         let indexed = device + TEXT_PER_BYTE * self.trap.as_ber().len();
         (FIXED + 2 * indexed + self.varbinds.0.len()) as u64
     }
 
-    /// What tells a repetition from another event of the same sender.
+    /// The fields that identify a duplicate. A retransmitted event hashes the same as the original.
     pub fn content(&self) -> impl std::hash::Hash {
         (self.sender, self.trap.as_ber(), self.uptime, &self.varbinds.0)
     }
 }
 
-/// Values in the order sent, as a v2c trap with an empty community, which any SNMP decoder reads.
+/// An event's varbinds in the order sent. They are encoded as a v2c trap message with an empty
+/// community, so that any SNMP decoder can read them.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Varbinds(Box<[u8]>);
 

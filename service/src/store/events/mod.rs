@@ -1,7 +1,8 @@
-//! Traps and informs, as stored.
+//! Stores traps and informs.
 //!
-//! They form a log, and an event's id is its position there in bytes. One counter therefore gives
-//! ids that rise in commit order among all watchers, and a size cap that needs no sum.
+//! The events form a log, and an event's id is its byte offset in that log. A single counter
+//! therefore serves two purposes: ids rise in commit order across all watchers, and the size limit
+//! can be enforced without summing the rows.
 
 mod event;
 mod names;
@@ -22,9 +23,10 @@ use crate::support::{
 
 const COLUMNS: &str =
     "id, at, device, sender, version, inform, authenticated, trap, uptime, varbinds";
-/// The most bytes for one [`append`], if an [`expire`] after each is to keep up with it.
+/// The most bytes to pass to one [`append`], so that one [`expire`] after each can keep up.
 pub const BATCH_BYTES: u64 = 256 << 10;
-/// The most rows that one statement deletes. Even the smallest add up to more than a batch.
+/// The most rows that one statement deletes. This many of the smallest events exceed
+/// [`BATCH_BYTES`].
 const EXPIRY_ROWS: u32 = 2500;
 
 /// Which events to read. The default is all.
@@ -32,21 +34,22 @@ const EXPIRY_ROWS: u32 = 2500;
 pub struct Filter {
     pub device: Option<DeviceId>,
     pub trap: Option<OidBuf>,
-    /// The first and the last time of arrival.
+    /// With `to`, the inclusive range of times of arrival.
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
-    /// The last event of the page before.
+    /// The id of the last event on the previous page.
     pub before: Option<EventId>,
 }
 
-/// How long events are kept, and how much room they may take.
+/// How long events are kept, and how much space they may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
     pub keep: Duration,
     pub max_size: Size,
 }
 
-/// A link for [`append`]. SQLite's limit on a file's size is each connection's own, so it is set here.
+/// Opens a connection for [`append`]. SQLite's limit on the file's size applies per connection, so
+/// it has to be set on this one too.
 pub fn open(settings: &Settings) -> Result<Connection, StoreError> {
     let connection = Connection::open(settings)?;
     if let Some(Size(most)) = settings.max_size.filter(|_| !connection.is_postgres()) {
@@ -70,7 +73,8 @@ pub fn read(
     let before = filter.before.map(|EventId(id)| id);
     let conditions = [
         ("device =", given(&device)),
-        // A device has far fewer events than a kind of trap, so the latter's index is kept out of it.
+        // A device has far fewer events than a kind of trap has. When both are given, the
+        // concatenation stops the planner from choosing the index on `trap`.
         (if device.is_some() { "trap || '' =" } else { "trap =" }, given(&trap)),
         ("at >=", given(&filter.from)),
         ("at <=", given(&filter.to)),
@@ -123,7 +127,8 @@ fn event(row: &Row<'_>) -> Result<Event, StoreError> {
     })
 }
 
-/// Stores all of them or none. If there is an inform among them, they are on the disk on return.
+/// Stores the events in one transaction. If any is an inform, the commit is synced to disk before
+/// this returns.
 pub fn append(connection: &mut Connection, events: &[NewEvent]) -> Result<(), StoreError> {
     if events.is_empty() {
         return Ok(());
@@ -135,11 +140,13 @@ pub fn append(connection: &mut Connection, events: &[NewEvent]) -> Result<(), St
     }
     let added: u64 = events.iter().map(NewEvent::size).sum();
     connection.transaction(|connection| {
-        // A link's commits always wait for the disk, which plain traps need not.
+        // Commits on a writing connection always wait for the disk. Plain traps do not need that,
+        // so they use the server's default.
         if !has_inform && connection.is_postgres() {
             connection.execute("SET LOCAL synchronous_commit TO DEFAULT", &[])?;
         }
-        // The row stays locked until the commit, so no smaller id can appear later.
+        // The counter's row stays locked until the commit, so no other watcher can commit a smaller
+        // id later.
         let end = connection.one(
             "INSERT INTO event_log (id, bytes) VALUES (1, $1)
              ON CONFLICT (id) DO UPDATE SET bytes = event_log.bytes + excluded.bytes
@@ -174,8 +181,8 @@ pub fn append(connection: &mut Connection, events: &[NewEvent]) -> Result<(), St
     })
 }
 
-/// Deletes some of the events that are too old or beyond the cap, oldest first, and returns how many.
-/// None are left once it returns 0.
+/// Deletes a limited number of the events that are too old or beyond the size limit, oldest first.
+/// Returns how many it deleted, which is 0 once there are none left to delete.
 pub fn expire(
     connection: &mut Connection,
     retention: Retention,

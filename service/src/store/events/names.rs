@@ -1,10 +1,10 @@
-//! The names of the traps that every agent has.
+//! The names of the standard traps.
 
 use std::sync::LazyLock;
 
 use cablewatch::OidBuf;
 
-/// v1's generic traps, as RFC 3584 section 3.1 numbers them under snmpTraps.
+/// SNMPv1's generic traps, with the OIDs under snmpTraps that RFC 3584 section 3.1 gives them.
 static NAMES: LazyLock<Vec<(&str, OidBuf)>> = LazyLock::new(|| {
     let names = [
         "coldStart",
@@ -18,7 +18,7 @@ static NAMES: LazyLock<Vec<(&str, OidBuf)>> = LazyLock::new(|| {
     names.into_iter().zip((1..).map_while(oid)).collect()
 });
 
-/// The trap with this name, such as `coldStart`, or with this number.
+/// Parses a standard trap's name, such as `coldStart`, or a dotted OID.
 pub fn trap_named(text: &str) -> Option<OidBuf> {
     let known = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
     known.map(|(_, oid)| oid.clone()).or_else(|| text.parse().ok())

@@ -1,4 +1,4 @@
-//! Who is watching and who holds which partition, as every watcher reads it.
+//! Reads the list of watchers and the leases on partitions.
 
 use std::{
     fmt,
@@ -12,33 +12,33 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// No lease on a partition is longer, whatever `max_age` is.
+/// The longest term of a lease on a partition, however large `max_age` is.
 pub const LONGEST_TERM: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct LeaseTable {
-    /// In the order in which they joined, with those that left within the last hour.
+    /// In the order in which they joined. Includes watchers that left within the last hour.
     pub watchers: Vec<Peer>,
-    /// One for each partition, in order.
+    /// One lease for each partition, in the order of the partitions.
     pub leases: Vec<PartitionLease>,
-    /// Read after the rest.
+    /// The database's clock, read after the watchers and the leases.
     pub clock: ClockReading,
 }
 
-/// One run of one watcher.
+/// Identifies one watcher process. A watcher gets a new id each time it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WatcherId(pub i64);
 
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub id: WatcherId,
-    /// Its host and process id.
+    /// The watcher's host name and process id.
     pub name: String,
     pub cadence: Cadence,
-    /// How many devices its inventory lists, in all partitions.
+    /// The number of devices in the watcher's inventory, across all partitions.
     pub devices: u64,
     pub digest: Digest,
-    /// When its digest last changed.
+    /// When `digest` last changed.
     pub listed_at: Timestamp,
     pub started_at: Timestamp,
     pub seen_at: Timestamp,
@@ -48,26 +48,30 @@ pub struct Peer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PartitionLease {
     pub partition: Partition,
-    /// The default until it is first claimed.
+    /// The fencing token. It has the default value until the partition is first claimed.
     pub token: Token,
-    /// None once it is released. A holder whose lease expires stays here until another claims it.
+    /// `None` after a release. If the lease expires instead, the old holder stays here until
+    /// another watcher claims it.
     pub holder: Option<WatcherId>,
-    /// Or when it was released.
+    /// When the lease expires, or when it was released.
     pub expires_at: Timestamp,
-    /// Earlier moments of the schedule belong to earlier holders.
+    /// The point in the schedule at which the current or next holder starts. Polls that were due
+    /// earlier were the responsibility of earlier holders.
     pub next_moment: Timestamp,
-    /// The last holder's, if its schedule was in step with the database's clock.
+    /// The cadence of the last holder, if its schedule was synchronized with the database's clock.
     pub cadence: Option<Cadence>,
 }
 
-/// Two watchers with the same cadence and the same clock give a device the same moments.
+/// The timing of a watcher's schedule. Two watchers with the same cadence and the same clock poll
+/// any given device at the same times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cadence {
     pub max_age: Duration,
     pub interval: Duration,
 }
 
-/// The database's time at a moment of this machine's monotonic clock, give or take `error`.
+/// The database's time at one instant of this machine's monotonic clock, accurate to within
+/// `error`.
 #[derive(Clone, Copy, Debug)]
 pub struct ClockReading {
     pub at: Instant,
@@ -75,12 +79,13 @@ pub struct ClockReading {
     pub error: Duration,
 }
 
-/// Which devices an inventory lists: for each partition, the sum of the high halves of their keys.
+/// A fingerprint of the devices in an inventory. For each partition, it holds the wrapping sum of
+/// the high 32 bits of the devices' keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Digest(Box<[u32; Partition::COUNT]>);
 
 impl LeaseTable {
-    /// Only PostgreSQL has one.
+    /// Reads the lease table, which exists only on PostgreSQL.
     pub fn read(connection: &Connection) -> Result<Self, StoreError> {
         let sql = "SELECT max_age, interval, id, name, devices, digest, listed_at, started_at,
                           seen_at, expires_at
@@ -100,13 +105,14 @@ impl LeaseTable {
         self.watchers.iter().filter(|peer| self.is_live(peer))
     }
 
-    /// A report from the future is from before the clock was set back, and no sign of life.
+    /// Whether a watcher's last report is still valid. A report dated in the future was written
+    /// before the clock was set back, so it does not show that the watcher is alive.
     pub fn is_live(&self, peer: &Peer) -> bool {
         let now = self.clock.time;
         now < peer.expires_at && peer.seen_at <= now + peer.term() / 10
     }
 
-    /// The holder, unless the lease has expired.
+    /// The lease's holder, unless the lease has expired.
     pub fn owner(&self, lease: &PartitionLease) -> Option<WatcherId> {
         lease.holder.filter(|_| self.is_running(lease.expires_at))
     }
@@ -115,7 +121,8 @@ impl LeaseTable {
         self.leases.iter().filter(move |it| self.owner(it) == Some(id)).map(|it| it.partition)
     }
 
-    /// An expiry that is two terms away was written before the clock was set back.
+    /// Whether a lease has yet to expire. An expiry more than two terms ahead was written before
+    /// the clock was set back, and counts as expired.
     fn is_running(&self, expires_at: Timestamp) -> bool {
         let now = self.clock.time;
         now < expires_at && expires_at <= now + 2 * LONGEST_TERM
@@ -123,7 +130,8 @@ impl LeaseTable {
 }
 
 impl Peer {
-    /// Whether it said that it was stopping. One that merely fell silent may still be running.
+    /// Whether the watcher announced that it was stopping. One that only stopped reporting may
+    /// still be running.
     pub fn has_left(&self) -> bool {
         self.term().is_zero()
     }
@@ -193,7 +201,7 @@ impl Digest {
     }
 }
 
-/// Eight hex digits, by which people can tell inventories apart.
+/// Displays as eight hex digits, so that an operator can see whether two inventories differ.
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:08x}", xxh3_64(&self.to_bytes()) as u32)

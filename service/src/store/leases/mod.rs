@@ -1,7 +1,7 @@
-//! The leases by which watchers share a fleet.
+//! The leases that let several watchers share a fleet.
 //!
-//! Every statement here commits by itself, so a watcher that freezes between two of them holds no
-//! lock. What to claim and release is decided in `watch`.
+//! Every statement here is its own transaction, so a watcher that freezes between two statements
+//! holds no lock. The `watch` module decides which leases to claim and release.
 
 mod lease_table;
 mod named;

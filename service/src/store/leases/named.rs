@@ -4,24 +4,26 @@ use std::time::{Duration, Instant};
 
 use crate::store::{Connection, StoreError, Token};
 
-/// On SQLite, which has one watcher, it is always granted.
+/// A named lease. SQLite allows only one watcher, so there the lease is always granted.
 #[derive(Debug)]
 pub struct Lease {
     name: String,
     token: Token,
     term: Duration,
-    /// Taken before the database was asked, so that the lease ends here before it does there.
+    /// The time just before the request was sent. Counting from it makes the lease expire locally
+    /// before it expires in the database.
     asked_at: Instant,
 }
 
 impl Lease {
-    /// Takes the lease, unless somebody holds it.
+    /// Acquires the lease. Returns `None` if it is already held.
     pub fn acquire(
         connection: &Connection,
         name: &str,
         term: Duration,
     ) -> Result<Option<Self>, StoreError> {
-        // An expiry that is two terms away was written before the clock was set back.
+        // An expiry more than two terms ahead was written before the clock was set back, and counts
+        // as expired.
         let sql = "INSERT INTO named_lease AS old VALUES ($1, 1, $2, lease_clock() + $2)
                    ON CONFLICT (name) DO UPDATE
                    SET token = old.token + 1, term = $2, expires_at = lease_clock() + $2
@@ -35,7 +37,7 @@ impl Lease {
         Ok(token.map(|token| Self { name: name.into(), token, term, asked_at }))
     }
 
-    /// Starts another term, unless somebody else has taken the lease.
+    /// Extends the lease by another term. Returns false if another watcher has taken it.
     pub fn renew(&mut self, connection: &Connection) -> Result<bool, StoreError> {
         let asked_at = Instant::now();
         let is_held = self.finds(
@@ -50,13 +52,14 @@ impl Lease {
         Ok(is_held)
     }
 
-    /// How long the work may go on. A tenth of the term is kept back for clocks that differ in rate.
+    /// How much longer the holder may work. A tenth of the term is held back, in case our clock and
+    /// the database's run at different rates.
     pub fn remaining(&self) -> Duration {
         (self.term * 9 / 10).saturating_sub(self.asked_at.elapsed())
     }
 
-    /// The fence: call it first in a write's transaction. If it passes, nobody can take the lease
-    /// until that ends.
+    /// Checks that we still hold the lease. Call it first in a transaction that writes: if it
+    /// returns true, no other watcher can take the lease until that transaction ends.
     pub fn check(&self, connection: &Connection) -> Result<bool, StoreError> {
         self.finds(connection, "SELECT 1 FROM named_lease WHERE name = $1 AND token = $2 FOR SHARE")
     }
@@ -67,7 +70,8 @@ impl Lease {
         self.finds(connection, sql).map(drop)
     }
 
-    /// Whether a statement on this name and token gives a row.
+    /// Runs a statement with this lease's name and token, and returns whether it gave a row. Always
+    /// true on SQLite.
     fn finds(&self, connection: &Connection, sql: &str) -> Result<bool, StoreError> {
         Ok(!connection.is_postgres()
             || connection.first(sql, &[&self.name, &self.token], |_| Ok(()))?.is_some())

@@ -1,4 +1,5 @@
-//! What a watcher writes in each round: that it is alive, and what it gives up and takes.
+//! A watcher's periodic report to the database: its heartbeat, and the leases that it renews,
+//! releases and claims.
 
 use std::time::Duration;
 
@@ -8,29 +9,31 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// How long a watcher that has gone stays on the board.
+/// How long a watcher that has stopped stays in the `watcher` table.
 const WATCHER_RETENTION: Duration = Duration::from_secs(3600);
 
-/// Sending one twice, or late, does no harm.
+/// One report. It is safe to send a report twice, or late.
 #[derive(Clone, Debug)]
 pub struct Report {
     pub id: WatcherId,
     pub name: String,
     pub cadence: Cadence,
-    /// Whether its schedule is in step with the database's clock.
+    /// Whether the watcher's schedule is synchronized with the database's clock.
     pub is_in_step: bool,
     pub devices: u64,
     pub digest: Digest,
-    /// For how long its leases are renewed or claimed. With zero it leaves, and releases them all.
+    /// The term for which leases are renewed or claimed. Zero means that the watcher is leaving,
+    /// and releases all its leases.
     pub term: Duration,
     pub releases: Vec<Handoff>,
-    /// Each succeeds only if the lease has not changed since it was read.
+    /// A claim succeeds only if the lease has not changed since it was read.
     pub claims: Vec<Handoff>,
-    /// Tokens that have kept it from writing. A lease that it still holds is given a higher one.
+    /// Stored fencing tokens that have blocked this watcher's writes. If it still holds such a
+    /// partition's lease, the lease gets a higher token.
     pub fences: Vec<(Partition, Token)>,
 }
 
-/// A lease as it was read, and the first moment of the schedule that falls to its next holder.
+/// A lease as it was last read, and the point in the schedule at which its next holder starts.
 #[derive(Clone, Copy, Debug)]
 pub struct Handoff {
     pub lease: PartitionLease,
@@ -48,7 +51,8 @@ const ANNOUNCE: &str = "
     SET devices = $5, digest = $6, seen_at = excluded.seen_at, expires_at = excluded.expires_at,
         listed_at = CASE WHEN old.digest = $6 THEN old.listed_at ELSE excluded.listed_at END";
 
-/// An expired lease that nobody has claimed is renewed too, and keeps its token.
+/// Renews all of a watcher's leases. That includes any that has expired but that nobody else has
+/// claimed, which keeps its token.
 const RENEW: &str = "
     UPDATE partition_lease SET expires_at = lease_clock() + $2, max_age = $3, interval = $4
     WHERE holder = $1";
@@ -59,7 +63,8 @@ const RELEASE: &str = "
     FROM unnest($2::bigint[], $3::bigint[], $4::bigint[]) AS seen (part, token, next_moment)
     WHERE lease.holder = $1 AND lease.part = seen.part AND lease.token = seen.token";
 
-/// A claim waits for no lock, and nothing else locks the rows of two holders, so none can deadlock.
+/// Claims leases that are unchanged since they were read. This cannot deadlock: it skips locked
+/// rows, and no other statement locks the rows of more than one holder.
 const CLAIM: &str = "
     WITH won AS (
         SELECT part, seen.next_moment
@@ -72,13 +77,15 @@ const CLAIM: &str = "
         expires_at = lease_clock() + $2, max_age = $3, interval = $4
     FROM won WHERE lease.part = won.part";
 
-/// A fence is ahead of its lease only if the coordinator has lost commits that a shard has seen.
+/// Raises a lease's token above the token in the `fence` table. The fence can be ahead only if the
+/// coordinator has lost commits that a shard has already seen.
 const RAISE_TOKENS: &str = "
     UPDATE partition_lease AS lease SET token = fence.token + 1
     FROM unnest($2::smallint[], $3::bigint[]) AS fence (part, token)
     WHERE lease.holder = $1 AND lease.part = fence.part AND lease.token < fence.token";
 
-/// For leases that a claim won without its watcher hearing of it.
+/// Releases every remaining lease. A claim may have succeeded without the watcher getting the
+/// reply.
 const LEAVE: &str = "UPDATE partition_lease SET holder = NULL WHERE holder = $1";
 
 impl Report {

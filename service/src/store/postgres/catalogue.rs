@@ -2,7 +2,8 @@
 
 use crate::store::{Partition, Partitions, Result, Row, StoreError};
 
-/// Each shard's bounds, and its options with those of our user mapping. A lone server has no rows.
+/// Lists each shard's partition bounds, and its connection options including those of our user
+/// mapping. Returns no rows on a server without shards.
 pub const SHARDS: &str = "
     SELECT pg_get_expr(c.relpartbound, c.oid),
            array_to_json(s.srvoptions || coalesce(m.umoptions, '{}'))::text
@@ -13,7 +14,8 @@ pub const SHARDS: &str = "
     LEFT JOIN pg_user_mappings m ON m.srvid = s.oid AND m.usename = current_user
     WHERE i.inhparent = 'cablewatch.fence'::regclass";
 
-/// From a row of the [`CATALOGUE`], whose bounds read `FOR VALUES FROM ('0') TO ('128')`.
+/// Parses the partitions from a row of [`SHARDS`], where they read like `FOR VALUES FROM ('0') TO
+/// ('128')`.
 pub fn partitions(row: &Row<'_>) -> Result<Partitions> {
     let words = row.get::<&str>(0)?.split(|letter: char| !letter.is_ascii_digit());
     let bounds: Vec<usize> = words.filter_map(|digits| digits.parse().ok()).collect();

@@ -1,5 +1,5 @@
-//! A [`Connection`](crate::store::Connection)'s side of a pool. Outside a transaction, each statement borrows a
-//! connection for as long as it runs.
+//! Runs statements on a pool of PostgreSQL connections. Outside a transaction, each statement
+//! borrows a connection only while it runs.
 
 use std::{cell, pin::pin, sync::Arc, time::Instant};
 
@@ -13,17 +13,20 @@ use super::{
 };
 use crate::store::{Cell, Location, Result, Row, Rows, StoreError, ToSql, connection::RowCallback};
 
-/// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
-/// statement has arrived, so a larger one might never get through a slow network.
+/// The most bytes of rows to send in one statement. The server counts a transaction as idle until
+/// the whole statement has arrived, so on a slow network a larger one could always hit the idle
+/// timeout.
 const MAX_STATEMENT_BYTES: usize = 256 << 10;
 
 pub(in crate::store) struct PostgresClient {
     server: Arc<Server>,
     deadline: Option<Instant>,
     is_in_transaction: bool,
-    /// The transaction's connection, until one of its statements fails.
+    /// The connection of the open transaction. It is dropped if a statement in the transaction
+    /// fails.
     pinned: cell::Cell<Option<Object>>,
-    /// Whether the last statement got a connection. If not, no shard is to blame.
+    /// Whether the last statement obtained a connection. If it did not, its failure was not caused
+    /// by a shard.
     was_connected: cell::Cell<bool>,
 }
 
@@ -88,7 +91,8 @@ impl PostgresClient {
         self.execute_on(&sql, rows)
     }
 
-    /// Runs a statement whose parameters are the columns of some rows, until it has had them all.
+    /// Runs a statement that takes one array for each column of `rows`. Many rows are sent in
+    /// several executions.
     pub fn execute_on(&self, sql: &str, rows: &Rows) -> Result<u64> {
         let execute = |columns: Vec<Cell<'_>>| {
             self.run(async |it| it.execute_raw(&it.prepare_cached(sql).await?, columns).await)
@@ -100,7 +104,8 @@ impl PostgresClient {
     pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: RowCallback<'_>) -> Result<u64> {
         self.run(async |connection| {
             let statement = connection.prepare_cached(sql).await?;
-            // The text for the other back end may use more of them.
+            // Callers pass the same parameters to both back ends, and SQLite's statement may use
+            // more of them.
             let cells = params.iter().take(statement.params().len()).map(|it| it.to_sql());
             let cells: Vec<Cell<'_>> = cells.collect();
             let mut rows = pin!(connection.query_raw(&statement, cells).await?);
@@ -132,8 +137,10 @@ impl PostgresClient {
                 Ok(done)
             }
             Some(Err(error)) => {
-                // Closing the connection ends its transaction. The pool does not know yet of one
-                // that the server is closing. After a failover, the next may lead to the primary.
+                // Discard the connection in three cases. In a transaction, closing it rolls back.
+                // After a fatal error, the server is closing it but the pool does not know yet.
+                // After a read-only error, there may have been a failover, and a new connection can
+                // reach the new primary.
                 let is_fatal = error.as_db_error().is_some_and(|it| {
                     it.parsed_severity() != Some(Severity::Error)
                         || *it.code() == SqlState::READ_ONLY_SQL_TRANSACTION
@@ -170,7 +177,7 @@ impl PostgresClient {
 
 impl Drop for PostgresClient {
     fn drop(&mut self) {
-        // An open transaction must not go back to the pool.
+        // A connection with an open transaction must not return to the pool.
         drop(self.pinned.take().map(Object::take));
     }
 }

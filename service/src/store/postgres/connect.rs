@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Conninfo, Outage, PostgresClient, Purpose, Server, Url, schema};
 use crate::store::{Connection, Location, Result, StoreError};
 
-/// A link with one connection, which is made when it is first needed.
+/// Creates an unshared connection. It does not contact the server until its first statement.
 pub fn connection(conninfo: &Conninfo, purpose: Purpose) -> Result<Connection> {
     let server = Server::new(conninfo, purpose, 1)?;
     let outage = Outage::new(&server);
     Ok(Connection::from_postgres(PostgresClient::new(server), outage))
 }
 
-/// A writing link to a coordinator or a lone server, whose schema it brings up to date.
+/// Opens a writing connection to a coordinator or a single server, and migrates its schema.
 pub fn open(url: &Url) -> Result<Connection> {
     let (conninfo, db) = (url.conninfo()?, Location::Postgres(url.clone()));
     let mut connection = connection(conninfo, Purpose::Writing)?;
@@ -34,7 +34,7 @@ pub fn read_only(url: &Url, connections: usize) -> Result<Connection> {
     Ok(connection)
 }
 
-/// The URL of a database that a command needs to be PostgreSQL's.
+/// The URL of `db`, for commands that work only on PostgreSQL. Fails if `db` is a file.
 pub fn url_of(db: &Location) -> Result<&Url> {
     match db {
         Location::Postgres(url) => Ok(url),

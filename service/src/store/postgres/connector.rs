@@ -1,7 +1,8 @@
-//! Making a connection: which host and address to try next, and with or without TLS.
+//! Connects to PostgreSQL: chooses the host and address to try, and whether to use TLS.
 //!
-//! tokio-postgres can go through hosts itself. But it sends them all one password, waits without end
-//! for one that accepts a connection and says nothing, and always starts with the first.
+//! tokio-postgres can try several hosts itself, but it has three drawbacks. It sends the same
+//! password to all of them, it waits forever for a host that accepts the connection and then says
+//! nothing, and it always starts with the first host.
 
 use std::{
     sync::{
@@ -30,7 +31,7 @@ use super::{
 };
 use crate::store::{Location, Result, StoreError};
 
-/// Its clones share what it learns about the hosts.
+/// Creates connections for a pool. Clones share the choice of which host to try first.
 #[derive(Clone)]
 pub struct Connector {
     pub location: Location,
@@ -42,27 +43,29 @@ pub struct Connector {
 struct Hosts {
     list: Vec<Host>,
     target: Target,
-    /// Where the next search starts: at the host that last worked, or after the one that last failed.
+    /// The index of the host to try first: the one that last worked, or the one after the last that
+    /// failed.
     first: AtomicUsize,
-    /// Set when a caller's deadline ends a search, until another search ends by itself.
+    /// Whether the last search for a host was cancelled by the caller's deadline.
     was_interrupted: AtomicBool,
 }
 
 struct Host {
     name: String,
     config: Config,
-    /// Like [`Hosts::first`], among the addresses that the name resolves to.
+    /// The index of the address to try first, among those that the name resolves to.
     first: AtomicUsize,
 }
 
-/// Moves a starting point past a candidate, unless it succeeds. This happens on drop because a caller's
-/// deadline can cancel the attempt, and the next caller must not wait for the same silent host.
+/// An attempt on one host or address. Unless it succeeds, dropping it advances `first` to the next
+/// candidate. This is done on drop because the caller's deadline can cancel the attempt, and the
+/// next caller must not wait for the same unresponsive host.
 struct Attempt<'a> {
     first: &'a AtomicUsize,
     next: usize,
 }
 
-/// Records that a search was cancelled, unless it is told otherwise.
+/// A guard that sets `was_interrupted` if it is dropped before `finish` is called.
 struct Search<'a> {
     was_interrupted: &'a AtomicBool,
     is_finished: bool,
@@ -78,7 +81,8 @@ impl Connector {
         let list: Result<Vec<_>, String> = conninfo.hosts().iter().map(host).collect();
         let list = list.map_err(StoreError::Url)?;
         let target = match conninfo.target().map_err(StoreError::Url)? {
-            // A writer that settled on a standby would never return to the primary.
+            // With several hosts, a writer that connected to a standby would stay there and never
+            // return to the primary.
             Target::Any if list.len() > 1 && purpose != Purpose::Reading => Target::ReadWrite,
             target => target,
         };
@@ -90,7 +94,8 @@ impl Connector {
         self.hosts.list.len() > 1
     }
 
-    /// Tries each host once, until one is of the kind wanted or refuses our credentials.
+    /// Tries each host once. Stops at the first that matches `target`, or at a permanent failure
+    /// such as a wrong password.
     async fn search(&self, target: Target) -> Result<ClientWrapper, Failure> {
         let Hosts { list, first, .. } = &*self.hosts;
         let mut failure = Failure::transient("");
@@ -135,7 +140,7 @@ impl Connector {
             }
             outcome => outcome?,
         };
-        // The statement that meets a connection's failure reports it.
+        // If the connection fails, the statement that is using it reports the error.
         let task = wait::RUNTIME.spawn(async { drop(connection.await) });
         let client = ClientWrapper::new(client, task);
         if let Some((sql, complaint)) = target.test() {
@@ -160,7 +165,8 @@ impl Manager for Connector {
         let Hosts { target, was_interrupted, .. } = &*self.hosts;
         let mut search = Search { was_interrupted, is_finished: false };
         let outcome = match *target {
-            // Looking for a standby has used up one deadline, and would use up the next.
+            // The last search ran out of time while looking for a standby, and this one would too.
+            // Accept any server.
             Target::PreferStandby if was_interrupted.load(Relaxed) => {
                 self.search(Target::Any).await
             }
@@ -180,7 +186,7 @@ impl Manager for Connector {
 }
 
 impl Host {
-    /// A configuration for each of its addresses.
+    /// Resolves the host's name, and returns a configuration for each address.
     async fn resolve(&self) -> Result<Vec<Config>, Failure> {
         let ([config::Host::Tcp(name)], []) =
             (self.config.get_hosts(), self.config.get_hostaddrs())
@@ -192,8 +198,9 @@ impl Host {
         Ok(addresses.map(|it| self.config.clone().hostaddr(it.ip()).clone()).collect())
     }
 
-    /// Gives one of several candidates `connect_timeout`, but no more than leaves time for the others.
-    /// A lone one has until the caller's deadline.
+    /// Runs `work` with a time limit. With several candidates, the limit is `connect_timeout`,
+    /// shortened if necessary to leave time for the others. A sole candidate is limited only by the
+    /// caller's deadline.
     async fn within<T>(
         &self,
         candidates: usize,
@@ -209,7 +216,7 @@ impl Host {
 }
 
 impl<'a> Attempt<'a> {
-    /// Every candidate once, beginning with `first`.
+    /// Yields each candidate once, starting at index `first` and wrapping around.
     fn each<T>(first: &'a AtomicUsize, all: &'a [T]) -> impl Iterator<Item = (Self, &'a T)> {
         let start = first.load(Relaxed);
         (start..start + all.len()).map(move |at| {
@@ -242,8 +249,8 @@ impl Drop for Search<'_> {
     }
 }
 
-/// Whether a connection without TLS could fare better: the handshake failed, or `pg_hba.conf` has no
-/// rule that lets us in. A wrong password has another code, and is not sent again in the clear.
+/// Whether to retry without TLS: either the handshake failed, or `pg_hba.conf` has no rule that
+/// admits us. A wrong password has a different error code, so it is never sent again unencrypted.
 fn may_succeed_without_tls(error: &tokio_postgres::Error) -> bool {
     is_tls(error) || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }

@@ -1,7 +1,8 @@
-//! How to reach a server, from a URL and the environment, as libpq reads them.
+//! Connection parameters, read from a URL and the environment in the same way as libpq does.
 //!
-//! tokio-postgres reads neither the environment nor the modes of `sslmode` that verify the server.
-//! No complaint here repeats any part of the URL, since a mistake can put the password anywhere in it.
+//! tokio-postgres does not read the environment, and lacks the values of `sslmode` that verify the
+//! server. No error message here quotes any part of the URL, because a typing mistake can put the
+//! password anywhere in it.
 
 use std::{
     collections::BTreeMap,
@@ -41,10 +42,10 @@ const PARAMETERS: [(&str, &str); 20] = [
     ("tcp_user_timeout", ""),
 ];
 
-/// The files that TLS reads.
+/// The parameters that name certificate and key files.
 pub const TLS_FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
 
-/// Parameters by libpq's names. It displays as a URL without the password.
+/// Connection parameters under libpq's names. Displays as a URL without the password.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(in crate::store) struct Conninfo(BTreeMap<&'static str, String>);
 
@@ -94,7 +95,7 @@ impl Conninfo {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Says whether there is such a parameter. An empty value changes nothing.
+    /// Sets a parameter, and returns false if its name is unknown. An empty value is ignored.
     pub fn set(&mut self, name: &str, value: &str) -> bool {
         let known = PARAMETERS.into_iter().find(|&(known, _)| known == name);
         self.0.extend(known.filter(|_| !value.is_empty()).map(|(name, _)| (name, value.into())));
@@ -109,7 +110,7 @@ impl Conninfo {
         self.0.iter().map(|(&name, value)| (name, value.as_str()))
     }
 
-    /// The same parameters for each of the hosts alone.
+    /// Splits a list of hosts into one `Conninfo` for each host.
     pub fn hosts(&self) -> Vec<Self> {
         let alone = |at| {
             let mut alone = self.clone();
@@ -134,7 +135,7 @@ impl Conninfo {
         self.get("port").unwrap_or("5432")
     }
 
-    /// The host and port of one of the [`hosts`](Self::hosts), as a URL has them.
+    /// The host and port in URL notation. `self` must be one of the [`hosts`](Self::hosts).
     pub fn address(&self) -> String {
         match self.host().replace('/', "%2F") {
             host if host.contains(':') => format!("[{host}]:{}", self.port()),
@@ -146,7 +147,7 @@ impl Conninfo {
         self.get("target_session_attrs").map_or(Ok(Target::Any), Target::parse)
     }
 
-    /// The mode that applies. A socket in the file system has no TLS.
+    /// The effective `sslmode`. A Unix socket never uses TLS.
     pub fn mode(&self) -> Result<Mode, String> {
         let mode = self.stated_mode()?;
         let is_local = self.host().split(',').all(|host| host.starts_with('/'));
@@ -173,13 +174,15 @@ impl Conninfo {
         Ok(mode)
     }
 
-    /// The file that a parameter names, or else the one in `~/.postgresql` if that exists.
+    /// The file that parameter `name` gives, or else `
+    /// /.postgresql/<usual>` if that exists.
     pub fn tls_file(&self, name: &str, usual: &str) -> Option<PathBuf> {
         let usual = || Some(env::home_dir()?.join(".postgresql").join(usual));
         self.get(name).map(PathBuf::from).or_else(|| usual().filter(|it| it.exists()))
     }
 
-    /// Everything but the certificates and the target, for one of the [`hosts`](Self::hosts).
+    /// The tokio-postgres configuration for one of the [`hosts`](Self::hosts). It covers everything
+    /// except the certificates and `target_session_attrs`.
     pub fn config(&self) -> Result<Config, String> {
         let mut config = self.without_password_file()?;
         if let Some(password) = self.password() {
@@ -202,7 +205,7 @@ impl Conninfo {
         }
         let mut config: Config = text.parse().map_err(|_| "has a mistake")?;
         config.ssl_mode(self.mode()?.negotiation());
-        // In milliseconds, as libpq has it.
+        // libpq takes this parameter in milliseconds.
         if let Some(timeout) = self.get("tcp_user_timeout") {
             let timeout = timeout.parse().map_err(|_| "has a mistake in its tcp_user_timeout")?;
             config.tcp_user_timeout(Duration::from_millis(timeout));
@@ -225,7 +228,8 @@ impl Conninfo {
         })
     }
 
-    /// From the first line that matches, of the form `host:port:database:user:password`.
+    /// The password from the first matching line. Lines have the form
+    /// `host:port:database:user:password`.
     fn password_in(&self, file: &str) -> Option<String> {
         let user = self.get("user").map(String::from).or_else(|| env::var("USER").ok());
         let user = user.as_deref().unwrap_or_default();
@@ -253,7 +257,7 @@ fn split_port(host: &str) -> (&str, &str) {
     }
 }
 
-/// Splits at colons, which a backslash escapes.
+/// Splits a line of the password file at its colons. A backslash escapes the next character.
 fn fields(line: &str) -> Vec<String> {
     let (mut fields, mut field, mut letters) = (Vec::new(), String::new(), line.chars());
     while let Some(letter) = letters.next() {

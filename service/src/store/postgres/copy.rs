@@ -1,4 +1,4 @@
-//! Moving an SQLite installation into PostgreSQL.
+//! Copies an SQLite database into PostgreSQL, for `db copy`.
 
 use std::time::Duration;
 
@@ -15,9 +15,9 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Rows are sent once they take this many bytes.
+/// Buffered rows are sent to their server once they reach this many bytes.
 const CHUNK: usize = 4 << 20;
-/// The tables whose rows go to their partition's server.
+/// The tables whose rows are stored on the server that holds their partition.
 const BY_PARTITION: [&str; 3] = ["device", "state", "record"];
 
 /// How many rows of a table were copied.
@@ -27,8 +27,9 @@ pub struct Copied {
     pub rows: u64,
 }
 
-/// Copies a file as it is at one moment into an empty database, in one transaction on each server.
-/// The settings give the file, and how wide the partitions of history may be.
+/// Copies a consistent view of an SQLite file into an empty database, in one transaction on each
+/// server. `from` names the file, and its history settings decide how wide the history partitions
+/// are.
 pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
     let url = url_of(to)?;
     if from.db.is_postgres() {
@@ -43,7 +44,7 @@ pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
             servers.push((partitions, connection(&conninfo, Purpose::Writing)?));
         }
     }
-    // The coordinator is last, and so is its commit.
+    // The coordinator goes last in the list, so that it commits last.
     let own = if servers.is_empty() { Partitions::ALL } else { Partitions::NONE };
     servers.push((own, coordinator));
     for (_, server) in &mut servers {
@@ -55,7 +56,7 @@ pub fn copy(from: &Settings, to: &Location) -> Result<Vec<Copied>> {
     for server in job.holders() {
         schema::require_empty(server, to, "db copy")?;
     }
-    // A watcher without devices may have received traps.
+    // A database without devices can still have events, if its watcher received traps.
     job.coordinator().script("LOCK TABLE event_log, event IN EXCLUSIVE MODE")?;
     if job.coordinator().first("SELECT 1 FROM event LIMIT 1", &[], |_| Ok(()))?.is_some() {
         return Err(StoreError::Refused(format!(
@@ -102,7 +103,7 @@ impl Job<'_> {
             let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
             return Ok(Copied { table, rows });
         }
-        // The migration may have put a first row there.
+        // The migration may have inserted an initial row.
         self.coordinator().script(&format!("DELETE FROM {name}"))?;
         let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
         for column in &names {
@@ -136,7 +137,8 @@ impl Job<'_> {
         Ok(Copied { table: "history".into(), rows })
     }
 
-    /// Inserts a query's rows: where the first column is `part`, on that partition's server.
+    /// Inserts the rows that a query of the source returns. If the first column is `part`, each row
+    /// goes to the server that holds its partition. Otherwise all go to the coordinator.
     fn rows(&self, sql: &str, values: &[&dyn ToSql], table: &str, columns: &str) -> Result<u64> {
         let (width, is_placed) = (columns.split(", ").count(), columns.starts_with("part, "));
         let (mut chunks, mut sent) = (vec![Rows::default(); self.servers.len()], 0);

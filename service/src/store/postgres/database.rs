@@ -1,4 +1,4 @@
-//! Writing to the server that holds a share of the devices, in a few statements for a whole batch.
+//! Writes polls to one PostgreSQL server that holds devices, with a few statements for each batch.
 
 use std::{
     collections::BTreeSet,
@@ -30,7 +30,7 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// How long a batch waits for the coordinator to note its time.
+/// How long a batch waits for the coordinator to update `overview.last_attempt`.
 const LAST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Database {
@@ -43,7 +43,7 @@ pub struct Database {
     last_attempt: Timestamp,
 }
 
-/// The tables, behind their fence.
+/// One server's device tables, and the fence that guards writes to them.
 struct FencedTables {
     partitions: Partitions,
     connection: Connection,
@@ -51,11 +51,12 @@ struct FencedTables {
     fence: Fence,
 }
 
-/// A batch's rows. They are made before its transaction begins, so that it holds its locks briefly.
+/// The rows to write for one batch. They are built before the transaction begins, so that it holds
+/// its locks only briefly.
 #[derive(Default)]
 struct BatchRows {
     partitions: Partitions,
-    /// Devices that the merge has not reached yet.
+    /// Devices that were polled before the inventory sync had stored them.
     added: Changes,
     states: Rows,
     records: Rows,
@@ -86,7 +87,7 @@ impl Database {
         }
     }
 
-    /// Folds the polls into their stored records.
+    /// Reads the batch's stored records, applies the polls to them, and fills `batch_rows`.
     fn build_rows(&mut self, batch: &Batch) -> Result<Written> {
         let Self { tables, inventory_sync, history_schedule, record_update, batch_rows, .. } = self;
         batch_rows.clear();
@@ -148,12 +149,14 @@ impl Database {
             .try_for_each(|&it| self.history.cover(&tables.connection, it, size as u64))
     }
 
-    /// The polls are stored whether or not this succeeds, and the next batch tries again.
+    /// Records the time of the latest poll on the coordinator. A failure is only logged: the polls
+    /// are already stored, and the next batch tries again.
     fn note_attempt(&mut self, latest: Timestamp) {
         self.last_attempt = self.last_attempt.max(latest);
         let coordinator = &mut self.tables.coordinator;
         coordinator.set_deadline(Some(Instant::now() + LAST_ATTEMPT_TIMEOUT));
-        // Other writers are within moments of us. A time far ahead is from a clock that was set back.
+        // Keep a stored time that is slightly later than ours, since another writer put it there.
+        // Replace one that is far later, since it dates from before a clock was set back.
         let sql = "UPDATE overview SET last_attempt = $1
                    WHERE last_attempt IS NULL OR last_attempt NOT BETWEEN $1 AND $1 + max_age";
         if let Err(error) = coordinator.execute(sql, &[&self.last_attempt]) {
@@ -183,7 +186,7 @@ impl Backend for Database {
             backend::interval(&self.inventory_sync),
             with_history,
         );
-        // It goes round again only when a partition has just changed hands.
+        // The loop repeats only if a partition changed owner while the rows were being built.
         loop {
             let polls = batch.iter().flat_map(|(_, waiting)| &waiting.polls);
             self.tables.fence.raise(&self.tables.connection, polls)?;
@@ -208,7 +211,7 @@ impl Backend for Database {
         self.tables.fence.raise(&self.tables.connection, std::iter::empty())?;
         let scope = self.tables.fence.scope();
         match self.inventory_sync.step(&mut self.tables, scope) {
-            // The step is done again, without the partitions that were lost.
+            // A partition changed owner. Report more work, so that the step is repeated without it.
             Err(StoreError::Locked) if self.tables.fence.scope().held != scope.held => Ok(true),
             outcome => outcome,
         }
@@ -228,7 +231,8 @@ impl Backend for Database {
 }
 
 impl FencedTables {
-    /// Does the work in a transaction, unless one of the partitions has changed hands.
+    /// Runs `work` in a transaction. Returns `None`, without running it, if one of the partitions
+    /// has changed owner.
     fn fenced<T>(
         &mut self,
         partitions: Partitions,
@@ -256,13 +260,13 @@ impl Tables for FencedTables {
 }
 
 impl BatchRows {
-    /// Keeps the buffers.
+    /// Empties the rows, and keeps their buffers for the next batch.
     fn clear(&mut self) {
         (self.partitions, self.added, self.slices) = Default::default();
         [&mut self.states, &mut self.records, &mut self.points].into_iter().for_each(Rows::clear);
     }
 
-    /// Returns the number of new points of history.
+    /// Writes the rows, and returns the number of new history points.
     fn store(&self, connection: &Connection) -> Result<u64> {
         self.added.apply(connection)?;
         let columns = format!("attempted_at, collected_at, {}", Summary::COLUMNS.join(", "));
@@ -289,10 +293,11 @@ impl BatchRows {
     }
 }
 
-/// A share of the partitions, and what writes them.
+/// The partitions that one server holds, and the back end that writes to it.
 type ServerBackend = (Partitions, Box<dyn Backend>);
 
-/// A writer for each server that holds devices. Only the coordinator has to be up.
+/// Creates a back end for each server that holds devices. Only the coordinator needs to be
+/// reachable.
 pub fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Vec<ServerBackend>)> {
     let (coordinator, conninfo) = (connect::open(url)?, url.conninfo()?);
     history_partition::extend_reach(&coordinator, 2 * history.step.0)?;

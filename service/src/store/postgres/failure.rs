@@ -1,10 +1,11 @@
-//! What tokio-postgres's errors say, and whether waiting can help.
+//! Describes tokio-postgres's errors, and classifies them as transient or permanent.
 
 use std::{error::Error, io};
 
 use tokio_postgres::error::SqlState;
 
-/// Certificates that OpenSSL can verify and rustls cannot, by rustls's name for the problem.
+/// Advice for certificates that OpenSSL accepts and rustls rejects, keyed by rustls's name for the
+/// error.
 const CERTIFICATE_HINTS: [(&str, &str); 2] = [
     (
         "UnsupportedCertVersion",
@@ -20,8 +21,8 @@ const CERTIFICATE_HINTS: [(&str, &str); 2] = [
 #[error("{cause}")]
 pub struct Failure {
     pub cause: String,
-    /// Whether the server, or a shard behind it, is away and may come back. A wrong password or
-    /// certificate is not mended by waiting.
+    /// Whether a retry may succeed, because the server or a shard behind it is only unavailable. A
+    /// wrong password or certificate is not transient.
     pub is_transient: bool,
 }
 
@@ -34,7 +35,8 @@ impl Failure {
         Self { cause: cause.into(), is_transient: true }
     }
 
-    /// Adds the failure of a later attempt, which decides whether waiting can help.
+    /// Appends the failure of a later attempt. The later one decides whether the result is
+    /// transient.
     pub fn then(self, attempt: &str, later: Self) -> Self {
         let cause = match self.cause {
             earlier if earlier == later.cause => earlier,
@@ -51,7 +53,7 @@ impl From<tokio_postgres::Error> for Failure {
     }
 }
 
-/// Whether one side rejected the other's TLS.
+/// Whether the error came from TLS, such as a certificate that either side rejected.
 pub fn is_tls(error: &tokio_postgres::Error) -> bool {
     io_cause(error).and_then(io::Error::get_ref).is_some_and(|it| it.is::<rustls::Error>())
 }
@@ -62,7 +64,8 @@ fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
 
 fn is_transient(error: &tokio_postgres::Error) -> bool {
     if let Some(code) = error.code().map(SqlState::code) {
-        // Connection exceptions, shutdowns, too many connections, and the idle transaction's end.
+        // In order: connection exceptions, server shutdowns, too many connections, and the timeout
+        // for idle transactions.
         return ["08", "57P", "53300", "25P03"].iter().any(|class| code.starts_with(class));
     }
     error.is_closed() || io_cause(error).is_some() && !is_tls(error)
@@ -70,7 +73,8 @@ fn is_transient(error: &tokio_postgres::Error) -> bool {
 
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
-        // Other details quote rows, and these say why the coordinator cannot use a shard.
+        // Include the detail only for the two codes where it says why the coordinator cannot
+        // connect to a shard. The details of other errors can quote rows.
         (Some(error), _) => match error
             .detail()
             .filter(|_| matches!(error.code().code(), "08001" | "2F003"))

@@ -1,8 +1,9 @@
-//! Keeping a partition's earlier owners from writing to it.
+//! Fencing: stops a partition's previous owners from writing to it.
 //!
-//! The `fence` table lies beside the devices, and has each partition's highest token. A new owner
-//! raises it before reading anything. Every write locks the rows of its partitions and checks them, so
-//! it is either committed before the new owner's first read, or refused.
+//! The `fence` table is on the same server as the devices, and holds each partition's highest
+//! token. A new owner raises the token before it reads anything. Every write locks the fence rows
+//! of its partitions and checks their tokens. So an old owner's write either commits before the new
+//! owner's first read, or is refused.
 
 use crate::store::{
     Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Ownerships,
@@ -10,10 +11,10 @@ use crate::store::{
 };
 
 pub struct Fence {
-    /// The partitions of this server.
+    /// The partitions that this server holds.
     partitions: Partitions,
     ownerships: Ownerships,
-    /// The stored tokens, as last seen.
+    /// The tokens in the `fence` table, as last read.
     seen: [Option<Token>; Partition::COUNT],
 }
 
@@ -22,7 +23,8 @@ impl Fence {
         Self { partitions, ownerships: [None; _], seen: [None; _] }
     }
 
-    /// Returns the partitions that are newly held.
+    /// Records which partitions this watcher owns. Returns those that it has gained, or now owns
+    /// under a new token.
     pub fn set_tenures(&mut self, new: &Ownerships) -> Partitions {
         let old = std::mem::replace(&mut self.ownerships, *new);
         let token =
@@ -32,7 +34,8 @@ impl Fence {
         self.partitions.iter().filter(has_gained).collect()
     }
 
-    /// The partitions whose tenure is not known to be over.
+    /// The partitions that this watcher may write to: those where its token is the one last seen in
+    /// the `fence` table.
     pub fn scope(&self) -> Scope {
         let mut scope = Scope::default();
         for partition in self.partitions.iter() {
@@ -49,7 +52,7 @@ impl Fence {
         scope
     }
 
-    /// The stored tokens that are higher than those of the tenures.
+    /// The owned partitions whose stored token is higher than ours, each with that stored token.
     pub fn higher(&self) -> Vec<(Partition, Token)> {
         let higher = |partition: Partition| {
             let (ownership, seen) =
@@ -59,12 +62,14 @@ impl Fence {
         self.partitions.iter().filter_map(higher).collect()
     }
 
-    /// Whether a poll's token is the highest, after [`raise`](Self::raise).
+    /// Whether the poll was made under its partition's highest token. Call [`raise`](Self::raise)
+    /// first.
     pub fn admits(&self, poll: &Poll) -> bool {
         self.seen[poll.key.partition().index()] == Some(poll.token)
     }
 
-    /// Raises the stored tokens to those of our tenures and of these polls, where they are lower.
+    /// Raises each partition's stored token to the highest token of our ownership and of these
+    /// polls. A stored token is never lowered.
     pub fn raise<'a>(
         &mut self,
         connection: &Connection,
@@ -82,7 +87,8 @@ impl Fence {
         if partitions.is_empty() {
             return Ok(());
         }
-        // Rows are locked in order, here and in `check`, so watchers cannot deadlock.
+        // Rows are locked in the order of their partitions, both here and in `check`, so watchers
+        // cannot deadlock.
         let sql = "
             UPDATE fence
             SET token = greatest(token, ($2::bigint[])[array_position($1::smallint[], part)])
@@ -93,8 +99,8 @@ impl Fence {
         self.note(stored, partitions.len()).map(drop)
     }
 
-    /// Locks these partitions' tokens until the transaction ends, and says whether they are still
-    /// those that were last seen.
+    /// Locks these partitions' fence rows until the transaction ends. Returns whether their tokens
+    /// are unchanged since they were last read.
     pub fn check(&mut self, connection: &Connection, partitions: Partitions) -> Result<bool> {
         let sql = "SELECT part, token FROM fence WHERE part = ANY($1) ORDER BY part FOR SHARE";
         self.note(connection.all(sql, &[&partitions], read)?, partitions.len())

@@ -1,4 +1,7 @@
-//! The partitions of history: making them as slices begin, and dropping them as they expire.
+//! Creates and drops the table partitions of PostgreSQL's `history` table.
+//!
+//! These partitions divide history by time, and are unrelated to the 256 partitions of devices.
+//! Each holds one or more slices, and is listed in the `era` table.
 
 use std::time::{Duration, Instant};
 
@@ -10,24 +13,26 @@ use crate::{
     support::{time::Timestamp, units::Size},
 };
 
-/// About how many partitions history has when it is full. Fewer would expire in larger bites, and more
-/// would slow the planning of every query.
+/// Roughly how many partitions a full history has. With fewer, each expiry would drop more history
+/// at once. With more, every query would take longer to plan.
 const TARGET_COUNT: u64 = 32;
-/// The most time between two looks at what has expired, while polls come.
+/// The longest time between two checks for expired history, while polls are arriving.
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct HistoryPartitions {
     settings: HistorySettings,
-    /// The time of the last batch.
+    /// The time of the last batch, until `expire` has seen it.
     latest: Option<Timestamp>,
-    /// The time that expiry last went by, and when that was.
+    /// The time that the last check for expiry took as the present, and the instant at which it
+    /// ran.
     last_check: (Timestamp, Instant),
     usage: Usage,
     reclaim: Reclaim,
 }
 
 impl HistoryPartitions {
-    /// For a server with these partitions, and so with that share of `max_size`.
+    /// Manages history on a server that holds these device partitions. The server gets a
+    /// proportional share of `max_size`.
     pub fn new(settings: &HistorySettings, partitions: Partitions) -> Self {
         let max_size =
             Size(settings.max_size.0 / Partition::COUNT as u64 * partitions.len() as u64);
@@ -46,7 +51,8 @@ impl HistoryPartitions {
         self.usage
     }
 
-    /// Makes sure that a slice, which will take about so many bytes, has a partition.
+    /// Creates a history partition for a slice, unless it has one. `slice_size` is the slice's
+    /// expected size in bytes, which limits how many slices the new partition spans.
     pub fn cover(&self, connection: &Connection, slice: Timestamp, slice_size: u64) -> Result<()> {
         let HistorySettings { step, keep, max_size, .. } = self.settings;
         let by_age = keep.0.div_duration_f64(step.0) as u64;
@@ -55,7 +61,7 @@ impl HistoryPartitions {
         connection.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
     }
 
-    /// Notes that a batch was stored, with so many points of history.
+    /// Records that a batch was stored, and how many history points it added.
     pub fn note_batch(&mut self, now: Timestamp, points: u64) {
         self.latest = Some(now);
         if points > 0 || !self.settings.enabled {
@@ -63,8 +69,9 @@ impl HistoryPartitions {
         }
     }
 
-    /// Drops what is too old or too much, if it is time to look. Age goes by the latest poll, or by the
-    /// database's clock after a step without any.
+    /// Drops the partitions that exceed the limit on age or size, if a check is due. Age is
+    /// measured from the latest poll, or by the database's clock if a whole step has passed without
+    /// polls.
     pub fn expire(&mut self, connection: &Connection) -> Result<()> {
         let (step, (last, when)) = (self.settings.step.0, self.last_check);
         let now = match self.latest.take() {
@@ -73,11 +80,12 @@ impl HistoryPartitions {
             _ => return Ok(()),
         };
         self.last_check = (now, Instant::now());
-        // A partition's last slice has points until a step after the partition's end.
+        // The last slice in a partition receives points for up to one step after the partition's
+        // end.
         self.drop_partitions(connection, now - self.settings.keep.0 - step).map(drop)
     }
 
-    /// Frees space for current data, as far as [`Reclaim`] allows.
+    /// Drops the oldest partition to free space for current data, if [`Reclaim`] allows it.
     pub fn drop_oldest(&mut self, connection: &Connection) -> Result<()> {
         if !self.reclaim.is_due(Instant::now()) {
             return Ok(());
@@ -96,7 +104,8 @@ impl HistoryPartitions {
         Ok(())
     }
 
-    /// Says whether it could be done now.
+    /// Drops the partitions that end by `horizon` or exceed the size limit. Returns false if a lock
+    /// prevented that.
     fn drop_partitions(&mut self, connection: &Connection, horizon: Timestamp) -> Result<bool> {
         let sql = "SELECT expire($1, $2), pg_total_relation_size('device')
                           + pg_total_relation_size('state') + pg_total_relation_size('record')";
@@ -105,7 +114,7 @@ impl HistoryPartitions {
             .one(sql, &[&horizon, &max_size], |row| Ok((row.get(0)?, row.get::<u64>(1)?)))
         {
             Ok((history, rest)) => self.usage = Usage { file: history + rest, log: 0, history },
-            // A long read, such as a backup, only puts it off.
+            // A long read, such as a backup, only postpones the expiry.
             Err(StoreError::Locked) => {
                 tracing::debug!("history is in use, and expires later");
                 return Ok(false);
@@ -116,7 +125,8 @@ impl HistoryPartitions {
     }
 }
 
-/// Tells readers that points may be this much later than the start of their slice.
+/// Raises `history_reach`, which tells readers how long after the start of a slice its points can
+/// be dated.
 pub fn extend_reach(coordinator: &Connection, reach: Duration) -> Result<()> {
     let sql = "UPDATE overview SET history_reach = $1 WHERE history_reach < $1";
     coordinator.execute(sql, &[&reach]).map(drop)

@@ -1,4 +1,4 @@
-//! Setting up a database, and placing its partitions on shards.
+//! Creates the schema and assigns the partitions to shards, for `db init`.
 
 use std::{fmt::Write, path};
 
@@ -12,7 +12,8 @@ use super::{
 };
 use crate::store::{Connection, Location, Partition, Result, StoreError};
 
-/// What a coordinator reads from its shards, views first since they depend on the tables.
+/// The relations that a coordinator reads from its shards. The views come first because they depend
+/// on the tables, and so must be dropped first.
 const SHARDED: [(&str, &str); 7] = [
     ("VIEW", "device_view"),
     ("VIEW", "history_view"),
@@ -23,15 +24,16 @@ const SHARDED: [(&str, &str); 7] = [
     ("TABLE", "fence"),
 ];
 
-/// Gives our role its login on a shard. A server logs statements that fail, and often all that define
-/// things, so the password is in none of them.
+/// Creates the user mapping with which our role logs in to a shard. A server logs failed
+/// statements, and often all DDL. To keep the password out of that log, it is passed in a setting
+/// and not in the text of the statement.
 const MAPPING: &str = "DO $$ BEGIN
     EXECUTE 'CREATE USER MAPPING FOR CURRENT_USER ' || current_setting('cablewatch.mapping');
     EXCEPTION WHEN OTHERS THEN RAISE '%', SQLERRM;
     END $$";
 
-/// Creates the schema, and gives each shard an equal run of the partitions. Doing the same again
-/// changes nothing, and after a failure it can be done again.
+/// Creates the schema, and gives each shard an equal range of the partitions. Repeating the call
+/// changes nothing, and it is safe to retry after a failure.
 pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
     let shards = shards.iter().map(|shard| Ok(url_of(shard)?.conninfo()?));
     let shards = shards.collect::<Result<Vec<_>>>()?;
@@ -100,7 +102,8 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
             );
         }
         coordinator.script(&sql)?;
-        // The address has to be right for the coordinator too, and not only for us.
+        // Check that the shard's address leads to the same database from the coordinator as it does
+        // from here.
         let sql = format!("SELECT count(*) FROM fence_{number}");
         if coordinator.one(&sql, &[], |row| row.get::<usize>(0))? != to - from {
             return Err(refusal(format!("the coordinator finds another database at {conninfo}")));
@@ -125,8 +128,8 @@ fn require_wrapper(coordinator: &Connection) -> Result<()> {
     coordinator.script("CREATE EXTENSION IF NOT EXISTS postgres_fdw")
 }
 
-/// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
-/// the coordinator's.
+/// Creates the schema in a database, and checks that it is free to become a shard. `ids` holds the
+/// ids of the databases seen so far, starting with the coordinator's, and this shard's is added.
 fn prepare_shard(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
     let (mut shard, db) = (connection(conninfo, Purpose::Writing)?, Location::from(conninfo));
     schema::migrate(&mut shard, &db)?;
@@ -141,9 +144,12 @@ fn prepare_shard(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connectio
     Ok(shard)
 }
 
-/// Arranges that the coordinator's sessions on a shard have the planner's settings, and returns how
-/// the coordinator is to connect. The settings go in the startup parameter `options` if that reaches
-/// the server. A pooler refuses or ignores it, and then they become defaults on the shard.
+/// Makes the coordinator's sessions on a shard use our planner settings, and returns the parameters
+/// with which the coordinator should connect.
+///
+/// The settings are passed in the startup parameter `options`, if that reaches the server. A
+/// connection pooler refuses or ignores the parameter, and in that case they are made defaults on
+/// the shard.
 fn with_planner_settings(conninfo: &Conninfo, shard: &Connection) -> Result<Conninfo> {
     let mut with_options = conninfo.clone();
     let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
@@ -154,7 +160,7 @@ fn with_planner_settings(conninfo: &Conninfo, shard: &Connection) -> Result<Conn
     );
     match connection(&with_options, Purpose::Writing)?.one(&sql, &[], |row| row.get(0)) {
         Ok(true) => return Ok(with_options),
-        // The shard lets us in without the parameter, so a refusal is the parameter's.
+        // We have already connected without `options`, so that parameter must be why this failed.
         Ok(false) | Err(StoreError::Unreachable(_) | StoreError::Open { .. }) => {}
         Err(error) => return Err(error),
     }
@@ -178,7 +184,7 @@ fn create_server(
     for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
         server.set(name, conninfo.get(name).unwrap_or(value));
     }
-    // The coordinator and the watchers have other working directories.
+    // Make the paths absolute, because the coordinator and the watchers run in other directories.
     for name in TLS_FILES {
         let file = conninfo.get(name).filter(|&file| file != "system");
         let file = file.and_then(|file| path::absolute(file).ok()).unwrap_or_default();
@@ -196,7 +202,8 @@ fn create_server(
     coordinator.script(MAPPING)
 }
 
-/// Statements that define things take no parameters.
+/// Formats the contents of an `OPTIONS` clause. The values are quoted here because DDL cannot take
+/// parameters.
 fn options<'a>(pairs: impl Iterator<Item = (&'static str, &'a str)>) -> String {
     let quote = |value: &str| value.replace('\\', "\\\\").replace('\'', "''");
     Vec::from_iter(pairs.map(|(name, value)| format!("\"{name}\" E'{}'", quote(value)))).join(", ")

@@ -1,7 +1,8 @@
-//! Which shards the coordinator cannot reach.
+//! Tracks the shards that the coordinator cannot reach, and runs queries without them.
 //!
-//! postgres_fdw fails a whole query for one dead shard. So after such a failure each shard is tried on
-//! its own, and later queries rule out the partitions of the dead ones, which PostgreSQL then prunes.
+//! postgres_fdw fails a whole query if one shard is down. After such a failure, each shard is
+//! probed separately. Later queries exclude the partitions of the shards that are down, so
+//! PostgreSQL's planner does not contact them.
 
 use std::{
     cell::Cell,
@@ -17,13 +18,14 @@ use crate::{
     support::{essential, lock::lock},
 };
 
-/// How often dead shards are tried again.
+/// How often the shards are probed while any is down.
 const RETRY: Duration = Duration::from_secs(1);
-/// A shard that takes longer over one row is down.
+/// A shard counts as down if it takes longer than this to return one row.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Outage {
-    /// A survey makes a connection of its own, since waiting for a busy pool says nothing of a shard.
+    /// Each probe makes its own connection. If it used the pool, waiting for a free connection
+    /// could be mistaken for a slow shard.
     coordinator: Connector,
     state: Mutex<State>,
 }
@@ -31,7 +33,7 @@ pub struct Outage {
 #[derive(Default)]
 struct State {
     down: Partitions,
-    /// Whether a thread is trying the shards, as one does for as long as any is down.
+    /// Whether the probing thread is running. It runs for as long as any shard is down.
     is_watched: bool,
 }
 
@@ -42,12 +44,13 @@ impl Outage {
         Arc::new(Self { coordinator, state: Mutex::default() })
     }
 
-    /// The partitions that were down when last tried.
+    /// The partitions that were down at the last probe.
     pub fn partitions(&self) -> Partitions {
         self.lock().down
     }
 
-    /// Has another thread try the shards, until all of them answer.
+    /// Starts a thread that probes the shards until all of them answer, unless one is already
+    /// running.
     pub fn watch(self: &Arc<Self>) {
         let (mut state, outage) = (self.lock(), Arc::downgrade(self));
         let watch = move || {
@@ -65,8 +68,9 @@ impl Outage {
         state.is_watched = state.is_watched || essential::spawn_thread("shards", watch).is_ok();
     }
 
-    /// Tries every shard, and returns the partitions that are down. There are none if the coordinator
-    /// itself fails, or the deadline passes.
+    /// Probes every shard, and returns the partitions that are down. Returns none if the
+    /// coordinator itself fails or the deadline passes, since nothing is then known about the
+    /// shards.
     pub fn probe(&self, deadline: Option<Instant>) -> Partitions {
         let found = dead_shards(&self.coordinator, deadline);
         let mut state = self.lock();
@@ -167,7 +171,8 @@ fn dead_shards(
         match ask(&format!("SELECT token FROM fence WHERE part = {first}"), &mut |_| Ok(())) {
             Ok(_) => {}
             Err(cause @ (StoreError::Unreachable(_) | StoreError::Deadline)) => {
-                // The shard is to blame only if the coordinator answers, and there was time.
+                // Blame the shard only if the coordinator still answers and the caller's deadline
+                // has not passed.
                 ask("SELECT", &mut |_| Ok(()))?;
                 dead.push((partitions, cause));
             }
@@ -177,12 +182,14 @@ fn dead_shards(
     Ok(dead)
 }
 
-/// A condition on a column of partitions that leaves out those that are down.
+/// An SQL condition on the `part` column that excludes the partitions that are down.
 fn avoiding(down: Partitions) -> String {
     if down.is_empty() {
         return "true".into();
     }
-    // Naming the dead would not prune them: to the planner, 255 is not the last number below 256.
+    // List the partitions that are up. Negating the range of a shard that is down would not make
+    // the planner skip it: its bound is "below 256", and the planner does not deduce "at most 255"
+    // from that.
     let ranges = (Partitions::ALL - down).ranges().into_iter();
     let ranges = ranges.map(|(first, last)| format!(" OR part BETWEEN {first} AND {last}"));
     format!("(false{})", String::from_iter(ranges))

@@ -1,4 +1,4 @@
-//! Which server holds which partitions, as the coordinator's catalogue has it.
+//! Finds which server holds which partitions, and how to connect to each.
 
 use super::{
     Conninfo,
@@ -15,7 +15,8 @@ pub struct Placement {
     pub db: Location,
 }
 
-/// The servers that hold devices, in the order of their partitions: the shards, or else this one.
+/// The servers that hold devices, in the order of their partitions. These are the shards, or the
+/// coordinator itself if it has none.
 pub fn servers(coordinator: &Connection, ours: &Conninfo) -> Result<Vec<(Partitions, Conninfo)>> {
     let mut shards = coordinator.all(catalogue::SHARDS, &[], |row| {
         let options: Vec<String> = serde_json::from_str(row.get(1)?).map_err(|_| misplaced())?;
@@ -29,8 +30,9 @@ pub fn servers(coordinator: &Connection, ours: &Conninfo) -> Result<Vec<(Partiti
     (covered == Partitions::ALL).then_some(shards).ok_or_else(misplaced)
 }
 
-/// We reach a shard as the coordinator does, but with our own certificate files if we have any, and with
-/// no less TLS than we insist on.
+/// The parameters for connecting to a shard directly. They are the coordinator's, with two
+/// exceptions: our own certificate files are used if we have any, and `sslmode` is raised if we
+/// require more.
 fn shard_conninfo(ours: &Conninfo, options: &[String]) -> Conninfo {
     let mut conninfo = ours.clone();
     conninfo.remove(&["host", "hostaddr", "port", "dbname", "target_session_attrs"]);

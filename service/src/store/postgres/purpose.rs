@@ -1,14 +1,17 @@
 //! The settings of a PostgreSQL session, which depend on what the connection is used for.
 
-/// What is turned off in every session, a coordinator's on its shards included.
+/// The planner features that are turned off in every session, including a coordinator's sessions on
+/// its shards.
 ///
-/// Times of polls outrun their statistics, so the planner expects few fresh devices. It would keep
-/// those in a list, and go through all of it for each device that it joins them to. For a page of
-/// devices, a merge join would read `state` from its first row up to that page.
+/// Poll times are always newer than the planner's statistics, so it expects very few fresh devices.
+/// With `enable_material`, it would materialize those, and scan them all for each device in a join.
+/// With `enable_mergejoin`, a query for one page of devices would read `state` from its first row
+/// up to that page.
 pub const PLANNER_OFF: [&str; 3] = ["enable_material", "enable_mergejoin", "jit"];
 
-/// Every session's other settings. A coordinator knows nothing of its shards' rows, and would fetch them all
-/// to sort them; it also prunes partitions best when it plans for the values at hand.
+/// The other settings of every session. The last statement applies only on a coordinator. It has no
+/// statistics for its shards, and would otherwise fetch all their rows to sort them. It also prunes
+/// partitions best when it plans for the actual parameter values.
 const SETTINGS: &str = r"
     SET search_path = cablewatch;
     SET default_transaction_isolation = 'read committed';
@@ -22,7 +25,7 @@ const SETTINGS: &str = r"
 pub enum Purpose {
     Reading,
     Writing,
-    /// Storing polls and devices.
+    /// Writing batches of polls and devices.
     Batches,
 }
 
@@ -36,12 +39,14 @@ impl Purpose {
     fn own_settings(self) -> &'static str {
         match self {
             Self::Reading => "SET default_transaction_read_only = on",
-            // A claim that a crash undoes would let two watchers take the same moments.
+            // Commits must be durable. If a crash undid the claim of a lease, two watchers could
+            // make the same polls.
             Self::Writing => {
                 "SELECT set_config('synchronous_commit', 'local', false)
                  WHERE current_setting('synchronous_commit') = 'off'"
             }
-            // Batches go by key. Statistics from when the tables were small must not make scans of them.
+            // Batches look rows up by key. Statistics that were gathered while the tables were
+            // small must not lead the planner to scan them.
             Self::Batches => {
                 "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
                  SET enable_hashjoin = off"

@@ -1,4 +1,4 @@
-//! The numbered migrations, which any number of processes may try at once.
+//! The numbered schema migrations. Any number of processes may attempt them at the same time.
 
 use crate::store::{Connection, Location, Result, StoreError};
 
@@ -12,13 +12,16 @@ const MIGRATIONS: [&str; 1] = [concat!(
 
 const VERSION: u32 = MIGRATIONS.len() as u32;
 
-/// Begins a transaction that changes the schema. The lock's number is `CBLW` in ASCII.
+/// Run at the start of a transaction that changes the schema, to exclude all others that do. The
+/// advisory lock's number is `CBLW` in ASCII.
 pub const LOCK_SCHEMA: &str = "SET LOCAL idle_in_transaction_session_timeout = '20s';
                              SELECT pg_advisory_xact_lock(1128418391)";
 
-/// The schema's version, which is 0 where it is absent or empty. Refuses a later release's.
+/// The schema's version, or 0 if the schema is absent or empty. Fails if it is from a later
+/// release.
 fn version(connection: &Connection, db: &Location) -> Result<u32> {
-    // Unlike a lookup by name, this sees what was committed while we waited for our turn.
+    // Query the catalogue directly. A lookup by name could miss tables that another process
+    // committed while we waited for the lock.
     let sql = "SELECT count(*), count(*) FILTER (WHERE relname IN ('meta', 'fence'))
                FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                WHERE nspname = 'cablewatch'";
@@ -34,7 +37,7 @@ fn version(connection: &Connection, db: &Location) -> Result<u32> {
     (found <= VERSION).then_some(found).ok_or_else(newer)
 }
 
-/// Fails unless the schema is this release's.
+/// Fails unless the schema has the version that this release uses.
 pub fn check_version(connection: &Connection, db: &Location) -> Result<()> {
     match version(connection, db)? {
         0 => Err(StoreError::Missing(db.clone())),
@@ -45,20 +48,22 @@ pub fn check_version(connection: &Connection, db: &Location) -> Result<()> {
     }
 }
 
-/// Applies the migrations that the database lacks, all or none, and makes sure that we may write.
+/// Applies any missing migrations in one transaction, and checks that our role may write.
 pub fn migrate(connection: &mut Connection, db: &Location) -> Result<()> {
     let holds = |connection: &Connection, sql| connection.one(sql, &[], |row| row.get::<bool>(0));
     if holds(connection, "SELECT current_setting('transaction_read_only')::boolean")? {
         return Err(cannot_open(db, "it is read-only, as a replica is"));
     }
-    // One letter that the encoding lacks would fail its whole batch, for ever.
+    // In another encoding, one character that cannot be represented would fail its whole batch on
+    // every retry.
     if !holds(connection, "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')")? {
         return Err(cannot_open(db, "its encoding is not UTF8"));
     }
     if version(connection, db)? < VERSION {
         let migration = connection.transaction(|connection| {
             connection.script(LOCK_SCHEMA)?;
-            // Even IF NOT EXISTS would need the right to create schemas.
+            // `CREATE SCHEMA IF NOT EXISTS` needs the privilege to create schemas, even if the
+            // schema exists.
             if !holds(
                 connection,
                 "SELECT count(*) = 1 FROM pg_namespace WHERE nspname = 'cablewatch'",
@@ -76,7 +81,8 @@ pub fn migrate(connection: &mut Connection, db: &Location) -> Result<()> {
     may_write.then_some(()).ok_or_else(|| cannot_open(db, "this role may only read it"))
 }
 
-/// A shard alone would pass for a whole database that lacks most devices.
+/// Fails if the database is a shard. Used directly, a shard would look like a complete database
+/// with most of its devices missing.
 pub fn refuse_shard(connection: &Connection, db: &Location) -> Result<()> {
     match identity(connection)?.shard_of {
         Some(_) => Err(cannot_open(db, "it is a shard; give the URL of its coordinator")),
@@ -84,7 +90,8 @@ pub fn refuse_shard(connection: &Connection, db: &Location) -> Result<()> {
     }
 }
 
-/// What tells databases apart, whatever their URLs.
+/// Identifies a database independently of its URL. `shard_of` is the id of its coordinator, if it
+/// is a shard.
 pub struct Identity {
     pub id: String,
     pub shard_of: Option<String>,
@@ -111,7 +118,8 @@ fn cannot_open(db: &Location, cause: &str) -> StoreError {
     StoreError::Open { db: db.clone(), cause: cause.into() }
 }
 
-/// A statement that fails here, for want of a privilege say, will fail again.
+/// Turns a general database error, such as a missing privilege, into `Open`, because retrying would
+/// not help.
 fn while_opening(db: &Location, error: StoreError) -> StoreError {
     match error {
         StoreError::Database(cause) => cannot_open(db, &cause),
@@ -125,7 +133,8 @@ mod tests {
 
     use super::*;
 
-    /// Databases that exist would never see such a change. Add a migration, and its hash here.
+    /// An edit to a released migration would never reach existing databases. Add a new migration
+    /// instead, and add its hash here.
     #[test]
     fn released_migrations_never_change() {
         assert_eq!(MIGRATIONS.map(|sql| xxh3_64(sql.as_bytes())), [0x28a2_f8e6_71f1_479f]);

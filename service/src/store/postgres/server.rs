@@ -1,4 +1,4 @@
-//! A pool of connections to one server, and what its errors mean.
+//! A pool of connections to one server, and the translation of its errors to `StoreError`.
 
 use std::{
     sync::Arc,
@@ -14,7 +14,7 @@ use crate::store::{Location, Result, StoreError};
 /// A connection, which returns to its pool when it is dropped.
 pub type Object = managed::Object<Connector>;
 
-/// How long a request to cancel a statement is kept up.
+/// How long to keep trying to deliver a request to cancel a statement.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Server {
@@ -40,7 +40,7 @@ impl Server {
         self.pool.manager()
     }
 
-    /// Takes a connection, or makes one. Gives `None` if the deadline passes first.
+    /// Takes a connection from the pool, or opens one. Returns `None` if the deadline passes first.
     pub fn connection(&self, deadline: Instant) -> Option<Result<Object>> {
         Some(wait::until(deadline, self.pool.get())?.map_err(|error| match error {
             PoolError::Backend(Failure { cause, is_transient: true }) => self.unreachable(&cause),
@@ -51,11 +51,13 @@ impl Server {
         }))
     }
 
-    /// Closes a connection whose statement is still running, and asks the server to stop it.
+    /// Closes a connection whose statement is still running, and asks the server to cancel the
+    /// statement.
     pub fn abandon(&self, connection: Object) {
         let (token, tls) = (connection.cancel_token(), self.pool.manager().tls.clone());
         drop(Object::take(connection));
-        // If the host has gone silent, each idle connection to it would cost another deadline.
+        // Close the idle connections too. If the host has stopped responding, each of them would
+        // time out in turn before another host was tried.
         if self.pool.manager().has_several_hosts() {
             self.pool.retain(|_, _| false);
         }
@@ -68,13 +70,13 @@ impl Server {
         StoreError::Unreachable(format!("{}: {cause}", self.location))
     }
 
-    /// What a statement's failure means.
+    /// Translates the error of a failed statement.
     pub fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
         let Failure { cause, is_transient } = Failure::of(error);
         match error.code().map(SqlState::code) {
             _ if is_transient => self.unreachable(&cause),
             Some("57014") => StoreError::Deadline,
-            // A lock's timeout, a conflict with a replica's recovery, a deadlock.
+            // In order: a lock timeout, a conflict with recovery on a replica, and a deadlock.
             Some("55P03" | "40001" | "40P01") => StoreError::Locked,
             Some("53100") => StoreError::Full,
             Some("XX001" | "XX002") => StoreError::Damaged(cause),

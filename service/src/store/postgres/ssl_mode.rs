@@ -2,7 +2,7 @@
 
 use tokio_postgres::config::SslMode;
 
-/// libpq's `sslmode`, from the laxest to the strictest.
+/// libpq's `sslmode`, ordered from the least strict to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
     Disable,

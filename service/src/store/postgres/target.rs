@@ -1,4 +1,4 @@
-//! libpq's `target_session_attrs`: which kind of server a connection may settle on.
+//! libpq's `target_session_attrs`: which kinds of server are acceptable for a connection.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -26,7 +26,8 @@ impl Target {
         })
     }
 
-    /// A query that is true on a server of this kind, and what to say of any other server.
+    /// A query that returns true on an acceptable server, and the error message for when it does
+    /// not. Returns `None` if any server is acceptable.
     pub fn test(self) -> Option<(&'static str, &'static str)> {
         Some(match self {
             Self::Any | Self::PreferStandby => return None,

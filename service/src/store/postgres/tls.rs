@@ -1,4 +1,4 @@
-//! TLS that checks as much of the server as `sslmode` asks for.
+//! Configures TLS, and verifies the server as strictly as `sslmode` requires.
 
 use std::{fmt::Display, path::Path, sync::Arc};
 
@@ -49,7 +49,7 @@ pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
             let file = file.ok_or("sslcert needs sslkey")?;
             let text = text_file::read(&file)
                 .map_err(|error| format!("cannot read a key from {error}"))?;
-            // The parser's own complaint can quote a line of the key.
+            // Discard the parser's error, because it can quote a line of the key.
             let key = PrivateKeyDer::from_pem_slice(text.as_bytes())
                 .map_err(|_| format!("cannot read an unencrypted key in PEM from {file:?}"))?;
             let identity = identity(certificates(&chain)?, key, &provider);
@@ -60,7 +60,8 @@ pub fn connector(conninfo: &Conninfo) -> Result<MakeRustlsConnect, String> {
     Ok(MakeRustlsConnect::new(config))
 }
 
-/// Pairs our certificate with its key. rustls would refuse version 1, which is for the server to judge.
+/// Pairs the client certificate with its key, and checks that they match. rustls's own check would
+/// reject an X.509 version 1 certificate, but whether to accept one is the server's decision.
 fn identity(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
@@ -74,8 +75,8 @@ fn identity(
     Ok(identity)
 }
 
-/// The key in a certificate of any version. rustls reads only version 3, and the commands in
-/// PostgreSQL's manual make version 1 with OpenSSL 3.0.
+/// Extracts the public key from a certificate of any X.509 version. rustls parses only version 3,
+/// but with OpenSSL 3.0 the commands in PostgreSQL's manual produce version 1.
 fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     if let Ok(parsed) = ParsedCertificate::try_from(certificate) {
         return Ok(parsed.subject_public_key_info());
@@ -85,13 +86,14 @@ fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDe
     Ok(key.map_err(|_| CertificateError::BadEncoding)?.into())
 }
 
-/// The authorities that the server's certificate must come from, if it is checked at all.
+/// The authorities that may have signed the server's certificate, or `None` if it is not verified.
 fn roots(conninfo: &Conninfo, mode: Mode) -> Result<Option<RootCertStore>, String> {
     let file = conninfo.tls_file("sslrootcert", "root.crt").filter(|it| it != Path::new("system"));
     let certificates = match (mode, file) {
         (Mode::Disable | Mode::Prefer, _) | (Mode::Require, None) => return Ok(None),
         (_, Some(file)) => certificates(&file)?,
-        // Anybody can get some certificate from a public authority.
+        // The system's roots would prove nothing without a check of the name, since anybody can get
+        // a certificate from a public authority.
         (Mode::VerifyCa, None) => return Err("sslmode=verify-ca needs sslrootcert".into()),
         (Mode::VerifyFull, None) => rustls_native_certs::load_native_certs().certs,
     };
@@ -141,8 +143,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        // rustls has no function that takes a bare key for TLS 1.2, where a scheme can stand for
-        // several algorithms.
+        // For TLS 1.2, rustls has no function that verifies with a raw public key. One signature
+        // scheme can map to several algorithms there, so each is tried.
         let key = public_key(certificate)?;
         let key = RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
         let schemes = self.algorithms.mapping.iter().filter(|(it, _)| *it == signature.scheme);

@@ -8,12 +8,13 @@ use std::{
 
 use super::Conninfo;
 
-/// A `postgres://` URL, completed from the environment. It displays without its password.
+/// A `postgres://` URL, with missing parameters taken from the environment. Displays without its
+/// password.
 #[derive(Clone)]
 pub struct Url(Arc<Parsed>);
 
 struct Parsed {
-    /// Or what is wrong with the URL.
+    /// The parsed parameters, or what is wrong with the URL.
     conninfo: Result<Conninfo, String>,
     /// The connection pool that readers share when they are opened from clones of this URL. Its type
     /// is erased because the pool's errors contain a URL, so this file cannot import it.

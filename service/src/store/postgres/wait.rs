@@ -1,4 +1,4 @@
-//! Blocking on tokio-postgres from any thread, one of another runtime's included.
+//! Blocks on tokio-postgres futures from any thread, including a thread of another tokio runtime.
 
 use std::{
     pin::pin,
@@ -13,20 +13,23 @@ use tokio::{
     task::coop,
 };
 
-/// Without a deadline, a server that takes this long over a statement is taken to be gone.
+/// The time limit for a statement when the caller has set no deadline. A server that exceeds it
+/// counts as unreachable.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Moves the bytes of every connection in the process. Rows are encoded and decoded by those who wait.
+/// Does the socket I/O of all PostgreSQL connections in the process. Rows are encoded and decoded
+/// on the calling threads.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime =
         Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
     runtime.expect("cannot start the thread for PostgreSQL's connections")
 });
 
-/// Runs a future on this thread. Gives `None` if it is not done by the deadline.
+/// Runs a future on the current thread. Returns `None` if it has not finished by the deadline.
 pub fn until<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
     let _context = RUNTIME.enter();
-    // Within a task, a spent budget would put off a wake-up until the task yields, which it cannot.
+    // Turn off tokio's cooperative scheduling. If the caller is a task that has used up its budget,
+    // tokio would defer the wake-up until the task yields, which it cannot do while it blocks here.
     let mut work = pin!(coop::unconstrained(work));
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     while Instant::now() < deadline {

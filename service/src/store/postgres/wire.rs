@@ -1,4 +1,4 @@
-//! [`Cell`]s in PostgreSQL's binary formats.
+//! Converts [`Cell`]s to and from PostgreSQL's binary formats.
 
 use std::error::Error;
 
@@ -9,7 +9,7 @@ use crate::store::{Cell, connection::Cells};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// A cell takes whichever type the server has inferred for its parameter, if it fits.
+/// A cell is converted to the type that the server inferred for its parameter, if the value fits.
 impl ToSql for Cell<'_> {
     fn to_sql(&self, to: &Type, out: &mut BytesMut) -> Outcome<IsNull> {
         match (self, to) {
@@ -21,7 +21,8 @@ impl ToSql for Cell<'_> {
             (Self::Integer(number), _) => number.to_sql_checked(to, out),
             (Self::Real(number), &Type::FLOAT4) => (*number as f32).to_sql(to, out),
             (Self::Real(number), _) => number.to_sql_checked(to, out),
-            // One device's NUL would otherwise fail a whole batch, for ever.
+            // PostgreSQL rejects NUL in text. One NUL from one device would fail its whole batch on
+            // every retry.
             (Self::Text(text), _) if text.contains('\0') => {
                 text.replace('\0', "\u{fffd}").to_sql_checked(to, out)
             }

@@ -1,4 +1,4 @@
-//! How many modems of each node are offline, silent or past a threshold.
+//! Counts the modems of each node that are offline, stale or past a threshold.
 
 use std::cmp::Ordering;
 
@@ -12,7 +12,7 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// The devices that share a group and a node, either of which may be none.
+/// The devices that have the same group and the same node. Either may be absent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Area {
     pub group: Option<String>,
@@ -20,18 +20,19 @@ pub struct Area {
     pub health: Health,
 }
 
-/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+/// Counts of devices by condition. No device counts in more than one of `offline`, `stale` and
+/// `impaired`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Health {
     pub devices: u64,
     pub offline: u64,
-    /// Not known to be offline, yet without fresh values.
+    /// Devices that have no fresh values, but are not known to be offline.
     pub stale: u64,
-    /// Of the stale ones, those whose last poll succeeded or that have had none.
+    /// The stale devices whose last poll succeeded, or that have never been polled.
     pub unpolled: u64,
-    /// Fresh, and past any threshold.
+    /// Fresh devices that are past at least one threshold.
     pub impaired: u64,
-    /// Of the fresh devices.
+    /// The lowest SNR among the fresh devices.
     pub lowest_snr: Option<f64>,
     past: [u64; Measure::ALL.len()],
 }
@@ -46,18 +47,19 @@ impl Health {
         self.offline + self.stale + self.impaired
     }
 
-    /// A count as a part of all the devices, from 0 to 1.
+    /// `count` as a fraction of all the devices, from 0 to 1.
     pub fn share(&self, count: u64) -> f64 {
         count as f64 / self.devices.max(1) as f64
     }
 
-    /// Sorts the largest share in trouble first, and then the most devices.
+    /// Orders by the fraction of troubled devices, highest first, and then by the number of
+    /// devices.
     pub fn by_trouble(&self, other: &Self) -> Ordering {
         let (ours, theirs) = (self.share(self.troubled()), other.share(other.troubled()));
         theirs.total_cmp(&ours).then(other.devices.cmp(&self.devices))
     }
 
-    /// Takes in the devices of another area.
+    /// Adds the counts of another area.
     pub fn add(&mut self, other: &Self) {
         self.devices += other.devices;
         self.offline += other.offline;
@@ -69,7 +71,7 @@ impl Health {
     }
 }
 
-/// Every area of the scope, the most troubled first.
+/// The health of every area in the scope, the most troubled first.
 pub fn census(
     reader: &mut Reader,
     scope: &Scope,
@@ -78,7 +80,7 @@ pub fn census(
 ) -> Result<Vec<Area>, StoreError> {
     let selection = scope.at(reader, now)?;
     let (in_scope, mut parameters) = selection.sql();
-    // A comparison with a limit that is null holds for no row.
+    // A measure without a threshold has a NULL limit, so its comparison is true for no row.
     let limits = Measure::ALL.map(|measure| measure.limit(thresholds));
     let breaches = Measure::ALL.map(|measure| {
         parameters.push(&limits[measure as usize]);

@@ -1,8 +1,9 @@
-//! Questions about many modems: the worst of them, the health of nodes, and search.
+//! Queries over many modems: the worst modems, the health of nodes, and search.
 //!
-//! Each poll leaves a [`Summary`] in its device's state row, so these read no records, and a group
-//! or a node is found by its index. The summaries have no index of their own: they change with
-//! every poll, and sorting one CMTS's takes less than keeping them in order would.
+//! Each poll stores a [`Summary`](crate::docsis::Summary) in its device's `state` row, so most of
+//! these queries read no records. A group or node is found through its index. The summary columns
+//! are not indexed: they change with every poll, and sorting the rows of one CMTS costs less than
+//! maintaining an index would.
 
 mod health;
 mod records;

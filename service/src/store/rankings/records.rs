@@ -1,8 +1,8 @@
-//! Reading every fresh record of a scope.
+//! Reads every fresh record in a scope.
 //!
-//! Keys are hashes, so each record of a group is on another page of the file. One reader would wait
-//! for the disk once for each that is not in the page cache. Several, each with a range of the keys,
-//! wait together.
+//! Keys are hashes, so the records of a group are scattered over the SQLite file. A single reader
+//! would wait for the disk once for each page that is not cached. Several readers, each with its
+//! own range of keys, overlap those waits.
 
 use std::{panic, thread};
 
@@ -13,11 +13,12 @@ use crate::{
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-/// The readers of one group in an SQLite file.
+/// The number of threads that read an SQLite file in parallel.
 const READERS: u64 = 4;
 
-/// Shows `visit` the id, the profile's name and the record of each fresh device. The devices may be
-/// shared among threads, each with a state of its own from `start`. Returns those states.
+/// Calls `visit` with the id, profile name and record of each fresh device. The devices may be
+/// divided among several threads. Each thread gets its own state from `start`, and all the states
+/// are returned.
 pub fn fold_records<S: Send>(
     reader: &mut Reader,
     scope: &Scope,
@@ -50,7 +51,7 @@ pub fn fold_records<S: Send>(
         Ok(state)
     };
     let connection = reader.connection()?;
-    // A node has too few modems to pay for threads.
+    // A node has too few modems for extra threads to be worth starting.
     let connections = match scope.node {
         Some(_) => None,
         None => {
@@ -72,7 +73,7 @@ pub fn fold_records<S: Send>(
     })
 }
 
-/// The first and the last key of one reader.
+/// The first and the last key that the reader with this number reads.
 fn key_range(number: u64) -> [Key; 2] {
     const _: () = assert!(READERS.is_power_of_two());
     let last_offset = u64::MAX / READERS;

@@ -1,26 +1,28 @@
-//! Which devices a question is about, as SQL for either back end.
+//! Selects the devices of a group or node, in SQL that works on both back ends.
 
 use crate::{
     store::{Reader, Status, StoreError, ToSql},
     support::time::Timestamp,
 };
 
-/// The devices that meet every condition that is given.
+/// The devices in this group and on this node. A field that is `None` does not restrict them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
     pub group: Option<String>,
     pub node: Option<String>,
 }
 
-/// Holds for a device whose values may be judged, given the parameters of a [`Selection`].
+/// An SQL condition that is true for a device that has fresh values and is not offline. It uses the
+/// first two parameters of a [`Selection`].
 ///
-/// Times of polls outrun their statistics. The `CASE` hides the condition from PostgreSQL's planner,
-/// which would expect no device to be fresh, and look each one of the fleet up in the group.
+/// The `CASE` hides the condition from PostgreSQL's planner. Poll times are always newer than its
+/// statistics, so it would expect no fresh devices. It would then start from all the fresh devices
+/// in the fleet, and look each one up in the group.
 pub(super) const FRESH: &str =
     "CASE WHEN collected_at BETWEEN $1 AND $2 AND status <> 6 THEN true ELSE false END";
 const _: () = assert!(Status::Offline as u8 == 6);
 
-/// A scope at one moment.
+/// A scope, with the range of collection times that currently count as fresh.
 pub(super) struct Selection<'a> {
     scope: &'a Scope,
     fresh: (Timestamp, Timestamp),
@@ -52,7 +54,8 @@ impl Selection<'_> {
         }
         if let Some(group) = &self.scope.group {
             parameters.push(group);
-            // A node is far smaller than its group, which SQLite cannot know: hide the group's index.
+            // A node is much smaller than its group, but SQLite does not know that. The
+            // concatenation stops it from choosing the index on the group.
             let column = if self.scope.node.is_some() { "group_name || ''" } else { "group_name" };
             sql += &format!(" AND {column} = ${}", parameters.len());
         }

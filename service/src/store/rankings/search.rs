@@ -6,8 +6,8 @@ use crate::{
     support::device_id::DeviceId,
 };
 
-/// Up to `limit` devices whose id or address holds `text`, whatever its case and a MAC's notation.
-/// One whose whole id or address it is comes first. This passes over every device.
+/// Finds up to `limit` devices whose id or address contains `text`, ignoring case and the notation
+/// of MAC addresses. Exact matches come first. This scans every device.
 pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<DeviceId>, StoreError> {
     let sql = |reachable: &str| {
         format!(
@@ -35,7 +35,8 @@ pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<Devic
     )
 }
 
-/// The digits of text that could be a part of a MAC, and is not a part of an IPv4 address.
+/// The hex digits of `text`, if it could be part of a MAC address and does not look like part of an
+/// IP address.
 fn mac_digits(text: &str) -> Option<String> {
     let is_octet = |part: &str| part.len() <= 3 && part.bytes().all(|it| it.is_ascii_digit());
     let is_address = text.contains('.') && text.split(['.', ':']).all(is_octet);

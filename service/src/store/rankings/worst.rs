@@ -1,4 +1,4 @@
-//! The worst modems of a scope.
+//! Ranks the modems of a scope by one measure, worst first.
 
 use std::collections::HashSet;
 
@@ -9,17 +9,17 @@ use crate::{
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-/// A device's place in a ranking.
+/// One entry in a ranking.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placing {
     pub key: Key,
     pub id: DeviceId,
     pub value: f64,
-    /// The row that has the value, as dotted arcs.
+    /// The index of the table row that has the value, in dotted notation.
     pub index: Option<String>,
 }
 
-/// Up to `limit` fresh devices, the worst first, from their summaries. Equals are in key order.
+/// Ranks up to `limit` fresh devices by their summaries, worst first. Ties are in key order.
 pub fn worst(
     reader: &mut Reader,
     scope: &Scope,
@@ -32,7 +32,8 @@ pub fn worst(
     parameters.push(&limit);
     let column = measure.column();
     let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
-    // Left alone, PostgreSQL sorts the whole fleet and goes down it until it has met enough of the group.
+    // `OFFSET 0` makes PostgreSQL filter before it sorts. Otherwise it sorts the whole fleet, and
+    // scans the result until it has found enough devices of the group.
     let connection = reader.connection()?;
     let barrier = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
     let sql = |reachable: &str| {
@@ -51,7 +52,7 @@ pub fn worst(
     })
 }
 
-/// Those of these devices that may be ranked: the fresh ones that are not offline.
+/// Returns those of `keys` that may be ranked: the devices that are fresh and not offline.
 pub fn fresh_among(
     reader: &mut Reader,
     keys: &[Key],
@@ -79,7 +80,7 @@ pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {
     text.parse().map_err(|error| StoreError::Damaged(format!("{error}")))
 }
 
-/// Keeps the worst of any number of placings, in memory that only the limit decides.
+/// Keeps the worst `limit` of any number of entries, using memory proportional to `limit`.
 #[derive(Debug)]
 pub struct Leaders {
     extreme: Extreme,
@@ -99,7 +100,7 @@ impl Leaders {
         }
     }
 
-    /// In the order of [`worst`].
+    /// Returns the entries in the same order as [`worst`] does.
     pub fn finish(mut self) -> Vec<Placing> {
         self.settle();
         self.placings

@@ -1,4 +1,4 @@
-//! What readers ask for and get.
+//! The arguments and results of the reader's queries.
 
 use std::{iter::Sum, time::Duration};
 
@@ -12,24 +12,25 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Device {
     pub key: Key,
-    /// The canonical text of its id.
+    /// The device's id in its canonical text form.
     pub id: String,
     pub address: String,
     pub group: Option<String>,
-    /// The name of its profile.
+    /// The name of the device's profile.
     pub profile: String,
-    /// In the order of their names.
+    /// Sorted by name.
     pub tags: Vec<Tag>,
     pub paused: bool,
     pub status: Status,
     pub error: Option<String>,
-    /// When its last poll started, however that ended.
+    /// When the device's last poll started, whether or not it succeeded.
     pub attempted_at: Option<Timestamp>,
-    /// The time of its oldest section of the regular period, once all of those have been read.
+    /// The collection time of the oldest of the sections that are read in every poll. `None` until
+    /// all of those have been read.
     pub collected_at: Option<Timestamp>,
-    /// The watcher's `max_age`, read together with the device.
+    /// The watcher's `max_age`, read in the same query as the device.
     pub max_age: Duration,
-    /// Empty if it was read with [`Detail::State`].
+    /// Empty if the device was read with [`Detail::State`].
     pub record: Record,
 }
 
@@ -39,7 +40,7 @@ impl Device {
     }
 }
 
-/// A column of the inventory that has no meaning of its own.
+/// An extra column of the inventory, which is stored with the device as a name and a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tag {
     pub name: String,
@@ -49,10 +50,10 @@ pub struct Tag {
 /// How much of each device to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// Everything but the record, whose pages stay untouched.
+    /// Everything except the record. The database then reads none of the record's pages.
     State,
-    /// The record too, but one of over 16 KiB is left unread and gives
-    /// [`StoreError::LargeRecord`](crate::store::StoreError::LargeRecord).
+    /// Includes the record if it is at most 16 KiB. A larger one is not read, and the query fails
+    /// with [`StoreError::LargeRecord`](crate::store::StoreError::LargeRecord).
     SmallRecord,
     Record,
 }
@@ -67,19 +68,20 @@ pub struct Filter {
     pub tags: Vec<Tag>,
 }
 
-/// A stretch of devices in key order.
+/// Selects one page of devices in key order.
 #[derive(Clone, Copy, Debug)]
 pub struct Page {
-    /// The key of the last device of the page before.
+    /// The key of the last device on the previous page.
     pub after: Option<Key>,
     pub limit: usize,
 }
 
-/// The first rows of a result: as many as were asked for, or fewer once their records pass 16 MiB.
+/// One page of a result. It has fewer rows than were asked for if the result ends, or once the
+/// rows' records reach 16 MiB.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stretch<T> {
     pub rows: Vec<T>,
-    /// Whether the result goes on after them.
+    /// Whether more rows follow this page.
     pub has_more: bool,
 }
 
@@ -109,7 +111,7 @@ impl Sum for Counts {
     }
 }
 
-/// What the watcher last said about itself.
+/// The timing and progress that the watcher last stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Info {
     pub max_age: Duration,
@@ -121,10 +123,11 @@ pub struct Info {
 }
 
 impl Info {
-    /// When the latest stored poll started, of those that are not dated after `now`.
+    /// The start of the latest stored poll that is not dated after `now`.
     ///
-    /// Once the clock has been set back, `last_attempt` stays ahead of it whether or not a watcher
-    /// is running. Only then does this pass over the devices.
+    /// This is normally `last_attempt`. After the clock has been set back, `last_attempt` is in the
+    /// future, and no longer shows whether a watcher is running. Only in that case does this scan
+    /// the devices.
     pub fn last_attempt_by(
         &self,
         connection: &Connection,
@@ -133,7 +136,8 @@ impl Info {
         if !self.last_attempt.is_some_and(|at| at.is_ahead_of(now)) {
             return Ok(self.last_attempt);
         }
-        // A device that is not polled keeps an old time, which the clock may be passing again.
+        // Paused and offline devices are excluded. They keep their old times, which would look
+        // recent when the clock reached them again.
         let sql = |reachable: &str| {
             format!(
                 "SELECT max(attempted_at) FROM device_view
@@ -148,7 +152,7 @@ impl Info {
 #[derive(Clone, Debug, PartialEq)]
 pub struct HistoryPoint {
     pub id: String,
-    /// Its address today, or `None` if it has left the inventory.
+    /// The device's current address, or `None` if it is no longer in the inventory.
     pub address: Option<String>,
     /// When the poll started.
     pub at: Timestamp,

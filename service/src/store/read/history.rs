@@ -1,7 +1,7 @@
-//! Which polls become points of history, and the reader's SQL for them.
+//! Reads history: the points of one device, or all points as a stream.
 //!
-//! A slice holds one point for each device. A device's moment lies as far into the step as its key
-//! lies into the range of keys, so every cycle appends the next short stretch of the fleet.
+//! History is divided into slices. A slice covers one `history.step`, and holds one point for each
+//! device.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
@@ -41,19 +41,20 @@ pub fn of_device(
     queries::read_page(connection, Sql::Fixed(&sql), &params, limit, read_point, |it| &it.record)
 }
 
-/// Up to `count` of these times at even steps: the last, and from two on also the first.
+/// Picks up to `count` evenly spaced entries of `times`. The last is always included, and so is the
+/// first if `count` is at least two.
 fn spread(times: &[Timestamp], count: usize) -> Vec<Timestamp> {
     let count = count.min(times.len());
     let back = |step: usize| step * (times.len() - 1) / (count - 1).max(1);
     (0..count).map(|step| times[times.len() - 1 - back(step)]).collect()
 }
 
-/// How far a stream of history has come.
+/// The position of a stream that reads all of history.
 #[derive(Debug)]
 pub struct Position {
-    /// The start of the slice that is being read, and the number that its points know it by.
+    /// The start and the id of the current slice. On PostgreSQL, a slice's id is its start.
     slice: (i64, i64),
-    /// The next key to read in it, unless it is finished.
+    /// The next key to read in the current slice, or `None` if the slice is finished.
     next: Option<Key>,
 }
 

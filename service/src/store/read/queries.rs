@@ -1,4 +1,4 @@
-//! The reader's SQL for devices.
+//! The reader's queries for devices, counts and profiles.
 
 use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
@@ -17,9 +17,10 @@ use crate::{
     support::{tags::NODE_TAG, time::Timestamp},
 };
 
-/// The bytes of records after which a query takes no further row: ten times a page of 1,000 modems.
+/// A page ends once its records reach this many bytes. It is ten times the size of a page of 1,000
+/// modems.
 pub const MAX_PAGE_BYTES: usize = 16 << 20;
-/// What a query gives in place of a record that is larger than it allows.
+/// The value that a query returns in place of a record that exceeds the size limit.
 const TOO_LARGE: &[u8] = &[0];
 
 pub(super) fn statements(connection: &Connection) -> &'static dyn Statements {
@@ -47,7 +48,8 @@ pub fn profiles(connection: &Connection) -> Result<Vec<Profile>> {
     Ok(profiles)
 }
 
-/// The counts of each partition that has devices, or else one row for them all.
+/// Counts the devices. With `apart`, there is one row for each partition that has devices. Without
+/// it, the back end may return a single row of totals.
 pub fn counts(
     connection: &Connection,
     now: Timestamp,
@@ -138,7 +140,8 @@ pub fn devices(
     read_page(connection, Sql::Reachable(&sql), &params, page.limit, read_device, |it| &it.record)
 }
 
-/// Takes rows up to `limit` and the [`BUDGET`], and looks whether another follows.
+/// Reads rows until there are `limit` of them or their records reach [`MAX_PAGE_BYTES`], and checks
+/// whether another row follows.
 pub fn read_page<T>(
     connection: &Connection,
     sql: Sql<'_>,

@@ -15,10 +15,11 @@ use crate::{
 /// The most rows that a stream reads in one transaction.
 const CHUNK: usize = 256;
 
-/// A read-only view of the store, which holds no transaction between calls.
+/// A read-only view of the store. It holds no transaction between calls.
 ///
-/// While a shard is down, reading one of its devices fails with [`StoreError::ShardDown`]. Lists and
-/// counts leave its devices out, and [`take_missing`](Self::take_missing) says so.
+/// While a shard is down, reading one of its devices fails with [`StoreError::ShardDown`]. Lists
+/// and counts omit its devices, and [`take_missing`](Self::take_missing) reports the omitted
+/// partitions.
 #[derive(Debug)]
 pub struct Reader(Connection);
 
@@ -27,22 +28,23 @@ impl Reader {
         Connection::read_only(settings).map(Self)
     }
 
-    /// For queries of one's own, under the same deadline.
+    /// The underlying connection, for other queries. The reader's deadline applies to them.
     pub fn connection(&mut self) -> Result<&mut Connection, StoreError> {
         self.0.reopen_if_needed().map(|()| &mut self.0)
     }
 
-    /// The partitions that queries have left out since the last call.
+    /// The partitions that queries have left out since the last call, because their shard was down.
     pub fn take_missing(&mut self) -> Partitions {
         self.0.take_missing()
     }
 
-    /// Makes queries that run past this moment fail with [`StoreError::Deadline`].
+    /// Makes queries that are still running at `deadline` fail with [`StoreError::Deadline`].
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
         self.0.set_deadline(deadline);
     }
 
-    /// Reads one row. Fails if a newer release has migrated the database meanwhile.
+    /// Reads the watcher's timing and progress, which is a single row. Fails if a newer release has
+    /// migrated the database since it was opened.
     pub fn info(&mut self) -> Result<Info, StoreError> {
         self.connection()?.check_version()?;
         queries::info(&self.0)
@@ -93,7 +95,7 @@ impl Reader {
         id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Oldest))
     }
 
-    /// The same from the other end: the newest points, newest first.
+    /// Up to `limit` of the newest points of a device's history in `range`, newest first.
     pub fn latest_history(
         &mut self,
         id: &DeviceId,
@@ -103,7 +105,8 @@ impl Reader {
         id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Newest))
     }
 
-    /// Up to `limit` points spread evenly over those in `range`, the newest among them, oldest first.
+    /// Up to `limit` points, spread evenly over a device's history in `range`, oldest first. The
+    /// newest point is always included.
     pub fn spread_history(
         &mut self,
         id: &DeviceId,
@@ -113,7 +116,8 @@ impl Reader {
         id.with_text(|id| history::of_device(self.connection()?, id, &range, limit, Pick::Spread))
     }
 
-    /// Every device with its record, in key order. Each is as it was when the stream reached it.
+    /// Streams every device with its record, in key order. The devices are read in chunks, so they
+    /// are not all from the same moment.
     pub fn all_devices(&mut self) -> impl Iterator<Item = Result<Device, StoreError>> {
         stream(None, move |after: &mut Option<Key>| {
             let page = Page { after: *after, limit: CHUNK };
@@ -133,7 +137,8 @@ impl Reader {
     }
 }
 
-/// Joins the chunks that `next_chunk` reads from a position, until it has none or fails.
+/// Calls `next_chunk` repeatedly and yields the rows of each chunk, until it returns `None` or an
+/// error.
 fn stream<P, T>(
     start: P,
     mut next_chunk: impl FnMut(&mut P) -> Result<Option<Vec<T>>, StoreError>,

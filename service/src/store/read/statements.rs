@@ -41,13 +41,13 @@ pub trait Statements {
     fn slice_points(&self, reachable: &str) -> String;
 }
 
-/// Which points of a range of history are read.
+/// Which points to return when a range of history has more than the limit.
 #[derive(Clone, Copy, Debug)]
 pub enum Pick {
     Oldest,
-    /// These come newest first.
+    /// The newest points, newest first.
     Newest,
-    /// Evenly by their count, from the oldest to the newest.
+    /// Points at even intervals by position, oldest first.
     Spread,
 }
 

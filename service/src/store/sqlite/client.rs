@@ -1,4 +1,4 @@
-//! A [`Connection`](crate::store::Connection)'s side of an SQLite connection.
+//! Runs statements on one SQLite connection.
 
 use std::{
     path::{Path, PathBuf},
@@ -24,26 +24,29 @@ use crate::{
     support::lock::lock,
 };
 
-/// Steps of SQLite's virtual machine between looks at the clock: some tens of microseconds.
+/// The number of SQLite's virtual machine steps between checks of the deadline. They take some tens
+/// of microseconds.
 const STEPS_PER_CHECK: i32 = 2000;
 
 pub(in crate::store) struct SqliteClient {
     connection: Connection,
     path: PathBuf,
-    /// What the path led to when a reader opened it.
+    /// For a reader, the identity of the file that it opened.
     file: Option<FileId>,
-    /// The log that did not exist when the file was opened, as with a copy or a backup.
+    /// The path of the write-ahead log, if it did not exist when the file was opened, as with a
+    /// copy or a backup. The file is then opened as immutable, and must be reopened if the log
+    /// appears.
     awaited_log: Option<PathBuf>,
     deadline: Arc<Mutex<Option<Instant>>>,
 }
 
 impl SqliteClient {
-    /// Around a connection that is set up already, and is not held to deadlines.
+    /// Wraps a connection that is already configured. Deadlines are not enforced on it.
     pub fn from_connection(connection: Connection, path: PathBuf) -> Self {
         Self { connection, path, file: None, awaited_log: None, deadline: Arc::default() }
     }
 
-    /// A second writing connection, for a file that the writer has made.
+    /// Opens an additional writing connection to a file that the `Writer` has created.
     pub fn open(path: &Path) -> Result<Self> {
         let path = current(path)?;
         let connection = file::connect(&path)?;
@@ -55,14 +58,15 @@ impl SqliteClient {
 
     pub fn read_only(path: &Path) -> Result<Self> {
         let path = current(path)?;
-        // A writer always leaves its log in place. Creating one here would need write access, and
-        // could leave files that the writer's user cannot open.
+        // A writer always leaves its log in place, so a file without one has no writer. Creating
+        // the log here would need write access, and could leave files that the writer's user cannot
+        // open.
         let awaited_log = Some(file::beside(&path, "-wal")).filter(|log| !log.exists());
         Self::reading(path, awaited_log)
     }
 
-    /// One more connection that reads this file, under the same deadline. There is none once the
-    /// path leads elsewhere.
+    /// Opens another read-only connection to this file, with the same deadline. Returns `None` if
+    /// the path now leads to a different file.
     pub fn another_reader(&self) -> Result<Option<Self>> {
         let other = Self::reading(self.path.clone(), self.awaited_log.clone());
         if self.file.is_none() || self.file != FileId::at(&self.path) {
@@ -97,7 +101,7 @@ impl SqliteClient {
         Ok(self)
     }
 
-    /// Opens the file again if a writer has come to one that had none.
+    /// Reopens a file that was opened as immutable, if a writer has since created its log.
     pub fn reopen_if_needed(&mut self) -> Result<()> {
         if self.awaited_log.as_ref().is_some_and(|log| log.exists()) {
             let deadline = *lock(&self.deadline);
@@ -132,13 +136,14 @@ impl SqliteClient {
     }
 
     pub fn roll_back(&mut self) {
-        // It fails where the error has rolled back already.
+        // This fails harmlessly if the error has already rolled the transaction back.
         let _ = self.script("ROLLBACK");
     }
 
     pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: RowCallback<'_>) -> Result<u64> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        // SQLite takes `$2` for a name, and numbers the names as they appear.
+        // SQLite treats `$2` as a named parameter, and numbers parameters in order of appearance.
+        // So the name, and not the position, says which value to bind.
         for place in 1..=statement.parameter_count() {
             let number = statement.parameter_name(place).and_then(|it| it[1..].parse().ok());
             let param = number.and_then(|number: usize| params.get(number.checked_sub(1)?));
@@ -166,7 +171,7 @@ impl SqliteClient {
     }
 }
 
-/// The real path of a database whose schema is this release's.
+/// Resolves a database's path, and checks that its schema has this release's version.
 fn current(path: &Path) -> Result<PathBuf> {
     let path = file::resolve(path)?;
     let (found, known) = (file::identify(&path)?, schema::VERSION);

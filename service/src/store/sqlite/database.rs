@@ -1,4 +1,4 @@
-//! The writer's connection, and the transaction that stores a batch of polls.
+//! The SQLite writer: its connection, and the transaction that stores a batch of polls.
 
 use std::{path::Path, time::Duration};
 
@@ -30,12 +30,13 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Holds the pages of one batch and the upper levels of the trees. Each leaf is visited once a
-/// cycle, so a larger cache would not be hit more often.
+/// The page cache holds the pages of one batch and the upper levels of the B-trees. Each leaf page
+/// is visited only once in a polling cycle, so a larger cache would get no more hits.
 const CACHE_KIB: i64 = 16 * 1024;
-/// How long one attempt waits for another program's lock, or for readers to leave the log.
+/// How long one attempt waits for another program's lock, or for readers to finish with the
+/// write-ahead log.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(250);
-/// Free space in the file beyond which dropping history would not help a batch to fit.
+/// If the file has this many bytes of free pages, dropping history would not help a batch to fit.
 const AMPLE_ROOM: u64 = 16 << 20;
 
 pub struct Database {
@@ -49,7 +50,7 @@ pub struct Database {
     files: OpenFiles,
     record_update: RecordUpdate,
     last_attempt: Timestamp,
-    /// Last, so that it outlives the connections.
+    /// Declared last, so that it is dropped after the connections.
     lock: WriterLock,
 }
 
@@ -57,7 +58,8 @@ impl Database {
     pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
         match file::resolve(path).and_then(|path| file::identify(&path)) {
             Ok(_) => {}
-            // An empty file gives a dangling link a target, beside which the lock can lie.
+            // Create the file now. If the path is a dangling symbolic link, it can only be resolved
+            // once its target exists, and the lock file goes beside the target.
             Err(StoreError::Missing(_)) => drop(connect(path)?),
             Err(refusal) => return Err(refusal),
         }
@@ -104,7 +106,8 @@ impl Backend for Database {
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
         let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
         let allowance = self.disk.allowance(self.pages("PRAGMA freelist_count")?);
-        // Half of a smaller history would not free enough pages for new points.
+        // At most half of history may be dropped. For a smaller history, that would not free enough
+        // pages for new points.
         if allowance.must_shrink && self.history.size() >= 2 * AMPLE_ROOM {
             self.history.drop_oldest(self.connection.sqlite(), Shortage::LowDisk)?;
         }
@@ -136,7 +139,8 @@ impl Backend for Database {
         self.history.expire_some(self.connection.sqlite())
     }
 
-    /// Reuses the log's space, and gives up the oldest history unless the file has room inside.
+    /// Restarts the write-ahead log to reuse its space, and drops the oldest history unless the
+    /// file already has enough free pages.
     fn make_room(&mut self) -> Result<()> {
         self.wal.restart(self.connection.sqlite())?;
         if self.pages("PRAGMA freelist_count")? < AMPLE_ROOM {
@@ -156,14 +160,17 @@ impl Backend for Database {
         Usage { file, log: self.wal.size(), history: self.history.size() }
     }
 
-    /// Moves the log into the file, if readers allow it. Nothing is lost if they do not.
+    /// Checkpoints and truncates the write-ahead log, if readers allow it. Nothing is lost if they
+    /// do not.
     ///
-    /// This goes through the open descriptors. So it also saves the commits in a log that was deleted,
-    /// and empties a log that would otherwise be applied to a file that has replaced ours.
+    /// The checkpoint uses the open file descriptors. It therefore also saves the commits in a log
+    /// that has been deleted. If the database file has been replaced, it empties the log, which
+    /// SQLite would otherwise apply to the new file.
     fn close(&mut self) {
         self.wal.stop();
         if self.files.check().is_err() && !self.lock.is_in_place() {
-            // Another writer may have taken over whichever files remain.
+            // Our files and our lock have been replaced, so another writer may now own the files
+            // that remain.
             return;
         }
         if let Err(error) = self.connection.script("PRAGMA wal_checkpoint(TRUNCATE)") {
@@ -175,7 +182,8 @@ impl Backend for Database {
 fn prepare(connection: &mut rusqlite::Connection, path: &Path, settings: &Settings) -> Result<()> {
     connection.pragma_update(None, "page_size", PAGE_SIZE as i64)?;
     file::known(path, schema::version(connection)?)?;
-    // A new file gets its schema before its log, so that its own header says whose it is.
+    // Migrate before switching to WAL mode, so that a new file's application id is in its own
+    // header and not only in the log.
     schema::migrate(connection)?;
     let mode: String =
         connection.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))?;
@@ -201,7 +209,8 @@ fn write_polls(
 ) -> Result<Written> {
     let sqlite = connection.sqlite();
     let mut select = sqlite.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
-    // OR FAIL spares SQLite a journal for each statement. Any failure undoes the whole batch.
+    // `OR FAIL` lets SQLite skip the statement journal. That is safe because any failure rolls back
+    // the whole batch.
     let mut insert = sqlite.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
     let mut update =
         sqlite.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
@@ -227,7 +236,8 @@ fn write_polls(
         let values = state.into_iter().chain(summary.iter().map(|it| it as &dyn ToSql));
         let state = params_from_iter(values.chain([key as &dyn ToSql]));
         if set_state.execute(state.clone())? == 0 {
-            // Either the device was removed, or the merge has not reached it yet.
+            // The device has no row. Either it was removed, or the inventory sync has not stored it
+            // yet.
             let mut changes = Changes::default();
             if !inventory_sync.add_early(*key, &mut changes) {
                 written.unlisted += waiting.polls.len() as u64;

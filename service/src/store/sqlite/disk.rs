@@ -1,7 +1,8 @@
-//! Keeping history from filling the disk.
+//! Stops history from filling the disk.
 //!
-//! Every change passes through the log, and the log is emptied only into a file that can grow. On a
-//! full disk even deleting history fails, so history must stop short of that.
+//! Every change is written to the write-ahead log first, and a checkpoint may need to grow the
+//! database file. On a full disk even deleting history fails, so history must stop growing before
+//! the disk is full.
 
 use std::path::PathBuf;
 
@@ -10,12 +11,13 @@ use nix::sys::statvfs::statvfs;
 use super::LOG_LIMIT;
 use crate::support::units::Size;
 
-/// Room for a whole log, and the same again as it is copied into the file.
+/// The disk space to keep free: enough for a full write-ahead log, and as much again for its
+/// checkpoint into the database file.
 const RESERVE: u64 = 2 * LOG_LIMIT;
-/// A write that fails for want of space leaves less than this.
+/// After a write has failed for lack of space, the disk has less than this available.
 const FULL: u64 = 1 << 20;
 
-/// What history may do next.
+/// Whether history may grow, and whether it must shrink, given the free space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowance {
     pub may_add: bool,
@@ -25,8 +27,9 @@ pub struct Allowance {
 impl Allowance {
     const PLENTY: Self = Self { may_add: true, must_shrink: false };
 
-    /// With less than the reserve left on the disk, history lives on the file's free pages. It frees
-    /// more before they run out, so that it has no gaps.
+    /// The allowance when the disk has less than the reserve. History then uses only the free pages
+    /// inside the file. Old history is dropped before those run out, so that new history has no
+    /// gaps.
     fn when_short(free_in_file: u64) -> Self {
         Self { may_add: free_in_file >= RESERVE / 16, must_shrink: free_in_file < RESERVE / 8 }
     }
@@ -42,7 +45,7 @@ impl Disk {
         Self { path, was_short: false }
     }
 
-    /// Whether the disk itself can be why a write found no room.
+    /// Whether a full disk could be the cause of a failed write, as opposed to `max_size`.
     pub fn is_full(&self) -> bool {
         self.space().is_none_or(|(size, available)| size > 0 && available < FULL)
     }
@@ -52,7 +55,7 @@ impl Disk {
         self.judge(size, available, free_in_file)
     }
 
-    /// The disk's size and its available bytes.
+    /// The file system's total and available bytes.
     fn space(&self) -> Option<(u64, u64)> {
         let disk = statvfs(&self.path).ok()?;
         let bytes = |blocks| (blocks as u128 * disk.fragment_size() as u128) as u64;

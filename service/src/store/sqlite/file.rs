@@ -1,6 +1,7 @@
-//! Finding out whose a file is without changing it, and keeping a second writer out.
+//! Opens and identifies database files, and locks out a second writer. Identifying a file never
+//! modifies it.
 //!
-//! Only SQLite may open the database itself: closing any other descriptor of that file would
+//! Only SQLite may open the database file itself. Closing any other descriptor of that file would
 //! release the POSIX locks of every connection in this process.
 
 use std::{
@@ -22,7 +23,8 @@ pub fn cannot_open(path: &Path, cause: impl Display) -> StoreError {
     StoreError::Open { db: path.into(), cause: cause.to_string() }
 }
 
-/// The path with every link resolved, beside which SQLite keeps its log.
+/// Resolves the symbolic links in a path. SQLite keeps its write-ahead log beside the resolved
+/// path.
 pub fn resolve(path: &Path) -> Result<PathBuf> {
     path.canonicalize().map_err(|error| match error.kind() {
         ErrorKind::NotFound => StoreError::Missing(path.into()),
@@ -43,13 +45,15 @@ pub fn connect(path: &Path) -> Result<Connection> {
     let absolute = std::path::absolute(path).map_err(|error| cannot_open(path, error))?;
     let connection = Connection::open_with_flags(absolute, flags);
     let connection = connection.map_err(|error| cannot_open(path, error))?;
-    // This also leaves the `-wal` and `-shm` files, which a user who can only read cannot create.
+    // Not checkpointing on close also leaves the `-wal` and `-shm` files in place. A reader needs
+    // them, and cannot create them without write permission.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.set_prepared_statement_cache_capacity(48);
     Ok(connection)
 }
 
-/// Opens a resolved path without locks, and without reading or creating a log.
+/// Opens a resolved path read-only, without locks, and without reading or creating a write-ahead
+/// log.
 pub fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
     let mut uri = String::from("file:");
     for byte in path.as_os_str().as_bytes() {
@@ -60,7 +64,8 @@ pub fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
     Connection::open_with_flags(uri, flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
-/// The schema version of our database at a resolved path. An empty file counts as missing.
+/// Checks that the file at a resolved path is a cablewatch database, and returns its schema
+/// version. An empty file counts as missing.
 pub fn identify(path: &Path) -> Result<u32> {
     let metadata = fs::metadata(path).map_err(|error| cannot_open(path, error))?;
     if !metadata.is_file() {
@@ -69,8 +74,8 @@ pub fn identify(path: &Path) -> Result<u32> {
         return Err(StoreError::Missing(path.into()));
     }
     let header = open_immutable(path).and_then(|connection| {
-        // In the middle of a checkpoint the header counts pages that are still in the log, which
-        // SQLite otherwise calls damage.
+        // During a checkpoint, the header can count pages that are still only in the log. SQLite
+        // reports that as corruption unless this pragma is set.
         connection.pragma_update(None, "writable_schema", true)?;
         let field = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         Ok((field("application_id")? as u32, field("user_version")? as u32))
@@ -86,7 +91,7 @@ pub fn identify(path: &Path) -> Result<u32> {
     }
 }
 
-/// Refuses a version from a later release.
+/// Returns the schema version `found`, or fails if it is from a later release.
 pub fn known(path: &Path, found: u32) -> Result<u32> {
     let known = schema::VERSION;
     (found <= known).then_some(found).ok_or_else(|| StoreError::Newer {
@@ -96,9 +101,12 @@ pub fn known(path: &Path, found: u32) -> Result<u32> {
     })
 }
 
-/// The highest schema version in the write-ahead log, where a release that was killed after
-/// migrating leaves it. SQLite would rebuild the `-shm` file to tell us.
-/// The layout is that of <https://sqlite.org/fileformat2.html#the_write_ahead_log>.
+/// The highest schema version in the write-ahead log. A release that is killed just after migrating
+/// leaves its version only there.
+///
+/// The frames are parsed here because SQLite would rebuild the `-shm` file to read them, and a
+/// database from a later release must be left untouched. The format is described at
+/// <https://sqlite.org/fileformat2.html#the_write_ahead_log>.
 fn logged_version(path: &Path) -> Option<u32> {
     const LOG_HEADER: u64 = 32;
     const FRAME_HEADER: usize = 24;
@@ -111,7 +119,8 @@ fn logged_version(path: &Path) -> Option<u32> {
     let frame_len = FRAME_HEADER + word(&header, 8)? as usize;
     let mut highest = None;
     for offset in (LOG_HEADER..).step_by(frame_len) {
-        // Frames with another salt are left over from an earlier use of the log.
+        // A frame whose salt differs from the header's is left over from before the log was
+        // restarted.
         if log.read_exact_at(&mut frame, offset).is_err() || frame[8..16] != header[16..24] {
             break;
         }
@@ -122,7 +131,8 @@ fn logged_version(path: &Path) -> Option<u32> {
     highest
 }
 
-/// The right to write to a database. The kernel takes it back however the process ends.
+/// An exclusive lock that makes this process the database's only writer. The kernel releases it
+/// however the process ends.
 #[derive(Debug)]
 pub struct WriterLock(File, PathBuf);
 
@@ -138,7 +148,8 @@ impl WriterLock {
         }
     }
 
-    /// Whether the locked file is still the one that another writer would try to lock.
+    /// Whether the lock file's path still leads to the file that we locked. If not, the lock
+    /// excludes nobody.
     pub fn is_in_place(&self) -> bool {
         self.0.metadata().is_ok_and(|ours| FileId::at(&self.1) == Some(FileId::of(&ours)))
     }
@@ -146,7 +157,8 @@ impl WriterLock {
 
 impl Drop for WriterLock {
     fn drop(&mut self) {
-        // Closing alone would leave the lock with a child that has forked and not yet called exec.
+        // Unlock explicitly. After a mere close, a child process that has forked but not yet called
+        // exec would still hold the lock.
         let _ = self.0.unlock();
     }
 }

@@ -1,4 +1,4 @@
-//! Copying records into history, and dropping it by whole slices.
+//! Appends points to SQLite's history, and deletes old history a whole slice at a time.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -13,17 +13,18 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Rows deleted in one transaction, which takes a few milliseconds.
+/// The number of rows deleted in one transaction, which takes a few milliseconds.
 const DELETE_STEP: i64 = 2000;
 
-/// Why history has to make room.
+/// The reason for dropping history early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortage {
-    /// The file has reached `max_size`. Each page that is freed is one that current data can use.
+    /// The file has reached `max_size`. Current data can use every page that is freed.
     MaxSize,
-    /// The disk is nearly full, and new history needs the pages of old history.
+    /// The disk is nearly full, so new history has to reuse the pages of old history.
     LowDisk,
-    /// A write has failed. Free pages may not help, since the log needs room too.
+    /// A write failed on a full disk. Freeing pages may not help, because the write-ahead log needs
+    /// space too.
     FullDisk,
 }
 
@@ -32,9 +33,10 @@ pub struct History {
     settings: HistorySettings,
     /// The size of the slices that have not expired.
     size: u64,
-    /// The time of the last batch, until expiry has looked at it.
+    /// The time of the last batch, until it has been used to check for expired slices.
     unchecked_batch: Option<Timestamp>,
-    /// When expiry last looked. After a step without polls, it goes by the clock.
+    /// When expiry was last checked. If a whole step passes without polls, the check uses the
+    /// system clock.
     last_check: Instant,
     is_deleting: bool,
     reclaim: Reclaim,
@@ -57,7 +59,7 @@ impl History {
         self.size
     }
 
-    /// Notes that a batch was stored, with so many points of history.
+    /// Records that a batch was stored, and how many history points it added.
     pub fn note_batch(&mut self, now: Timestamp, points: u64) {
         self.unchecked_batch = Some(now);
         if points > 0 || !self.settings.enabled {
@@ -65,8 +67,8 @@ impl History {
         }
     }
 
-    /// Marks the slices that are too old or too many, then deletes some rows of a marked one.
-    /// Says whether more remain.
+    /// Marks the slices that exceed the limit on age or size as expired, and then deletes some rows
+    /// of an expired slice. Returns whether more may remain.
     pub fn expire_some(&mut self, db: &Connection) -> Result<bool> {
         let by_clock = || (self.last_check.elapsed() >= self.settings.step.0).then(Timestamp::now);
         if let Some(now) = self.unchecked_batch.take().or_else(by_clock) {
@@ -99,8 +101,8 @@ impl History {
         Ok(())
     }
 
-    /// Frees pages by dropping the oldest slice, unless some are being freed already. The newest
-    /// slice always stays.
+    /// Frees pages by expiring the oldest slice, unless a slice is already being deleted. The
+    /// newest slice is always kept.
     pub fn drop_oldest(&mut self, db: &Connection, shortage: Shortage) -> Result<()> {
         let is_limited = shortage != Shortage::MaxSize;
         if self.is_deleting || is_limited && !self.reclaim.is_due(Instant::now()) {
@@ -121,7 +123,8 @@ impl History {
         Ok(())
     }
 
-    /// Goes by the order of creation, which a wrong clock cannot disturb.
+    /// Marks the oldest slice as expired, and returns false if there is none. Slices are ordered by
+    /// id and not by time, so a wrong clock cannot affect the choice.
     fn expire_oldest(&mut self, db: &Connection) -> Result<bool> {
         let mut update = db.prepare_cached(
             "UPDATE slice SET expired = 1
@@ -146,7 +149,7 @@ struct Growth {
     size: u64,
 }
 
-/// Serves one transaction.
+/// Appends the history points of one transaction. `finish` then updates the totals of their slices.
 pub struct Appender<'a> {
     db: &'a Connection,
     slices: BTreeMap<Timestamp, Growth>,
@@ -193,7 +196,8 @@ impl<'a> Appender<'a> {
     }
 }
 
-/// The bytes of the file that a point takes: its share of a page, and its entry in the index.
+/// Estimates the bytes that a point occupies in the file: its share of a page, plus its index
+/// entry.
 fn footprint(record_len: usize) -> u64 {
     let row = record_len as u64 + 50;
     24 + PAGE_SIZE.checked_div(PAGE_SIZE / row).unwrap_or(row + PAGE_SIZE / 2)

@@ -1,4 +1,4 @@
-//! Noticing that a path no longer leads to the file that was opened.
+//! Detects that the database's files have been deleted or replaced since they were opened.
 
 use std::{
     io::ErrorKind,
@@ -10,12 +10,13 @@ use super::{
     file::{self, FileId},
 };
 
-/// The database, its log and the log's index. SQLite goes on writing to them after they are deleted,
-/// where no other process can see it.
+/// The identities of the database file and its `-wal` and `-shm` files. If they are deleted, SQLite
+/// keeps writing to them, but no other process can see the data.
 pub struct OpenFiles(Vec<(PathBuf, FileId)>);
 
 impl OpenFiles {
-    /// `given` may be a symbolic link, which readers will follow wherever it leads by then.
+    /// The database is tracked by the path as `given`. That may be a symbolic link, and readers
+    /// will follow it even if its target changes.
     pub fn at(given: &Path, resolved: &Path) -> Result<Self> {
         let given = path::absolute(given).map_err(|error| file::cannot_open(given, error))?;
         let paths = [given, file::beside(resolved, "-wal"), file::beside(resolved, "-shm")];

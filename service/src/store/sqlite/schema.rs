@@ -4,7 +4,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use super::Result;
 
-/// Marks a file as ours: `CBLW` in ASCII.
+/// SQLite's `application_id` for a cablewatch database: `CBLW` in ASCII.
 pub const APPLICATION_ID: u32 = 0x4342_4c57;
 
 /// Migration `n` takes the schema from version `n - 1` to `n`. Released ones never change.
@@ -22,7 +22,7 @@ pub fn version(connection: &Connection) -> Result<u32> {
     Ok(number as u32)
 }
 
-/// Applies the migrations that the file lacks, all or none.
+/// Applies any missing migrations in one transaction.
 pub fn migrate(connection: &mut Connection) -> Result<()> {
     let applied = version(connection)?;
     if applied < VERSION {
@@ -43,7 +43,8 @@ mod tests {
 
     use super::*;
 
-    /// Databases that exist would never see such a change. Add a migration, and its hash here.
+    /// An edit to a released migration would never reach existing databases. Add a new migration
+    /// instead, and add its hash here.
     #[test]
     fn released_migrations_never_change() {
         assert_eq!(MIGRATIONS.map(|sql| xxh3_64(sql.as_bytes())), [0x8b18_0b6b_aaa3_c8e6]);

@@ -1,8 +1,9 @@
-//! Keeping the write-ahead log short without holding up the writer.
+//! Keeps the write-ahead log short without blocking the writer.
 //!
-//! A checkpoint waits twice for the disk, so a second thread runs it. The log starts afresh only
-//! when a checkpoint has caught up and no reader is inside it. If that does not happen between two
-//! batches, the writer finishes the checkpoint itself once the log reaches [`LOG_LIMIT`].
+//! A checkpoint syncs the disk twice, so it runs on a second thread. SQLite restarts the log from
+//! its beginning only when a checkpoint has caught up and no reader is using the log. If that never
+//! happens between two batches, the writer finishes the checkpoint itself once the log reaches
+//! [`LOG_LIMIT`].
 
 use std::{
     sync::{
@@ -18,16 +19,18 @@ use rusqlite::Connection;
 use super::{LOG_LIMIT, PAGE_SIZE, Result, StoreError};
 use crate::support::essential;
 
-/// The backlog in the log at which a checkpoint starts.
+/// A checkpoint starts when this many bytes of the log have not been copied to the database file.
 const CHECKPOINT_BYTES: u64 = 16 << 20;
-/// The longest that a commit waits for a checkpoint, which is what makes it survive a power cut.
+/// The longest time between a commit and the request for a checkpoint. A commit survives a power
+/// failure only once a checkpoint has synced it.
 const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
-/// How long to leave the log alone after a reader kept it from starting afresh.
+/// How long to wait before trying again, after a reader has prevented a restart of the log.
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Wal {
     checkpointer: Option<(SyncSender<()>, JoinHandle<()>)>,
-    /// Held during a checkpoint, since SQLite fails a second one instead of queueing it.
+    /// Held during a checkpoint, because SQLite fails a concurrent checkpoint instead of making it
+    /// wait.
     checkpoint_lock: Arc<Mutex<()>>,
     size: u64,
     last_request: Instant,
@@ -35,16 +38,17 @@ pub struct Wal {
 }
 
 impl Wal {
-    /// Starts the thread, which gets a connection of its own.
+    /// Starts the checkpoint thread, which takes over `connection`.
     pub fn start(connection: Connection) -> Result<Self> {
-        // Without a buffer, a request is taken only while the thread is idle.
+        // The channel has no buffer, so `try_send` succeeds only while the thread is idle.
         let (requests, inbox) = mpsc::sync_channel(0);
         let checkpoint_lock = Arc::new(Mutex::new(()));
         let thread_lock = Arc::clone(&checkpoint_lock);
         let thread = essential::spawn_thread("checkpoint", move || {
             for () in inbox {
                 let _guard = thread_lock.lock();
-                // The writer meets and reports a lasting failure when it restarts the log.
+                // If the failure persists, the writer gets the same error when it restarts the log,
+                // and reports it.
                 if let Err(error) = checkpoint(&connection, "PRAGMA wal_checkpoint(PASSIVE)") {
                     tracing::debug!("a checkpoint failed: {error}");
                 }
@@ -59,7 +63,8 @@ impl Wal {
         self.size
     }
 
-    /// To be called between the writer's transactions.
+    /// Requests a checkpoint, or restarts the log, if either is due. Call it between the writer's
+    /// transactions.
     pub fn maintain(&mut self, writer: &Connection) -> Result<()> {
         let progress = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?;
         self.size = progress.logged;
@@ -74,7 +79,8 @@ impl Wal {
         Ok(())
     }
 
-    /// Copies the rest of the log and waits briefly for its readers, so that the next commit reuses it.
+    /// Checkpoints the rest of the log and waits briefly for its readers, so that the next commit
+    /// can write from the log's beginning.
     pub fn restart(&mut self, writer: &Connection) -> Result<()> {
         let _guard = self.checkpoint_lock.lock();
         if checkpoint(writer, "PRAGMA wal_checkpoint(RESTART)")?.is_blocked {

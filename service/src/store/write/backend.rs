@@ -1,4 +1,4 @@
-//! What a writing thread asks of its database.
+//! The interface between a writer thread and its database.
 
 use std::time::Duration;
 
@@ -8,35 +8,38 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// An SQLite file, or one PostgreSQL server's share of the devices.
+/// A database that stores polls: an SQLite file, or one PostgreSQL server with its share of the
+/// devices.
 pub trait Backend: Send {
     fn inventory_sync(&mut self) -> &mut InventorySync;
 
     fn set_tenures(&mut self, _: &Ownerships) {}
 
-    /// The stored tokens that are higher than those of the tenures.
+    /// The owned partitions whose stored fencing token is higher than ours, each with that stored
+    /// token.
     fn higher_fences(&self) -> Vec<(Partition, Token)> {
         Vec::new()
     }
 
-    /// Fails if what is written would not reach readers.
+    /// Fails if readers would not see what is written, for example because the file has been
+    /// replaced.
     fn check(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Stores a batch, all or nothing.
+    /// Stores a batch in one transaction.
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written>;
 
-    /// Brings some devices in line with the fleet, and says whether more remain.
+    /// Does one step of the inventory sync, and returns whether more remain.
     fn sync_some(&mut self) -> Result<bool>;
 
-    /// Deletes some expired history, and says whether more remains.
+    /// Deletes some expired history, and returns whether more remains.
     fn expire_some(&mut self) -> Result<bool>;
 
-    /// Gives up some history, if that can help, after the database was found full.
+    /// Called after a write found the database full. Drops some history if that can help.
     fn make_room(&mut self) -> Result<()>;
 
-    /// Called between transactions.
+    /// Does routine maintenance, such as checkpoints. Called between transactions.
     fn maintain(&mut self) -> Result<()> {
         Ok(())
     }
@@ -46,20 +49,20 @@ pub trait Backend: Send {
     fn close(&mut self) {}
 }
 
-/// What became of a batch.
+/// Counts of what happened to the polls in a batch.
 #[derive(Debug, Default)]
 pub struct Written {
     pub polls: u64,
     /// Polls of devices that are not in the fleet.
     pub unlisted: u64,
-    /// Polls made under a lease that another watcher has taken since.
+    /// Polls that were refused because another watcher has since taken over their partition.
     pub fenced: u64,
     pub damaged: u64,
     pub history_points: u64,
     pub history_deferred: u64,
 }
 
-/// Sizes in bytes.
+/// The sizes in bytes of the database, its write-ahead log and its history.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub file: u64,
@@ -73,7 +76,7 @@ pub fn span(batch: &Batch) -> Option<(Timestamp, Timestamp)> {
     times.clone().min().zip(times.max())
 }
 
-/// The time between a device's polls, which is endless until there is a fleet.
+/// The time between a device's polls, or `Duration::MAX` until a fleet has been set.
 pub fn interval(inventory_sync: &InventorySync) -> Duration {
     inventory_sync.fleet().map_or(Duration::MAX, |fleet| fleet.interval())
 }

@@ -1,4 +1,4 @@
-//! What the inventory says of a device, and the statements that store it.
+//! The rows of the `device` table, and the statements that change them.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ pub struct DeviceRow {
     group: Option<String>,
     node: Option<String>,
     profile: String,
-    /// A JSON object, in the order of its names.
+    /// The tags as a JSON object, sorted by name.
     tags: Option<String>,
     paused: bool,
     offline: bool,
@@ -24,7 +24,7 @@ pub struct DeviceRow {
 impl DeviceRow {
     pub const COLUMNS: &str = "id, address, group_name, node, profile, tags, paused, offline";
 
-    /// Reads the [`COLUMNS`](Self::COLUMNS).
+    /// Reads a row that consists of `key` followed by [`COLUMNS`](Self::COLUMNS).
     pub fn read(row: &Row<'_>) -> Result<(Key, Self)> {
         let device = Self {
             id: row.get(1)?,
@@ -39,7 +39,7 @@ impl DeviceRow {
         Ok((row.get(0)?, device))
     }
 
-    /// The status of a device that has not been polled since it was listed so.
+    /// The status to store when the device is added, goes offline or comes back online.
     fn status(&self) -> Status {
         if self.offline { Status::Offline } else { Status::Pending }
     }
@@ -62,12 +62,12 @@ impl From<Member<'_>> for DeviceRow {
     }
 }
 
-/// PostgreSQL has no NUL in text, not even as an escape in JSON.
+/// Replaces NUL characters, which PostgreSQL does not accept in text, even as an escape in JSON.
 pub fn clean(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-/// What it takes to bring some stored devices in line with the inventory.
+/// The changes that make some stored devices match the inventory.
 #[derive(Debug, Default)]
 pub struct Changes {
     removed: Vec<Key>,
@@ -76,12 +76,14 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Notes the difference between what is stored under a key and what should be.
+    /// Adds the changes that turn the stored row `old` into `new`. `None` means that there is no
+    /// row.
     pub fn reconcile(&mut self, key: Key, old: Option<DeviceRow>, new: Option<DeviceRow>) {
         if old == new {
             return;
         }
-        // Another id with the same hash must not inherit the values.
+        // If a different id has the same key, delete the old device so that the new one does not
+        // inherit its values.
         let kept = old.as_ref().filter(|old| new.as_ref().is_some_and(|new| new.id == old.id));
         if old.is_some() && kept.is_none() {
             self.removed.push(key);
@@ -103,7 +105,7 @@ impl Changes {
         self.removed.iter().chain(listed).map(|key| key.partition()).collect()
     }
 
-    /// To be called inside a transaction.
+    /// Applies the changes. Must be called inside a transaction.
     pub fn apply(&self, connection: &Connection) -> Result<()> {
         if !self.removed.is_empty() {
             for table in ["device", "state", "record"] {
@@ -113,7 +115,7 @@ impl Changes {
                 )?;
             }
         }
-        // SQLite works the partition out from the key.
+        // SQLite computes the partition from the key, so its rows omit the first column.
         let skipped = connection.pick(1, 0);
         let mut rows = Rows::default();
         for (key, it) in &self.listed {
@@ -132,15 +134,15 @@ impl Changes {
     }
 }
 
-/// Inserts or updates rows of a device's table. Each row has its partition (on PostgreSQL only), its
-/// key, and then the columns.
+/// Inserts or updates rows of `device`, `state` or `record`. Each row holds the partition (on
+/// PostgreSQL only), the key, and then `columns`.
 pub fn upsert(connection: &Connection, table: &str, columns: &str, rows: &Rows) -> Result<()> {
     let key = connection.pick("key", "part, key");
     let tail = format!("ON CONFLICT ({key}) DO UPDATE SET {}", overwriting(columns));
     connection.insert(table, &format!("{key}, {columns}"), rows, &tail).map(drop)
 }
 
-/// The assignments of an upsert that replaces these columns.
+/// The `SET` list of an upsert that overwrites these columns.
 pub fn overwriting(columns: &str) -> String {
     Vec::from_iter(columns.split(", ").map(|name| format!("{name} = excluded.{name}"))).join(", ")
 }

@@ -13,15 +13,15 @@ use crate::{
     support::time::{self, Timestamp},
 };
 
-/// Decides when each device's next point is due.
+/// Decides when each device's next history point is due.
 #[derive(Debug)]
 pub struct HistorySchedule {
     /// `None` if history is off.
     step: Option<Duration>,
-    /// When this run's first poll started.
+    /// The start of the earliest poll that this process has written.
     since: Timestamp,
     interval: Duration,
-    /// False while history yields to current data.
+    /// False while history is suspended to leave time or space for current data.
     is_allowed: bool,
 }
 
@@ -36,8 +36,9 @@ impl HistorySchedule {
         *self = Self { since: self.since.min(earliest), interval, is_allowed, ..*self };
     }
 
-    /// The start of the slice that the record goes into, if this is the device's first reading since
-    /// its moment in the step. The record remembers that.
+    /// Returns the start of the slice to copy the record into, if this poll is the device's first
+    /// since its point became due. Notes the slice in the record's header, so that the device gets
+    /// only one point in it.
     pub fn due(
         &self,
         poll: &Poll,
@@ -48,8 +49,8 @@ impl HistorySchedule {
         if record.header.slice == Some(start) {
             return None;
         }
-        // Making up for moments from before this run, or from before a device was first read,
-        // would put a whole fleet into one cycle.
+        // Skip a point that was due before this process started, or before the device was first
+        // read. Catching up on those would write the whole fleet's points in one cycle.
         let watched_since = if record.header.slice.is_some() { self.since } else { poll.started };
         let is_due = due_at + self.interval >= watched_since;
         if is_due && !self.is_allowed {
@@ -61,7 +62,8 @@ impl HistorySchedule {
     }
 }
 
-/// The start of the slice that a device is in at this time, and its moment in that slice.
+/// Returns the start of the latest slice whose point for this device is due by `at`, and the time
+/// at which that point became due.
 fn slice_of(key: Key, at: Timestamp, step: Duration) -> (Timestamp, Timestamp) {
     let step = time::millis(step);
     let offset = ((u128::from(key.get()) * step as u128) >> 64) as i64;

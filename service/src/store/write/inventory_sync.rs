@@ -1,4 +1,4 @@
-//! Merging the inventory into the tables, a short transaction at a time.
+//! Synchronizes the stored devices with the inventory, in a series of short transactions.
 
 use std::{collections::BTreeSet, mem, sync::Arc};
 
@@ -8,14 +8,14 @@ use super::{
 };
 use crate::store::{Connection, FleetSource, Key, Partitions, Result, StoreError};
 
-/// Devices compared in one step, which takes about ten milliseconds.
+/// The number of devices compared in one step, which takes about ten milliseconds.
 const STEP: usize = 2000;
 
-/// The part of the fleet that a writer answers for.
+/// The partitions that a writer is responsible for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope {
     pub held: Partitions,
-    /// Where devices that are not in the fleet are deleted.
+    /// The partitions in which stored devices that are not in the fleet may be deleted.
     pub pruned: Partitions,
 }
 
@@ -23,12 +23,12 @@ impl Scope {
     pub const EVERYTHING: Self = Self { held: Partitions::ALL, pruned: Partitions::ALL };
 }
 
-/// The tables that a merge works on.
+/// The tables that an inventory sync reads and writes.
 pub trait Tables {
     fn devices(&self) -> &Connection;
-    /// Where the profiles and the timing are.
+    /// The connection to the database that holds the `profile` and `overview` tables.
     fn coordinator(&mut self) -> &mut Connection;
-    /// Makes the changes, all or none.
+    /// Applies the changes in one transaction.
     fn change(&mut self, changes: &Changes) -> Result<()>;
 }
 
@@ -46,22 +46,23 @@ impl Tables for Connection {
     }
 }
 
-/// The newest fleet, and what remains to be done until it is stored.
+/// The latest fleet, and the work that remains before the database matches it.
 #[derive(Default)]
 pub struct InventorySync {
     fleet: Option<Arc<dyn FleetSource>>,
     /// Whether the timing or the profiles have yet to be stored.
     is_unpublished: bool,
-    /// The partitions that are being compared in full, and the next key. A new fleet does not start
-    /// that over, so it ends however often they come.
+    /// The full comparison in progress: its partitions, and the next key to compare. A new fleet
+    /// does not restart it, so it finishes however often the fleet changes.
     sweep: Option<(Partitions, Key)>,
-    /// The partitions of the next sweep.
+    /// The partitions that the next full comparison will cover.
     due: Partitions,
-    /// Single devices that have changed.
+    /// Individual devices that have changed, and have yet to be compared.
     changed: BTreeSet<Key>,
-    /// The partitions with devices that are not in the fleet, and could not be deleted yet.
+    /// The partitions that have stored devices which are not in the fleet, but which could not be
+    /// deleted yet.
     awaiting_prune: Partitions,
-    /// Whether the stored profiles have to be looked over, once the watchers agree.
+    /// Whether to look for unused profiles, once all watchers agree on the inventory.
     must_prune_profiles: bool,
     has_finished_once: bool,
 }
@@ -81,7 +82,7 @@ impl InventorySync {
         self.fleet = Some(new);
     }
 
-    /// Has these partitions compared in full.
+    /// Schedules a full comparison of these partitions.
     pub fn revisit(&mut self, partitions: Partitions) {
         self.due = self.due | partitions;
     }
@@ -95,13 +96,14 @@ impl InventorySync {
         self.has_finished_once
     }
 
-    /// Adds a device that a poll has come for before the merge reached it, if it is in the fleet.
+    /// Adds to `changes` a device that was polled before the sync had stored it. Returns false if
+    /// the device is not in the fleet.
     pub fn add_early(&self, key: Key, changes: &mut Changes) -> bool {
         let device_row = self.fleet().and_then(|fleet| device_row_of(fleet, key));
         device_row.map(|device_row| changes.reconcile(key, None, Some(device_row))).is_some()
     }
 
-    /// Does one step, and says whether more remain.
+    /// Does one step, and returns whether more remain.
     pub fn step(&mut self, tables: &mut impl Tables, scope: Scope) -> Result<bool> {
         let Some(fleet) = self.fleet.clone() else { return Ok(false) };
         if self.is_unpublished {
@@ -124,7 +126,8 @@ impl InventorySync {
             let (found, next) = compare_from(tables.devices(), &*fleet, from, swept)?;
             self.store(tables, &found)?;
             if next.is_none() && !swept.held.is_empty() {
-                // Another watcher may have pruned a profile before any device here named it.
+                // Store the profiles again. Another watcher may have deleted one as unused before
+                // our devices referred to it.
                 publish(tables.coordinator(), &*fleet)?;
                 self.must_prune_profiles = true;
             }
@@ -145,7 +148,7 @@ impl InventorySync {
     }
 }
 
-/// What a comparison has found.
+/// The result of comparing some stored devices with the fleet.
 #[derive(Default)]
 struct Differences {
     changes: Changes,
@@ -189,7 +192,8 @@ fn compare_keys(
     Ok(found)
 }
 
-/// Compares a stretch of devices, and returns the key at which the next one starts.
+/// Compares up to [`STEP`] devices, starting at key `from`. Returns the differences, and the key at
+/// which to continue if there are more.
 fn compare_from(
     db: &Connection,
     fleet: &dyn FleetSource,
@@ -215,7 +219,8 @@ fn compare_from(
         .map(|position| (fleet.key(position), position))
         .filter(|(key, _)| scope.held.contains(key.partition()))
         .peekable();
-    // Each turn uses at most one stored row, so they run out only where the table does.
+    // Each iteration consumes at most one of the `STEP` stored rows, so they run out only at the
+    // end of the table.
     for _ in 0..STEP {
         let heads = [listed.peek().map(|it| it.0), stored.peek().map(|it| it.0)];
         let Some(key) = heads.into_iter().flatten().min() else { return Ok((found, None)) };
@@ -232,7 +237,7 @@ fn publish(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> 
     let profiles =
         Vec::from_iter(fleet.profiles().iter().map(|it| (it.name.clone(), it.to_toml())));
     coordinator.transaction(|db| {
-        // This row's lock also puts watchers in line.
+        // This update locks the row, which also makes watchers store their profiles one at a time.
         let sql = "UPDATE overview SET max_age = $1, interval = $2";
         db.execute(sql, &[&fleet.max_age(), &fleet.interval()])?;
         let sql = "INSERT INTO profile VALUES ($1, $2)
@@ -243,7 +248,7 @@ fn publish(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> 
     })
 }
 
-/// Deletes the profiles that have left the fleet, once no device names them.
+/// Deletes the stored profiles that are no longer in the fleet and that no stored device uses.
 fn prune_profiles(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> {
     let profiles = fleet.profiles();
     for name in coordinator.all("SELECT name FROM profile", &[], |row| row.get::<String>(0))? {

@@ -35,7 +35,7 @@ pub struct WriterMetrics {
     unwritable: Counter,
     unlogged: Losses,
     is_failing: bool,
-    /// By [`Topic`].
+    /// Indexed by [`Topic`].
     throttles: [Throttle; 4],
 }
 
@@ -48,7 +48,8 @@ enum Topic {
 }
 
 impl WriterMetrics {
-    /// Each shard has levels of its own, and adds to the same totals.
+    /// Registers the metrics of one writer thread. Gauges are labelled with the shard, and counters
+    /// are shared by all shards.
     pub fn register(shard: Option<usize>) -> Self {
         let labels = Vec::from_iter(shard.map(|it| Label::new("shard", it.to_string())));
         let level = |name: &str, help: &'static str| {
@@ -113,7 +114,8 @@ impl WriterMetrics {
         self.history.set(usage.history as f64);
         if let Some(error) = error {
             self.errors.increment(1);
-            // The writer does not try again after this error, and its owner reports it.
+            // `Replaced` is fatal: the writer does not retry, and the owner of the `Writer` reports
+            // it.
             if !matches!(error, StoreError::Replaced(_)) && self.may_log(Topic::Errors) {
                 tracing::error!("cannot write to the store, and will keep trying: {error}");
                 self.is_failing = true;

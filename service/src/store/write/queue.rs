@@ -1,4 +1,4 @@
-//! Polls that wait to be written, in key order and within a limit of bytes.
+//! The queue of polls waiting to be written. It is ordered by key, and its memory is limited.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,28 +8,31 @@ use std::{
 use super::record_update::completed_sections;
 use crate::store::{Key, Poll};
 
-/// What a poll takes besides its snapshot and error: itself, its share of the tree, and the
-/// allocator's headers.
+/// The memory that a queued poll uses besides its snapshot and error: the struct, its share of the
+/// B-tree, and the allocator's headers.
 const POLL_OVERHEAD: usize = 256;
 
-/// One device's unwritten polls, oldest first. All but the last hold a section that no later one has.
+/// One device's unwritten polls, oldest first. An older poll is kept only if it has a section that
+/// no later poll has.
 #[derive(Debug)]
 pub struct PendingPolls {
     pub polls: Vec<Poll>,
     pub since: Instant,
 }
 
-/// Devices in key order, apart from one wrap from the last key to the first.
+/// The polls of one transaction. Devices are in key order, which may wrap once from the highest key
+/// to the lowest.
 pub type Batch = Vec<(Key, PendingPolls)>;
 
 #[derive(Debug, Default)]
 pub struct Queue {
     waiting: BTreeMap<Key, PendingPolls>,
-    /// Where the next batch starts, so that a backlog starves no part of the fleet.
+    /// The key at which the next batch starts. Batches go round the keys, so a backlog starves no
+    /// part of the fleet.
     cursor: Key,
     /// The devices of the batch that is being written, in key order.
     taken: Vec<Key>,
-    /// These two include the batch that is being written.
+    /// `bytes` and `polls` include the batch that is being written.
     bytes: usize,
     polls: usize,
     limit: usize,
@@ -39,9 +42,9 @@ pub struct Queue {
 /// Polls that will never be written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Losses {
-    /// A newer poll of the same device took their place.
+    /// Polls that a newer poll of the same device replaced.
     pub superseded: u64,
-    /// There was no room for them.
+    /// Polls that were dropped because the queue was full.
     pub overflowed: u64,
 }
 
@@ -58,7 +61,8 @@ impl Queue {
         self.polls
     }
 
-    /// Whether writing should start at once, and history should wait.
+    /// Whether the queue is full enough that writing should start at once, and history should be
+    /// deferred.
     pub fn is_backed_up(&self) -> bool {
         self.bytes > self.limit / 4
     }
@@ -70,7 +74,8 @@ impl Queue {
     pub fn push(&mut self, poll: Poll, now: Instant) {
         let (key, size) = (poll.key, size(&poll));
         let Some(waiting) = self.waiting.get_mut(&key) else {
-            // The last eighth is kept so that devices already here can still get newer polls in.
+            // The last eighth of the limit is reserved for newer polls of devices that are already
+            // queued or being written.
             let fits = self.bytes + size <= self.limit - self.limit / 8
                 || self.bytes + size <= self.limit && self.taken.binary_search(&key).is_ok();
             if !fits && self.polls > 0 {
@@ -94,7 +99,8 @@ impl Queue {
         }
     }
 
-    /// Takes up to `most` devices. They count as pending until they are released.
+    /// Takes the polls of up to `most` devices. They count towards the memory limit until `release`
+    /// is called.
     pub fn take(&mut self, most: usize) -> Batch {
         let mut batch = Vec::with_capacity(most.min(self.waiting.len()));
         batch.extend(self.waiting.extract_if(self.cursor.., |_, _| true).take(most));
@@ -115,7 +121,8 @@ impl Queue {
         }
     }
 
-    /// Puts back a batch that could not be written, behind any polls that came meanwhile.
+    /// Puts back a batch that could not be written. Polls that arrived in the meantime count as
+    /// newer.
     pub fn restore(&mut self, batch: Batch) {
         for (key, mut waiting) in batch {
             waiting.polls.extend(self.waiting.remove(&key).into_iter().flat_map(|it| it.polls));
@@ -140,7 +147,7 @@ fn size(poll: &Poll) -> usize {
     POLL_OVERHEAD + poll.snapshot.as_snapshot().as_bytes().len() + error
 }
 
-/// The positions, descending, of the polls all of whose sections a later poll replaces.
+/// The positions, in descending order, of the polls whose sections are all replaced by later polls.
 fn obsolete(polls: &[Poll]) -> Vec<usize> {
     let [earlier @ .., _, latest] = polls else { return Vec::new() };
     let mut covered: BTreeSet<&str> = completed_sections(latest).collect();

@@ -1,7 +1,7 @@
-//! How much history may be dropped early when a disk is full.
+//! Limits how much history is dropped early when the disk is full.
 //!
-//! Another program may have filled the disk, and may take whatever is freed. So history goes slowly,
-//! only while that helps, and never below a floor.
+//! Another program may have filled the disk, and may also take any space that is freed. History is
+//! therefore dropped slowly, only while dropping it helps, and never below a minimum size.
 
 use std::time::{Duration, Instant};
 
@@ -9,24 +9,25 @@ use crate::support::units::Size;
 
 /// The least time between two drops.
 const PAUSE: Duration = Duration::from_secs(60);
-/// History this small would free too little to be worth losing.
+/// History is never cut below this size, because that would free too little to be worth the loss.
 const LEAST_FLOOR: u64 = 16 << 20;
-/// A shortage is over when no room has been asked for in this long.
+/// A shortage of space counts as over once no space has been requested for this long.
 const SHORTAGE: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Debug, Default)]
 pub struct Reclaim {
     /// When dropping was last considered.
     considered: Option<Instant>,
-    /// Half of the size that history had when the shortage began.
+    /// The size below which history is not cut: half of its size when the shortage began, but at
+    /// least [`LEAST_FLOOR`].
     floor: Option<u64>,
-    /// Whether the last drop has yet to help.
+    /// Whether history was dropped, and no new history has been stored since.
     awaits_effect: bool,
     has_warned: bool,
 }
 
 impl Reclaim {
-    /// Says whether to consider a drop now, and if so starts the pause until the next.
+    /// Returns whether to consider a drop now. If so, the pause until the next one starts.
     pub fn is_due(&mut self, now: Instant) -> bool {
         match self.considered.map(|last| now.duration_since(last)) {
             Some(since) if since < PAUSE => return false,
@@ -37,7 +38,8 @@ impl Reclaim {
         true
     }
 
-    /// Says whether history of `size` bytes may lose its `oldest` bytes.
+    /// Returns whether a history of `size` bytes may drop its oldest part, which has `oldest`
+    /// bytes.
     pub fn allows(&mut self, size: u64, oldest: u64) -> bool {
         let floor = *self.floor.get_or_insert((size / 2).max(LEAST_FLOOR));
         let refusal = if self.awaits_effect {
@@ -54,12 +56,12 @@ impl Reclaim {
         false
     }
 
-    /// Holds back further drops until [`helped`](Self::helped) is called.
+    /// Records a drop. No further drop is allowed until [`helped`](Self::helped) is called.
     pub fn dropped(&mut self) {
         self.awaits_effect = true;
     }
 
-    /// To be called when there was room for new history.
+    /// Records that new history was stored, which shows that there is space again.
     pub fn helped(&mut self) {
         self.awaits_effect = false;
     }

@@ -1,4 +1,4 @@
-//! Folding polls into a device's record.
+//! Applies polls to a device's record.
 
 use std::{mem, ptr, sync::LazyLock};
 
@@ -22,11 +22,11 @@ use crate::{
 static SYS_UP_TIME: LazyLock<OidBuf> =
     LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0]).expect("a valid OID"));
 
-/// A record while it is being changed. One is reused for every device, to keep its buffers.
+/// A record that is being updated. One instance is reused for every device, to keep its buffers.
 #[derive(Debug, Default)]
 pub struct RecordUpdate {
     pub header: Header,
-    /// For the `state` table, as of the last poll that was applied.
+    /// The summary for the `state` table, as of the last poll that was applied.
     pub summary: Summary,
     tally: Tally,
     sections: Vec<u8>,
@@ -36,7 +36,8 @@ pub struct RecordUpdate {
 }
 
 impl RecordUpdate {
-    /// Starts from the stored record, and says whether that was sound. If not, it starts empty.
+    /// Loads the stored record, if there is one. Returns false if it is damaged, in which case the
+    /// update starts from an empty record.
     pub fn load(&mut self, stored: Option<&[u8]>) -> bool {
         let opened = stored.and_then(codec::open);
         let (header, sections) = opened.unwrap_or_default();
@@ -53,7 +54,7 @@ impl RecordUpdate {
         polls.fold(None, |newest, poll| if self.apply(poll) { Some(poll) } else { newest })
     }
 
-    /// Replaces the sections that the poll completed, and says whether there were any.
+    /// Replaces the sections that the poll read completely, and returns whether there were any.
     fn apply(&mut self, poll: &Poll) -> bool {
         let snapshot = poll.snapshot.as_snapshot();
         let runs = complete_runs(snapshot);
@@ -72,7 +73,8 @@ impl RecordUpdate {
             let (name, period) = (wanted.name.as_str(), wanted.every);
             let old = stored.binary_search_by_key(&name, |old| old.name).ok().map(|at| stored[at]);
             if let Some(values) = gather(wanted, &runs) {
-                // Checking the old bytes is the dearest step, and is for nothing without a counter.
+                // Validating the old snapshot is the most expensive step, and is needed only if the
+                // section has a counter.
                 let old = old.filter(|_| values.as_snapshot().runs().any(|run| has_counter(&run)));
                 let counters = old.and_then(|old| {
                     let all = counters(old.snapshot)?;
@@ -114,14 +116,16 @@ impl RecordUpdate {
         let regular = wanted.iter().filter(|section| section.every.is_none()).count();
         let stored = codec::sections(&self.sections);
         if regular == 0 {
-            // Nothing is due in most polls, so a device is as fresh as its last answer.
+            // Every section has its own period, so most polls read none. The device then counts as
+            // fresh as of its last successful poll.
             if poll.status == Status::Ok && stored.count() == wanted.len() {
                 self.header.collected_at = Some(poll.started);
             }
             return;
         }
         let times = stored.filter(|it| it.period.is_none()).map(|it| it.moment.at);
-        // A time ahead of this poll's is from before the clock was set back, so it is the oldest.
+        // A time later than this poll dates from before the clock was set back, so it counts as the
+        // oldest.
         let oldest = times.clone().min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
         self.header.collected_at = oldest.filter(|_| times.count() == regular);
     }
@@ -130,13 +134,13 @@ impl RecordUpdate {
         self.changed
     }
 
-    /// The record's bytes, for history.
+    /// The encoded record, without padding.
     pub fn sealed(&mut self) -> &[u8] {
         codec::seal(&mut self.spare, self.header, &self.sections);
         &self.spare
     }
 
-    /// The record's bytes, for overwriting the stored ones.
+    /// The encoded record, padded so that SQLite can overwrite the stored one in place.
     pub fn padded(&mut self) -> &[u8] {
         self.sealed();
         codec::pad(&mut self.spare, self.stored_len);
@@ -157,14 +161,15 @@ fn complete_runs(snapshot: Snapshot<'_>) -> RunIndex<'_> {
     RunIndex::new(snapshot.runs().filter(Run::is_complete))
 }
 
-/// The runs of a section's objects, if all are there.
+/// The runs of a section's objects, or `None` if any is missing.
 fn runs_of<'r, 'a>(section: &profile::Section, runs: &'r RunIndex<'a>) -> Option<Vec<&'r Run<'a>>> {
     section.objects.iter().map(|object| runs.get(object.target().as_oid())).collect()
 }
 
 fn gather(section: &profile::Section, runs: &RunIndex<'_>) -> Option<SnapshotBuf> {
     let mut runs = runs_of(section, runs)?;
-    // Their places in the index are in OID order, and quicker to compare than their roots.
+    // Sort by address. The index holds the runs in OID order, and addresses are faster to compare
+    // than OIDs.
     runs.sort_unstable_by_key(|&run| ptr::from_ref(run));
     runs.dedup_by_key(|run| ptr::from_ref(*run));
     copy(runs)

@@ -1,4 +1,5 @@
-//! The writing thread: batches of polls, with short chores between them.
+//! The writer thread. It writes batches of polls, and between them does short steps of inventory
+//! sync, expiry and maintenance.
 
 use std::{
     fmt,
@@ -18,18 +19,20 @@ use crate::{
 
 /// The pause between commits, and between attempts while the database fails.
 const TICK: Duration = Duration::from_millis(200);
-/// The most devices in one transaction. Their pages fit the page cache, for snapshots up to 2 KiB.
+/// The most devices in one transaction. Their pages fit in SQLite's page cache if snapshots are at
+/// most 2 KiB.
 const BATCH: usize = 4096;
-/// How long history stays off after it may have been what filled the disk.
+/// How long history is suspended after the database was found full, since history may have been the
+/// cause.
 const HISTORY_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     #[default]
     Running,
-    /// Write what is pending, then end.
+    /// The thread should write the pending polls, and then end.
     Closing,
-    /// End now.
+    /// The thread should end without writing the pending polls.
     Abandoned,
     Ended,
 }
@@ -39,7 +42,7 @@ pub struct State {
     pub queue: Queue,
     /// A fleet that the thread has not yet seen.
     pub fleet: Option<Arc<dyn FleetSource>>,
-    /// Likewise.
+    /// A change in the ownership of partitions that the thread has not yet seen.
     pub ownerships: Option<Box<Ownerships>>,
     pub higher_fences: Vec<(Partition, Token)>,
     pub phase: Phase,
@@ -47,7 +50,7 @@ pub struct State {
     pub is_settled: bool,
     /// Why the last write failed, if it did.
     pub failure: Option<String>,
-    /// The error that ended the thread, since trying again could not help.
+    /// The error that ended the thread, because retrying could not help.
     pub fatal: Option<StoreError>,
 }
 
@@ -62,7 +65,7 @@ pub struct Shared {
     state: Mutex<State>,
     /// Wakes the thread.
     pub work: Condvar,
-    /// Wakes those who wait for the thread.
+    /// Wakes the callers that are waiting for the thread to make progress.
     progress: Condvar,
 }
 
@@ -89,7 +92,7 @@ impl fmt::Debug for Shared {
     }
 }
 
-/// Announces the thread's end, even by a panic.
+/// Sets the phase to `Ended` when the thread exits, even by a panic.
 struct ExitGuard(Arc<Shared>);
 
 impl Drop for ExitGuard {
@@ -150,11 +153,13 @@ impl Worker {
         self.database.close();
     }
 
-    /// One batch and one step of each chore. Says whether more work is ready.
+    /// Writes one batch, and does one step each of inventory sync, expiry and maintenance. Returns
+    /// whether more work is ready.
     fn round(&mut self) -> Result<bool, StoreError> {
         self.database.check()?;
         let mut state = self.shared.lock();
-        // Taken together, so that no poll is seen before the fleet that it belongs to.
+        // Take these under one lock, so that a poll is never seen before the fleet that contains
+        // its device.
         let (fleet, ownerships) = (state.fleet.take(), state.ownerships.take());
         let batch = state.queue.take(BATCH);
         let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
@@ -170,7 +175,7 @@ impl Worker {
         if let Err(error @ (StoreError::Locked | StoreError::Unreachable(_))) = written {
             return Err(error);
         }
-        // Expiry goes on when the rest fails, since it is what makes room.
+        // Expiry runs even if the write or the sync failed, because it is what frees space.
         let (synced, expired) = (self.database.sync_some(), self.database.expire_some());
         let outcome = written.and_then(|()| Ok(has_more_polls | synced? | expired?));
         if matches!(outcome, Err(StoreError::Full)) {
@@ -191,7 +196,7 @@ impl Worker {
         self.metrics.lag(oldest.elapsed());
         match &outcome {
             Ok(written) => self.metrics.written(written),
-            // Trying a damaged page again would hold up the devices on sound ones.
+            // Drop the batch. Retrying a damaged page would block the devices on intact pages.
             Err(StoreError::Damaged(_)) => self.metrics.unwritable(batch.len()),
             Err(_) => {
                 self.shared.lock().queue.restore(batch);

@@ -1,4 +1,5 @@
-//! The watcher's handle on the store. Nothing here waits for the disk, except to open and close.
+//! The watcher's handle to the store. Queueing polls never waits for the disk; only opening,
+//! flushing and closing do.
 
 use std::{
     sync::Arc,
@@ -19,17 +20,19 @@ use crate::{
     support::{essential, units::Size},
 };
 
-/// How long dropping a writer that was not closed waits for pending polls.
+/// How long `Drop` waits for pending polls, if the writer was not closed first.
 const DROP_DEADLINE: Duration = Duration::from_secs(2);
 
-/// A watcher's writer: the only one of an SQLite file, or one of many on PostgreSQL.
+/// Writes a watcher's polls and inventory. An SQLite file has only one writer, and a PostgreSQL
+/// database may have many.
 #[derive(Debug)]
 pub struct Writer {
     threads: Vec<WriterThread>,
     previous_run: Option<PreviousRun>,
 }
 
-/// A thread and its queue. Each shard has its own, so that one that fails holds up no other.
+/// A writer thread and its queue. Each shard has its own, so a failing shard does not delay the
+/// others.
 #[derive(Debug)]
 struct WriterThread {
     partitions: Partitions,
@@ -38,8 +41,8 @@ struct WriterThread {
 }
 
 impl Writer {
-    /// Creates or migrates the database, locks other writers out of a file, and starts the threads.
-    /// Install the metrics recorder first.
+    /// Creates or migrates the database, and starts the writer threads. An SQLite file is also
+    /// locked against other writers. Install the metrics recorder before calling this.
     pub fn open(settings: &Settings) -> Result<Self, StoreError> {
         settings.check()?;
         let (info, backends) = match &settings.db {
@@ -70,9 +73,10 @@ impl Writer {
         self.previous_run
     }
 
-    /// Has the thread bring the stored devices in line with these. Polls may follow at once.
+    /// Starts synchronizing the stored devices with `fleet` in the background. Polls of its devices
+    /// may be submitted at once.
     ///
-    /// Fails, and keeps the fleet that it had, unless the keys strictly ascend.
+    /// Fails, and keeps the previous fleet, unless the keys strictly ascend.
     pub fn set_fleet(&self, fleet: Arc<dyn FleetSource>) -> Result<(), StoreError> {
         if let Some(at) = (1..fleet.device_count()).find(|&at| fleet.key(at - 1) >= fleet.key(at)) {
             let (first, second) = (fleet.member(at - 1).id, fleet.member(at).id);
@@ -82,16 +86,17 @@ impl Writer {
         Ok(())
     }
 
-    /// Says which partitions this watcher holds. On PostgreSQL the fleet is merged only into those,
-    /// and there are none until the first call. A new tenure fences off the partition's earlier owners.
+    /// Sets the partitions that this watcher owns. On PostgreSQL the inventory is synchronized only
+    /// in those, and there are none until the first call. Gaining a partition fences off its
+    /// previous owners.
     ///
-    /// Polls go by their own tokens, so those of a partition that has been given up are still written,
-    /// unless its next owner has come.
+    /// Each poll is checked against its own token. So the polls of a partition that this watcher
+    /// has released are still written, unless the next owner has already raised the fence.
     pub fn set_tenures(&self, ownerships: [Option<Tenure>; Partition::COUNT]) {
         self.announce(|state| state.ownerships = Some(Box::new(ownerships)));
     }
 
-    /// The partitions whose tenure has been fenced off, each with the token that stands there.
+    /// The owned partitions in which a higher token blocks our writes, each with that token.
     pub fn higher_fences(&self) -> Vec<(Partition, Token)> {
         self.threads.iter().flat_map(|thread| thread.shared.lock().higher_fences.clone()).collect()
     }
@@ -113,13 +118,14 @@ impl Writer {
         })
     }
 
-    /// Whether a writing thread has ended by itself. [`close`](Self::close) then says why.
+    /// Whether a writer thread has ended unexpectedly. [`close`](Self::close) then returns the
+    /// reason.
     pub fn has_failed(&self) -> bool {
         self.threads.iter().any(|thread| thread.shared.lock().phase == Phase::Ended)
     }
 
-    /// Queues a poll of a device in the fleet. Of two polls, the one submitted later is the newer,
-    /// whatever their times.
+    /// Queues a poll of a device in the fleet. Of two polls, the one submitted later counts as
+    /// newer, regardless of their timestamps.
     pub fn submit(&self, poll: Poll) {
         let (now, partition) = (Instant::now(), poll.key.partition());
         let thread = self.threads.iter().find(|thread| thread.partitions.contains(partition));
@@ -133,7 +139,7 @@ impl Writer {
         }
     }
 
-    /// Waits until there is nothing left to write, and says whether that came in time.
+    /// Waits until there is nothing left to write. Returns false if the deadline passes first.
     pub fn flush(&self, deadline: Duration) -> bool {
         let start = Instant::now();
         self.threads.iter().for_each(|thread| thread.shared.work.notify_one());
@@ -170,7 +176,7 @@ impl Writer {
 }
 
 impl WriterThread {
-    /// Waits for a thread that is closing. Fails if it left polls unwritten, or had failed.
+    /// Waits for a closing thread to end. Fails if the thread left polls unwritten, or had failed.
     fn stop(self, deadline: Duration) -> Result<(), StoreError> {
         let mut state = self.shared.wait_until(deadline, |state| state.phase == Phase::Ended);
         state.phase = state.phase.max(Phase::Abandoned);
@@ -178,7 +184,8 @@ impl WriterThread {
         let (polls, cause, phase) = (state.queue.polls(), state.failure.take(), state.phase);
         let fatal = state.fatal.take();
         drop(state);
-        // A thread that is stuck in the disk cannot be joined within the deadline.
+        // Join only a thread that has ended. One that is stuck in disk I/O would block us past the
+        // deadline.
         let panicked = phase == Phase::Ended && self.handle.join().is_err();
         let otherwise = if panicked { "the writing thread failed" } else { "the deadline passed" };
         if polls > 0 {

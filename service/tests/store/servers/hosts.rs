@@ -52,7 +52,7 @@ fn each_target_settles_on_the_same_server_as_psql() {
 fn deadlines_shorter_than_connect_timeout_still_leave_a_silent_host() {
     let (primary, standby) = pair();
     let settings = |parameters| Settings::at(url_of(&[&primary, &standby], parameters));
-    let mut links = [
+    let mut connections = [
         Connection::open(&settings("connect_timeout=10&target_session_attrs=primary")),
         Connection::open(&settings("connect_timeout=0")),
         Connection::read_only(&settings("connect_timeout=600")),
@@ -61,7 +61,7 @@ fn deadlines_shorter_than_connect_timeout_still_leave_a_silent_host() {
     let _frozen = primary.freeze();
     psql(&standby.url(), "SELECT pg_promote()");
     std::thread::scope(|scope| {
-        for connection in &mut links {
+        for connection in &mut connections {
             scope.spawn(|| assert_eq!(first_answer(connection), standby.port().to_string()));
         }
     });
