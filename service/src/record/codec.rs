@@ -1,23 +1,28 @@
-//! The bytes of a record, as `docs/storage.md` describes them.
+//! Encodes and decodes a stored record. `docs/development/formats.md` describes the format.
 
+use integer_encoding::VarInt;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Moment, Section, values::Predecessor};
+use super::{Moment, Section, section::Predecessor};
 use crate::support::time::{self, Timestamp};
 
 const VERSION: u8 = 1;
-/// The version, the body's length and its checksum.
+/// The length of a record's prefix: the version (1 byte), the body's length (4) and its checksum
+/// (4).
 const PREFIX: usize = 9;
+/// Numbers are unsigned LEB128 of at most 63 bits, so that every time fits an `i64`.
+const MAX_NUMBER_LEN: usize = 9;
 
 /// What a record holds besides its sections.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub collected_at: Option<Timestamp>,
-    /// The start of the last history slice that this device has dealt with.
+    /// The start of the latest history slice for which this device's point was written or skipped.
     pub slice: Option<Timestamp>,
 }
 
-/// Checks a stored record, and returns its header and the bytes of its sections.
+/// Verifies a stored record's version and checksum, and returns its header and its encoded
+/// sections. Returns `None` if the record is damaged.
 pub fn open(stored: &[u8]) -> Option<(Header, &[u8])> {
     let (&[VERSION, l0, l1, l2, l3, s0, s1, s2, s3], rest) = stored.split_first_chunk()? else {
         return None;
@@ -33,7 +38,8 @@ pub fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> + Clone {
     std::iter::from_fn(move || cursor.section())
 }
 
-/// Replaces the contents of `out` with a record of sections that [`put_section`] wrote.
+/// Replaces the contents of `out` with a complete record. `sections` is the output of
+/// [`put_section`].
 pub fn seal(out: &mut Vec<u8>, header: Header, sections: &[u8]) {
     out.clear();
     out.resize(PREFIX, VERSION);
@@ -45,8 +51,9 @@ pub fn seal(out: &mut Vec<u8>, header: Header, sections: &[u8]) {
     prefix[5..].copy_from_slice(&checksum(body));
 }
 
-/// Pads a record to the length of the one that it replaces where that wastes little, since a row
-/// that keeps its length is overwritten in place and its page is not rearranged.
+/// Pads a record to the length of the one that it replaces, if that wastes little space. SQLite
+/// overwrites a row in place when its length is unchanged, and does not have to rearrange the page.
+/// Otherwise the record gets a small margin to grow into.
 pub fn pad(record: &mut Vec<u8>, replaced_len: usize) {
     let len = record.len();
     let fits = (len..=len + len / 8 + 32).contains(&replaced_len);
@@ -72,12 +79,10 @@ fn timestamp(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis as i64)
 }
 
-fn put_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+fn put_number(out: &mut Vec<u8>, number: u64) {
+    let mut bytes = [0; 10];
+    let len = number.encode_var(&mut bytes);
+    out.extend_from_slice(&bytes[..len]);
 }
 
 fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
@@ -126,15 +131,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..63).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        let (number, len) = u64::decode_var(self.0).filter(|&(_, len)| len <= MAX_NUMBER_LEN)?;
+        self.0 = &self.0[len..];
+        Some(number)
     }
 }
 
@@ -163,6 +162,22 @@ mod tests {
             assert_eq!(open(&changed), None, "bit {bit}");
             assert_eq!(open(&record[..bit / 8]), None);
         }
+    }
+
+    #[test]
+    fn numbers_are_leb128_of_at_most_63_bits() {
+        let longest = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
+        let cases: [(u64, &[u8]); 4] =
+            [(0, &[0]), (127, &[0x7f]), (300, &[0xac, 2]), (u64::MAX >> 1, &longest)];
+        for (number, bytes) in cases {
+            let mut out = Vec::new();
+            put_number(&mut out, number);
+            assert_eq!((&out[..], Cursor(bytes).number()), (bytes, Some(number)));
+            assert_eq!(Cursor(&bytes[..bytes.len() - 1]).number(), None);
+        }
+        let mut too_long = Vec::new();
+        put_number(&mut too_long, 1 << 63);
+        assert_eq!(Cursor(&too_long).number(), None);
     }
 
     #[test]

@@ -1,72 +1,65 @@
-//! A blocking handle that runs one text of SQL on either back end.
+//! A blocking database connection with the same interface for SQLite and PostgreSQL.
 
 mod rows;
+mod sql;
 mod value;
 
-use std::{borrow::Cow, fmt, ops::ControlFlow, time::Instant};
+use std::{fmt, ops::ControlFlow, sync::Arc, time::Instant};
 
-pub(super) use rows::Cells;
+pub(super) use rows::{Cells, RowCallback};
 pub use rows::{Row, Rows};
+pub use sql::Sql;
 pub use value::{Cell, FromSql, ToSql};
 
-use super::{Location, Partition, Partitions, Result, Settings, postgres, sqlite};
+use super::{Partition, Partitions, Result, postgres, sqlite};
 use crate::support::time::Timestamp;
 
-/// Takes a result's rows, until it has enough.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>>;
-
-/// A way to the database. On PostgreSQL it leads to the coordinator, and reconnects by itself.
+/// A connection to the database. On PostgreSQL it goes to the coordinator (the server that the URL
+/// names, which may have shards behind it), and reconnects automatically.
 ///
-/// Three things mean the same on both back ends:
+/// A statement can be shared by both back ends if it follows these rules:
 ///
 /// - Parameters are `$1`, `$2` and so on.
-/// - `x = ANY($1)` takes a list.
-/// - `reachable(part)` leaves out the shards that are down, and notes them for
-///   [`take_missing`](Self::take_missing). Without it, a query that needs such a shard fails with
-///   [`ShardDown`](super::StoreError::ShardDown).
-pub struct Connection(Session);
+/// - A list parameter is tested with [`in_list`](Self::in_list).
+/// - A query that can do without the shards that are down is a [`Sql::Reachable`].
+///
+/// [`take_missing`](Self::take_missing) reports what such queries left out. Any other query that
+/// needs a shard that is down fails with [`ShardDown`](super::StoreError::ShardDown).
+pub struct Connection(Driver);
 
-enum Session {
-    Sqlite(sqlite::Session),
-    Postgres(postgres::Session),
+pub(super) enum Driver {
+    Sqlite(sqlite::SqliteClient),
+    Postgres(postgres::PostgresClient, postgres::ShardFilter),
 }
 
 macro_rules! on_either {
-    ($connection:expr, $session:ident => $work:expr) => {
+    ($connection:expr, $client:ident => $work:expr) => {
         match $connection {
-            Session::Sqlite($session) => $work,
-            Session::Postgres($session) => $work,
+            Driver::Sqlite($client) => $work,
+            Driver::Postgres($client, _) => $work,
         }
     };
 }
 
 impl Connection {
-    /// A link that may write, with a connection of its own. It creates or migrates a PostgreSQL
-    /// database; an SQLite file is [`Missing`](super::StoreError::Missing) until a
-    /// [`Writer`](super::Writer) has made it.
-    pub fn open(settings: &Settings) -> Result<Self> {
-        settings.check()?;
-        match &settings.db {
-            Location::File(path) => sqlite::Session::open(path).map(Self::from),
-            Location::Postgres(url) => postgres::open(url),
-        }
+    pub(super) fn from_postgres(
+        client: postgres::PostgresClient,
+        outage: Arc<postgres::Outage>,
+    ) -> Self {
+        Self(Driver::Postgres(client, postgres::ShardFilter::new(outage)))
     }
 
-    /// A link that only reads. Those made from clones of one `Settings` share a pool of connections.
-    pub fn read_only(settings: &Settings) -> Result<Self> {
-        settings.check()?;
-        match &settings.db {
-            Location::File(path) => sqlite::Session::read_only(path).map(Self::from),
-            Location::Postgres(url) => postgres::read_only(url, settings.connections),
-        }
+    pub(super) fn driver(&self) -> &Driver {
+        &self.0
     }
 
-    /// One more link that reads the same SQLite file, under the same deadline, if there can be one.
+    /// Opens another read-only connection to the same SQLite file, with the same deadline. Returns
+    /// `None` on PostgreSQL, or if the file has been replaced.
     pub(super) fn another_reader(&self) -> Result<Option<Self>> {
         match &self.0 {
-            Session::Sqlite(session) => Ok(session.another_reader()?.map(Self::from)),
-            // A server's connections are rationed.
-            Session::Postgres(_) => Ok(None),
+            Driver::Sqlite(client) => Ok(client.another_reader()?.map(Self::from)),
+            // The number of connections to a server is limited, so one query must not take several.
+            Driver::Postgres(..) => Ok(None),
         }
     }
 
@@ -74,40 +67,49 @@ impl Connection {
         self.pick(false, true)
     }
 
-    /// Whichever is meant for this back end.
+    /// Returns the argument that is meant for this connection's back end.
     pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
         match self.0 {
-            Session::Sqlite(_) => sqlite,
-            Session::Postgres(_) => postgres,
+            Driver::Sqlite(_) => sqlite,
+            Driver::Postgres(..) => postgres,
         }
     }
 
-    /// Makes statements that run past this moment fail with
+    /// The SQL that tests the value before it for membership of the list in parameter `number`.
+    /// SQLite has no arrays, so it receives the list as JSON.
+    pub fn in_list(&self, number: usize) -> String {
+        match self.0 {
+            Driver::Sqlite(_) => format!("IN (SELECT value FROM json_each(${number}))"),
+            Driver::Postgres(..) => format!("= ANY(${number})"),
+        }
+    }
+
+    /// Makes statements that are still running at `deadline` fail with
     /// [`Deadline`](super::StoreError::Deadline).
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        on_either!(&mut self.0, session => session.set_deadline(deadline));
+        on_either!(&mut self.0, client => client.set_deadline(deadline));
     }
 
-    /// The partitions that queries have left out since the last call.
+    /// The partitions that queries have left out since the last call, because their shard was down.
     pub fn take_missing(&mut self) -> Partitions {
         match &mut self.0 {
-            Session::Sqlite(_) => Partitions::NONE,
-            Session::Postgres(session) => session.take_missing(),
+            Driver::Sqlite(_) => Partitions::NONE,
+            Driver::Postgres(_, shards) => shards.take_missing(),
         }
     }
 
-    /// Fails at once if this partition's shard is known to be down, where a query would hold a
-    /// connection while the coordinator tries it again.
+    /// Fails at once if this partition's shard is known to be down. Without this check, a query
+    /// would occupy a pooled connection while the coordinator tried the shard again.
     pub(super) fn require(&self, partition: Partition) -> Result<()> {
         match &self.0 {
-            Session::Postgres(session) if session.down().contains(partition) => {
-                Err(super::StoreError::ShardDown(session.down()))
+            Driver::Postgres(_, shards) if shards.down().contains(partition) => {
+                Err(super::StoreError::ShardDown(shards.down()))
             }
             _ => Ok(()),
         }
     }
 
-    /// The time on the database's clock.
+    /// The current time by the database's clock.
     pub fn now(&self) -> Result<Timestamp> {
         if !self.is_postgres() {
             return Ok(Timestamp::now());
@@ -117,24 +119,24 @@ impl Connection {
         })
     }
 
-    /// Runs a statement, and says how many rows it changed.
-    pub fn execute(&self, sql: &str, params: &[&dyn ToSql]) -> Result<u64> {
+    /// Runs a statement, and returns the number of rows that it changed.
+    pub fn execute<'s>(&self, sql: impl Into<Sql<'s>>, params: &[&dyn ToSql]) -> Result<u64> {
         self.scan(sql, params, &mut |_| Ok(ControlFlow::Continue(())))
     }
 
-    /// Hands over the rows as they come. `visit` must not use this link.
-    pub fn each(
+    /// Passes each row to `visit` as it arrives. `visit` must not use this connection.
+    pub fn each<'s>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut visit: impl FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()> {
         self.scan(sql, params, &mut |row| visit(row).map(ControlFlow::Continue)).map(drop)
     }
 
-    pub fn all<T>(
+    pub fn all<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
@@ -143,10 +145,11 @@ impl Connection {
         Ok(all)
     }
 
-    /// The first row. The statement still runs to its end, which is when a write is committed.
-    pub fn first<T>(
+    /// Returns the first row, if any. The statement still runs to completion, because a write with
+    /// `RETURNING` is committed only then.
+    pub fn first<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
@@ -160,10 +163,10 @@ impl Connection {
         Ok(first)
     }
 
-    /// The row of a query that must have one.
-    pub fn one<T>(
+    /// Returns the first row of a query, and fails if there is none.
+    pub fn one<'s, T>(
         &self,
-        sql: &str,
+        sql: impl Into<Sql<'s>>,
         params: &[&dyn ToSql],
         read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<T> {
@@ -171,117 +174,96 @@ impl Connection {
         self.first(sql, params, read)?.ok_or_else(absent)
     }
 
-    /// Inserts many rows: all or none, if inside a transaction. On PostgreSQL one statement takes many,
-    /// so no two may conflict with each other. `tail` is empty or an `ON CONFLICT` clause.
+    /// Inserts many rows. The insert is atomic only inside a transaction. `tail` is empty or an `ON
+    /// CONFLICT` clause.
+    ///
+    /// PostgreSQL receives many rows in each statement, so no two rows may conflict with each
+    /// other.
     pub fn insert(&self, table: &str, columns: &str, rows: &Rows, tail: &str) -> Result<u64> {
         if rows.is_empty() {
             return Ok(0);
         }
-        on_either!(&self.0, session => session.insert(table, columns, rows, tail))
+        on_either!(&self.0, client => client.insert(table, columns, rows, tail))
     }
 
-    /// Commits if `work` succeeds. PostgreSQL ends a transaction that is idle for two seconds, so
-    /// that a frozen process holds no lock.
+    /// Runs `work` in a transaction, and commits if it succeeds. PostgreSQL is set to abort a
+    /// transaction that is idle for two seconds, so that a frozen process cannot keep its locks.
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.begin()?;
         let outcome = work(self).and_then(|done| self.commit().map(|()| done));
         if outcome.is_err() {
-            on_either!(&mut self.0, session => session.roll_back());
+            on_either!(&mut self.0, client => client.roll_back());
         }
         outcome
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        on_either!(&mut self.0, session => session.begin())
+        on_either!(&mut self.0, client => client.begin())
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
-        on_either!(&mut self.0, session => session.commit())
+        on_either!(&mut self.0, client => client.commit())
     }
 
-    /// Runs statements without parameters.
+    /// Runs one or more statements that have no parameters.
     pub(super) fn script(&self, sql: &str) -> Result<()> {
-        on_either!(&self.0, session => session.script(sql))
+        on_either!(&self.0, client => client.script(sql))
     }
 
-    pub(super) fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
-        on_either!(&self.0, session => session.scan(sql, params, visit))
-    }
-
-    /// Opens an SQLite file again if a writer has come to it since.
-    pub(super) fn follow(&mut self) -> Result<()> {
-        match &mut self.0 {
-            Session::Sqlite(session) => session.follow(),
-            Session::Postgres(_) => Ok(()),
-        }
-    }
-
-    /// Fails if a newer release has migrated the database.
-    pub(super) fn check_version(&self) -> Result<()> {
+    pub(super) fn scan<'s>(
+        &self,
+        sql: impl Into<Sql<'s>>,
+        params: &[&dyn ToSql],
+        visit: RowCallback<'_>,
+    ) -> Result<u64> {
         match &self.0 {
-            Session::Sqlite(session) => session.check_version(),
-            Session::Postgres(session) => postgres::check_version(self, session.location()),
+            Driver::Sqlite(client) => {
+                client.scan(&sql.into().text(|| "true".into()), params, visit)
+            }
+            Driver::Postgres(client, shards) => shards.scan(client, sql.into(), params, visit),
         }
     }
 
-    /// For the SQLite writer, which made this link from a connection of its own.
+    /// Reopens an SQLite file that was opened as immutable, if a writer has since started on it.
+    pub(super) fn reopen_if_needed(&mut self) -> Result<()> {
+        match &mut self.0 {
+            Driver::Sqlite(client) => client.reopen_if_needed(),
+            Driver::Postgres(..) => Ok(()),
+        }
+    }
+
+    /// The underlying SQLite connection, for the SQLite writer. Panics on PostgreSQL.
     pub(super) fn sqlite(&self) -> &rusqlite::Connection {
         match &self.0 {
-            Session::Sqlite(session) => session.connection(),
-            Session::Postgres(_) => unreachable!("the SQLite writer has a link to PostgreSQL"),
+            Driver::Sqlite(client) => client.connection(),
+            Driver::Postgres(..) => {
+                unreachable!("the SQLite writer has a connection to PostgreSQL")
+            }
         }
     }
 
-    /// Likewise for the PostgreSQL writer.
-    pub(super) fn postgres(&self) -> &postgres::Session {
+    /// The underlying PostgreSQL client, for the PostgreSQL writer. Panics on SQLite.
+    pub(super) fn postgres(&self) -> &postgres::PostgresClient {
         match &self.0 {
-            Session::Postgres(session) => session,
-            Session::Sqlite(_) => unreachable!("the PostgreSQL writer has a link to SQLite"),
+            Driver::Postgres(client, _) => client,
+            Driver::Sqlite(_) => unreachable!("the PostgreSQL writer has a connection to SQLite"),
         }
     }
 }
 
-impl From<sqlite::Session> for Connection {
-    fn from(session: sqlite::Session) -> Self {
-        Self(Session::Sqlite(session))
-    }
-}
-
-impl From<postgres::Session> for Connection {
-    fn from(session: postgres::Session) -> Self {
-        Self(Session::Postgres(session))
+impl From<sqlite::SqliteClient> for Connection {
+    fn from(client: sqlite::SqliteClient) -> Self {
+        Self(Driver::Sqlite(client))
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Link").field(&self.pick("SQLite", "PostgreSQL")).finish()
+        f.debug_tuple("Connection").field(&self.pick("SQLite", "PostgreSQL")).finish()
     }
 }
 
-/// How a query asks to leave out the shards that are down.
-pub(super) const REACHABLE: &str = "reachable(";
-
-/// Replaces each `opening` and its argument, up to the next closing parenthesis.
-pub(super) fn rewrite<'a>(
-    sql: &'a str,
-    opening: &str,
-    replacement: impl Fn(&str) -> String,
-) -> Cow<'a, str> {
-    if !sql.contains(opening) {
-        return sql.into();
-    }
-    let (mut done, mut rest) = (String::new(), sql);
-    while let Some((before, call)) = rest.split_once(opening)
-        && let Some((argument, after)) = call.split_once(')')
-    {
-        done.extend([before, &replacement(argument)]);
-        rest = after;
-    }
-    (done + rest).into()
-}
-
-/// Values of one type as parameters.
+/// Turns a slice of values of one type into a list of parameters.
 pub(super) fn params<T: ToSql>(values: &[T]) -> Vec<&dyn ToSql> {
     values.iter().map(|value| value as _).collect()
 }

@@ -1,4 +1,4 @@
-//! Reading the CMTSes' lists.
+//! Reads the stored CMTSes and their modems.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -9,36 +9,36 @@ use crate::{
 };
 
 pub(super) const MODEM: &str =
-    "key, mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";
+    "mac, state, ipv4, ipv6, mac_domain, node, since, listed_at, online_at";
 pub(super) const UPSTREAMS: &str = "walked_at, max_age, uptime, session, channels";
 
 /// A CMTS, and how its last walk went.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CmtsState {
     pub name: String,
-    /// Changes whenever its modems may have.
+    /// Changes whenever the CMTS's stored modems may have changed.
     pub generation: u64,
     /// Later than `ended_at` while a walk is in progress.
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
-    /// When the last walk that was not cut short ended.
+    /// When the last complete walk ended.
     pub completed_at: Option<Timestamp>,
-    /// Why the last walk was cut short.
+    /// Why the last walk was incomplete, if it was.
     pub error: Option<String>,
     pub modems: u32,
     pub online: u32,
 }
 
-/// A modem as its present CMTS sees it.
+/// A modem as reported by the CMTS that it is currently on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
     pub cmts: String,
     pub modem: Modem,
-    /// There are none while it is offline.
+    /// `None` while the modem is offline.
     pub upstreams: Option<Upstreams>,
 }
 
-/// Which modems to read. Each choice has an index.
+/// Which modems to read. Each variant is served by an index.
 #[derive(Clone, Copy, Debug)]
 pub enum Among<'a> {
     Keys(&'a [Key]),
@@ -64,18 +64,19 @@ pub fn cmtses(connection: &mut Connection) -> Result<Vec<CmtsState>> {
     })
 }
 
-/// All that one CMTS lists, whether or not another has the better claim, in key order.
+/// Every modem that one CMTS lists, in key order, including those that have moved to another CMTS.
 pub fn modems(connection: &mut Connection, cmts: &str) -> Result<Vec<Modem>> {
-    let sql = format!("SELECT {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
+    let sql = format!("SELECT key, {MODEM} FROM cmts_modem WHERE cmts = $1 ORDER BY key");
     let mut names = Names::default();
     connection.all(&sql, &[&cmts], |row| modem(row, &mut names))
 }
 
-/// One view of each modem, in key order. A modem that has moved is only where it went.
+/// One view of each selected modem, in key order. A modem that has moved appears only under its new
+/// CMTS and node.
 pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     let sql = |keys: &str| {
         format!(
-            "SELECT {MODEM}, cmts, {UPSTREAMS}
+            "SELECT key, {MODEM}, cmts, {UPSTREAMS}
              FROM cmts_modem LEFT JOIN cmts_upstream USING (cmts, key) WHERE {keys}"
         )
     };
@@ -85,7 +86,9 @@ pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
         Ok(View { modem, cmts: row.get(10)?, upstreams: upstreams(row, 11)? })
     };
     let mut views = match of {
-        Among::Keys(keys) => connection.all(&sql("key = ANY($1)"), &[&keys], view),
+        Among::Keys(keys) => {
+            connection.all(&sql(&format!("key {}", connection.in_list(1))), &[&keys], view)
+        }
         Among::Cmts(name) => connection.all(
             &sql("key IN (SELECT key FROM cmts_modem WHERE cmts = $1)"),
             &[&name],
@@ -107,7 +110,7 @@ pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
     Ok(views)
 }
 
-/// One copy of each name, which hundreds of modems share.
+/// Interns the names of nodes and MAC domains, each of which hundreds of modems share.
 #[derive(Default)]
 struct Names(HashSet<Arc<str>>);
 
@@ -138,7 +141,8 @@ fn modem(row: &Row<'_>, names: &mut Names) -> Result<Modem> {
     })
 }
 
-/// The columns of [`UPSTREAMS`], from `first` on. Damaged ones count as none until the next walk.
+/// Reads the [`UPSTREAMS`] columns, starting at column `first`. A row that cannot be decoded is
+/// treated as absent, until the next walk replaces it.
 pub(super) fn upstreams(row: &Row<'_>, first: usize) -> Result<Option<Upstreams>> {
     let text = row.get::<Option<&str>>(first + 4)?;
     let Some(channels) = text.and_then(Upstreams::decode_channels) else { return Ok(None) };

@@ -1,7 +1,8 @@
-//! Making a connection: which host and address to try next, and with or without TLS.
+//! Connects to PostgreSQL: chooses the host and address to try, and whether to use TLS.
 //!
-//! tokio-postgres can go through hosts itself. But it sends them all one password, waits without end
-//! for one that accepts a connection and says nothing, and always starts with the first.
+//! tokio-postgres can try several hosts itself, but it has three drawbacks. It sends the same
+//! password to all of them, it waits forever for a host that accepts the connection and then says
+//! nothing, and it always starts with the first host.
 
 use std::{
     sync::{
@@ -24,13 +25,13 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::{
     Conninfo, Purpose,
     failure::{Failure, is_tls},
-    session::PATIENCE,
     target::Target,
-    tls, wait,
+    tls,
+    wait::{self, DEFAULT_TIMEOUT},
 };
 use crate::store::{Location, Result, StoreError};
 
-/// Its clones share what it learns about the hosts.
+/// Creates connections for a pool. Clones share the choice of which host to try first.
 #[derive(Clone)]
 pub struct Connector {
     pub location: Location,
@@ -42,27 +43,29 @@ pub struct Connector {
 struct Hosts {
     list: Vec<Host>,
     target: Target,
-    /// Where the next search starts: at the host that last worked, or after the one that last failed.
+    /// The index of the host to try first: the one that last worked, or the one after the last that
+    /// failed.
     first: AtomicUsize,
-    /// Set when a caller's deadline ends a search, until another search ends by itself.
+    /// Whether the last search for a host was cancelled by the caller's deadline.
     was_interrupted: AtomicBool,
 }
 
 struct Host {
     name: String,
     config: Config,
-    /// Like [`Hosts::first`], among the addresses that the name resolves to.
+    /// The index of the address to try first, among those that the name resolves to.
     first: AtomicUsize,
 }
 
-/// Moves a starting point past a candidate, unless it succeeds. This happens on drop because a caller's
-/// deadline can cancel the attempt, and the next caller must not wait for the same silent host.
-struct Turn<'a> {
+/// An attempt on one host or address. Unless it succeeds, dropping it advances `first` to the next
+/// candidate. This is done on drop because the caller's deadline can cancel the attempt, and the
+/// next caller must not wait for the same unresponsive host.
+struct Attempt<'a> {
     first: &'a AtomicUsize,
     next: usize,
 }
 
-/// Records that a search was cancelled, unless it is told otherwise.
+/// A guard that sets `was_interrupted` if it is dropped before `finish` is called.
 struct Search<'a> {
     was_interrupted: &'a AtomicBool,
     is_finished: bool,
@@ -78,7 +81,8 @@ impl Connector {
         let list: Result<Vec<_>, String> = conninfo.hosts().iter().map(host).collect();
         let list = list.map_err(StoreError::Url)?;
         let target = match conninfo.target().map_err(StoreError::Url)? {
-            // A writer that settled on a standby would never return to the primary.
+            // With several hosts, a writer that connected to a standby would stay there and never
+            // return to the primary.
             Target::Any if list.len() > 1 && purpose != Purpose::Reading => Target::ReadWrite,
             target => target,
         };
@@ -90,17 +94,18 @@ impl Connector {
         self.hosts.list.len() > 1
     }
 
-    /// Tries each host once, until one is of the kind wanted or refuses our credentials.
+    /// Tries each host once. Stops at the first that matches `target`, or at a permanent failure
+    /// such as a wrong password.
     async fn search(&self, target: Target) -> Result<ClientWrapper, Failure> {
         let Hosts { list, first, .. } = &*self.hosts;
-        let mut failure = Failure::passing("");
-        for (turn, host) in Turn::each(first, list) {
+        let mut failure = Failure::transient("");
+        for (attempt, host) in Attempt::each(first, list) {
             match self.try_host(host, target).await {
-                Ok(client) => return Ok(turn.succeed(client)),
+                Ok(client) => return Ok(attempt.succeed(client)),
                 Err(error) if list.len() == 1 => return Err(error),
                 Err(error) => failure = failure.then(&host.name, error),
             }
-            if !failure.is_passing {
+            if !failure.is_transient {
                 break;
             }
         }
@@ -110,11 +115,11 @@ impl Connector {
     async fn try_host(&self, host: &Host, target: Target) -> Result<ClientWrapper, Failure> {
         let hosts = self.hosts.list.len();
         let addresses = host.within(hosts, host.resolve()).await?;
-        let mut failure = Failure::passing("");
-        for (turn, config) in Turn::each(&host.first, &addresses) {
+        let mut failure = Failure::transient("");
+        for (attempt, config) in Attempt::each(&host.first, &addresses) {
             match host.within(hosts * addresses.len(), self.try_address(config, target)).await {
-                Ok(client) => return Ok(turn.succeed(client)),
-                Err(error) if addresses.len() == 1 || !error.is_passing => return Err(error),
+                Ok(client) => return Ok(attempt.succeed(client)),
+                Err(error) if addresses.len() == 1 || !error.is_transient => return Err(error),
                 Err(error) => {
                     let address = config.get_hostaddrs().iter().map(ToString::to_string);
                     failure = failure.then(&String::from_iter(address), error);
@@ -126,14 +131,16 @@ impl Connector {
 
     async fn try_address(&self, config: &Config, target: Target) -> Result<ClientWrapper, Failure> {
         let (client, connection) = match config.connect(self.tls.clone()).await {
-            Err(error) if config.get_ssl_mode() == SslMode::Prefer && may_be_for_tls(&error) => {
+            Err(error)
+                if config.get_ssl_mode() == SslMode::Prefer && may_succeed_without_tls(&error) =>
+            {
                 let mut plain = config.clone();
                 let second = plain.ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
                 second.map_err(|second| Failure::from(error).then("without TLS", second.into()))?
             }
             outcome => outcome?,
         };
-        // The statement that meets a connection's failure reports it.
+        // If the connection fails, the statement that is using it reports the error.
         let task = wait::RUNTIME.spawn(async { drop(connection.await) });
         let client = ClientWrapper::new(client, task);
         if let Some((sql, complaint)) = target.test() {
@@ -142,7 +149,7 @@ impl Connector {
                 _ => false,
             };
             if !client.simple_query(sql).await?.iter().any(is_true) {
-                return Err(Failure::passing(complaint));
+                return Err(Failure::transient(complaint));
             }
         }
         client.batch_execute(&self.purpose.settings()).await?;
@@ -158,12 +165,13 @@ impl Manager for Connector {
         let Hosts { target, was_interrupted, .. } = &*self.hosts;
         let mut search = Search { was_interrupted, is_finished: false };
         let outcome = match *target {
-            // Looking for a standby has used up one deadline, and would use up the next.
+            // The last search ran out of time while looking for a standby, and this one would too.
+            // Accept any server.
             Target::PreferStandby if was_interrupted.load(Relaxed) => {
                 self.search(Target::Any).await
             }
             Target::PreferStandby => match self.search(Target::Standby).await {
-                Err(failure) if failure.is_passing => self.search(Target::Any).await,
+                Err(failure) if failure.is_transient => self.search(Target::Any).await,
                 outcome => outcome,
             },
             target => self.search(target).await,
@@ -178,7 +186,7 @@ impl Manager for Connector {
 }
 
 impl Host {
-    /// A configuration for each of its addresses.
+    /// Resolves the host's name, and returns a configuration for each address.
     async fn resolve(&self) -> Result<Vec<Config>, Failure> {
         let ([config::Host::Tcp(name)], []) =
             (self.config.get_hosts(), self.config.get_hostaddrs())
@@ -186,12 +194,13 @@ impl Host {
             return Ok(vec![self.config.clone()]);
         };
         let addresses = lookup_host((name.as_str(), 0)).await;
-        let addresses = addresses.map_err(|error| Failure::passing(error.to_string()))?;
+        let addresses = addresses.map_err(|error| Failure::transient(error.to_string()))?;
         Ok(addresses.map(|it| self.config.clone().hostaddr(it.ip()).clone()).collect())
     }
 
-    /// Gives one of several candidates `connect_timeout`, but no more than leaves time for the others.
-    /// A lone one has until the caller's deadline.
+    /// Runs `work` with a time limit. With several candidates, the limit is `connect_timeout`,
+    /// shortened if necessary to leave time for the others. A sole candidate is limited only by the
+    /// caller's deadline.
     async fn within<T>(
         &self,
         candidates: usize,
@@ -201,13 +210,13 @@ impl Host {
             return work.await;
         }
         let stated = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
-        let limit = stated.min(PATIENCE / candidates as u32);
-        timeout(limit, work).await.unwrap_or_else(|_| Err(Failure::passing("it does not answer")))
+        let limit = stated.min(DEFAULT_TIMEOUT / candidates as u32);
+        timeout(limit, work).await.unwrap_or_else(|_| Err(Failure::transient("it does not answer")))
     }
 }
 
-impl<'a> Turn<'a> {
-    /// Every candidate once, beginning with `first`.
+impl<'a> Attempt<'a> {
+    /// Yields each candidate once, starting at index `first` and wrapping around.
     fn each<T>(first: &'a AtomicUsize, all: &'a [T]) -> impl Iterator<Item = (Self, &'a T)> {
         let start = first.load(Relaxed);
         (start..start + all.len()).map(move |at| {
@@ -222,7 +231,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         self.first.store(self.next, Relaxed);
     }
@@ -240,8 +249,8 @@ impl Drop for Search<'_> {
     }
 }
 
-/// Whether a connection without TLS could fare better: the handshake failed, or `pg_hba.conf` has no
-/// rule that lets us in. A wrong password has another code, and is not sent again in the clear.
-fn may_be_for_tls(error: &tokio_postgres::Error) -> bool {
+/// Whether to retry without TLS: either the handshake failed, or `pg_hba.conf` has no rule that
+/// admits us. A wrong password has a different error code, so it is never sent again unencrypted.
+fn may_succeed_without_tls(error: &tokio_postgres::Error) -> bool {
     is_tls(error) || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }

@@ -1,45 +1,50 @@
-//! Keeping a partition's earlier owners from writing to it.
+//! Fencing: stops a partition's previous owners from writing to it.
 //!
-//! The `fence` table lies beside the devices, and has each partition's highest token. A new owner
-//! raises it before reading anything. Every write locks the rows of its partitions and checks them, so
-//! it is either committed before the new owner's first read, or refused.
+//! The `fence` table is on the same server as the devices, and holds each partition's highest
+//! token. A new owner raises the token before it reads anything. Every write locks the fence rows
+//! of its partitions and checks their tokens. So an old owner's write either commits before the new
+//! owner's first read, or is refused.
 
 use crate::store::{
-    Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Tenures,
+    Connection, Partition, Partitions, Poll, Result, Row, StoreError, Token, partition::Ownerships,
     write::inventory_sync::Scope,
 };
 
 pub struct Fence {
-    /// The partitions of this server.
-    share: Partitions,
-    tenures: Tenures,
-    /// The stored tokens, as last seen.
+    /// The partitions that this server holds.
+    partitions: Partitions,
+    ownerships: Ownerships,
+    /// The tokens in the `fence` table, as last read.
     seen: [Option<Token>; Partition::COUNT],
 }
 
 impl Fence {
-    pub fn new(share: Partitions) -> Self {
-        Self { share, tenures: [None; _], seen: [None; _] }
+    pub fn new(partitions: Partitions) -> Self {
+        Self { partitions, ownerships: [None; _], seen: [None; _] }
     }
 
-    /// Returns the partitions that are newly held.
-    pub fn set_tenures(&mut self, new: &Tenures) -> Partitions {
-        let old = std::mem::replace(&mut self.tenures, *new);
-        let token = |tenures: &Tenures, of: &Partition| tenures[of.index()].map(|it| it.token);
+    /// Records which partitions this watcher owns. Returns those that it has gained, or now owns
+    /// under a new token.
+    pub fn set_tenures(&mut self, new: &Ownerships) -> Partitions {
+        let old = std::mem::replace(&mut self.ownerships, *new);
+        let token =
+            |ownerships: &Ownerships, of: &Partition| ownerships[of.index()].map(|it| it.token);
         let has_gained =
             |it: &Partition| token(new, it).is_some() && token(new, it) != token(&old, it);
-        self.share.iter().filter(has_gained).collect()
+        self.partitions.iter().filter(has_gained).collect()
     }
 
-    /// The partitions whose tenure is not known to be over.
+    /// The partitions that this watcher may write to: those where its token is the one last seen in
+    /// the `fence` table.
     pub fn scope(&self) -> Scope {
         let mut scope = Scope::default();
-        for partition in self.share.iter() {
-            let tenure = self.tenures[partition.index()];
-            if let Some(tenure) = tenure.filter(|it| self.seen[partition.index()] == Some(it.token))
+        for partition in self.partitions.iter() {
+            let ownership = self.ownerships[partition.index()];
+            if let Some(ownership) =
+                ownership.filter(|it| self.seen[partition.index()] == Some(it.token))
             {
                 scope.held.insert(partition);
-                if tenure.prunes {
+                if ownership.prunes {
                     scope.pruned.insert(partition);
                 }
             }
@@ -47,39 +52,43 @@ impl Fence {
         scope
     }
 
-    /// The stored tokens that are higher than those of the tenures.
+    /// The owned partitions whose stored token is higher than ours, each with that stored token.
     pub fn higher(&self) -> Vec<(Partition, Token)> {
         let higher = |partition: Partition| {
-            let (tenure, seen) = (self.tenures[partition.index()]?, self.seen[partition.index()]?);
-            (seen > tenure.token).then_some((partition, seen))
+            let (ownership, seen) =
+                (self.ownerships[partition.index()]?, self.seen[partition.index()]?);
+            (seen > ownership.token).then_some((partition, seen))
         };
-        self.share.iter().filter_map(higher).collect()
+        self.partitions.iter().filter_map(higher).collect()
     }
 
-    /// Whether a poll's token is the highest, after [`raise`](Self::raise).
+    /// Whether the poll was made under its partition's highest token. Call [`raise`](Self::raise)
+    /// first.
     pub fn admits(&self, poll: &Poll) -> bool {
         self.seen[poll.key.partition().index()] == Some(poll.token)
     }
 
-    /// Raises the stored tokens to those of our tenures and of these polls, where they are lower.
+    /// Raises each partition's stored token to the highest token of our ownership and of these
+    /// polls. A stored token is never lowered.
     pub fn raise<'a>(
         &mut self,
         connection: &Connection,
         polls: impl Iterator<Item = &'a Poll>,
     ) -> Result<()> {
-        let mut wanted = self.tenures.map(|tenure| tenure.map(|it| it.token));
+        let mut wanted = self.ownerships.map(|ownership| ownership.map(|it| it.token));
         for poll in polls {
             let highest = &mut wanted[poll.key.partition().index()];
             *highest = Some(poll.token).max(*highest);
         }
-        let (partitions, tokens): (Vec<Partition>, Vec<Token>) = (self.share.iter())
+        let (partitions, tokens): (Vec<Partition>, Vec<Token>) = (self.partitions.iter())
             .filter(|it| wanted[it.index()] > self.seen[it.index()])
             .filter_map(|it| Some((it, wanted[it.index()]?)))
             .unzip();
         if partitions.is_empty() {
             return Ok(());
         }
-        // Rows are locked in order, here and in `check`, so watchers cannot deadlock.
+        // Rows are locked in the order of their partitions, both here and in `check`, so watchers
+        // cannot deadlock.
         let sql = "
             UPDATE fence
             SET token = greatest(token, ($2::bigint[])[array_position($1::smallint[], part)])
@@ -90,8 +99,8 @@ impl Fence {
         self.note(stored, partitions.len()).map(drop)
     }
 
-    /// Locks these partitions' tokens until the transaction ends, and says whether they are still
-    /// those that were last seen.
+    /// Locks these partitions' fence rows until the transaction ends. Returns whether their tokens
+    /// are unchanged since they were last read.
     pub fn check(&mut self, connection: &Connection, partitions: Partitions) -> Result<bool> {
         let sql = "SELECT part, token FROM fence WHERE part = ANY($1) ORDER BY part FOR SHARE";
         self.note(connection.all(sql, &[&partitions], read)?, partitions.len())
@@ -99,7 +108,7 @@ impl Fence {
 
     fn note(&mut self, stored: Vec<(Partition, Token)>, expected: usize) -> Result<bool> {
         if stored.len() != expected {
-            let cause = format!("the server for partitions {} does not hold them", self.share);
+            let cause = format!("the server for partitions {} does not hold them", self.partitions);
             return Err(StoreError::Database(cause));
         }
         let mut is_unchanged = true;

@@ -1,14 +1,19 @@
-//! Setting up a database, and placing its partitions on shards.
+//! Creates the schema and assigns the partitions to shards, for `db init`.
 
 use std::{fmt::Write, path};
 
 use super::{
-    Conninfo, Placement, Purpose, connection, conninfo::TLS_FILES, open, placement, schema,
-    server::PLANNER_OFF, url_of,
+    Conninfo, Placement, Purpose, catalogue,
+    connect::{connection, open, url_of},
+    conninfo::TLS_FILES,
+    placement,
+    purpose::PLANNER_OFF,
+    schema,
 };
 use crate::store::{Connection, Location, Partition, Result, StoreError};
 
-/// What a coordinator reads from its shards, views first since they depend on the tables.
+/// The relations that a coordinator reads from its shards. The views come first because they depend
+/// on the tables, and so must be dropped first.
 const SHARDED: [(&str, &str); 7] = [
     ("VIEW", "device_view"),
     ("VIEW", "history_view"),
@@ -19,17 +24,18 @@ const SHARDED: [(&str, &str); 7] = [
     ("TABLE", "fence"),
 ];
 
-/// Gives our role its login on a shard. A server logs statements that fail, and often all that define
-/// things, so the password is in none of them.
+/// Creates the user mapping with which our role logs in to a shard. A server logs failed
+/// statements, and often all DDL. To keep the password out of that log, it is passed in a setting
+/// and not in the text of the statement.
 const MAPPING: &str = "DO $$ BEGIN
     EXECUTE 'CREATE USER MAPPING FOR CURRENT_USER ' || current_setting('cablewatch.mapping');
     EXCEPTION WHEN OTHERS THEN RAISE '%', SQLERRM;
     END $$";
 
-/// Creates the schema, and gives each shard an equal run of the partitions. Doing the same again
-/// changes nothing, and after a failure it can be done again.
+/// Creates the schema, and gives each shard an equal range of the partitions. Repeating the call
+/// changes nothing, and it is safe to retry after a failure.
 pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
-    let shards = shards.iter().map(|shard| url_of(shard)?.conninfo());
+    let shards = shards.iter().map(|shard| Ok(url_of(shard)?.conninfo()?));
     let shards = shards.collect::<Result<Vec<_>>>()?;
     if shards.len() > Partition::COUNT {
         return Err(refusal("there are more shards than the 256 partitions"));
@@ -42,7 +48,7 @@ pub fn init(db: &Location, shards: &[Location]) -> Result<Vec<Placement>> {
     };
     if !shards.is_empty() {
         coordinator.transaction(|coordinator| {
-            coordinator.script(schema::TAKE_TURN)?;
+            coordinator.script(schema::LOCK_SCHEMA)?;
             coordinator.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
             if !is_coordinator(coordinator)? {
                 return place(coordinator, db, &shards);
@@ -60,7 +66,8 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
     schema::require_empty(coordinator, db, "db init --shard")?;
     require_wrapper(coordinator)?;
     let mut ids = vec![schema::identity(coordinator)?.id];
-    let links = shards.iter().map(|shard| vet(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
+    let connections =
+        shards.iter().map(|shard| prepare_shard(shard, &mut ids)).collect::<Result<Vec<_>>>()?;
 
     let mut sql = String::new();
     for (kind, name) in SHARDED {
@@ -72,7 +79,7 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
         );
     }
     coordinator.script(&sql)?;
-    for (number, (conninfo, mut shard)) in shards.iter().zip(links).enumerate() {
+    for (number, (conninfo, mut shard)) in shards.iter().zip(connections).enumerate() {
         let [from, to] = [number, number + 1].map(|it| it * Partition::COUNT / shards.len());
         let user = shard.transaction(|shard| {
             shard.execute("UPDATE meta SET shard_of = $1", &[&ids[0]])?;
@@ -95,7 +102,8 @@ fn place(coordinator: &Connection, db: &Location, shards: &[&Conninfo]) -> Resul
             );
         }
         coordinator.script(&sql)?;
-        // The address has to be right for the coordinator too, and not only for us.
+        // Check that the shard's address leads to the same database from the coordinator as it does
+        // from here.
         let sql = format!("SELECT count(*) FROM fence_{number}");
         if coordinator.one(&sql, &[], |row| row.get::<usize>(0))? != to - from {
             return Err(refusal(format!("the coordinator finds another database at {conninfo}")));
@@ -120,9 +128,9 @@ fn require_wrapper(coordinator: &Connection) -> Result<()> {
     coordinator.script("CREATE EXTENSION IF NOT EXISTS postgres_fdw")
 }
 
-/// Gives a database the schema, and makes sure that it is free to become a shard. `ids` begins with
-/// the coordinator's.
-fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
+/// Creates the schema in a database, and checks that it is free to become a shard. `ids` holds the
+/// ids of the databases seen so far, starting with the coordinator's, and this shard's is added.
+fn prepare_shard(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
     let (mut shard, db) = (connection(conninfo, Purpose::Writing)?, Location::from(conninfo));
     schema::migrate(&mut shard, &db)?;
     let schema::Identity { id, shard_of } = schema::identity(&shard)?;
@@ -136,9 +144,12 @@ fn vet(conninfo: &Conninfo, ids: &mut Vec<String>) -> Result<Connection> {
     Ok(shard)
 }
 
-/// Arranges that the coordinator's sessions on a shard have the planner's settings, and returns how
-/// the coordinator is to connect. The settings go in the startup parameter `options` if that reaches
-/// the server. A pooler refuses or ignores it, and then they become defaults on the shard.
+/// Makes the coordinator's sessions on a shard use our planner settings, and returns the parameters
+/// with which the coordinator should connect.
+///
+/// The settings are passed in the startup parameter `options`, if that reaches the server. A
+/// connection pooler refuses or ignores the parameter, and in that case they are made defaults on
+/// the shard.
 fn with_planner_settings(conninfo: &Conninfo, shard: &Connection) -> Result<Conninfo> {
     let mut with_options = conninfo.clone();
     let planner = PLANNER_OFF.map(|name| format!("-c {name}=off ")).concat();
@@ -149,7 +160,7 @@ fn with_planner_settings(conninfo: &Conninfo, shard: &Connection) -> Result<Conn
     );
     match connection(&with_options, Purpose::Writing)?.one(&sql, &[], |row| row.get(0)) {
         Ok(true) => return Ok(with_options),
-        // The shard lets us in without the parameter, so a refusal is the parameter's.
+        // We have already connected without `options`, so that parameter must be why this failed.
         Ok(false) | Err(StoreError::Unreachable(_) | StoreError::Open { .. }) => {}
         Err(error) => return Err(error),
     }
@@ -173,7 +184,7 @@ fn create_server(
     for (name, value) in [("dbname", user), ("connect_timeout", "2")] {
         server.set(name, conninfo.get(name).unwrap_or(value));
     }
-    // The coordinator and the watchers have other working directories.
+    // Make the paths absolute, because the coordinator and the watchers run in other directories.
     for name in TLS_FILES {
         let file = conninfo.get(name).filter(|&file| file != "system");
         let file = file.and_then(|file| path::absolute(file).ok()).unwrap_or_default();
@@ -191,14 +202,15 @@ fn create_server(
     coordinator.script(MAPPING)
 }
 
-/// Statements that define things take no parameters.
+/// Formats the contents of an `OPTIONS` clause. The values are quoted here because DDL cannot take
+/// parameters.
 fn options<'a>(pairs: impl Iterator<Item = (&'static str, &'a str)>) -> String {
     let quote = |value: &str| value.replace('\\', "\\\\").replace('\'', "''");
     Vec::from_iter(pairs.map(|(name, value)| format!("\"{name}\" E'{}'", quote(value)))).join(", ")
 }
 
 fn is_coordinator(connection: &Connection) -> Result<bool> {
-    Ok(connection.first(placement::CATALOGUE, &[], |_| Ok(()))?.is_some())
+    Ok(connection.first(catalogue::SHARDS, &[], |_| Ok(()))?.is_some())
 }
 
 fn address(conninfo: &Conninfo) -> [Option<&str>; 4] {

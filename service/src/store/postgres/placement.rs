@@ -1,18 +1,12 @@
-//! Which server holds which partitions, as the coordinator's catalogue has it.
+//! Finds which server holds which partitions, and how to connect to each.
 
-use super::{Conninfo, conninfo::TLS_FILES, tls::Mode};
-use crate::store::{Connection, Location, Partition, Partitions, Result, Row, StoreError};
-
-/// Each shard's bounds, and its options with those of our user mapping. A lone server has no rows.
-pub const CATALOGUE: &str = "
-    SELECT pg_get_expr(c.relpartbound, c.oid),
-           array_to_json(s.srvoptions || coalesce(m.umoptions, '{}'))::text
-    FROM pg_inherits i
-    JOIN pg_class c ON c.oid = i.inhrelid
-    JOIN pg_foreign_table f ON f.ftrelid = c.oid
-    JOIN pg_foreign_server s ON s.oid = f.ftserver
-    LEFT JOIN pg_user_mappings m ON m.srvid = s.oid AND m.usename = current_user
-    WHERE i.inhparent = 'cablewatch.fence'::regclass";
+use super::{
+    Conninfo,
+    catalogue::{self, misplaced},
+    conninfo::TLS_FILES,
+    ssl_mode::Mode,
+};
+use crate::store::{Connection, Location, Partitions, Result};
 
 /// A server, and the partitions that it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,11 +15,12 @@ pub struct Placement {
     pub db: Location,
 }
 
-/// The servers that hold devices, in the order of their partitions: the shards, or else this one.
+/// The servers that hold devices, in the order of their partitions. These are the shards, or the
+/// coordinator itself if it has none.
 pub fn servers(coordinator: &Connection, ours: &Conninfo) -> Result<Vec<(Partitions, Conninfo)>> {
-    let mut shards = coordinator.all(CATALOGUE, &[], |row| {
+    let mut shards = coordinator.all(catalogue::SHARDS, &[], |row| {
         let options: Vec<String> = serde_json::from_str(row.get(1)?).map_err(|_| misplaced())?;
-        Ok((partitions(row)?, shard_conninfo(ours, &options)))
+        Ok((catalogue::partitions(row)?, shard_conninfo(ours, &options)))
     })?;
     if shards.is_empty() {
         shards.push((Partitions::ALL, ours.clone()));
@@ -35,16 +30,9 @@ pub fn servers(coordinator: &Connection, ours: &Conninfo) -> Result<Vec<(Partiti
     (covered == Partitions::ALL).then_some(shards).ok_or_else(misplaced)
 }
 
-/// From a row of the [`CATALOGUE`], whose bounds read `FOR VALUES FROM ('0') TO ('128')`.
-pub fn partitions(row: &Row<'_>) -> Result<Partitions> {
-    let words = row.get::<&str>(0)?.split(|letter: char| !letter.is_ascii_digit());
-    let bounds: Vec<usize> = words.filter_map(|digits| digits.parse().ok()).collect();
-    let [from, to] = bounds[..] else { return Err(misplaced()) };
-    Ok(Partition::all().take(to).skip(from).collect())
-}
-
-/// We reach a shard as the coordinator does, but with our own certificate files if we have any, and with
-/// no less TLS than we insist on.
+/// The parameters for connecting to a shard directly. They are the coordinator's, with two
+/// exceptions: our own certificate files are used if we have any, and `sslmode` is raised if we
+/// require more.
 fn shard_conninfo(ours: &Conninfo, options: &[String]) -> Conninfo {
     let mut conninfo = ours.clone();
     conninfo.remove(&["host", "hostaddr", "port", "dbname", "target_session_attrs"]);
@@ -60,8 +48,4 @@ fn shard_conninfo(ours: &Conninfo, options: &[String]) -> Conninfo {
         conninfo.set("sslmode", ours.get("sslmode").unwrap_or("verify-full"));
     }
     conninfo
-}
-
-fn misplaced() -> StoreError {
-    StoreError::Damaged("the foreign tables of `fence` do not cover the partitions".into())
 }

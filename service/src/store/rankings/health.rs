@@ -1,4 +1,4 @@
-//! How many modems of each node are offline, silent or past a threshold.
+//! Counts the modems of each node that are offline, stale or past a threshold.
 
 use std::cmp::Ordering;
 
@@ -8,11 +8,11 @@ use crate::{
         Thresholds,
         measure::{Extreme, Measure},
     },
-    store::{Reader, Status, StoreError},
+    store::{Reader, Sql, Status, StoreError},
     support::time::Timestamp,
 };
 
-/// The devices that share a group and a node, either of which may be none.
+/// The devices that have the same group and the same node. Either may be absent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Area {
     pub group: Option<String>,
@@ -20,18 +20,19 @@ pub struct Area {
     pub health: Health,
 }
 
-/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+/// Counts of devices by condition. No device counts in more than one of `offline`, `stale` and
+/// `impaired`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Health {
     pub devices: u64,
     pub offline: u64,
-    /// Not known to be offline, yet without fresh values.
+    /// Devices that have no fresh values, but are not known to be offline.
     pub stale: u64,
-    /// Of the stale ones, those whose last poll succeeded or that have had none.
+    /// The stale devices whose last poll succeeded, or that have never been polled.
     pub unpolled: u64,
-    /// Fresh, and past any threshold.
+    /// Fresh devices that are past at least one threshold.
     pub impaired: u64,
-    /// Of the fresh devices.
+    /// The lowest SNR among the fresh devices.
     pub lowest_snr: Option<f64>,
     past: [u64; Measure::ALL.len()],
 }
@@ -46,18 +47,19 @@ impl Health {
         self.offline + self.stale + self.impaired
     }
 
-    /// A count as a part of all the devices, from 0 to 1.
+    /// `count` as a fraction of all the devices, from 0 to 1.
     pub fn share(&self, count: u64) -> f64 {
         count as f64 / self.devices.max(1) as f64
     }
 
-    /// Sorts the largest share in trouble first, and then the most devices.
+    /// Orders by the fraction of troubled devices, highest first, and then by the number of
+    /// devices.
     pub fn by_trouble(&self, other: &Self) -> Ordering {
         let (ours, theirs) = (self.share(self.troubled()), other.share(other.troubled()));
         theirs.total_cmp(&ours).then(other.devices.cmp(&self.devices))
     }
 
-    /// Takes in the devices of another area.
+    /// Adds the counts of another area.
     pub fn add(&mut self, other: &Self) {
         self.devices += other.devices;
         self.offline += other.offline;
@@ -69,7 +71,7 @@ impl Health {
     }
 }
 
-/// Every area of the scope, the most troubled first.
+/// The health of every area in the scope, the most troubled first.
 pub fn census(
     reader: &mut Reader,
     scope: &Scope,
@@ -77,8 +79,8 @@ pub fn census(
     now: Timestamp,
 ) -> Result<Vec<Area>, StoreError> {
     let selection = scope.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
-    // A comparison with a limit that is null holds for no row.
+    let (in_scope, mut parameters) = selection.sql();
+    // A measure without a threshold has a NULL limit, so its comparison is true for no row.
     let limits = Measure::ALL.map(|measure| measure.limit(thresholds));
     let breaches = Measure::ALL.map(|measure| {
         parameters.push(&limits[measure as usize]);
@@ -86,19 +88,21 @@ pub fn census(
         format!("{} {beyond} ${}", measure.column(), parameters.len())
     });
     let count = |breach: &String| format!("count(*) FILTER (WHERE ({breach}) AND {FRESH})");
-    let sql = format!(
-        "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
                 count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any},
                 count(*) FILTER (WHERE status IN ({pending}, {ok}) AND NOT {FRESH}), {each}
-         {from} GROUP BY group_name, node",
-        offline = Status::Offline as u8,
-        pending = Status::Pending as u8,
-        ok = Status::Ok as u8,
-        snr = Measure::LowestSnr.column(),
-        any = count(&breaches.join(" OR ")),
-        each = breaches.each_ref().map(count).join(", "),
-    );
-    let mut areas = reader.connection()?.all(&sql, &parameters, |row| {
+         FROM device_view WHERE {reachable} AND {in_scope} GROUP BY group_name, node",
+            offline = Status::Offline as u8,
+            pending = Status::Pending as u8,
+            ok = Status::Ok as u8,
+            snr = Measure::LowestSnr.column(),
+            any = count(&breaches.join(" OR ")),
+            each = breaches.each_ref().map(count).join(", "),
+        )
+    };
+    let mut areas = reader.connection()?.all(Sql::Reachable(&sql), &parameters, |row| {
         let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
         let mut past = [0; Measure::ALL.len()];
         for (position, count) in past.iter_mut().enumerate() {

@@ -1,23 +1,24 @@
-//! Reading every fresh record of a scope.
+//! Reads every fresh record in a scope.
 //!
-//! Keys are hashes, so each record of a group is on another page of the file. One reader would wait
-//! for the disk once for each that is not in the page cache. Several, each with a range of the keys,
-//! wait together.
+//! Keys are hashes, so the records of a group are scattered over the SQLite file. A single reader
+//! would wait for the disk once for each page that is not cached. Several readers, each with its
+//! own range of keys, overlap those waits.
 
 use std::{panic, thread};
 
 use super::{Scope, scope::FRESH, worst::stored_id};
 use crate::{
     record::Record,
-    store::{Connection, Key, Reader, Result, StoreError},
+    store::{Connection, Key, Reader, Result, Sql, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-/// The readers of one group in an SQLite file.
+/// The number of threads that read an SQLite file in parallel.
 const READERS: u64 = 4;
 
-/// Shows `visit` the id, the profile's name and the record of each fresh device. The devices may be
-/// shared among threads, each with a state of its own from `start`. Returns those states.
+/// Calls `visit` with the id, profile name and record of each fresh device. The devices may be
+/// divided among several threads. Each thread gets its own state from `start`, and all the states
+/// are returned.
 pub fn fold_records<S: Send>(
     reader: &mut Reader,
     scope: &Scope,
@@ -27,16 +28,22 @@ pub fn fold_records<S: Send>(
 ) -> Result<Vec<S>> {
     let selection = scope.at(reader, now)?;
     let fold = |connection: &Connection, keys: Option<[Key; 2]>| {
-        let (from, mut parameters) = selection.sql();
-        let mut sql = format!("SELECT id, profile, bytes {from} AND {FRESH}");
+        let (mut in_scope, mut parameters) = selection.sql();
+
         if let Some([first, last]) = &keys {
             let at = parameters.len();
-            sql += &format!(" AND key BETWEEN ${} AND ${}", at + 1, at + 2);
+            in_scope += &format!(" AND key BETWEEN ${} AND ${}", at + 1, at + 2);
             parameters.push(first);
             parameters.push(last);
         }
+        let sql = |reachable: &str| {
+            format!(
+                "SELECT id, profile, bytes FROM device_view
+                 WHERE {reachable} AND {in_scope} AND {FRESH}"
+            )
+        };
         let mut state = start();
-        connection.each(&sql, &parameters, |row| {
+        connection.each(Sql::Reachable(&sql), &parameters, |row| {
             let record = row.get(2)?;
             visit(&mut state, stored_id(row.get(0)?)?, row.get(1)?, &record);
             Ok(())
@@ -44,30 +51,30 @@ pub fn fold_records<S: Send>(
         Ok(state)
     };
     let connection = reader.connection()?;
-    // A node has too few modems to pay for threads.
-    let links = match scope.node {
+    // A node has too few modems for extra threads to be worth starting.
+    let connections = match scope.node {
         Some(_) => None,
         None => {
             (1..READERS).map(|_| connection.another_reader()).collect::<Result<Option<Vec<_>>>>()?
         }
     };
-    let Some(links) = links else { return Ok(vec![fold(connection, None)?]) };
+    let Some(connections) = connections else { return Ok(vec![fold(connection, None)?]) };
     thread::scope(|threads| {
         let spawn = |(connection, number)| {
-            let work = move || fold(&connection, Some(share(number)));
+            let work = move || fold(&connection, Some(key_range(number)));
             let thread = thread::Builder::new().name("records".into()).spawn_scoped(threads, work);
             thread.map_err(|error| StoreError::Database(format!("cannot start a reader: {error}")))
         };
-        let others = links.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
-        let first = fold(connection, Some(share(0)));
+        let others = connections.into_iter().zip(1..).map(spawn).collect::<Result<Vec<_>>>()?;
+        let first = fold(connection, Some(key_range(0)));
         let others =
             others.into_iter().map(|it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
         [first].into_iter().chain(others).collect()
     })
 }
 
-/// The first and the last key of one reader.
-fn share(number: u64) -> [Key; 2] {
+/// The first and the last key that the reader with this number reads.
+fn key_range(number: u64) -> [Key; 2] {
     const _: () = assert!(READERS.is_power_of_two());
     let last_offset = u64::MAX / READERS;
     let first = number * (last_offset + 1);
@@ -81,7 +88,7 @@ mod tests {
     #[test]
     fn every_key_has_exactly_one_reader() {
         let mut next = Some(Key::new(0));
-        for [first, last] in (0..READERS).map(share) {
+        for [first, last] in (0..READERS).map(key_range) {
             assert!(Some(first) == next && first < last);
             next = last.successor();
         }

@@ -2,20 +2,24 @@
 
 use super::worst::stored_id;
 use crate::{
-    store::{Reader, StoreError},
+    store::{Reader, Sql, StoreError},
     support::device_id::DeviceId,
 };
 
-/// Up to `limit` devices whose id or address holds `text`, whatever its case and a MAC's notation.
-/// One whose whole id or address it is comes first. This passes over every device.
+/// Finds up to `limit` devices whose id or address contains `text`, ignoring case and the notation
+/// of MAC addresses. Exact matches come first. This scans every device.
 pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<DeviceId>, StoreError> {
-    let sql = "SELECT id FROM device
-        WHERE reachable(part) AND (id = $1
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT id FROM device
+        WHERE {reachable} AND (id = $1
             OR lower(id) LIKE lower($2) ESCAPE '!' OR lower(address) LIKE lower($2) ESCAPE '!'
             OR replace(id, ':', '') LIKE $3)
         ORDER BY CASE WHEN id = $1 OR address = $4 THEN 0
                       WHEN address LIKE $5 ESCAPE '!' THEN 1 ELSE 2 END, length(id), id
-        LIMIT $6";
+        LIMIT $6"
+        )
+    };
     let id = text.parse::<DeviceId>().ok().map(|id| id.to_string());
     let literal = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
     let anywhere = format!("%{literal}%");
@@ -24,12 +28,15 @@ pub fn search(reader: &mut Reader, text: &str, limit: usize) -> Result<Vec<Devic
         true => format!("[{}]:%", literal.to_ascii_lowercase()),
         false => format!("{literal}:%"),
     };
-    reader.connection()?.all(sql, &[&id, &anywhere, &digits, &text, &any_port, &limit], |row| {
-        stored_id(row.get(0)?)
-    })
+    reader.connection()?.all(
+        Sql::Reachable(&sql),
+        &[&id, &anywhere, &digits, &text, &any_port, &limit],
+        |row| stored_id(row.get(0)?),
+    )
 }
 
-/// The digits of text that could be a part of a MAC, and is not a part of an IPv4 address.
+/// The hex digits of `text`, if it could be part of a MAC address and does not look like part of an
+/// IP address.
 fn mac_digits(text: &str) -> Option<String> {
     let is_octet = |part: &str| part.len() <= 3 && part.bytes().all(|it| it.is_ascii_digit());
     let is_address = text.contains('.') && text.split(['.', ':']).all(is_octet);

@@ -1,25 +1,25 @@
-//! The worst modems of a scope.
+//! Ranks the modems of a scope by one measure, worst first.
 
 use std::collections::HashSet;
 
 use super::{Scope, scope::FRESH};
 use crate::{
     docsis::measure::{Extreme, Measure},
-    store::{Key, Reader, StoreError},
+    store::{Key, Reader, Sql, StoreError},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-/// A device's place in a ranking.
+/// One entry in a ranking.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placing {
     pub key: Key,
     pub id: DeviceId,
     pub value: f64,
-    /// The row that has the value, as dotted arcs.
+    /// The index of the table row that has the value, in dotted notation.
     pub index: Option<String>,
 }
 
-/// Up to `limit` fresh devices, the worst first, from their summaries. Equals are in key order.
+/// Ranks up to `limit` fresh devices by their summaries, worst first. Ties are in key order.
 pub fn worst(
     reader: &mut Reader,
     scope: &Scope,
@@ -28,25 +28,31 @@ pub fn worst(
     now: Timestamp,
 ) -> Result<Vec<Placing>, StoreError> {
     let selection = scope.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
+    let (in_scope, mut parameters) = selection.sql();
     parameters.push(&limit);
     let column = measure.column();
     let direction = if measure.worst() == Extreme::Lowest { "ASC" } else { "DESC" };
-    // Left alone, PostgreSQL sorts the whole fleet and goes down it until it has met enough of the group.
+    // `OFFSET 0` makes PostgreSQL filter before it sorts. Otherwise it sorts the whole fleet, and
+    // scans the result until it has found enough devices of the group.
     let connection = reader.connection()?;
-    let fence = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
-    let sql = format!(
-        "SELECT * FROM (SELECT key, id, {column} {from} AND {FRESH} AND {column} IS NOT NULL {fence}) known
-         ORDER BY {column} {direction}, key LIMIT ${}",
-        parameters.len()
-    );
-    connection.all(&sql, &parameters, |row| {
+    let barrier = if connection.is_postgres() && !scope.is_whole_fleet() { "OFFSET 0" } else { "" };
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT * FROM (
+                 SELECT key, id, {column} FROM device_view
+                 WHERE {reachable} AND {in_scope} AND {FRESH} AND {column} IS NOT NULL {barrier}
+             ) known
+             ORDER BY {column} {direction}, key LIMIT ${}",
+            parameters.len()
+        )
+    };
+    connection.all(Sql::Reachable(&sql), &parameters, |row| {
         let id = stored_id(row.get(1)?)?;
         Ok(Placing { key: row.get(0)?, id, value: row.get(2)?, index: None })
     })
 }
 
-/// Those of these devices that may be ranked: the fresh ones that are not offline.
+/// Returns those of `keys` that may be ranked: the devices that are fresh and not offline.
 pub fn fresh_among(
     reader: &mut Reader,
     keys: &[Key],
@@ -54,17 +60,27 @@ pub fn fresh_among(
 ) -> Result<HashSet<Key>, StoreError> {
     let fleet = Scope::default();
     let selection = fleet.at(reader, now)?;
-    let (from, mut parameters) = selection.sql();
+    let (in_scope, mut parameters) = selection.sql();
     parameters.push(&keys);
-    let sql = format!("SELECT key {from} AND key = ANY(${}) AND {FRESH}", parameters.len());
-    Ok(reader.connection()?.all(&sql, &parameters, |row| row.get::<Key>(0))?.into_iter().collect())
+    let connection = reader.connection()?;
+    let in_keys = connection.in_list(parameters.len());
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT key FROM device_view
+             WHERE {reachable} AND {in_scope} AND key {in_keys} AND {FRESH}"
+        )
+    };
+    Ok(connection
+        .all(Sql::Reachable(&sql), &parameters, |row| row.get::<Key>(0))?
+        .into_iter()
+        .collect())
 }
 
 pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {
     text.parse().map_err(|error| StoreError::Damaged(format!("{error}")))
 }
 
-/// Keeps the worst of any number of placings, in memory that only the limit decides.
+/// Keeps the worst `limit` of any number of entries, using memory proportional to `limit`.
 #[derive(Debug)]
 pub struct Leaders {
     extreme: Extreme,
@@ -84,7 +100,7 @@ impl Leaders {
         }
     }
 
-    /// In the order of [`worst`].
+    /// Returns the entries in the same order as [`worst`] does.
     pub fn finish(mut self) -> Vec<Placing> {
         self.settle();
         self.placings

@@ -1,21 +1,21 @@
-//! Merging the inventory into the tables, a short transaction at a time.
+//! Synchronizes the stored devices with the inventory, in a series of short transactions.
 
 use std::{collections::BTreeSet, mem, sync::Arc};
 
 use super::{
+    device_row::{Changes, DeviceRow},
     input,
-    listing::{Changes, Listing},
 };
 use crate::store::{Connection, FleetSource, Key, Partitions, Result, StoreError};
 
-/// Devices compared in one step, which takes about ten milliseconds.
+/// The number of devices compared in one step, which takes about ten milliseconds.
 const STEP: usize = 2000;
 
-/// The part of the fleet that a writer answers for.
+/// The partitions that a writer is responsible for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope {
     pub held: Partitions,
-    /// Where devices that are not in the fleet are deleted.
+    /// The partitions in which stored devices that are not in the fleet may be deleted.
     pub pruned: Partitions,
 }
 
@@ -23,12 +23,12 @@ impl Scope {
     pub const EVERYTHING: Self = Self { held: Partitions::ALL, pruned: Partitions::ALL };
 }
 
-/// The tables that a merge works on.
+/// The tables that an inventory sync reads and writes.
 pub trait Tables {
     fn devices(&self) -> &Connection;
-    /// Where the profiles and the timing are.
+    /// The connection to the database that holds the `profile` and `overview` tables.
     fn coordinator(&mut self) -> &mut Connection;
-    /// Makes the changes, all or none.
+    /// Applies the changes in one transaction.
     fn change(&mut self, changes: &Changes) -> Result<()>;
 }
 
@@ -46,22 +46,23 @@ impl Tables for Connection {
     }
 }
 
-/// The newest fleet, and what remains to be done until it is stored.
+/// The latest fleet, and the work that remains before the database matches it.
 #[derive(Default)]
 pub struct InventorySync {
     fleet: Option<Arc<dyn FleetSource>>,
     /// Whether the timing or the profiles have yet to be stored.
     is_unpublished: bool,
-    /// The partitions that are being compared in full, and the next key. A new fleet does not start
-    /// that over, so it ends however often they come.
+    /// The full comparison in progress: its partitions, and the next key to compare. A new fleet
+    /// does not restart it, so it finishes however often the fleet changes.
     sweep: Option<(Partitions, Key)>,
-    /// The partitions of the next sweep.
+    /// The partitions that the next full comparison will cover.
     due: Partitions,
-    /// Single devices that have changed.
+    /// Individual devices that have changed, and have yet to be compared.
     changed: BTreeSet<Key>,
-    /// The partitions with devices that are not in the fleet, and could not be deleted yet.
-    spared: Partitions,
-    /// Whether the stored profiles have to be looked over, once the watchers agree.
+    /// The partitions that have stored devices which are not in the fleet, but which could not be
+    /// deleted yet.
+    awaiting_prune: Partitions,
+    /// Whether to look for unused profiles, once all watchers agree on the inventory.
     must_prune_profiles: bool,
     has_finished_once: bool,
 }
@@ -81,7 +82,7 @@ impl InventorySync {
         self.fleet = Some(new);
     }
 
-    /// Has these partitions compared in full.
+    /// Schedules a full comparison of these partitions.
     pub fn revisit(&mut self, partitions: Partitions) {
         self.due = self.due | partitions;
     }
@@ -95,21 +96,22 @@ impl InventorySync {
         self.has_finished_once
     }
 
-    /// Adds a device that a poll has come for before the merge reached it, if it is in the fleet.
+    /// Adds to `changes` a device that was polled before the sync had stored it. Returns false if
+    /// the device is not in the fleet.
     pub fn add_early(&self, key: Key, changes: &mut Changes) -> bool {
-        let listing = self.fleet().and_then(|fleet| listing_of(fleet, key));
-        listing.map(|listing| changes.reconcile(key, None, Some(listing))).is_some()
+        let device_row = self.fleet().and_then(|fleet| device_row_of(fleet, key));
+        device_row.map(|device_row| changes.reconcile(key, None, Some(device_row))).is_some()
     }
 
-    /// Does one step, and says whether more remain.
+    /// Does one step, and returns whether more remain.
     pub fn step(&mut self, tables: &mut impl Tables, scope: Scope) -> Result<bool> {
         let Some(fleet) = self.fleet.clone() else { return Ok(false) };
         if self.is_unpublished {
             publish(tables.coordinator(), &*fleet)?;
             self.is_unpublished = false;
         }
-        self.revisit(self.spared & scope.pruned);
-        self.spared = self.spared - scope.pruned;
+        self.revisit(self.awaiting_prune & scope.pruned);
+        self.awaiting_prune = self.awaiting_prune - scope.pruned;
         if !self.changed.is_empty() {
             let keys = Vec::from_iter(self.changed.iter().copied().take(STEP));
             let found = compare_keys(tables.devices(), &*fleet, &keys, scope)?;
@@ -124,7 +126,8 @@ impl InventorySync {
             let (found, next) = compare_from(tables.devices(), &*fleet, from, swept)?;
             self.store(tables, &found)?;
             if next.is_none() && !swept.held.is_empty() {
-                // Another watcher may have pruned a profile before any device here named it.
+                // Store the profiles again. Another watcher may have deleted one as unused before
+                // our devices referred to it.
                 publish(tables.coordinator(), &*fleet)?;
                 self.must_prune_profiles = true;
             }
@@ -140,29 +143,29 @@ impl InventorySync {
     }
 
     fn store(&mut self, tables: &mut impl Tables, found: &Differences) -> Result<()> {
-        self.spared = self.spared | found.spared;
+        self.awaiting_prune = self.awaiting_prune | found.awaiting_prune;
         if found.changes.is_empty() { Ok(()) } else { tables.change(&found.changes) }
     }
 }
 
-/// What a comparison has found.
+/// The result of comparing some stored devices with the fleet.
 #[derive(Default)]
 struct Differences {
     changes: Changes,
-    spared: Partitions,
+    awaiting_prune: Partitions,
 }
 
 impl Differences {
-    fn note(&mut self, key: Key, old: Option<Listing>, new: Option<Listing>, scope: Scope) {
+    fn note(&mut self, key: Key, old: Option<DeviceRow>, new: Option<DeviceRow>, scope: Scope) {
         if new.is_some() || scope.pruned.contains(key.partition()) {
             self.changes.reconcile(key, old, new);
         } else if old.is_some() {
-            self.spared.insert(key.partition());
+            self.awaiting_prune.insert(key.partition());
         }
     }
 }
 
-fn listing_of(fleet: &dyn FleetSource, key: Key) -> Option<Listing> {
+fn device_row_of(fleet: &dyn FleetSource, key: Key) -> Option<DeviceRow> {
     Some(fleet.member(input::position_of(fleet, key)?).into())
 }
 
@@ -174,18 +177,23 @@ fn compare_keys(
 ) -> Result<Differences> {
     let keys =
         Vec::from_iter(keys.iter().copied().filter(|it| scope.held.contains(it.partition())));
-    let sql = format!("SELECT {} FROM device WHERE key = ANY($1) ORDER BY key", Listing::COLUMNS);
-    let mut stored = db.all(&sql, &[&keys], Listing::read)?.into_iter().peekable();
+    let sql = format!(
+        "SELECT key, {} FROM device WHERE key {} ORDER BY key",
+        DeviceRow::COLUMNS,
+        db.in_list(1)
+    );
+    let mut stored = db.all(&sql, &[&keys], DeviceRow::read)?.into_iter().peekable();
     let mut found = Differences::default();
     for key in keys {
         let old = stored.next_if(|row| row.0 == key).map(|row| row.1);
-        let new = listing_of(fleet, key);
+        let new = device_row_of(fleet, key);
         found.note(key, old, new, scope);
     }
     Ok(found)
 }
 
-/// Compares a stretch of devices, and returns the key at which the next one starts.
+/// Compares up to [`STEP`] devices, starting at key `from`. Returns the differences, and the key at
+/// which to continue if there are more.
 fn compare_from(
     db: &Connection,
     fleet: &dyn FleetSource,
@@ -196,17 +204,23 @@ fn compare_from(
     if scope.held.is_empty() {
         return Ok((found, next));
     }
-    let sql = format!(
-        "SELECT {} FROM device WHERE key >= $1 {} ORDER BY key LIMIT {STEP}",
-        Listing::COLUMNS,
-        db.pick("", "AND part = ANY($2)")
-    );
-    let mut stored = db.all(&sql, &[&from, &scope.held], Listing::read)?.into_iter().peekable();
+    let columns = DeviceRow::COLUMNS;
+    let sql = if db.is_postgres() {
+        format!(
+            "SELECT key, {columns} FROM device WHERE key >= $1 AND part = ANY($2)
+             ORDER BY key LIMIT {STEP}"
+        )
+    } else {
+        // SQLite's one writer holds every partition.
+        format!("SELECT key, {columns} FROM device WHERE key >= $1 ORDER BY key LIMIT {STEP}")
+    };
+    let mut stored = db.all(&sql, &[&from, &scope.held], DeviceRow::read)?.into_iter().peekable();
     let mut listed = (input::first_from(fleet, from)..fleet.device_count())
         .map(|position| (fleet.key(position), position))
         .filter(|(key, _)| scope.held.contains(key.partition()))
         .peekable();
-    // Each turn uses at most one stored row, so they run out only where the table does.
+    // Each iteration consumes at most one of the `STEP` stored rows, so they run out only at the
+    // end of the table.
     for _ in 0..STEP {
         let heads = [listed.peek().map(|it| it.0), stored.peek().map(|it| it.0)];
         let Some(key) = heads.into_iter().flatten().min() else { return Ok((found, None)) };
@@ -223,7 +237,7 @@ fn publish(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> 
     let profiles =
         Vec::from_iter(fleet.profiles().iter().map(|it| (it.name.clone(), it.to_toml())));
     coordinator.transaction(|db| {
-        // This row's lock also puts watchers in line.
+        // This update locks the row, which also makes watchers store their profiles one at a time.
         let sql = "UPDATE overview SET max_age = $1, interval = $2";
         db.execute(sql, &[&fleet.max_age(), &fleet.interval()])?;
         let sql = "INSERT INTO profile VALUES ($1, $2)
@@ -234,7 +248,7 @@ fn publish(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> 
     })
 }
 
-/// Deletes the profiles that have left the fleet, once no device names them.
+/// Deletes the stored profiles that are no longer in the fleet and that no stored device uses.
 fn prune_profiles(coordinator: &mut Connection, fleet: &dyn FleetSource) -> Result<()> {
     let profiles = fleet.profiles();
     for name in coordinator.all("SELECT name FROM profile", &[], |row| row.get::<String>(0))? {

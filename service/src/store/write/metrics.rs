@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// The least time between two log lines of one kind.
-const QUIET: Duration = Duration::from_secs(10);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Meters {
+pub struct WriterMetrics {
     lag: Gauge,
     pending: Gauge,
     file: Gauge,
@@ -35,7 +35,7 @@ pub struct Meters {
     unwritable: Counter,
     unlogged: Losses,
     is_failing: bool,
-    /// By [`Topic`].
+    /// Indexed by [`Topic`].
     throttles: [Throttle; 4],
 }
 
@@ -47,8 +47,9 @@ enum Topic {
     LogSize,
 }
 
-impl Meters {
-    /// Each shard has levels of its own, and adds to the same totals.
+impl WriterMetrics {
+    /// Registers the metrics of one writer thread. Gauges are labelled with the shard, and counters
+    /// are shared by all shards.
     pub fn register(shard: Option<usize>) -> Self {
         let labels = Vec::from_iter(shard.map(|it| Label::new("shard", it.to_string())));
         let level = |name: &str, help: &'static str| {
@@ -82,7 +83,7 @@ impl Meters {
             unwritable: counter!(LOST, "reason" => "damage"),
             unlogged: Losses::default(),
             is_failing: false,
-            throttles: [Throttle::once_in(QUIET); 4],
+            throttles: [Throttle::once_in(LOG_INTERVAL); 4],
         }
     }
 
@@ -113,7 +114,8 @@ impl Meters {
         self.history.set(usage.history as f64);
         if let Some(error) = error {
             self.errors.increment(1);
-            // The writer does not try again after this error, and its owner reports it.
+            // `Replaced` is fatal: the writer does not retry, and the owner of the `Writer` reports
+            // it.
             if !matches!(error, StoreError::Replaced(_)) && self.may_log(Topic::Errors) {
                 tracing::error!("cannot write to the store, and will keep trying: {error}");
                 self.is_failing = true;

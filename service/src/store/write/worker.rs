@@ -1,4 +1,5 @@
-//! The writing thread: batches of polls, with short chores between them.
+//! The writer thread. It writes batches of polls, and between them does short steps of inventory
+//! sync, expiry and maintenance.
 
 use std::{
     fmt,
@@ -8,28 +9,30 @@ use std::{
 
 use super::{
     backend::Backend,
-    metrics::Meters,
+    metrics::WriterMetrics,
     queue::{Batch, Queue},
 };
 use crate::{
-    store::{FleetSource, Partition, StoreError, Token, partition::Tenures},
+    store::{FleetSource, Partition, StoreError, Token, partition::Ownerships},
     support::{lock::lock, units::Size},
 };
 
 /// The pause between commits, and between attempts while the database fails.
 const TICK: Duration = Duration::from_millis(200);
-/// The most devices in one transaction. Their pages fit the page cache, for snapshots up to 2 KiB.
+/// The most devices in one transaction. Their pages fit in SQLite's page cache if snapshots are at
+/// most 2 KiB.
 const BATCH: usize = 4096;
-/// How long history stays off after it may have been what filled the disk.
+/// How long history is suspended after the database was found full, since history may have been the
+/// cause.
 const HISTORY_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     #[default]
     Running,
-    /// Write what is pending, then end.
+    /// The thread should write the pending polls, and then end.
     Closing,
-    /// End now.
+    /// The thread should end without writing the pending polls.
     Abandoned,
     Ended,
 }
@@ -39,21 +42,21 @@ pub struct State {
     pub queue: Queue,
     /// A fleet that the thread has not yet seen.
     pub fleet: Option<Arc<dyn FleetSource>>,
-    /// Likewise.
-    pub tenures: Option<Box<Tenures>>,
+    /// A change in the ownership of partitions that the thread has not yet seen.
+    pub ownerships: Option<Box<Ownerships>>,
     pub higher_fences: Vec<(Partition, Token)>,
     pub phase: Phase,
     pub has_fleet: bool,
     pub is_settled: bool,
     /// Why the last write failed, if it did.
     pub failure: Option<String>,
-    /// The error that ended the thread, since trying again could not help.
+    /// The error that ended the thread, because retrying could not help.
     pub fatal: Option<StoreError>,
 }
 
 impl State {
-    fn has_news(&self) -> bool {
-        self.fleet.is_some() || self.tenures.is_some()
+    fn has_updates(&self) -> bool {
+        self.fleet.is_some() || self.ownerships.is_some()
     }
 }
 
@@ -62,7 +65,7 @@ pub struct Shared {
     state: Mutex<State>,
     /// Wakes the thread.
     pub work: Condvar,
-    /// Wakes those who wait for the thread.
+    /// Wakes the callers that are waiting for the thread to make progress.
     progress: Condvar,
 }
 
@@ -89,10 +92,10 @@ impl fmt::Debug for Shared {
     }
 }
 
-/// Announces the thread's end, even by a panic.
-struct Farewell(Arc<Shared>);
+/// Sets the phase to `Ended` when the thread exits, even by a panic.
+struct ExitGuard(Arc<Shared>);
 
-impl Drop for Farewell {
+impl Drop for ExitGuard {
     fn drop(&mut self) {
         self.0.lock().phase = Phase::Ended;
         self.0.progress.notify_all();
@@ -102,29 +105,30 @@ impl Drop for Farewell {
 pub struct Worker {
     database: Box<dyn Backend>,
     shared: Arc<Shared>,
-    meters: Meters,
+    metrics: WriterMetrics,
     history_resumes: Instant,
 }
 
 impl Worker {
-    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, meters: Meters) -> Self {
-        Self { database, shared, meters, history_resumes: Instant::now() }
+    pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, metrics: WriterMetrics) -> Self {
+        Self { database, shared, metrics, history_resumes: Instant::now() }
     }
 
     pub fn run(mut self) {
-        let farewell = Farewell(Arc::clone(&self.shared));
-        let shared = &farewell.0;
+        let exit_guard = ExitGuard(Arc::clone(&self.shared));
+        let shared = &exit_guard.0;
         loop {
             let began = Instant::now();
             let outcome = self.round();
-            self.meters.round(outcome.as_ref().err(), self.database.usage());
+            self.metrics.round(outcome.as_ref().err(), self.database.usage());
 
             let mut state = shared.lock();
             let (pending, losses) = (state.queue.bytes(), state.queue.take_losses());
-            let is_written = pending == 0 && !state.has_news() && !self.database.merge().is_busy();
+            let is_written =
+                pending == 0 && !state.has_updates() && !self.database.inventory_sync().is_busy();
             state.failure = outcome.as_ref().err().map(ToString::to_string);
             state.higher_fences = self.database.higher_fences();
-            state.has_fleet |= self.database.merge().has_stored_a_fleet();
+            state.has_fleet |= self.database.inventory_sync().has_stored_a_fleet();
             state.is_settled = is_written && matches!(outcome, Ok(false));
             shared.progress.notify_all();
             let is_over =
@@ -134,64 +138,66 @@ impl Worker {
                 break;
             }
             let is_urgent =
-                state.phase == Phase::Closing || state.has_news() || state.queue.is_backed_up();
+                state.phase == Phase::Closing || state.has_updates() || state.queue.is_backed_up();
             if is_over || outcome.is_ok_and(|has_more| has_more || is_urgent) {
                 drop(state);
             } else {
                 drop(shared.work.wait_timeout(state, TICK.saturating_sub(began.elapsed())));
             }
-            self.meters.queue(pending, losses);
+            self.metrics.queue(pending, losses);
             if is_over {
                 break;
             }
         }
-        self.meters.finish();
+        self.metrics.finish();
         self.database.close();
     }
 
-    /// One batch and one step of each chore. Says whether more work is ready.
+    /// Writes one batch, and does one step each of inventory sync, expiry and maintenance. Returns
+    /// whether more work is ready.
     fn round(&mut self) -> Result<bool, StoreError> {
         self.database.check()?;
         let mut state = self.shared.lock();
-        // Taken together, so that no poll is seen before the fleet that it belongs to.
-        let (fleet, tenures) = (state.fleet.take(), state.tenures.take());
+        // Take these under one lock, so that a poll is never seen before the fleet that contains
+        // its device.
+        let (fleet, ownerships) = (state.fleet.take(), state.ownerships.take());
         let batch = state.queue.take(BATCH);
         let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
         drop(state);
         if let Some(fleet) = fleet {
-            self.database.merge().set_fleet(fleet);
+            self.database.inventory_sync().set_fleet(fleet);
         }
-        if let Some(tenures) = tenures {
-            self.database.set_tenures(&tenures);
+        if let Some(ownerships) = ownerships {
+            self.database.set_tenures(&ownerships);
         }
         let has_more_polls = batch.len() == BATCH;
         let written = self.write(batch, !is_backed_up && Instant::now() >= self.history_resumes);
         if let Err(error @ (StoreError::Locked | StoreError::Unreachable(_))) = written {
             return Err(error);
         }
-        // Expiry goes on when the rest fails, since it is what makes room.
-        let (merged, expired) = (self.database.merge_some(), self.database.expire_some());
-        let outcome = written.and_then(|()| Ok(has_more_polls | merged? | expired?));
+        // Expiry runs even if the write or the sync failed, because it is what frees space.
+        let (synced, expired) = (self.database.sync_some(), self.database.expire_some());
+        let outcome = written.and_then(|()| Ok(has_more_polls | synced? | expired?));
         if matches!(outcome, Err(StoreError::Full)) {
             self.history_resumes = Instant::now() + HISTORY_PAUSE;
             self.database.make_room()?;
         }
-        self.database.tend()?;
+        self.database.maintain()?;
         outcome
     }
 
     #[tracing::instrument(level = "debug", name = "commit", skip_all, fields(devices = batch.len()))]
     fn write(&mut self, batch: Batch, with_history: bool) -> Result<(), StoreError> {
         let Some(oldest) = batch.iter().map(|(_, waiting)| waiting.since).min() else {
-            self.meters.lag(Duration::ZERO);
+            self.metrics.lag(Duration::ZERO);
             return Ok(());
         };
         let outcome = self.database.write(&batch, with_history);
-        self.meters.lag(oldest.elapsed());
+        self.metrics.lag(oldest.elapsed());
         match &outcome {
-            Ok(written) => self.meters.written(written),
-            // Trying a damaged page again would hold up the devices on sound ones.
-            Err(StoreError::Damaged(_)) => self.meters.unwritable(batch.len()),
+            Ok(written) => self.metrics.written(written),
+            // Drop the batch. Retrying a damaged page would block the devices on intact pages.
+            Err(StoreError::Damaged(_)) => self.metrics.unwritable(batch.len()),
             Err(_) => {
                 self.shared.lock().queue.restore(batch);
                 return outcome.map(drop);

@@ -1,44 +1,39 @@
-//! A [`Connection`](crate::store::Connection)'s side of a pool. Outside a transaction, each statement borrows a
-//! connection for as long as it runs.
+//! Runs statements on a pool of PostgreSQL connections. Outside a transaction, each statement
+//! borrows a connection only while it runs.
 
-use std::{
-    cell,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{cell, pin::pin, sync::Arc, time::Instant};
 
 use futures_util::TryStreamExt;
 use tokio_postgres::error::{Severity, SqlState};
 
-use super::{Server, outage, server::Object, wait};
-use crate::store::{
-    Cell, Location, Partitions, Result, Row, Rows, StoreError, ToSql,
-    connection::{self, REACHABLE, Visit},
+use super::{
+    Server,
+    server::Object,
+    wait::{self, DEFAULT_TIMEOUT},
 };
+use crate::store::{Cell, Location, Result, Row, Rows, StoreError, ToSql, connection::RowCallback};
 
-/// Without a deadline, a server that takes this long over a statement is taken to be gone.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+/// The most bytes of rows to send in one statement. The server counts a transaction as idle until
+/// the whole statement has arrived, so on a slow network a larger one could always hit the idle
+/// timeout.
+const MAX_STATEMENT_BYTES: usize = 256 << 10;
 
-/// The most bytes of rows in one statement. The server counts a transaction as idle until all of a
-/// statement has arrived, so a larger one might never get through a slow network.
-const STATEMENT: usize = 256 << 10;
-
-pub(in crate::store) struct Session {
+pub(in crate::store) struct PostgresClient {
     server: Arc<Server>,
     deadline: Option<Instant>,
     is_in_transaction: bool,
-    /// The transaction's connection, until one of its statements fails.
+    /// The connection of the open transaction. It is dropped if a statement in the transaction
+    /// fails.
     pinned: cell::Cell<Option<Object>>,
-    /// Whether the last statement got a connection. If not, no shard is to blame.
+    /// Whether the last statement obtained a connection. If it did not, its failure was not caused
+    /// by a shard.
     was_connected: cell::Cell<bool>,
-    missing: cell::Cell<Partitions>,
 }
 
-impl Session {
+impl PostgresClient {
     pub(super) fn new(server: Arc<Server>) -> Self {
-        let (pinned, was_connected, missing) = Default::default();
-        Self { server, deadline: None, is_in_transaction: false, pinned, was_connected, missing }
+        let (pinned, was_connected) = Default::default();
+        Self { server, deadline: None, is_in_transaction: false, pinned, was_connected }
     }
 
     pub fn location(&self) -> &Location {
@@ -49,13 +44,14 @@ impl Session {
         self.deadline = deadline;
     }
 
-    pub fn take_missing(&mut self) -> Partitions {
-        self.missing.take()
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
     }
 
-    /// The partitions that are known to be down.
-    pub fn down(&self) -> Partitions {
-        self.server.outage.partitions()
+    /// Whether the last statement reached the server, outside a transaction. If such a statement
+    /// reports a lost connection, the cause may be a shard behind the server.
+    pub fn may_have_failed_on_a_shard(&self) -> bool {
+        !self.is_in_transaction && self.was_connected.get()
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -95,59 +91,21 @@ impl Session {
         self.execute_on(&sql, rows)
     }
 
-    /// Runs a statement whose parameters are the columns of some rows, until it has had them all.
+    /// Runs a statement that takes one array for each column of `rows`. Many rows are sent in
+    /// several executions.
     pub fn execute_on(&self, sql: &str, rows: &Rows) -> Result<u64> {
         let execute = |columns: Vec<Cell<'_>>| {
             self.run(async |it| it.execute_raw(&it.prepare_cached(sql).await?, columns).await)
         };
-        rows.columns(STATEMENT).map(execute).sum()
+        rows.columns(MAX_STATEMENT_BYTES).map(execute).sum()
     }
 
-    /// Runs a statement, and finds out whether a failure is a shard's.
-    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: Visit<'_>) -> Result<u64> {
-        let spans = sql.contains(REACHABLE);
-        let mut down = self.server.outage.partitions();
-        loop {
-            let mut has_rows = false;
-            let text = connection::rewrite(sql, REACHABLE, |column| outage::avoiding(column, down));
-            let outcome = self.scan_once(&text, params, &mut |row| {
-                has_rows = true;
-                visit(row)
-            });
-            match outcome {
-                Ok(_) if spans => self.missing.set(self.missing.get() | down),
-                Err(StoreError::Unreachable(_))
-                    if !self.is_in_transaction && self.was_connected.get() =>
-                {
-                    let found = self.server.outage.survey(self.deadline);
-                    if !found.is_empty() {
-                        self.server.outage.watch();
-                    }
-                    // Each turn leaves out another shard, so the turns end.
-                    if spans && !has_rows && !(found - down).is_empty() {
-                        down = down | found;
-                        continue;
-                    } else if !found.is_empty() {
-                        return Err(StoreError::ShardDown(found));
-                    }
-                }
-                // A shard that hangs gives no error.
-                Err(StoreError::Deadline) => self.server.outage.watch(),
-                _ => {}
-            }
-            return outcome;
-        }
-    }
-
-    pub(super) fn scan_once(
-        &self,
-        sql: &str,
-        params: &[&dyn ToSql],
-        visit: Visit<'_>,
-    ) -> Result<u64> {
+    /// Runs a statement once, and passes each row to `visit`. Returns the number of rows affected.
+    pub fn scan(&self, sql: &str, params: &[&dyn ToSql], visit: RowCallback<'_>) -> Result<u64> {
         self.run(async |connection| {
             let statement = connection.prepare_cached(sql).await?;
-            // The text for the other back end may use more of them.
+            // Callers pass the same parameters to both back ends, and SQLite's statement may use
+            // more of them.
             let cells = params.iter().take(statement.params().len()).map(|it| it.to_sql());
             let cells: Vec<Cell<'_>> = cells.collect();
             let mut rows = pin!(connection.query_raw(&statement, cells).await?);
@@ -179,8 +137,10 @@ impl Session {
                 Ok(done)
             }
             Some(Err(error)) => {
-                // Closing the connection ends its transaction. The pool does not know yet of one
-                // that the server is closing. After a failover, the next may lead to the primary.
+                // Discard the connection in three cases. In a transaction, closing it rolls back.
+                // After a fatal error, the server is closing it but the pool does not know yet.
+                // After a read-only error, there may have been a failover, and a new connection can
+                // reach the new primary.
                 let is_fatal = error.as_db_error().is_some_and(|it| {
                     it.parsed_severity() != Some(Severity::Error)
                         || *it.code() == SqlState::READ_ONLY_SQL_TRANSACTION
@@ -192,22 +152,22 @@ impl Session {
             }
             None => {
                 self.server.abandon(connection);
-                Err(self.lateness())
+                Err(self.timeout_error())
             }
         }
     }
 
     fn borrow(&self, limit: Instant) -> Result<Object> {
-        let connection = self.server.connection(limit).unwrap_or_else(|| Err(self.lateness()));
+        let connection = self.server.connection(limit).unwrap_or_else(|| Err(self.timeout_error()));
         self.was_connected.set(connection.is_ok());
         connection
     }
 
     fn limit(&self) -> Instant {
-        self.deadline.unwrap_or_else(|| Instant::now() + PATIENCE)
+        self.deadline.unwrap_or_else(|| Instant::now() + DEFAULT_TIMEOUT)
     }
 
-    fn lateness(&self) -> StoreError {
+    fn timeout_error(&self) -> StoreError {
         match self.deadline {
             Some(_) => StoreError::Deadline,
             None => self.server.unreachable("it does not answer"),
@@ -215,9 +175,9 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for PostgresClient {
     fn drop(&mut self) {
-        // An open transaction must not go back to the pool.
+        // A connection with an open transaction must not return to the pool.
         drop(self.pinned.take().map(Object::take));
     }
 }

@@ -1,0 +1,35 @@
+//! Opens a [`Connection`] to the back end that the settings name, and checks its schema.
+
+use super::{Connection, Location, Result, Settings, connection::Driver, postgres, sqlite};
+
+impl Connection {
+    /// Opens a connection that may write, and that is not shared with any other.
+    ///
+    /// A PostgreSQL schema is created or migrated if necessary. An SQLite file is
+    /// [`Missing`](super::StoreError::Missing) until a [`Writer`](super::Writer) has created it.
+    pub fn open(settings: &Settings) -> Result<Self> {
+        settings.check()?;
+        match &settings.db {
+            Location::File(path) => sqlite::SqliteClient::open(path).map(Self::from),
+            Location::Postgres(url) => postgres::open(url),
+        }
+    }
+
+    /// Opens a read-only connection. On PostgreSQL, those opened from clones of one `Settings`
+    /// share a pool.
+    pub fn read_only(settings: &Settings) -> Result<Self> {
+        settings.check()?;
+        match &settings.db {
+            Location::File(path) => sqlite::SqliteClient::read_only(path).map(Self::from),
+            Location::Postgres(url) => postgres::read_only(url, settings.connections),
+        }
+    }
+
+    /// Fails if a newer release has migrated the database.
+    pub(super) fn check_version(&self) -> Result<()> {
+        match self.driver() {
+            Driver::Sqlite(client) => client.check_version(),
+            Driver::Postgres(client, _) => postgres::check_version(self, client.location()),
+        }
+    }
+}
