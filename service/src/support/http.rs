@@ -1,9 +1,8 @@
 //! One HTTP connection, with the timeouts that keep a slow client from holding it.
 
 use std::{
-    io::{self, IoSlice, Write},
+    io::Write,
     pin::{Pin, pin},
-    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -16,12 +15,8 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::TcpStream,
-    sync::watch,
-    time::{Sleep, sleep},
-};
+use tokio::{net::TcpStream, sync::watch};
+use tokio_io_timeout::TimeoutWriter;
 
 /// Bounds a request's head, and so what a connection buffers.
 const LARGEST_HEAD: usize = 16 << 10;
@@ -42,7 +37,7 @@ pub(crate) async fn serve(
         request.extensions_mut().insert(peer.clone());
         routes.call(request)
     });
-    let stream = TokioIo::new(Impatient { stream, patience: client_time, stalled: None });
+    let stream = TokioIo::new(with_write_timeout(stream, client_time));
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
@@ -67,67 +62,19 @@ pub(crate) fn turn_away(stream: TcpStream) {
     let _ = stream.into_std().and_then(|mut stream| stream.write(ANSWER));
 }
 
-/// A stream whose writes fail once the client has taken nothing for a while.
-struct Impatient {
-    stream: TcpStream,
-    patience: Duration,
-    stalled: Option<Pin<Box<Sleep>>>,
-}
-
-impl AsyncRead for Impatient {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Impatient {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
-        if written.is_ready() {
-            self.stalled = None;
-            return written;
-        }
-        let patience = self.patience;
-        ready!(
-            self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
-        );
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
-    }
+/// Makes a write fail once the client has accepted no bytes for `timeout`. hyper has a timeout only
+/// for reading a request's head.
+fn with_write_timeout(stream: TcpStream, timeout: Duration) -> Pin<Box<TimeoutWriter<TcpStream>>> {
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(timeout));
+    Box::pin(stream)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::future::poll_fn;
+    use std::{future::poll_fn, io};
 
-    use tokio::net::TcpListener;
+    use tokio::{io::AsyncWrite, net::TcpListener};
 
     use super::*;
 
@@ -136,9 +83,9 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         let stream = listener.accept().await.unwrap().0;
-        let mut stream = Impatient { stream, patience: Duration::from_millis(50), stalled: None };
+        let mut stream = with_write_timeout(stream, Duration::from_millis(50));
         let error = loop {
-            let write = poll_fn(|context| Pin::new(&mut stream).poll_write(context, &[0; 1 << 16]));
+            let write = poll_fn(|context| stream.as_mut().poll_write(context, &[0; 1 << 16]));
             if let Err(error) = write.await {
                 break error;
             }

@@ -7,6 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use include_dir::{Dir, File, include_dir};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Nothing runs or loads but these files, and the browser refuses to parse any string as markup.
@@ -16,80 +17,47 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 
 const PAGE: &str = "index.html";
 
-macro_rules! embed {
-    ($($name:literal,)*) => {
-        &[$(File { name: $name, text: include_str!(concat!("../../../web/", $name)) }),*]
-    };
-}
+/// Cargo rebuilds when an embedded file changes. It does not notice a new file by itself, but does
+/// notice the edit that makes another file load it.
+static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 
-const FILES: &[File] = embed![
-    "api.js",
-    "charts/bar.js",
-    "charts/channels.js",
-    "charts/lines.js",
-    "charts/plot.js",
-    "charts/scale.js",
-    "charts/timeline.js",
-    "device/channels.js",
-    "device/history.js",
-    "device/summary.js",
-    "device/values.js",
-    "dom.js",
-    "examples.js",
-    "format.js",
-    "icon.svg",
-    "index.html",
-    "links.js",
-    "main.js",
-    "measures.js",
-    "pages/device.js",
-    "pages/devices.js",
-    "pages/events.js",
-    "pages/fleet.js",
-    "pages/key.js",
-    "pages/plant.js",
-    "pages/query.js",
-    "pages/search.js",
-    "parts/devices.js",
-    "parts/events.js",
-    "parts/health.js",
-    "parts/layout.js",
-    "parts/table.js",
-    "styles/charts.css",
-    "styles/frame.css",
-    "styles/parts.css",
-];
-
-#[derive(Debug)]
-struct File {
+#[derive(Clone, Copy, Debug)]
+struct Asset {
     name: &'static str,
-    text: &'static str,
+    content_type: &'static str,
+    bytes: &'static [u8],
 }
 
 /// `GET /` and the files under `/console/`.
 pub fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, file| {
-        let tag = format!("\"{:016x}\"", xxh3_64(file.text.as_bytes()));
-        let serve = move |request: HeaderMap| async move { file.respond(&tag, &request) };
-        router.route(&file.path(), get(serve))
+    assets(&WEB).into_iter().fold(Router::new(), |router, asset| {
+        let tag = format!("\"{:016x}\"", xxh3_64(asset.bytes));
+        let serve = move |request: HeaderMap| async move { asset.respond(&tag, &request) };
+        router.route(&asset.path(), get(serve))
     })
 }
 
-impl File {
+fn assets(folder: &'static Dir<'_>) -> Vec<Asset> {
+    folder.files().filter_map(Asset::new).chain(folder.dirs().flat_map(assets)).collect()
+}
+
+impl Asset {
+    /// Returns `None` for other types of file, so that an editor's backup is never served.
+    fn new(file: &'static File<'_>) -> Option<Self> {
+        let content_type = match file.path().extension()?.to_str()? {
+            "html" => "text/html; charset=utf-8",
+            "css" => "text/css; charset=utf-8",
+            "js" => "text/javascript; charset=utf-8",
+            "svg" => "image/svg+xml",
+            _ => return None,
+        };
+        Some(Self { name: file.path().to_str()?, content_type, bytes: file.contents() })
+    }
+
     fn path(&self) -> String {
         match self.name {
             PAGE => "/".into(),
             name => format!("/console/{name}"),
-        }
-    }
-
-    fn content_type(&self) -> &'static str {
-        match self.name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
-            Some("css") => "text/css; charset=utf-8",
-            Some("js") => "text/javascript; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            _ => "application/octet-stream",
         }
     }
 
@@ -105,7 +73,7 @@ impl File {
         if is_cached(tag, request) {
             return (StatusCode::NOT_MODIFIED, headers).into_response();
         }
-        (headers, [(header::CONTENT_TYPE, self.content_type())], self.text).into_response()
+        (headers, [(header::CONTENT_TYPE, self.content_type)], self.bytes).into_response()
     }
 }
 
