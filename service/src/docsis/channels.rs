@@ -1,6 +1,6 @@
 //! A modem's channels, in one shape for every generation of DOCSIS.
 
-use super::Measure;
+use super::ChannelMeasure;
 
 /// Each list is in order of frequency.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,28 +73,28 @@ pub struct Count {
 
 impl Channels {
     /// One number for each channel that has this measure. Those of the CMTS are not among them.
-    pub fn readings(&self, measure: Measure) -> impl Iterator<Item = f64> {
+    pub fn readings(&self, measure: ChannelMeasure) -> impl Iterator<Item = f64> {
         let downstream = self.downstream.iter().filter_map(move |it| it.reading(measure));
         downstream.chain(self.upstream.iter().filter_map(move |it| it.reading(measure)))
     }
 }
 
 impl Downstream {
-    fn reading(&self, measure: Measure) -> Option<f64> {
+    fn reading(&self, measure: ChannelMeasure) -> Option<f64> {
         match measure {
-            Measure::DownstreamPower => self.power_dbmv,
-            Measure::DownstreamSnr => self.snr_db,
-            Measure::UncorrectableRatio => self.codewords.uncorrectable_ratio(),
+            ChannelMeasure::DownstreamPower => self.power_dbmv,
+            ChannelMeasure::DownstreamSnr => self.snr_db,
+            ChannelMeasure::UncorrectableRatio => self.codewords.uncorrectable_ratio(),
             _ => None,
         }
     }
 }
 
 impl Upstream {
-    fn reading(&self, measure: Measure) -> Option<f64> {
+    fn reading(&self, measure: ChannelMeasure) -> Option<f64> {
         match (measure, self.kind) {
-            (Measure::UpstreamPower, ChannelKind::SingleCarrier)
-            | (Measure::OfdmaPower, ChannelKind::Ofdm) => self.power_dbmv,
+            (ChannelMeasure::UpstreamPower, ChannelKind::SingleCarrier)
+            | (ChannelMeasure::OfdmaPower, ChannelKind::Ofdm) => self.power_dbmv,
             _ => None,
         }
     }

@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Summary, Thresholds};
-use crate::docsis;
+use super::thresholds::{ChannelMeasure, Thresholds};
 
 /// A figure of a whole modem, taken over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +33,19 @@ impl Measure {
         Self::UncorrectableRatio,
     ];
 
+    /// The database column of each measure, in the order of [`Self::ALL`].
+    pub(super) const COLUMNS: [&str; Self::ALL.len()] = [
+        "min_snr",
+        "min_power",
+        "max_power",
+        "min_tx_power",
+        "max_tx_power",
+        "min_ofdma_power",
+        "max_ofdma_power",
+        "uncorrectable_rate",
+        "uncorrectable_ratio",
+    ];
+
     /// The end of the scale that is bad.
     pub const fn worst(self) -> Extreme {
         match self {
@@ -46,20 +58,19 @@ impl Measure {
     }
 
     /// The figure of a channel that this is the extreme of. A sum has none.
-    pub const fn of_channel(self) -> Option<docsis::Measure> {
-        use docsis::Measure as Channel;
+    pub const fn of_channel(self) -> Option<ChannelMeasure> {
         Some(match self {
-            Self::LowestSnr => Channel::DownstreamSnr,
-            Self::LowestPower | Self::HighestPower => Channel::DownstreamPower,
-            Self::LowestTransmitPower | Self::HighestTransmitPower => Channel::UpstreamPower,
-            Self::LowestOfdmaPower | Self::HighestOfdmaPower => Channel::OfdmaPower,
-            Self::UncorrectableRatio => Channel::UncorrectableRatio,
+            Self::LowestSnr => ChannelMeasure::DownstreamSnr,
+            Self::LowestPower | Self::HighestPower => ChannelMeasure::DownstreamPower,
+            Self::LowestTransmitPower | Self::HighestTransmitPower => ChannelMeasure::UpstreamPower,
+            Self::LowestOfdmaPower | Self::HighestOfdmaPower => ChannelMeasure::OfdmaPower,
+            Self::UncorrectableRatio => ChannelMeasure::UncorrectableRatio,
             Self::UncorrectableRate => return None,
         })
     }
 
     pub fn unit(self) -> Option<&'static str> {
-        self.of_channel().map_or(Some("codewords/s"), docsis::Measure::unit)
+        self.of_channel().map_or(Some("codewords/s"), ChannelMeasure::unit)
     }
 
     /// The worst value that is still in order.
@@ -73,7 +84,7 @@ impl Measure {
 
     /// The column of the state row that holds it.
     pub const fn column(self) -> &'static str {
-        Summary::COLUMNS[self as usize]
+        Self::COLUMNS[self as usize]
     }
 }
 

@@ -1,19 +1,22 @@
 //! What a cable modem's values mean: its channels, their healthy levels, and who made it.
 
 mod channels;
+mod cmts;
 mod columns;
 mod description;
 pub mod measure;
 mod reader;
+pub(crate) mod stored;
 mod summary;
 mod thresholds;
 
 pub use channels::{ChannelKind, Channels, Codewords, Count, Downstream, Reception, Upstream};
+pub(crate) use cmts::{CmtsMeasure, CmtsObject};
 pub use description::Description;
 pub use reader::ChannelReader;
 pub use summary::Summary;
 pub(crate) use summary::Tally;
-pub use thresholds::{Limits, Measure, Thresholds};
+pub use thresholds::{ChannelMeasure, ChannelMeasure as Measure, Limits, Thresholds};
 
 /// The built-in profile that suits a modem of any generation.
 pub const MIXED_FLEET: &str = "docsis-mixed";

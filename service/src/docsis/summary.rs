@@ -20,17 +20,7 @@ pub struct Summary(pub [Option<f64>; Measure::ALL.len()]);
 
 impl Summary {
     /// The columns of the state row that hold it.
-    pub const COLUMNS: [&str; Measure::ALL.len()] = [
-        "min_snr",
-        "min_power",
-        "max_power",
-        "min_tx_power",
-        "max_tx_power",
-        "min_ofdma_power",
-        "max_ofdma_power",
-        "uncorrectable_rate",
-        "uncorrectable_ratio",
-    ];
+    pub const COLUMNS: [&str; Measure::ALL.len()] = Measure::COLUMNS;
 
     /// Of a modem's record.
     pub fn of(record: &Record) -> Result<Self, SnapshotError> {

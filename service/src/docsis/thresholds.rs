@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 /// Something that is measured on each channel, and has [`Limits`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Measure {
+pub enum ChannelMeasure {
     DownstreamPower,
     DownstreamSnr,
     /// What the modem transmits on a single-carrier channel.
@@ -19,7 +19,7 @@ pub enum Measure {
     UncorrectableRatio,
 }
 
-impl Measure {
+impl ChannelMeasure {
     pub fn unit(self) -> Option<&'static str> {
         match self {
             Self::DownstreamSnr | Self::UpstreamSnr => Some("dB"),
@@ -89,15 +89,15 @@ impl Default for Thresholds {
 }
 
 impl Thresholds {
-    pub fn of(&self, measure: Measure) -> Limits {
+    pub fn of(&self, measure: ChannelMeasure) -> Limits {
         match measure {
-            Measure::DownstreamPower => self.downstream_power,
-            Measure::DownstreamSnr => self.downstream_snr,
-            Measure::UpstreamPower => self.upstream_power,
-            Measure::OfdmaPower => self.ofdma_power,
-            Measure::ReceivedPower => self.received_power,
-            Measure::UpstreamSnr => self.upstream_snr,
-            Measure::UncorrectableRatio => self.uncorrectable_ratio,
+            ChannelMeasure::DownstreamPower => self.downstream_power,
+            ChannelMeasure::DownstreamSnr => self.downstream_snr,
+            ChannelMeasure::UpstreamPower => self.upstream_power,
+            ChannelMeasure::OfdmaPower => self.ofdma_power,
+            ChannelMeasure::ReceivedPower => self.received_power,
+            ChannelMeasure::UpstreamSnr => self.upstream_snr,
+            ChannelMeasure::UncorrectableRatio => self.uncorrectable_ratio,
         }
     }
 }

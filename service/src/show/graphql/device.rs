@@ -7,11 +7,12 @@ use super::{
     context::Visit,
     events::{self, EventConnection},
     history::{self, Sample},
-    modem::{self, DownstreamChannel, Levels, UpstreamChannel},
+    modem::{DownstreamChannel, Levels, UpstreamChannel},
     types::{DateTime, Status, Tag},
     value::{Row, Stored, Value, weight},
 };
 use crate::{
+    docsis::{Description, stored::uptime_seconds},
     store,
     support::tags::{MAC_DOMAIN_TAG, NODE_TAG},
 };
@@ -151,20 +152,20 @@ impl Device {
 
     /// From sysDescr, in the form that DOCSIS prescribes.
     async fn vendor(&self, context: &Context<'_>) -> Result<Option<String>> {
-        self.stored(context).description(context, modem::vendor)
+        self.stored(context).description(context, |text| Description::parse(text).vendor)
     }
 
     async fn model(&self, context: &Context<'_>) -> Result<Option<String>> {
-        self.stored(context).description(context, modem::model)
+        self.stored(context).description(context, |text| Description::parse(text).model)
     }
 
     async fn firmware(&self, context: &Context<'_>) -> Result<Option<String>> {
-        self.stored(context).description(context, modem::firmware)
+        self.stored(context).description(context, |text| Description::parse(text).firmware)
     }
 
     /// sysUpTime when it last answered.
-    async fn uptime_seconds(&self, context: &Context<'_>) -> Option<f64> {
-        self.stored(context).uptime_seconds()
+    async fn uptime_seconds(&self) -> Option<f64> {
+        uptime_seconds(&self.0.record)
     }
 
     /// Its downstream channels in order of frequency: all, or the one with this ifIndex.

@@ -12,6 +12,7 @@ use super::{
     value::{Row, Stored, Value, check_oids, weight},
 };
 use crate::{
+    docsis::stored::uptime_seconds,
     show::source::Read,
     store::{self, HistoryPoint, Reader, StoreError, Stretch},
     support::{device_id::DeviceId, time::Timestamp},
@@ -106,7 +107,7 @@ impl Sample<'_> {
 
     /// sysUpTime in that poll.
     async fn uptime_seconds(&self) -> Option<f64> {
-        self.stored().uptime_seconds()
+        uptime_seconds(&self.point.record)
     }
 
     /// Its downstream channels in order of frequency: all, or the one with this ifIndex.

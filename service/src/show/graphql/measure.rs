@@ -2,7 +2,7 @@
 
 use async_graphql::{Enum, SimpleObject};
 
-use crate::docsis;
+use crate::docsis::{self, ChannelMeasure, measure::Measure as Summarised};
 
 /// A figure of a whole modem, taken over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
@@ -33,24 +33,23 @@ pub(super) enum Measure {
 
 impl Measure {
     /// Its place in a modem's own summary, unless it is the CMTS's.
-    pub(super) fn summarised(self) -> Option<crate::docsis::measure::Measure> {
-        crate::docsis::measure::Measure::ALL.into_iter().find(|&it| Self::from(it) == self)
+    pub(super) fn summarised(self) -> Option<Summarised> {
+        Summarised::ALL.into_iter().find(|&it| Self::from(it) == self)
     }
 }
 
-impl From<crate::docsis::measure::Measure> for Measure {
-    fn from(measure: crate::docsis::measure::Measure) -> Self {
-        use crate::docsis::measure::Measure as Stored;
+impl From<Summarised> for Measure {
+    fn from(measure: Summarised) -> Self {
         match measure {
-            Stored::LowestSnr => Self::LowestSnr,
-            Stored::LowestPower => Self::LowestPower,
-            Stored::HighestPower => Self::HighestPower,
-            Stored::LowestTransmitPower => Self::LowestTransmitPower,
-            Stored::HighestTransmitPower => Self::HighestTransmitPower,
-            Stored::LowestOfdmaPower => Self::LowestOfdmaPower,
-            Stored::HighestOfdmaPower => Self::HighestOfdmaPower,
-            Stored::UncorrectableRate => Self::UncorrectableRate,
-            Stored::UncorrectableRatio => Self::UncorrectableRatio,
+            Summarised::LowestSnr => Self::LowestSnr,
+            Summarised::LowestPower => Self::LowestPower,
+            Summarised::HighestPower => Self::HighestPower,
+            Summarised::LowestTransmitPower => Self::LowestTransmitPower,
+            Summarised::HighestTransmitPower => Self::HighestTransmitPower,
+            Summarised::LowestOfdmaPower => Self::LowestOfdmaPower,
+            Summarised::HighestOfdmaPower => Self::HighestOfdmaPower,
+            Summarised::UncorrectableRate => Self::UncorrectableRate,
+            Summarised::UncorrectableRatio => Self::UncorrectableRatio,
         }
     }
 }
@@ -89,18 +88,18 @@ struct Limits {
 
 impl From<&docsis::Thresholds> for Thresholds {
     fn from(thresholds: &docsis::Thresholds) -> Self {
-        let of = |measure: docsis::Measure| {
+        let of = |measure: ChannelMeasure| {
             let docsis::Limits { min, max } = thresholds.of(measure);
             Limits { min, max, unit: measure.unit() }
         };
         Self {
-            downstream_power: of(docsis::Measure::DownstreamPower),
-            downstream_snr: of(docsis::Measure::DownstreamSnr),
-            upstream_power: of(docsis::Measure::UpstreamPower),
-            ofdma_power: of(docsis::Measure::OfdmaPower),
-            received_power: of(docsis::Measure::ReceivedPower),
-            upstream_snr: of(docsis::Measure::UpstreamSnr),
-            uncorrectable_ratio: of(docsis::Measure::UncorrectableRatio),
+            downstream_power: of(ChannelMeasure::DownstreamPower),
+            downstream_snr: of(ChannelMeasure::DownstreamSnr),
+            upstream_power: of(ChannelMeasure::UpstreamPower),
+            ofdma_power: of(ChannelMeasure::OfdmaPower),
+            received_power: of(ChannelMeasure::ReceivedPower),
+            upstream_snr: of(ChannelMeasure::UpstreamSnr),
+            uncorrectable_ratio: of(ChannelMeasure::UncorrectableRatio),
         }
     }
 }

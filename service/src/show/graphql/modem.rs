@@ -1,9 +1,7 @@
 //! What a modem's record means: its channels, its levels, and who made it.
 
-use std::borrow::Cow;
-
 use async_graphql::{Context, Enum, Object, Result, SimpleObject};
-use cablewatch::{OidBuf, Value};
+use cablewatch::Value;
 
 use super::{
     context::Visit,
@@ -12,17 +10,16 @@ use super::{
     value::{Stored, weight},
 };
 use crate::{
-    docsis::{self, ChannelReader, Channels, Description, Summary},
+    docsis::{
+        self, Channels, Summary,
+        measure::Measure as Summarised,
+        stored::{self, Freshness},
+    },
     profile::Role,
     show::names,
-    support::time::Timestamp,
 };
 
-const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
-/// RFC 3418's limit, which also bounds an answer that asks for it under many aliases.
-const LONGEST_DESCRIPTION: usize = 255;
-
-impl<'a> Stored<'a> {
+impl Stored<'_> {
     pub(super) fn downstream(
         &self,
         context: &Context<'_>,
@@ -50,20 +47,10 @@ impl<'a> Stored<'a> {
     pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
         self.decode(context, |visit| {
             visit.count_values(weight(context.field()))?;
-            let summary = match self.role(visit) {
-                Role::Modem => Summary::of(self.record).ok(),
-                Role::Cmts => Some(Summary::default()),
-            };
-            Ok(summary.map(|summary| Levels { summary, stale: self.has_stale_levels() }))
+            let stale = stored::has_stale_levels(self.record, self.as_of, self.device.max_age);
+            let summary = stored::levels(self.record, self.role(visit)).ok();
+            Ok(summary.map(|summary| Levels { summary, stale }))
         })
-    }
-
-    /// A slow section counts only if it holds a level, and is stale only once it has missed its turn.
-    fn has_stale_levels(&self) -> bool {
-        let mut stale =
-            self.record.sections().filter(|it| it.is_stale(self.as_of, self.device.max_age));
-        self.record.sections().next().is_none()
-            || stale.any(|it| it.period().is_none() || it.holds_levels())
     }
 
     fn role(&self, visit: &Visit) -> Role {
@@ -78,73 +65,25 @@ impl<'a> Stored<'a> {
     ) -> Result<Option<String>> {
         self.decode(context, |visit| {
             visit.count_values(1)?;
-            Ok(self.sys_descr().map(|text| text.as_deref().and_then(part).map(Into::into)))
+            let Ok(bytes) = stored::sys_descr(self.record) else { return Ok(None) };
+            let text = bytes.and_then(|it| names::readable(None, Value::OctetString(it)));
+            Ok(Some(text.as_deref().and_then(part).map(Into::into)))
         })
-    }
-
-    pub(super) fn uptime_seconds(&self) -> Option<f64> {
-        let sections = self.record.sections().filter(|it| it.uptime().is_some());
-        let ticks = sections.max_by_key(|it| it.collected_at())?.uptime()?;
-        Some(f64::from(ticks) / 100.0)
-    }
-
-    /// The outer `None` is for a damaged record.
-    fn sys_descr(&self) -> Option<Option<Cow<'a, str>>> {
-        let name = OidBuf::from_arcs(SYS_DESCR).expect("a valid OID");
-        for section in self.record.sections() {
-            if let Some(Value::OctetString(bytes)) = section.snapshot().ok()?.get(name.as_oid()) {
-                let bytes = &bytes[..bytes.len().min(LONGEST_DESCRIPTION)];
-                return Some(names::readable(None, Value::OctetString(bytes)));
-            }
-        }
-        Some(None)
     }
 
     fn list<T>(
         &self,
         context: &Context<'_>,
-        pick: impl FnOnce(Channels, Age) -> Vec<T>,
+        pick: impl FnOnce(Channels, Freshness) -> Vec<T>,
     ) -> Result<Vec<T>> {
         self.decode(context, |visit| {
-            if self.role(visit) == Role::Cmts {
-                return Ok(Some(Vec::new()));
-            }
-            let list = self.channels().map(|(channels, age)| pick(channels, age));
+            let channels =
+                stored::channels(self.record, self.role(visit), self.as_of, self.device.max_age);
+            let list = channels.ok().map(|(channels, age)| pick(channels, age));
             visit.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
             Ok(list)
         })
     }
-
-    fn channels(&self) -> Option<(Channels, Age)> {
-        let (mut reader, mut stale) = (ChannelReader::default(), false);
-        // A slow section holds ids and frequencies, so the time is that of the regular ones.
-        let mut oldest = (true, Timestamp::MAX);
-        for section in self.record.sections() {
-            if section.add_to(&mut reader).ok()? {
-                oldest = oldest.min((section.period().is_some(), section.collected_at()));
-                stale |= section.is_stale(self.as_of, self.device.max_age);
-            }
-        }
-        Some((reader.finish(), Age { at: DateTime(oldest.1), stale }))
-    }
-}
-
-pub(super) fn vendor(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).vendor
-}
-
-pub(super) fn model(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).model
-}
-
-pub(super) fn firmware(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).firmware
-}
-
-#[derive(Clone, Copy)]
-struct Age {
-    at: DateTime,
-    stale: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
@@ -217,7 +156,7 @@ pub(super) struct DownstreamChannel {
 }
 
 impl DownstreamChannel {
-    fn new(channel: docsis::Downstream, age: Age) -> Self {
+    fn new(channel: docsis::Downstream, age: Freshness) -> Self {
         let is_ofdm = channel.kind == docsis::ChannelKind::Ofdm;
         Self {
             if_index: channel.if_index,
@@ -229,7 +168,7 @@ impl DownstreamChannel {
             power: channel.power_dbmv,
             snr: channel.snr_db,
             codewords: channel.codewords.into(),
-            collected_at: age.at,
+            collected_at: DateTime(age.collected_at),
             stale: age.stale,
         }
     }
@@ -257,7 +196,7 @@ pub(super) struct UpstreamChannel {
 }
 
 impl UpstreamChannel {
-    fn new(channel: docsis::Upstream, age: Age) -> Self {
+    fn new(channel: docsis::Upstream, age: Freshness) -> Self {
         Self {
             if_index: channel.if_index,
             channel_id: channel.channel_id,
@@ -267,7 +206,7 @@ impl UpstreamChannel {
             power: channel.power_dbmv,
             t3_timeouts: total(channel.t3_timeouts),
             t4_timeouts: total(channel.t4_timeouts),
-            collected_at: age.at,
+            collected_at: DateTime(age.collected_at),
             stale: age.stale,
         }
     }
@@ -283,39 +222,39 @@ pub(super) struct Levels {
 #[Object]
 impl Levels {
     async fn lowest_snr(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestSnr)
+        self.summary.get(Summarised::LowestSnr)
     }
 
     async fn lowest_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestPower)
+        self.summary.get(Summarised::LowestPower)
     }
 
     async fn highest_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestPower)
+        self.summary.get(Summarised::HighestPower)
     }
 
     async fn lowest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestTransmitPower)
+        self.summary.get(Summarised::LowestTransmitPower)
     }
 
     async fn highest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestTransmitPower)
+        self.summary.get(Summarised::HighestTransmitPower)
     }
 
     async fn lowest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestOfdmaPower)
+        self.summary.get(Summarised::LowestOfdmaPower)
     }
 
     async fn highest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestOfdmaPower)
+        self.summary.get(Summarised::HighestOfdmaPower)
     }
 
     async fn uncorrectable_rate(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::UncorrectableRate)
+        self.summary.get(Summarised::UncorrectableRate)
     }
 
     async fn uncorrectable_ratio(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::UncorrectableRatio)
+        self.summary.get(Summarised::UncorrectableRatio)
     }
 
     /// Whether the values behind them are stale, or were never read. In a sample, as at the time.

@@ -1,7 +1,6 @@
 //! The worst modems: from their summaries, from their CMTS's view, or from their records.
 
 use async_graphql::{Context, Result, SimpleObject};
-use cablewatch::OidBuf;
 
 use super::{
     context::{Abort, Visit},
@@ -14,8 +13,7 @@ use super::{
     value::check_oids,
 };
 use crate::{
-    docsis::{self, Codewords, Count, Reception, measure::Extreme},
-    profile::Catalogue,
+    docsis::{CmtsMeasure, CmtsObject, measure::Extreme},
     show::source::Read,
     store::{
         discovered::{self, Among, Channel, View},
@@ -95,20 +93,16 @@ impl Question {
                 rankings::worst(reader, &self.scope, measure, limit, now)
             })?;
             (placings, measure.unit(), measure.limit(&visit.thresholds).zip(Some(measure.worst())))
-        } else if measure == Measure::CmtsLowestSnr {
-            let (snr, lowest) = (docsis::Measure::UpstreamSnr, Extreme::Lowest);
-            let placings = self.at_cmts(visit, Leaders::new(lowest, limit), |channels| {
-                Some((lowest.of(channels.iter().filter_map(|it| it.reception.snr_db))?, None))
-            })?;
-            (placings, snr.unit(), visit.thresholds.of(snr).min.zip(Some(lowest)))
         } else {
+            let measure = match measure {
+                Measure::CmtsLowestSnr => CmtsMeasure::LowestSnr,
+                _ => CmtsMeasure::UncorrectableRate,
+            };
             let placings =
-                self.at_cmts(visit, Leaders::new(Extreme::Highest, limit), |channels| {
-                    let rates =
-                        channels.iter().filter_map(|it| it.reception.codewords.uncorrectable?.rate);
-                    Some((rates.reduce(|sum, rate| sum + rate)?, None))
+                self.at_cmts(visit, Leaders::new(measure.worst(), limit), |channels| {
+                    Some((measure.of(channels.iter().map(|it| &it.reception))?, None))
                 })?;
-            (placings, crate::docsis::measure::Measure::UncorrectableRate.unit(), None)
+            (placings, measure.unit(), measure.limit(&visit.thresholds).zip(Some(measure.worst())))
         };
         Ok(Outcome { placings, unit: unit.map(Into::into), threshold })
     }
@@ -126,20 +120,20 @@ impl Question {
         };
         let database = &visit.session.database;
         let probe = Probe::new(database.common_names(), object)?;
-        if let Some(heard) = probe.and_then(|it| Heard::at(it.prefix())) {
-            if self.rate && matches!(heard, Heard::Level(..)) {
+        if let Some(cmts_object) = probe.and_then(|it| CmtsObject::at(it.prefix())) {
+            if self.rate && !cmts_object.is_counter() {
                 return Err(NO_COUNTER.into());
             }
             let placings = self.at_cmts(visit, Leaders::new(extreme, limit), |channels| {
                 let figures = channels.iter().filter_map(|it| {
-                    Some((heard.on(&it.reception, self.rate)?, Some(it.if_index)))
+                    Some((cmts_object.value(&it.reception, self.rate)?, Some(it.if_index)))
                 });
                 figures
                     .reduce(|worst, it| if extreme.is_beyond(it.0, worst.0) { it } else { worst })
             })?;
             return Ok(Outcome {
                 placings,
-                unit: per_second(Some(heard.unit().into())),
+                unit: per_second(Some(cmts_object.unit().into())),
                 threshold: None,
             });
         }
@@ -187,44 +181,3 @@ impl Question {
 }
 
 const NEEDS_SCOPE: &str = "this ranking reads each modem's values, and needs `group` or `node`";
-
-/// Something that a CMTS measures on each of a modem's channels.
-#[derive(Clone, Copy)]
-enum Heard {
-    Level(&'static str, fn(&Reception) -> Option<f64>),
-    Codewords(fn(&Codewords) -> Option<Count>),
-}
-
-/// Its names in DOCS-IF3-MIB and DOCS-IF-MIB. Either stands for whichever table the CMTS has.
-#[rustfmt::skip]
-const CMTS_OBJECTS: [([&str; 2], Heard); 5] = [
-    (["docsIf3CmtsCmUsStatusRxPower", "docsIfCmtsCmStatusRxPower"], Heard::Level("dBmV", |it| it.power_dbmv)),
-    (["docsIf3CmtsCmUsStatusSignalNoise", "docsIfCmtsCmStatusSignalNoise"], Heard::Level("dB", |it| it.snr_db)),
-    (["docsIf3CmtsCmUsStatusUnerroreds", "docsIfCmtsCmStatusExtUnerroreds"], Heard::Codewords(|it| it.unerrored)),
-    (["docsIf3CmtsCmUsStatusCorrecteds", "docsIfCmtsCmStatusExtCorrecteds"], Heard::Codewords(|it| it.corrected)),
-    (["docsIf3CmtsCmUsStatusUncorrectables", "docsIfCmtsCmStatusExtUncorrectables"], Heard::Codewords(|it| it.uncorrectable)),
-];
-
-impl Heard {
-    fn at(oid: &OidBuf) -> Option<Self> {
-        let is_it = |name: &&str| {
-            Catalogue::built_in().by_name(name).is_some_and(|it| it.object.oid == *oid)
-        };
-        CMTS_OBJECTS.iter().find(|(names, _)| names.iter().any(is_it)).map(|&(_, heard)| heard)
-    }
-
-    fn unit(self) -> &'static str {
-        match self {
-            Self::Level(unit, _) => unit,
-            Self::Codewords(_) => "codewords",
-        }
-    }
-
-    fn on(self, reception: &Reception, wants_rate: bool) -> Option<f64> {
-        match self {
-            Self::Level(_, level) => level(reception),
-            Self::Codewords(count) if wants_rate => count(&reception.codewords)?.rate,
-            Self::Codewords(count) => Some(count(&reception.codewords)?.total as f64),
-        }
-    }
-}
