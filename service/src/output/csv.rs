@@ -7,7 +7,10 @@ use std::{
 
 use cablewatch::{OidBuf, Value, snapshot::Run};
 
-use super::{Heading, push_hex, text::Name, timestamp};
+use super::{
+    common::{Heading, push_hex, timestamp},
+    text::Name,
+};
 use crate::profile::{Catalogue, Format};
 
 const HEADER: &str = "id,address,status,error,collected_at,oid,name,type,value,hex,number,unit\n";

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use cablewatch::{OidBuf, Value, oid::OidText, snapshot::Run};
 
-use super::{Heading, push_hex, timestamp};
+use super::common::{Heading, push_hex, timestamp};
 
 #[derive(Default)]
 pub(super) struct Json {

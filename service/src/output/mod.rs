@@ -1,16 +1,13 @@
 //! One device's values as JSON lines, CSV or text.
 
+mod common;
 mod csv;
 mod json;
 mod text;
 
-pub use self::csv::defuse_formulas;
+pub use self::{common::Heading, csv::defuse_formulas};
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    time::SystemTime,
-};
+use std::io::{self, Write};
 
 use cablewatch::snapshot::Run;
 use serde::Deserialize;
@@ -31,15 +28,6 @@ pub enum Format {
     Csv,
     /// Only the summary
     None,
-}
-
-/// What is known of a device beside its values.
-pub struct Heading<'a> {
-    pub id: &'a str,
-    pub address: &'a dyn Display,
-    pub status: &'a str,
-    pub error: Option<&'a dyn Display>,
-    pub collected_at: Option<SystemTime>,
 }
 
 /// Formats devices into a buffer, and writes it whole when it is large or when asked to.
@@ -93,24 +81,8 @@ impl<W: Write> Printer<W> {
     }
 }
 
-fn push_hex(out: &mut Vec<u8>, bytes: &[u8]) {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-    out.extend(bytes.iter().flat_map(|&byte| [digit(byte >> 4), digit(byte & 15)]));
-}
-
-/// RFC 3339 in UTC, to the millisecond.
-fn timestamp(time: SystemTime) -> impl Display {
-    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH))
-}
-
 impl<W> std::fmt::Debug for Printer<W> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Printer").field("buffered", &self.buffer.len()).finish_non_exhaustive()
-    }
-}
-
-impl std::fmt::Debug for Heading<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Heading").field("id", &self.id).finish_non_exhaustive()
     }
 }

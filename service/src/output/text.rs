@@ -7,7 +7,7 @@ use std::{
 
 use cablewatch::{Value, snapshot::Run};
 
-use super::Heading;
+use super::common::Heading;
 use crate::profile::{Catalogue, Format, Found, Object};
 
 pub(super) struct Text {

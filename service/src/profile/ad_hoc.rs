@@ -3,8 +3,8 @@
 use cablewatch::OidBuf;
 
 use super::{
-    Access, Catalogue, Cause, MAX_OBJECTS, Object, Profile, ProfileError, Role, Section,
-    SectionKind, resolve::with_instance,
+    Access, Catalogue, Cause, Object, Profile, ProfileError, Role, Section, SectionKind,
+    model::MAX_OBJECTS, resolve::with_instance,
 };
 
 /// A name has at least two arcs, so a walk of `iso` is a walk of each arc that is assigned below it.

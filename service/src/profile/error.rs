@@ -2,7 +2,10 @@
 
 use cablewatch::oid::OidError;
 
-use super::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME, Profile};
+use super::{
+    built_in_profiles,
+    model::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME},
+};
 use crate::support::text_file::TextFileError;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +24,7 @@ pub enum Cause {
     Syntax(String),
     #[error(
         "there is no built-in profile {0:?}; choose {names}, or a file ending in .toml",
-        names = Profile::built_in_names().collect::<Vec<_>>().join(", ")
+        names = built_in_profiles::names().collect::<Vec<_>>().join(", ")
     )]
     UnknownProfile(String),
     #[error("{name:?} is not a built-in name; {}", advice(suggestion.as_deref()))]

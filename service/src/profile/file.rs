@@ -117,9 +117,10 @@ impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
     }
 }
 
-impl From<&Profile> for ProfileFile {
-    fn from(profile: &Profile) -> Self {
-        let implied = Role::implied_by(&profile.sections, Catalogue::built_in());
+impl ProfileFile {
+    /// Spells out `profile` in full. Its role is written only if `known` would imply another.
+    pub fn new(profile: &Profile, known: &Catalogue) -> Self {
+        let implied = Role::implied_by(&profile.sections, known);
         let role = Some(profile.role).filter(|&role| role != implied);
         let mut file = Self { name: Some(unplaced(profile.name.clone())), role, ..Self::default() };
         for section in &profile.sections {

@@ -6,13 +6,13 @@ use cablewatch::OidBuf;
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Cause, IndexKind, IndexPart, MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME,
-    Object, Profile, ProfileError, Role, Section, SectionKind,
+    Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Role, Section,
+    SectionKind,
+    built_in_profiles::PROFILES,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
+    model::{MAX_INDEX_PARTS, MAX_NAME, MAX_OBJECTS, MAX_PROFILE_NAME},
 };
 use crate::support::text_file;
-
-pub(super) const MAX_NAME: usize = 128;
 
 /// A cause and its offset in the text.
 type Fault = (usize, Cause);
@@ -34,6 +34,15 @@ pub(super) fn profile(
         let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         ProfileError::File { file: origin.to_owned(), line, cause }
     })
+}
+
+/// Loads a built-in profile by its name, in any letter case.
+pub(super) fn built_in(name: &str, known: &Catalogue) -> Result<Profile, Cause> {
+    let (name, text) = PROFILES
+        .into_iter()
+        .find(|(it, _)| it.eq_ignore_ascii_case(name))
+        .ok_or_else(|| Cause::UnknownProfile(name.to_owned()))?;
+    Ok(profile(text, name, name, known).expect("the tests load every built-in profile"))
 }
 
 struct Resolver<'a> {
@@ -152,7 +161,7 @@ impl Resolver<'_> {
     /// Adds what a built-in profile fetches and this one does not fetch yet.
     fn include(&mut self, name: Spanned<String>) -> Result<(), Fault> {
         let at = name.span().start;
-        let included = Profile::built_in(name.get_ref()).map_err(|cause| (at, cause))?;
+        let included = built_in(name.get_ref(), self.known).map_err(|cause| (at, cause))?;
         for mut section in included.sections {
             section.objects.retain(|new| !self.objects().any(|(_, old)| old.covers(new)));
             if !section.objects.is_empty() {

@@ -1,19 +1,6 @@
 //! Which end of the cable a profile is for.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Catalogue, Section};
-
-/// Modems and CMTSes fill the same channel tables, and mean different things by them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Role {
-    /// Its channel tables, if it has any, are a cable modem's.
-    #[default]
-    Modem,
-    /// It has no typed channels and no levels, so no measure ranks it and it is never impaired.
-    Cmts,
-}
+use super::{Catalogue, Role, Section};
 
 impl Role {
     /// The role of a profile that states none: a CMTS's if it reads an object that only a CMTS has,

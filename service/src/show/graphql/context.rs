@@ -7,7 +7,6 @@ use std::sync::{
 
 use async_graphql::{Context, ServerError};
 
-use super::MOST_ERRORS;
 use crate::{
     docsis::Thresholds,
     show::{
@@ -23,6 +22,8 @@ use crate::{
     support::lock::lock,
 };
 
+/// The most errors in one response. The same error can repeat for every device of a page.
+pub(super) const MOST_ERRORS: usize = 20;
 /// The most values that are rendered in the light lane: a modem's, a few times over.
 const LIGHT_VALUES: usize = 1000;
 

@@ -4,9 +4,8 @@ use async_graphql::{Context, ID, Object, Result};
 
 use super::{
     context::Visit,
-    page::PageInfo,
     query_cost::page_size,
-    types::DateTime,
+    types::{DateTime, PageInfo},
     value::{Value, weight},
 };
 use crate::{

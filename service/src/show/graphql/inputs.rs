@@ -19,6 +19,7 @@ use async_graphql_value::{ConstValue, Value};
 
 use super::{
     measure::{Extreme, Measure},
+    schema::sdl,
     types::{DateTime, Status, Tag},
 };
 
@@ -33,7 +34,7 @@ const INTROSPECTION: &str = "type Introspection {
 /// The arguments of the fields below the root, by the field's name. Fields of different types that
 /// share a name and an argument agree on that argument's type.
 static ARGUMENTS: LazyLock<HashMap<Name, Vec<(Name, Type)>>> = LazyLock::new(|| {
-    let schema = parse_schema(super::sdl() + INTROSPECTION).expect("the schema parses");
+    let schema = parse_schema(sdl() + INTROSPECTION).expect("the schema parses");
     let mut arguments = HashMap::<_, Vec<_>>::new();
     for definition in schema.definitions {
         if let TypeSystemDefinition::Type(definition) = definition
@@ -160,7 +161,7 @@ mod tests {
 
     #[test]
     fn every_argument_of_the_schema_has_one_type_and_a_parser() {
-        for definition in parse_schema(super::super::sdl()).unwrap().definitions {
+        for definition in parse_schema(sdl()).unwrap().definitions {
             let TypeSystemDefinition::Type(definition) = definition else { continue };
             let TypeKind::Object(object) = definition.node.kind else { continue };
             for argument in object.fields.iter().flat_map(|it| &it.node.arguments) {

@@ -17,22 +17,23 @@ mod query;
 mod query_cost;
 mod ranking;
 mod scan;
+mod schema;
 mod types;
 mod value;
 
 use std::sync::{Arc, LazyLock};
 
 use async_graphql::{
-    EmptyMutation, EmptySubscription, ErrorExtensionValues, Request, Response, Schema, ServerError,
-    ValidationMode,
+    ErrorExtensionValues, Request, Response, ServerError, ValidationMode,
     parser::{parse_query, types::ExecutableDocument},
 };
 use axum::body::Bytes;
 
+pub use self::schema::sdl;
 use self::{
-    context::{Abort, Visit},
+    context::{Abort, MOST_ERRORS, Visit},
     documents::{Documents, Shape},
-    query::Query,
+    schema::{ReadOnlySchema, schema},
 };
 use super::{
     consumers::consumer::Ticket,
@@ -51,23 +52,8 @@ use crate::store::{Partition, Partitions};
 const LIGHT_BODY: usize = 4096;
 /// The largest expansion of a request that runs there.
 const LIGHT_EXPANSION: usize = 64 << 10;
-/// One fault can repeat for every device of a page.
-const MOST_ERRORS: usize = 20;
 /// An error may quote a whole value, or a whole line of the query.
 const LONGEST_ERROR: usize = 1024;
-
-type ReadOnlySchema = Schema<Query, EmptyMutation, EmptySubscription>;
-
-fn schema(validation: ValidationMode) -> ReadOnlySchema {
-    // The survey has applied the configured depth by the time that this one is checked.
-    let builder = Schema::build(Query, EmptyMutation, EmptySubscription).limit_recursive_depth(64);
-    builder.validation_mode(validation).finish()
-}
-
-/// The schema in GraphQL's own language, as `schema.graphql` holds it.
-pub fn sdl() -> String {
-    schema(ValidationMode::Strict).sdl()
-}
 
 pub(super) struct Api {
     validating: ReadOnlySchema,

@@ -7,6 +7,7 @@ use async_graphql::{ID, Lookahead, Object, SimpleObject};
 use super::{
     context::{Abort, Visit},
     device::{Device, RECORD_FIELDS},
+    types::PageInfo,
 };
 use crate::{
     store::{Detail, Filter, Key, Page, Stretch},
@@ -87,12 +88,4 @@ impl DeviceConnection {
 struct DeviceEdge<'a> {
     cursor: String,
     node: &'a Device,
-}
-
-#[derive(SimpleObject)]
-pub(super) struct PageInfo {
-    pub(super) has_previous_page: bool,
-    pub(super) has_next_page: bool,
-    pub(super) start_cursor: Option<String>,
-    pub(super) end_cursor: Option<String>,
 }

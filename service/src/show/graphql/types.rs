@@ -32,6 +32,14 @@ pub(super) struct Tag {
     pub(super) value: String,
 }
 
+#[derive(SimpleObject)]
+pub(super) struct PageInfo {
+    pub(super) has_previous_page: bool,
+    pub(super) has_next_page: bool,
+    pub(super) start_cursor: Option<String>,
+    pub(super) end_cursor: Option<String>,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct DateTime(pub(super) Timestamp);
 
