@@ -3,14 +3,14 @@
 
 mod cache;
 mod consumers;
+mod database;
 mod graphql;
 mod http;
 mod names;
 mod prometheus;
 mod reload;
-mod session;
+mod request_store;
 mod settings;
-mod source;
 
 pub use graphql::{dry_run, sdl};
 pub use http::server::{Readiness, Server};

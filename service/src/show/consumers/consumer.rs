@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{keys::Keys, rate_limit::Meter};
 use crate::show::{
-    http::refusal::{Outcome, Refusal},
+    http::error::{Outcome, Refusal},
     settings::{RateLimit, Settings},
 };
 

@@ -9,7 +9,7 @@ use super::{
     value::weight,
 };
 use crate::{
-    show::source::Read,
+    show::database::Read,
     store::{
         Key,
         discovered::{self, Among, Channel, CmtsState, View},

@@ -10,13 +10,13 @@ use async_graphql::{Context, ServerError};
 use crate::{
     docsis::Thresholds,
     show::{
+        database::Read,
         http::{
-            lane::{Lane, Stop},
-            refusal::{DAMAGED, Refusal},
+            error::{DAMAGED, Refusal},
+            executor::{Lane, Stop},
         },
-        session::Session,
+        request_store::Session,
         settings::Limits,
-        source::Read,
     },
     store::discovered::{self, CmtsState},
     support::lock::lock,

@@ -9,7 +9,7 @@ use super::{
     value::{Value, weight},
 };
 use crate::{
-    show::source::Read,
+    show::database::Read,
     store::{Stretch, events},
     support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };

@@ -14,7 +14,7 @@ use super::{
     value::{check_oids, weight},
 };
 use crate::{
-    show::source::Read,
+    show::database::Read,
     store::rankings::{self, Area, Scope},
     support::device_id::MAX_NAME,
 };

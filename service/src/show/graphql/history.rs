@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     docsis::stored::uptime_seconds,
-    show::source::Read,
+    show::database::Read,
     store::{self, HistoryPoint, Reader, StoreError, Stretch},
     support::{device_id::DeviceId, time::Timestamp},
 };

@@ -3,7 +3,7 @@
 mod cmts;
 mod context;
 mod device;
-mod documents;
+mod document_cache;
 mod events;
 mod expansion;
 mod health;
@@ -11,8 +11,8 @@ mod history;
 mod inputs;
 mod measure;
 mod modem;
+mod object_finder;
 mod page;
-mod probe;
 mod query;
 mod query_cost;
 mod ranking;
@@ -32,19 +32,19 @@ use axum::body::Bytes;
 pub use self::schema::sdl;
 use self::{
     context::{Abort, MOST_ERRORS, Visit},
-    documents::{Documents, Shape},
+    document_cache::{Documents, Shape},
     schema::{ReadOnlySchema, schema},
 };
 use super::{
     consumers::consumer::Ticket,
+    database::Source,
     http::{
-        lane::{Job, Lane, Stop},
-        refusal::{DAMAGED, Refusal},
+        error::{DAMAGED, Refusal},
+        executor::{Job, Lane, Stop},
     },
     reload::Reloadable,
-    session::Session,
+    request_store::Session,
     settings::Limits,
-    source::Source,
 };
 use crate::store::{Partition, Partitions};
 

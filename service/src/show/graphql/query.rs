@@ -15,7 +15,7 @@ use super::{
     value::check_oids,
 };
 use crate::{
-    show::source::Read,
+    show::database::Read,
     store::{self, Counts, Filter, Page, Stretch, rankings::Scope},
 };
 

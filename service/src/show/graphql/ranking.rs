@@ -6,15 +6,15 @@ use super::{
     context::{Abort, Visit},
     device::Device,
     measure::Measure,
+    object_finder::{NO_COUNTER, Probe},
     page::{detail, in_order},
-    probe::{NO_COUNTER, Probe},
     query_cost::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
     scan::{Scan, Scanned, Sought},
     value::check_oids,
 };
 use crate::{
     docsis::{CmtsMeasure, CmtsObject, measure::Extreme},
-    show::source::Read,
+    show::database::Read,
     store::{
         discovered::{self, Among, Channel, View},
         rankings::{self, Leaders, Placing, Scope},

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::probe::{Probe, Probed};
+use super::object_finder::{Probe, Probed};
 use crate::{
     docsis::measure::Extreme,
     record::Record,
-    show::session::Session,
+    show::request_store::Session,
     store::{
         Key,
         rankings::{Leaders, Placing},

@@ -15,16 +15,16 @@ use tokio::time;
 
 use super::{
     console,
-    lane::Lanes,
-    refusal::{Format, Outcome, Refusal},
+    error::{Format, Outcome, Refusal},
+    executor::Lanes,
 };
 use crate::show::{
     consumers::consumer::{Consumer, Peer},
+    database::Source,
     graphql::Api,
     prometheus::Scrape,
     reload::Reloadable,
     settings::{Limits, Settings},
-    source::Source,
 };
 
 struct Shared {

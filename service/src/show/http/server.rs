@@ -21,9 +21,9 @@ use super::routes;
 use crate::{
     show::{
         consumers::consumer::{KeyHolders, Peers},
+        database::Source,
         reload::Reloadable,
         settings::Settings,
-        source::Source,
     },
     store,
     support::{http, throttle::Throttle},

@@ -11,7 +11,7 @@ use super::text::{Line, header};
 use crate::{
     profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
     show::{
-        http::refusal::{DAMAGED, Refusal},
+        http::error::{DAMAGED, Refusal},
         names::{self, Names},
     },
     store::{Device, Status},

@@ -10,13 +10,13 @@ use serde::Deserialize;
 
 use super::{
     consumers::consumer::Ticket,
+    database::Source,
     http::{
-        lane::{Job, Lane, Stop},
-        refusal::Refusal,
+        error::Refusal,
+        executor::{Job, Lane, Stop},
     },
-    session::Session,
+    request_store::Session,
     settings::Limits,
-    source::Source,
 };
 use crate::support::{device_id::DeviceId, units::Span};
 

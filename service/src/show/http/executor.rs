@@ -12,7 +12,7 @@ use tokio::{
     task, time,
 };
 
-use super::refusal::Refusal;
+use super::error::Refusal;
 use crate::show::{consumers::consumer::Consumer, settings::Limits};
 
 const PANICKED: &str = "the query failed";

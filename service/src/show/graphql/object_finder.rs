@@ -9,7 +9,7 @@ use crate::{
     record::{Rates, Record},
     show::{
         names::{self, Names},
-        session::Session,
+        request_store::Session,
     },
 };
 

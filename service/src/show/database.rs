@@ -15,7 +15,7 @@ use tokio::{task, time};
 
 use super::{
     cache::Kept,
-    http::refusal::Refusal,
+    http::error::Refusal,
     names::{Names, Vocabulary},
 };
 use crate::{

@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
+    database::{Database, Read, Source},
     http::{
-        lane::{Lane, Stop},
-        refusal::Refusal,
+        error::Refusal,
+        executor::{Lane, Stop},
     },
-    source::{Database, Read, Source},
 };
 use crate::{
     docsis::Thresholds,
