@@ -3,7 +3,7 @@
 export const ENDPOINT = new URL("graphql", document.baseURI).href;
 
 /** Longer than the server takes to wait for a thread and then run a query out of time. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 const SHORT_WAIT_S = 2;
 const KEY = "cablewatch.key";
 
@@ -53,7 +53,7 @@ async function postOnce(request, signal) {
       method: "POST",
       headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
       body: JSON.stringify(request),
-      signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean)),
+      signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)].filter(Boolean)),
     });
     followClock(response);
     const retryAfter = Number(response.headers.get("retry-after")) || 0;

@@ -32,7 +32,7 @@ const PAGES = new Map([
   ["query", queryPage],
 ]);
 
-const lostPage = () => ({ ...message("No such page", "The link may be mistyped or cut short."), still: true });
+const notFoundPage = () => ({ ...message("No such page", "The link may be mistyped or cut short."), still: true });
 
 const [main, notices, updated, pause, forget, search, skip] = [
   "main", "#notices", "#updated", "#pause", "#forget", "#search", "#skip",
@@ -63,7 +63,7 @@ async function load() {
   if (shown.at && now() - shown.at > OUTDATED_MS) main.classList.add("outdated");
   let wait = REFRESH_MS;
   try {
-    const view = await (PAGES.get(page) ?? lostPage)({ names, options, ask: askForPage });
+    const view = await (PAGES.get(page) ?? notFoundPage)({ names, options, ask: askForPage });
     if (signal.aborted) return;
     if (view.redirect) return location.replace(view.redirect);
     draw(view, view.still ? null : now());
@@ -74,7 +74,7 @@ async function load() {
     fail(error);
   }
   main.ariaBusy = false;
-  drawSession();
+  drawStatus();
   if (!shown.still && !paused) timer = setTimeout(refresh, wait);
 }
 
@@ -127,7 +127,7 @@ function fail(error) {
   }
 }
 
-function drawSession() {
+function drawStatus() {
   // The header scrolls out of sight, and the notices do not.
   const pausing = paused && shown.at !== null && notice("warn", "Paused.", `This is the page as of ${moment(shown.at)}.`);
   update(notices, [warnings.map((it) => notice(...it)), pausing]);
@@ -142,7 +142,7 @@ function drawSession() {
 
 pause.onclick = () => {
   paused = !paused;
-  drawSession();
+  drawStatus();
   refresh();
 };
 forget.onclick = () => {

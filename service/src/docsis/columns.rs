@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use cablewatch::Value;
 
+use self::InterfaceKind::{Down, Mac, Ofdm, Ofdma, Up};
 use super::{Codewords, Count};
 use crate::profile::{Catalogue, Object};
 
@@ -12,28 +13,28 @@ const PLC_BAND: u32 = 0;
 /// The profile of docsIf31CmDsOfdmProfileStatsTable that carries pointers, and no data.
 const NCP_PROFILE: u32 = 255;
 /// All that a DOCSIS 3.1 modem can transmit, so more than it can put in 1.6 MHz.
-const MOST_POWER_DBMV: f64 = 65.0;
+const MAX_POWER_DBMV: f64 = 65.0;
 
 /// In OID order.
 pub(super) static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
-    let column = |&(part, name, keep): &(Part, &str, Keep)| {
+    let column = |&(kind, name, set): &(InterfaceKind, &str, Setter)| {
         let entry = Catalogue::built_in().by_name(name).expect("a built-in object");
-        Column { part, object: &entry.object, keep }
+        Column { kind, object: &entry.object, set }
     };
-    let mut columns: Vec<_> = SOURCES.iter().map(column).collect();
+    let mut columns: Vec<_> = SETTERS.iter().map(column).collect();
     columns.sort_by_key(|column| &column.object.oid);
     columns
 });
 
 pub(super) struct Column {
-    pub part: Part,
+    pub kind: InterfaceKind,
     pub object: &'static Object,
-    pub keep: Keep,
+    pub set: Setter,
 }
 
 /// The kind of interface that a column's rows describe.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(super) enum InterfaceKind {
     Down,
     Ofdm,
     Up,
@@ -44,7 +45,7 @@ pub(super) enum Part {
 
 /// What is known so far about one interface.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Draft {
+pub(super) struct Interface {
     pub if_index: u32,
     pub id: Option<f64>,
     pub frequency: Option<f64>,
@@ -70,62 +71,62 @@ pub(super) struct Cell<'a> {
     pub value: Value<'a>,
     pub rate: Option<f64>,
     /// The second part of the index: a band or a profile.
-    pub within: Option<u32>,
+    pub second_index: Option<u32>,
 }
 
-type Keep = fn(&mut Draft, Cell<'_>);
+type Setter = fn(&mut Interface, Cell<'_>);
 
 #[rustfmt::skip]
-const SOURCES: &[(Part, &str, Keep)] = &[
-    (Part::Down, "docsIfDownChannelId", |it, cell| it.id = cell.number()),
-    (Part::Down, "docsIfDownChannelFrequency", |it, cell| it.frequency = cell.number()),
-    (Part::Down, "docsIfDownChannelWidth", |it, cell| it.width = cell.number()),
-    (Part::Down, "docsIfDownChannelModulation", |it, cell| it.modulation = cell.object.label(cell.value)),
-    (Part::Down, "docsIfDownChannelPower", |it, cell| it.power = cell.number()),
-    (Part::Down, "docsIfSigQSignalNoise", |it, cell| it.snr = cell.number().or(it.snr)),
-    (Part::Down, "docsIf3SignalQualityExtRxMER", |it, cell| it.snr = it.snr.or(cell.number())),
-    (Part::Down, "docsIfSigQUnerroreds", |it, cell| cell.count_in(&mut it.codewords.unerrored)),
-    (Part::Down, "docsIfSigQCorrecteds", |it, cell| cell.count_in(&mut it.codewords.corrected)),
-    (Part::Down, "docsIfSigQUncorrectables", |it, cell| cell.count_in(&mut it.codewords.uncorrectable)),
-    (Part::Down, "docsIfSigQExtUnerroreds", |it, cell| cell.count_in(&mut it.codewords.unerrored)),
-    (Part::Down, "docsIfSigQExtCorrecteds", |it, cell| cell.count_in(&mut it.codewords.corrected)),
-    (Part::Down, "docsIfSigQExtUncorrectables", |it, cell| cell.count_in(&mut it.codewords.uncorrectable)),
+const SETTERS: &[(InterfaceKind, &str, Setter)] = &[
+    (Down, "docsIfDownChannelId", |it, cell| it.id = cell.number()),
+    (Down, "docsIfDownChannelFrequency", |it, cell| it.frequency = cell.number()),
+    (Down, "docsIfDownChannelWidth", |it, cell| it.width = cell.number()),
+    (Down, "docsIfDownChannelModulation", |it, cell| it.modulation = cell.object.label(cell.value)),
+    (Down, "docsIfDownChannelPower", |it, cell| it.power = cell.number()),
+    (Down, "docsIfSigQSignalNoise", |it, cell| it.snr = cell.number().or(it.snr)),
+    (Down, "docsIf3SignalQualityExtRxMER", |it, cell| it.snr = it.snr.or(cell.number())),
+    (Down, "docsIfSigQUnerroreds", |it, cell| cell.count_in(&mut it.codewords.unerrored)),
+    (Down, "docsIfSigQCorrecteds", |it, cell| cell.count_in(&mut it.codewords.corrected)),
+    (Down, "docsIfSigQUncorrectables", |it, cell| cell.count_in(&mut it.codewords.uncorrectable)),
+    (Down, "docsIfSigQExtUnerroreds", |it, cell| cell.count_in(&mut it.codewords.unerrored)),
+    (Down, "docsIfSigQExtCorrecteds", |it, cell| cell.count_in(&mut it.codewords.corrected)),
+    (Down, "docsIfSigQExtUncorrectables", |it, cell| cell.count_in(&mut it.codewords.uncorrectable)),
 
-    (Part::Up, "docsIfUpChannelId", |it, cell| it.id = cell.number()),
-    (Part::Up, "docsIfUpChannelFrequency", |it, cell| it.frequency = cell.number()),
-    (Part::Up, "docsIfUpChannelWidth", |it, cell| it.width = cell.number()),
-    (Part::Up, "docsIf3CmStatusUsTxPower", |it, cell| it.power = cell.number()),
-    (Part::Up, "docsIf3CmStatusUsT3Timeouts", |it, cell| it.t3 = cell.count()),
-    (Part::Up, "docsIf3CmStatusUsT4Timeouts", |it, cell| it.t4 = cell.count()),
+    (Up, "docsIfUpChannelId", |it, cell| it.id = cell.number()),
+    (Up, "docsIfUpChannelFrequency", |it, cell| it.frequency = cell.number()),
+    (Up, "docsIfUpChannelWidth", |it, cell| it.width = cell.number()),
+    (Up, "docsIf3CmStatusUsTxPower", |it, cell| it.power = cell.number()),
+    (Up, "docsIf3CmStatusUsT3Timeouts", |it, cell| it.t3 = cell.count()),
+    (Up, "docsIf3CmStatusUsT4Timeouts", |it, cell| it.t4 = cell.count()),
 
-    (Part::Mac, "docsIfCmStatusTxPower", |it, cell| it.power = cell.number()),
-    (Part::Mac, "docsIfCmStatusT3Timeouts", |it, cell| it.t3 = cell.count()),
-    (Part::Mac, "docsIfCmStatusT4Timeouts", |it, cell| it.t4 = cell.count()),
+    (Mac, "docsIfCmStatusTxPower", |it, cell| it.power = cell.number()),
+    (Mac, "docsIfCmStatusT3Timeouts", |it, cell| it.t3 = cell.count()),
+    (Mac, "docsIfCmStatusT4Timeouts", |it, cell| it.t4 = cell.count()),
 
-    (Part::Ofdm, "docsIf31CmDsOfdmChanChannelId", |it, cell| it.id = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmChanSubcarrierZeroFreq", |it, cell| it.subcarrier_zero = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmChanFirstActiveSubcarrierNum", |it, cell| it.first_subcarrier = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmChanLastActiveSubcarrierNum", |it, cell| it.last_subcarrier = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmChanSubcarrierSpacing", |it, cell| it.spacing_khz = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmChannelPowerRxPower", Draft::add_band),
-    (Part::Ofdm, "docsPnmCmDsOfdmRxMerMean", |it, cell| it.snr = cell.number()),
-    (Part::Ofdm, "docsIf31CmDsOfdmProfileStatsTotalCodewords", |it, cell| cell.add_to(&mut it.total_codewords)),
-    (Part::Ofdm, "docsIf31CmDsOfdmProfileStatsCorrectedCodewords", |it, cell| cell.add_to(&mut it.codewords.corrected)),
-    (Part::Ofdm, "docsIf31CmDsOfdmProfileStatsUncorrectableCodewords", |it, cell| cell.add_to(&mut it.codewords.uncorrectable)),
+    (Ofdm, "docsIf31CmDsOfdmChanChannelId", |it, cell| it.id = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmChanSubcarrierZeroFreq", |it, cell| it.subcarrier_zero = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmChanFirstActiveSubcarrierNum", |it, cell| it.first_subcarrier = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmChanLastActiveSubcarrierNum", |it, cell| it.last_subcarrier = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmChanSubcarrierSpacing", |it, cell| it.spacing_khz = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmChannelPowerRxPower", Interface::add_band),
+    (Ofdm, "docsPnmCmDsOfdmRxMerMean", |it, cell| it.snr = cell.number()),
+    (Ofdm, "docsIf31CmDsOfdmProfileStatsTotalCodewords", |it, cell| cell.add_to(&mut it.total_codewords)),
+    (Ofdm, "docsIf31CmDsOfdmProfileStatsCorrectedCodewords", |it, cell| cell.add_to(&mut it.codewords.corrected)),
+    (Ofdm, "docsIf31CmDsOfdmProfileStatsUncorrectableCodewords", |it, cell| cell.add_to(&mut it.codewords.uncorrectable)),
 
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanChannelId", |it, cell| it.id = cell.number()),
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanSubcarrierZeroFreq", |it, cell| it.subcarrier_zero = cell.number()),
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanFirstActiveSubcarrierNum", |it, cell| it.first_subcarrier = cell.number()),
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanLastActiveSubcarrierNum", |it, cell| it.last_subcarrier = cell.number()),
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanSubcarrierSpacing", |it, cell| it.spacing_khz = cell.number()),
-    (Part::Ofdma, "docsIf31CmUsOfdmaChanTxPower", |it, cell| it.power = cell.ofdma_power()),
-    (Part::Ofdma, "docsIf31CmStatusOfdmaUsT3Timeouts", |it, cell| it.t3 = cell.count()),
-    (Part::Ofdma, "docsIf31CmStatusOfdmaUsT4Timeouts", |it, cell| it.t4 = cell.count()),
+    (Ofdma, "docsIf31CmUsOfdmaChanChannelId", |it, cell| it.id = cell.number()),
+    (Ofdma, "docsIf31CmUsOfdmaChanSubcarrierZeroFreq", |it, cell| it.subcarrier_zero = cell.number()),
+    (Ofdma, "docsIf31CmUsOfdmaChanFirstActiveSubcarrierNum", |it, cell| it.first_subcarrier = cell.number()),
+    (Ofdma, "docsIf31CmUsOfdmaChanLastActiveSubcarrierNum", |it, cell| it.last_subcarrier = cell.number()),
+    (Ofdma, "docsIf31CmUsOfdmaChanSubcarrierSpacing", |it, cell| it.spacing_khz = cell.number()),
+    (Ofdma, "docsIf31CmUsOfdmaChanTxPower", |it, cell| it.power = cell.ofdma_power()),
+    (Ofdma, "docsIf31CmStatusOfdmaUsT3Timeouts", |it, cell| it.t3 = cell.count()),
+    (Ofdma, "docsIf31CmStatusOfdmaUsT4Timeouts", |it, cell| it.t4 = cell.count()),
 ];
 
-impl Draft {
+impl Interface {
     fn add_band(&mut self, cell: Cell<'_>) {
-        if let Some(power) = cell.number().filter(|_| cell.within != Some(PLC_BAND)) {
+        if let Some(power) = cell.number().filter(|_| cell.second_index != Some(PLC_BAND)) {
             self.bands = (self.bands.0 + power, self.bands.1 + 1);
         }
     }
@@ -148,7 +149,7 @@ impl Cell<'_> {
     }
 
     fn add_to(self, sum: &mut Option<Count>) {
-        if let Some(count) = self.count().filter(|_| self.within != Some(NCP_PROFILE)) {
+        if let Some(count) = self.count().filter(|_| self.second_index != Some(NCP_PROFILE)) {
             *sum = Some(sum.map_or(count, |sum| sum.plus(count)));
         }
     }
@@ -157,6 +158,6 @@ impl Cell<'_> {
     /// size tells them apart more surely than the type, which agents get wrong.
     fn ofdma_power(self) -> Option<f64> {
         let power = self.number()?;
-        Some(if power > MOST_POWER_DBMV { self.value.as_integer()? as f64 / 10.0 } else { power })
+        Some(if power > MAX_POWER_DBMV { self.value.as_integer()? as f64 / 10.0 } else { power })
     }
 }

@@ -4,24 +4,24 @@ use cablewatch::{Oid, Value, oid::Arcs, snapshot::Run};
 
 use super::{
     ChannelKind, Channels, Codewords, Downstream, Upstream,
-    columns::{COLUMNS, Cell, Column, Draft},
+    columns::{COLUMNS, Cell, Column, Interface},
 };
 
 /// A channel id is one byte, so no modem has more channels of one kind.
-const MOST_INTERFACES: usize = 256;
+const MAX_INTERFACES: usize = 256;
 /// RxMER is a byte of quarter decibels, so a higher mean says that nothing was measured.
-const MOST_MER_DB: f64 = 63.5;
+const MAX_MER_DB: f64 = 63.5;
 
 /// Makes [`Channels`] of a modem's values, given in any order.
 #[derive(Clone, Debug, Default)]
 pub struct ChannelReader {
     /// One for each kind of interface.
-    parts: [Drafts; 5],
+    by_kind: [Interfaces; 5],
 }
 
 #[derive(Clone, Debug, Default)]
-struct Drafts {
-    all: Vec<Draft>,
+struct Interfaces {
+    all: Vec<Interface>,
     /// The one after the last that was asked for. Columns list their rows in the same order.
     next: usize,
     /// The highest ifIndex among them.
@@ -49,7 +49,7 @@ impl ChannelReader {
             Some(column) if column.object.oid == root => {
                 let mut values = run.values();
                 while let Some((index, value)) = values.next_with_index() {
-                    self.keep(column, index.clone(), value, rate(index, value));
+                    self.set(column, index.clone(), value, rate(index, value));
                 }
             }
             None if !holds_columns => return false,
@@ -66,17 +66,20 @@ impl ChannelReader {
         if let (Some(column), _) = locate(oid)
             && let Some(index) = oid.strip_prefix(column.object.oid.as_oid())
         {
-            self.keep(column, index, value, rate);
+            self.set(column, index, value, rate);
         }
     }
 
     #[inline(always)]
-    fn keep(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
+    fn set(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
         if value.as_integer().is_some()
             && let Some(if_index) = index.next()
-            && let Some(draft) = self.parts[column.part as usize].at(if_index)
+            && let Some(interface) = self.by_kind[column.kind as usize].at(if_index)
         {
-            (column.keep)(draft, Cell { object: column.object, value, rate, within: index.next() });
+            (column.set)(
+                interface,
+                Cell { object: column.object, value, rate, second_index: index.next() },
+            );
         }
     }
 
@@ -94,33 +97,34 @@ impl ChannelReader {
         channels.downstream.clear();
         channels.upstream.clear();
         self.join(channels);
-        for drafts in &mut self.parts {
-            drafts.all.clear();
-            drafts.has_overflowed = false;
+        for interfaces in &mut self.by_kind {
+            interfaces.all.clear();
+            interfaces.has_overflowed = false;
         }
     }
 
     fn join(&mut self, channels: &mut Channels) {
         // A large CMTS fills the drafts before the rows come that would give it away.
-        if self.parts.iter().any(|drafts| drafts.has_overflowed) {
+        if self.by_kind.iter().any(|interfaces| interfaces.has_overflowed) {
             return;
         }
-        let [down, ofdm, up, ofdma, mac] = self.parts.each_mut().map(|drafts| &mut drafts.all);
+        let [down, ofdm, up, ofdma, mac] =
+            self.by_kind.each_mut().map(|interfaces| &mut interfaces.all);
         // A CMTS that was given a modem's profile has the same tables, but measures its upstreams.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
             return;
         }
         // An OFDM or OFDMA channel may have a row in the older tables too, mostly of zeros.
-        for draft in ofdm.iter_mut() {
-            let older = find(down, draft.if_index).and_then(|older| older.snr);
-            let mut candidates = draft.snr.into_iter().chain(older);
-            draft.snr = candidates.find(|&mer| mer > 0.0 && mer <= MOST_MER_DB);
+        for interface in ofdm.iter_mut() {
+            let older = find(down, interface.if_index).and_then(|older| older.snr);
+            let mut candidates = interface.snr.into_iter().chain(older);
+            interface.snr = candidates.find(|&mer| mer > 0.0 && mer <= MAX_MER_DB);
         }
         down.retain(|it| it.is_in_use(it.snr) && find(ofdm, it.if_index).is_none());
         up.retain(|it| it.is_in_use(it.power) && find(ofdma, it.if_index).is_none());
-        for drafts in [&mut *ofdm, &mut *ofdma] {
-            drafts.retain(|it| it.last_subcarrier != Some(0.0));
-            drafts.iter_mut().for_each(Draft::combine_subcarriers);
+        for interfaces in [&mut *ofdm, &mut *ofdma] {
+            interfaces.retain(|it| it.last_subcarrier != Some(0.0));
+            interfaces.iter_mut().for_each(Interface::combine_subcarriers);
         }
         match (mac.first(), &mut up[..]) {
             (Some(status), []) if ofdma.is_empty() => up.push(*status),
@@ -143,16 +147,16 @@ fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
     (before.last().filter(|it| oid.starts_with(it.object.oid.as_oid())), after.first())
 }
 
-fn find(drafts: &[Draft], if_index: u32) -> Option<&Draft> {
-    drafts.iter().find(|draft| draft.if_index == if_index)
+fn find(interfaces: &[Interface], if_index: u32) -> Option<&Interface> {
+    interfaces.iter().find(|interface| interface.if_index == if_index)
 }
 
 fn of_kinds<'a>(
-    single: &'a [Draft],
-    ofdm: &'a [Draft],
-) -> impl Iterator<Item = (ChannelKind, &'a Draft)> {
-    let single = single.iter().map(|draft| (ChannelKind::SingleCarrier, draft));
-    single.chain(ofdm.iter().map(|draft| (ChannelKind::Ofdm, draft)))
+    single: &'a [Interface],
+    ofdm: &'a [Interface],
+) -> impl Iterator<Item = (ChannelKind, &'a Interface)> {
+    let single = single.iter().map(|interface| (ChannelKind::SingleCarrier, interface));
+    single.chain(ofdm.iter().map(|interface| (ChannelKind::Ofdm, interface)))
 }
 
 fn unknown_last(frequency: Option<f64>) -> u64 {
@@ -164,62 +168,62 @@ fn known(number: Option<f64>) -> Option<f64> {
     number.filter(|&number| number > 0.0)
 }
 
-fn downstream((kind, draft): (ChannelKind, &Draft)) -> Downstream {
+fn downstream((kind, interface): (ChannelKind, &Interface)) -> Downstream {
     Downstream {
-        if_index: draft.if_index,
-        channel_id: known(draft.id).map(|id| id as u32),
+        if_index: interface.if_index,
+        channel_id: known(interface.id).map(|id| id as u32),
         kind,
-        frequency_hz: known(draft.frequency),
-        width_hz: known(draft.width),
-        modulation: draft.modulation,
-        power_dbmv: draft.power,
-        snr_db: draft.snr,
-        codewords: draft.codewords,
+        frequency_hz: known(interface.frequency),
+        width_hz: known(interface.width),
+        modulation: interface.modulation,
+        power_dbmv: interface.power,
+        snr_db: interface.snr,
+        codewords: interface.codewords,
     }
 }
 
-fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
+fn upstream((kind, interface): (ChannelKind, &Interface)) -> Upstream {
     Upstream {
-        if_index: draft.if_index,
-        channel_id: known(draft.id).map(|id| id as u32),
+        if_index: interface.if_index,
+        channel_id: known(interface.id).map(|id| id as u32),
         kind,
-        frequency_hz: known(draft.frequency),
-        width_hz: known(draft.width),
+        frequency_hz: known(interface.frequency),
+        width_hz: known(interface.width),
         // No transmitter goes as low as 0 dBmV, which modems report for one that is not sending.
-        power_dbmv: known(draft.power),
-        t3_timeouts: draft.t3,
-        t4_timeouts: draft.t4,
+        power_dbmv: known(interface.power),
+        t3_timeouts: interface.t3,
+        t4_timeouts: interface.t4,
     }
 }
 
-impl Drafts {
+impl Interfaces {
     /// Finds or starts an interface's draft, unless there are too many.
     #[inline(always)]
-    fn at(&mut self, if_index: u32) -> Option<&mut Draft> {
-        if self.all.get(self.next).is_none_or(|draft| draft.if_index != if_index) {
-            return self.out_of_turn(if_index);
+    fn at(&mut self, if_index: u32) -> Option<&mut Interface> {
+        if self.all.get(self.next).is_none_or(|interface| interface.if_index != if_index) {
+            return self.find_or_insert(if_index);
         }
         self.next += 1;
         self.all.get_mut(self.next - 1)
     }
 
-    fn out_of_turn(&mut self, if_index: u32) -> Option<&mut Draft> {
+    fn find_or_insert(&mut self, if_index: u32) -> Option<&mut Interface> {
         let found = match self.all.is_empty() || if_index > self.highest {
             true => None,
-            false => self.all.iter().position(|draft| draft.if_index == if_index),
+            false => self.all.iter().position(|interface| interface.if_index == if_index),
         };
         let position = found.unwrap_or(self.all.len());
-        if found.is_none() && position < MOST_INTERFACES {
+        if found.is_none() && position < MAX_INTERFACES {
             self.highest = if position == 0 { if_index } else { self.highest.max(if_index) };
-            self.all.push(Draft { if_index, ..Draft::default() });
+            self.all.push(Interface { if_index, ..Interface::default() });
         }
-        self.has_overflowed |= position == MOST_INTERFACES;
+        self.has_overflowed |= position == MAX_INTERFACES;
         self.next = position + 1;
         self.all.get_mut(position)
     }
 }
 
-impl Draft {
+impl Interface {
     /// Modems list their idle tuners and transmitters too, with no frequency and no signal.
     fn is_in_use(&self, signal: Option<f64>) -> bool {
         self.frequency != Some(0.0) || known(signal).is_some()

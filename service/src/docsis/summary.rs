@@ -70,14 +70,14 @@ impl Tally {
     /// Takes values that have just been read, and so need no check.
     pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
         if self.role == Role::Modem {
-            let runs = values.runs().filter(|run| bears_on_levels(run.root()));
+            let runs = values.runs().filter(|run| affects_levels(run.root()));
             add_runs(&mut self.reader, runs, rates);
         }
     }
 
     /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
     pub fn add_kept(&mut self, section: &Section<'_>, wanted: &profile::Section) {
-        if wanted.objects.iter().any(|object| bears_on_levels(object.oid.as_oid())) {
+        if wanted.objects.iter().any(|object| affects_levels(object.oid.as_oid())) {
             // Queries report the damage, and the section's next reading mends it.
             let _ = self.add(section);
         }
@@ -101,7 +101,7 @@ impl Tally {
 impl Section<'_> {
     /// Whether any of its values could change a summary.
     pub fn holds_levels(&self) -> bool {
-        let is_level = |run: Run<'_>| !run.is_empty() && bears_on_levels(run.root());
+        let is_level = |run: Run<'_>| !run.is_empty() && affects_levels(run.root());
         self.snapshot().is_ok_and(|it| it.runs().any(is_level))
     }
 
@@ -127,12 +127,12 @@ fn add_runs<'a>(
 }
 
 /// Whether the values at or below an OID could change a summary. Nearly half of a modem's cannot.
-fn bears_on_levels(oid: Oid<'_>) -> bool {
+fn affects_levels(oid: Oid<'_>) -> bool {
     /// DOCS-IF-MIB, and CableLabs' own.
     static BRANCHES: LazyLock<[OidBuf; 2]> = LazyLock::new(|| {
         ["1.3.6.1.2.1.10.127", "1.3.6.1.4.1.4491"].map(|it| it.parse().expect("a valid OID"))
     });
-    static BESIDE_THE_POINT: LazyLock<[Oid<'static>; 6]> = LazyLock::new(|| {
+    static IRRELEVANT_COLUMNS: LazyLock<[Oid<'static>; 6]> = LazyLock::new(|| {
         [
             "docsIfDownChannelId",
             "docsIfDownChannelWidth",
@@ -146,5 +146,5 @@ fn bears_on_levels(oid: Oid<'_>) -> bool {
         })
     });
     BRANCHES.iter().map(OidBuf::as_oid).any(|it| oid.starts_with(it) || it.starts_with(oid))
-        && !BESIDE_THE_POINT.contains(&oid)
+        && !IRRELEVANT_COLUMNS.contains(&oid)
 }

@@ -10,7 +10,7 @@ use super::common::{Heading, push_hex, timestamp};
 pub(super) struct Json {
     /// For each run of the last device, its root and the text that starts its values. Devices with
     /// one plan have the same runs, so each root is formatted once.
-    openings: Vec<(OidBuf, Vec<u8>)>,
+    prefixes: Vec<(OidBuf, Vec<u8>)>,
     arcs: OidText,
 }
 
@@ -43,14 +43,14 @@ impl Json {
     }
 
     fn write_run(&mut self, out: &mut Vec<u8>, position: usize, run: &Run<'_>) -> io::Result<()> {
-        if self.openings.get(position).is_none_or(|(root, _)| *root != run.root()) {
-            self.openings.truncate(position);
-            self.openings.push((run.root().to_buf(), format!(r#"{{"oid":"{}"#, run.root()).into()));
+        if self.prefixes.get(position).is_none_or(|(root, _)| *root != run.root()) {
+            self.prefixes.truncate(position);
+            self.prefixes.push((run.root().to_buf(), format!(r#"{{"oid":"{}"#, run.root()).into()));
         }
-        let opening = &self.openings[position].1;
+        let prefix = &self.prefixes[position].1;
         let mut values = run.values();
         while let Some((index, value)) = values.next_with_index() {
-            out.extend_from_slice(opening);
+            out.extend_from_slice(prefix);
             match self.arcs.render_arcs(index) {
                 "" => {}
                 index => {

@@ -122,16 +122,18 @@ impl ProfileFile {
     pub fn new(profile: &Profile, known: &Catalogue) -> Self {
         let implied = Role::implied_by(&profile.sections, known);
         let role = Some(profile.role).filter(|&role| role != implied);
-        let mut file = Self { name: Some(unplaced(profile.name.clone())), role, ..Self::default() };
+        let mut file =
+            Self { name: Some(without_span(profile.name.clone())), role, ..Self::default() };
         for section in &profile.sections {
-            let (name, every) = (unplaced(section.name.clone()), section.every.map(Span));
-            let objects = section.objects.iter().map(|it| unplaced(OrName(it.into()))).collect();
+            let (name, every) = (without_span(section.name.clone()), section.every.map(Span));
+            let objects =
+                section.objects.iter().map(|it| without_span(OrName(it.into()))).collect();
             match section.kind {
                 SectionKind::Scalars => {
                     file.scalars.push(SectionFile { name, every, index: None, objects });
                 }
                 SectionKind::Table => {
-                    let parts = section.index.iter().map(|part| unplaced(OrName(part.clone())));
+                    let parts = section.index.iter().map(|part| without_span(OrName(part.clone())));
                     let index = Some(parts.collect());
                     file.table.push(SectionFile { name, every, index, objects });
                 }
@@ -168,6 +170,6 @@ impl From<&Object> for ObjectFile {
     }
 }
 
-fn unplaced<T>(value: T) -> Spanned<T> {
+fn without_span<T>(value: T) -> Spanned<T> {
     Spanned::new(0..0, value)
 }

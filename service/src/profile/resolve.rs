@@ -15,7 +15,7 @@ use super::{
 use crate::support::text_file;
 
 /// A cause and its offset in the text.
-type Fault = (usize, Cause);
+type ErrorAt = (usize, Cause);
 
 pub(super) fn profile(
     text: &str,
@@ -27,7 +27,7 @@ pub(super) fn profile(
         let (offset, cause) = text_file::toml_fault(text, &error);
         (offset, Cause::Syntax(cause))
     };
-    let resolver = Resolver { known, sections: Vec::new(), placed: Vec::new() };
+    let resolver = Resolver { known, sections: Vec::new(), object_offsets: Vec::new() };
     let profile =
         toml::from_str(text).map_err(syntax).and_then(|file| resolver.resolve(file, default_name));
     profile.map_err(|(offset, cause)| {
@@ -50,11 +50,11 @@ struct Resolver<'a> {
     /// Each section so far, and its offset.
     sections: Vec<(usize, Section)>,
     /// The offset of each object of those sections, in order.
-    placed: Vec<usize>,
+    object_offsets: Vec<usize>,
 }
 
 impl Resolver<'_> {
-    fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, Fault> {
+    fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, ErrorAt> {
         let name = file.name.map_or_else(|| Ok(default_name.to_owned()), profile_name)?;
         for section in file.scalars {
             self.add_section(section, SectionKind::Scalars)?;
@@ -82,7 +82,7 @@ impl Resolver<'_> {
         Ok(Profile { name, role, sections })
     }
 
-    fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), Fault> {
+    fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), ErrorAt> {
         let (start, name) = (file.name.span().start, file.name.into_inner());
         check_name(&name).map_err(|cause| (start, cause))?;
         if file.objects.is_empty() {
@@ -103,7 +103,7 @@ impl Resolver<'_> {
             {
                 return Err((at, Cause::OtherIndex(object.name)));
             }
-            self.place(at)?;
+            self.count_object(at)?;
             objects.push(object);
         }
         let (every, index) = (file.every.map(|every| every.0), index.unwrap_or_default());
@@ -145,7 +145,7 @@ impl Resolver<'_> {
         Ok(object)
     }
 
-    fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), Fault> {
+    fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), ErrorAt> {
         let at = file.name.span().start;
         let root = Object::new(file.name.into_inner(), file.oid, Access::Subtree);
         if !root.is_anonymous() {
@@ -153,19 +153,19 @@ impl Resolver<'_> {
         }
         let (name, every) = (root.name.clone(), file.every.map(|every| every.0));
         let (kind, index, objects) = (SectionKind::Subtree, Vec::new(), vec![root]);
-        self.place(at)?;
+        self.count_object(at)?;
         self.sections.push((at, Section { name, kind, every, index, objects }));
         Ok(())
     }
 
     /// Adds what a built-in profile fetches and this one does not fetch yet.
-    fn include(&mut self, name: Spanned<String>) -> Result<(), Fault> {
+    fn include(&mut self, name: Spanned<String>) -> Result<(), ErrorAt> {
         let at = name.span().start;
         let included = built_in(name.get_ref(), self.known).map_err(|cause| (at, cause))?;
         for mut section in included.sections {
             section.objects.retain(|new| !self.objects().any(|(_, old)| old.covers(new)));
             if !section.objects.is_empty() {
-                section.objects.iter().try_for_each(|_| self.place(at))?;
+                section.objects.iter().try_for_each(|_| self.count_object(at))?;
                 self.sections.push((at, section));
             }
         }
@@ -173,20 +173,20 @@ impl Resolver<'_> {
     }
 
     /// Counts one more object, which is at this offset.
-    fn place(&mut self, at: usize) -> Result<(), Fault> {
-        if self.placed.len() == MAX_OBJECTS {
+    fn count_object(&mut self, at: usize) -> Result<(), ErrorAt> {
+        if self.object_offsets.len() == MAX_OBJECTS {
             return Err((at, Cause::TooManyObjects));
         }
-        self.placed.push(at);
+        self.object_offsets.push(at);
         Ok(())
     }
 
     fn objects(&self) -> impl Iterator<Item = (usize, &Object)> {
         let objects = self.sections.iter().flat_map(|(_, section)| &section.objects);
-        self.placed.iter().copied().zip(objects)
+        self.object_offsets.iter().copied().zip(objects)
     }
 
-    fn check_names(&self) -> Result<(), Fault> {
+    fn check_names(&self) -> Result<(), ErrorAt> {
         let mut sections = HashMap::new();
         for (at, section) in &self.sections {
             if let Some(other) = sections.insert(&section.name, *at) {
@@ -205,7 +205,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_overlaps(&self) -> Result<(), Fault> {
+    fn check_overlaps(&self) -> Result<(), ErrorAt> {
         let mut objects: Vec<_> = self.objects().collect();
         objects.sort_by_cached_key(|(_, object)| object.position());
         for (&(outer_at, outer), &(at, inner)) in objects.iter().zip(objects.iter().skip(1)) {
@@ -235,7 +235,7 @@ pub(super) fn with_instance(oid: &OidBuf, instance: &str) -> Result<OidBuf, Caus
     }
 }
 
-fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, Fault> {
+fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, ErrorAt> {
     let (mut names, count) = (HashSet::new(), file.len());
     let checked = file.into_iter().zip(1..).map(|(part, position)| {
         let (at, OrName(part)) = (part.span().start, part.into_inner());
@@ -254,16 +254,16 @@ fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, 
     checked.collect()
 }
 
-fn profile_name(name: Spanned<String>) -> Result<String, Fault> {
+fn profile_name(name: Spanned<String>) -> Result<String, ErrorAt> {
     let (at, name) = (name.span().start, name.into_inner());
-    let fit = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
-    if fit { Ok(name) } else { Err((at, Cause::ProfileName)) }
+    let is_valid = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
+    if is_valid { Ok(name) } else { Err((at, Cause::ProfileName)) }
 }
 
 /// Admits what Prometheus takes as both a metric name and a label name.
 fn check_name(name: &str) -> Result<(), Cause> {
-    let fit = name.len() <= MAX_NAME
+    let is_valid = name.len() <= MAX_NAME
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if fit { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
+    if is_valid { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
 }

@@ -14,9 +14,9 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::{task, time};
 
 use super::{
-    cache::Kept,
-    http::error::Refusal,
-    names::{Names, Vocabulary},
+    cache::ScanCache,
+    http::error::RequestError,
+    names::{Names, ProfileNames},
 };
 use crate::{
     docsis::Thresholds,
@@ -26,12 +26,12 @@ use crate::{
 
 /// How often the file and its profiles are looked at.
 const REFRESH: Duration = Duration::from_millis(250);
-const COUNTS_KEPT_AT_MOST: Duration = Duration::from_secs(2);
-const CENSUS_KEPT_AT_MOST: Duration = Duration::from_secs(10);
+const MAX_COUNTS_TTL: Duration = Duration::from_secs(2);
+const MAX_HEALTH_TTL: Duration = Duration::from_secs(10);
 
 /// What a query of the database reads, as the metrics tell it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Read {
+pub(super) enum ReadKind {
     States,
     Records,
     History,
@@ -41,12 +41,12 @@ pub(super) enum Read {
     Events,
 }
 
-impl Read {
+impl ReadKind {
     const LABELS: [&str; 7] =
         ["states", "records", "history", "counts", "summaries", "discovery", "events"];
 }
 
-impl From<Detail> for Read {
+impl From<Detail> for ReadKind {
     fn from(detail: Detail) -> Self {
         match detail {
             Detail::State => Self::States,
@@ -55,21 +55,21 @@ impl From<Detail> for Read {
     }
 }
 
-pub(super) struct Source {
+pub(super) struct DatabaseMonitor {
     settings: store::Settings,
     /// The database, or what consumers are told instead.
     current: Mutex<Result<Arc<Database>, &'static str>>,
-    queries: [Counter; Read::LABELS.len()],
+    queries: [Counter; ReadKind::LABELS.len()],
 }
 
-impl Source {
+impl DatabaseMonitor {
     /// Fails for a file that waiting would not mend.
     pub(super) fn open(settings: &store::Settings) -> Result<Self, StoreError> {
         describe_counter!("cablewatch_api_store_queries_total", "Queries of the database by kind.");
-        let queries = Read::LABELS
+        let queries = ReadKind::LABELS
             .map(|reads| counter!("cablewatch_api_store_queries_total", "reads" => reads));
-        let source = Self { settings: settings.clone(), current: Mutex::new(Err("")), queries };
-        match source.refresh() {
+        let monitor = Self { settings: settings.clone(), current: Mutex::new(Err("")), queries };
+        match monitor.refresh() {
             Err(
                 error @ (StoreError::Setting { .. }
                 | StoreError::Url(_)
@@ -78,8 +78,8 @@ impl Source {
                 | StoreError::Open { .. }),
             ) => Err(error),
             result => {
-                source.adopt(result);
-                Ok(source)
+                monitor.publish(result);
+                Ok(monitor)
             }
         }
     }
@@ -89,17 +89,17 @@ impl Source {
         self.settings.db.is_postgres().then_some(self.settings.connections)
     }
 
-    pub(super) fn database(&self) -> Result<Arc<Database>, Refusal> {
-        lock(&self.current).clone().map_err(Refusal::Unavailable)
+    pub(super) fn database(&self) -> Result<Arc<Database>, RequestError> {
+        lock(&self.current).clone().map_err(RequestError::Unavailable)
     }
 
     /// Notices a database that appears, is replaced or goes, and profiles that change.
     pub(super) async fn follow(self: &Arc<Self>) -> Infallible {
         loop {
             time::sleep(REFRESH).await;
-            let source = self.clone();
-            if let Ok(result) = task::spawn_blocking(move || source.refresh()).await {
-                self.adopt(result);
+            let monitor = self.clone();
+            if let Ok(result) = task::spawn_blocking(move || monitor.refresh()).await {
+                self.publish(result);
             }
         }
     }
@@ -117,15 +117,24 @@ impl Source {
             .map(|it| (it.dev(), it.ino()));
         let database = self.database().ok().filter(|open| open.file == file).unwrap_or_else(|| {
             let (settings, queries) = (self.settings.clone(), self.queries.clone());
-            let (idle, vocabulary, clock) = Default::default();
-            let (counts, census) =
-                (Kept::for_at_most(COUNTS_KEPT_AT_MOST), Kept::for_at_most(CENSUS_KEPT_AT_MOST));
-            Arc::new(Database { settings, file, idle, vocabulary, clock, counts, census, queries })
+            let (idle, profile_names, clock) = Default::default();
+            let (counts, area_health) =
+                (ScanCache::with_max_ttl(MAX_COUNTS_TTL), ScanCache::with_max_ttl(MAX_HEALTH_TTL));
+            Arc::new(Database {
+                settings,
+                file,
+                idle,
+                profile_names,
+                clock,
+                counts,
+                area_health,
+                queries,
+            })
         });
         database.reload_profiles().map(|()| database)
     }
 
-    fn adopt(&self, result: Result<Arc<Database>, StoreError>) {
+    fn publish(&self, result: Result<Arc<Database>, StoreError>) {
         let mut current = lock(&self.current);
         match result {
             Ok(database) => {
@@ -158,12 +167,12 @@ pub(super) struct Database {
     file: Option<(u64, u64)>,
     /// A reader is taken only while a thread queries, so there are never more than threads.
     idle: Mutex<Vec<Reader>>,
-    vocabulary: Mutex<Vocabulary>,
+    profile_names: Mutex<ProfileNames>,
     clock: Clock,
     /// Each with the partitions that it lacks.
-    pub(super) counts: Kept<(Counts, Partitions)>,
-    pub(super) census: Kept<(Arc<[Area]>, Partitions), Thresholds>,
-    queries: [Counter; Read::LABELS.len()],
+    pub(super) counts: ScanCache<(Counts, Partitions)>,
+    pub(super) area_health: ScanCache<(Arc<[Area]>, Partitions), Thresholds>,
+    queries: [Counter; ReadKind::LABELS.len()],
 }
 
 /// What ages are judged by, in milliseconds, as of the last refresh.
@@ -175,7 +184,7 @@ struct Clock {
 }
 
 impl Database {
-    pub(super) fn count_query(&self, kind: Read) {
+    pub(super) fn count_query(&self, kind: ReadKind) {
         self.queries[kind as usize].increment(1);
     }
 
@@ -215,9 +224,9 @@ impl Database {
             let store::Info { generation, max_age, .. } = reader.info()?;
             self.clock.max_age.store(max_age.as_millis() as u64, Relaxed);
             self.set_clock(reader)?;
-            if !lock(&self.vocabulary).is_of(generation) {
-                let vocabulary = Vocabulary::new(generation, &reader.profiles()?);
-                *lock(&self.vocabulary) = vocabulary;
+            if !lock(&self.profile_names).has_generation(generation) {
+                let profile_names = ProfileNames::new(generation, &reader.profiles()?);
+                *lock(&self.profile_names) = profile_names;
             }
             Ok(())
         })
@@ -225,17 +234,17 @@ impl Database {
 
     /// Names for no device in particular: they accept what any profile has.
     pub(super) fn common_names(&self) -> Arc<Names> {
-        lock(&self.vocabulary).built_in()
+        lock(&self.profile_names).built_in()
     }
 
     /// The names of a profile's objects. A device can come with a new profile between two refreshes.
     pub(super) fn names(&self, profile: &str) -> Arc<Names> {
-        let known = lock(&self.vocabulary).of(profile);
+        let known = lock(&self.profile_names).of(profile);
         known.unwrap_or_else(|| {
             // The next refresh meets the same failure, and reports it.
             let _ = self.reload_profiles();
-            let vocabulary = lock(&self.vocabulary);
-            vocabulary.of(profile).unwrap_or_else(|| vocabulary.built_in())
+            let profile_names = lock(&self.profile_names);
+            profile_names.of(profile).unwrap_or_else(|| profile_names.built_in())
         })
     }
 }

@@ -12,22 +12,22 @@ use cablewatch::{Oid, OidBuf, Value};
 use crate::profile::{Access, Catalogue, Entry, Found, Profile, Role, SectionKind};
 
 /// Longer than any name, and bounds the search for a similar one.
-const LONGEST_NAME: usize = 160;
+const MAX_NAME_LEN: usize = 160;
 
 /// The names of every stored profile. Two profiles may give one name, or one OID, different meanings.
 #[derive(Default)]
-pub(super) struct Vocabulary {
+pub(super) struct ProfileNames {
     generation: Option<u64>,
     profiles: HashMap<String, Arc<Names>>,
     built_in: Arc<Names>,
 }
 
-impl Vocabulary {
+impl ProfileNames {
     pub(super) fn new(generation: u64, profiles: &[Profile]) -> Self {
         let sections = profiles.iter().flat_map(|it| &it.sections).map(|it| it.name.clone());
         let objects = profiles.iter().flat_map(Profile::objects).map(|it| it.name.clone());
-        let anywhere = Arc::new(sections.chain(objects).collect());
-        let names = |profile| Arc::new(Names::new(profile, Arc::clone(&anywhere)));
+        let in_any_profile = Arc::new(sections.chain(objects).collect());
+        let names = |profile| Arc::new(Names::new(profile, Arc::clone(&in_any_profile)));
         Self {
             generation: Some(generation),
             profiles: profiles.iter().map(|it| (it.name.clone(), names(Some(it)))).collect(),
@@ -35,7 +35,7 @@ impl Vocabulary {
         }
     }
 
-    pub(super) fn is_of(&self, generation: u64) -> bool {
+    pub(super) fn has_generation(&self, generation: u64) -> bool {
         self.generation == Some(generation)
     }
 
@@ -58,11 +58,11 @@ pub(super) struct Names {
     /// What each name of an object or a section selects.
     selected: HashMap<String, Vec<OidBuf>>,
     /// The names of objects and sections in any profile.
-    anywhere: Arc<HashSet<String>>,
+    in_any_profile: Arc<HashSet<String>>,
 }
 
 impl Names {
-    fn new(profile: Option<&Profile>, anywhere: Arc<HashSet<String>>) -> Self {
+    fn new(profile: Option<&Profile>, in_any_profile: Arc<HashSet<String>>) -> Self {
         let catalogue = Catalogue::with_profiles(profile);
         let (mut runs, mut selected) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for section in profile.iter().flat_map(|profile| &profile.sections) {
@@ -92,7 +92,7 @@ impl Names {
             catalogue,
             runs,
             selected,
-            anywhere,
+            in_any_profile,
         }
     }
 
@@ -105,11 +105,11 @@ impl Names {
         let name = text.split_once('.').map_or(text, |(name, _)| name);
         let is_here =
             || self.catalogue.by_name(name).is_some() || self.catalogue.subtree(name).is_some();
-        if name.len() > LONGEST_NAME {
-            return Err(format!("a name has at most {LONGEST_NAME} bytes"));
+        if name.len() > MAX_NAME_LEN {
+            return Err(format!("a name has at most {MAX_NAME_LEN} bytes"));
         }
         // Another profile's name selects nothing here, so that one query can span a mixed fleet.
-        if !self.anywhere.contains(name) || is_here() {
+        if !self.in_any_profile.contains(name) || is_here() {
             prefixes.push(self.catalogue.oid(text).map_err(|cause| cause.to_string())?);
         }
         Ok(())

@@ -52,7 +52,7 @@ pub(crate) struct Reloader {
     configure: Arc<dyn Fn() -> Result<Settings> + Send + Sync>,
     config_file: Option<PathBuf>,
     /// What the server started with.
-    first: Settings,
+    initial: Settings,
     files: WatchedFiles,
 }
 
@@ -62,11 +62,11 @@ impl Reloader {
     pub(crate) fn new(
         config_file: Option<PathBuf>,
         mut files: WatchedFiles,
-        first: &Settings,
+        initial: &Settings,
         configure: impl Fn() -> Result<Settings> + Send + Sync + 'static,
     ) -> Self {
-        files.add(&first.api_keys_file);
-        Self { configure: Arc::new(configure), config_file, first: first.clone(), files }
+        files.add(&initial.api_keys_file);
+        Self { configure: Arc::new(configure), config_file, initial: initial.clone(), files }
     }
 
     /// Without `hangup`, only a changed file starts a reload.
@@ -122,7 +122,7 @@ impl Reloader {
         );
         self.files.ensure_as_read()?;
 
-        let key_holders = old.with_keys(keys, &self.first);
+        let key_holders = old.with_keys(keys, &self.initial);
         *lock(&current.key_holders) = key_holders.into();
         *lock(&current.thresholds) = new.thresholds.into();
         self.warn_of_fixed_settings(&new);
@@ -131,7 +131,7 @@ impl Reloader {
 
     /// An operator who lowers a limit must not be left believing that it applies.
     fn warn_of_fixed_settings(&self, new: &Settings) {
-        let old = &self.first;
+        let old = &self.initial;
         let changes = [
             ("show.listen", old.listen != new.listen),
             ("show.rate_limit", old.rate_limit != new.rate_limit),

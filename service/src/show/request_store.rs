@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    database::{Database, Read, Source},
+    database::{Database, DatabaseMonitor, ReadKind},
     http::{
-        error::Refusal,
-        executor::{Lane, Stop},
+        error::RequestError,
+        executor::{JobError, QueryClass},
     },
 };
 use crate::{
@@ -21,9 +21,9 @@ use crate::{
     support::{device_id::DeviceId, lock::lock, time::Timestamp, units::Span},
 };
 
-pub(super) struct Session {
+pub(super) struct RequestStore {
     pub(super) database: Arc<Database>,
-    pub(super) lane: Lane,
+    pub(super) class: QueryClass,
     /// The moment that ages and stale marks refer to.
     pub(super) now: Timestamp,
     deadline: Instant,
@@ -31,13 +31,17 @@ pub(super) struct Session {
     missing: Mutex<Partitions>,
 }
 
-impl Session {
-    pub(super) fn start(source: &Source, lane: Lane, query_time: Span) -> Result<Self, Refusal> {
-        let database = source.database()?;
+impl RequestStore {
+    pub(super) fn start(
+        monitor: &DatabaseMonitor,
+        class: QueryClass,
+        query_time: Span,
+    ) -> Result<Self, RequestError> {
+        let database = monitor.database()?;
         let (now, deadline) = (database.now(), Instant::now() + query_time.0);
         Ok(Self {
             database,
-            lane,
+            class,
             now,
             deadline,
             query_time,
@@ -45,17 +49,19 @@ impl Session {
         })
     }
 
-    pub(super) fn check_time(&self) -> Result<(), Refusal> {
-        (Instant::now() < self.deadline).then_some(()).ok_or(Refusal::OutOfTime(self.query_time))
+    pub(super) fn check_time(&self) -> Result<(), RequestError> {
+        (Instant::now() < self.deadline)
+            .then_some(())
+            .ok_or(RequestError::OutOfTime(self.query_time))
     }
 
     /// Makes one query.
     pub(super) fn read<T>(
         &self,
-        kind: Read,
+        kind: ReadKind,
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
-    ) -> Result<T, Stop> {
-        self.query(kind, query).map(|answer| self.note(answer))
+    ) -> Result<T, JobError> {
+        self.query(kind, query).map(|answer| self.track_missing(answer))
     }
 
     /// The partitions that its queries have left out, because their shard is down.
@@ -63,7 +69,7 @@ impl Session {
         *lock(&self.missing)
     }
 
-    fn note<T>(&self, (answer, missing): (T, Partitions)) -> T {
+    fn track_missing<T>(&self, (answer, missing): (T, Partitions)) -> T {
         if !missing.is_empty() {
             let mut all = lock(&self.missing);
             *all = *all | missing;
@@ -73,56 +79,62 @@ impl Session {
 
     fn query<T>(
         &self,
-        kind: Read,
+        kind: ReadKind,
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
-    ) -> Result<(T, Partitions), Stop> {
+    ) -> Result<(T, Partitions), JobError> {
         self.database.count_query(kind);
         let answer = self.database.with_reader(Some(self.deadline), |reader| {
             let (answer, missing) = (query(reader), reader.take_missing());
             Ok((answer?, missing))
         });
         answer.map_err(|error| match error {
-            StoreError::LargeRecord => Stop::TooHeavy,
-            StoreError::Deadline => Refusal::OutOfTime(self.query_time).into(),
-            StoreError::ShardDown(partitions) => Refusal::ShardDown(partitions).into(),
-            StoreError::Unreachable(_) => Refusal::Unavailable("its server does not answer").into(),
-            StoreError::Locked => Refusal::Unavailable("another program has locked it").into(),
-            StoreError::Damaged(_) | StoreError::Database(_) => {
-                Refusal::Failed(error.to_string()).into()
+            StoreError::LargeRecord => JobError::TooHeavy,
+            StoreError::Deadline => RequestError::OutOfTime(self.query_time).into(),
+            StoreError::ShardDown(partitions) => RequestError::ShardDown(partitions).into(),
+            StoreError::Unreachable(_) => {
+                RequestError::Unavailable("its server does not answer").into()
             }
-            _ => Refusal::Unavailable("it cannot be opened").into(),
+            StoreError::Locked => RequestError::Unavailable("another program has locked it").into(),
+            StoreError::Damaged(_) | StoreError::Database(_) => {
+                RequestError::Failed(error.to_string()).into()
+            }
+            _ => RequestError::Unavailable("it cannot be opened").into(),
         })
     }
 
-    pub(super) fn device(&self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, Stop> {
+    pub(super) fn device(&self, id: &DeviceId, detail: Detail) -> Result<Option<Device>, JobError> {
         self.read(detail.into(), |reader| reader.device(id, detail))
     }
 
     /// How to ask for records. A large one, such as a CMTS's, is read only in the heavy lane.
     pub(super) fn records(&self) -> Detail {
-        match self.lane {
-            Lane::Light => Detail::SmallRecord,
-            Lane::Heavy => Detail::Record,
+        match self.class {
+            QueryClass::Light => Detail::SmallRecord,
+            QueryClass::Heavy => Detail::Record,
         }
     }
 
-    pub(super) fn counts(&self) -> Result<Counts, Stop> {
-        let scan = || self.query(Read::Counts, |reader| reader.counts(self.database.now()));
-        self.database.counts.get_or((), scan).map(|counts| self.note(counts))
+    pub(super) fn counts(&self) -> Result<Counts, JobError> {
+        let scan = || self.query(ReadKind::Counts, |reader| reader.counts(self.database.now()));
+        self.database.counts.get_or_scan((), scan).map(|counts| self.track_missing(counts))
     }
 
     /// The areas of a scope, the most troubled first.
-    pub(super) fn census(&self, scope: &Scope, limits: &Thresholds) -> Result<Arc<[Area]>, Stop> {
+    pub(super) fn area_health(
+        &self,
+        scope: &Scope,
+        limits: &Thresholds,
+    ) -> Result<Arc<[Area]>, JobError> {
         let scan = || {
-            self.query(Read::Summaries, |reader| {
+            self.query(ReadKind::Summaries, |reader| {
                 rankings::census(reader, scope, limits, self.database.now()).map(Arc::from)
             })
         };
         let areas = if scope.is_whole_fleet() {
-            self.database.census.get_or(*limits, scan)
+            self.database.area_health.get_or_scan(*limits, scan)
         } else {
             scan()
         };
-        areas.map(|areas| self.note(areas))
+        areas.map(|areas| self.track_missing(areas))
     }
 }

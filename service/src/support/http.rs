@@ -19,7 +19,7 @@ use tokio::{net::TcpStream, sync::watch};
 use tokio_io_timeout::TimeoutWriter;
 
 /// Bounds a request's head, and so what a connection buffers.
-const LARGEST_HEAD: usize = 16 << 10;
+const MAX_HEAD_LEN: usize = 16 << 10;
 
 /// Serves requests until the client leaves or times out, or `stopping` changes. Each request carries
 /// `peer` as an extension.
@@ -42,7 +42,7 @@ pub(crate) async fn serve(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(client_time)
-            .max_buf_size(LARGEST_HEAD)
+            .max_buf_size(MAX_HEAD_LEN)
             .serve_connection(stream, service)
     );
     // A connection's errors are its client's doing, and logging them would let clients fill the log.

@@ -143,7 +143,7 @@ fn an_answer_holds_a_limited_number_of_values() {
 }
 
 #[test]
-fn a_device_too_large_for_the_light_lane_comes_whole_for_one_charge() {
+fn a_device_too_large_for_a_light_query_comes_whole_for_one_charge() {
     let (world, watch) = World::with_devices(3);
     let show = world.show();
     for (rows, charged) in [(1500, 2), (6000, 4)] {

@@ -11,26 +11,26 @@ use axum::http::{HeaderMap, header};
 use metrics::{Counter, counter, describe_counter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{keys::Keys, rate_limit::Meter};
+use super::{keys::Keys, rate_limit::TokenBucket};
 use crate::show::{
-    http::error::{Outcome, Refusal},
+    http::error::{Outcome, RequestError},
     settings::{RateLimit, Settings},
 };
 
 /// Addresses that are remembered beyond those connected now.
-const REMEMBERED: usize = 10_000;
+const MAX_IDLE_ADDRESSES: usize = 10_000;
 /// Addresses that get a label of their own in the metrics.
-const LABELLED: usize = 100;
+const MAX_LABELLED_ADDRESSES: usize = 100;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
 /// One consumer's limits and counts.
 #[derive(Debug)]
 pub struct Consumer {
-    meter: Option<Meter>,
-    under_way: Arc<Semaphore>,
-    most_under_way: usize,
+    bucket: Option<TokenBucket>,
+    in_flight: Arc<Semaphore>,
+    max_in_flight: usize,
     /// One permit: a consumer runs one heavy query at a time, so it cannot fill the heavy lane.
-    pub turn: Arc<Semaphore>,
+    pub heavy_permit: Arc<Semaphore>,
     requests: [Counter; Outcome::LABELS.len()],
     reads: Counter,
 }
@@ -41,26 +41,29 @@ impl Consumer {
             let labels = [("consumer", label.to_owned()), ("outcome", outcome.to_owned())];
             counter!("cablewatch_requests_total", &labels)
         };
-        let most_under_way = settings.limits.requests_per_consumer;
+        let max_in_flight = settings.limits.requests_per_consumer;
         Arc::new(Self {
-            meter: match settings.rate_limit {
+            bucket: match settings.rate_limit {
                 RateLimit::Off => None,
-                RateLimit::PerSecond(rate) => Some(Meter::new(rate)),
+                RateLimit::PerSecond(rate) => Some(TokenBucket::new(rate)),
             },
-            under_way: Arc::new(Semaphore::new(most_under_way)),
-            most_under_way,
-            turn: Arc::new(Semaphore::new(1)),
+            in_flight: Arc::new(Semaphore::new(max_in_flight)),
+            max_in_flight,
+            heavy_permit: Arc::new(Semaphore::new(1)),
             requests: Outcome::LABELS.map(requests),
             reads: counter!("cablewatch_charged_reads_total", "consumer" => label.to_owned()),
         })
     }
 
     /// Lets a request in, for the price of one read.
-    pub fn admit(self: &Arc<Self>) -> Result<Ticket, Refusal> {
-        let place = self.under_way.clone().try_acquire_owned();
-        let place = place.map_err(|_| Refusal::TooManyAtOnce(self.most_under_way))?;
-        self.meter.as_ref().map_or(Ok(()), Meter::admit).map_err(Refusal::RateLimited)?;
-        Ok(Ticket { consumer: self.clone(), paid: 1, used: 1, _place: place })
+    pub fn admit(self: &Arc<Self>) -> Result<RequestPermit, RequestError> {
+        let slot = self.in_flight.clone().try_acquire_owned();
+        let slot = slot.map_err(|_| RequestError::TooManyAtOnce(self.max_in_flight))?;
+        self.bucket
+            .as_ref()
+            .map_or(Ok(()), TokenBucket::admit)
+            .map_err(RequestError::RateLimited)?;
+        Ok(RequestPermit { consumer: self.clone(), reserved: 1, used: 1, _slot: slot })
     }
 
     pub fn count(&self, outcome: Outcome) {
@@ -68,38 +71,38 @@ impl Consumer {
     }
 
     fn is_in_debt(&self) -> bool {
-        self.meter.as_ref().is_some_and(|meter| meter.admit().is_err())
+        self.bucket.as_ref().is_some_and(|bucket| bucket.admit().is_err())
     }
 }
 
 /// A request under way. It pays ahead for what it may read, and gets back what it did not use.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct RequestPermit {
     pub consumer: Arc<Consumer>,
-    paid: usize,
+    reserved: usize,
     used: usize,
-    _place: OwnedSemaphorePermit,
+    _slot: OwnedSemaphorePermit,
 }
 
-impl Ticket {
+impl RequestPermit {
     /// Raises what this request has paid to `reads`.
-    pub fn pay_for(&mut self, reads: usize) {
-        if let Some(meter) = &self.consumer.meter {
-            meter.charge(reads.saturating_sub(self.paid));
+    pub fn reserve(&mut self, reads: usize) {
+        if let Some(bucket) = &self.consumer.bucket {
+            bucket.charge(reads.saturating_sub(self.reserved));
         }
-        self.paid = self.paid.max(reads);
+        self.reserved = self.reserved.max(reads);
     }
 
-    pub fn has_used(&mut self, reads: usize) {
-        self.pay_for(reads);
+    pub fn record_used(&mut self, reads: usize) {
+        self.reserve(reads);
         self.used = self.used.max(reads);
     }
 }
 
-impl Drop for Ticket {
+impl Drop for RequestPermit {
     fn drop(&mut self) {
-        if let Some(meter) = &self.consumer.meter {
-            meter.refund(self.paid - self.used);
+        if let Some(bucket) = &self.consumer.bucket {
+            bucket.refund(self.reserved - self.used);
         }
         self.consumer.reads.increment(self.used as u64);
     }
@@ -139,7 +142,7 @@ impl KeyHolders {
         self.keys.is_empty()
     }
 
-    pub fn identify(&self, headers: &HeaderMap) -> Result<&Arc<Consumer>, Refusal> {
+    pub fn identify(&self, headers: &HeaderMap) -> Result<&Arc<Consumer>, RequestError> {
         let holder = headers
             .get(header::AUTHORIZATION)
             .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
@@ -147,7 +150,7 @@ impl KeyHolders {
             .and_then(|(_, key)| self.keys.consumer_of(key.trim_ascii()));
         holder.map(|position| &self.consumers[position]).ok_or_else(|| {
             self.unauthorized.increment(1);
-            Refusal::Unauthorized
+            RequestError::Unauthorized
         })
     }
 }
@@ -180,7 +183,13 @@ pub struct Peers {
 impl Peers {
     pub fn new(settings: &Settings, anonymous: bool) -> Self {
         let (known, settings) = (HashMap::new(), settings.clone());
-        Self { known, settings, anonymous, labels_left: LABELLED, next_sweep: Instant::now() }
+        Self {
+            known,
+            settings,
+            anonymous,
+            labels_left: MAX_LABELLED_ADDRESSES,
+            next_sweep: Instant::now(),
+        }
     }
 
     /// The peer for one more connection, unless it has too many or there is no room for another.
@@ -204,7 +213,7 @@ impl Peers {
 
     /// Forgets idle addresses when there are too many, but none that would shed a debt that way.
     fn make_room(&mut self) -> bool {
-        let room = REMEMBERED + self.settings.limits.connections;
+        let room = MAX_IDLE_ADDRESSES + self.settings.limits.connections;
         if self.known.len() >= room && Instant::now() >= self.next_sweep {
             self.next_sweep = Instant::now() + SWEEP_PAUSE;
             self.known.retain(|_, Address { anonymous, connections }| {
@@ -233,12 +242,12 @@ mod tests {
             let peer = peers.connect(Ipv4Addr::from(number).into()).unwrap();
             peer.anonymous.as_ref().unwrap().admit()
         };
-        admit(0).unwrap().has_used(10_000_000);
+        admit(0).unwrap().record_used(10_000_000);
         (1..20_000).for_each(|number| drop(admit(number).unwrap()));
 
-        assert!(matches!(admit(0), Err(Refusal::RateLimited(_))));
-        assert!(peers.known.len() < REMEMBERED);
+        assert!(matches!(admit(0), Err(RequestError::RateLimited(_))));
+        assert!(peers.known.len() < MAX_IDLE_ADDRESSES);
         let labels = recorder.handle().render().matches("cablewatch_charged_reads_total{").count();
-        assert_eq!(labels, LABELLED + 1);
+        assert_eq!(labels, MAX_LABELLED_ADDRESSES + 1);
     }
 }

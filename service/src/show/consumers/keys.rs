@@ -15,25 +15,25 @@ use crate::support::text_file;
 pub const VARIABLE: &str = "CABLEWATCH_API_KEYS";
 
 /// Refused keys are not rate-limited, so a key must be too long to guess.
-const SHORTEST: usize = 16;
-const LONGEST: usize = 128;
-const LARGEST_FILE: usize = 1 << 20;
+const MIN_KEY_LEN: usize = 16;
+const MAX_KEY_LEN: usize = 128;
+const MAX_FILE_LEN: usize = 1 << 20;
 
 /// A key padded with zeros, so that comparing it does not give away its length.
 ///
 /// The map that holds these hashes with a random secret, so where a guess lands in it says nothing
 /// about how near the guess was.
-struct Padded([u64; LONGEST / 8]);
+struct PaddedKey([u64; MAX_KEY_LEN / 8]);
 
-impl PartialEq for Padded {
+impl PartialEq for PaddedKey {
     fn eq(&self, other: &Self) -> bool {
         self.0[..].ct_eq(&other.0[..]).into()
     }
 }
 
-impl Eq for Padded {}
+impl Eq for PaddedKey {}
 
-impl Hash for Padded {
+impl Hash for PaddedKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.hash(state);
     }
@@ -45,7 +45,7 @@ pub struct Keys {
     /// Where each name is in `consumers`.
     positions: HashMap<String, usize>,
     /// Each key with its consumer's position. A consumer has two while its key is being replaced.
-    keys: HashMap<Padded, usize>,
+    keys: HashMap<PaddedKey, usize>,
 }
 
 impl Keys {
@@ -64,7 +64,7 @@ impl Keys {
     }
 
     fn add_file(&mut self, text: &str) -> Result<()> {
-        ensure!(text.len() <= LARGEST_FILE, "the file is larger than 1 MiB");
+        ensure!(text.len() <= MAX_FILE_LEN, "the file is larger than 1 MiB");
         self.add_all("line", text.lines())
     }
 
@@ -94,7 +94,9 @@ impl Keys {
             "a key has no comma, semicolon or quotation mark; give each entry a line of its own"
         );
         let Some(padded) = pad(key) else {
-            bail!("a key is {SHORTEST} to {LONGEST} printable ASCII characters without spaces")
+            bail!(
+                "a key is {MIN_KEY_LEN} to {MAX_KEY_LEN} printable ASCII characters without spaces"
+            )
         };
         ensure!(!self.keys.contains_key(&padded), "this key is given twice");
         let position = self.positions.entry(name.to_owned()).or_insert_with(|| {
@@ -141,11 +143,11 @@ fn without_quotes(key: &str) -> &str {
     inside('"').or_else(|| inside('\'')).unwrap_or(key)
 }
 
-fn pad(key: &[u8]) -> Option<Padded> {
-    (key.len() >= SHORTEST && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
-    let mut bytes = [0; LONGEST];
+fn pad(key: &[u8]) -> Option<PaddedKey> {
+    (key.len() >= MIN_KEY_LEN && key.iter().all(u8::is_ascii_graphic)).then_some(())?;
+    let mut bytes = [0; MAX_KEY_LEN];
     bytes.get_mut(..key.len())?.copy_from_slice(key);
-    Some(Padded(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]))))
+    Some(PaddedKey(std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]))))
 }
 
 #[cfg(test)]

@@ -23,12 +23,12 @@ use tokio::time::Instant;
 const HEAD_START: u64 = 1 << 62;
 
 #[derive(Debug)]
-pub struct Meter {
+pub struct TokenBucket {
     limiter: RateLimiter<NotKeyed, InMemoryState, DebtClock, NoOpMiddleware<Nanos>>,
     nanos_per_read: u64,
 }
 
-impl Meter {
+impl TokenBucket {
     pub fn new(per_second: NonZeroU32) -> Self {
         const FASTEST: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
         let quota = Quota::per_second(per_second.min(FASTEST));
@@ -74,31 +74,31 @@ mod tests {
 
     use super::*;
 
-    fn ten_a_second() -> Meter {
-        Meter::new(NonZeroU32::new(10).unwrap())
+    fn ten_a_second() -> TokenBucket {
+        TokenBucket::new(NonZeroU32::new(10).unwrap())
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_cost_above_the_burst_passes_and_is_waited_out() {
-        let meter = ten_a_second();
-        meter.admit().unwrap();
-        meter.charge(999);
-        assert_eq!(meter.admit(), Err(Duration::from_millis(99_100)));
-        meter.refund(900);
-        assert_eq!(meter.admit(), Err(Duration::from_millis(9_100)));
+        let bucket = ten_a_second();
+        bucket.admit().unwrap();
+        bucket.charge(999);
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(99_100)));
+        bucket.refund(900);
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(9_100)));
         advance(Duration::from_millis(9_100)).await;
-        assert_eq!(meter.admit(), Ok(()));
-        assert_eq!(meter.admit(), Err(Duration::from_millis(100)));
+        assert_eq!(bucket.admit(), Ok(()));
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(100)));
     }
 
     #[tokio::test(start_paused = true)]
     async fn no_mix_of_costs_beats_the_rate() {
-        let (meter, mut read) = (ten_a_second(), 0);
+        let (bucket, mut read) = (ten_a_second(), 0);
         let mut costs = [1, 1, 25, 1, 7, 1, 1, 11].into_iter().cycle();
         for _ in 0..10_000 {
-            while meter.admit().is_ok() {
+            while bucket.admit().is_ok() {
                 let cost = costs.next().unwrap();
-                meter.charge(cost - 1);
+                bucket.charge(cost - 1);
                 read += cost;
             }
             advance(Duration::from_millis(10)).await;

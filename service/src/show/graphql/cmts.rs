@@ -3,13 +3,13 @@
 use async_graphql::{Context, Result, SimpleObject};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     modem::{ChannelKind, Codewords},
     types::DateTime,
     value::weight,
 };
 use crate::{
-    show::database::Read,
+    show::database::ReadKind,
     store::{
         Key,
         discovered::{self, Among, Channel, CmtsState, View},
@@ -52,14 +52,15 @@ struct CmtsChannel {
 }
 
 pub(super) fn view(context: &Context<'_>, key: Key) -> Result<Option<CmtsView>> {
-    Visit::resolve(context, |visit| {
-        visit.count_reads(1);
-        let session = &visit.session;
-        let mut views = session
-            .read(Read::Discovery, |it| discovered::views(it.connection()?, Among::Keys(&[key])))?;
-        let view = views.pop().map(|view| CmtsView::new(view, session.now));
+    QueryContext::resolve(context, |query| {
+        query.count_reads(1);
+        let store = &query.store;
+        let mut views = store.read(ReadKind::Discovery, |it| {
+            discovered::views(it.connection()?, Among::Keys(&[key]))
+        })?;
+        let view = views.pop().map(|view| CmtsView::new(view, store.now));
         let channels = view.as_ref().map_or(0, |it| it.upstream.len());
-        visit.count_values(channels.max(1) * weight(context.field()))?;
+        query.count_values(channels.max(1) * weight(context.field()))?;
         Ok(view)
     })
 }

@@ -10,12 +10,12 @@ use async_graphql::{Context, ServerError};
 use crate::{
     docsis::Thresholds,
     show::{
-        database::Read,
+        database::ReadKind,
         http::{
-            error::{DAMAGED, Refusal},
-            executor::{Lane, Stop},
+            error::{DAMAGED, RequestError},
+            executor::{JobError, QueryClass},
         },
-        request_store::Session,
+        request_store::RequestStore,
         settings::Limits,
     },
     store::discovered::{self, CmtsState},
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The most errors in one response. The same error can repeat for every device of a page.
-pub(super) const MOST_ERRORS: usize = 20;
+pub(super) const MAX_ERRORS: usize = 20;
 /// The most values that are rendered in the light lane: a modem's, a few times over.
 const LIGHT_VALUES: usize = 1000;
 
@@ -32,7 +32,7 @@ const LIGHT_VALUES: usize = 1000;
 pub(super) enum Abort {
     /// The query is at fault, and is told so in GraphQL's way.
     Query(ServerError),
-    Stop(Stop),
+    Job(JobError),
 }
 
 impl From<String> for Abort {
@@ -47,34 +47,34 @@ impl From<&str> for Abort {
     }
 }
 
-impl From<Stop> for Abort {
-    fn from(stop: Stop) -> Self {
-        Self::Stop(stop)
+impl From<JobError> for Abort {
+    fn from(error: JobError) -> Self {
+        Self::Job(error)
     }
 }
 
-impl From<Refusal> for Abort {
-    fn from(refusal: Refusal) -> Self {
-        Self::Stop(refusal.into())
+impl From<RequestError> for Abort {
+    fn from(error: RequestError) -> Self {
+        Self::Job(error.into())
     }
 }
 
-pub(super) struct Visit {
-    pub(super) session: Session,
+pub(super) struct QueryContext {
+    pub(super) store: RequestStore,
     pub(super) limits: Limits,
     pub(super) thresholds: Arc<Thresholds>,
-    cmtses: OnceLock<Result<Vec<CmtsState>, Stop>>,
+    cmtses: OnceLock<Result<Vec<CmtsState>, JobError>>,
     reads: AtomicUsize,
     values: AtomicUsize,
     damaged_fields: AtomicUsize,
     aborted: OnceLock<Abort>,
 }
 
-impl Visit {
-    pub(super) fn new(session: Session, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
+impl QueryContext {
+    pub(super) fn new(store: RequestStore, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
         let (cmtses, reads, values, damaged_fields, aborted) = Default::default();
         Self {
-            session,
+            store,
             limits: limits.clone(),
             thresholds,
             cmtses,
@@ -94,15 +94,15 @@ impl Visit {
         context: &Context<'a>,
         resolver: impl FnOnce(&'a Self) -> Result<T, Abort>,
     ) -> async_graphql::Result<T> {
-        let visit = Self::of(context);
-        if visit.aborted.get().is_none() {
-            match visit.session.check_time().map_err(Abort::from).and_then(|()| resolver(visit)) {
+        let query = Self::of(context);
+        if query.aborted.get().is_none() {
+            match query.store.check_time().map_err(Abort::from).and_then(|()| resolver(query)) {
                 Ok(resolved) => return Ok(resolved),
                 Err(mut abort) => {
                     if let Abort::Query(error) = &mut abort {
                         error.locations.push(context.item.pos);
                     }
-                    visit.aborted.get_or_init(|| abort);
+                    query.aborted.get_or_init(|| abort);
                 }
             }
         }
@@ -113,16 +113,17 @@ impl Visit {
 
     /// Says that this field's record is damaged, unless the answer has enough such errors.
     pub(super) fn report_damage(context: &Context<'_>) {
-        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MOST_ERRORS {
+        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MAX_ERRORS {
             let error = ServerError::new(DAMAGED, Some(context.item.pos));
             context.add_error(context.set_error_path(error));
         }
     }
 
     /// The CMTSes that are walked, read once for the whole query.
-    pub(super) fn cmtses(&self) -> Result<&[CmtsState], Stop> {
-        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.connection()?));
-        self.cmtses.get_or_init(read).as_deref().map_err(Stop::clone)
+    pub(super) fn cmtses(&self) -> Result<&[CmtsState], JobError> {
+        let read =
+            || self.store.read(ReadKind::Discovery, |it| discovered::cmtses(it.connection()?));
+        self.cmtses.get_or_init(read).as_deref().map_err(JobError::clone)
     }
 
     pub(super) fn aborted(&self) -> Option<Abort> {
@@ -146,8 +147,8 @@ impl Visit {
             let advice = "ask for fewer devices with `first`, or fewer values with `oids`";
             return Err(format!("the answer would hold more than {limit} values; {advice}").into());
         }
-        if self.session.lane == Lane::Light && total > LIGHT_VALUES {
-            return Err(Stop::TooHeavy.into());
+        if self.store.class == QueryClass::Light && total > LIGHT_VALUES {
+            return Err(JobError::TooHeavy.into());
         }
         Ok(())
     }

@@ -4,12 +4,12 @@ use async_graphql::{Context, ID, Object, Result};
 
 use super::{
     cmts::{self, CmtsView},
-    context::Visit,
+    context::QueryContext,
     events::{self, EventConnection},
     history::{self, Sample},
     modem::{DownstreamChannel, Levels, UpstreamChannel},
     types::{DateTime, Status, Tag},
-    value::{Row, Stored, Value, weight},
+    value::{RecordView, Row, Value, weight},
 };
 use crate::{
     docsis::{Description, stored::uptime_seconds},
@@ -34,8 +34,12 @@ pub(super) const RECORD_FIELDS: [&str; 10] = [
 pub(super) struct Device(pub(super) store::Device);
 
 impl Device {
-    fn stored(&self, context: &Context<'_>) -> Stored<'_> {
-        Stored { record: &self.0.record, device: &self.0, as_of: Visit::of(context).session.now }
+    fn stored(&self, context: &Context<'_>) -> RecordView<'_> {
+        RecordView {
+            record: &self.0.record,
+            device: &self.0,
+            as_of: QueryContext::of(context).store.now,
+        }
     }
 
     fn tag(&self, name: &str) -> Option<&str> {
@@ -59,8 +63,8 @@ impl Device {
     }
 
     async fn tags(&self, context: &Context<'_>) -> Result<Vec<Tag>> {
-        Visit::resolve(context, |visit| {
-            visit.count_values(self.0.tags.len() * weight(context.field()))
+        QueryContext::resolve(context, |query| {
+            query.count_values(self.0.tags.len() * weight(context.field()))
         })?;
         let tags = self.0.tags.iter().cloned();
         Ok(tags.map(|store::Tag { name, value }| Tag { name, value }).collect())
@@ -98,13 +102,13 @@ impl Device {
 
     /// The time since `collectedAt`.
     async fn age_seconds(&self, context: &Context<'_>) -> Option<f64> {
-        let now = Visit::of(context).session.now;
+        let now = QueryContext::of(context).store.now;
         self.0.collected_at.map(|at| now.since(at).as_millis() as f64 / 1000.0)
     }
 
     /// Whether `collectedAt` is null, or longer ago than the watcher's `max_age`.
     async fn stale(&self, context: &Context<'_>) -> bool {
-        self.0.is_stale(Visit::of(context).session.now)
+        self.0.is_stale(QueryContext::of(context).store.now)
     }
 
     /// Its values in OID order: all, or those under these names or numeric prefixes.
@@ -132,7 +136,7 @@ impl Device {
         #[graphql(desc = "In place of `first`: so many, spread evenly from oldest to newest.")]
         points: Option<i32>,
     ) -> Result<Vec<Sample<'_>>> {
-        history::Wanted { from, to, first, last, points }.read(context, &self.0)
+        history::HistoryArgs { from, to, first, last, points }.read(context, &self.0)
     }
 
     /// Its fibre node: the tag `node`.
@@ -205,6 +209,6 @@ impl Device {
         #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<EventConnection> {
-        events::Wanted { trap, from, to, first, after }.read(context, Some(self.0.id.parse()?))
+        events::EventArgs { trap, from, to, first, after }.read(context, Some(self.0.id.parse()?))
     }
 }

@@ -19,22 +19,23 @@ use async_graphql_value::Value;
 use crate::support::lock::lock;
 
 const CAPACITY: usize = 256;
-const LONGEST: usize = 2048;
+const MAX_QUERY_LEN: usize = 2048;
 const BLANK: &str = "~";
 
 #[derive(Debug, Default)]
-pub(super) struct Documents(Mutex<HashMap<String, Arc<ExecutableDocument>>>);
+pub(super) struct DocumentCache(Mutex<HashMap<String, Arc<ExecutableDocument>>>);
 
 /// A query's text, with the id blanked if it has one inline.
-pub(super) struct Shape<'a> {
+pub(super) struct CacheKey<'a> {
     text: Cow<'a, str>,
     id: Option<&'a str>,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> CacheKey<'a> {
     /// `None` for what is never kept. A directive's variables are checked only by validation.
     pub(super) fn of(query: &'a str) -> Option<Self> {
-        (query.len() <= LONGEST && !query.contains('@') && !query.contains(BLANK)).then_some(())?;
+        (query.len() <= MAX_QUERY_LEN && !query.contains('@') && !query.contains(BLANK))
+            .then_some(())?;
         Some(match inline_id(query) {
             Some(id) => {
                 // Blanks of the same length keep the columns in error messages right.
@@ -55,24 +56,24 @@ impl<'a> Shape<'a> {
     }
 }
 
-impl Documents {
-    pub(super) fn get(&self, shape: &Shape<'_>) -> Option<ExecutableDocument> {
-        let kept = lock(&self.0).get(&*shape.text)?.clone();
-        let mut document = ExecutableDocument::clone(&kept);
-        if let Some(id) = shape.id {
+impl DocumentCache {
+    pub(super) fn get(&self, key: &CacheKey<'_>) -> Option<ExecutableDocument> {
+        let cached = lock(&self.0).get(&*key.text)?.clone();
+        let mut document = ExecutableDocument::clone(&cached);
+        if let Some(id) = key.id {
             id.clone_into(id_argument(&mut document)?);
         }
         Some(document)
     }
 
     /// Keeps a query that has been answered without errors, and the document that it parsed to.
-    pub(super) fn keep(&self, shape: Shape<'_>, document: ExecutableDocument) {
-        let Some(document) = shape.blank(document) else { return };
-        let mut kept = lock(&self.0);
-        if kept.len() >= CAPACITY {
-            kept.clear();
+    pub(super) fn insert(&self, key: CacheKey<'_>, document: ExecutableDocument) {
+        let Some(document) = key.blank(document) else { return };
+        let mut cached = lock(&self.0);
+        if cached.len() >= CAPACITY {
+            cached.clear();
         }
-        kept.insert(shape.text.into_owned(), Arc::new(document));
+        cached.insert(key.text.into_owned(), Arc::new(document));
     }
 }
 
@@ -104,23 +105,25 @@ fn id_argument(document: &mut ExecutableDocument) -> Option<&mut String> {
 mod tests {
     use super::*;
 
-    fn keep(documents: &Documents, query: &str) {
-        if let Some(shape) = Shape::of(query) {
-            documents.keep(shape, parse_query(query).unwrap());
+    fn insert(documents: &DocumentCache, query: &str) {
+        if let Some(key) = CacheKey::of(query) {
+            documents.insert(key, parse_query(query).unwrap());
         }
     }
 
     /// Whether `second` is found once `first` is kept. If so, it must be what parsing it gives.
     fn is_found(first: &str, second: &str) -> bool {
-        let documents = Documents::default();
-        keep(&documents, first);
-        let Some(found) = Shape::of(second).and_then(|it| documents.get(&it)) else { return false };
+        let documents = DocumentCache::default();
+        insert(&documents, first);
+        let Some(found) = CacheKey::of(second).and_then(|it| documents.get(&it)) else {
+            return false;
+        };
         assert_eq!(format!("{found:?}"), format!("{:?}", parse_query(second).unwrap()));
         true
     }
 
     #[test]
-    fn a_kept_query_serves_other_ids() {
+    fn a_cached_query_serves_other_ids() {
         assert!(is_found(r#"{device(id: "cm-1"){id}}"#, r#"{device(id: "cm-2"){id}}"#));
         assert!(is_found(r#"query Q{device(id:"a"){id}}"#, r#"query Q{device(id:"}"){id}}"#));
         assert!(is_found(
@@ -145,9 +148,9 @@ mod tests {
     }
 
     #[test]
-    fn few_queries_are_kept() {
-        let documents = Documents::default();
-        (0..1000).for_each(|n| keep(&documents, &format!("{{a{n}}}")));
+    fn the_cache_is_bounded() {
+        let documents = DocumentCache::default();
+        (0..1000).for_each(|n| insert(&documents, &format!("{{a{n}}}")));
         assert!(documents.0.lock().unwrap().len() <= CAPACITY);
     }
 }

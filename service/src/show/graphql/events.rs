@@ -3,19 +3,19 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     query_cost::page_size,
     types::{DateTime, PageInfo},
     value::{Value, weight},
 };
 use crate::{
-    show::database::Read,
+    show::database::ReadKind,
     store::{Stretch, events},
     support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };
 
 /// The arguments that both `events` fields have.
-pub(super) struct Wanted {
+pub(super) struct EventArgs {
     pub(super) trap: Option<String>,
     pub(super) from: Option<DateTime>,
     pub(super) to: Option<DateTime>,
@@ -23,13 +23,13 @@ pub(super) struct Wanted {
     pub(super) after: Option<String>,
 }
 
-impl Wanted {
+impl EventArgs {
     pub(super) fn read(
         self,
         context: &Context<'_>,
         device: Option<DeviceId>,
     ) -> Result<EventConnection> {
-        Visit::resolve(context, |visit| {
+        QueryContext::resolve(context, |query| {
             let trap = self.trap.as_deref().map(|text| {
                 let wrong = "`trap` must be a standard trap's name, such as linkDown, or an OID";
                 events::trap_named(text).ok_or_else(|| wrong.to_owned())
@@ -44,12 +44,12 @@ impl Wanted {
                 to: self.to.map(|it| it.0),
                 before: before.transpose()?,
             };
-            let limit = page_size(self.first.map(Into::into), &visit.limits)?;
-            let Stretch { rows, has_more } = visit
-                .session
-                .read(Read::Events, |reader| events::read(reader.connection()?, &filter, limit))?;
-            visit.count_reads(rows.len());
-            visit.count_values(rows.len() * weight(context.field()))?;
+            let limit = page_size(self.first.map(Into::into), &query.limits)?;
+            let Stretch { rows, has_more } = query.store.read(ReadKind::Events, |reader| {
+                events::read(reader.connection()?, &filter, limit)
+            })?;
+            query.count_reads(rows.len());
+            query.count_values(rows.len() * weight(context.field()))?;
             let cursor = |event: Option<&events::Event>| event.map(|it| it.id.to_string());
             let page_info = PageInfo {
                 has_previous_page: filter.before.is_some(),
@@ -124,11 +124,11 @@ impl Event {
 
     /// The values that it carried, in their order, named by the built-in objects.
     async fn values(&self, context: &Context<'_>) -> Result<Vec<Value<'_>>> {
-        Visit::resolve(context, |visit| {
-            let (names, weight) = (visit.session.database.common_names(), weight(context.field()));
+        QueryContext::resolve(context, |query| {
+            let (names, weight) = (query.store.database.common_names(), weight(context.field()));
             let values = self.0.values().map(|(oid, value)| {
-                let value = Value::sent(oid, value, names.clone(), self.0.at);
-                visit.count_values(weight * value.bulk()).map(|()| value)
+                let value = Value::from_event(oid, value, names.clone(), self.0.at);
+                query.count_values(weight * value.size_weight()).map(|()| value)
             });
             values.collect()
         })

@@ -24,10 +24,10 @@ const NAMED_BYTES: usize = 256;
 /// The shortest value takes two bytes of a body, so the largest body fits if nothing is repeated.
 const BYTES_PER_BODY_BYTE: u64 = VALUE_BYTES as u64 / 2;
 /// A low limit on bodies does not lower the limit on their expansion.
-const LEAST_LIMIT: u64 = 2 << 20;
+const MIN_LIMIT: u64 = 2 << 20;
 /// Errors quote names, and one name can be in thousands of errors.
-const LONGEST_NAME: usize = 255;
-const MOST_ARGUMENTS: usize = 16;
+const MAX_NAME_LEN: usize = 255;
+const MAX_ARGUMENTS: usize = 16;
 /// Comparisons of fields that may have to be merged, for each selection that a query may have.
 const COMPARISONS_PER_SELECTION: usize = 64;
 
@@ -47,7 +47,7 @@ pub(super) fn measure(
         definitions: &[],
         used_fragments: HashSet::new(),
         bytes: 0,
-        limit: Size((limits.body.0 * BYTES_PER_BODY_BYTE).max(LEAST_LIMIT)),
+        limit: Size((limits.body.0 * BYTES_PER_BODY_BYTE).max(MIN_LIMIT)),
         merged_fields: 0,
         most_arguments: 0,
     };
@@ -143,7 +143,7 @@ impl<'a> Expansion<'a> {
     }
 
     fn arguments(&mut self, arguments: &Arguments) -> Result<(), String> {
-        within(arguments.len(), MOST_ARGUMENTS, "arguments in one place")?;
+        within(arguments.len(), MAX_ARGUMENTS, "arguments in one place")?;
         arguments.iter().try_for_each(|(name, value)| {
             check_name(&name.node)?;
             self.add(NAMED_BYTES)?;
@@ -194,7 +194,7 @@ impl<'a> Expansion<'a> {
 }
 
 fn check_name(name: &str) -> Result<(), String> {
-    within(name.len(), LONGEST_NAME, "characters in a name")
+    within(name.len(), MAX_NAME_LEN, "characters in a name")
 }
 
 /// Validation overlooks the directives of `__typename` and of a variable's definition.

@@ -6,7 +6,7 @@ use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 
 use super::{
     cmts::Discovery,
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     device::Device,
     measure::Measure,
     page::{detail, in_order},
@@ -14,7 +14,7 @@ use super::{
     value::{check_oids, weight},
 };
 use crate::{
-    show::database::Read,
+    show::database::ReadKind,
     store::rankings::{self, Area, Scope},
     support::device_id::MAX_NAME,
 };
@@ -39,8 +39,8 @@ pub(super) struct Group {
 impl Group {
     /// Null unless the group is a CMTS whose modems are discovered.
     async fn discovery(&self, context: &Context<'_>) -> Result<Option<Discovery>> {
-        Visit::resolve(context, |visit| {
-            Ok(visit.cmtses()?.iter().find(|cmts| cmts.name == self.name).map(Discovery::from))
+        QueryContext::resolve(context, |query| {
+            Ok(query.cmtses()?.iter().find(|cmts| cmts.name == self.name).map(Discovery::from))
         })
     }
 }
@@ -58,10 +58,10 @@ pub(super) fn groups(
 }
 
 pub(super) fn of_fleet(context: &Context<'_>) -> Result<Health> {
-    Visit::resolve(context, |visit| {
-        visit.count_reads(SEARCH_COST);
+    QueryContext::resolve(context, |query| {
+        query.count_reads(SEARCH_COST);
         let mut health = rankings::Health::default();
-        let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+        let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
         areas.iter().for_each(|area| health.add(&area.health));
         Ok(Health(health))
     })
@@ -73,11 +73,11 @@ fn list<T>(
     first: Option<i32>,
     pick: impl FnOnce(&[Area], usize) -> Vec<T>,
 ) -> Result<Vec<T>> {
-    Visit::resolve(context, |visit| {
-        let limit = page_size(first.map(Into::into), &visit.limits)?;
-        visit.count_reads(SEARCH_COST);
-        let list = pick(&visit.session.census(scope, &visit.thresholds)?, limit);
-        visit.count_values(list.len() * weight(context.field()))?;
+    QueryContext::resolve(context, |query| {
+        let limit = page_size(first.map(Into::into), &query.limits)?;
+        query.count_reads(SEARCH_COST);
+        let list = pick(&query.store.area_health(scope, &query.thresholds)?, limit);
+        query.count_values(list.len() * weight(context.field()))?;
         Ok(list)
     })
 }
@@ -174,27 +174,27 @@ pub(super) struct Matches {
 }
 
 pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> Result<Matches> {
-    Visit::resolve(context, |visit| {
+    QueryContext::resolve(context, |query| {
         let text = text.trim();
         if text.chars().count() < 2 || text.len() > MAX_NAME || text.contains(char::is_control) {
             let size = format!("from 2 characters to {MAX_NAME} bytes");
             return Err(format!("`text` must have {size}, and no control character").into());
         }
-        let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &visit.limits)?;
-        visit.count_reads(SEARCH_COST);
+        let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &query.limits)?;
+        query.count_reads(SEARCH_COST);
         let mut matches = Matches { devices: Vec::new(), nodes: Vec::new(), groups: Vec::new() };
         let ahead = context.look_ahead();
         if ahead.field("devices").exists() {
-            matches.devices = devices(context, visit, text, limit)?;
+            matches.devices = devices(context, query, text, limit)?;
         }
         if ahead.field("nodes").exists() || ahead.field("groups").exists() {
-            let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+            let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
             let text = text.to_lowercase();
             let has_text = |name: &str| name.to_lowercase().contains(&text);
             matches.nodes.extend(nodes_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             matches.groups.extend(groups_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             let found = matches.nodes.len() + matches.groups.len();
-            visit.count_values(found * weight(context.field()))?;
+            query.count_values(found * weight(context.field()))?;
         }
         Ok(matches)
     })
@@ -202,14 +202,14 @@ pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> R
 
 fn devices(
     context: &Context<'_>,
-    visit: &Visit,
+    query: &QueryContext,
     text: &str,
     limit: usize,
 ) -> Result<Vec<Device>, Abort> {
-    let ids = visit.session.read(Read::States, |reader| rankings::search(reader, text, limit))?;
+    let ids = query.store.read(ReadKind::States, |reader| rankings::search(reader, text, limit))?;
     if ids.is_empty() {
-        check_oids(visit, context.field())?;
+        check_oids(query, context.field())?;
     }
-    let detail = detail(visit, &[context.look_ahead().field("devices")]);
-    Ok(in_order(visit, ids, detail)?.into_iter().flatten().collect())
+    let detail = detail(query, &[context.look_ahead().field("devices")]);
+    Ok(in_order(query, ids, detail)?.into_iter().flatten().collect())
 }

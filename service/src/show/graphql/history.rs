@@ -5,20 +5,20 @@ use std::ops::RangeInclusive;
 use async_graphql::{Context, Object, Result};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     modem::{DownstreamChannel, Levels, UpstreamChannel},
     query_cost::page_size,
     types::{DateTime, Status},
-    value::{Row, Stored, Value, check_oids, weight},
+    value::{RecordView, Row, Value, check_oids, weight},
 };
 use crate::{
     docsis::stored::uptime_seconds,
-    show::database::Read,
+    show::database::ReadKind,
     store::{self, HistoryPoint, Reader, StoreError, Stretch},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-type ReadSome = fn(
+type ReadHistory = fn(
     &mut Reader,
     &DeviceId,
     RangeInclusive<Timestamp>,
@@ -26,7 +26,7 @@ type ReadSome = fn(
 ) -> Result<Stretch<HistoryPoint>, StoreError>;
 
 /// The arguments of `history`.
-pub(super) struct Wanted {
+pub(super) struct HistoryArgs {
     pub(super) from: Option<DateTime>,
     pub(super) to: Option<DateTime>,
     pub(super) first: Option<i32>,
@@ -34,37 +34,37 @@ pub(super) struct Wanted {
     pub(super) points: Option<i32>,
 }
 
-impl Wanted {
+impl HistoryArgs {
     pub(super) fn read<'a>(
         self,
         context: &Context<'_>,
         device: &'a store::Device,
     ) -> Result<Vec<Sample<'a>>> {
-        Visit::resolve(context, |visit| {
-            let (argument, size, read): (_, _, ReadSome) =
+        QueryContext::resolve(context, |query| {
+            let (argument, size, read): (_, _, ReadHistory) =
                 match (self.first, self.last, self.points) {
                     (first, None, None) => ("first", first, Reader::history),
                     (None, last, None) => ("last", last, Reader::latest_history),
                     (None, None, points) => ("points", points, Reader::spread_history),
                     _ => return Err("give only one of `first`, `last` and `points`".into()),
                 };
-            let limit = page_size(size.map(Into::into), &visit.limits)?;
+            let limit = page_size(size.map(Into::into), &query.limits)?;
             let range = self.from.map_or(Timestamp::MIN, |it| it.0)
                 ..=self.to.map_or(Timestamp::MAX, |it| it.0);
             let id = device.id.parse().map_err(|error| format!("{error}"))?;
             let Stretch { rows: mut points, has_more } =
-                visit.session.read(Read::History, |reader| read(reader, &id, range, limit))?;
+                query.store.read(ReadKind::History, |reader| read(reader, &id, range, limit))?;
             points.sort_by_key(|point| point.at);
             let found = points.len();
-            visit.count_reads(found);
+            query.count_reads(found);
             // A list has no `hasNextPage`, so a short one would pass for the end.
             if has_more && found < limit {
                 let advice = format!("ask for {found} at a time with `{argument}`");
                 return Err(format!("this device's samples are too large; {advice}").into());
             } else if found == 0 {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
-            visit.count_values(found * weight(context.field()))?;
+            query.count_values(found * weight(context.field()))?;
             Ok(points.into_iter().map(|point| Sample { device, point }).collect())
         })
     }
@@ -76,8 +76,8 @@ pub(super) struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    fn stored(&self) -> Stored<'_> {
-        Stored { record: &self.point.record, device: self.device, as_of: self.point.at }
+    fn stored(&self) -> RecordView<'_> {
+        RecordView { record: &self.point.record, device: self.device, as_of: self.point.at }
     }
 }
 

@@ -31,19 +31,19 @@ use axum::body::Bytes;
 
 pub use self::schema::sdl;
 use self::{
-    context::{Abort, MOST_ERRORS, Visit},
-    document_cache::{Documents, Shape},
+    context::{Abort, MAX_ERRORS, QueryContext},
+    document_cache::{CacheKey, DocumentCache},
     schema::{ReadOnlySchema, schema},
 };
 use super::{
-    consumers::consumer::Ticket,
-    database::Source,
+    consumers::consumer::RequestPermit,
+    database::DatabaseMonitor,
     http::{
-        error::{DAMAGED, Refusal},
-        executor::{Job, Lane, Stop},
+        error::{DAMAGED, RequestError},
+        executor::{Job, JobError, QueryClass},
     },
     reload::Reloadable,
-    request_store::Session,
+    request_store::RequestStore,
     settings::Limits,
 };
 use crate::store::{Partition, Partitions};
@@ -53,84 +53,89 @@ const LIGHT_BODY: usize = 4096;
 /// The largest expansion of a request that runs there.
 const LIGHT_EXPANSION: usize = 64 << 10;
 /// An error may quote a whole value, or a whole line of the query.
-const LONGEST_ERROR: usize = 1024;
+const MAX_ERROR_LEN: usize = 1024;
 
 pub(super) struct Api {
     validating: ReadOnlySchema,
     /// Runs the documents that `validating` has passed before.
-    trusting: ReadOnlySchema,
-    documents: Documents,
-    source: Arc<Source>,
+    prevalidated: ReadOnlySchema,
+    documents: DocumentCache,
+    monitor: Arc<DatabaseMonitor>,
     limits: Limits,
     reloadable: Arc<Reloadable>,
 }
 
 impl Api {
-    pub(super) fn new(source: Arc<Source>, reloadable: Arc<Reloadable>, limits: &Limits) -> Self {
-        let (validating, trusting) = (schema(ValidationMode::Strict), schema(ValidationMode::Fast));
+    pub(super) fn new(
+        monitor: Arc<DatabaseMonitor>,
+        reloadable: Arc<Reloadable>,
+        limits: &Limits,
+    ) -> Self {
+        let (validating, prevalidated) =
+            (schema(ValidationMode::Strict), schema(ValidationMode::Fast));
         Self {
             validating,
-            trusting,
-            documents: Documents::default(),
-            source,
+            prevalidated,
+            documents: DocumentCache::default(),
+            monitor,
             limits: limits.clone(),
             reloadable,
         }
     }
 
-    pub(super) fn job(self: &Arc<Self>, ticket: Ticket, body: Bytes) -> impl Job {
-        Execution { api: self.clone(), ticket, body }
+    pub(super) fn job(self: &Arc<Self>, permit: RequestPermit, body: Bytes) -> impl Job {
+        Execution { api: self.clone(), permit, body }
     }
 }
 
 struct Execution {
     api: Arc<Api>,
-    ticket: Ticket,
+    permit: RequestPermit,
     body: Bytes,
 }
 
 impl Job for Execution {
-    async fn run(&mut self, lane: Lane) -> Result<Vec<u8>, Stop> {
-        encode(self.execute(lane).await)
+    async fn run(&mut self, class: QueryClass) -> Result<Vec<u8>, JobError> {
+        encode(self.execute(class).await)
     }
 }
 
 impl Execution {
-    async fn execute(&mut self, lane: Lane) -> Result<Response, Abort> {
+    async fn execute(&mut self, class: QueryClass) -> Result<Response, Abort> {
         let api = &*self.api;
-        let session = Session::start(&api.source, lane, api.limits.query_time)?;
-        if lane == Lane::Light && self.body.len() > LIGHT_BODY {
-            return Err(Stop::TooHeavy.into());
+        let store = RequestStore::start(&api.monitor, class, api.limits.query_time)?;
+        if class == QueryClass::Light && self.body.len() > LIGHT_BODY {
+            return Err(JobError::TooHeavy.into());
         }
         let mut request = decode(&self.body)?;
         let text = std::mem::take(&mut request.query);
-        let shape = Shape::of(&text);
-        let kept = shape.as_ref().and_then(|shape| api.documents.get(shape));
-        let is_valid = kept.is_some();
-        let document = kept.map_or_else(|| parse(&text), Ok)?;
-        let cost = query_cost::survey(&document, &request.variables, &api.limits)?;
-        self.ticket.pay_for(cost.reads);
-        if lane == Lane::Light && cost.is_heavy {
-            return Err(Stop::TooHeavy.into());
+        let key = CacheKey::of(&text);
+        let cached = key.as_ref().and_then(|key| api.documents.get(key));
+        let is_valid = cached.is_some();
+        let document = cached.map_or_else(|| parse(&text), Ok)?;
+        let cost = query_cost::estimate(&document, &request.variables, &api.limits)?;
+        self.permit.reserve(cost.reads);
+        if class == QueryClass::Light && cost.is_heavy {
+            return Err(JobError::TooHeavy.into());
         }
-        check_inputs(&document, &request, &api.limits, lane)?;
+        check_inputs(&document, &request, &api.limits, class)?;
 
-        let to_keep = shape.filter(|_| !is_valid).map(|shape| (shape, document.clone()));
+        let to_cache = key.filter(|_| !is_valid).map(|key| (key, document.clone()));
         request.set_parsed_query(document);
-        let visit = Arc::new(Visit::new(session, &api.limits, api.reloadable.thresholds()));
-        let schema = if is_valid { &api.trusting } else { &api.validating };
-        let mut response = schema.execute(request.data(visit.clone())).await;
-        self.ticket.has_used(visit.reads());
-        visit.aborted().map_or(Ok(()), Err)?;
+        let query = Arc::new(QueryContext::new(store, &api.limits, api.reloadable.thresholds()));
+        let schema = if is_valid { &api.prevalidated } else { &api.validating };
+        let mut response = schema.execute(request.data(query.clone())).await;
+        self.permit.record_used(query.reads());
+        query.aborted().map_or(Ok(()), Err)?;
         // An argument that does not parse fails only its own field, and would leave half an answer.
         if response.errors.iter().any(|error| error.message != DAMAGED) {
-            let faults = response.errors.into_iter().filter(|error| error.message != DAMAGED);
-            return Ok(Response::from_errors(faults.collect()));
+            let errors = response.errors.into_iter().filter(|error| error.message != DAMAGED);
+            return Ok(Response::from_errors(errors.collect()));
         }
-        if let Some((shape, document)) = to_keep.filter(|_| response.is_ok()) {
-            api.documents.keep(shape, document);
+        if let Some((key, document)) = to_cache.filter(|_| response.is_ok()) {
+            api.documents.insert(key, document);
         }
-        let missing = visit.session.missing();
+        let missing = query.store.missing();
         if !missing.is_empty() {
             response.errors.insert(0, incomplete(missing));
         }
@@ -145,19 +150,19 @@ pub async fn dry_run(body: &[u8]) -> Option<Vec<u8>> {
     let run = async {
         let (mut request, limits) = (decode(body)?, Limits::default());
         let document = parse(&request.query)?;
-        query_cost::survey(&document, &request.variables, &limits)?;
-        check_inputs(&document, &request, &limits, Lane::Heavy)?;
+        query_cost::estimate(&document, &request.variables, &limits)?;
+        check_inputs(&document, &request, &limits, QueryClass::Heavy)?;
         request.set_parsed_query(document);
         Ok(SCHEMA.execute(request.only_introspection()).await)
     };
     encode(run.await).ok()
 }
 
-fn decode(body: &[u8]) -> Result<Request, Refusal> {
+fn decode(body: &[u8]) -> Result<Request, RequestError> {
     serde_json::from_slice(body).map_err(|error| {
         let mut message = format!("expected JSON such as {{\"query\": \"...\"}}: {error}");
         shorten(&mut message);
-        Refusal::BadRequest(message)
+        RequestError::BadRequest(message)
     })
 }
 
@@ -171,33 +176,34 @@ fn check_inputs(
     document: &ExecutableDocument,
     request: &Request,
     limits: &Limits,
-    lane: Lane,
+    class: QueryClass,
 ) -> Result<(), Abort> {
     let bytes = expansion::measure(document, &request.variables, limits)?;
-    if lane == Lane::Light && bytes > LIGHT_EXPANSION {
-        return Err(Stop::TooHeavy.into());
+    if class == QueryClass::Light && bytes > LIGHT_EXPANSION {
+        return Err(JobError::TooHeavy.into());
     }
     Ok(inputs::check(document, request)?)
 }
 
-fn encode(outcome: Result<Response, Abort>) -> Result<Vec<u8>, Stop> {
+fn encode(outcome: Result<Response, Abort>) -> Result<Vec<u8>, JobError> {
     let mut response = match outcome {
         Ok(response) => response,
         Err(Abort::Query(error)) => Response::from_errors(vec![error]),
-        Err(Abort::Stop(stop)) => return Err(stop),
+        Err(Abort::Job(error)) => return Err(error),
     };
-    response.errors.truncate(MOST_ERRORS);
+    response.errors.truncate(MAX_ERRORS);
     response.errors.iter_mut().for_each(|error| shorten(&mut error.message));
     let mut body = Vec::with_capacity(2048);
-    serde_json::to_writer(&mut body, &response).map_err(|it| Refusal::Failed(it.to_string()))?;
+    serde_json::to_writer(&mut body, &response)
+        .map_err(|it| RequestError::Failed(it.to_string()))?;
     Ok(body)
 }
 
 /// Cuts the middle out of a long message, since its cause may be at either end.
 fn shorten(message: &mut String) {
     const GAP: &str = " ... ";
-    if message.len() > LONGEST_ERROR {
-        let half = (LONGEST_ERROR - GAP.len()) / 2;
+    if message.len() > MAX_ERROR_LEN {
+        let half = (MAX_ERROR_LEN - GAP.len()) / 2;
         let (start, end) =
             (message.floor_char_boundary(half), message.ceil_char_boundary(message.len() - half));
         message.replace_range(start..end, GAP);

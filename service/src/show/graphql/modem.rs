@@ -4,10 +4,10 @@ use async_graphql::{Context, Enum, Object, Result, SimpleObject};
 use cablewatch::Value;
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     measure::Measure,
     types::DateTime,
-    value::{Stored, weight},
+    value::{RecordView, weight},
 };
 use crate::{
     docsis::{
@@ -19,7 +19,7 @@ use crate::{
     show::names,
 };
 
-impl Stored<'_> {
+impl RecordView<'_> {
     pub(super) fn downstream(
         &self,
         context: &Context<'_>,
@@ -45,16 +45,16 @@ impl Stored<'_> {
     }
 
     pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
-        self.decode(context, |visit| {
-            visit.count_values(weight(context.field()))?;
+        self.decode(context, |query| {
+            query.count_values(weight(context.field()))?;
             let stale = stored::has_stale_levels(self.record, self.as_of, self.device.max_age);
-            let summary = stored::levels(self.record, self.role(visit)).ok();
+            let summary = stored::levels(self.record, self.role(query)).ok();
             Ok(summary.map(|summary| Levels { summary, stale }))
         })
     }
 
-    fn role(&self, visit: &Visit) -> Role {
-        visit.session.database.names(&self.device.profile).role
+    fn role(&self, query: &QueryContext) -> Role {
+        query.store.database.names(&self.device.profile).role
     }
 
     /// sysDescr, or one of the fields in it.
@@ -63,8 +63,8 @@ impl Stored<'_> {
         context: &Context<'_>,
         part: fn(&str) -> Option<&str>,
     ) -> Result<Option<String>> {
-        self.decode(context, |visit| {
-            visit.count_values(1)?;
+        self.decode(context, |query| {
+            query.count_values(1)?;
             let Ok(bytes) = stored::sys_descr(self.record) else { return Ok(None) };
             let text = bytes.and_then(|it| names::readable(None, Value::OctetString(it)));
             Ok(Some(text.as_deref().and_then(part).map(Into::into)))
@@ -76,11 +76,11 @@ impl Stored<'_> {
         context: &Context<'_>,
         pick: impl FnOnce(Channels, Freshness) -> Vec<T>,
     ) -> Result<Vec<T>> {
-        self.decode(context, |visit| {
+        self.decode(context, |query| {
             let channels =
-                stored::channels(self.record, self.role(visit), self.as_of, self.device.max_age);
+                stored::channels(self.record, self.role(query), self.as_of, self.device.max_age);
             let list = channels.ok().map(|(channels, age)| pick(channels, age));
-            visit.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
+            query.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
             Ok(list)
         })
     }
@@ -264,6 +264,6 @@ impl Levels {
 
     /// The figures that are past their thresholds.
     async fn past_threshold(&self, context: &Context<'_>) -> Vec<Measure> {
-        self.summary.breaches(&Visit::of(context).thresholds).map(Measure::from).collect()
+        self.summary.breaches(&QueryContext::of(context).thresholds).map(Measure::from).collect()
     }
 }

@@ -9,25 +9,25 @@ use crate::{
     record::{Rates, Record},
     show::{
         names::{self, Names},
-        request_store::Session,
+        request_store::RequestStore,
     },
 };
 
 /// Finds one object's values in the records of one profile.
-pub(super) struct Probe {
+pub(super) struct ObjectFinder {
     names: Arc<Names>,
     prefix: OidBuf,
 }
 
 /// What a record has of the object.
-pub(super) enum Probed<'a> {
-    Found(Finding<'a>),
+pub(super) enum Lookup<'a> {
+    Found(ExtremeValue<'a>),
     /// Values that can never be ranked, and why.
-    Unfit(&'static str),
+    WrongType(&'static str),
     Nothing,
 }
 
-pub(super) struct Finding<'a> {
+pub(super) struct ExtremeValue<'a> {
     pub(super) value: f64,
     pub(super) index: String,
     pub(super) unit: Option<&'a str>,
@@ -37,7 +37,7 @@ const SEVERAL: &str = "`object` must be one scalar or one column, and this holds
 const NO_NUMBER: &str = "`object` must be a number, and this is not";
 pub(super) const NO_COUNTER: &str = "`rate` needs an `object` that is a counter, and this is not";
 
-impl Probe {
+impl ObjectFinder {
     /// `None` if only other profiles have the object.
     pub(super) fn new(names: Arc<Names>, object: &str) -> Result<Option<Self>, String> {
         let mut prefixes = Vec::new();
@@ -59,12 +59,12 @@ impl Probe {
         record: &Record,
         extreme: Extreme,
         wants_rate: bool,
-        session: &Session,
-    ) -> Result<Probed<'_>, String> {
+        store: &RequestStore,
+    ) -> Result<Lookup<'_>, String> {
         let prefix = self.prefix.as_oid();
-        let (now, max_age) = (session.now, session.database.max_age());
+        let (now, max_age) = (store.now, store.database.max_age());
         let mut worst: Option<(f64, OidBuf, OidBuf)> = None;
-        let mut otherwise = Probed::Nothing;
+        let mut otherwise = Lookup::Nothing;
         for section in
             record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
         {
@@ -84,9 +84,9 @@ impl Probe {
                     }
                     match reading.value {
                         Value::Counter32(_) | Value::Counter64(_) => {}
-                        _ if wants_rate => otherwise = Probed::Unfit(NO_COUNTER),
+                        _ if wants_rate => otherwise = Lookup::WrongType(NO_COUNTER),
                         other if names::number(found.as_ref(), other).is_none() => {
-                            otherwise = Probed::Unfit(NO_NUMBER);
+                            otherwise = Lookup::WrongType(NO_NUMBER);
                         }
                         _ => {}
                     }
@@ -108,7 +108,11 @@ impl Probe {
             let found = self.names.of_run(root.as_oid()).find(oid.as_oid());
             let unit = found.as_ref().and_then(|it| it.object.unit.as_deref());
             let arcs = found.map(|it| it.arcs).or_else(|| oid.as_oid().strip_prefix(root.as_oid()));
-            Probed::Found(Finding { value, index: names::dotted(arcs.into_iter().flatten()), unit })
+            Lookup::Found(ExtremeValue {
+                value,
+                index: names::dotted(arcs.into_iter().flatten()),
+                unit,
+            })
         }))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use async_graphql::{ID, Lookahead, Object, SimpleObject};
 
 use super::{
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     device::{Device, RECORD_FIELDS},
     types::PageInfo,
 };
@@ -15,27 +15,27 @@ use crate::{
 };
 
 /// Records are read only if one of these selections of a device needs them.
-pub(super) fn detail(visit: &Visit, devices: &[Lookahead<'_>]) -> Detail {
+pub(super) fn detail(query: &QueryContext, devices: &[Lookahead<'_>]) -> Detail {
     let needs_record =
         |it: &Lookahead<'_>| RECORD_FIELDS.iter().any(|name| it.field(name).exists());
-    if devices.iter().any(needs_record) { visit.session.records() } else { Detail::State }
+    if devices.iter().any(needs_record) { query.store.records() } else { Detail::State }
 }
 
 /// The devices with these ids, each in its place, or `None` if it has gone since it was found.
 pub(super) fn in_order(
-    visit: &Visit,
+    query: &QueryContext,
     ids: Vec<DeviceId>,
     detail: Detail,
 ) -> Result<Vec<Option<Device>>, Abort> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    visit.count_reads(ids.len());
+    query.count_reads(ids.len());
     let keys: Vec<_> = ids.iter().map(Key::of).collect();
-    let (session, page) = (&visit.session, Page { after: None, limit: ids.len() });
+    let (store, page) = (&query.store, Page { after: None, limit: ids.len() });
     let filter = Filter { ids: Some(ids), ..Filter::default() };
     let Stretch { rows, has_more } =
-        session.read(detail.into(), |reader| reader.devices(&filter, page, detail, session.now))?;
+        store.read(detail.into(), |reader| reader.devices(&filter, page, detail, store.now))?;
     if has_more {
         let advice = format!("ask for {} at most with `first`", rows.len());
         return Err(format!("these devices' records are too large; {advice}").into());

@@ -3,23 +3,23 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     device::Device,
-    events::{EventConnection, Wanted},
+    events::{EventArgs, EventConnection},
     health::{self, Group, Health, Matches, Node},
     measure::{Extreme, Measure, Thresholds},
     page::{DeviceConnection, detail, device_id, key},
     query_cost::{SEARCH_COST, page_size},
-    ranking::{Question, Ranking},
+    ranking::{Ranking, WorstArgs},
     types::{DateTime, Status, Tag},
     value::check_oids,
 };
 use crate::{
-    show::database::Read,
+    show::database::ReadKind,
     store::{self, Counts, Filter, Page, Stretch, rankings::Scope},
 };
 
-const MOST_TAGS: usize = 16;
+const MAX_TAGS: usize = 16;
 
 pub(super) struct Query;
 
@@ -27,12 +27,12 @@ pub(super) struct Query;
 impl Query {
     /// One device, or null if the inventory has none with this id. A MAC may be in any notation.
     async fn device(&self, context: &Context<'_>, id: ID) -> Result<Option<Device>> {
-        Visit::resolve(context, |visit| {
-            let detail = detail(visit, &[context.look_ahead()]);
-            visit.count_reads(1);
-            let device = visit.session.device(&device_id(&id)?, detail)?;
+        QueryContext::resolve(context, |query| {
+            let detail = detail(query, &[context.look_ahead()]);
+            query.count_reads(1);
+            let device = query.store.device(&device_id(&id)?, detail)?;
             if device.is_none() {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
             Ok(device.map(Device))
         })
@@ -51,7 +51,7 @@ impl Query {
         #[graphql(desc = "The most devices in the page: 100 unless given.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<DeviceConnection> {
-        Visit::resolve(context, |visit| {
+        QueryContext::resolve(context, |query| {
             let filtered = group.is_some() || status.is_some() || stale.is_some() || tags.is_some();
             let search_cost = if filtered && ids.is_none() { SEARCH_COST } else { 0 };
             let tags =
@@ -59,23 +59,23 @@ impl Query {
             let ids = ids.map(|ids| ids.iter().map(device_id).collect()).transpose()?;
             let filter =
                 Filter { ids, group, status: status.map(Into::into), stale, tags: tags.collect() };
-            if filter.tags.len() > MOST_TAGS {
-                return Err(format!("a filter has at most {MOST_TAGS} tags").into());
+            if filter.tags.len() > MAX_TAGS {
+                return Err(format!("a filter has at most {MAX_TAGS} tags").into());
             }
-            let size = page_size(first.map(Into::into), &visit.limits)?;
+            let size = page_size(first.map(Into::into), &query.limits)?;
             let page = Page { after: after.as_deref().map(key).transpose()?, limit: size };
             let ahead = context.look_ahead();
-            let detail = detail(visit, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
+            let detail = detail(query, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
 
-            let session = &visit.session;
-            let read = session.read(Read::from(detail), |reader| {
-                reader.devices(&filter, page, detail, session.now)
+            let store = &query.store;
+            let read = store.read(ReadKind::from(detail), |reader| {
+                reader.devices(&filter, page, detail, store.now)
             });
             let found = read.as_ref().map_or(0, |it| it.rows.len());
-            visit.count_reads(found.max(1) + search_cost);
+            query.count_reads(found.max(1) + search_cost);
             let Stretch { rows, has_more } = read?;
             if rows.is_empty() {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
             Ok(DeviceConnection {
                 devices: rows.into_iter().map(Device).collect(),
@@ -87,9 +87,9 @@ impl Query {
 
     /// How many devices there are. For a large fleet the counts can be up to two seconds old.
     async fn fleet(&self, context: &Context<'_>) -> Result<Fleet> {
-        Visit::resolve(context, |visit| {
-            visit.count_reads(1);
-            Ok(Fleet(visit.session.counts()?))
+        QueryContext::resolve(context, |query| {
+            query.count_reads(1);
+            Ok(Fleet(query.store.counts()?))
         })
     }
 
@@ -109,7 +109,8 @@ impl Query {
         #[graphql(desc = "The most modems to give: 20 unless given.")] first: Option<i32>,
     ) -> Result<Ranking> {
         let (extreme, rate) = (extreme.map(Into::into), rate.unwrap_or(false));
-        Question { by, object, extreme, rate, scope: Scope { group, node }, first }.answer(context)
+        WorstArgs { by, object, extreme, rate, scope: Scope { group, node }, first }
+            .resolve(context)
     }
 
     /// Fibre nodes, the most troubled first.
@@ -153,12 +154,12 @@ impl Query {
         #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<EventConnection> {
-        Wanted { trap, from, to, first, after }.read(context, None)
+        EventArgs { trap, from, to, first, after }.read(context, None)
     }
 
     /// What `pastThreshold` and `impaired` go by.
     async fn thresholds(&self, context: &Context<'_>) -> Thresholds {
-        Thresholds::from(&*Visit::of(context).thresholds)
+        Thresholds::from(&*QueryContext::of(context).thresholds)
     }
 }
 
@@ -187,7 +188,7 @@ impl Fleet {
 
     /// The age past which values are stale.
     async fn max_age_seconds(&self, context: &Context<'_>) -> f64 {
-        Visit::of(context).session.database.max_age().as_secs_f64()
+        QueryContext::of(context).store.database.max_age().as_secs_f64()
     }
 
     /// The same counts as a node has. For a large fleet they can be up to ten seconds old.

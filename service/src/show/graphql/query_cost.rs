@@ -20,11 +20,11 @@ pub(super) const SEARCH_COST: usize = 100;
 /// Reads charged for a ranking that decodes the record of each modem in a group.
 pub(super) const SCAN_COST: usize = 500;
 /// The parser recurses for each bracket. Counting them all, even in strings, needs no parser.
-const MOST_BRACKETS: usize = 200;
+const MAX_BRACKETS: usize = 200;
 /// An alias is repeated for every object in an answer.
-const LONGEST_ALIAS: usize = 64;
+const MAX_ALIAS_LEN: usize = 64;
 /// Introspection's types refer to each other, so each of its nested lists multiplies the answer.
-const MOST_NESTED_TYPE_LISTS: usize = 2;
+const MAX_NESTED_TYPE_LISTS: usize = 2;
 const LIGHT_READS: usize = 8;
 const LIGHT_SELECTIONS: usize = 100;
 
@@ -39,7 +39,7 @@ pub(super) struct Cost {
 
 pub(super) fn check_text(query: &str) -> Result<(), String> {
     let brackets = query.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
-    within(brackets, MOST_BRACKETS, "opening brackets and braces")
+    within(brackets, MAX_BRACKETS, "opening brackets and braces")
 }
 
 /// The size of a page for this `first`.
@@ -58,27 +58,28 @@ pub(super) fn page_size_or(
 }
 
 /// Checks the whole document, and gives the cost of its dearest operation.
-pub(super) fn survey(
+pub(super) fn estimate(
     document: &ExecutableDocument,
     variables: &Variables,
     limits: &Limits,
 ) -> Result<Cost, String> {
-    let start = || Survey { document, variables, limits, operation: None, tally: Tally::default() };
-    let (mut survey, mut reads) = (start(), 0);
+    let start =
+        || Estimator { document, variables, limits, operation: None, totals: Totals::default() };
+    let (mut operations, mut reads) = (start(), 0);
     for (_, operation) in document.operations.iter() {
-        survey.operation = Some(&operation.node);
-        reads = reads.max(survey.set(&operation.node.selection_set.node, Place::default())?);
+        operations.operation = Some(&operation.node);
+        reads = reads.max(operations.set(&operation.node.selection_set.node, Position::default())?);
     }
     within(reads, limits.reads, "devices and samples to read")?;
 
     // Validation visits unused fragments too.
     let mut fragments = start();
     for fragment in document.fragments.values() {
-        fragments.tally = Tally { work: fragments.tally.work, ..Tally::default() };
-        fragments.set(&fragment.node.selection_set.node, Place::default())?;
+        fragments.totals = Totals { visited: fragments.totals.visited, ..Totals::default() };
+        fragments.set(&fragment.node.selection_set.node, Position::default())?;
     }
-    let selections = survey.tally.selections + fragments.tally.work;
-    let is_heavy = survey.tally.scans || reads > LIGHT_READS || selections > LIGHT_SELECTIONS;
+    let selections = operations.totals.selections + fragments.totals.visited;
+    let is_heavy = operations.totals.scans || reads > LIGHT_READS || selections > LIGHT_SELECTIONS;
     Ok(Cost { reads, is_heavy })
 }
 
@@ -86,25 +87,25 @@ pub(super) fn within(count: usize, limit: usize, what: &str) -> Result<(), Strin
     (count <= limit).then_some(()).ok_or_else(|| format!("the query has more than {limit} {what}"))
 }
 
-struct Survey<'a> {
+struct Estimator<'a> {
     document: &'a ExecutableDocument,
     operation: Option<&'a OperationDefinition>,
     variables: &'a Variables,
     limits: &'a Limits,
-    tally: Tally,
+    totals: Totals,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     selections: usize,
     /// Selections, without starting again for each fragment.
-    work: usize,
+    visited: usize,
     aliases: usize,
     scans: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Position {
     depth: usize,
     type_lists: usize,
     parent: Parent,
@@ -126,28 +127,28 @@ enum Argument {
     Other,
 }
 
-impl Survey<'_> {
+impl Estimator<'_> {
     /// The reads that a selection set makes for each object that it is applied to.
-    fn set(&mut self, set: &SelectionSet, mut place: Place) -> Result<usize, String> {
-        place.depth += 1;
+    fn set(&mut self, set: &SelectionSet, mut position: Position) -> Result<usize, String> {
+        position.depth += 1;
         let mut reads = 0_usize;
         for selection in &set.items {
-            within(place.depth, self.limits.depth, "levels of fields and fragments")?;
-            self.tally.selections += 1;
-            self.tally.work += 1;
+            within(position.depth, self.limits.depth, "levels of fields and fragments")?;
+            self.totals.selections += 1;
+            self.totals.visited += 1;
             within(
-                self.tally.selections,
+                self.totals.selections,
                 self.limits.selections,
                 "selections, with its fragments written out",
             )?;
             reads = reads.saturating_add(match &selection.node {
-                Selection::Field(field) => self.field(&field.node, place)?,
+                Selection::Field(field) => self.field(&field.node, position)?,
                 Selection::InlineFragment(inline) => {
-                    self.set(&inline.node.selection_set.node, place)?
+                    self.set(&inline.node.selection_set.node, position)?
                 }
                 Selection::FragmentSpread(spread) => {
                     match self.document.fragments.get(&spread.node.fragment_name.node) {
-                        Some(fragment) => self.set(&fragment.node.selection_set.node, place)?,
+                        Some(fragment) => self.set(&fragment.node.selection_set.node, position)?,
                         None => 0,
                     }
                 }
@@ -156,28 +157,32 @@ impl Survey<'_> {
         Ok(reads)
     }
 
-    fn field(&mut self, field: &Field, mut place: Place) -> Result<usize, String> {
+    fn field(&mut self, field: &Field, mut position: Position) -> Result<usize, String> {
         if let Some(alias) = &field.alias {
-            self.tally.aliases += 1;
-            within(self.tally.aliases, self.limits.aliases, "aliases")?;
-            within(alias.node.len(), LONGEST_ALIAS, "characters in an alias")?;
+            self.totals.aliases += 1;
+            within(self.totals.aliases, self.limits.aliases, "aliases")?;
+            within(alias.node.len(), MAX_ALIAS_LEN, "characters in an alias")?;
         }
         let name = field.name.node.as_str();
         if matches!(name, "fields" | "inputFields" | "interfaces" | "possibleTypes") {
-            place.type_lists += 1;
-            within(place.type_lists, MOST_NESTED_TYPE_LISTS, "nested lists in its introspection")?;
+            position.type_lists += 1;
+            within(
+                position.type_lists,
+                MAX_NESTED_TYPE_LISTS,
+                "nested lists in its introspection",
+            )?;
         }
         let parent = if name == "fleet" { Parent::Fleet } else { Parent::Other };
-        let below = self.set(&field.selection_set.node, Place { parent, ..place })?;
+        let below = self.set(&field.selection_set.node, Position { parent, ..position })?;
         let each = below.saturating_add(1);
-        let scan = match (name, place.parent) {
+        let scan = match (name, position.parent) {
             ("device", Parent::Root) => return Ok(each),
             ("devices", Parent::Root) => {
                 let (ids, page) = (self.ids(field)?, self.page(field, "first", DEFAULT_PAGE)?);
                 let filters = ["group", "status", "stale", "tags"];
                 let searches =
                     ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
-                self.tally.scans |= ids > Some(LIGHT_READS);
+                self.totals.scans |= ids > Some(LIGHT_READS);
                 let devices = page.min(ids.unwrap_or(page)).max(1).saturating_mul(each);
                 return Ok(devices.saturating_add(if searches { SEARCH_COST } else { 0 }));
             }
@@ -198,7 +203,7 @@ impl Survey<'_> {
             ("health", Parent::Fleet) => SEARCH_COST,
             _ => return Ok(below),
         };
-        self.tally.scans = true;
+        self.totals.scans = true;
         Ok(scan)
     }
 
@@ -249,7 +254,7 @@ mod tests {
 
     fn cost(query: &str) -> (usize, bool) {
         let variables = Variables::from_json(serde_json::json!({"n": 7, "none": null}));
-        let cost = survey(&parse_query(query).unwrap(), &variables, &Limits::default()).unwrap();
+        let cost = estimate(&parse_query(query).unwrap(), &variables, &Limits::default()).unwrap();
         (cost.reads, cost.is_heavy)
     }
 

@@ -3,18 +3,18 @@
 use async_graphql::{Context, Result, SimpleObject};
 
 use super::{
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     device::Device,
     measure::Measure,
-    object_finder::{NO_COUNTER, Probe},
+    object_finder::{NO_COUNTER, ObjectFinder},
     page::{detail, in_order},
     query_cost::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
-    scan::{Scan, Scanned, Sought},
+    scan::{Scan, ScanParams, ScanResult},
     value::check_oids,
 };
 use crate::{
     docsis::{CmtsMeasure, CmtsObject, measure::Extreme},
-    show::database::Read,
+    show::database::ReadKind,
     store::{
         discovered::{self, Among, Channel, View},
         rankings::{self, Leaders, Placing, Scope},
@@ -40,7 +40,7 @@ struct Ranked {
 }
 
 /// The arguments of `worst`.
-pub(super) struct Question {
+pub(super) struct WorstArgs {
     pub(super) by: Option<Measure>,
     pub(super) object: Option<String>,
     pub(super) extreme: Option<Extreme>,
@@ -49,31 +49,31 @@ pub(super) struct Question {
     pub(super) first: Option<i32>,
 }
 
-struct Outcome {
+struct RankedIds {
     placings: Vec<Placing>,
     unit: Option<String>,
     /// The worst value that is still in order, and which way is worse.
     threshold: Option<(f64, Extreme)>,
 }
 
-impl Question {
-    pub(super) fn answer(&self, context: &Context<'_>) -> Result<Ranking> {
-        Visit::resolve(context, |visit| {
-            let limit = page_size_or(SHORT_PAGE, self.first.map(Into::into), &visit.limits)?;
-            let Outcome { placings, unit, threshold } = match (self.by, &self.object) {
+impl WorstArgs {
+    pub(super) fn resolve(&self, context: &Context<'_>) -> Result<Ranking> {
+        QueryContext::resolve(context, |query| {
+            let limit = page_size_or(SHORT_PAGE, self.first.map(Into::into), &query.limits)?;
+            let RankedIds { placings, unit, threshold } = match (self.by, &self.object) {
                 (Some(_), None) if self.extreme.is_some() || self.rate => {
                     return Err("`extreme` and `rate` go with `object`, and not with `by`".into());
                 }
-                (Some(measure), None) => self.by_measure(visit, measure, limit)?,
-                (None, Some(object)) => self.by_object(visit, object, limit)?,
+                (Some(measure), None) => self.by_measure(query, measure, limit)?,
+                (None, Some(object)) => self.by_object(query, object, limit)?,
                 _ => return Err("`worst` needs either `by` or `object`".into()),
             };
             if placings.is_empty() {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
-            let detail = detail(visit, &[context.look_ahead().field("entries").field("device")]);
+            let detail = detail(query, &[context.look_ahead().field("entries").field("device")]);
             let devices =
-                in_order(visit, placings.iter().map(|it| it.id.clone()).collect(), detail)?;
+                in_order(query, placings.iter().map(|it| it.id.clone()).collect(), detail)?;
             let ranked = |(Placing { value, index, .. }, device): (Placing, Option<Device>)| {
                 let past_threshold = threshold.map(|(limit, end)| end.is_beyond(value, limit));
                 Some(Ranked { value, index, past_threshold, device: device? })
@@ -85,93 +85,102 @@ impl Question {
         })
     }
 
-    fn by_measure(&self, visit: &Visit, measure: Measure, limit: usize) -> Result<Outcome, Abort> {
-        visit.count_reads(SEARCH_COST);
+    fn by_measure(
+        &self,
+        query: &QueryContext,
+        measure: Measure,
+        limit: usize,
+    ) -> Result<RankedIds, Abort> {
+        query.count_reads(SEARCH_COST);
         let (placings, unit, threshold) = if let Some(measure) = measure.summarised() {
-            let now = visit.session.now;
-            let placings = visit.session.read(Read::Summaries, |reader| {
+            let now = query.store.now;
+            let placings = query.store.read(ReadKind::Summaries, |reader| {
                 rankings::worst(reader, &self.scope, measure, limit, now)
             })?;
-            (placings, measure.unit(), measure.limit(&visit.thresholds).zip(Some(measure.worst())))
+            (placings, measure.unit(), measure.limit(&query.thresholds).zip(Some(measure.worst())))
         } else {
             let measure = match measure {
                 Measure::CmtsLowestSnr => CmtsMeasure::LowestSnr,
                 _ => CmtsMeasure::UncorrectableRate,
             };
             let placings =
-                self.at_cmts(visit, Leaders::new(measure.worst(), limit), |channels| {
+                self.at_cmts(query, Leaders::new(measure.worst(), limit), |channels| {
                     Some((measure.of(channels.iter().map(|it| &it.reception))?, None))
                 })?;
-            (placings, measure.unit(), measure.limit(&visit.thresholds).zip(Some(measure.worst())))
+            (placings, measure.unit(), measure.limit(&query.thresholds).zip(Some(measure.worst())))
         };
-        Ok(Outcome { placings, unit: unit.map(Into::into), threshold })
+        Ok(RankedIds { placings, unit: unit.map(Into::into), threshold })
     }
 
-    fn by_object(&self, visit: &Visit, object: &str, limit: usize) -> Result<Outcome, Abort> {
+    fn by_object(
+        &self,
+        query: &QueryContext,
+        object: &str,
+        limit: usize,
+    ) -> Result<RankedIds, Abort> {
         let extreme = self.extreme.or(self.rate.then_some(Extreme::Highest));
         let extreme = extreme.ok_or("`object` needs `extreme`, to say which end is the bad one")?;
         if self.scope.is_whole_fleet() {
             return Err(NEEDS_SCOPE.into());
         }
-        visit.count_reads(SCAN_COST);
+        query.count_reads(SCAN_COST);
         let per_second = |unit: Option<String>| match self.rate {
             true => Some(format!("{}/s", unit.as_deref().unwrap_or("1"))),
             false => unit,
         };
-        let database = &visit.session.database;
-        let probe = Probe::new(database.common_names(), object)?;
-        if let Some(cmts_object) = probe.and_then(|it| CmtsObject::at(it.prefix())) {
+        let database = &query.store.database;
+        let finder = ObjectFinder::new(database.common_names(), object)?;
+        if let Some(cmts_object) = finder.and_then(|it| CmtsObject::at(it.prefix())) {
             if self.rate && !cmts_object.is_counter() {
                 return Err(NO_COUNTER.into());
             }
-            let placings = self.at_cmts(visit, Leaders::new(extreme, limit), |channels| {
-                let figures = channels.iter().filter_map(|it| {
+            let placings = self.at_cmts(query, Leaders::new(extreme, limit), |channels| {
+                let values = channels.iter().filter_map(|it| {
                     Some((cmts_object.value(&it.reception, self.rate)?, Some(it.if_index)))
                 });
-                figures
-                    .reduce(|worst, it| if extreme.is_beyond(it.0, worst.0) { it } else { worst })
+                values.reduce(|worst, it| if extreme.is_beyond(it.0, worst.0) { it } else { worst })
             })?;
-            return Ok(Outcome {
+            return Ok(RankedIds {
                 placings,
                 unit: per_second(Some(cmts_object.unit().into())),
                 threshold: None,
             });
         }
 
-        let (sought, session) =
-            (Sought { object, extreme, rate: self.rate, limit }, &visit.session);
-        let scans = session.read(Read::Records, |reader| {
-            let start = || Scan::new(sought, session);
-            rankings::fold_records(reader, &self.scope, session.now, start, Scan::add)
+        let (params, store) =
+            (ScanParams { object, extreme, rate: self.rate, limit }, &query.store);
+        let scans = store.read(ReadKind::Records, |reader| {
+            let start = || Scan::new(params, store);
+            rankings::fold_records(reader, &self.scope, store.now, start, Scan::add)
         })?;
-        let Scanned { placings, unit } = Scan::finish(sought, scans)?;
+        let ScanResult { placings, unit } = Scan::finish(params, scans)?;
         let unit = per_second(unit).filter(|_| !placings.is_empty());
-        Ok(Outcome { placings, unit, threshold: None })
+        Ok(RankedIds { placings, unit, threshold: None })
     }
 
     /// Ranks by a figure of each modem's upstream channels, with the ifIndex that has it, if one does.
     /// As in every ranking the modem must be fresh, since a CMTS keeps the figures of one that has gone.
     fn at_cmts(
         &self,
-        visit: &Visit,
+        query: &QueryContext,
         mut leaders: Leaders,
-        figure: impl Fn(&[Channel]) -> Option<(f64, Option<u32>)>,
+        value_of: impl Fn(&[Channel]) -> Option<(f64, Option<u32>)>,
     ) -> Result<Vec<Placing>, Abort> {
         let Scope { group, node } = &self.scope;
         let among = node.as_deref().map(Among::Node).or(group.as_deref().map(Among::Cmts));
         let among = among.ok_or(NEEDS_SCOPE)?;
-        let session = &visit.session;
-        let views = session.read(Read::Discovery, |reader| {
+        let store = &query.store;
+        let views = store.read(ReadKind::Discovery, |reader| {
             let mut views = discovered::views(reader.connection()?, among)?;
             let keys = Vec::from_iter(views.iter().map(|it| it.modem.key));
-            let fresh = rankings::fresh_among(reader, &keys, session.now)?;
+            let fresh = rankings::fresh_among(reader, &keys, store.now)?;
             views.retain(|it| fresh.contains(&it.modem.key));
             Ok(views)
         })?;
         for View { cmts, modem, upstreams } in views {
             let is_in_scope = group.as_ref().is_none_or(|group| *group == cmts);
-            let fresh = upstreams.filter(|it| is_in_scope && !it.is_stale(session.now));
-            if let Some((value, if_index)) = fresh.and_then(|it| figure(&it.channels)) {
+            let fresh = upstreams.filter(|it| is_in_scope && !it.is_stale(store.now));
+            if let Some((value, if_index)) = fresh.and_then(|it| value_of(&it.channels)) {
                 let index = if_index.map(|it| it.to_string());
                 leaders.offer(Placing { key: modem.key, id: modem.mac.id(), value, index });
             }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::object_finder::{Probe, Probed};
+use super::object_finder::{Lookup, ObjectFinder};
 use crate::{
     docsis::measure::Extreme,
     record::Record,
-    show::request_store::Session,
+    show::request_store::RequestStore,
     store::{
         Key,
         rankings::{Leaders, Placing},
@@ -16,7 +16,7 @@ use crate::{
 
 /// What modems are ranked by, and how many are wanted.
 #[derive(Clone, Copy)]
-pub(super) struct Sought<'a> {
+pub(super) struct ScanParams<'a> {
     pub(super) object: &'a str,
     pub(super) extreme: Extreme,
     pub(super) rate: bool,
@@ -25,68 +25,68 @@ pub(super) struct Sought<'a> {
 
 /// What the records so far have given.
 pub(super) struct Scan<'a> {
-    sought: Sought<'a>,
-    session: &'a Session,
+    params: ScanParams<'a>,
+    store: &'a RequestStore,
     /// By the name of the profile.
-    probes: HashMap<String, Option<Probe>>,
+    finders: HashMap<String, Option<ObjectFinder>>,
     leaders: Leaders,
     unit: Option<String>,
-    fault: Option<String>,
-    unfit: Option<&'static str>,
+    error: Option<String>,
+    type_error: Option<&'static str>,
 }
 
 /// The worst modems, and the unit of the object.
-pub(super) struct Scanned {
+pub(super) struct ScanResult {
     pub(super) placings: Vec<Placing>,
     pub(super) unit: Option<String>,
 }
 
 impl<'a> Scan<'a> {
-    pub(super) fn new(sought: Sought<'a>, session: &'a Session) -> Self {
-        let leaders = Leaders::new(sought.extreme, sought.limit);
-        let (probes, unit, fault, unfit) = Default::default();
-        Self { sought, session, probes, leaders, unit, fault, unfit }
+    pub(super) fn new(params: ScanParams<'a>, store: &'a RequestStore) -> Self {
+        let leaders = Leaders::new(params.extreme, params.limit);
+        let (finders, unit, error, type_error) = Default::default();
+        Self { params, store, finders, leaders, unit, error, type_error }
     }
 
     pub(super) fn add(&mut self, id: DeviceId, profile: &str, record: &Record) {
-        if self.fault.is_none() {
-            self.fault = self.rank(id, profile, record).err();
+        if self.error.is_none() {
+            self.error = self.rank(id, profile, record).err();
         }
     }
 
     fn rank(&mut self, id: DeviceId, profile: &str, record: &Record) -> Result<(), String> {
-        let Sought { object, extreme, rate, .. } = self.sought;
-        if !self.probes.contains_key(profile) {
-            let probe = Probe::new(self.session.database.names(profile), object)?;
-            self.probes.insert(profile.to_owned(), probe);
+        let ScanParams { object, extreme, rate, .. } = self.params;
+        if !self.finders.contains_key(profile) {
+            let finder = ObjectFinder::new(self.store.database.names(profile), object)?;
+            self.finders.insert(profile.to_owned(), finder);
         }
-        let Some(probe) = &self.probes[profile] else { return Ok(()) };
-        match probe.extreme_of(record, extreme, rate, self.session)? {
-            Probed::Found(found) => {
+        let Some(finder) = &self.finders[profile] else { return Ok(()) };
+        match finder.extreme_of(record, extreme, rate, self.store)? {
+            Lookup::Found(found) => {
                 self.unit = self.unit.take().or_else(|| found.unit.map(String::from));
                 let (value, index) = (found.value, Some(found.index));
                 self.leaders.offer(Placing { key: Key::of(&id), id, value, index });
             }
-            Probed::Unfit(why) => self.unfit = Some(why),
-            Probed::Nothing => {}
+            Lookup::WrongType(why) => self.type_error = Some(why),
+            Lookup::Nothing => {}
         }
         Ok(())
     }
 
     /// Joins the scans of different modems.
-    pub(super) fn finish(sought: Sought<'_>, scans: Vec<Self>) -> Result<Scanned, String> {
-        let mut leaders = Leaders::new(sought.extreme, sought.limit);
-        let (mut unit, mut unfit) = (None, None);
+    pub(super) fn finish(params: ScanParams<'_>, scans: Vec<Self>) -> Result<ScanResult, String> {
+        let mut leaders = Leaders::new(params.extreme, params.limit);
+        let (mut unit, mut type_error) = (None, None);
         for scan in scans {
-            scan.fault.map_or(Ok(()), Err)?;
-            (unit, unfit) = (unit.or(scan.unit), unfit.or(scan.unfit));
+            scan.error.map_or(Ok(()), Err)?;
+            (unit, type_error) = (unit.or(scan.unit), type_error.or(scan.type_error));
             scan.leaders.finish().into_iter().for_each(|placing| leaders.offer(placing));
         }
         let placings = leaders.finish();
         // A few agents with the wrong type do not spoil a ranking of the rest.
-        match unfit.filter(|_| placings.is_empty() && sought.limit > 0) {
+        match type_error.filter(|_| placings.is_empty() && params.limit > 0) {
             Some(why) => Err(why.into()),
-            None => Ok(Scanned { placings, unit }),
+            None => Ok(ScanResult { placings, unit }),
         }
     }
 }

@@ -6,7 +6,7 @@ use async_graphql::{Context, Object, Result, SelectionField, SimpleObject, Value
 use cablewatch::{Oid, OidBuf};
 
 use super::{
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     types::DateTime,
 };
 use crate::{
@@ -17,37 +17,37 @@ use crate::{
     support::time::Timestamp,
 };
 
-const MOST_OIDS: usize = 256;
+const MAX_OIDS: usize = 256;
 /// A value counts against the limit once for each so many fields and bytes, which bounds its memory.
 const FIELDS_PER_VALUE: usize = 8;
 const BYTES_PER_VALUE: usize = 256;
 
 /// A record, and the moment at which its age is judged.
-pub(super) struct Stored<'a> {
+pub(super) struct RecordView<'a> {
     pub(super) record: &'a Record,
     pub(super) device: &'a Device,
     pub(super) as_of: Timestamp,
 }
 
-impl<'a> Stored<'a> {
+impl<'a> RecordView<'a> {
     pub(super) fn values(
         &self,
         context: &Context<'_>,
         oids: Option<&[String]>,
     ) -> Result<Vec<Value<'a>>> {
-        self.decode(context, |visit| self.select(visit, context.field(), oids))
+        self.decode(context, |query| self.select(query, context.field(), oids))
     }
 
     /// Resolves a field from the record. `read` gives `None` if it meets damage.
     pub(super) fn decode<T: Default>(
         &self,
         context: &Context<'_>,
-        read: impl FnOnce(&Visit) -> Result<Option<T>, Abort>,
+        read: impl FnOnce(&QueryContext) -> Result<Option<T>, Abort>,
     ) -> Result<T> {
-        let sound = Visit::resolve(context, read)?.filter(|_| !self.record.is_damaged());
+        let intact = QueryContext::resolve(context, read)?.filter(|_| !self.record.is_damaged());
         // Returning the error would leave the field out, which its type does not allow.
-        Ok(sound.unwrap_or_else(|| {
-            Visit::report_damage(context);
+        Ok(intact.unwrap_or_else(|| {
+            QueryContext::report_damage(context);
             T::default()
         }))
     }
@@ -63,11 +63,11 @@ impl<'a> Stored<'a> {
     /// Decodes the runs that `oids` touch. `None` if the record is damaged.
     fn select(
         &self,
-        visit: &Visit,
+        query: &QueryContext,
         field: SelectionField<'_>,
         oids: Option<&[String]>,
     ) -> Result<Option<Vec<Value<'a>>>, Abort> {
-        let names = visit.session.database.names(&self.device.profile);
+        let names = query.store.database.names(&self.device.profile);
         let prefixes = oids.map(|oids| prefixes(&names, oids)).transpose()?;
         let (weight, (_, wants_rates)) = (weight(field), look_below(field));
 
@@ -79,17 +79,17 @@ impl<'a> Stored<'a> {
             for run in snapshot.runs() {
                 let root = run.root();
                 let (whole, parts) =
-                    prefixes.as_deref().map_or((true, &[][..]), |it| touching(it, root));
+                    prefixes.as_deref().map_or((true, &[][..]), |it| match_prefixes(it, root));
                 if !whole && parts.is_empty() {
                     continue;
                 }
                 let root = root.to_buf();
                 for reading in rates.get_or_insert_with(|| section.rates()).readings(&run) {
-                    if whole || touching(parts, reading.oid.as_oid()).0 {
+                    if whole || match_prefixes(parts, reading.oid.as_oid()).0 {
                         let (root, names, at) =
                             (root.clone(), names.clone(), section.collected_at());
                         let value = Value { reading, root, names, at, stale };
-                        visit.count_values(weight * value.bulk())?;
+                        query.count_values(weight * value.size_weight())?;
                         values.push(value);
                     }
                 }
@@ -102,9 +102,9 @@ impl<'a> Stored<'a> {
 }
 
 /// Checks every `oids` below a field that found nothing, where no resolver will look at them.
-pub(super) fn check_oids(visit: &Visit, field: SelectionField<'_>) -> Result<(), Abort> {
+pub(super) fn check_oids(query: &QueryContext, field: SelectionField<'_>) -> Result<(), Abort> {
     for below in field.selection_set() {
-        visit.session.check_time()?;
+        query.store.check_time()?;
         let arguments = below.arguments().unwrap_or_default();
         let oids = match arguments.into_iter().find(|(name, _)| name == "oids") {
             Some((_, Argument::List(oids))) => oids,
@@ -112,16 +112,16 @@ pub(super) fn check_oids(visit: &Visit, field: SelectionField<'_>) -> Result<(),
         };
         let text = |oid| if let Argument::String(text) = oid { Some(text) } else { None };
         let oids: Vec<_> = oids.into_iter().filter_map(text).collect();
-        prefixes(&visit.session.database.common_names(), &oids)?;
-        check_oids(visit, below)?;
+        prefixes(&query.store.database.common_names(), &oids)?;
+        check_oids(query, below)?;
     }
     Ok(())
 }
 
 /// What `oids` select: in order, and none below another.
 fn prefixes(names: &Names, oids: &[String]) -> Result<Vec<OidBuf>, String> {
-    if oids.len() > MOST_OIDS {
-        return Err(format!("`oids` has at most {MOST_OIDS} entries"));
+    if oids.len() > MAX_OIDS {
+        return Err(format!("`oids` has at most {MAX_OIDS} entries"));
     }
     let mut prefixes = Vec::with_capacity(oids.len());
     oids.iter().try_for_each(|text| names.select(text, &mut prefixes))?;
@@ -131,7 +131,7 @@ fn prefixes(names: &Names, oids: &[String]) -> Result<Vec<OidBuf>, String> {
 }
 
 /// Whether one of the prefixes covers `oid`, and those that lie below it.
-fn touching<'p>(prefixes: &'p [OidBuf], oid: Oid<'_>) -> (bool, &'p [OidBuf]) {
+fn match_prefixes<'p>(prefixes: &'p [OidBuf], oid: Oid<'_>) -> (bool, &'p [OidBuf]) {
     let (before, after) = prefixes.split_at(prefixes.partition_point(|it| it.as_oid() <= oid));
     let below = after.iter().take_while(|it| it.as_oid().starts_with(oid)).count();
     (before.last().is_some_and(|it| oid.starts_with(it.as_oid())), &after[..below])
@@ -164,7 +164,7 @@ pub(super) struct Value<'a> {
 
 impl<'a> Value<'a> {
     /// One that a device sent of its own accord.
-    pub(super) fn sent(
+    pub(super) fn from_event(
         oid: Oid<'_>,
         value: cablewatch::Value<'a>,
         names: Arc<Names>,
@@ -175,7 +175,7 @@ impl<'a> Value<'a> {
     }
 
     /// How many values it counts as, by its size.
-    pub(super) fn bulk(&self) -> usize {
+    pub(super) fn size_weight(&self) -> usize {
         use cablewatch::Value::{OctetString, Oid, Opaque};
         let content = match self.reading.value {
             OctetString(bytes) | Opaque(bytes) => bytes.len(),

@@ -15,7 +15,7 @@ use crate::{
 pub const DAMAGED: &str = "this device's stored values are damaged";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum RequestError {
     #[error("{0}")]
     BadRequest(String),
     #[error("this server needs an API key, sent as \"Authorization: Bearer KEY\"")]
@@ -56,7 +56,7 @@ impl Outcome {
     pub const LABELS: [&str; 5] = ["answered", "invalid", "limited", "shed", "failed"];
 }
 
-impl Refusal {
+impl RequestError {
     fn kind(&self) -> (StatusCode, Outcome) {
         match self {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Outcome::Invalid),

@@ -12,53 +12,53 @@ use tokio::{
     task, time,
 };
 
-use super::error::Refusal;
+use super::error::RequestError;
 use crate::show::{consumers::consumer::Consumer, settings::Limits};
 
 const PANICKED: &str = "the query failed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
+pub enum QueryClass {
     Light,
     Heavy,
 }
 
 /// Why work ended without an answer.
 #[derive(Clone, Debug)]
-pub enum Stop {
+pub enum JobError {
     /// It must start again in the heavy lane.
     TooHeavy,
-    Refused(Refusal),
+    Request(RequestError),
 }
 
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+impl From<RequestError> for JobError {
+    fn from(error: RequestError) -> Self {
+        Self::Request(error)
     }
 }
 
 /// A request's work, which can start again from the beginning.
 pub trait Job: Send + 'static {
     /// Makes the answer's body. The future computes, and never waits.
-    fn run(&mut self, lane: Lane) -> impl Future<Output = Result<Vec<u8>, Stop>> + Send;
+    fn run(&mut self, class: QueryClass) -> impl Future<Output = Result<Vec<u8>, JobError>> + Send;
 }
 
 #[derive(Debug)]
-pub struct Lanes {
+pub struct Executor {
     threads: Arc<Semaphore>,
     /// Places for the heavy queries that run and those that wait for a thread.
-    places: Arc<Semaphore>,
-    longest_wait: Duration,
+    queue_slots: Arc<Semaphore>,
+    max_wait: Duration,
     /// Threads for light queries, where they cannot be answered in place.
     light_threads: Option<Arc<Semaphore>>,
 }
 
-impl Lanes {
+impl Executor {
     pub fn new(limits: &Limits) -> Self {
         Self {
             threads: Arc::new(Semaphore::new(limits.heavy_queries)),
-            places: Arc::new(Semaphore::new(limits.heavy_queries + limits.heavy_queue)),
-            longest_wait: limits.query_time.0,
+            queue_slots: Arc::new(Semaphore::new(limits.heavy_queries + limits.heavy_queue)),
+            max_wait: limits.query_time.0,
             light_threads: None,
         }
     }
@@ -68,48 +68,53 @@ impl Lanes {
         Self { light_threads: threads.map(|it| Arc::new(Semaphore::new(it))), ..self }
     }
 
-    pub async fn run(&self, consumer: &Consumer, mut job: impl Job) -> Result<Bytes, Refusal> {
+    pub async fn run(&self, consumer: &Consumer, mut job: impl Job) -> Result<Bytes, RequestError> {
         let answer = match &self.light_threads {
-            None => job.run(Lane::Light).await,
+            None => job.run(QueryClass::Light).await,
             Some(threads) => {
-                let thread =
-                    time::timeout(self.longest_wait, threads.clone().acquire_owned()).await;
-                let thread = thread.ok().and_then(Result::ok).ok_or(Refusal::Overloaded)?;
+                let thread = time::timeout(self.max_wait, threads.clone().acquire_owned()).await;
+                let thread = thread.ok().and_then(Result::ok).ok_or(RequestError::Overloaded)?;
                 let runtime = tokio::runtime::Handle::current();
                 let work = task::spawn_blocking(move || {
                     let _thread = thread;
-                    (runtime.block_on(job.run(Lane::Light)), job)
+                    (runtime.block_on(job.run(QueryClass::Light)), job)
                 });
                 let answer;
-                (answer, job) = work.await.map_err(|_| Refusal::Failed(PANICKED.into()))?;
+                (answer, job) = work.await.map_err(|_| RequestError::Failed(PANICKED.into()))?;
                 answer
             }
         };
         match answer {
             Ok(body) => Ok(body.into()),
-            Err(Stop::Refused(refusal)) => Err(refusal),
-            Err(Stop::TooHeavy) => self.run_heavy(consumer, job).await,
+            Err(JobError::Request(error)) => Err(error),
+            Err(JobError::TooHeavy) => self.run_heavy(consumer, job).await,
         }
     }
 
-    async fn run_heavy(&self, consumer: &Consumer, mut job: impl Job) -> Result<Bytes, Refusal> {
+    async fn run_heavy(
+        &self,
+        consumer: &Consumer,
+        mut job: impl Job,
+    ) -> Result<Bytes, RequestError> {
         let queueing = async {
-            let turn = consumer.turn.clone().acquire_owned().await.ok()?;
-            let place = self.places.clone().try_acquire_owned().ok()?;
-            Some((turn, (place, self.threads.clone().acquire_owned().await.ok()?)))
+            let heavy_permit = consumer.heavy_permit.clone().acquire_owned().await.ok()?;
+            let slot = self.queue_slots.clone().try_acquire_owned().ok()?;
+            Some((heavy_permit, (slot, self.threads.clone().acquire_owned().await.ok()?)))
         };
-        let permits = time::timeout(self.longest_wait, queueing).await.ok().flatten();
-        let (turn, thread) = permits.ok_or(Refusal::Overloaded)?;
+        let permits = time::timeout(self.max_wait, queueing).await.ok().flatten();
+        let (heavy_permit, thread) = permits.ok_or(RequestError::Overloaded)?;
         let runtime = tokio::runtime::Handle::current();
         // The permits go with the work, which a client cannot end by hanging up.
         let work = task::spawn_blocking(move || {
             let _thread = thread;
-            runtime.block_on(job.run(Lane::Heavy)).map(|body| Unsent { body, _turn: turn })
+            runtime
+                .block_on(job.run(QueryClass::Heavy))
+                .map(|body| Unsent { body, _heavy_permit: heavy_permit })
         });
         match work.await {
             Ok(Ok(unsent)) => Ok(Bytes::from_owner(unsent)),
-            Ok(Err(Stop::Refused(refusal))) => Err(refusal),
-            Ok(Err(Stop::TooHeavy)) | Err(_) => Err(Refusal::Failed(PANICKED.into())),
+            Ok(Err(JobError::Request(error))) => Err(error),
+            Ok(Err(JobError::TooHeavy)) | Err(_) => Err(RequestError::Failed(PANICKED.into())),
         }
     }
 }
@@ -117,7 +122,7 @@ impl Lanes {
 /// A heavy answer keeps its consumer's turn until it is sent, so that unread ones cannot pile up.
 struct Unsent {
     body: Vec<u8>,
-    _turn: OwnedSemaphorePermit,
+    _heavy_permit: OwnedSemaphorePermit,
 }
 
 impl AsRef<[u8]> for Unsent {
@@ -139,11 +144,11 @@ mod tests {
     struct Gated(Option<mpsc::Receiver<()>>);
 
     impl Job for Gated {
-        async fn run(&mut self, lane: Lane) -> Result<Vec<u8>, Stop> {
-            match (&self.0, lane) {
+        async fn run(&mut self, class: QueryClass) -> Result<Vec<u8>, JobError> {
+            match (&self.0, class) {
                 (None, _) => Ok(b"light".into()),
-                (Some(_), Lane::Light) => Err(Stop::TooHeavy),
-                (Some(gate), Lane::Heavy) => {
+                (Some(_), QueryClass::Light) => Err(JobError::TooHeavy),
+                (Some(gate), QueryClass::Heavy) => {
                     gate.recv().unwrap_err();
                     Ok(b"heavy".into())
                 }
@@ -152,8 +157,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_consumer_takes_one_thread_and_a_full_lane_sheds_only_heavy_work() {
-        let lanes = Lanes::new(&Limits { heavy_queries: 2, heavy_queue: 0, ..Limits::default() });
+    async fn a_consumer_takes_one_thread_and_a_full_queue_sheds_only_heavy_work() {
+        let executor =
+            Executor::new(&Limits { heavy_queries: 2, heavy_queue: 0, ..Limits::default() });
         let mut peers = Peers::new(&Settings::default(), true);
         let [greedy, second, third] = [1, 2, 3]
             .map(|it| peers.connect(Ipv4Addr::from(it).into()).unwrap().anonymous.clone().unwrap());
@@ -161,14 +167,14 @@ mod tests {
         let mut heavy = |consumer| {
             let (gate, receiver) = mpsc::channel();
             gates.push(gate);
-            lanes.run(consumer, Gated(Some(receiver)))
+            executor.run(consumer, Gated(Some(receiver)))
         };
         let mut running = [&greedy, &greedy, &greedy, &second].map(|it| Box::pin(heavy(it)));
         for query in &mut running {
             assert!(poll!(query).is_pending());
         }
-        assert_eq!(poll!(pin!(heavy(&third))), Err(Refusal::Overloaded).into());
-        assert_eq!(lanes.run(&third, Gated(None)).await.unwrap(), "light");
+        assert_eq!(poll!(pin!(heavy(&third))), Err(RequestError::Overloaded).into());
+        assert_eq!(executor.run(&third, Gated(None)).await.unwrap(), "light");
 
         gates.clear();
         for query in running {

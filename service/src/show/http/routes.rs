@@ -15,12 +15,12 @@ use tokio::time;
 
 use super::{
     console,
-    error::{Format, Outcome, Refusal},
-    executor::Lanes,
+    error::{Format, Outcome, RequestError},
+    executor::Executor,
 };
 use crate::show::{
     consumers::consumer::{Consumer, Peer},
-    database::Source,
+    database::DatabaseMonitor,
     graphql::Api,
     prometheus::Scrape,
     reload::Reloadable,
@@ -29,16 +29,20 @@ use crate::show::{
 
 struct Shared {
     reloadable: Arc<Reloadable>,
-    source: Arc<Source>,
+    monitor: Arc<DatabaseMonitor>,
     api: Arc<Api>,
-    lanes: Lanes,
+    executor: Executor,
     limits: Limits,
 }
 
-pub fn router(reloadable: Arc<Reloadable>, source: Arc<Source>, settings: &Settings) -> Router {
+pub fn router(
+    reloadable: Arc<Reloadable>,
+    monitor: Arc<DatabaseMonitor>,
+    settings: &Settings,
+) -> Router {
     let limits = &settings.limits;
-    let api = Arc::new(Api::new(source.clone(), reloadable.clone(), limits));
-    let lanes = Lanes::new(limits).with_light_threads(source.connections());
+    let api = Arc::new(Api::new(monitor.clone(), reloadable.clone(), limits));
+    let executor = Executor::new(limits).with_light_threads(monitor.connections());
     Router::new()
         .route("/graphql", post(graphql))
         .route("/snmp", get(snmp))
@@ -46,7 +50,7 @@ pub fn router(reloadable: Arc<Reloadable>, source: Arc<Source>, settings: &Setti
             StatusCode::NOT_FOUND,
             "cablewatch serves its console at /, POST /graphql and GET /snmp?target=ID\n",
         ))
-        .with_state(Arc::new(Shared { reloadable, source, api, lanes, limits: limits.clone() }))
+        .with_state(Arc::new(Shared { reloadable, monitor, api, executor, limits: limits.clone() }))
         .merge(console::router())
 }
 
@@ -55,16 +59,16 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let (head, body) = request.into_parts();
     let consumer = match shared.identify(&head) {
         Ok(consumer) => consumer,
-        Err(refusal) => return refusal.into_response(Format::Json),
+        Err(error) => return error.into_response(Format::Json),
     };
     let answer = async {
-        let ticket = consumer.admit();
+        let permit = consumer.admit();
         // Reading the body of a rate-limited request keeps its connection usable.
-        if let Err(refusal @ Refusal::TooManyAtOnce(_)) = ticket {
-            return Err(refusal);
+        if let Err(error @ RequestError::TooManyAtOnce(_)) = permit {
+            return Err(error);
         }
         let body = read_body(body, &shared.limits).await;
-        shared.lanes.run(&consumer, shared.api.job(ticket?, body?)).await
+        shared.executor.run(&consumer, shared.api.job(permit?, body?)).await
     };
     respond(&consumer, Format::Json, answer.await)
 }
@@ -73,18 +77,18 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
 async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
     let consumer = match shared.identify(&head) {
         Ok(consumer) => consumer,
-        Err(refusal) => return refusal.into_response(Format::Prometheus),
+        Err(error) => return error.into_response(Format::Prometheus),
     };
     let answer = async {
         let scrape =
-            Scrape::new(consumer.admit()?, &head.uri, shared.source.clone(), &shared.limits)?;
-        shared.lanes.run(&consumer, scrape).await
+            Scrape::new(consumer.admit()?, &head.uri, shared.monitor.clone(), &shared.limits)?;
+        shared.executor.run(&consumer, scrape).await
     };
     respond(&consumer, Format::Prometheus, answer.await)
 }
 
 impl Shared {
-    fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, Refusal> {
+    fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, RequestError> {
         let key_holders = self.reloadable.key_holders();
         let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
         // Once a reload has brought keys, connections that were opened before it need one too.
@@ -93,30 +97,30 @@ impl Shared {
     }
 }
 
-fn respond(consumer: &Consumer, format: Format, answer: Result<Bytes, Refusal>) -> Response {
-    consumer.count(answer.as_ref().map_or_else(Refusal::outcome, |_| Outcome::Answered));
+fn respond(consumer: &Consumer, format: Format, answer: Result<Bytes, RequestError>) -> Response {
+    consumer.count(answer.as_ref().map_or_else(RequestError::outcome, |_| Outcome::Answered));
     match answer {
         Ok(body) => (format.headers(), Body::from(body)).into_response(),
-        Err(refusal) => refusal.into_response(format),
+        Err(error) => error.into_response(format),
     }
 }
 
-async fn read_body(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
+async fn read_body(body: Body, limits: &Limits) -> Result<Bytes, RequestError> {
     if body.size_hint().lower() > limits.body.0 {
-        return Err(Refusal::LargeBody(limits.body));
+        return Err(RequestError::LargeBody(limits.body));
     }
     // Copied frame by frame, since keeping a body's one-byte chunks would multiply its size.
     let reading = async {
         let (mut body, mut bytes) = (Limited::new(body, limits.body.0 as usize), Vec::new());
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
-                true => Refusal::LargeBody(limits.body),
-                false => Refusal::BadRequest("the request's body is cut short".into()),
+                true => RequestError::LargeBody(limits.body),
+                false => RequestError::BadRequest("the request's body is cut short".into()),
             })?;
             bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
         }
         Ok(bytes.into())
     };
-    let patience = limits.client_time;
-    time::timeout(patience.0, reading).await.unwrap_or(Err(Refusal::SlowBody(patience)))
+    let timeout = limits.client_time;
+    time::timeout(timeout.0, reading).await.unwrap_or(Err(RequestError::SlowBody(timeout)))
 }

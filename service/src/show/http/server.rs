@@ -21,7 +21,7 @@ use super::routes;
 use crate::{
     show::{
         consumers::consumer::{KeyHolders, Peers},
-        database::Source,
+        database::DatabaseMonitor,
         reload::Reloadable,
         settings::Settings,
     },
@@ -39,12 +39,12 @@ pub struct Server {
     local_addr: SocketAddr,
     settings: Settings,
     reloadable: Arc<Reloadable>,
-    source: Arc<Source>,
+    monitor: Arc<DatabaseMonitor>,
 }
 
 /// Says whether the server can read its database. Asking does no I/O.
 #[derive(Clone)]
-pub struct Readiness(Arc<Source>);
+pub struct Readiness(Arc<DatabaseMonitor>);
 
 impl Readiness {
     pub fn is_ready(&self) -> bool {
@@ -58,11 +58,11 @@ impl Server {
     pub async fn bind(settings: &Settings, store: &store::Settings) -> Result<Self> {
         let key_holders = KeyHolders::new(settings.checked_keys()?, settings);
         let reloadable = Arc::new(Reloadable::new(key_holders, settings.thresholds));
-        let source = Arc::new(Source::open(store)?);
+        let monitor = Arc::new(DatabaseMonitor::open(store)?);
         let listener = listen(settings.listen)
             .with_context(|| format!("cannot listen on {}", settings.listen))?;
         let local_addr = listener.local_addr()?;
-        Ok(Self { listener, local_addr, settings: settings.clone(), reloadable, source })
+        Ok(Self { listener, local_addr, settings: settings.clone(), reloadable, monitor })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -70,7 +70,7 @@ impl Server {
     }
 
     pub fn readiness(&self) -> Readiness {
-        Readiness(self.source.clone())
+        Readiness(self.monitor.clone())
     }
 
     pub(crate) fn reloadable(&self) -> Arc<Reloadable> {
@@ -79,7 +79,7 @@ impl Server {
 
     /// Serves until `stop` completes, then gives requests under way `limits.drain_time` to end.
     pub async fn run_until(self, stop: impl Future) {
-        let Self { listener, settings, reloadable, source, .. } = self;
+        let Self { listener, settings, reloadable, monitor, .. } = self;
         describe_gauge!("cablewatch_api_connections", "Open connections to the API.");
         describe_counter!("cablewatch_api_connections_refused_total", "Connections over a limit.");
         let open = gauge!("cablewatch_api_connections");
@@ -87,10 +87,10 @@ impl Server {
 
         let limits = &settings.limits;
         let mut peers = Peers::new(&settings, reloadable.key_holders().is_empty());
-        let routes = routes::router(reloadable, source.clone(), &settings);
+        let routes = routes::router(reloadable, monitor.clone(), &settings);
         let (stopping, _) = watch::channel(());
         let (mut connections, mut warning) = (JoinSet::new(), Throttle::once_in(WARNING_PAUSE));
-        let (mut stop, mut following) = (pin!(stop), pin!(source.follow()));
+        let (mut stop, mut following) = (pin!(stop), pin!(monitor.follow()));
         loop {
             open.set(connections.len() as f64);
             let accepted = tokio::select! {
@@ -104,12 +104,12 @@ impl Server {
                 Ok((stream, address)) => {
                     let has_room = connections.len() < limits.connections;
                     if let Some(peer) = has_room.then(|| peers.connect(address.ip())).flatten() {
-                        let (patience, stopping) = (limits.client_time.0, stopping.subscribe());
+                        let (timeout, stopping) = (limits.client_time.0, stopping.subscribe());
                         connections.spawn(http::serve(
                             stream,
                             peer,
                             routes.clone(),
-                            patience,
+                            timeout,
                             stopping,
                         ));
                     } else {
@@ -133,7 +133,7 @@ impl Server {
             tracing::warn!("closing {} connections that are still busy", connections.len());
             connections.shutdown().await;
         }
-        source.close();
+        monitor.close();
         open.set(0);
     }
 }

@@ -11,7 +11,7 @@ use super::text::{Line, header};
 use crate::{
     profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
     show::{
-        http::error::{DAMAGED, Refusal},
+        http::error::{DAMAGED, RequestError},
         names::{self, Names},
     },
     store::{Device, Status},
@@ -25,8 +25,12 @@ const FAMILY_CAPACITY: usize = 2048;
 /// A modem has fewer, so its scrape needs no map of their names.
 const FEW_FAMILIES: usize = 64;
 
-pub(super) fn render(device: &Device, names: &Names, now: Timestamp) -> Result<String, Refusal> {
-    let damaged = || Refusal::Failed(DAMAGED.into());
+pub(super) fn render(
+    device: &Device,
+    names: &Names,
+    now: Timestamp,
+) -> Result<String, RequestError> {
+    let damaged = || RequestError::Failed(DAMAGED.into());
     if device.record.is_damaged() {
         return Err(damaged());
     }

@@ -9,13 +9,13 @@ use axum::{extract::Query, http::Uri};
 use serde::Deserialize;
 
 use super::{
-    consumers::consumer::Ticket,
-    database::Source,
+    consumers::consumer::RequestPermit,
+    database::DatabaseMonitor,
     http::{
-        error::Refusal,
-        executor::{Job, Lane, Stop},
+        error::RequestError,
+        executor::{Job, JobError, QueryClass},
     },
-    request_store::Session,
+    request_store::RequestStore,
     settings::Limits,
 };
 use crate::support::{device_id::DeviceId, units::Span};
@@ -28,31 +28,33 @@ struct Parameters {
 
 pub(super) struct Scrape {
     target: DeviceId,
-    source: Arc<Source>,
+    monitor: Arc<DatabaseMonitor>,
     query_time: Span,
-    _ticket: Ticket,
+    _permit: RequestPermit,
 }
 
 impl Scrape {
     pub(super) fn new(
-        ticket: Ticket,
+        permit: RequestPermit,
         uri: &Uri,
-        source: Arc<Source>,
+        monitor: Arc<DatabaseMonitor>,
         limits: &Limits,
-    ) -> Result<Self, Refusal> {
-        let Query(Parameters { target }) = Query::try_from_uri(uri)
-            .map_err(|_| Refusal::BadRequest("name one device, as in /snmp?target=ID".into()))?;
-        let target = target.parse().map_err(|error| Refusal::BadRequest(format!("{error}")))?;
-        Ok(Self { target, source, query_time: limits.query_time, _ticket: ticket })
+    ) -> Result<Self, RequestError> {
+        let Query(Parameters { target }) = Query::try_from_uri(uri).map_err(|_| {
+            RequestError::BadRequest("name one device, as in /snmp?target=ID".into())
+        })?;
+        let target =
+            target.parse().map_err(|error| RequestError::BadRequest(format!("{error}")))?;
+        Ok(Self { target, monitor, query_time: limits.query_time, _permit: permit })
     }
 }
 
 impl Job for Scrape {
-    async fn run(&mut self, lane: Lane) -> Result<Vec<u8>, Stop> {
-        let session = Session::start(&self.source, lane, self.query_time)?;
+    async fn run(&mut self, class: QueryClass) -> Result<Vec<u8>, JobError> {
+        let store = RequestStore::start(&self.monitor, class, self.query_time)?;
         let device =
-            session.device(&self.target, session.records())?.ok_or(Refusal::UnknownTarget)?;
-        let names = session.database.names(&device.profile);
-        Ok(exposition::render(&device, &names, session.now)?.into_bytes())
+            store.device(&self.target, store.records())?.ok_or(RequestError::UnknownTarget)?;
+        let names = store.database.names(&device.profile);
+        Ok(exposition::render(&device, &names, store.now)?.into_bytes())
     }
 }
