@@ -1,13 +1,17 @@
-// The console's only way to data: the public GraphQL endpoint, with the operator's API key.
+// Sends queries to the public GraphQL endpoint with the operator's API key. The console has no other source
+// of data.
 
 export const ENDPOINT = new URL("graphql", document.baseURI).href;
 
-/** Longer than the server takes to wait for a thread and then run a query out of time. */
+/**
+ * Longer than the server's default wait for a thread plus its time limit for a query, so the server times out
+ * first.
+ */
 const TIMEOUT_MS = 30_000;
 const SHORT_WAIT_S = 2;
 const KEY = "cablewatch.key";
 
-/** The key lasts as long as the tab, or is remembered in this browser if the operator asks. */
+/** The key is stored until the tab closes, or permanently in this browser if the operator asks for that. */
 export const apiKey = {
   get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
   set(key, { remember }) {
@@ -27,19 +31,19 @@ export class Failure extends Error {
 
 let clockOffset = 0;
 
-/** The server's time, since the data's ages must not depend on this computer's clock. */
+/** The current time on the server. Ages are computed from it, because this computer's clock may be wrong. */
 export const now = () => Date.now() + clockOffset;
 
 function followClock(response) {
-  // The header has whole seconds, so a smaller difference says nothing.
+  // The Date header has only whole seconds, so an offset of up to two seconds is ignored.
   const offset = Date.parse(response.headers.get("date")) + 500 - Date.now();
   if (!Number.isNaN(offset)) clockOffset = Math.abs(offset) > 2000 ? offset : 0;
 }
 
-/** Sends a request, and gives whatever the server answers. */
+/** Sends a request and returns the server's reply, whatever its status. */
 export async function post(request, signal) {
   const reply = await postOnce(request, signal);
-  // Quick clicks can outrun the rate limit for a moment, which is not worth an error.
+  // Quick clicks can exceed the rate limit for a moment. Wait and retry once rather than show an error.
   if (reply.status !== 429 || reply.retryAfter > SHORT_WAIT_S) return reply;
   await new Promise((resume) => setTimeout(resume, 1000 * reply.retryAfter));
   return postOnce(request, signal);
@@ -64,7 +68,7 @@ async function postOnce(request, signal) {
   }
 }
 
-/** Gives a query's `data`, with the `errors` that say which parts of it are missing. */
+/** Runs a query. Returns its `data`, and the `errors` that say which parts of the data are missing. */
 export async function ask(query, variables, signal) {
   const reply = await post({ query, variables }, signal);
   const { data, errors = [] } = parse(reply.text) ?? {};
@@ -72,7 +76,7 @@ export async function ask(query, variables, signal) {
   return { data, errors };
 }
 
-/** Null for what is not JSON, such as a proxy's error page. */
+/** Parses JSON. Returns null for anything else, such as a proxy's error page. */
 export function parse(text) {
   try {
     return JSON.parse(text);

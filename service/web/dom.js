@@ -1,13 +1,13 @@
-// Builds and updates elements. A string only ever becomes a text node or an attribute's value, so
-// nothing that a device or a link says is parsed as markup.
+// Builds and updates DOM elements. A string only ever becomes a text node or an attribute's value, so text
+// from a device or a URL is never parsed as HTML.
 
 const SVG = "http://www.w3.org/2000/svg";
 const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onblur", "onpointermove", "onpointerleave"];
 
-/** An HTML element: `h("a.quiet", { href }, "text", child, [more])`. Null and false are left out. */
+/** Creates an HTML element: `h("a.quiet", { href }, "text", child, [more])`. Null and false are left out. */
 export const h = (name, ...rest) => build((tag) => document.createElement(tag), name, rest);
 
-/** The same for SVG. */
+/** Creates an SVG element, with the same arguments as `h`. */
 export const s = (name, ...rest) => build((tag) => document.createElementNS(SVG, tag), name, rest);
 
 const isPresent = (it) => it !== null && it !== undefined && it !== false;
@@ -27,14 +27,14 @@ function build(create, name, rest) {
   return element;
 }
 
-/** Gives `parent` new children. */
+/** Replaces all the children of `parent`. */
 export function replace(parent, children) {
   parent.replaceChildren(...flatten(children));
 }
 
 /**
- * The same, but changes only what differs, so that a refresh keeps the focus, a selection, how far a
- * table is scrolled and which sections are open.
+ * Like `replace`, but changes only the nodes that differ. A refresh therefore keeps the focus, the text
+ * selection, the scroll position of tables and the open sections.
  */
 export function update(parent, children) {
   const [held, wanted] = [[...parent.childNodes], flatten(children)];

@@ -72,13 +72,13 @@ query ($id: ID!) {
 
 const SUBJECT = "id group node downstream { ifIndex }";
 
-/** Finds a modem for the examples to be about: the fleet's worst, or else any device. */
+/** Finds a device to use in the examples: the fleet's worst modem, or else any device. */
 export const SUBJECTS = `{
   worst(by: LOWEST_SNR, first: 1) { entries { device { ${SUBJECT} } } }
   devices(first: 1) { nodes { ${SUBJECT} } }
 }`;
 
-/** An example's query, and the variables with which it runs as it stands, from the answer to `SUBJECTS`. */
+/** Returns an example's query and variables, ready to run. The variables come from the response to `SUBJECTS`. */
 export function filledIn({ query }, { worst, devices }) {
   const { id = "", group: cmts, node, downstream } = worst?.entries[0]?.device ?? devices?.nodes[0] ?? {};
   const values = { id, cmts, node, ifIndex: downstream?.[0]?.ifIndex };

@@ -2,7 +2,7 @@
 
 const formats = new Map();
 
-/** With a true minus sign, and never "-0.0". */
+/** Formats a number with a typographic minus sign, and never as "-0.0". */
 export function fixed(number, digits = 0) {
   if (!formats.has(digits)) {
     const options = { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: "negative" };
@@ -11,16 +11,16 @@ export function fixed(number, digits = 0) {
   return formats.get(digits).format(number).replace("-", "−");
 }
 
-/** For rates, which span many powers of ten. Only zero is written as 0. */
+/** Formats a rate, which can span many powers of ten. A small rate is never rounded to 0. */
 export function rate(number) {
   if (number === 0 || number >= 10) return fixed(number);
   return number < 0.01 ? "<0.01" : fixed(number, number < 1 ? 2 : 1);
 }
 
-/** A small share, such as that of lost codewords, as the trade writes it: 2.5e−4. */
+/** Formats a small ratio, such as that of uncorrectable codewords, in the customary notation: 2.5e−4. */
 export const ratio = (number) => (number === 0 ? "0" : number.toExponential(1).replace("-", "−"));
 
-/** Only none is 0% and only all is 100%, so that one modem in a million is not rounded away. */
+/** Formats a percentage. It is never rounded to 0% or 100%, so that one modem in a million still shows. */
 export function percent(part, whole) {
   if (part === 0) return "0%";
   if (part === whole) return "100%";

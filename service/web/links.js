@@ -1,8 +1,8 @@
-// The console's URLs. All that a page shows follows from the part after `#`, so any view can be shared.
+// The console's URLs. The part after `#` determines everything that a page shows, so any view can be shared.
 
 function link(path, options = {}) {
   const given = Object.entries(options).filter(([, value]) => value !== null && value !== undefined);
-  // Colons are legal here, and a MAC is easier to read with them.
+  // Colons are left unescaped: they are legal in a fragment, and make a MAC easier to read.
   const parts = path.map((part) => encodeURIComponent(part).replaceAll("%3A", ":"));
   return `#/${parts.join("/")}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
@@ -16,7 +16,7 @@ export const links = {
   events: (filter) => link(["events"], filter),
   search: (q) => link(["search"], { q }),
   query: (request) => link(["query"], request),
-  /** This page, with some options changed. Null removes one. */
+  /** A link to the current page with some options changed. A null value removes the option. */
   here(changes) {
     const { page, names, options } = route();
     return link(page ? [page, ...names] : [], { ...options, ...changes });

@@ -18,8 +18,8 @@ const REFRESH_MS = 10_000;
 const OUTDATED_MS = 3 * REFRESH_MS;
 
 /**
- * A page takes `{ names, options, ask }` and gives `{ title, body }`, or `{ redirect }`. One that is
- * `still` is not refreshed.
+ * A page is a function that takes `{ names, options, ask }` and returns `{ title, body }` or `{ redirect }`.
+ * If the result also has `still: true`, the page is not refreshed.
  */
 const PAGES = new Map([
   ["", fleetPage],
@@ -38,9 +38,12 @@ const [main, notices, updated, pause, forget, search, skip] = [
   "main", "#notices", "#updated", "#pause", "#forget", "#search", "#skip",
 ].map((selector) => document.querySelector(selector));
 
-/** What is on the screen: its URL, its place in a list, and when its data was read, if it has any. */
+/**
+ * The page on the screen: its URL hash, its paging cursor (`after`), and when its data was read (`at`), if it
+ * has any.
+ */
 let shown = { hash: null, at: null, still: true };
-/** What is wrong with it, as the arguments of each `notice`. */
+/** The warnings about the page on the screen. Each is a list of arguments for `notice`. */
 let warnings = [];
 let paused = false;
 let timer;
@@ -59,7 +62,7 @@ async function load() {
   };
 
   main.ariaBusy = location.hash !== shown.hash;
-  // After a pause or a time in the background, the page is old until the server has answered.
+  // After a pause, or after the tab was hidden, mark the page as outdated until the server has answered.
   if (shown.at && now() - shown.at > OUTDATED_MS) main.classList.add("outdated");
   let wait = REFRESH_MS;
   try {
@@ -84,7 +87,7 @@ function explain({ message, extensions }) {
   return `A shard is down, so this page leaves out the devices of ${lost} of the ${all} partitions.`;
 }
 
-/** A hidden tab costs the server nothing, and catches up when it is looked at. */
+/** A hidden tab sends no queries. It refreshes when it becomes visible again. */
 function refresh() {
   if (!document.hidden && !shown.still && !paused) load();
 }
@@ -106,7 +109,10 @@ function draw({ title, body, still = false }, at) {
   shown = { hash: location.hash, after: route().options.after, at, still };
 }
 
-/** A ranking changes its order under the focus, and Enter must still open the row that was chosen. */
+/**
+ * A refresh can reorder a ranking. This moves the focus with its row, so that Enter still opens the device
+ * that the user chose.
+ */
 function keepingFocusOnRow(change) {
   const ROW = "td:first-child > a";
   const href = main.querySelector(`${ROW}:focus`)?.href;
@@ -128,7 +134,7 @@ function fail(error) {
 }
 
 function drawStatus() {
-  // The header scrolls out of sight, and the notices do not.
+  // The pause is shown as a notice too, because notices stay visible when the header scrolls away.
   const pausing = paused && shown.at !== null && notice("warn", "Paused.", `This is the page as of ${moment(shown.at)}.`);
   update(notices, [warnings.map((it) => notice(...it)), pausing]);
   updated.textContent = shown.at ? `Updated ${clock(shown.at)}` : "";

@@ -1,4 +1,4 @@
-// What a modem measures, and how each figure is named and written. The limits come from the server.
+// The quantities that a modem measures, with their names and formats. Their limits come from the server.
 
 import { h } from "./dom.js";
 import { fixed, rate, ratio } from "./format.js";
@@ -6,7 +6,7 @@ import { known } from "./parts/table.js";
 
 const level = (unit, threshold) => ({ unit, threshold, text: (number) => fixed(number, 1) });
 
-/** `threshold` names a field of the API's `thresholds`. */
+/** The quantities. In each, `threshold` names a field of the API's `thresholds`. */
 export const SNR = level("dB", "downstreamSnr");
 export const POWER = level("dBmV", "downstreamPower");
 export const TRANSMIT_POWER = level("dBmV", "upstreamPower");
@@ -21,7 +21,7 @@ export const transmitPowerOf = (channel) => (channel.kind === "OFDMA" ? OFDMA_PO
 const LIMITED = [SNR, POWER, TRANSMIT_POWER, OFDMA_POWER, RECEIVED_POWER, CMTS_SNR, ERROR_RATIO];
 export const THRESHOLDS = `thresholds { ${LIMITED.map((it) => `${it.threshold} { min max }`).join(" ")} }`;
 
-/** The API's `Measure`s, by which it ranks modems. */
+/** The values of the API's `Measure` enum, by which modems can be ranked. */
 export const MEASURES = [
   { id: "LOWEST_SNR", title: "Lowest SNR", quantity: SNR },
   { id: "UNCORRECTABLE_RATIO", title: "Share of codewords lost", quantity: ERROR_RATIO },
@@ -38,7 +38,7 @@ export const MEASURES = [
 
 export const limitsOf = (quantity, thresholds) => thresholds[quantity.threshold] ?? { min: null, max: null };
 
-/** "low" or "high" for a number beyond its limits, which are inclusive. */
+/** Returns "low" or "high" if a number is outside its limits. The limits themselves are healthy. */
 export function breach(number, { min, max }) {
   if (min !== null && number < min) return "low";
   return max !== null && number > max ? "high" : null;
@@ -54,7 +54,7 @@ export function allowed(quantity, thresholds) {
   return max === null ? `Allowed: ${text(min)} or more` : `Allowed: ${text(min)} to ${text(max)}`;
 }
 
-/** A number, marked if it is beyond its limits, or a dash. */
+/** Shows a number, highlighted if it is outside its limits, or a dash if there is none. */
 export function reading(quantity, number, thresholds) {
   return known(number, () => {
     const side = breach(number, limitsOf(quantity, thresholds));

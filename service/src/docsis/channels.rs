@@ -1,4 +1,4 @@
-//! A modem's channels, in one shape for every generation of DOCSIS.
+//! A modem's channels, in the same form for every version of DOCSIS.
 
 use super::ChannelMeasure;
 
@@ -19,12 +19,12 @@ pub enum ChannelKind {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Downstream {
-    /// The modem's own number for its receiver.
+    /// The channel's ifIndex on the modem.
     pub if_index: u32,
-    /// The CMTS's number for the channel, within a MAC domain.
+    /// The id that the CMTS gives the channel. It is unique within a MAC domain.
     pub channel_id: Option<u32>,
     pub kind: ChannelKind,
-    /// The centre.
+    /// The centre frequency.
     pub frequency_hz: Option<f64>,
     pub width_hz: Option<f64>,
     pub modulation: Option<&'static str>,
@@ -43,13 +43,13 @@ pub struct Upstream {
     pub kind: ChannelKind,
     pub frequency_hz: Option<f64>,
     pub width_hz: Option<f64>,
-    /// What the modem transmits; for OFDMA, in each 1.6 MHz.
+    /// The modem's transmit power. For OFDMA, per 1.6 MHz.
     pub power_dbmv: Option<f64>,
     pub t3_timeouts: Option<Count>,
     pub t4_timeouts: Option<Count>,
 }
 
-/// How the CMTS hears a modem on one upstream channel.
+/// What the CMTS receives from a modem on one upstream channel.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reception {
     pub power_dbmv: Option<f64>,
@@ -64,7 +64,7 @@ pub struct Codewords {
     pub uncorrectable: Option<Count>,
 }
 
-/// A counter, and its growth a second where that is known.
+/// A counter's value, and its increase per second if that is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     pub total: u64,
@@ -72,7 +72,8 @@ pub struct Count {
 }
 
 impl Channels {
-    /// One number for each channel that has this measure. Those of the CMTS are not among them.
+    /// This measure's value on each channel that has one. It is empty for the measures that only a
+    /// CMTS takes.
     pub fn readings(&self, measure: ChannelMeasure) -> impl Iterator<Item = f64> {
         let downstream = self.downstream.iter().filter_map(move |it| it.reading(measure));
         downstream.chain(self.upstream.iter().filter_map(move |it| it.reading(measure)))
@@ -101,7 +102,7 @@ impl Upstream {
 }
 
 impl Codewords {
-    /// From DOCSIS 3.1's counters, which give the total in place of the unerrored.
+    /// Converts DOCSIS 3.1's counters, which count all codewords instead of the unerrored ones.
     pub fn of_total(
         total: Option<Count>,
         corrected: Option<Count>,
@@ -111,7 +112,8 @@ impl Codewords {
         Self { unerrored: less(less(total, corrected), uncorrectable), corrected, uncorrectable }
     }
 
-    /// The share that was lost since the reading before. It needs all three rates, and some traffic.
+    /// The fraction of codewords that were uncorrectable since the previous reading. Returns `None`
+    /// if any of the three rates is unknown, or if no codewords arrived.
     pub fn uncorrectable_ratio(&self) -> Option<f64> {
         let lost = self.uncorrectable?.rate?;
         let all = self.unerrored?.rate? + self.corrected?.rate? + lost;
@@ -120,13 +122,13 @@ impl Codewords {
 }
 
 impl Count {
-    /// The sum has a rate only if both parts have.
+    /// Adds two counters. The sum has a rate only if both of them do.
     pub fn plus(self, other: Self) -> Self {
         let rate = self.rate.zip(other.rate).map(|(a, b)| a + b);
         Self { total: self.total.saturating_add(other.total), rate }
     }
 
-    /// Never negative, though a part that was read a moment later can exceed the whole.
+    /// Subtracts, stopping at zero. A counter that was read a moment after the total can exceed it.
     fn minus(self, other: Self) -> Self {
         let rate = self.rate.zip(other.rate).map(|(a, b)| (a - b).max(0.0));
         Self { total: self.total.saturating_sub(other.total), rate }

@@ -1,4 +1,5 @@
-//! The columns of DOCS-IF-MIB, DOCS-IF3-MIB and DOCS-IF31-MIB that tell of channels, and what each adds.
+//! The columns of DOCS-IF-MIB, DOCS-IF3-MIB and DOCS-IF31-MIB that describe channels, and the field
+//! of an [`Interface`] that each one sets.
 
 use std::sync::LazyLock;
 
@@ -8,14 +9,16 @@ use self::InterfaceKind::{Down, Mac, Ofdm, Ofdma, Up};
 use super::{Codewords, Count};
 use crate::profile::{Catalogue, Object};
 
-/// The band of docsIf31CmDsOfdmChannelPowerTable that measures the PLC, and overlaps the others.
+/// The row of docsIf31CmDsOfdmChannelPowerTable that measures the PHY Link Channel (PLC). It
+/// overlaps the other bands, so it is left out of their mean.
 const PLC_BAND: u32 = 0;
-/// The profile of docsIf31CmDsOfdmProfileStatsTable that carries pointers, and no data.
+/// The row of docsIf31CmDsOfdmProfileStatsTable for Next Codeword Pointers (NCP). They carry no
+/// data, so they are left out of the codeword counts.
 const NCP_PROFILE: u32 = 255;
-/// All that a DOCSIS 3.1 modem can transmit, so more than it can put in 1.6 MHz.
+/// A DOCSIS 3.1 modem's greatest total transmit power. A true reading for 1.6 MHz is always lower.
 const MAX_POWER_DBMV: f64 = 65.0;
 
-/// In OID order.
+/// The columns of [`SETTERS`], sorted by OID for binary search.
 pub(super) static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let column = |&(kind, name, set): &(InterfaceKind, &str, Setter)| {
         let entry = Catalogue::built_in().by_name(name).expect("a built-in object");
@@ -39,11 +42,12 @@ pub(super) enum InterfaceKind {
     Ofdm,
     Up,
     Ofdma,
-    /// Before DOCSIS 3.0, the one upstream's power and timeouts belong to the MAC interface.
+    /// The MAC interface. Before DOCSIS 3.0 a modem has one upstream channel, and reports its power
+    /// and timeouts here.
     Mac,
 }
 
-/// What is known so far about one interface.
+/// The values collected so far for one ifIndex, from all the tables that describe it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Interface {
     pub if_index: u32,
@@ -70,7 +74,7 @@ pub(super) struct Cell<'a> {
     pub object: &'static Object,
     pub value: Value<'a>,
     pub rate: Option<f64>,
-    /// The second part of the index: a band or a profile.
+    /// The second arc of the row's index, if any: the number of an OFDM band or of an OFDM profile.
     pub second_index: Option<u32>,
 }
 
@@ -141,7 +145,8 @@ impl Cell<'_> {
         Some(Count { total: self.value.as_integer()?.try_into().ok()?, rate: self.rate })
     }
 
-    /// A 64-bit counter wins over the 32-bit one beside it.
+    /// Stores this counter in `slot`. If the modem reports both a 32-bit and a 64-bit version, the
+    /// 64-bit one is used.
     fn count_in(self, slot: &mut Option<Count>) {
         if slot.is_none() || matches!(self.value, Value::Counter64(_)) {
             *slot = self.count();
@@ -154,8 +159,9 @@ impl Cell<'_> {
         }
     }
 
-    /// The 2016 MIB had tenths as an INTEGER, where later ones have quarters as an Unsigned32. The
-    /// size tells them apart more surely than the type, which agents get wrong.
+    /// Reads an OFDMA transmit power in dBmV. The 2016 MIB defined it as an INTEGER in tenths, and
+    /// later versions as an Unsigned32 in quarters. Agents get the type wrong, so the magnitude
+    /// decides: a value that is impossibly high as quarters is read as tenths.
     fn ofdma_power(self) -> Option<f64> {
         let power = self.number()?;
         Some(if power > MAX_POWER_DBMV { self.value.as_integer()? as f64 / 10.0 } else { power })

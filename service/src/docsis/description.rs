@@ -1,6 +1,7 @@
 //! The fields that DOCSIS puts in sysDescr: `text <<HW_REV: 1.0; VENDOR: Example; ...>> text`.
 
-/// Who made a modem, and what it runs. The text is the device's own, and is not escaped.
+/// A modem's vendor, model and firmware version. The text comes from the device, and is not
+/// escaped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Description<'a> {
     pub vendor: Option<&'a str>,
@@ -9,11 +10,13 @@ pub struct Description<'a> {
 }
 
 impl<'a> Description<'a> {
-    /// A field that is missing or empty is `None`. Of two with one name, the first counts.
+    /// A field that is missing or empty is `None`. If a field appears twice, the first value is
+    /// used.
     pub fn parse(sys_descr: &'a str) -> Self {
         let mut description = Self::default();
         let Some((_, rest)) = sys_descr.split_once("<<") else { return description };
-        // sysDescr ends at 255 bytes, so without the closing brackets the last field may be cut.
+        // sysDescr is limited to 255 bytes. If the closing brackets are missing, the last field may
+        // have been truncated, so it is dropped.
         let whole = rest.rsplit_once(">>").or_else(|| rest.rsplit_once(';'));
         let fields = whole.map_or("", |(fields, _)| fields).split(';');
         for (name, text) in fields.filter_map(|field| field.split_once(':')) {

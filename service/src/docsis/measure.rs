@@ -1,10 +1,10 @@
-//! What modems are ranked by.
+//! The measures by which modems are ranked and compared with thresholds.
 
 use std::cmp::Ordering;
 
 use super::thresholds::{ChannelMeasure, Thresholds};
 
-/// A figure of a whole modem, taken over its channels.
+/// One number for a whole modem, computed over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     LowestSnr,
@@ -14,9 +14,9 @@ pub enum Measure {
     HighestTransmitPower,
     LowestOfdmaPower,
     HighestOfdmaPower,
-    /// Uncorrectable downstream codewords a second, summed over the channels.
+    /// Uncorrectable downstream codewords per second, summed over the channels.
     UncorrectableRate,
-    /// The worst channel's share of uncorrectable codewords.
+    /// The fraction of codewords that were uncorrectable, on the worst downstream channel.
     UncorrectableRatio,
 }
 
@@ -46,7 +46,7 @@ impl Measure {
         "uncorrectable_ratio",
     ];
 
-    /// The end of the scale that is bad.
+    /// Whether low or high values are the bad ones.
     pub const fn worst(self) -> Extreme {
         match self {
             Self::LowestSnr
@@ -57,7 +57,7 @@ impl Measure {
         }
     }
 
-    /// The figure of a channel that this is the extreme of. A sum has none.
+    /// The per-channel measure of which this is the minimum or maximum. `None` if this is a sum.
     pub const fn of_channel(self) -> Option<ChannelMeasure> {
         Some(match self {
             Self::LowestSnr => ChannelMeasure::DownstreamSnr,
@@ -73,7 +73,7 @@ impl Measure {
         self.of_channel().map_or(Some("codewords/s"), ChannelMeasure::unit)
     }
 
-    /// The worst value that is still in order.
+    /// The worst value that is still healthy, if the measure has a threshold.
     pub fn limit(self, thresholds: &Thresholds) -> Option<f64> {
         let limits = thresholds.of(self.of_channel()?);
         match self.worst() {
@@ -82,13 +82,13 @@ impl Measure {
         }
     }
 
-    /// The column of the state row that holds it.
+    /// The database column that stores this measure for each device.
     pub const fn column(self) -> &'static str {
         Self::COLUMNS[self as usize]
     }
 }
 
-/// One end of a scale.
+/// The low or the high end of a range of values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extreme {
     Lowest,
@@ -96,19 +96,20 @@ pub enum Extreme {
 }
 
 impl Extreme {
-    /// Whether `value` is nearer to this end than `other` is.
+    /// Whether `value` is lower than `other` for `Lowest`, or higher for `Highest`.
     pub fn is_beyond(self, value: f64, other: f64) -> bool {
         self.order(value, other).is_lt()
     }
 
-    /// The one nearest to this end.
+    /// The lowest or the highest of `values`.
     pub fn of(self, values: impl IntoIterator<Item = f64>) -> Option<f64> {
         values.into_iter().min_by(|&a, &b| self.order(a, b))
     }
 
-    /// Sorts this end first.
+    /// Compares two values so that the more extreme one sorts first.
     pub fn order(self, a: f64, b: f64) -> Ordering {
-        // Adding zero turns -0 into 0, which SQL takes for equal.
+        // Adding zero turns -0 into 0. SQL treats the two as equal, and this order must match
+        // SQL's.
         let ascending = (a + 0.0).total_cmp(&(b + 0.0));
         match self {
             Self::Lowest => ascending,

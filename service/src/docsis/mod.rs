@@ -1,4 +1,4 @@
-//! What a cable modem's values mean: its channels, their healthy levels, and who made it.
+//! What a cable modem's values mean: its channels, their healthy levels, and its vendor and model.
 
 mod channels;
 mod cmts;

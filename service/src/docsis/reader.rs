@@ -7,32 +7,34 @@ use super::{
     columns::{COLUMNS, Cell, Column, Interface},
 };
 
-/// A channel id is one byte, so no modem has more channels of one kind.
+/// The most interfaces of one kind. A channel id is one byte, so no modem has more.
 const MAX_INTERFACES: usize = 256;
-/// RxMER is a byte of quarter decibels, so a higher mean says that nothing was measured.
+/// RxMER is one byte in quarters of a dB, and 0xFF means "not measured". A higher mean than this is
+/// therefore not a measurement.
 const MAX_MER_DB: f64 = 63.5;
 
-/// Makes [`Channels`] of a modem's values, given in any order.
+/// Builds [`Channels`] from a modem's values, which may be added in any order.
 #[derive(Clone, Debug, Default)]
 pub struct ChannelReader {
-    /// One for each kind of interface.
+    /// The interfaces found so far, indexed by `InterfaceKind`.
     by_kind: [Interfaces; 5],
 }
 
 #[derive(Clone, Debug, Default)]
 struct Interfaces {
     all: Vec<Interface>,
-    /// The one after the last that was asked for. Columns list their rows in the same order.
+    /// Where the next lookup tries first: the position after the previous match. All columns list
+    /// their rows in the same order, so this is nearly always right.
     next: usize,
-    /// The highest ifIndex among them.
+    /// The highest ifIndex in `all`. A higher one must be new, and needs no search.
     highest: u32,
-    /// Whether an interface was turned away.
+    /// Whether an interface was dropped because there were already [`MAX_INTERFACES`].
     has_overflowed: bool,
 }
 
 impl ChannelReader {
-    /// Takes a run, and says whether it could tell of a channel. `rate_of` is asked for each counter
-    /// in turn, with the arcs after the run's root.
+    /// Adds a run's values, and returns whether the run's root covers or lies in a channel column.
+    /// `rate_of` is called for each counter in OID order, with the arcs that follow the run's root.
     pub fn add_run(
         &mut self,
         run: &Run<'_>,
@@ -61,7 +63,7 @@ impl ChannelReader {
         true
     }
 
-    /// Takes one value, with its growth a second if it is a counter.
+    /// Adds one value. For a counter, `rate` is its increase per second.
     pub fn add(&mut self, oid: Oid<'_>, value: Value<'_>, rate: Option<f64>) {
         if let (Some(column), _) = locate(oid)
             && let Some(index) = oid.strip_prefix(column.object.oid.as_oid())
@@ -83,7 +85,7 @@ impl ChannelReader {
         }
     }
 
-    /// There are no channels for a device that is no modem.
+    /// Returns the channels in order of frequency. A device that is not a modem has none.
     pub fn finish(mut self) -> Channels {
         let mut channels = Channels::default();
         self.drain_into(&mut channels);
@@ -92,7 +94,8 @@ impl ChannelReader {
         channels
     }
 
-    /// As [`finish`](Self::finish), but in no order, and with all memory kept for the next modem.
+    /// Like [`finish`](Self::finish), but leaves the channels unsorted, and keeps the reader's
+    /// buffers for the next modem.
     pub fn drain_into(&mut self, channels: &mut Channels) {
         channels.downstream.clear();
         channels.upstream.clear();
@@ -104,17 +107,20 @@ impl ChannelReader {
     }
 
     fn join(&mut self, channels: &mut Channels) {
-        // A large CMTS fills the drafts before the rows come that would give it away.
+        // Too many interfaces mean that this is a CMTS. The next check could miss a large one,
+        // because the rows that it looks for may be among those dropped.
         if self.by_kind.iter().any(|interfaces| interfaces.has_overflowed) {
             return;
         }
         let [down, ofdm, up, ofdma, mac] =
             self.by_kind.each_mut().map(|interfaces| &mut interfaces.all);
-        // A CMTS that was given a modem's profile has the same tables, but measures its upstreams.
+        // A CMTS that is polled with a modem's profile fills the same tables. Unlike a modem, it
+        // reports an SNR for its upstream interfaces.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
             return;
         }
-        // An OFDM or OFDMA channel may have a row in the older tables too, mostly of zeros.
+        // An OFDM or OFDMA channel may also have a row, mostly of zeros, in the single-carrier
+        // tables. Use that row's SNR if the OFDM tables have none, and then drop the row.
         for interface in ofdm.iter_mut() {
             let older = find(down, interface.if_index).and_then(|older| older.snr);
             let mut candidates = interface.snr.into_iter().chain(older);
@@ -139,7 +145,7 @@ impl ChannelReader {
     }
 }
 
-/// The column that `oid` lies in, and the first that comes after it.
+/// Returns the column that contains `oid`, and the first column that sorts after `oid`.
 fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
     let columns: &'static [Column] = &COLUMNS;
     let (before, after) =
@@ -189,7 +195,7 @@ fn upstream((kind, interface): (ChannelKind, &Interface)) -> Upstream {
         kind,
         frequency_hz: known(interface.frequency),
         width_hz: known(interface.width),
-        // No transmitter goes as low as 0 dBmV, which modems report for one that is not sending.
+        // Modems report 0 dBmV for a transmitter that is off. No working transmitter is that low.
         power_dbmv: known(interface.power),
         t3_timeouts: interface.t3,
         t4_timeouts: interface.t4,
@@ -197,7 +203,7 @@ fn upstream((kind, interface): (ChannelKind, &Interface)) -> Upstream {
 }
 
 impl Interfaces {
-    /// Finds or starts an interface's draft, unless there are too many.
+    /// Finds the interface with this ifIndex, or adds it. Returns `None` if there are too many.
     #[inline(always)]
     fn at(&mut self, if_index: u32) -> Option<&mut Interface> {
         if self.all.get(self.next).is_none_or(|interface| interface.if_index != if_index) {
@@ -224,7 +230,8 @@ impl Interfaces {
 }
 
 impl Interface {
-    /// Modems list their idle tuners and transmitters too, with no frequency and no signal.
+    /// Modems also list their idle tuners and transmitters. Those have a frequency of zero and no
+    /// signal.
     fn is_in_use(&self, signal: Option<f64>) -> bool {
         self.frequency != Some(0.0) || known(signal).is_some()
     }
@@ -234,7 +241,7 @@ impl Interface {
             (self.first_subcarrier, self.last_subcarrier, self.spacing_khz)
             && first <= last
         {
-            // One of the MIB's UNITS clauses says Hz where its values are kHz, so accept either.
+            // The MIB's values are in kHz, but one of its UNITS clauses says Hz, so accept either.
             let spacing = if spacing < 1000.0 { spacing * 1000.0 } else { spacing };
             self.frequency = self.subcarrier_zero.map(|zero| zero + first.midpoint(last) * spacing);
             self.width = Some((last - first + 1.0) * spacing);

@@ -1,4 +1,5 @@
-//! The few numbers of a modem that rankings read in place of its record.
+//! A modem's summary: the few numbers that are stored beside its record, so that rankings need not
+//! decode the record.
 
 use std::{cell::LazyCell, sync::LazyLock};
 
@@ -14,15 +15,16 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Each [`Measure`] of one device, in the order of [`Measure::ALL`]. `None` is not known.
+/// The value of each [`Measure`] for one device, in the order of [`Measure::ALL`]. `None` means
+/// that the value is not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Summary(pub [Option<f64>; Measure::ALL.len()]);
 
 impl Summary {
-    /// The columns of the state row that hold it.
+    /// The database columns that store a summary, in the same order.
     pub const COLUMNS: [&str; Measure::ALL.len()] = Measure::COLUMNS;
 
-    /// Of a modem's record.
+    /// Computes the summary of a modem's record.
     pub fn of(record: &Record) -> Result<Self, SnapshotError> {
         let newest = record.sections().map(|it| it.collected_at()).max();
         let mut tally = Tally::default();
@@ -52,8 +54,8 @@ impl Summary {
     }
 }
 
-/// Makes a summary section by section, while a poll is folded into a record. One is reused for
-/// every device, to keep its buffers.
+/// Builds a summary section by section, while the writer merges a poll into a record. The writer
+/// reuses one for all devices, to avoid allocating its buffers again.
 #[derive(Debug, Default)]
 pub struct Tally {
     now: Timestamp,
@@ -67,7 +69,8 @@ impl Tally {
         (self.now, self.role) = (now, role);
     }
 
-    /// Takes values that have just been read, and so need no check.
+    /// Adds a section that the poll has just read. Its values are fresh, so their age is not
+    /// checked.
     pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
         if self.role == Role::Modem {
             let runs = values.runs().filter(|run| affects_levels(run.root()));
@@ -75,15 +78,19 @@ impl Tally {
         }
     }
 
-    /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
+    /// Adds a stored section that the poll did not replace. It is decoded only if `wanted`, its
+    /// definition in the profile, has an object that affects the summary.
     pub fn add_kept(&mut self, section: &Section<'_>, wanted: &profile::Section) {
         if wanted.objects.iter().any(|object| affects_levels(object.oid.as_oid())) {
-            // Queries report the damage, and the section's next reading mends it.
+            // A damaged section is skipped. Queries report the damage, and the next poll that reads
+            // the section replaces it.
             let _ = self.add(section);
         }
     }
 
-    /// Leaves out a slow section that has missed its turn, which its device's staleness does not show.
+    /// Adds a stored section, unless it has its own period and is more than two periods old. Such a
+    /// section does not make its device stale, so its old values would otherwise be ranked as
+    /// fresh.
     fn add(&mut self, section: &Section<'_>) -> Result<(), SnapshotError> {
         let age = self.now.since(section.collected_at());
         if section.period().is_none_or(|period| age <= period.saturating_mul(2)) {
@@ -105,7 +112,8 @@ impl Section<'_> {
         self.snapshot().is_ok_and(|it| it.runs().any(is_level))
     }
 
-    /// Gives the reader this section's values and rates, and says whether it had a use for any.
+    /// Adds this section's values and rates to `reader`. Returns whether any of them describe
+    /// channels.
     pub fn add_to(&self, reader: &mut ChannelReader) -> Result<bool, SnapshotError> {
         Ok(add_runs(reader, self.snapshot()?.runs(), || self.rates()))
     }
@@ -126,9 +134,10 @@ fn add_runs<'a>(
     })
 }
 
-/// Whether the values at or below an OID could change a summary. Nearly half of a modem's cannot.
+/// Whether the values at or below `oid` could change a summary. Nearly half of a modem's values
+/// cannot, so skipping them saves much decoding.
 fn affects_levels(oid: Oid<'_>) -> bool {
-    /// DOCS-IF-MIB, and CableLabs' own.
+    /// DOCS-IF-MIB, and CableLabs' enterprise subtree.
     static BRANCHES: LazyLock<[OidBuf; 2]> = LazyLock::new(|| {
         ["1.3.6.1.2.1.10.127", "1.3.6.1.4.1.4491"].map(|it| it.parse().expect("a valid OID"))
     });

@@ -2,20 +2,20 @@
 
 use serde::Deserialize;
 
-/// Something that is measured on each channel, and has [`Limits`].
+/// A quantity that is measured on each channel, and has [`Limits`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum ChannelMeasure {
     DownstreamPower,
     DownstreamSnr,
-    /// What the modem transmits on a single-carrier channel.
+    /// The modem's transmit power on a single-carrier channel.
     UpstreamPower,
-    /// What it transmits in each 1.6 MHz of an OFDMA channel.
+    /// The modem's transmit power per 1.6 MHz of an OFDMA channel.
     OfdmaPower,
-    /// What reaches the CMTS.
+    /// The upstream power that the CMTS receives.
     ReceivedPower,
-    /// As the CMTS hears it.
+    /// The upstream SNR that the CMTS measures.
     UpstreamSnr,
-    /// The share of codewords that were lost between two readings.
+    /// The fraction of codewords that were uncorrectable between two readings.
     UncorrectableRatio,
 }
 
@@ -29,7 +29,7 @@ impl ChannelMeasure {
     }
 }
 
-/// The least and the most that is healthy, both included.
+/// A healthy range. Both ends are inclusive, and `None` means that there is no limit at that end.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Unchecked")]
 pub struct Limits {
@@ -58,7 +58,8 @@ impl TryFrom<Unchecked> for Limits {
     }
 }
 
-/// [`Limits`] for each [`Measure`]. The defaults are rules of thumb for 256-QAM down and 64-QAM up.
+/// [`Limits`] for each [`ChannelMeasure`]. The defaults are rules of thumb for 256-QAM downstream
+/// and 64-QAM upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
@@ -79,7 +80,8 @@ impl Default for Thresholds {
             downstream_power: between(-10.0, 10.0),
             downstream_snr: at_least(33.0),
             upstream_power: between(35.0, 51.0),
-            // The same density: 1.6 MHz holds 6 dB less than a channel of 6.4 MHz.
+            // The same power density as `upstream_power`: 1.6 MHz carries 6 dB less than a 6.4 MHz
+            // channel.
             ofdma_power: between(29.0, 45.0),
             received_power: between(-4.0, 4.0),
             upstream_snr: at_least(27.0),

@@ -91,13 +91,14 @@ impl Row<'_> {
         }
     }
 
-    /// A cell that we made ourselves, such as a number.
+    /// Writes a cell that cablewatch generated, such as a number. It needs no protection from
+    /// formulas.
     fn plain(&mut self, cell: Option<impl Display>) -> csv::Result<()> {
         self.fill(cell);
         self.writer.write_field(&self.cell)
     }
 
-    /// A cell from a device or a user.
+    /// Writes a cell whose text came from a device or a user, and so might be a formula.
     fn text(&mut self, cell: Option<impl Display>) -> csv::Result<()> {
         self.fill(cell);
         defuse_formulas(&mut self.cell);
@@ -105,8 +106,9 @@ impl Row<'_> {
     }
 }
 
-/// Puts an apostrophe before anything that could start a formula, and also after a semicolon or a
-/// tab, where a spreadsheet in another locale splits the row.
+/// Stops a spreadsheet from running a cell as a formula, by putting an apostrophe before it. The
+/// same is done to each part after a semicolon, a tab or a line break, because spreadsheets in some
+/// locales split cells there.
 pub fn defuse_formulas(cell: &mut String) {
     const SPLITS: [char; 4] = [';', '\t', '\r', '\n'];
     let is_formula = |part: &str| {

@@ -1,4 +1,5 @@
-//! One JSON object a line. It is written by hand, since a fleet's lines cost as much as polling it.
+//! One JSON object per device and line. The JSON is written by hand for speed, since formatting a
+//! fleet's values costs as much CPU as polling them.
 
 use std::io::{self, Write};
 
@@ -8,8 +9,8 @@ use super::common::{Heading, push_hex, timestamp};
 
 #[derive(Default)]
 pub(super) struct Json {
-    /// For each run of the last device, its root and the text that starts its values. Devices with
-    /// one plan have the same runs, so each root is formatted once.
+    /// For each run of the previous device, its root OID and the JSON that starts each of its
+    /// values. Devices that share a plan have the same runs, so each root is formatted only once.
     prefixes: Vec<(OidBuf, Vec<u8>)>,
     arcs: OidText,
 }

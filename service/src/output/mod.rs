@@ -1,4 +1,4 @@
-//! One device's values as JSON lines, CSV or text.
+//! Prints devices' values as JSON lines, CSV or text.
 
 mod common;
 mod csv;
@@ -14,7 +14,8 @@ use serde::Deserialize;
 
 use crate::profile::Catalogue;
 
-/// Large enough that the system call's fixed cost vanishes, and small enough to stay in the cache.
+/// Large enough to make the fixed cost of a write negligible, and small enough to fit in the CPU's
+/// cache.
 const FLUSH_AT: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
@@ -30,7 +31,7 @@ pub enum Format {
     None,
 }
 
-/// Formats devices into a buffer, and writes it whole when it is large or when asked to.
+/// Formats devices into a buffer, which it writes to the sink when it is full or on `flush`.
 pub struct Printer<W> {
     sink: W,
     buffer: Vec<u8>,
@@ -45,7 +46,7 @@ enum Style {
 }
 
 impl<W: Write> Printer<W> {
-    /// Text starts each line with the device's id if `many_devices`.
+    /// If `many_devices` is set, the text format starts each line with the device's id.
     pub fn new(sink: W, format: Format, catalogue: Catalogue, many_devices: bool) -> Self {
         let mut buffer = Vec::with_capacity(2 * FLUSH_AT);
         let style = match format {

@@ -1,4 +1,5 @@
-//! A line for each value, as net-snmp prints them, and safe for a terminal.
+//! One line per value, as net-snmp prints them. Control characters are escaped, so the output is
+//! safe for a terminal.
 
 use std::{
     fmt::{self, Display},

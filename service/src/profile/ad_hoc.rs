@@ -1,4 +1,4 @@
-//! Makes a profile of `--get` and `--walk` arguments.
+//! Builds a profile from `--get` and `--walk` arguments.
 
 use cablewatch::OidBuf;
 
@@ -7,7 +7,8 @@ use super::{
     model::MAX_OBJECTS, resolve::with_instance,
 };
 
-/// A name has at least two arcs, so a walk of `iso` is a walk of each arc that is assigned below it.
+/// An encoded OID has at least two arcs, so `iso` (1) cannot be requested. Walking it means walking
+/// each of these, its assigned children.
 const ISO: [&str; 4] = ["1.0", "1.1", "1.2", "1.3"];
 
 pub(super) fn profile<'a>(
@@ -67,18 +68,20 @@ fn walk(text: &str) -> Result<Object, Cause> {
     let oid = known.oid(text)?;
     Ok(match known.lookup(oid.as_oid()) {
         Some(found) if *found.object.target() == oid => found.object.clone(),
-        // Nothing lies below a whole instance, so its walk is a get.
+        // The OID names a single instance. A walk would find nothing below it, so fetch it with
+        // GET.
         Some(found) if found.decode_index().is_some() => {
             Object { access: Access::Get(oid.clone()), ..found.object.clone() }
         }
-        // Named by its OID, so that a name and its number make the same section.
+        // The section is named after the OID rather than the argument, so that a symbolic name and
+        // its numeric OID give the same section.
         _ => Object::anonymous(oid, Access::Subtree),
     })
 }
 
 impl Catalogue {
-    /// Reads a numeric OID, or a name with an optional `MODULE::` before it and arcs after it. A
-    /// scalar's bare name stands for its instance.
+    /// Parses a numeric OID, or a name with an optional `MODULE::` prefix and optional arcs after
+    /// it. A scalar's name without arcs means its `.0` instance.
     pub fn oid(&self, text: &str) -> Result<OidBuf, Cause> {
         let text = text.trim();
         let text = text.split_once("::").map_or(text, |(_module, name)| name);

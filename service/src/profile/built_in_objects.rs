@@ -12,7 +12,8 @@ const DEFINITIONS: [&str; 5] = [
     include_str!("../../profiles/catalogue/docsis-3.1.toml"),
 ];
 
-/// Well-known branches. They lie inside one another, so no profile file could list them.
+/// Well-known subtrees. They are listed here because they nest, and a profile file may not have
+/// overlapping subtrees.
 const BRANCHES: [(&str, &str); 17] = [
     ("internet", "1.3.6.1"),
     ("mib-2", "1.3.6.1.2.1"),
@@ -48,7 +49,8 @@ impl Catalogue {
         &BUILT_IN
     }
 
-    /// The built-in objects with those of `profiles` over them. A later one wins an OID or a name.
+    /// The built-in objects together with those of `profiles`. If two define the same OID or name,
+    /// the later definition wins.
     pub fn with_profiles<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
         let mut catalogue = Self::built_in().clone();
         profiles.into_iter().for_each(|profile| catalogue.add(profile));

@@ -14,7 +14,7 @@ use super::{
 /// The objects whose names and meanings are known.
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
-    /// A tree of arcs with its root first, so that a lookup reads its OID once.
+    /// A trie of arcs, whose root is the first node. A lookup passes over its OID only once.
     nodes: Vec<Node>,
     names: HashMap<String, Arc<Entry>>,
     /// The root of each table and subtree.
@@ -23,7 +23,7 @@ pub struct Catalogue {
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    /// Arcs in order, each with the position of its node.
+    /// Each child's arc and its position in `nodes`, sorted by arc.
     children: Vec<(u32, usize)>,
     entry: Option<Arc<Entry>>,
 }
@@ -46,8 +46,9 @@ pub struct Found<'c, 'o> {
 }
 
 impl Found<'_, '_> {
-    /// A value for each index part. There is none unless the parts use up all of the arcs: agents do
-    /// encode indexes unlike their MIBs, and then the raw arcs name the row.
+    /// Decodes the index into one value per part. Returns `None` unless the parts use exactly all
+    /// the arcs. Some agents do not encode an index as their MIB says, and callers then identify
+    /// the row by its raw arcs.
     pub fn decode_index(&self) -> Option<Vec<IndexValue>> {
         index::decode(self.index, self.arcs.clone())
     }
@@ -59,7 +60,7 @@ impl Catalogue {
         Self { subtrees, ..Self::default() }
     }
 
-    /// The object with the longest OID that `oid` starts with. Nothing is allocated.
+    /// Finds the object whose OID is the longest prefix of `oid`. It does not allocate.
     pub fn lookup<'o>(&self, oid: Oid<'o>) -> Option<Found<'_, 'o>> {
         let (mut node, mut longest) = (self.nodes.first()?, None);
         for arc in oid.arcs() {
@@ -80,9 +81,10 @@ impl Catalogue {
         self.subtrees.get(name)
     }
 
-    /// The error for a name that is not here, with the nearest one that is.
+    /// The error for an unknown name. It suggests the most similar known name, if one is close.
     pub fn unknown(&self, name: &str) -> Cause {
-        // The search takes time for each character, and no name is near a text this long.
+        // The search's time grows with the length of the name, and no known name is similar to one
+        // this long.
         if name.len() > 2 * MAX_NAME {
             return Cause::BadName(name.to_owned());
         }
@@ -118,7 +120,8 @@ impl Catalogue {
         }
     }
 
-    /// A get is filed under its whole name, since each instance of a column may have its own meaning.
+    /// An object that is fetched with GET is stored under its OID including the instance, because a
+    /// profile may define each instance of a column differently.
     fn insert(&mut self, entry: Entry) {
         if self.nodes.is_empty() {
             self.nodes.push(Node::default());
@@ -147,7 +150,8 @@ impl Node {
     }
 }
 
-/// The table that all these objects are columns of: each is `table.entry.column`.
+/// The OID of the table that all these objects are columns of, if there is one. A column's OID is
+/// `table.entry.column`.
 fn table_root(objects: &[Object]) -> Option<OidBuf> {
     let first = objects.first().filter(|object| object.access == Access::Column)?.oid.as_oid();
     let root = OidBuf::from_arcs(first.arcs().take(first.arcs().count() - 2)).ok()?;

@@ -1,4 +1,4 @@
-//! Why a profile was refused.
+//! The errors from loading a profile.
 
 use cablewatch::oid::OidError;
 

@@ -1,4 +1,4 @@
-//! The shape of a profile file.
+//! The TOML structure of a profile file, for reading and writing with serde.
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
@@ -66,7 +66,8 @@ fn period<S: Serializer>(every: &Option<Span>, serializer: S) -> Result<S::Ok, S
     every.map(|Span(every)| humantime::format_duration(every).to_string()).serialize(serializer)
 }
 
-/// A table that may be written as just its name. An untagged enum would hide the table's errors.
+/// A TOML table that may be abbreviated to a string holding its name. It is deserialised by hand,
+/// because an untagged enum would replace the errors inside the table with a generic one.
 #[derive(Serialize)]
 #[serde(transparent)]
 pub(super) struct OrName<T>(pub T);

@@ -13,13 +13,13 @@ use super::Format;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct IndexPart {
-    /// Fit to be a Prometheus label name.
+    /// Always a valid Prometheus label name.
     pub name: String,
     #[serde(rename = "type", default)]
     pub kind: IndexKind,
 }
 
-/// How a part is spelled in arcs.
+/// How an index part is encoded as OID arcs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum IndexKind {
@@ -54,7 +54,7 @@ impl fmt::Display for IndexValue {
     }
 }
 
-/// One value for each part, if the parts account for all of the arcs.
+/// Decodes one value per part. Returns `None` unless the parts use exactly all the arcs.
 pub(super) fn decode(parts: &[IndexPart], mut arcs: Arcs<'_>) -> Option<Vec<IndexValue>> {
     let values = parts.iter().map(|part| part.kind.take(&mut arcs)).collect::<Option<_>>()?;
     arcs.next().is_none().then_some(values)
@@ -72,7 +72,8 @@ impl IndexKind {
             Self::Ipv6 => (<[u8; 16]>::take(arcs)?.into(), Format::Address),
             Self::Address => (Vec::take(arcs)?, Format::Address),
         };
-        // Text loses a C terminator, which would give two rows the same label.
+        // Formatting as text drops a trailing NUL, so two different rows could get the same label.
+        // Leave such an index undecoded.
         if format == Format::Text && bytes.ends_with(&[0]) {
             return None;
         }

@@ -23,7 +23,8 @@ pub use object::{Access, Format, Object, Scale};
 use crate::support::text_file;
 
 impl Profile {
-    /// Loads a built-in profile by its name, or a file by a path that has a dot or a slash.
+    /// Loads a profile. An argument that contains a dot or a slash is a file's path, and any other
+    /// is the name of a built-in profile.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, ProfileError> {
         let path = name_or_path.as_ref();
         let origin = path.to_string_lossy();
@@ -58,7 +59,8 @@ impl Profile {
         resolve::profile(text, "profile", "unnamed", Catalogue::built_in())
     }
 
-    /// A profile file that spells everything out, and so does not depend on the built-in objects.
+    /// Writes the profile as TOML, with every object defined in full, so that reading it back does
+    /// not depend on the built-in objects.
     pub fn to_toml(&self) -> String {
         toml::to_string(&file::ProfileFile::new(self, Catalogue::built_in()))
             .expect("TOML has a form for every field")

@@ -6,21 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use super::{IndexPart, Object};
 
-/// Each poll in flight keeps a cursor for every object. The largest vendor MIBs have a few thousand.
+/// The limit exists because each poll in flight keeps a cursor for every object. The largest vendor
+/// MIBs have a few thousand objects.
 pub(super) const MAX_OBJECTS: usize = 10_000;
-/// Every object of a table gets a copy of its index. Those in MIBs have a dozen parts at most.
+/// The limit exists because every column of a table gets a copy of the index. Indexes in real MIBs
+/// have a dozen parts at most.
 pub(super) const MAX_INDEX_PARTS: usize = 32;
-/// As long as a file's name. PostgreSQL indexes it.
+/// The longest file name, since a profile is named after its file by default. The name needs a
+/// limit because PostgreSQL indexes it.
 pub(super) const MAX_PROFILE_NAME: usize = 255;
 /// The longest name of an object, a section or an index part.
 pub(super) const MAX_NAME: usize = 128;
 
-/// What to fetch from a device. No value is fetched by two of its objects.
+/// What to fetch from a device. Its objects never overlap, so no value is fetched twice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     pub name: String,
     pub role: Role,
-    /// Scalar sections, then tables, then subtrees. None is empty, and their names differ.
+    /// Scalar sections, then tables, then subtrees. Each has at least one object and a unique name.
     pub sections: Vec<Section>,
 }
 
@@ -29,14 +32,14 @@ pub struct Profile {
 pub struct Section {
     pub name: String,
     pub kind: SectionKind,
-    /// A period slower than the schedule's.
+    /// The section's own period, if it is to be read less often than every poll.
     pub every: Option<Duration>,
-    /// How a table's rows are named. It is empty where that is not known.
+    /// The parts of a table's index. Empty if the index is not known.
     pub index: Vec<IndexPart>,
     pub objects: Vec<Object>,
 }
 
-/// Which [`Access`] all the objects of a section have.
+/// How a section's objects are fetched. They all have the same kind of [`Access`](super::Access).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SectionKind {
     Scalars,
@@ -44,14 +47,16 @@ pub enum SectionKind {
     Subtree,
 }
 
-/// Modems and CMTSes fill the same channel tables, and mean different things by them.
+/// Whether a profile is for a modem or for a CMTS. Both fill the same channel tables, but the
+/// values mean different things.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
-    /// Its channel tables, if it has any, are a cable modem's.
+    /// The device's channel tables, if it has any, are read as a cable modem's.
     #[default]
     Modem,
-    /// It has no typed channels and no levels, so no measure ranks it and it is never impaired.
+    /// The device gets no channels and no levels in the API. It is therefore never ranked by a
+    /// measure, and never counts as impaired.
     Cmts,
 }
 

@@ -1,4 +1,4 @@
-//! One thing to fetch, and how to read its values.
+//! A MIB object to fetch, and how to scale and format its values.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// A scalar, a column or a subtree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
-    /// Fit to be a Prometheus metric name.
+    /// Always a valid Prometheus metric name.
     pub name: String,
     /// The OID of the definition, without an instance. Requests use [`Object::target`].
     pub oid: OidBuf,
@@ -28,7 +28,7 @@ pub struct Object {
 /// How an object is fetched.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Get this name: the object's OID and an instance, usually `.0`.
+    /// Fetch this OID with GET. It is the object's OID followed by an instance, usually `.0`.
     Get(OidBuf),
     /// Walk a table's column.
     Column,
@@ -61,12 +61,12 @@ impl Object {
         Self { name, oid, access, help: None, scale: None, unit: None, enums, format }
     }
 
-    /// Whether the name was made up from the OID, as in `oid_1_3_6_1`.
+    /// Whether the name was generated from the OID, as in `oid_1_3_6_1`.
     pub fn is_anonymous(&self) -> bool {
         self.name.starts_with("oid_") && self.name == anonymous_name(&self.oid)
     }
 
-    /// The name to get, or the root to walk.
+    /// The OID to GET, or the root of the walk.
     pub fn target(&self) -> &OidBuf {
         match &self.access {
             Access::Get(name) => name,
@@ -82,7 +82,7 @@ impl Object {
         }
     }
 
-    /// Sorts each walk directly before all that it covers.
+    /// A sort key that puts each walked object directly before the objects that it covers.
     pub(super) fn position(&self) -> (OidBuf, bool) {
         (self.target().clone(), matches!(self.access, Access::Get(_)))
     }
@@ -94,7 +94,8 @@ impl Object {
         let raw = match value {
             Value::Float(number) => f64::from(number),
             Value::Double(number) => number,
-            // Converting 128 bits takes a call into the runtime, and only this kind needs them.
+            // Converting an `i128` to a float is a slow library call. Counter64 is the only type
+            // that does not fit an `i64`, so handling it here lets the other types avoid that call.
             Value::Counter64(number) => number as f64,
             _ => value.as_integer()? as i64 as f64,
         };
@@ -170,10 +171,11 @@ impl fmt::Display for Text<'_> {
     }
 }
 
-/// What a raw number is multiplied by.
+/// The factor by which a raw number is multiplied.
 ///
-/// No float is exactly 0.1, so 347 × 0.1 is 34.700000000000003. The factor is therefore kept as its
-/// decimal digits over a power of ten: both are exact, and the one division rounds correctly.
+/// No float is exactly 0.1, so 347 × 0.1 gives 34.700000000000003. The factor is therefore stored
+/// as a fraction: its decimal digits over a power of ten. Both are exact, and a single division
+/// rounds correctly.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Scale {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::support::text_file;
 
-/// A cause and its offset in the text.
+/// An error's byte offset in the profile's text, and its cause.
 type ErrorAt = (usize, Cause);
 
 pub(super) fn profile(
@@ -47,9 +47,9 @@ pub(super) fn built_in(name: &str, known: &Catalogue) -> Result<Profile, Cause> 
 
 struct Resolver<'a> {
     known: &'a Catalogue,
-    /// Each section so far, and its offset.
+    /// The sections resolved so far, each with its byte offset in the text.
     sections: Vec<(usize, Section)>,
-    /// The offset of each object of those sections, in order.
+    /// The byte offset of each object in `sections`, in the same order.
     object_offsets: Vec<usize>,
 }
 
@@ -158,7 +158,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Adds what a built-in profile fetches and this one does not fetch yet.
+    /// Adds the objects of a built-in profile, except those that this profile already fetches.
     fn include(&mut self, name: Spanned<String>) -> Result<(), ErrorAt> {
         let at = name.span().start;
         let included = built_in(name.get_ref(), self.known).map_err(|cause| (at, cause))?;
@@ -172,7 +172,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Counts one more object, which is at this offset.
+    /// Records the offset of one more object, and enforces the limit on their number.
     fn count_object(&mut self, at: usize) -> Result<(), ErrorAt> {
         if self.object_offsets.len() == MAX_OBJECTS {
             return Err((at, Cause::TooManyObjects));
@@ -218,7 +218,8 @@ impl Resolver<'_> {
     }
 }
 
-/// No definition ends in zero (RFC 2578 section 7.10), so a final `.0` is the instance already.
+/// Defines a scalar, whose OID may be given with or without its `.0` instance. An object's own OID
+/// never ends in zero (RFC 2578 section 7.10), so a final `.0` must be the instance.
 fn scalar(name: String, oid: OidBuf) -> Result<Object, Cause> {
     let arcs: Vec<u32> = oid.as_oid().arcs().collect();
     let definition = arcs.strip_suffix(&[0]).and_then(|it| OidBuf::from_arcs(it.to_vec()).ok());
@@ -227,7 +228,7 @@ fn scalar(name: String, oid: OidBuf) -> Result<Object, Cause> {
     Ok(Object::new(name, oid, access))
 }
 
-/// `oid` followed by dotted arcs, of which there may be none.
+/// Appends the dotted arcs of `instance`, which may be empty, to `oid`.
 pub(super) fn with_instance(oid: &OidBuf, instance: &str) -> Result<OidBuf, Cause> {
     match instance.strip_prefix('.').unwrap_or(instance) {
         "" => Ok(oid.clone()),
@@ -260,7 +261,7 @@ fn profile_name(name: Spanned<String>) -> Result<String, ErrorAt> {
     if is_valid { Ok(name) } else { Err((at, Cause::ProfileName)) }
 }
 
-/// Admits what Prometheus takes as both a metric name and a label name.
+/// Accepts only names that Prometheus allows both as a metric name and as a label name.
 fn check_name(name: &str) -> Result<(), Cause> {
     let is_valid = name.len() <= MAX_NAME
         && name.starts_with(|first: char| first.is_ascii_alphabetic())

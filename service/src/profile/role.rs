@@ -1,10 +1,10 @@
-//! Which end of the cable a profile is for.
+//! Infers whether a profile is for a modem or for a CMTS.
 
 use super::{Catalogue, Role, Section};
 
 impl Role {
-    /// The role of a profile that states none: a CMTS's if it reads an object that only a CMTS has,
-    /// and none that only a modem has.
+    /// Infers the role of a profile that does not state one. It is `Cmts` if the profile reads an
+    /// object that only a CMTS has, and none that only a modem has.
     pub(super) fn implied_by(sections: &[Section], known: &Catalogue) -> Self {
         let reads = |role| {
             let objects = sections.iter().flat_map(|section| &section.objects);
@@ -14,7 +14,8 @@ impl Role {
         if reads(Self::Cmts) && !reads(Self::Modem) { Self::Cmts } else { Self::Modem }
     }
 
-    /// The DOCSIS MIBs put `Cm` or `Cmts` first in the name of an object that only one end has.
+    /// The role that an object's name implies, if any. In the DOCSIS MIBs, the first `Cm` or `Cmts`
+    /// in a name says which kind of device has the object.
     fn of_object(name: &str) -> Option<Self> {
         let (_, rest) = name.strip_prefix("docs")?.split_once("Cm")?;
         Some(if rest.starts_with("ts") { Self::Cmts } else { Self::Modem })

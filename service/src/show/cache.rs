@@ -1,4 +1,4 @@
-//! An answer that takes a scan of the whole fleet, and that requests therefore share.
+//! Caches the result of a scan of the whole fleet, so that requests can share it.
 
 use std::{
     sync::Mutex,
@@ -7,12 +7,14 @@ use std::{
 
 use crate::support::lock::lock;
 
-/// It is kept for this many times as long as it took, which bounds its share of a core.
+/// A result is cached for this many times as long as its scan took. Repeated scans then use about a
+/// tenth of a core, unless `max_ttl` cuts the time short.
 const TTL_FACTOR: u32 = 10;
 
-/// `K` is what the answer depends on, besides the database.
+/// Holds one result. `K` is whatever the result depends on besides the database, such as
+/// thresholds.
 pub(super) struct ScanCache<T, K = ()> {
-    /// The answer, and until when it may be given again.
+    /// The key, the result, and the time at which the result expires.
     slot: Mutex<Option<(K, T, Instant)>>,
     max_ttl: Duration,
 }
@@ -22,7 +24,8 @@ impl<T: Clone, K: PartialEq> ScanCache<T, K> {
         Self { slot: Mutex::new(None), max_ttl }
     }
 
-    /// Requests that come during a scan wait for it.
+    /// Returns the cached result, or runs `scan`. The lock is held during the scan, so concurrent
+    /// requests wait for its result instead of starting their own.
     pub(super) fn get_or_scan<E>(
         &self,
         key: K,

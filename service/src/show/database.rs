@@ -1,4 +1,5 @@
-//! The database as `show` sees it: absent or present, with a pool of readers and the profiles.
+//! The database as `show` uses it: a pool of readers, the stored profiles and the database's clock.
+//! A monitor notices when the database appears, is replaced or becomes unreadable.
 
 use std::{
     convert::Infallible,
@@ -24,12 +25,12 @@ use crate::{
     support::{lock::lock, time::Timestamp},
 };
 
-/// How often the file and its profiles are looked at.
+/// How often to check whether the database or its profiles have changed.
 const REFRESH: Duration = Duration::from_millis(250);
 const MAX_COUNTS_TTL: Duration = Duration::from_secs(2);
 const MAX_HEALTH_TTL: Duration = Duration::from_secs(10);
 
-/// What a query of the database reads, as the metrics tell it.
+/// What a database query reads. It is the `reads` label of `cablewatch_api_store_queries_total`.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum ReadKind {
     States,
@@ -57,13 +58,14 @@ impl From<Detail> for ReadKind {
 
 pub(super) struct DatabaseMonitor {
     settings: store::Settings,
-    /// The database, or what consumers are told instead.
+    /// The open database, or the reason that requests are given for its absence.
     current: Mutex<Result<Arc<Database>, &'static str>>,
     queries: [Counter; ReadKind::LABELS.len()],
 }
 
 impl DatabaseMonitor {
-    /// Fails for a file that waiting would not mend.
+    /// Succeeds even if the database is missing or unreachable, since it may come later. Fails only
+    /// for errors that waiting cannot fix, such as a file that belongs to another program.
     pub(super) fn open(settings: &store::Settings) -> Result<Self, StoreError> {
         describe_counter!("cablewatch_api_store_queries_total", "Queries of the database by kind.");
         let queries = ReadKind::LABELS
@@ -84,7 +86,7 @@ impl DatabaseMonitor {
         }
     }
 
-    /// How many queries a database server takes at once. `None` for a file.
+    /// How many connections may be opened to a PostgreSQL server. `None` for SQLite.
     pub(super) fn connections(&self) -> Option<usize> {
         self.settings.db.is_postgres().then_some(self.settings.connections)
     }
@@ -93,7 +95,8 @@ impl DatabaseMonitor {
         lock(&self.current).clone().map_err(RequestError::Unavailable)
     }
 
-    /// Notices a database that appears, is replaced or goes, and profiles that change.
+    /// Checks every [`REFRESH`] whether the database has appeared, been replaced or gone, and
+    /// whether its profiles have changed.
     pub(super) async fn follow(self: &Arc<Self>) -> Infallible {
         loop {
             time::sleep(REFRESH).await;
@@ -160,26 +163,29 @@ impl DatabaseMonitor {
     }
 }
 
-/// One database file.
+/// An open database. If an SQLite file is replaced, a new `Database` is made for the new file.
 pub(super) struct Database {
     settings: store::Settings,
-    /// Its device and inode.
+    /// The device and inode numbers of the SQLite file, by which a replacement is detected.
     file: Option<(u64, u64)>,
-    /// A reader is taken only while a thread queries, so there are never more than threads.
+    /// Readers that are not in use. A thread holds a reader only during a query, so the pool never
+    /// grows beyond the number of threads.
     idle: Mutex<Vec<Reader>>,
     profile_names: Mutex<ProfileNames>,
     clock: Clock,
-    /// Each with the partitions that it lacks.
+    /// Cached scans of the whole fleet, each with the partitions that it could not read.
     pub(super) counts: ScanCache<(Counts, Partitions)>,
     pub(super) area_health: ScanCache<(Arc<[Area]>, Partitions), Thresholds>,
     queries: [Counter; ReadKind::LABELS.len()],
 }
 
-/// What ages are judged by, in milliseconds, as of the last refresh.
+/// What is needed to decide whether a value is stale, as of the last refresh. Both fields are in
+/// milliseconds.
 #[derive(Default)]
 struct Clock {
     max_age: AtomicU64,
-    /// How far the database's clock, which watchers time their polls by, is ahead of ours.
+    /// How far the database's clock is ahead of this machine's. Watchers timestamp their polls by
+    /// the database's clock.
     ahead: AtomicI64,
 }
 
@@ -196,8 +202,9 @@ impl Database {
         Timestamp::from_millis(Timestamp::now().as_millis() + self.clock.ahead.load(Relaxed))
     }
 
-    /// Our clock is corrected only as far as the database's reading proves it wrong, so a slow
-    /// exchange adds no error.
+    /// Updates the offset to the database's clock. The database read its clock at some point during
+    /// our query, which gives a range of possible offsets. The stored offset moves only if it is
+    /// outside that range, so a slow query adds no error.
     fn set_clock(&self, reader: &mut Reader) -> Result<(), StoreError> {
         let before = Timestamp::now().as_millis();
         let theirs = reader.connection()?.now()?.as_millis();
@@ -232,16 +239,18 @@ impl Database {
         })
     }
 
-    /// Names for no device in particular: they accept what any profile has.
+    /// Names for use when there is no device. They resolve the built-in objects, and accept any
+    /// profile's names without an error.
     pub(super) fn common_names(&self) -> Arc<Names> {
         lock(&self.profile_names).built_in()
     }
 
-    /// The names of a profile's objects. A device can come with a new profile between two refreshes.
+    /// The names of a profile's objects. An unknown profile triggers a reload, because it may have
+    /// been stored since the last refresh.
     pub(super) fn names(&self, profile: &str) -> Arc<Names> {
         let known = lock(&self.profile_names).of(profile);
         known.unwrap_or_else(|| {
-            // The next refresh meets the same failure, and reports it.
+            // The error can be ignored: the next refresh fails in the same way, and reports it.
             let _ = self.reload_profiles();
             let profile_names = lock(&self.profile_names);
             profile_names.of(profile).unwrap_or_else(|| profile_names.built_in())

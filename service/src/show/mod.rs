@@ -1,5 +1,6 @@
-//! Answers consumers from the store, as GraphQL and as Prometheus text. It only ever reads the
-//! database, so nothing that a consumer does can reach a device. `docs/api.md` is its manual.
+//! Serves the stored values to consumers, as GraphQL and as Prometheus text. It only reads the
+//! database, so no request can cause traffic to a device. `docs/reference/api.md` describes the
+//! API.
 
 mod cache;
 mod consumers;

@@ -1,4 +1,4 @@
-//! What values are called, by the profile of the device that they came from.
+//! Maps between OIDs and names using a device's profile, and formats values.
 
 use std::{
     borrow::Cow,
@@ -11,10 +11,11 @@ use cablewatch::{Oid, OidBuf, Value};
 
 use crate::profile::{Access, Catalogue, Entry, Found, Profile, Role, SectionKind};
 
-/// Longer than any name, and bounds the search for a similar one.
+/// Longer than any valid name. It bounds the time spent searching for a similar name to suggest.
 const MAX_NAME_LEN: usize = 160;
 
-/// The names of every stored profile. Two profiles may give one name, or one OID, different meanings.
+/// The [`Names`] of every stored profile. Each profile has its own, because two profiles may define
+/// the same name or OID differently.
 #[derive(Default)]
 pub(super) struct ProfileNames {
     generation: Option<u64>,
@@ -48,14 +49,14 @@ impl ProfileNames {
     }
 }
 
-/// One profile's objects, over the built-in ones.
+/// The objects of one profile, together with the built-in objects that it does not override.
 #[derive(Default)]
 pub(super) struct Names {
     pub(super) role: Role,
     catalogue: Catalogue,
-    /// The profile's objects, by the root of the run that each yields.
+    /// The profile's objects, by the root OID of the run that polling each one produces.
     runs: HashMap<OidBuf, Entry>,
-    /// What each name of an object or a section selects.
+    /// The OID prefixes that each object name or section name selects.
     selected: HashMap<String, Vec<OidBuf>>,
     /// The names of objects and sections in any profile.
     in_any_profile: Arc<HashSet<String>>,
@@ -83,7 +84,8 @@ impl Names {
                 }
             }
         }
-        // A section may be called `system`, which must still select that whole branch.
+        // A section may share its name with a MIB subtree, such as `system`. The name must then
+        // still select the whole subtree.
         for (name, prefixes) in &mut selected {
             prefixes.extend(catalogue.subtree(name).cloned());
         }
@@ -96,7 +98,7 @@ impl Names {
         }
     }
 
-    /// Adds the prefixes that a name or a numeric OID selects.
+    /// Appends to `prefixes` the OID prefixes that a name or a numeric OID selects.
     pub(super) fn select(&self, text: &str, prefixes: &mut Vec<OidBuf>) -> Result<(), String> {
         if let Some(selected) = self.selected.get(text) {
             prefixes.extend_from_slice(selected);
@@ -108,7 +110,8 @@ impl Names {
         if name.len() > MAX_NAME_LEN {
             return Err(format!("a name has at most {MAX_NAME_LEN} bytes"));
         }
-        // Another profile's name selects nothing here, so that one query can span a mixed fleet.
+        // A name that only another profile defines selects nothing here. It is not an error, so
+        // that one query can cover devices with different profiles.
         if !self.in_any_profile.contains(name) || is_here() {
             prefixes.push(self.catalogue.oid(text).map_err(|cause| cause.to_string())?);
         }
@@ -120,7 +123,8 @@ impl Names {
     }
 }
 
-/// Names the values of one run, which are nearly always of the one object that was asked for.
+/// Finds the objects of the values in one run. They nearly always belong to the object that the
+/// poll asked for, which saves a lookup in the catalogue.
 #[derive(Clone, Copy)]
 pub(super) struct RunNames<'a> {
     catalogue: &'a Catalogue,
@@ -128,7 +132,8 @@ pub(super) struct RunNames<'a> {
 }
 
 impl<'a> RunNames<'a> {
-    /// The column that the run is, if it is exactly one, so that its values need no lookup.
+    /// Returns the column if the run is a walk of exactly one column. Its values then need no
+    /// lookup.
     pub(super) fn column(self, root: Oid<'_>) -> Option<&'a Entry> {
         self.asked.filter(|entry| entry.object.access == Access::Column && entry.object.oid == root)
     }
@@ -146,12 +151,12 @@ impl<'a> RunNames<'a> {
     }
 }
 
-/// An index as its arcs, such as `3.1`.
+/// Formats an index as dotted arcs, such as `3.1`.
 pub(super) fn dotted(arcs: impl Iterator<Item = u32>) -> String {
     arcs.map(|arc| arc.to_string()).collect::<Vec<_>>().join(".")
 }
 
-/// A value as text, whatever its bytes: those that are not text are written as `\xNN`.
+/// Like [`exact`], but bytes that are not text are written as `\xNN`, so every string has a result.
 pub(super) fn readable<'v>(
     found: Option<&Found<'_, '_>>,
     value: Value<'v>,
@@ -179,7 +184,8 @@ fn escape(bytes: &[u8], text: &mut String) {
     }
 }
 
-/// A value's exact text in its object's format, if it has one.
+/// Formats a value as its object prescribes. Returns `None` if there is no value, or its bytes do
+/// not fit the format.
 pub(super) fn exact<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Option<Cow<'v, str>> {
     let format = found.map(|found| found.object.format).unwrap_or_default();
     match value.as_text() {
@@ -188,7 +194,7 @@ pub(super) fn exact<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Opti
     }
 }
 
-/// A value in its object's unit, if it is a number.
+/// Scales a numeric value to its object's unit. Returns `None` for other values.
 pub(super) fn number(found: Option<&Found<'_, '_>>, value: Value<'_>) -> Option<f64> {
     match (found, value) {
         (Some(found), _) => found.object.number(value),

@@ -23,7 +23,8 @@ use crate::{
     },
 };
 
-/// The settings that can change while the server runs. A request keeps those that it started with.
+/// The settings that can change while the server runs. A request that is in flight goes on using
+/// the old ones.
 #[derive(Debug)]
 pub(crate) struct Reloadable {
     key_holders: Mutex<Arc<KeyHolders>>,
@@ -51,14 +52,15 @@ pub(crate) struct Reloader {
     /// Reads the configuration file and applies the flags.
     configure: Arc<dyn Fn() -> Result<Settings> + Send + Sync>,
     config_file: Option<PathBuf>,
-    /// What the server started with.
+    /// The settings that the server started with.
     initial: Settings,
     files: WatchedFiles,
 }
 
 impl Reloader {
-    /// `files` holds the configuration file as it was before `first` was read from it. Call this
-    /// before the server reads its keys.
+    /// `files` must have recorded the state of the configuration file before `initial` was read
+    /// from it, and this must be called before the server reads its keys. Otherwise a change made
+    /// during start-up would be missed.
     pub(crate) fn new(
         config_file: Option<PathBuf>,
         mut files: WatchedFiles,
@@ -69,7 +71,7 @@ impl Reloader {
         Self { configure: Arc::new(configure), config_file, initial: initial.clone(), files }
     }
 
-    /// Without `hangup`, only a changed file starts a reload.
+    /// Reloads when a file changes, and also on SIGHUP if `hangup` is given.
     pub(crate) async fn run(
         mut self,
         mut hangup: Option<Signal>,
@@ -110,7 +112,8 @@ impl Reloader {
         let configure = self.configure.clone();
         let new = spawn_blocking(move || configure()).await??;
 
-        // A newly named keys file is watched even if it is refused, so that its repair is noticed.
+        // Watch the keys file before reading it. If it is new and invalid, fixing it then triggers
+        // another reload.
         files.add(&new.api_keys_file);
         self.files = files;
         ensure_rereadable(new.api_keys_file.as_deref())?;
@@ -129,7 +132,8 @@ impl Reloader {
         Ok(())
     }
 
-    /// An operator who lowers a limit must not be left believing that it applies.
+    /// Warns of changed settings that need a restart, so that an operator who lowers a limit does
+    /// not assume that it applies.
     fn warn_of_fixed_settings(&self, new: &Settings) {
         let old = &self.initial;
         let changes = [
@@ -143,7 +147,8 @@ impl Reloader {
     }
 }
 
-/// Reading a pipe again would wait for ever, or find it empty and so restore the defaults.
+/// Rejects a path that is a pipe. Reading a pipe again would either block for ever, or return
+/// nothing and so reset the settings to their defaults.
 fn ensure_rereadable(path: Option<&Path>) -> Result<()> {
     let Some(path) = path.filter(|path| path.exists()) else { return Ok(()) };
     ensure!(path.is_file(), "{} is not a plain file, so it cannot be read again", path.display());

@@ -1,4 +1,5 @@
-//! One request's use of the database.
+//! One request's access to the store. Its queries share a deadline and a current time, and it notes
+//! which partitions they could not read.
 
 use std::{
     sync::{Arc, Mutex},
@@ -24,7 +25,7 @@ use crate::{
 pub(super) struct RequestStore {
     pub(super) database: Arc<Database>,
     pub(super) class: QueryClass,
-    /// The moment that ages and stale marks refer to.
+    /// The time against which this request computes ages and staleness.
     pub(super) now: Timestamp,
     deadline: Instant,
     query_time: Span,
@@ -55,7 +56,7 @@ impl RequestStore {
             .ok_or(RequestError::OutOfTime(self.query_time))
     }
 
-    /// Makes one query.
+    /// Runs one database query under the request's deadline.
     pub(super) fn read<T>(
         &self,
         kind: ReadKind,
@@ -64,7 +65,7 @@ impl RequestStore {
         self.query(kind, query).map(|answer| self.track_missing(answer))
     }
 
-    /// The partitions that its queries have left out, because their shard is down.
+    /// The partitions that this request's queries have left out, because their shard is down.
     pub(super) fn missing(&self) -> Partitions {
         *lock(&self.missing)
     }
@@ -106,7 +107,8 @@ impl RequestStore {
         self.read(detail.into(), |reader| reader.device(id, detail))
     }
 
-    /// How to ask for records. A large one, such as a CMTS's, is read only in the heavy lane.
+    /// The level of detail with which to load records. A light query loads only small records. A
+    /// large one, such as a CMTS's, makes it restart as a heavy query.
     pub(super) fn records(&self) -> Detail {
         match self.class {
             QueryClass::Light => Detail::SmallRecord,
@@ -119,7 +121,8 @@ impl RequestStore {
         self.database.counts.get_or_scan((), scan).map(|counts| self.track_missing(counts))
     }
 
-    /// The areas of a scope, the most troubled first.
+    /// The health of each pair of group and node in `scope`, worst first. The result for the whole
+    /// fleet is cached.
     pub(super) fn area_health(
         &self,
         scope: &Scope,

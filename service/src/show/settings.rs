@@ -1,4 +1,4 @@
-//! What an operator can set, in the configuration file and on the command line.
+//! The settings of `show`, from the configuration file and the command line.
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -22,9 +22,9 @@ use crate::{
 pub struct Settings {
     pub listen: SocketAddr,
     pub rate_limit: RateLimit,
-    /// Lines of `CONSUMER=KEY`. `CABLEWATCH_API_KEYS` adds to them.
+    /// A file of `CONSUMER=KEY` lines. Keys in `CABLEWATCH_API_KEYS` are accepted as well.
     pub api_keys_file: Option<PathBuf>,
-    /// Serve an address other than loopback although there are no keys.
+    /// Allows listening on an address other than loopback without any API keys.
     pub allow_anonymous: bool,
     pub limits: Limits,
     pub thresholds: Thresholds,
@@ -44,7 +44,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Checks the limits, the keys and the address, and opens no socket.
+    /// Checks the limits, the keys and the listen address, without opening a socket.
     pub fn check(&self) -> Result<()> {
         self.checked_keys().map(drop)
     }
@@ -65,32 +65,32 @@ impl Settings {
     }
 }
 
-/// The `[show.limits]` table. `docs/limits.md` says what happens at each limit.
+/// The `[show.limits]` table. `docs/reference/limits.md` says what happens at each limit.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub body: Size,
     pub depth: usize,
     pub aliases: usize,
-    /// Selections in a query, with its fragments written out.
+    /// Selections in a query, after its fragments are expanded.
     pub selections: usize,
     /// Devices in a page, and samples in a device's history.
     pub page: usize,
     /// Devices and samples that one query may read.
     pub reads: usize,
-    /// Values, tags and samples in one answer.
+    /// Values, tags and samples in one response.
     pub values: usize,
     pub query_time: Span,
-    /// How long a client may take over its headers or its body, or leave an answer unread.
+    /// How long a client may take to send its headers or its body, or leave a response unread.
     pub client_time: Span,
     pub requests_per_consumer: usize,
     pub connections: usize,
     pub connections_per_address: usize,
     /// Heavy queries that run at once, each on a thread of its own.
     pub heavy_queries: usize,
-    /// Consumers that may wait for one of those threads.
+    /// Consumers that may be waiting for a heavy query's thread at one time.
     pub heavy_queue: usize,
-    /// How long requests under way may take once the server is told to stop.
+    /// How long requests in flight may take to finish once the server is told to stop.
     pub drain_time: Span,
 }
 
@@ -123,7 +123,7 @@ impl Limits {
         let millis = |span: Span| span.0.as_millis() as u64;
         for (name, value, most) in [
             ("body", self.body.0, 64 << 20),
-            // async-graphql's parser goes no deeper.
+            // async-graphql's parser rejects anything deeper than 64.
             ("depth", self.depth as u64, 64),
             ("selections", self.selections as u64, 10_000),
             ("page", self.page as u64, 10_000),

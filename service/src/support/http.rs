@@ -1,4 +1,4 @@
-//! One HTTP connection, with the timeouts that keep a slow client from holding it.
+//! Serves one HTTP connection, with timeouts so that a slow client cannot hold it open.
 
 use std::{
     io::Write,
@@ -18,7 +18,7 @@ use hyper_util::{
 use tokio::{net::TcpStream, sync::watch};
 use tokio_io_timeout::TimeoutWriter;
 
-/// Bounds a request's head, and so what a connection buffers.
+/// The largest request line and headers, in bytes. It also bounds a connection's buffer.
 const MAX_HEAD_LEN: usize = 16 << 10;
 
 /// Serves requests until the client leaves or times out, or `stopping` changes. Each request carries
@@ -30,7 +30,7 @@ pub(crate) async fn serve(
     client_time: Duration,
     mut stopping: watch::Receiver<()>,
 ) {
-    // It fails only on a connection that is already gone.
+    // This fails only if the connection is already closed.
     let _ = stream.set_nodelay(true);
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: hyper::Request<_>| {
@@ -45,7 +45,8 @@ pub(crate) async fn serve(
             .max_buf_size(MAX_HEAD_LEN)
             .serve_connection(stream, service)
     );
-    // A connection's errors are its client's doing, and logging them would let clients fill the log.
+    // Connection errors are not logged. The client causes them, so it could use them to fill the
+    // log.
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
@@ -54,7 +55,8 @@ pub(crate) async fn serve(
     let _ = connection.await;
 }
 
-/// Answers a connection that there is no room for, without spending a task or any waiting on it.
+/// Sends 503 to a connection that is over a limit, and closes it. It makes one non-blocking write,
+/// so it needs no task and never waits.
 pub(crate) fn turn_away(stream: TcpStream) {
     const ANSWER: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\n\
         connection: close\r\ncontent-type: text/plain\r\ncontent-length: 21\r\n\r\n\

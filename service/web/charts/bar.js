@@ -1,10 +1,13 @@
-// A whole, divided into parts.
+// A stacked bar that shows the parts of a total.
 
 import { h, s } from "../dom.js";
 import { fixed } from "../format.js";
 import { pc } from "./scale.js";
 
-/** A part is `{ label, count, fill }`. What the parts leave of `whole` stays blank. */
+/**
+ * Each part is `{ label, count, fill }`. If the parts add up to less than `whole`, the rest of the bar is
+ * blank.
+ */
 export function bar(parts, whole) {
   const present = parts.filter((part) => part.count > 0);
   const label = present.map((part) => `${fixed(part.count)} ${part.label}`).join(", ") || "none";
@@ -17,7 +20,7 @@ export function bar(parts, whole) {
   return s("svg.bar", { role: "img", "aria-label": label }, s("title", label), pieces);
 }
 
-/** Names the fills, from `[fill, text]` pairs. */
+/** A chart's legend, from `[fill, text]` pairs. */
 export function legend(pairs) {
   return h("div.legend", pairs.map(([fill, text]) => h("span", h("i", { class: `fill-${fill}` }), text)));
 }

@@ -1,11 +1,11 @@
-// One figure of every channel, as columns against its limits.
+// A column chart of one quantity for every channel, drawn against its limits.
 
 import { s } from "../dom.js";
 import { allowed, breach, limitsOf, withUnit } from "../measures.js";
 import { across, aroundLimits, figure, limitZones, plot, summary } from "./plot.js";
 import { pc, valueScale } from "./scale.js";
 
-/** The share of the axis that a label needs, in a wide chart and in a narrow one. */
+/** The percentage of the axis that one label needs, in a wide chart and in a narrow one. */
 const [ROOM, NARROW_ROOM] = [7, 13];
 const WIDEST_COLUMN = 10;
 
@@ -22,7 +22,7 @@ export function channelChart(title, columns, thresholds) {
     plot({ "aria-label": summary(`${title} by channel`, quantity, values) }, y, ticks(slots), [zones, slots.map((it) => draw(it, y))]));
 }
 
-/** Among many channels, a broad one gets a broad slot. */
+/** Gives each column its horizontal slot. Among many channels, a broad (OFDM or OFDMA) one gets a wider slot. */
 function layOut(columns) {
   const weight = (column) => (column.isBroad ? Math.max(1, columns.length / 6) : 1);
   const unit = 100 / columns.reduce((sum, it) => sum + weight(it), 0);
@@ -44,12 +44,12 @@ function draw({ name, quantity, value, stale, limits, left, right, middle }, y) 
     s("rect.target", { x: pc(left), width: pc(right - left), height: "100%" }),
     value === null ? s("text", { x: pc(middle), y: "50%" }, "?") : [
       s("rect.column", { x: pc(middle - half), width: pc(2 * half), y: pc(Math.min(top, base)), height: pc(Math.abs(base - top)) }),
-      // The cap is all there is to see of 0 dBmV.
+      // A column for 0 dBmV has no height, so the line across its top is all that shows.
       across("line.cap", top, middle - half, middle + half),
     ]);
 }
 
-/** As many labels as fit, those of broad channels first. */
+/** Picks as many axis labels as fit, preferring those of broad channels. */
 function ticks(slots) {
   const spaced = (some, room) => some.reduce(
     (kept, slot) => (kept.every((it) => Math.abs(it.middle - slot.middle) >= room) ? [...kept, slot] : kept), []);
@@ -58,7 +58,7 @@ function ticks(slots) {
   return shown.map((slot) => ({ at: slot.middle, label: slot.label, isCrowded: !whenNarrow.includes(slot) }));
 }
 
-/** The first and the last of each stretch of slots that share their limits. */
+/** Groups neighbouring slots that have the same limits. Returns the first and the last slot of each group. */
 function runs(slots) {
   const starts = slots.filter((slot, n) => slot.quantity !== slots[n - 1]?.quantity);
   const ends = slots.filter((slot, n) => slot.quantity !== slots[n + 1]?.quantity);

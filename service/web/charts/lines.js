@@ -1,4 +1,4 @@
-// Figures over time. A line is never drawn across a time for which there is no value.
+// Line charts over time. A line is never drawn across a period that has no values.
 
 import { s } from "../dom.js";
 import { moment } from "../format.js";
@@ -6,7 +6,10 @@ import { limitsOf } from "../measures.js";
 import { aroundLimits, figure, limitZones, plot, summary } from "./plot.js";
 import { pc, timeScale, valueScale } from "./scale.js";
 
-/** The `{ title, time }` of the sample that is being read, which outlasts a refresh. */
+/**
+ * The chart (`title`) and sample (`time`) under the cursor. It is stored outside the chart so that it
+ * survives a refresh.
+ */
 let pointed = null;
 addEventListener("hashchange", () => (pointed = null));
 
@@ -46,7 +49,8 @@ export function lineChart(title, quantity, series, timeline, thresholds) {
   };
   const current = () => (pointed?.title === title ? nearest(pointed.time) : last);
 
-  // A refresh hands these handlers to the elements on the screen, so they find them by the event.
+  // A refresh copies these handlers onto the elements already on the screen, and discards the ones built
+  // here. So the handlers must find their elements through the event.
   function point({ currentTarget: svg }, n) {
     pointed = { title, time: points[n].time };
     svg.closest("figure").querySelector(".note").textContent = readout(n);

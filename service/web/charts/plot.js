@@ -5,14 +5,17 @@ import { withUnit } from "../measures.js";
 import { empty } from "../parts/layout.js";
 import { pc } from "./scale.js";
 
-/** Without a plot, it says that there are no values: an empty grid would look like zeros. */
+/**
+ * A chart with its caption. If `plotted` is absent it shows "No values", because an empty grid would look
+ * like zeros.
+ */
 export function figure(title, unit, aside, plotted) {
   return h("figure",
     h("figcaption", h("h3", title, h("span.quiet", ` ${unit}`)), plotted && h("span.note", aside)),
     plotted || empty("No values"));
 }
 
-/** What a screen reader says of a chart. */
+/** A chart's description for screen readers. */
 export function summary(subject, quantity, values) {
   return `${subject}, from ${withUnit(quantity, Math.min(...values))} to ${withUnit(quantity, Math.max(...values))}`;
 }
@@ -37,5 +40,5 @@ export function limitZones({ min, max }, y, left = 0, right = 100) {
   return [max !== null && zone(y.at(max), 0), min !== null && zone(y.at(min), 100)];
 }
 
-/** What a scale must hold to show these limits with some room beyond. */
+/** The values that an axis must include to show these limits with a margin. */
 export const aroundLimits = ({ min, max }) => [min, max].filter((it) => it !== null).flatMap((it) => [it - 1, it + 1]);

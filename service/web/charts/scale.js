@@ -4,7 +4,7 @@ import { clock, day, fixed } from "../format.js";
 
 export const pc = (position) => `${position.toFixed(3)}%`;
 
-/** A vertical scale on round numbers that holds all these, the largest at 0%. */
+/** A vertical scale with round ticks that covers all these values. Its top is at 0%. */
 export function valueScale(numbers) {
   let [low, high] = [Math.min(...numbers), Math.max(...numbers)];
   if (low === high) high += 1;

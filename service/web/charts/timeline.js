@@ -1,9 +1,12 @@
 // Finds the gaps and restarts in a device's history.
 
-/** A silence is a gap when it is this many times the usual step between samples. Thinning can double a step. */
+/**
+ * An interval counts as a gap if it is longer than this many times the median interval between samples. It is
+ * above 2, because thinning the samples can double an interval.
+ */
 const GAP_STEPS = 2.5;
 
-/** A failed poll's sample repeats older values, so it is no point but part of a gap. */
+/** A failed poll's sample only repeats older values, so it is drawn as part of a gap instead of as a point. */
 const hasValues = (sample) => ["OK", "PARTIAL"].includes(sample.status);
 
 /** `samples` are oldest first, and there is at least one. The timeline reaches from the first to `now`. */

@@ -18,7 +18,10 @@ export const CHANNELS = `
 const kindOf = (channel) => channel.kind.replace("_", "-");
 const megahertz = (hertz, digits = 1) => fixed(hertz / 1e6, digits);
 
-/** Such as "Channel 3, SC-QAM, 579.0 MHz". An ifIndex is not a channel id, so it is named as what it is. */
+/**
+ * A channel's name, such as "Channel 3, SC-QAM, 579.0 MHz". Without a channel id, the ifIndex is shown and
+ * labelled as an ifIndex.
+ */
 export function channelName(channel) {
   const { name, channelId = null, ifIndex, frequency } = channel;
   const id = name ?? (channelId === null ? `ifIndex ${ifIndex}` : `Channel ${channelId}`);
@@ -37,7 +40,7 @@ function chart(title, channels, field, quantityOf, thresholds) {
   return channelChart(title, columns, thresholds);
 }
 
-/** What goes under a column. The CMTS's view has no frequencies. */
+/** The label under a chart's column. Channels that the CMTS reports have no frequency to use for it. */
 function labelOf({ kind, frequency, channelId, ifIndex }) {
   if (kind !== "SC_QAM") return kind;
   if (frequency) return megahertz(frequency, 0);
@@ -50,7 +53,7 @@ function channelCard(title, channels, remark, charts, columns) {
   const list = table(columns, channels);
   return card(title,
     note(channels.some((it) => it.stale) && [badge("warn", "Stale"), " "], `${census}, ${remark}`),
-    // A lone chart leaves room for the table beside it.
+    // If there is only one chart, the table fits beside it.
     h("div.charts", charts, charts.length === 1 && list),
     charts.length > 1 && h("details", h("summary", `Table of ${counted(channels.length, "channel")}`), list));
 }

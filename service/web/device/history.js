@@ -13,7 +13,7 @@ import { channelName } from "./channels.js";
 
 const HOURS = new Map([["1h", 1], ["6h", 6], ["24h", 24], ["7d", 168]]);
 
-/** About as many as a plot has room for. The server spreads them over the period. */
+/** About as many samples as a chart has room for. The server spreads them evenly over the period. */
 const MOST_SAMPLES = 300;
 
 export async function historyCard(device, options, thresholds, ask) {
@@ -40,10 +40,11 @@ export async function historyCard(device, options, thresholds, ask) {
       note(`${counted(samples.length, "sample")} since ${moment(samples[0].at)}`, isThinned && ". A shorter period has more detail.")));
 }
 
-// A subject names the fields that it needs of a sample, and its charts as `[title, quantity, ...series]`.
+// The functions below each return a subject: the whole modem, or one channel. A subject has the `fields` to
+// query for each sample, and its `charts` as `[title, quantity, ...series]`.
 
 function wholeModem({ upstream }) {
-  // After a partial poll, the levels mix new values with old ones.
+  // After a partial poll the levels mix new values with old ones, so they are not plotted.
   const level = (name) => (sample) => (sample.status === "OK" ? sample.levels[name] : null);
   const hasOnlyOfdma = upstream.length > 0 && upstream.every((it) => it.kind === "OFDMA");
   const [quantity, transmit] = hasOnlyOfdma ? [OFDMA_POWER, "OfdmaPower"] : [TRANSMIT_POWER, "TransmitPower"];

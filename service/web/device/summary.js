@@ -1,4 +1,4 @@
-// The top of a device's page: what is wrong with it, its worst levels, and what it is.
+// The top of a device's page: its problems, its worst levels and its identity.
 
 import { h } from "../dom.js";
 import { duration, moment, sentence } from "../format.js";

@@ -1,4 +1,4 @@
-// Every stored value of a device. This is all that there is to show of one that is not a modem.
+// Lists every stored value of a device. For a device that is not a modem, this is the page's main content.
 
 import { h } from "../dom.js";
 import { fixed, rate } from "../format.js";

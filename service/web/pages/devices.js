@@ -1,4 +1,4 @@
-// The inventory, or the part of it in one state, on one CMTS or on one node.
+// Lists the inventory, optionally filtered by state, CMTS or node.
 
 import { h } from "../dom.js";
 import { links } from "../links.js";

@@ -1,4 +1,4 @@
-// The first page: how fresh the fleet is, and where the trouble lies.
+// The home page: how fresh the fleet's data is, and which parts of the fleet have problems.
 
 import { bar, legend } from "../charts/bar.js";
 import { h } from "../dom.js";

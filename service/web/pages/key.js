@@ -1,4 +1,4 @@
-// Asks for an API key, in place of any page that the server refused.
+// Asks for an API key. It is shown instead of any page whose query got status 401.
 
 import { apiKey } from "../api.js";
 import { h } from "../dom.js";
@@ -18,7 +18,7 @@ export function keyPage(retry) {
     h("label", "API key",
       h("input", {
         name: "key", type: "password", required: true, autofocus: true, autocomplete: "current-password",
-        // Nothing else can go in a header.
+        // Accept only characters that can be sent in an HTTP header.
         pattern: "\\s*[!-~]+\\s*", title: "ASCII characters, without spaces",
       })),
     h("label.check", h("input", { name: "remember", type: "checkbox" }), "Remember it in this browser"),

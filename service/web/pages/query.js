@@ -1,4 +1,4 @@
-// The query box. The URL follows what was last run, so a query can be shared.
+// The page for running GraphQL queries. The URL holds the last query that was run, so it can be shared.
 
 import { ENDPOINT, apiKey, parse, post } from "../api.js";
 import { h } from "../dom.js";
@@ -7,12 +7,13 @@ import { counted, fixed, sentence } from "../format.js";
 import { links } from "../links.js";
 import { card, choices, heading } from "../parts/layout.js";
 
-/** A browser takes seconds to lay out more. */
+/** The most of a response that is displayed. A browser takes seconds to lay out more. */
 const MOST_SHOWN = 500_000;
 
 export async function queryPage({ options, ask }) {
   const example = options.query ? null : (EXAMPLES.find((it) => it.id === options.example) ?? EXAMPLES[0]);
-  // Only the lack of a key keeps this page away, since it is wanted most when the database is in trouble.
+  // Ignore every error except a missing key, because this page is most useful when the database is in
+  // trouble.
   const subjects = await ask(example ? SUBJECTS : "{ __typename }").catch((error) => {
     if (error.status === 401) throw error;
     return {};
@@ -28,7 +29,7 @@ export async function queryPage({ options, ask }) {
   const command = h("pre.command", { tabindex: 0, "aria-label": "Command" });
   let running;
 
-  /** Null if the variables are not a JSON object, which the field then says. */
+  /** Builds the request. If the variables are not a JSON object, it flags their field and returns null. */
   function request() {
     const parsed = variables.value.trim() ? parse(variables.value) : {};
     variables.setCustomValidity(parsed?.constructor === Object ? "" : 'Give a JSON object, such as {"id": "cm-1"}.');
@@ -38,7 +39,8 @@ export async function queryPage({ options, ask }) {
   async function run() {
     const sent = request();
     if (!sent) {
-      // Those of a link are checked before their field is on the page to say so.
+      // Variables from a URL are checked before their field is on the page, where its own message cannot
+      // appear.
       [outcome.className, outcome.textContent] = ["outcome bad", "The variables are not a JSON object"];
       return;
     }
@@ -56,7 +58,7 @@ export async function queryPage({ options, ask }) {
     if (!sent) return;
     command.textContent = asCurl(sent);
     getSelection().selectAllChildren(command);
-    // A page on plain HTTP has no clipboard API, unless it is on this computer.
+    // Browsers offer no clipboard API to a page served over plain HTTP, except from localhost.
     const isCopied = await (navigator.clipboard?.writeText(command.textContent).then(() => true, () => false)
       ?? document.execCommand("copy"));
     copied.textContent = isCopied ? "Copied." : "Copy the selected text.";
@@ -110,10 +112,14 @@ async function send(request, signal) {
   }
 }
 
-/** A command for a POSIX shell. It names the key by a variable, so it is safe to paste in a ticket. */
+/**
+ * Builds a curl command for a POSIX shell. It takes the API key from a shell variable, so it is safe to paste
+ * into a ticket.
+ */
 function asCurl(request) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  // A terminal acts on control characters before the shell sees any quote: a pasted DEL would rub out the opening one.
+  // Escape control characters, because a terminal acts on them before the shell sees any quotes. A pasted DEL
+  // would erase the opening quote.
   const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const body = JSON.stringify(request).replace(/[^ -~]/g, escaped);
   return [

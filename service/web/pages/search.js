@@ -1,4 +1,4 @@
-// What matches the search box. A single match opens at once.
+// The search results. If there is exactly one match, its page opens instead.
 
 import { links } from "../links.js";
 import { THRESHOLDS } from "../measures.js";

@@ -6,7 +6,7 @@ import { links } from "../links.js";
 import { badge, link } from "./layout.js";
 import { known, table } from "./table.js";
 
-/** How a poll ends, in the order of the fleet's bar. */
+/** The statuses that a poll can end with, in the order in which the fleet page's bar shows them. */
 export const STATUSES = [
   { id: "OK", title: "OK", tone: "good", fill: "good" },
   { id: "PARTIAL", title: "Partial", tone: "warn", fill: "warn" },
@@ -23,7 +23,7 @@ export const cmtsLink = (name) => known(name, () => link(links.cmts(name), name)
 
 export const nodeLink = (cmts, name) => known(name, () => link(links.node(cmts, name), name));
 
-/** A device that is stale or impaired is never green, however well its last poll went. */
+/** Shows a device's state. A stale or impaired device is never green, even if its last poll succeeded. */
 export function badges({ status, stale, paused, levels }) {
   const isImpaired = !stale && status !== "OFFLINE" && levels.pastThreshold.length > 0;
   const { title, tone } = STATUSES.find((it) => it.id === status) ?? { title: status, tone: "quiet" };
@@ -39,7 +39,7 @@ export const make = ({ vendor, model }) => [vendor, model].filter(Boolean).join(
 
 export const LISTED = "id address group node vendor model status stale paused ageSeconds error levels { pastThreshold }";
 
-/** For devices with the fields in `LISTED`. */
+/** A table of devices. Each must have been queried with the fields in `LISTED`. */
 export function deviceTable(devices, whenEmpty) {
   return table([
     ["Device", (it) => deviceLink(it.id)],

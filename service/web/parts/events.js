@@ -1,4 +1,4 @@
-// Traps and informs, and the values that they and devices carry.
+// Shows traps and informs, and formats SNMP values for both events and devices.
 
 import { h } from "../dom.js";
 import { clock, day } from "../format.js";
@@ -10,7 +10,7 @@ export const EVENT = `at deviceId sender version inform authenticated oid name v
 
 export const valueName = ({ name, index, oid }) => (name ? [name, index].filter(Boolean).join(".") : oid);
 
-/** A counter is given by its text, since a Counter64 does not fit a number. */
+/** Formats a value. A counter is shown from its text, because a Counter64 does not fit a JavaScript number. */
 export function valueText({ label, number, unit, text, type }) {
   if (label || !unit || number === null) return label ?? text ?? type;
   return `${type.startsWith("Counter") ? text : number} ${unit}`;

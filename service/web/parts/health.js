@@ -1,4 +1,4 @@
-// How a set of devices is doing: the fleet, a CMTS's or a node's.
+// Shows the health of a set of devices: the whole fleet, one CMTS or one node.
 
 import { now } from "../api.js";
 import { bar, legend } from "../charts/bar.js";
@@ -13,7 +13,7 @@ import { known, missing, table } from "./table.js";
 export const HEALTH = "health { devices offline stale unpolled impaired lowestSnr }";
 export const DISCOVERY = "discovery { completedAt error }";
 
-/** A device has at most one of these. `filter` lists such devices. */
+/** The kinds of trouble. A device has at most one. `filter` selects such devices in the device list. */
 const TROUBLES = [
   { field: "impaired", title: "Impaired", means: "past a threshold", tone: "bad", fill: "bad" },
   { field: "stale", title: "Stale", means: "not fresh", tone: "warn", fill: "warn", filter: { show: "stale" } },
@@ -22,7 +22,7 @@ const TROUBLES = [
 
 export const share = (part, whole) => (whole ? percent(part, whole) : missing());
 
-/** `scope` is the `{ cmts, node }` that the tiles' lists keep to. */
+/** `scope` is a `{ cmts, node }`. Each tile links to a device list that is limited to that scope. */
 export function troubleTiles(health, scope) {
   return TROUBLES.map(({ field, title, means, tone, filter }) => tile({
     label: title,

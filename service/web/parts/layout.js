@@ -1,16 +1,16 @@
-// The pieces that pages are laid out with.
+// The layout components that all pages share.
 
 import { h } from "../dom.js";
 import { links } from "../links.js";
 
 export const link = (href, ...text) => h("a", { href }, text);
 
-/** A page's title, below the links that lead to it. */
+/** A page's title, below its breadcrumb links. */
 export function heading(trail, title, ...beside) {
   return h("div.heading", trail && h("nav.trail", { "aria-label": "Breadcrumb" }, trail), h("h1", title), beside);
 }
 
-/** The links from the fleet down to a CMTS and one of its nodes. */
+/** The breadcrumb links from the fleet down to a CMTS and one of its nodes. */
 export function trailTo(cmts, node) {
   return [link(links.fleet(), "Fleet"), cmts && link(links.cmts(cmts), cmts), node && link(links.node(cmts, node), node)];
 }
@@ -27,12 +27,12 @@ export const notice = (tone, lead, text) => h("p.notice", { class: tone }, h("st
 
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 
-/** A page that has only something to say. */
+/** A page that shows only a message. */
 export function message(title, text) {
   return { title, body: [heading(trailTo(), title), h("section.card", empty(text))] };
 }
 
-/** One figure, large. */
+/** A tile that shows one number in large type. */
 export function tile({ label, value, detail, tone, href }) {
   return h(href ? "a.card.tile" : "div.card.tile", { href },
     h("span", label), h("strong", { class: tone }, value), h("span", detail));
@@ -44,7 +44,7 @@ export function choices(label, pairs, chosen, hrefOf) {
     pairs.map(([value, text]) => h("a", { href: hrefOf(value), "aria-current": value === chosen && "true" }, text)));
 }
 
-/** The same as a menu, for many values. */
+/** Like `choices`, but as a drop-down menu, for when there are many values. */
 export function menu(label, pairs, chosen, hrefOf) {
   const onchange = (event) => (location.hash = hrefOf(pairs[event.target.selectedIndex][0]));
   return h("label.menu", label,
@@ -54,15 +54,16 @@ export function menu(label, pairs, chosen, hrefOf) {
 /** Links to the first and the next page of a list. */
 export function pager({ hasNextPage, endCursor }, after) {
   return (after || hasNextPage) && h("nav.choices", { "aria-label": "Pages" },
-    // Each link keeps its place, so that the focus stays on "Next page".
+    // A hidden placeholder keeps "Next page" at the same position in the DOM, so it keeps the focus when the
+    // page changes.
     after ? link(links.here({ after: null }), "First page") : h("span", { hidden: true }),
     hasNextPage && link(links.here({ after: endCursor }), "Next page"));
 }
 
-/** The API's default bound on `first`. */
+/** The largest `first` that the API accepts by default. */
 const MOST_ROWS = 1000;
 
-/** The length of a ranked list, from an option of the URL. */
+/** How many rows a ranked list should have: the number in the URL's option, or else `usual`. */
 export const rowsWanted = (option, usual) => (Number.parseInt(option) > 0 ? Math.min(Number.parseInt(option), MOST_ROWS) : usual);
 
 /** A link that lengthens a ranked list, if it may have been cut short. */

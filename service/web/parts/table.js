@@ -9,8 +9,8 @@ export const missing = () => h("span.missing", { role: "img", "aria-label": "no 
 export const known = (value, show = (it) => it) => (value === null || value === undefined ? missing() : show(value));
 
 /**
- * A column is `[heading, cell(row), classes]`. The class `number` aligns it right, `prose` lets it
- * wrap, and `optional` leaves it out on a phone. A row that is `stale` looks so.
+ * Builds a table. A column is `[heading, cell(row), classes]`. The class `number` aligns it right, `prose`
+ * lets it wrap, and `optional` hides it on a phone. A row whose `stale` is true is styled as stale.
  */
 export function table(columns, rows, whenEmpty) {
   if (!rows.length) return empty(whenEmpty);

@@ -1,4 +1,5 @@
-//! Who is asking: the holder of a key, or without keys, an address.
+//! Identifies the consumer behind a request, and enforces its limits. A consumer is the holder of
+//! an API key or, on a server without keys, an IP address.
 
 use std::{
     collections::HashMap,
@@ -17,19 +18,20 @@ use crate::show::{
     settings::{RateLimit, Settings},
 };
 
-/// Addresses that are remembered beyond those connected now.
+/// How many addresses are remembered in addition to `limits.connections`.
 const MAX_IDLE_ADDRESSES: usize = 10_000;
-/// Addresses that get a label of their own in the metrics.
+/// How many addresses get their own label in the metrics. Later ones share the label `other`.
 const MAX_LABELLED_ADDRESSES: usize = 100;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
-/// One consumer's limits and counts.
+/// One consumer's limits and metrics.
 #[derive(Debug)]
 pub struct Consumer {
     bucket: Option<TokenBucket>,
     in_flight: Arc<Semaphore>,
     max_in_flight: usize,
-    /// One permit: a consumer runs one heavy query at a time, so it cannot fill the heavy lane.
+    /// Has one permit. A consumer runs one heavy query at a time, so it cannot occupy all the
+    /// threads for heavy queries.
     pub heavy_permit: Arc<Semaphore>,
     requests: [Counter; Outcome::LABELS.len()],
     reads: Counter,
@@ -55,7 +57,7 @@ impl Consumer {
         })
     }
 
-    /// Lets a request in, for the price of one read.
+    /// Admits a request if the consumer is within its limits, and charges it one read.
     pub fn admit(self: &Arc<Self>) -> Result<RequestPermit, RequestError> {
         let slot = self.in_flight.clone().try_acquire_owned();
         let slot = slot.map_err(|_| RequestError::TooManyAtOnce(self.max_in_flight))?;
@@ -75,7 +77,8 @@ impl Consumer {
     }
 }
 
-/// A request under way. It pays ahead for what it may read, and gets back what it did not use.
+/// A request in flight. It is charged in advance for the most that it may read. When it is dropped,
+/// the reads that it did not use are refunded.
 #[derive(Debug)]
 pub struct RequestPermit {
     pub consumer: Arc<Consumer>,
@@ -85,7 +88,7 @@ pub struct RequestPermit {
 }
 
 impl RequestPermit {
-    /// Raises what this request has paid to `reads`.
+    /// Raises this request's total charge to `reads`, if it is lower.
     pub fn reserve(&mut self, reads: usize) {
         if let Some(bucket) = &self.consumer.bucket {
             bucket.charge(reads.saturating_sub(self.reserved));
@@ -128,7 +131,8 @@ impl KeyHolders {
         Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
     }
 
-    /// The holders of new keys. A consumer that stays keeps its debt and its requests under way.
+    /// Builds the key holders for a reloaded set of keys. A consumer whose name is in both sets
+    /// keeps its rate-limit debt and its count of requests in flight.
     pub fn with_keys(&self, keys: Keys, settings: &Settings) -> Self {
         let consumer = |name: &String| match self.keys.position_of(name) {
             Some(position) => self.consumers[position].clone(),
@@ -155,10 +159,10 @@ impl KeyHolders {
     }
 }
 
-/// The other end of one connection.
+/// The client of one connection.
 #[derive(Debug)]
 pub struct Peer {
-    /// The consumer that its requests count for, on a server without keys.
+    /// The consumer that its requests are charged to, if the server has no keys.
     pub anonymous: Option<Arc<Consumer>>,
     _connection: OwnedSemaphorePermit,
 }
@@ -170,7 +174,8 @@ struct Address {
     connections: Arc<Semaphore>,
 }
 
-/// The addresses that are connected, or have been lately. It is consulted once for each connection.
+/// The addresses that are connected or were recently. It is consulted once per connection, not per
+/// request.
 #[derive(Debug)]
 pub struct Peers {
     known: HashMap<IpAddr, Address>,
@@ -192,7 +197,8 @@ impl Peers {
         }
     }
 
-    /// The peer for one more connection, unless it has too many or there is no room for another.
+    /// Registers a new connection. Returns `None` if the address has too many connections, or if it
+    /// is new and the table of addresses is full.
     pub fn connect(&mut self, address: IpAddr) -> Option<Arc<Peer>> {
         let address = address.to_canonical();
         if !self.known.contains_key(&address) && self.make_room() {
@@ -211,7 +217,9 @@ impl Peers {
         self.known.insert(address, Address { anonymous, connections });
     }
 
-    /// Forgets idle addresses when there are too many, but none that would shed a debt that way.
+    /// Returns whether the table has room for another address. If it is full, addresses without a
+    /// connection are removed first. Those that are over their rate limit stay, because removing
+    /// them would cancel their debt.
     fn make_room(&mut self) -> bool {
         let room = MAX_IDLE_ADDRESSES + self.settings.limits.connections;
         if self.known.len() >= room && Instant::now() >= self.next_sweep {

@@ -1,4 +1,4 @@
-//! API keys, and the consumers that they name. No error here quotes its input, which may be a key.
+//! Reads API keys and maps them to consumers. No error here quotes its input, which may be a key.
 
 use std::{
     collections::HashMap,
@@ -14,15 +14,16 @@ use crate::support::text_file;
 
 pub const VARIABLE: &str = "CABLEWATCH_API_KEYS";
 
-/// Refused keys are not rate-limited, so a key must be too long to guess.
+/// Requests with a wrong key are not rate-limited, so a key must be too long to guess.
 const MIN_KEY_LEN: usize = 16;
 const MAX_KEY_LEN: usize = 128;
 const MAX_FILE_LEN: usize = 1 << 20;
 
-/// A key padded with zeros, so that comparing it does not give away its length.
+/// A key padded with zeros to a fixed length, so that the time of a comparison does not reveal its
+/// length.
 ///
-/// The map that holds these hashes with a random secret, so where a guess lands in it says nothing
-/// about how near the guess was.
+/// Looking one up in a `HashMap` is safe from timing attacks too. The map's hasher has a random
+/// seed, so a guess's bucket says nothing about how close the guess is to a real key.
 struct PaddedKey([u64; MAX_KEY_LEN / 8]);
 
 impl PartialEq for PaddedKey {
@@ -42,14 +43,15 @@ impl Hash for PaddedKey {
 #[derive(Default)]
 pub struct Keys {
     consumers: Vec<String>,
-    /// Where each name is in `consumers`.
+    /// The position of each name in `consumers`.
     positions: HashMap<String, usize>,
-    /// Each key with its consumer's position. A consumer has two while its key is being replaced.
+    /// Maps each key to its consumer's position. A consumer may have several keys, so that one can
+    /// be rotated.
     keys: HashMap<PaddedKey, usize>,
 }
 
 impl Keys {
-    /// Reads the file, if there is one, and the environment.
+    /// Reads the keys from `file`, if given, and from the environment variable.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let mut keys = Self::default();
         if let Some(path) = file {
@@ -75,7 +77,8 @@ impl Keys {
                 self.add(entry).with_context(|| format!("{unit} {number}"))?;
             }
         }
-        // An emptied secret must not open the API to everyone.
+        // An empty file or variable is an error. Treating it as "no keys" would open the API to
+        // everyone if a secret were emptied by mistake.
         ensure!(self.keys.len() > before, "there is no CONSUMER=KEY {unit}");
         Ok(())
     }
@@ -88,7 +91,8 @@ impl Keys {
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
             "a consumer's name is 1 to 64 letters, digits, '-', '_' or '.'"
         );
-        // These would otherwise become part of a key that no consumer has.
+        // These characters mean that entries were joined or quoted wrongly. Accepting them would
+        // silently make a key that no client has.
         ensure!(
             !key.iter().any(|byte| b",;\"'".contains(byte)),
             "a key has no comma, semicolon or quotation mark; give each entry a line of its own"

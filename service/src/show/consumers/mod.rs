@@ -1,4 +1,4 @@
-//! Who is asking, and how much they may ask.
+//! The API's consumers: their keys, and the limits on how much each may request.
 
 pub(super) mod consumer;
 pub(super) mod keys;

@@ -1,8 +1,11 @@
-//! One consumer's rate limit, as an account that may be overdrawn.
+//! One consumer's rate limit: a token bucket that can go into debt. One token pays for one read.
 //!
-//! A token bucket that holds a second's worth could never pass a page larger than that. So any
-//! request passes while one token is left, and the rest of its cost is a debt that later requests
-//! wait out. governor has no debts, but setting its clock back by the cost has exactly that effect.
+//! A plain bucket that holds one second's tokens could never admit a page that costs more than
+//! that. So a request is admitted while at least one token is left, and the rest of its cost
+//! becomes a debt. Later requests are refused until the debt is repaid.
+//!
+//! The governor crate has no notion of debt. Each limiter therefore gets its own clock, and setting
+//! that clock back by the time that the tokens take to refill has exactly the same effect.
 
 use std::{
     num::NonZeroU32,
@@ -19,7 +22,8 @@ use governor::{
 };
 use tokio::time::Instant;
 
-/// How far the clock starts ahead, in nanoseconds: over a century, so that no debt takes it to zero.
+/// The clock's starting value, in nanoseconds. It is over a century, so that no debt can set the
+/// clock back to zero.
 const HEAD_START: u64 = 1 << 62;
 
 #[derive(Debug)]
@@ -38,7 +42,7 @@ impl TokenBucket {
         Self { limiter, nanos_per_read: quota.replenish_interval().as_nanos() as u64 }
     }
 
-    /// Pays for one read, or says how long it is until that can be done.
+    /// Takes one token, or returns how long it is until one is available.
     pub fn admit(&self) -> Result<(), Duration> {
         self.limiter.check().map_err(|until| until.wait_time_from(self.limiter.clock().now()))
     }
@@ -103,7 +107,7 @@ mod tests {
             }
             advance(Duration::from_millis(10)).await;
         }
-        // A hundred seconds' worth, the first burst, and at most one query on credit.
+        // The bound is 100 seconds at the rate, plus the initial burst, plus one query's debt.
         assert!((1000..=1000 + 10 + 25).contains(&read), "{read}");
     }
 }

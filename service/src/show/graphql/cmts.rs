@@ -1,4 +1,4 @@
-//! What discovery has learned: how a CMTS sees a modem, and how its walks went.
+//! What discovery has stored: a CMTS's view of each modem, and the outcome of walking the CMTS.
 
 use async_graphql::{Context, Result, SimpleObject};
 
@@ -17,35 +17,35 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// A modem as its CMTS lists and hears it.
+/// A modem's registration state and upstream signal, as its CMTS reports them.
 #[derive(SimpleObject)]
 pub(super) struct CmtsView {
     cmts: String,
-    /// How far it has come with registering, such as `operational` or `initialRanging`.
+    /// The registration state, such as `operational` or `initialRanging`.
     state: String,
     online: bool,
-    /// The first walk that found it online, or offline, as it is now.
+    /// The time of the first walk that found the modem in its current online or offline state.
     since: DateTime,
     /// When the walk that read `upstream` started. Null while the modem is offline.
     collected_at: Option<DateTime>,
-    /// Whether `collectedAt` is null, or a walk has been missed since.
+    /// True if `collectedAt` is null, or if a walk that was due since then has not updated it.
     stale: bool,
     upstream: Vec<CmtsChannel>,
 }
 
-/// How a CMTS hears one modem on one upstream channel.
+/// What a CMTS receives from one modem on one upstream channel.
 #[derive(SimpleObject)]
 struct CmtsChannel {
-    /// The CMTS's own number for it, which is not the modem's.
+    /// The channel's ifIndex on the CMTS. The modem has a different ifIndex for the same channel.
     if_index: u32,
     /// Matches the `channelId` of a channel in the modem's `upstream`.
     channel_id: Option<u32>,
     /// The CMTS's name for the interface.
     name: Option<String>,
     kind: ChannelKind,
-    /// What reaches the CMTS, in dBmV.
+    /// The power that the CMTS receives, in dBmV.
     power: Option<f64>,
-    /// In dB. For OFDMA, the mean RxMER.
+    /// The signal-to-noise ratio, in dB. For OFDMA, the mean RxMER.
     snr: Option<f64>,
     #[graphql(flatten)]
     codewords: Codewords,
@@ -93,7 +93,7 @@ impl From<Channel> for CmtsChannel {
     }
 }
 
-/// How the walks of a CMTS's modem table have gone.
+/// The outcome of the latest walks of a CMTS's modem table.
 #[derive(SimpleObject)]
 pub(super) struct Discovery {
     /// When the last walk started.

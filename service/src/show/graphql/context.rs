@@ -1,4 +1,4 @@
-//! What the resolvers of one query share: the database, and how much the query has taken.
+//! The state that all resolvers of one query share: the store, and the work counted so far.
 
 use std::sync::{
     Arc, OnceLock,
@@ -24,13 +24,15 @@ use crate::{
 
 /// The most errors in one response. The same error can repeat for every device of a page.
 pub(super) const MAX_ERRORS: usize = 20;
-/// The most values that are rendered in the light lane: a modem's, a few times over.
+/// A light query that renders more values than this restarts as a heavy one. It is a few times what
+/// one modem has.
 const LIGHT_VALUES: usize = 1000;
 
-/// Why a whole query is given up. Half an answer would be mistaken for a whole one.
+/// Why a whole query is aborted. No data is returned, because a client could mistake a partial
+/// response for a complete one.
 #[derive(Clone, Debug)]
 pub(super) enum Abort {
-    /// The query is at fault, and is told so in GraphQL's way.
+    /// The query itself is wrong. The client gets status 200 and a GraphQL error.
     Query(ServerError),
     Job(JobError),
 }
@@ -89,7 +91,8 @@ impl QueryContext {
         context.data_unchecked::<Arc<Self>>()
     }
 
-    /// Runs a resolver that reads or decodes, unless the query has been given up.
+    /// Runs a resolver that reads the database or decodes a record. If it fails or the deadline has
+    /// passed, the whole query is aborted, and later resolvers do not run.
     pub(super) fn resolve<'a, T>(
         context: &Context<'a>,
         resolver: impl FnOnce(&'a Self) -> Result<T, Abort>,
@@ -106,12 +109,13 @@ impl QueryContext {
                 }
             }
         }
-        // Every field that is left fails in turn. Only the abort is reported, so keep none of that.
+        // After an abort every remaining field fails too, and async-graphql collects an error for
+        // each. Only the abort is reported, so discard them before they use up memory.
         lock(&context.query_env.errors).clear();
         Err("the query was given up".into())
     }
 
-    /// Says that this field's record is damaged, unless the answer has enough such errors.
+    /// Adds an error saying that this field's record is damaged, up to [`MAX_ERRORS`] times.
     pub(super) fn report_damage(context: &Context<'_>) {
         if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MAX_ERRORS {
             let error = ServerError::new(DAMAGED, Some(context.item.pos));
@@ -119,7 +123,7 @@ impl QueryContext {
         }
     }
 
-    /// The CMTSes that are walked, read once for the whole query.
+    /// The state of each CMTS that discovery walks. It is read at most once per query.
     pub(super) fn cmtses(&self) -> Result<&[CmtsState], JobError> {
         let read =
             || self.store.read(ReadKind::Discovery, |it| discovered::cmtses(it.connection()?));
@@ -130,7 +134,8 @@ impl QueryContext {
         self.aborted.get().cloned()
     }
 
-    /// Counts one query of the database, which costs a read even if it finds nothing.
+    /// Counts the rows of one database query towards the rate limit. A query that finds nothing
+    /// still costs one read.
     pub(super) fn count_reads(&self, reads: usize) {
         self.reads.fetch_add(reads.max(1), Relaxed);
     }
@@ -139,7 +144,8 @@ impl QueryContext {
         self.reads.load(Relaxed)
     }
 
-    /// Makes room in the answer for more values.
+    /// Counts values that are about to be added to the response. Fails if the total exceeds
+    /// `limits.values`, or is too large for a light query.
     pub(super) fn count_values(&self, values: usize) -> Result<(), Abort> {
         let total = self.values.fetch_add(values, Relaxed) + values;
         if total > self.limits.values {

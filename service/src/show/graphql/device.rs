@@ -1,4 +1,4 @@
-//! A device as it is now.
+//! The `Device` type: a device's current state and values.
 
 use async_graphql::{Context, ID, Object, Result};
 
@@ -17,7 +17,8 @@ use crate::{
     support::tags::{MAC_DOMAIN_TAG, NODE_TAG},
 };
 
-/// The fields of a device that need its record.
+/// The fields of `Device` that are decoded from its record. A query that selects none of them does
+/// not load the record.
 pub(super) const RECORD_FIELDS: [&str; 10] = [
     "values",
     "rows",
@@ -47,7 +48,7 @@ impl Device {
     }
 }
 
-/// A device of the inventory, with its last good values.
+/// A device in the inventory, with the latest values that were read from it.
 #[Object]
 impl Device {
     async fn id(&self) -> ID {
@@ -95,7 +96,8 @@ impl Device {
         self.0.attempted_at.map(DateTime)
     }
 
-    /// When its oldest section was read, slow ones aside. Null until each has been read once.
+    /// When the oldest of its sections was read, not counting sections that have their own, longer
+    /// period. Null until each of the counted sections has been read once.
     async fn collected_at(&self) -> Option<DateTime> {
         self.0.collected_at.map(DateTime)
     }
@@ -106,12 +108,12 @@ impl Device {
         self.0.collected_at.map(|at| now.since(at).as_millis() as f64 / 1000.0)
     }
 
-    /// Whether `collectedAt` is null, or longer ago than the watcher's `max_age`.
+    /// True if `collectedAt` is null, or is longer ago than the watcher's `max_age`.
     async fn stale(&self, context: &Context<'_>) -> bool {
         self.0.is_stale(QueryContext::of(context).store.now)
     }
 
-    /// Its values in OID order: all, or those under these names or numeric prefixes.
+    /// Its values in OID order. `oids` limits them to those under these names or numeric prefixes.
     async fn values(
         &self,
         context: &Context<'_>,
@@ -125,26 +127,28 @@ impl Device {
         self.stored(context).rows(context, &oids)
     }
 
-    /// Its samples between two moments, both included, oldest first.
+    /// Its history between `from` and `to`, both inclusive, oldest first.
     async fn history(
         &self,
         context: &Context<'_>,
         from: Option<DateTime>,
         to: Option<DateTime>,
-        #[graphql(desc = "The oldest so many samples: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "In place of `first`: the newest so many.")] last: Option<i32>,
-        #[graphql(desc = "In place of `first`: so many, spread evenly from oldest to newest.")]
+        #[graphql(desc = "Returns this many of the oldest samples. The default is 100.")]
+        first: Option<i32>,
+        #[graphql(desc = "Instead of `first`: returns this many of the newest samples.")]
+        last: Option<i32>,
+        #[graphql(desc = "Instead of `first`: returns this many samples, spread evenly in time.")]
         points: Option<i32>,
     ) -> Result<Vec<Sample<'_>>> {
         history::HistoryArgs { from, to, first, last, points }.read(context, &self.0)
     }
 
-    /// Its fibre node: the tag `node`.
+    /// Its fibre node, which is the value of its `node` tag.
     async fn node(&self) -> Option<&str> {
         self.tag(NODE_TAG)
     }
 
-    /// The tag `mac_domain`.
+    /// The value of its `mac_domain` tag.
     async fn mac_domain(&self) -> Option<&str> {
         self.tag(MAC_DOMAIN_TAG)
     }
@@ -154,7 +158,7 @@ impl Device {
         self.stored(context).description(context, |whole| Some(whole))
     }
 
-    /// From sysDescr, in the form that DOCSIS prescribes.
+    /// The vendor named in sysDescr. Null unless sysDescr has the format that DOCSIS prescribes.
     async fn vendor(&self, context: &Context<'_>) -> Result<Option<String>> {
         self.stored(context).description(context, |text| Description::parse(text).vendor)
     }
@@ -167,12 +171,12 @@ impl Device {
         self.stored(context).description(context, |text| Description::parse(text).firmware)
     }
 
-    /// sysUpTime when it last answered.
+    /// sysUpTime as of the last poll that the device answered.
     async fn uptime_seconds(&self) -> Option<f64> {
         uptime_seconds(&self.0.record)
     }
 
-    /// Its downstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its downstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn downstream(
         &self,
         context: &Context<'_>,
@@ -181,7 +185,7 @@ impl Device {
         self.stored(context).downstream(context, if_index)
     }
 
-    /// Its upstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its upstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn upstream(
         &self,
         context: &Context<'_>,
@@ -194,7 +198,7 @@ impl Device {
         self.stored(context).levels(context)
     }
 
-    /// How its CMTS lists and hears it. Null unless it was discovered.
+    /// What its CMTS reports about it. Null unless discovery found it on a CMTS.
     async fn cmts_view(&self, context: &Context<'_>) -> Result<Option<CmtsView>> {
         cmts::view(context, self.0.key)
     }
@@ -206,8 +210,8 @@ impl Device {
         #[graphql(desc = "A standard trap's name, or an OID.")] trap: Option<String>,
         from: Option<DateTime>,
         to: Option<DateTime>,
-        #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<EventConnection> {
         events::EventArgs { trap, from, to, first, after }.read(context, Some(self.0.id.parse()?))
     }

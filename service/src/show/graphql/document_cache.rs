@@ -1,7 +1,13 @@
-//! Queries that have passed validation, kept parsed: those two steps cost more than a point read.
+//! Caches queries that have passed validation, in parsed form. Parsing and validating a query take
+//! longer than reading one device.
 //!
-//! Clients that write a device's id into the text send a different query each time, so a query is
-//! kept with that id blanked out.
+//! Some clients write the device's id into the query's text instead of using a variable, so no two
+//! of their queries are equal. To serve them too, the cache key is the text with the id replaced by
+//! `~` characters, and a hit copies the cached document and puts the request's id into it.
+//!
+//! The id is located by a text search, because parsing is the cost that the cache exists to avoid.
+//! The search can be wrong, for example when `id:` appears in a comment. So an entry is inserted
+//! only after the parser has confirmed that the replaced text is the query's one root argument.
 
 use std::{
     borrow::Cow,
@@ -25,20 +31,22 @@ const BLANK: &str = "~";
 #[derive(Debug, Default)]
 pub(super) struct DocumentCache(Mutex<HashMap<String, Arc<ExecutableDocument>>>);
 
-/// A query's text, with the id blanked if it has one inline.
+/// A query's text with its inline id, if any, replaced by blanks, and the id that was replaced.
 pub(super) struct CacheKey<'a> {
     text: Cow<'a, str>,
     id: Option<&'a str>,
 }
 
 impl<'a> CacheKey<'a> {
-    /// `None` for what is never kept. A directive's variables are checked only by validation.
+    /// Returns `None` for a query that must not be cached: one that is too long, already contains
+    /// the blank character, or has a directive. Only validation checks a directive's variables, and
+    /// a cache hit skips validation.
     pub(super) fn of(query: &'a str) -> Option<Self> {
         (query.len() <= MAX_QUERY_LEN && !query.contains('@') && !query.contains(BLANK))
             .then_some(())?;
         Some(match inline_id(query) {
             Some(id) => {
-                // Blanks of the same length keep the columns in error messages right.
+                // One blank per byte keeps the column numbers in error messages correct.
                 let text = [&query[..id.start], &BLANK.repeat(id.len()), &query[id.end..]].concat();
                 Self { text: text.into(), id: Some(&query[id]) }
             }
@@ -46,11 +54,13 @@ impl<'a> CacheKey<'a> {
         })
     }
 
-    /// The document of the blanked text, unless the id was not where it seemed to be.
+    /// Returns the document to cache under this key, given the document of the original text.
+    /// Returns `None` if the text search did not find the real id argument.
     fn blank(&self, mut document: ExecutableDocument) -> Option<ExecutableDocument> {
         let Some(id) = self.id else { return Some(document) };
         id_argument(&mut document)?;
-        // The blanks are nowhere else in the text, so finding them proves the guess.
+        // The text has no other blanks. If the parser finds them in the id argument, the search
+        // replaced the right text.
         let mut blanked = parse_query(&self.text).ok()?;
         (*id_argument(&mut blanked)? == BLANK.repeat(id.len())).then_some(blanked)
     }
@@ -66,7 +76,8 @@ impl DocumentCache {
         Some(document)
     }
 
-    /// Keeps a query that has been answered without errors, and the document that it parsed to.
+    /// Caches the parsed form of a query that has run without errors. A full cache is emptied
+    /// first.
     pub(super) fn insert(&self, key: CacheKey<'_>, document: ExecutableDocument) {
         let Some(document) = key.blank(document) else { return };
         let mut cached = lock(&self.0);
@@ -77,7 +88,8 @@ impl DocumentCache {
     }
 }
 
-/// Guesses where the text of `id: "..."` is.
+/// Finds the string in the first `id: "..."` by a text search. The result is only a guess until
+/// [`CacheKey::blank`] has confirmed it.
 fn inline_id(query: &str) -> Option<Range<usize>> {
     let rest = query.split_once("id:")?.1.trim_start().strip_prefix('"')?;
     let (start, id) = (query.len() - rest.len(), rest.split_once('"')?.0);
@@ -85,7 +97,8 @@ fn inline_id(query: &str) -> Option<Range<usize>> {
     (is_plain && !query.contains('\\')).then_some(start..start + id.len())
 }
 
-/// The id in a document that asks for one device and nothing else.
+/// The id argument, if the document has one operation with one root field whose only argument is a
+/// string.
 fn id_argument(document: &mut ExecutableDocument) -> Option<&mut String> {
     let operation = match &mut document.operations {
         DocumentOperations::Single(operation) => operation,
@@ -111,7 +124,8 @@ mod tests {
         }
     }
 
-    /// Whether `second` is found once `first` is kept. If so, it must be what parsing it gives.
+    /// Whether `second` hits the cache after `first` was inserted. A hit must equal what parsing
+    /// `second` gives.
     fn is_found(first: &str, second: &str) -> bool {
         let documents = DocumentCache::default();
         insert(&documents, first);

@@ -1,4 +1,4 @@
-//! Traps and informs, as they were received.
+//! The `events` fields: traps and informs that the watcher has received.
 
 use async_graphql::{Context, ID, Object, Result};
 
@@ -14,7 +14,7 @@ use crate::{
     support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };
 
-/// The arguments that both `events` fields have.
+/// The arguments of `Query.events` and `Device.events`.
 pub(super) struct EventArgs {
     pub(super) trap: Option<String>,
     pub(super) from: Option<DateTime>,
@@ -79,7 +79,7 @@ impl Event {
         DateTime(self.0.at)
     }
 
-    /// Null unless exactly one device had the sender's address.
+    /// The device that sent it. Null unless exactly one device had the sender's address.
     async fn device_id(&self) -> Option<ID> {
         self.0.device.clone().map(ID)
     }
@@ -102,12 +102,13 @@ impl Event {
         self.0.is_inform
     }
 
-    /// Whether it came over SNMPv3 with a valid digest. A sender's address alone can be forged.
+    /// Whether it came over SNMPv3 with a valid digest. If not, it may be forged, because anyone
+    /// can forge a UDP source address.
     async fn authenticated(&self) -> bool {
         self.0.is_authenticated
     }
 
-    /// What happened: snmpTrapOID, into which a version 1 trap is translated.
+    /// The value of snmpTrapOID. An SNMPv1 trap is translated to the equivalent OID.
     async fn oid(&self) -> String {
         self.0.trap.to_string()
     }
@@ -122,7 +123,7 @@ impl Event {
         self.0.uptime.map(|ticks| f64::from(ticks) / 100.0)
     }
 
-    /// The values that it carried, in their order, named by the built-in objects.
+    /// Its variable bindings, in the order sent. Their names come from the built-in MIB objects.
     async fn values(&self, context: &Context<'_>) -> Result<Vec<Value<'_>>> {
         QueryContext::resolve(context, |query| {
             let (names, weight) = (query.store.database.common_names(), weight(context.field()));

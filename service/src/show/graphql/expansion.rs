@@ -1,7 +1,8 @@
-//! Measures what a request grows to once its variables, defaults and fragments are written out.
+//! Measures how large a request becomes once its variables, defaults and fragments are expanded.
 //!
-//! async-graphql copies a variable for each use, and collects every error before it reports any.
-//! Neither can be stopped halfway, so this bounds both beforehand, without copying anything.
+//! async-graphql copies a variable for each use, and collects all validation errors before it
+//! reports any. A small request can make either take a great deal of memory, and neither can be
+//! interrupted. This module bounds both beforehand, without copying anything.
 
 use std::collections::HashSet;
 
@@ -17,25 +18,31 @@ use async_graphql_value::{ConstValue, Value};
 use super::query_cost::within;
 use crate::{show::settings::Limits, support::units::Size};
 
-/// A value counts as this many bytes besides its text.
+/// The bytes counted for each value, in addition to the length of its text.
 const VALUE_BYTES: usize = 32;
-/// A variable, an argument or a directive counts as more, since each can cause an error.
+/// The bytes counted for each variable, argument or directive. It is more than for a value, because
+/// each of them can cause a validation error.
 const NAMED_BYTES: usize = 256;
-/// The shortest value takes two bytes of a body, so the largest body fits if nothing is repeated.
+/// The expansion limit, as a multiple of the body limit. A value takes at least two bytes of a
+/// body, so even the largest body passes if it expands nothing twice.
 const BYTES_PER_BODY_BYTE: u64 = VALUE_BYTES as u64 / 2;
-/// A low limit on bodies does not lower the limit on their expansion.
+/// The lowest expansion limit, so that configuring a small body limit does not reject ordinary
+/// queries.
 const MIN_LIMIT: u64 = 2 << 20;
-/// Errors quote names, and one name can be in thousands of errors.
+/// Names are limited because error messages quote them, and one name can appear in thousands of
+/// errors.
 const MAX_NAME_LEN: usize = 255;
 const MAX_ARGUMENTS: usize = 16;
-/// Comparisons of fields that may have to be merged, for each selection that a query may have.
+/// Validation compares fields that may have to be merged. This many comparisons are allowed for
+/// each selection in `limits.selections`.
 const COMPARISONS_PER_SELECTION: usize = 64;
 
 type Arguments = [(Positioned<Name>, Positioned<Value>)];
 
-/// Gives the size of the expanded request in bytes.
+/// Returns the size of the expanded request in bytes, or an error if it exceeds a limit.
 ///
-/// The survey must have passed the document, which bounds the fragments that this follows.
+/// The document must already have passed `query_cost::estimate`, which rejects fragments that are
+/// cyclic or expand too far. This function follows fragments without checking that.
 pub(super) fn measure(
     document: &ExecutableDocument,
     variables: &Variables,
@@ -55,7 +62,7 @@ pub(super) fn measure(
         name.map_or(Ok(()), |name| check_name(name))?;
         expansion.operation(&operation.node)?;
     }
-    // Validation would visit an unused fragment, which has not been measured.
+    // Reject unused fragments here: they have not been measured, yet validation would visit them.
     for (name, fragment) in &document.fragments {
         check_name(name)?;
         refuse_directives(&fragment.node.directives)?;
@@ -63,8 +70,8 @@ pub(super) fn measure(
             return Err(format!("the fragment \"{name}\" is never used"));
         }
     }
-    // Two fields of one name are compared by name, by number of arguments and by each argument.
-    // Each comparison can give an error.
+    // Validation compares two fields that share a response name by their field name, by their
+    // number of arguments and by each argument. Each comparison can produce an error.
     within(
         expansion.merged_fields * (2 + expansion.most_arguments),
         limits.selections * COMPARISONS_PER_SELECTION,
@@ -81,7 +88,7 @@ struct Expansion<'a> {
     used_fragments: HashSet<&'a Name>,
     bytes: usize,
     limit: Size,
-    /// Each field, once for every selection set that it is merged into.
+    /// The number of fields, counting each once for every selection set that it is merged into.
     merged_fields: usize,
     most_arguments: usize,
 }
@@ -111,7 +118,8 @@ impl<'a> Expansion<'a> {
         self.set(&operation.selection_set.node, 1)
     }
 
-    /// The fields of `set` are merged into `sets` selection sets: itself, and those that spread it.
+    /// Measures a selection set. `sets` is the number of selection sets that its fields are merged
+    /// into: this one, and each one that includes it as a fragment.
     fn set(&mut self, set: &'a SelectionSet, sets: usize) -> Result<(), String> {
         for selection in &set.items {
             for Positioned { node: directive, .. } in selection.node.directives() {
@@ -169,7 +177,7 @@ impl<'a> Expansion<'a> {
 
     fn variable(&mut self, name: &Name) -> Result<(), String> {
         check_name(name)?;
-        // Each use searches the definitions.
+        // async-graphql searches the list of definitions for each use, so count its length too.
         self.add(NAMED_BYTES + self.definitions.len())?;
         let definitions = self.definitions;
         let default =
@@ -197,7 +205,8 @@ fn check_name(name: &str) -> Result<(), String> {
     within(name.len(), MAX_NAME_LEN, "characters in a name")
 }
 
-/// Validation overlooks the directives of `__typename` and of a variable's definition.
+/// Rejects unknown directives. async-graphql's validation misses those on `__typename` and on a
+/// variable's definition.
 fn check_known(directive: &Directive) -> Result<(), String> {
     match directive.name.node.as_str() {
         "skip" | "include" => Ok(()),
@@ -205,7 +214,7 @@ fn check_known(directive: &Directive) -> Result<(), String> {
     }
 }
 
-/// For the places that take no directive.
+/// Rejects any directive, for the parts of a document where neither @skip nor @include is allowed.
 fn refuse_directives(directives: &[Positioned<Directive>]) -> Result<(), String> {
     let Some(Positioned { node: directive, .. }) = directives.first() else { return Ok(()) };
     check_known(directive)?;

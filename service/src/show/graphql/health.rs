@@ -1,4 +1,4 @@
-//! Nodes and groups, by how many of their devices are in trouble, and search.
+//! The health of nodes and groups, and the `search` field.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ use crate::{
     support::device_id::MAX_NAME,
 };
 
-/// The modems of a fibre node. Two CMTSes may each have a node of one name.
+/// The modems on one fibre node. Nodes on different CMTSes may have the same name.
 #[derive(SimpleObject)]
 pub(super) struct Node {
     name: String,
@@ -27,7 +27,7 @@ pub(super) struct Node {
     health: Health,
 }
 
-/// The devices of a group. A CMTS's name is the group of its modems.
+/// The devices in one group. A discovered modem's group is the name of its CMTS.
 #[derive(SimpleObject)]
 #[graphql(complex)]
 pub(super) struct Group {
@@ -102,40 +102,41 @@ fn groups_of(areas: &[Area]) -> impl Iterator<Item = Group> {
 
 pub(super) struct Health(rankings::Health);
 
-/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+/// Counts of devices. No device is counted in more than one of `offline`, `stale` and `impaired`.
 #[Object]
 impl Health {
     async fn devices(&self) -> u64 {
         self.0.devices
     }
 
-    /// Those that their CMTS lists as offline.
+    /// Devices that their CMTS lists as offline.
     async fn offline(&self) -> u64 {
         self.0.offline
     }
 
-    /// Those that are not known to be offline, yet have no fresh values.
+    /// Devices that have no fresh values, and are not known to be offline.
     async fn stale(&self) -> u64 {
         self.0.stale
     }
 
-    /// Of the `stale` ones, those that have not failed a poll, but are not being polled: their
-    /// watcher is down, holding its polls or overloaded, or they are paused or new.
+    /// The `stale` devices that have not failed a poll, but are not being polled. Either their
+    /// watcher is down, overloaded or holding back its polls, or they are paused or new.
     async fn unpolled(&self) -> u64 {
         self.0.unpolled
     }
 
-    /// The fresh ones that have any of their `levels` past its threshold.
+    /// Devices with fresh values that have at least one of their `levels` past its threshold.
     async fn impaired(&self) -> u64 {
         self.0.impaired
     }
 
-    /// The fresh ones that are past this threshold. Null for what the CMTS measures.
+    /// Devices with fresh values that are past the threshold of this measure. Null for the measures
+    /// that come from the CMTS.
     async fn past_threshold(&self, measure: Measure) -> Option<u64> {
         Some(self.0.past_threshold(measure.summarised()?))
     }
 
-    /// `offline` as a part of `devices`, from 0 to 1.
+    /// `offline` as a fraction of `devices`, from 0 to 1.
     async fn offline_share(&self) -> f64 {
         self.0.share(self.0.offline)
     }
@@ -148,12 +149,14 @@ impl Health {
         self.0.share(self.0.impaired)
     }
 
-    /// The sum of the three shares, by which nodes and groups are ordered.
+    /// The sum of `offlineShare`, `staleShare` and `impairedShare`. Nodes and groups are sorted by
+    /// it.
     async fn trouble_share(&self) -> f64 {
         self.0.share(self.0.troubled())
     }
 
-    /// The part of `troubleShare` that is `unpolled`, and so says nothing about the plant.
+    /// The part of `troubleShare` that is due to `unpolled` devices. It points to a problem with
+    /// polling rather than with the cable plant.
     async fn unpolled_share(&self) -> f64 {
         self.0.share(self.0.unpolled)
     }
@@ -167,7 +170,7 @@ impl Health {
 /// What a search found.
 #[derive(SimpleObject)]
 pub(super) struct Matches {
-    /// Those whose whole id or address was given come first.
+    /// Devices whose whole id or address equals the search text come first.
     devices: Vec<Device>,
     nodes: Vec<Node>,
     groups: Vec<Group>,

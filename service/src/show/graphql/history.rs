@@ -1,4 +1,4 @@
-//! A device as it was.
+//! The `history` field: a device's values at earlier times.
 
 use std::ops::RangeInclusive;
 
@@ -57,7 +57,8 @@ impl HistoryArgs {
             points.sort_by_key(|point| point.at);
             let found = points.len();
             query.count_reads(found);
-            // A list has no `hasNextPage`, so a short one would pass for the end.
+            // The store cut the result short because of its size. A plain list has no
+            // `hasNextPage`, so the client would take it for complete. Fail instead.
             if has_more && found < limit {
                 let advice = format!("ask for {found} at a time with `{argument}`");
                 return Err(format!("this device's samples are too large; {advice}").into());
@@ -81,7 +82,8 @@ impl Sample<'_> {
     }
 }
 
-/// A device as it was after one poll. A value here is `stale` if it was so at the time.
+/// A device's values after one poll. Here `stale` means that a value was stale at the time of that
+/// poll.
 #[Object]
 impl Sample<'_> {
     /// When the poll started.
@@ -110,7 +112,7 @@ impl Sample<'_> {
         uptime_seconds(&self.point.record)
     }
 
-    /// Its downstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its downstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn downstream(
         &self,
         context: &Context<'_>,
@@ -119,7 +121,7 @@ impl Sample<'_> {
         self.stored().downstream(context, if_index)
     }
 
-    /// Its upstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its upstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn upstream(
         &self,
         context: &Context<'_>,

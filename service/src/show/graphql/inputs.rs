@@ -1,7 +1,8 @@
-//! Checks the types of variables and arguments where validation does not.
+//! Checks the types of variables and arguments before a query runs.
 //!
-//! Validation is skipped for a cached query, and passes some values that later fail to parse. A
-//! field below the root would then fail once for every device, with the value quoted each time.
+//! async-graphql's validation is not enough: it is skipped for a cached query, and it accepts some
+//! values that later fail to parse. A field below the root would then fail once for every device,
+//! and each of those errors would quote the value.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -23,7 +24,7 @@ use super::{
     types::{DateTime, Status, Tag},
 };
 
-/// The arguments of introspection's fields, which the printed schema leaves out.
+/// The introspection fields that take arguments. The printed schema does not include them.
 const INTROSPECTION: &str = "type Introspection {
     fields(includeDeprecated: Boolean!): Int
     inputFields(includeDeprecated: Boolean!): Int
@@ -31,8 +32,8 @@ const INTROSPECTION: &str = "type Introspection {
     args(includeDeprecated: Boolean!): Int
 }";
 
-/// The arguments of the fields below the root, by the field's name. Fields of different types that
-/// share a name and an argument agree on that argument's type.
+/// The arguments of each field below the root, by field name. The parent type is not needed,
+/// because fields with the same name give an argument the same type. A test checks that.
 static ARGUMENTS: LazyLock<HashMap<Name, Vec<(Name, Type)>>> = LazyLock::new(|| {
     let schema = parse_schema(sdl() + INTROSPECTION).expect("the schema parses");
     let mut arguments = HashMap::<_, Vec<_>>::new();
@@ -53,7 +54,7 @@ static ARGUMENTS: LazyLock<HashMap<Name, Vec<(Name, Type)>>> = LazyLock::new(|| 
 
 type Parser = fn(ConstValue) -> Result<(), String>;
 
-/// `None` for what is not an input type.
+/// The parser for an input type, or `None` if the schema has no input type of this name.
 fn parser(type_name: &str) -> Option<Parser> {
     fn parse<T: InputType>(value: ConstValue) -> Result<(), String> {
         T::parse(Some(value)).map(drop).map_err(|it| it.into_server_error(Pos::default()).message)
@@ -80,10 +81,12 @@ fn innermost(of: &Type) -> &Name {
     }
 }
 
-/// The request's expansion must have been measured, since this copies each argument once.
+/// Call this only after `expansion::measure` has passed the request, because it makes a copy of
+/// each argument with its variables expanded.
 pub(super) fn check(document: &ExecutableDocument, request: &Request) -> Result<(), String> {
     for (name, operation) in document.operations.iter() {
-        // Validation panics on a list of an unknown type that has a default.
+        // Reject unknown types here: async-graphql's validation panics on a variable that is a list
+        // of an unknown type and has a default.
         for definition in &operation.node.variable_definitions {
             let type_name = innermost(&definition.node.var_type.node);
             parser(type_name).ok_or_else(|| format!("unknown input type \"{type_name}\""))?;

@@ -1,10 +1,10 @@
-//! What modems are judged by, and against which limits.
+//! The schema's types for modem measures and their thresholds.
 
 use async_graphql::{Enum, SimpleObject};
 
 use crate::docsis::{self, ChannelMeasure, measure::Measure as Summarised};
 
-/// A figure of a whole modem, taken over its channels.
+/// One number for a whole modem, computed over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 pub(super) enum Measure {
     /// Downstream, in dB.
@@ -21,18 +21,20 @@ pub(super) enum Measure {
     LowestOfdmaPower,
     /// In dBmV for each 1.6 MHz.
     HighestOfdmaPower,
-    /// Downstream codewords lost a second, over all channels. It has no threshold.
+    /// Uncorrectable downstream codewords per second, summed over all channels. It has no
+    /// threshold.
     UncorrectableRate,
-    /// The share of codewords lost on the worst downstream channel.
+    /// The fraction of codewords that were uncorrectable, on the worst downstream channel.
     UncorrectableRatio,
-    /// Upstream, as the CMTS hears it, in dB.
+    /// The lowest upstream SNR that the CMTS measures, in dB.
     CmtsLowestSnr,
-    /// Upstream codewords lost a second at the CMTS, over all channels. It has no threshold.
+    /// Uncorrectable upstream codewords per second at the CMTS, summed over all channels. It has no
+    /// threshold.
     CmtsUncorrectableRate,
 }
 
 impl Measure {
-    /// Its place in a modem's own summary, unless it is the CMTS's.
+    /// The same measure in a modem's stored summary, or `None` if it is one that the CMTS measures.
     pub(super) fn summarised(self) -> Option<Summarised> {
         Summarised::ALL.into_iter().find(|&it| Self::from(it) == self)
     }
@@ -54,7 +56,7 @@ impl From<Summarised> for Measure {
     }
 }
 
-/// One end of a scale.
+/// Whether low or high values are meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 #[graphql(remote = "crate::docsis::measure::Extreme")]
 pub(super) enum Extreme {
@@ -67,18 +69,18 @@ pub(super) enum Extreme {
 pub(super) struct Thresholds {
     downstream_power: Limits,
     downstream_snr: Limits,
-    /// What a modem transmits on a single-carrier channel.
+    /// A modem's transmit power on a single-carrier channel.
     upstream_power: Limits,
-    /// What it transmits in each 1.6 MHz of an OFDMA channel.
+    /// A modem's transmit power per 1.6 MHz of an OFDMA channel.
     ofdma_power: Limits,
-    /// What reaches the CMTS.
+    /// The upstream power that the CMTS receives.
     received_power: Limits,
-    /// As the CMTS hears it.
+    /// The upstream SNR that the CMTS measures.
     upstream_snr: Limits,
     uncorrectable_ratio: Limits,
 }
 
-/// Both ends are healthy, and null is no limit.
+/// A healthy range. Both ends are inclusive, and null means that there is no limit at that end.
 #[derive(SimpleObject)]
 struct Limits {
     min: Option<f64>,

@@ -1,4 +1,5 @@
-//! `POST /graphql`: measure the query, charge for it, then run it in the lane that it needs.
+//! `POST /graphql`. A request is parsed, checked against the limits, charged to its consumer's rate
+//! limit, and then executed.
 
 mod cmts;
 mod context;
@@ -48,16 +49,18 @@ use super::{
 };
 use crate::store::{Partition, Partitions};
 
-/// The largest body that is parsed in the light lane.
+/// A request with a larger body than this, in bytes, is parsed and run as a heavy query.
 const LIGHT_BODY: usize = 4096;
-/// The largest expansion of a request that runs there.
+/// A request that expands to more bytes than this is run as a heavy query.
 const LIGHT_EXPANSION: usize = 64 << 10;
-/// An error may quote a whole value, or a whole line of the query.
+/// Error messages are cut to this length, since one may quote a whole value or a whole line of the
+/// query.
 const MAX_ERROR_LEN: usize = 1024;
 
 pub(super) struct Api {
     validating: ReadOnlySchema,
-    /// Runs the documents that `validating` has passed before.
+    /// Skips most of validation. It runs only cached documents, which `validating` has already
+    /// passed.
     prevalidated: ReadOnlySchema,
     documents: DocumentCache,
     monitor: Arc<DatabaseMonitor>,
@@ -127,7 +130,8 @@ impl Execution {
         let mut response = schema.execute(request.data(query.clone())).await;
         self.permit.record_used(query.reads());
         query.aborted().map_or(Ok(()), Err)?;
-        // An argument that does not parse fails only its own field, and would leave half an answer.
+        // An argument that does not parse fails only its own field. Return the errors without any
+        // data, so that the client cannot mistake the rest for a complete response.
         if response.errors.iter().any(|error| error.message != DAMAGED) {
             let errors = response.errors.into_iter().filter(|error| error.message != DAMAGED);
             return Ok(Response::from_errors(errors.collect()));
@@ -143,8 +147,8 @@ impl Execution {
     }
 }
 
-/// Answers a request as far as that needs no database: every check under the default limits, then
-/// validation and introspection. Other fields are null. This is what the fuzz target runs.
+/// Handles a request without a database, for the fuzz target. It runs every check under the default
+/// limits, then validation and introspection. All other fields resolve to null.
 pub async fn dry_run(body: &[u8]) -> Option<Vec<u8>> {
     static SCHEMA: LazyLock<ReadOnlySchema> = LazyLock::new(|| schema(ValidationMode::Strict));
     let run = async {
@@ -171,7 +175,8 @@ fn parse(query: &str) -> Result<ExecutableDocument, Abort> {
     parse_query(query).map_err(|error| Abort::Query(ServerError::from(error)))
 }
 
-/// The checks that follow the survey. Nothing is expanded until its size is known.
+/// The checks that follow the cost estimate. The expansion is measured first, because checking the
+/// inputs expands them.
 fn check_inputs(
     document: &ExecutableDocument,
     request: &Request,
@@ -199,7 +204,7 @@ fn encode(outcome: Result<Response, Abort>) -> Result<Vec<u8>, JobError> {
     Ok(body)
 }
 
-/// Cuts the middle out of a long message, since its cause may be at either end.
+/// Cuts the middle out of a long message, since the useful part may be at either end.
 fn shorten(message: &mut String) {
     const GAP: &str = " ... ";
     if message.len() > MAX_ERROR_LEN {
@@ -210,7 +215,7 @@ fn shorten(message: &mut String) {
     }
 }
 
-/// Says that the data beside it lacks the devices of these partitions.
+/// The error that accompanies a response which lacks the devices of these partitions.
 fn incomplete(missing: Partitions) -> ServerError {
     let (count, all) = (missing.len(), Partition::COUNT);
     let message = format!(

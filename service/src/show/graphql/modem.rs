@@ -1,4 +1,5 @@
-//! What a modem's record means: its channels, its levels, and who made it.
+//! The resolvers and types for a modem's channels, levels and description. `crate::docsis` computes
+//! the values.
 
 use async_graphql::{Context, Enum, Object, Result, SimpleObject};
 use cablewatch::Value;
@@ -57,7 +58,7 @@ impl RecordView<'_> {
         query.store.database.names(&self.device.profile).role
     }
 
-    /// sysDescr, or one of the fields in it.
+    /// Resolves sysDescr, or the field of it that `part` picks out.
     pub(super) fn description(
         &self,
         context: &Context<'_>,
@@ -88,7 +89,7 @@ impl RecordView<'_> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 pub(super) enum ChannelKind {
-    /// A single carrier, in either direction.
+    /// Single-carrier QAM, downstream or upstream.
     ScQam,
     Ofdm,
     Ofdma,
@@ -102,15 +103,15 @@ impl ChannelKind {
 
 #[derive(SimpleObject)]
 pub(super) struct Codewords {
-    /// Codewords that were repaired, since the counter started.
+    /// Corrected codewords, since the counter started.
     corrected: Option<f64>,
-    /// Codewords that were lost, since the counter started.
+    /// Uncorrectable codewords, since the counter started.
     uncorrectable: Option<f64>,
-    /// Codewords repaired a second, since the reading before.
+    /// Corrected codewords per second, since the previous reading.
     corrected_rate: Option<f64>,
-    /// Codewords lost a second, since the reading before.
+    /// Uncorrectable codewords per second, since the previous reading.
     uncorrectable_rate: Option<f64>,
-    /// The share of codewords lost since the reading before, from 0 to 1.
+    /// The fraction of codewords that were uncorrectable since the previous reading, from 0 to 1.
     uncorrectable_ratio: Option<f64>,
 }
 
@@ -130,28 +131,29 @@ fn total(count: Option<docsis::Count>) -> Option<f64> {
     count.map(|it| it.total as f64)
 }
 
-/// A channel that a modem receives. What its profile does not read is null.
+/// A channel that a modem receives. A field is null if the modem's profile does not read it.
 #[derive(SimpleObject)]
 pub(super) struct DownstreamChannel {
-    /// The modem's own number for it.
+    /// The channel's ifIndex on the modem.
     if_index: u32,
-    /// The CMTS's number for it, within a MAC domain.
+    /// The id that the CMTS gives the channel. It is unique within a MAC domain.
     channel_id: Option<u32>,
     kind: ChannelKind,
-    /// Its centre, in Hz.
+    /// The centre frequency, in Hz.
     frequency: Option<f64>,
     /// In Hz.
     width: Option<f64>,
     modulation: Option<&'static str>,
-    /// In dBmV. For OFDM, the mean over its 6 MHz bands.
+    /// The received power, in dBmV. For OFDM, the mean over the channel's 6 MHz bands.
     power: Option<f64>,
-    /// In dB. For OFDM, the mean RxMER.
+    /// The signal-to-noise ratio, in dB. For OFDM, the mean RxMER.
     snr: Option<f64>,
     #[graphql(flatten)]
     codewords: Codewords,
-    /// When the oldest of the modem's channel tables was read, slow ones aside.
+    /// When the oldest of the modem's channel tables was read, not counting tables that have their
+    /// own, longer period.
     collected_at: DateTime,
-    /// Whether any of those tables is stale.
+    /// Whether any of the modem's channel tables is stale.
     stale: bool,
 }
 
@@ -174,23 +176,25 @@ impl DownstreamChannel {
     }
 }
 
-/// A channel that a modem transmits on. What its profile does not read is null.
+/// A channel that a modem transmits on. A field is null if the modem's profile does not read it.
 #[derive(SimpleObject)]
 pub(super) struct UpstreamChannel {
-    /// The modem's own number for it.
+    /// The channel's ifIndex on the modem.
     if_index: u32,
     /// Matches the `channelId` of a channel in `cmtsView`.
     channel_id: Option<u32>,
     kind: ChannelKind,
-    /// Its centre, in Hz.
+    /// The centre frequency, in Hz.
     frequency: Option<f64>,
     /// In Hz.
     width: Option<f64>,
-    /// What the modem transmits, in dBmV. For OFDMA, in each 1.6 MHz. Null while it is not sending.
+    /// The transmit power, in dBmV. For OFDMA, per 1.6 MHz. Null while the modem is not
+    /// transmitting on this channel.
     power: Option<f64>,
     t3_timeouts: Option<f64>,
     t4_timeouts: Option<f64>,
-    /// As for a downstream channel.
+    /// When the oldest of the modem's channel tables was read, not counting tables that have their
+    /// own, longer period.
     collected_at: DateTime,
     stale: bool,
 }
@@ -218,7 +222,7 @@ pub(super) struct Levels {
     stale: bool,
 }
 
-/// A modem's figures over all its channels, as `Measure` describes them.
+/// A modem's worst levels over all its channels. `Measure` describes each of them.
 #[Object]
 impl Levels {
     async fn lowest_snr(&self) -> Option<f64> {
@@ -257,12 +261,13 @@ impl Levels {
         self.summary.get(Summarised::UncorrectableRatio)
     }
 
-    /// Whether the values behind them are stale, or were never read. In a sample, as at the time.
+    /// Whether the values behind these levels are stale or were never read. In a history sample,
+    /// whether they were stale at the time of the sample.
     async fn stale(&self) -> bool {
         self.stale
     }
 
-    /// The figures that are past their thresholds.
+    /// The measures that are past their thresholds.
     async fn past_threshold(&self, context: &Context<'_>) -> Vec<Measure> {
         self.summary.breaches(&QueryContext::of(context).thresholds).map(Measure::from).collect()
     }

@@ -1,4 +1,4 @@
-//! The lowest or highest value that a record has of one object.
+//! Finds the lowest or highest value of one MIB object in a device's record.
 
 use std::{cell::LazyCell, sync::Arc};
 
@@ -19,10 +19,11 @@ pub(super) struct ObjectFinder {
     prefix: OidBuf,
 }
 
-/// What a record has of the object.
+/// The result of looking for the object in one record.
 pub(super) enum Lookup<'a> {
     Found(ExtremeValue<'a>),
-    /// Values that can never be ranked, and why.
+    /// The record has values of the object, but their type cannot be ranked. Holds the error
+    /// message.
     WrongType(&'static str),
     Nothing,
 }
@@ -38,7 +39,7 @@ const NO_NUMBER: &str = "`object` must be a number, and this is not";
 pub(super) const NO_COUNTER: &str = "`rate` needs an `object` that is a counter, and this is not";
 
 impl ObjectFinder {
-    /// `None` if only other profiles have the object.
+    /// Returns `None` if this profile lacks the object but another profile has it.
     pub(super) fn new(names: Arc<Names>, object: &str) -> Result<Option<Self>, String> {
         let mut prefixes = Vec::new();
         names.select(object, &mut prefixes)?;
@@ -53,7 +54,8 @@ impl ObjectFinder {
         &self.prefix
     }
 
-    /// A section that is stale or damaged has no say.
+    /// Finds the object's lowest or highest value, or rate. It skips damaged sections, and stale
+    /// sections that have their own period. The caller has already left out stale devices.
     pub(super) fn extreme_of(
         &self,
         record: &Record,

@@ -1,4 +1,4 @@
-//! Reading devices, and pages of them.
+//! Reads devices by id, and pages through them with cursors.
 
 use std::collections::HashMap;
 
@@ -14,14 +14,16 @@ use crate::{
     support::device_id::DeviceId,
 };
 
-/// Records are read only if one of these selections of a device needs them.
+/// Decides how much of each device to load. Records are loaded only if one of these selections has
+/// a field that needs them.
 pub(super) fn detail(query: &QueryContext, devices: &[Lookahead<'_>]) -> Detail {
     let needs_record =
         |it: &Lookahead<'_>| RECORD_FIELDS.iter().any(|name| it.field(name).exists());
     if devices.iter().any(needs_record) { query.store.records() } else { Detail::State }
 }
 
-/// The devices with these ids, each in its place, or `None` if it has gone since it was found.
+/// Reads the devices with these ids, in the same order. An entry is `None` if its device was
+/// removed after its id was found.
 pub(super) fn in_order(
     query: &QueryContext,
     ids: Vec<DeviceId>,

@@ -38,7 +38,7 @@ impl Query {
         })
     }
 
-    /// The devices that meet every condition given, in a fixed order that has no meaning.
+    /// The devices that meet all the given conditions. The order is stable but arbitrary.
     #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn devices(
         &self,
@@ -48,8 +48,8 @@ impl Query {
         status: Option<Status>,
         stale: Option<bool>,
         tags: Option<Vec<Tag>>,
-        #[graphql(desc = "The most devices in the page: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<DeviceConnection> {
         QueryContext::resolve(context, |query| {
             let filtered = group.is_some() || status.is_some() || stale.is_some() || tags.is_some();
@@ -93,53 +93,63 @@ impl Query {
         })
     }
 
-    /// The worst modems with fresh values, by a measure or by any object.
+    /// Ranks the modems that have fresh values, worst first, by a measure or by any MIB object.
     #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn worst(
         &self,
         context: &Context<'_>,
         by: Option<Measure>,
-        #[graphql(desc = "In place of `by`: the name or OID of a scalar or a column.")]
+        #[graphql(desc = "Instead of `by`: the name or OID of a scalar or a column.")]
         object: Option<String>,
-        #[graphql(desc = "Which end of `object` is bad. For a rate, `HIGHEST` unless given.")]
+        #[graphql(
+            desc = "Whether low or high values are worst. With `rate`, the default is `HIGHEST`."
+        )]
         extreme: Option<Extreme>,
-        #[graphql(desc = "Ranks a counter by its growth a second.")] rate: Option<bool>,
+        #[graphql(desc = "Ranks a counter by its increase per second.")] rate: Option<bool>,
         group: Option<String>,
         node: Option<String>,
-        #[graphql(desc = "The most modems to give: 20 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many modems to return at most. The default is 20.")] first: Option<
+            i32,
+        >,
     ) -> Result<Ranking> {
         let (extreme, rate) = (extreme.map(Into::into), rate.unwrap_or(false));
         WorstArgs { by, object, extreme, rate, scope: Scope { group, node }, first }
             .resolve(context)
     }
 
-    /// Fibre nodes, the most troubled first.
+    /// Fibre nodes, sorted by their `troubleShare`, highest first.
     async fn nodes(
         &self,
         context: &Context<'_>,
         group: Option<String>,
         name: Option<String>,
-        #[graphql(desc = "The most nodes to give: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many nodes to return at most. The default is 100.")] first: Option<
+            i32,
+        >,
     ) -> Result<Vec<Node>> {
         health::nodes(context, &Scope { group, node: name }, first)
     }
 
-    /// Groups, such as CMTSes, the most troubled first.
+    /// Groups, such as CMTSes, sorted by their `troubleShare`, highest first.
     async fn groups(
         &self,
         context: &Context<'_>,
         name: Option<String>,
-        #[graphql(desc = "The most groups to give: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many groups to return at most. The default is 100.")] first: Option<
+            i32,
+        >,
     ) -> Result<Vec<Group>> {
         health::groups(context, &Scope { group: name, node: None }, first)
     }
 
-    /// Finds any part of an id, a MAC in any notation, an address, or a node's or group's name.
+    /// Searches for part of a device's id, MAC (in any notation) or address, or of the name of a
+    /// node or group.
     async fn search(
         &self,
         context: &Context<'_>,
         text: String,
-        #[graphql(desc = "The most of each kind to give: 20 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many of each kind to return at most. The default is 20.")]
+        first: Option<i32>,
     ) -> Result<Matches> {
         health::search(context, &text, first)
     }
@@ -151,13 +161,13 @@ impl Query {
         #[graphql(desc = "A standard trap's name, or an OID.")] trap: Option<String>,
         from: Option<DateTime>,
         to: Option<DateTime>,
-        #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<EventConnection> {
         EventArgs { trap, from, to, first, after }.read(context, None)
     }
 
-    /// What `pastThreshold` and `impaired` go by.
+    /// The configured limits that decide `pastThreshold` and `impaired`.
     async fn thresholds(&self, context: &Context<'_>) -> Thresholds {
         Thresholds::from(&*QueryContext::of(context).thresholds)
     }
@@ -176,12 +186,13 @@ impl Fleet {
         self.0.fresh
     }
 
-    /// Those whose own `stale` is true, offline ones too. `health` counts the two apart.
+    /// Devices whose `stale` field is true. This includes offline devices, which `health` counts
+    /// separately.
     async fn stale(&self) -> u64 {
         self.0.stale
     }
 
-    /// The devices whose last poll ended this way.
+    /// The number of devices whose last poll ended with this status.
     async fn with_status(&self, status: Status) -> u64 {
         self.0.with_status(status.into())
     }
@@ -191,7 +202,7 @@ impl Fleet {
         QueryContext::of(context).store.database.max_age().as_secs_f64()
     }
 
-    /// The same counts as a node has. For a large fleet they can be up to ten seconds old.
+    /// The health of the whole fleet. For a large fleet the counts can be up to ten seconds old.
     async fn health(&self, context: &Context<'_>) -> Result<Health> {
         health::of_fleet(context)
     }

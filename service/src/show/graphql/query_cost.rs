@@ -1,6 +1,7 @@
-//! Measures a query before anything else looks at it: its shape against the limits, and its cost.
+//! The first check on a query: it enforces the limits on depth, aliases and selections, and
+//! estimates the query's cost in reads.
 //!
-//! async-graphql has limits too, but it writes fragments out before it applies them, which takes
+//! async-graphql has such limits too, but it expands fragments before it applies them. That takes
 //! exponential time for a chain of fragments that each use the next one twice.
 
 use async_graphql::{
@@ -13,27 +14,30 @@ use crate::show::settings::Limits;
 
 /// Devices in a page, or samples in a history, when `first` is not given.
 const DEFAULT_PAGE: usize = 100;
-/// The same for a ranking or a search.
+/// The default `first` of a ranking or a search.
 pub(super) const SHORT_PAGE: usize = 20;
-/// Reads charged for a filter, a ranking or a count, which may have to pass over the whole fleet.
+/// Reads charged for a filter, a ranking or a count, which may have to scan the whole fleet.
 pub(super) const SEARCH_COST: usize = 100;
 /// Reads charged for a ranking that decodes the record of each modem in a group.
 pub(super) const SCAN_COST: usize = 500;
-/// The parser recurses for each bracket. Counting them all, even in strings, needs no parser.
+/// The parser recurses at each bracket, so this limit protects the stack. Brackets are counted
+/// before parsing, and therefore include those inside strings.
 const MAX_BRACKETS: usize = 200;
-/// An alias is repeated for every object in an answer.
+/// An alias is repeated for every object in the response, so its length multiplies the response's
+/// size.
 const MAX_ALIAS_LEN: usize = 64;
-/// Introspection's types refer to each other, so each of its nested lists multiplies the answer.
+/// The introspection types refer to each other, so each level of nested lists multiplies the
+/// response's size.
 const MAX_NESTED_TYPE_LISTS: usize = 2;
 const LIGHT_READS: usize = 8;
 const LIGHT_SELECTIONS: usize = 100;
 
-/// What a query may take.
+/// The estimated cost of a query.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Cost {
-    /// The most that it can be charged.
+    /// An upper bound on the reads that the query will be charged.
     pub(super) reads: usize,
-    /// It is large, or scans the fleet.
+    /// Whether the query is large or scans the fleet, and so must run on a blocking thread.
     pub(super) is_heavy: bool,
 }
 
@@ -42,7 +46,7 @@ pub(super) fn check_text(query: &str) -> Result<(), String> {
     within(brackets, MAX_BRACKETS, "opening brackets and braces")
 }
 
-/// The size of a page for this `first`.
+/// Checks a `first` argument against the limit, and returns the page size.
 pub(super) fn page_size(first: Option<i64>, limits: &Limits) -> Result<usize, String> {
     page_size_or(DEFAULT_PAGE, first, limits)
 }
@@ -57,7 +61,8 @@ pub(super) fn page_size_or(
     size.ok_or_else(|| format!("`first` must be from 0 to {}", limits.page))
 }
 
-/// Checks the whole document, and gives the cost of its dearest operation.
+/// Checks the whole document against the limits, and returns the cost of its most expensive
+/// operation.
 pub(super) fn estimate(
     document: &ExecutableDocument,
     variables: &Variables,
@@ -72,7 +77,7 @@ pub(super) fn estimate(
     }
     within(reads, limits.reads, "devices and samples to read")?;
 
-    // Validation visits unused fragments too.
+    // Validation also visits fragments that no operation uses, so check each fragment on its own.
     let mut fragments = start();
     for fragment in document.fragments.values() {
         fragments.totals = Totals { visited: fragments.totals.visited, ..Totals::default() };
@@ -98,7 +103,7 @@ struct Estimator<'a> {
 #[derive(Default)]
 struct Totals {
     selections: usize,
-    /// Selections, without starting again for each fragment.
+    /// Like `selections`, but not reset between fragments.
     visited: usize,
     aliases: usize,
     scans: bool,
@@ -111,7 +116,8 @@ struct Position {
     parent: Parent,
 }
 
-/// The field that a selection is in, since one name can mean different things in different types.
+/// The field that contains a selection. It is needed because a field name such as `devices` means
+/// different things in different types.
 #[derive(Clone, Copy, Default)]
 enum Parent {
     #[default]
@@ -120,7 +126,7 @@ enum Parent {
     Other,
 }
 
-/// What the cost depends on, of an argument.
+/// The part of an argument's value that affects the cost.
 enum Argument {
     Number(Option<i64>),
     List(usize),
@@ -128,7 +134,7 @@ enum Argument {
 }
 
 impl Estimator<'_> {
-    /// The reads that a selection set makes for each object that it is applied to.
+    /// Returns the reads that a selection set makes for each object that it is applied to.
     fn set(&mut self, set: &SelectionSet, mut position: Position) -> Result<usize, String> {
         position.depth += 1;
         let mut reads = 0_usize;
@@ -224,7 +230,8 @@ impl Estimator<'_> {
         within(count.unwrap_or(0), self.limits.page, "ids in one list").map(|()| count)
     }
 
-    /// An argument that is given and not null, whether inline, as a variable or as its default.
+    /// Looks up an argument's value, which may be inline, a variable or the variable's default.
+    /// Returns `None` if it is absent or null.
     fn argument(&self, field: &Field, name: &str) -> Option<Argument> {
         let variable = match &field.get_argument(name)?.node {
             Value::Variable(variable) => variable,

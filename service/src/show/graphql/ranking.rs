@@ -1,4 +1,5 @@
-//! The worst modems: from their summaries, from their CMTS's view, or from their records.
+//! The `worst` field. Depending on its arguments, it ranks modems by their stored summaries, by
+//! what their CMTS measures, or by decoding their records.
 
 use async_graphql::{Context, Result, SimpleObject};
 
@@ -52,7 +53,7 @@ pub(super) struct WorstArgs {
 struct RankedIds {
     placings: Vec<Placing>,
     unit: Option<String>,
-    /// The worst value that is still in order, and which way is worse.
+    /// The worst value that is still healthy, and whether lower or higher values are worse.
     threshold: Option<(f64, Extreme)>,
 }
 
@@ -158,8 +159,11 @@ impl WorstArgs {
         Ok(RankedIds { placings, unit, threshold: None })
     }
 
-    /// Ranks by a figure of each modem's upstream channels, with the ifIndex that has it, if one does.
-    /// As in every ranking the modem must be fresh, since a CMTS keeps the figures of one that has gone.
+    /// Ranks modems by what their CMTS measures. `value_of` computes a modem's value from its
+    /// upstream channels, with the ifIndex of the channel if the value comes from a single one.
+    ///
+    /// As in every ranking, only modems with fresh values of their own are included. A CMTS goes on
+    /// reporting its last measurements of a modem that has gone.
     fn at_cmts(
         &self,
         query: &QueryContext,

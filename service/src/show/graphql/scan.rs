@@ -1,4 +1,4 @@
-//! Ranking by any object, for which each modem's record is read.
+//! Ranks modems by an arbitrary MIB object, which requires decoding each modem's record.
 
 use std::collections::HashMap;
 
@@ -23,11 +23,11 @@ pub(super) struct ScanParams<'a> {
     pub(super) limit: usize,
 }
 
-/// What the records so far have given.
+/// The ranking of the records that have been scanned so far.
 pub(super) struct Scan<'a> {
     params: ScanParams<'a>,
     store: &'a RequestStore,
-    /// By the name of the profile.
+    /// A finder for each profile, by profile name. `None` if the profile lacks the object.
     finders: HashMap<String, Option<ObjectFinder>>,
     leaders: Leaders,
     unit: Option<String>,
@@ -73,7 +73,7 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    /// Joins the scans of different modems.
+    /// Merges scans that each covered different modems into one ranking.
     pub(super) fn finish(params: ScanParams<'_>, scans: Vec<Self>) -> Result<ScanResult, String> {
         let mut leaders = Leaders::new(params.extreme, params.limit);
         let (mut unit, mut type_error) = (None, None);
@@ -83,7 +83,8 @@ impl<'a> Scan<'a> {
             scan.leaders.finish().into_iter().for_each(|placing| leaders.offer(placing));
         }
         let placings = leaders.finish();
-        // A few agents with the wrong type do not spoil a ranking of the rest.
+        // A wrong type is an error only if nothing could be ranked, so that a few faulty agents do
+        // not fail the whole query.
         match type_error.filter(|_| placings.is_empty() && params.limit > 0) {
             Some(why) => Err(why.into()),
             None => Ok(ScanResult { placings, unit }),

@@ -1,4 +1,4 @@
-//! The schema's small types.
+//! Small types that several parts of the schema use.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub(super) enum Status {
     Offline,
 }
 
-/// A column of the inventory that has no meaning of its own.
+/// An inventory column that cablewatch stores without interpreting it.
 #[derive(Debug, SimpleObject, InputObject)]
 #[graphql(input_name = "TagInput")]
 pub(super) struct Tag {
@@ -43,7 +43,7 @@ pub(super) struct PageInfo {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct DateTime(pub(super) Timestamp);
 
-/// A moment in RFC 3339, such as `2026-01-02T03:04:05.678Z`.
+/// A time in RFC 3339 format, such as `2026-01-02T03:04:05.678Z`.
 #[Scalar(specified_by_url = "https://datatracker.ietf.org/doc/html/rfc3339")]
 impl ScalarType for DateTime {
     fn parse(value: Value) -> InputValueResult<Self> {
@@ -57,7 +57,8 @@ impl ScalarType for DateTime {
     }
 }
 
-/// humantime reads only UTC, so an offset is taken off first.
+/// Parses an RFC 3339 time. humantime accepts only UTC, so a zone offset is split off and applied
+/// here.
 fn parse_time(text: &str) -> Option<Timestamp> {
     let utc = |text: &str| humantime::parse_rfc3339(text).ok().map(Timestamp::from);
     if text.ends_with('Z') {

@@ -1,4 +1,4 @@
-//! Values, picked out of a record by their OIDs, and rows of them.
+//! The `values` and `rows` fields, which select values from a record by OID.
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
@@ -18,11 +18,12 @@ use crate::{
 };
 
 const MAX_OIDS: usize = 256;
-/// A value counts against the limit once for each so many fields and bytes, which bounds its memory.
+/// A value counts against `limits.values` once per this many selected fields, multiplied by once
+/// per `BYTES_PER_VALUE` bytes. That makes the limit a bound on memory as well.
 const FIELDS_PER_VALUE: usize = 8;
 const BYTES_PER_VALUE: usize = 256;
 
-/// A record, and the moment at which its age is judged.
+/// A device's current or historical record, with the time at which to judge whether it is stale.
 pub(super) struct RecordView<'a> {
     pub(super) record: &'a Record,
     pub(super) device: &'a Device,
@@ -38,14 +39,16 @@ impl<'a> RecordView<'a> {
         self.decode(context, |query| self.select(query, context.field(), oids))
     }
 
-    /// Resolves a field from the record. `read` gives `None` if it meets damage.
+    /// Resolves a field from the record. `read` returns `None` if the record is damaged, in which
+    /// case the field gets its default value and the response gets an error.
     pub(super) fn decode<T: Default>(
         &self,
         context: &Context<'_>,
         read: impl FnOnce(&QueryContext) -> Result<Option<T>, Abort>,
     ) -> Result<T> {
         let intact = QueryContext::resolve(context, read)?.filter(|_| !self.record.is_damaged());
-        // Returning the error would leave the field out, which its type does not allow.
+        // Returning `Err` would leave the field out of the response, which its non-null type
+        // forbids.
         Ok(intact.unwrap_or_else(|| {
             QueryContext::report_damage(context);
             T::default()
@@ -60,7 +63,8 @@ impl<'a> RecordView<'a> {
         Ok(rows.into_values().map(Row).collect())
     }
 
-    /// Decodes the runs that `oids` touch. `None` if the record is damaged.
+    /// Decodes only the runs that hold values under `oids`. Returns `None` if the record is
+    /// damaged.
     fn select(
         &self,
         query: &QueryContext,
@@ -101,7 +105,8 @@ impl<'a> RecordView<'a> {
     }
 }
 
-/// Checks every `oids` below a field that found nothing, where no resolver will look at them.
+/// Checks every `oids` argument below a field that found nothing. No resolver runs there, so a
+/// mistyped name would otherwise go unreported.
 pub(super) fn check_oids(query: &QueryContext, field: SelectionField<'_>) -> Result<(), Abort> {
     for below in field.selection_set() {
         query.store.check_time()?;
@@ -118,7 +123,7 @@ pub(super) fn check_oids(query: &QueryContext, field: SelectionField<'_>) -> Res
     Ok(())
 }
 
-/// What `oids` select: in order, and none below another.
+/// Resolves `oids` to numeric prefixes, sorted, and without any prefix that another one covers.
 fn prefixes(names: &Names, oids: &[String]) -> Result<Vec<OidBuf>, String> {
     if oids.len() > MAX_OIDS {
         return Err(format!("`oids` has at most {MAX_OIDS} entries"));
@@ -130,14 +135,15 @@ fn prefixes(names: &Names, oids: &[String]) -> Result<Vec<OidBuf>, String> {
     Ok(prefixes)
 }
 
-/// Whether one of the prefixes covers `oid`, and those that lie below it.
+/// Returns whether `oid` starts with one of the sorted `prefixes`, and the prefixes that lie below
+/// `oid`.
 fn match_prefixes<'p>(prefixes: &'p [OidBuf], oid: Oid<'_>) -> (bool, &'p [OidBuf]) {
     let (before, after) = prefixes.split_at(prefixes.partition_point(|it| it.as_oid() <= oid));
     let below = after.iter().take_while(|it| it.as_oid().starts_with(oid)).count();
     (before.last().is_some_and(|it| oid.starts_with(it.as_oid())), &after[..below])
 }
 
-/// How many values each item of this list counts as.
+/// How much each item of this list counts against `limits.values`, given the fields selected on it.
 pub(super) fn weight(list: SelectionField<'_>) -> usize {
     look_below(list).0.div_ceil(FIELDS_PER_VALUE).max(1)
 }
@@ -155,7 +161,7 @@ fn look_below(field: SelectionField<'_>) -> (usize, bool) {
 
 pub(super) struct Value<'a> {
     reading: Reading<'a>,
-    /// What was asked for to get it.
+    /// The root of the value's run: the OID that the poll fetched or walked.
     root: OidBuf,
     names: Arc<Names>,
     at: Timestamp,
@@ -163,7 +169,7 @@ pub(super) struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// One that a device sent of its own accord.
+    /// A variable binding of a trap or an inform.
     pub(super) fn from_event(
         oid: Oid<'_>,
         value: cablewatch::Value<'a>,
@@ -174,7 +180,7 @@ impl<'a> Value<'a> {
         Self { reading, root: oid.to_buf(), names, at, stale: false }
     }
 
-    /// How many values it counts as, by its size.
+    /// How much this value counts against `limits.values`, given its size in bytes.
     pub(super) fn size_weight(&self) -> usize {
         use cablewatch::Value::{OctetString, Oid, Opaque};
         let content = match self.reading.value {
@@ -199,10 +205,10 @@ impl<'a> Value<'a> {
     }
 }
 
-/// One value, with the time and staleness of its own section.
+/// One SNMP value. Its time and staleness are those of the section that holds it.
 #[Object]
 impl Value<'_> {
-    /// Numeric, with the instance.
+    /// The numeric OID, including the instance.
     async fn oid(&self) -> String {
         self.reading.oid.to_string()
     }
@@ -223,7 +229,7 @@ impl Value<'_> {
         self.reading.value.type_name()
     }
 
-    /// The exact and unscaled text. Null where there is no value, or the bytes are not text.
+    /// The exact, unscaled value as text. Null if there is no value, or its bytes are not text.
     async fn value(&self) -> Option<Cow<'_, str>> {
         match self.reading.value.as_integer() {
             Some(number) => Some(itoa::Buffer::new().format(number).to_owned().into()),
@@ -258,7 +264,8 @@ impl Value<'_> {
         self.found()?.object.label(self.reading.value)
     }
 
-    /// A counter's growth in `unit` a second since the poll before. Null when that is not certain.
+    /// A counter's increase since the previous poll, in `unit` per second. Null if the increase is
+    /// not certain, for example after a restart.
     async fn rate(&self) -> Option<f64> {
         names::number(self.found().as_ref(), cablewatch::Value::Double(self.reading.rate?))
     }
@@ -268,13 +275,14 @@ impl Value<'_> {
         DateTime(self.at)
     }
 
-    /// Whether it is older than `max_age`, plus its section's period if that is a slow one.
+    /// Whether it is older than `max_age`. If its section has its own, longer period, that period
+    /// is added to `max_age`.
     async fn stale(&self) -> bool {
         self.stale
     }
 }
 
-/// Never empty.
+/// Holds at least one value.
 pub(super) struct Row<'a>(Vec<Value<'a>>);
 
 /// The values that share an index. A column that lacks this row is left out.
@@ -285,7 +293,8 @@ impl Row<'_> {
         self.0[0].dotted_index()
     }
 
-    /// The decoded index. Empty where it is not known, or the device encodes it unlike its MIB.
+    /// The index, decoded into its parts. Empty if the table's index is not known, or if the device
+    /// does not encode it as the MIB says.
     async fn index_parts(&self) -> Vec<IndexPart<'_>> {
         let Some(found) = self.0[0].found() else { return Vec::new() };
         let parts = found.index.iter().zip(found.decode_index().unwrap_or_default());

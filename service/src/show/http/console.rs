@@ -1,5 +1,6 @@
-//! The web console: the files in `web/`, served as they are. They hold no data, so they need no API
-//! key. The pages ask `/graphql` for everything, like any other consumer.
+//! Serves the web console, whose files in `web/` are embedded in the binary. The files hold no
+//! data, so they need no API key. The pages get their data from `/graphql`, like any other
+//! consumer.
 
 use axum::{
     Router,
@@ -10,7 +11,8 @@ use axum::{
 use include_dir::{Dir, File, include_dir};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Nothing runs or loads but these files, and the browser refuses to parse any string as markup.
+/// The Content-Security-Policy. The browser may load and run only these files, and Trusted Types
+/// stop any script from parsing a string as HTML.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -62,7 +64,8 @@ impl Asset {
     }
 
     fn respond(&self, tag: &str, request: &HeaderMap) -> Response {
-        // A browser asks again on each load, so it never mixes the modules of two releases.
+        // `no-cache` makes the browser revalidate each file on every load, so it never mixes
+        // modules from two releases.
         let headers = [
             (header::ETAG, tag),
             (header::CACHE_CONTROL, "no-cache"),
@@ -77,7 +80,8 @@ impl Asset {
     }
 }
 
-/// The weak comparison of RFC 9110, section 13.1.2: a proxy that compresses a file weakens its tag.
+/// Whether `If-None-Match` lists this ETag. It uses the weak comparison of RFC 9110, section
+/// 13.1.2, because a proxy that compresses a file marks its ETag as weak.
 fn is_cached(tag: &str, request: &HeaderMap) -> bool {
     let lists = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|it| it.to_str().ok());
     lists

@@ -1,4 +1,4 @@
-//! The ways in which a request goes unanswered, and how each looks in HTTP.
+//! The errors that fail a whole request, and their HTTP responses.
 
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ pub enum RequestError {
     Failed(String),
 }
 
-/// How a request ended, as the metrics tell it.
+/// How a request ended. It is the `outcome` label of `cablewatch_requests_total`.
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
     Answered,
@@ -105,12 +105,12 @@ impl RequestError {
     }
 }
 
-/// Rounds up, so that a client that waits this long is not early.
+/// Rounds up, so that a client that obeys `Retry-After` does not retry too early.
 fn whole_seconds(wait: Duration) -> u64 {
     wait.as_secs() + 1
 }
 
-/// What an endpoint answers in.
+/// The format of an endpoint's responses.
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     Json,
@@ -125,7 +125,7 @@ impl Format {
                 const { HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8") }
             }
         };
-        // Devices write part of every answer, so a browser must not take one for a page.
+        // Responses contain text from devices, so a browser must never guess that one is HTML.
         let no_sniffing = const { HeaderValue::from_static("nosniff") };
         [(header::CONTENT_TYPE, content_type), (header::X_CONTENT_TYPE_OPTIONS, no_sniffing)]
     }

@@ -1,8 +1,12 @@
-//! Keeps heavy queries off the threads that answer light ones.
+//! Decides on which thread a request runs, so that heavy queries cannot delay light ones.
 //!
-//! A point read takes less time than a hop to another thread, so it runs where its request arrived.
-//! Everything else waits its consumer's turn and then a place among a few blocking threads.
-//! A database on another machine may keep even a point read waiting, so those then get threads too.
+//! Every request starts as a light query, on the async thread that received it: reading one device
+//! takes less time than handing the work to another thread. If the request turns out to be heavy,
+//! it restarts on one of a few blocking threads. It first waits for its consumer's previous heavy
+//! query to finish, and then for a free thread.
+//!
+//! With a database on another machine, even reading one device can block. Light queries then run on
+//! blocking threads too, under a separate limit.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,10 +27,10 @@ pub enum QueryClass {
     Heavy,
 }
 
-/// Why work ended without an answer.
+/// Why a job ended without a response.
 #[derive(Clone, Debug)]
 pub enum JobError {
-    /// It must start again in the heavy lane.
+    /// The job was run as a light query, and must restart as a heavy one.
     TooHeavy,
     Request(RequestError),
 }
@@ -37,19 +41,21 @@ impl From<RequestError> for JobError {
     }
 }
 
-/// A request's work, which can start again from the beginning.
+/// A request's work. It must be safe to run twice: first as a light query, then as a heavy one.
 pub trait Job: Send + 'static {
-    /// Makes the answer's body. The future computes, and never waits.
+    /// Produces the response's body. The future does its work synchronously, and must not wait for
+    /// other tasks or timers.
     fn run(&mut self, class: QueryClass) -> impl Future<Output = Result<Vec<u8>, JobError>> + Send;
 }
 
 #[derive(Debug)]
 pub struct Executor {
     threads: Arc<Semaphore>,
-    /// Places for the heavy queries that run and those that wait for a thread.
+    /// One permit for each heavy query that is running or waiting for a thread.
     queue_slots: Arc<Semaphore>,
     max_wait: Duration,
-    /// Threads for light queries, where they cannot be answered in place.
+    /// Limits the blocking threads of light queries. `None` if light queries run on the async
+    /// thread.
     light_threads: Option<Arc<Semaphore>>,
 }
 
@@ -104,7 +110,8 @@ impl Executor {
         let permits = time::timeout(self.max_wait, queueing).await.ok().flatten();
         let (heavy_permit, thread) = permits.ok_or(RequestError::Overloaded)?;
         let runtime = tokio::runtime::Handle::current();
-        // The permits go with the work, which a client cannot end by hanging up.
+        // The permits move into the blocking task. It runs on even if the client disconnects, so
+        // they must not be released before it ends.
         let work = task::spawn_blocking(move || {
             let _thread = thread;
             runtime
@@ -119,7 +126,8 @@ impl Executor {
     }
 }
 
-/// A heavy answer keeps its consumer's turn until it is sent, so that unread ones cannot pile up.
+/// The response to a heavy query. It holds its consumer's permit until it has been sent, so a
+/// client that does not read cannot make large responses pile up in memory.
 struct Unsent {
     body: Vec<u8>,
     _heavy_permit: OwnedSemaphorePermit,
@@ -140,7 +148,8 @@ mod tests {
     use super::*;
     use crate::show::{Settings, consumers::consumer::Peers};
 
-    /// Light without a gate. With one it is heavy, and keeps its thread until the gate is dropped.
+    /// A job that is light if it has no channel. With one it is heavy, and blocks its thread until
+    /// the sender is dropped.
     struct Gated(Option<mpsc::Receiver<()>>);
 
     impl Job for Gated {

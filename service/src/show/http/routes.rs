@@ -1,4 +1,5 @@
-//! The endpoints, and what every request goes through: who asks, their limits, and a lane.
+//! The API's routes. Each handler identifies the consumer, applies its limits, and passes the work
+//! to the executor.
 
 use std::sync::Arc;
 
@@ -63,7 +64,7 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     };
     let answer = async {
         let permit = consumer.admit();
-        // Reading the body of a rate-limited request keeps its connection usable.
+        // A rate-limited request still has its body read, so that the connection can be reused.
         if let Err(error @ RequestError::TooManyAtOnce(_)) = permit {
             return Err(error);
         }
@@ -91,7 +92,8 @@ impl Shared {
     fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, RequestError> {
         let key_holders = self.reloadable.key_holders();
         let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
-        // Once a reload has brought keys, connections that were opened before it need one too.
+        // If a reload has added the first keys, connections that were opened without one need one
+        // too.
         let anonymous = anonymous.filter(|_| key_holders.is_empty());
         anonymous.map_or_else(|| key_holders.identify(&head.headers), Ok).cloned()
     }
@@ -109,7 +111,8 @@ async fn read_body(body: Body, limits: &Limits) -> Result<Bytes, RequestError> {
     if body.size_hint().lower() > limits.body.0 {
         return Err(RequestError::LargeBody(limits.body));
     }
-    // Copied frame by frame, since keeping a body's one-byte chunks would multiply its size.
+    // Copy each frame into one buffer. Collecting the frames themselves would take many times the
+    // body's size if a client sent one-byte chunks.
     let reading = async {
         let (mut body, mut bytes) = (Limited::new(body, limits.body.0 as usize), Vec::new());
         while let Some(frame) = body.frame().await {

@@ -29,11 +29,12 @@ use crate::{
     support::{http, throttle::Throttle},
 };
 
-/// Accepting fails mostly for want of file descriptors, and trying again at once would spin.
+/// The pause after `accept` fails. The usual cause is running out of file descriptors, so retrying
+/// at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const WARNING_PAUSE: Duration = Duration::from_secs(10);
 
-/// The API on a bound address.
+/// The API server, bound to its address but not yet serving.
 pub struct Server {
     listener: TcpListener,
     local_addr: SocketAddr,
@@ -42,7 +43,7 @@ pub struct Server {
     monitor: Arc<DatabaseMonitor>,
 }
 
-/// Says whether the server can read its database. Asking does no I/O.
+/// Reports whether the server can read its database, as of the last refresh. It does no I/O.
 #[derive(Clone)]
 pub struct Readiness(Arc<DatabaseMonitor>);
 
@@ -53,8 +54,8 @@ impl Readiness {
 }
 
 impl Server {
-    /// Checks the settings and binds the address. A database that does not exist yet is waited for,
-    /// and never created. Install the metrics recorder first.
+    /// Checks the settings and binds the address. If the database does not exist yet, the server
+    /// waits for it, and never creates it. Install the metrics recorder before calling this.
     pub async fn bind(settings: &Settings, store: &store::Settings) -> Result<Self> {
         let key_holders = KeyHolders::new(settings.checked_keys()?, settings);
         let reloadable = Arc::new(Reloadable::new(key_holders, settings.thresholds));
@@ -77,7 +78,7 @@ impl Server {
         self.reloadable.clone()
     }
 
-    /// Serves until `stop` completes, then gives requests under way `limits.drain_time` to end.
+    /// Serves until `stop` completes, then gives requests in flight `limits.drain_time` to finish.
     pub async fn run_until(self, stop: impl Future) {
         let Self { listener, settings, reloadable, monitor, .. } = self;
         describe_gauge!("cablewatch_api_connections", "Open connections to the API.");

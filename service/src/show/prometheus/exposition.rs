@@ -1,7 +1,9 @@
-//! Turns a device into metric families in which no series comes twice.
+//! Renders a device's record as Prometheus metric families.
 //!
-//! Each OID is taken once. A family belongs to one object with one index, under which different
-//! arcs give different labels. A value that cannot have such a place goes under its whole OID.
+//! Prometheus rejects duplicate series, so three rules keep them unique. Each OID is written once.
+//! Each family belongs to one object with one index definition, so different instances get
+//! different labels. A value that fits no such family is written as `cablewatch_snmp_value`,
+//! labelled with its whole OID.
 
 use std::collections::HashMap;
 
@@ -20,9 +22,10 @@ use crate::{
 
 const RESERVED_PREFIX: &str = "cablewatch_";
 const UNNAMED: &str = "cablewatch_snmp_value";
-/// Room for a column of 32 channels, so that most families are allocated once.
+/// Enough bytes for a column of 32 channels, so that most families need only one allocation.
 const FAMILY_CAPACITY: usize = 2048;
-/// A modem has fewer, so its scrape needs no map of their names.
+/// Up to this many families are found by linear search. A modem has fewer, so its scrape builds no
+/// hash map.
 const FEW_FAMILIES: usize = 64;
 
 pub(super) fn render(
@@ -43,7 +46,8 @@ pub(super) fn render(
     let (mut families, mut last) = (Families::default(), None::<OidBuf>);
     for (position, run) in runs.iter().enumerate() {
         let (names, root) = (names.of_run(run.root()), run.root());
-        // Sections that were read under different versions of a profile can overlap.
+        // Runs can overlap if their sections were read under different versions of a profile. Only
+        // a run that overlaps no other may take the fast path, which does not skip repeated OIDs.
         let stands_alone = last.as_ref().is_none_or(|last| last.as_oid() < root)
             && runs.get(position + 1).is_none_or(|next| !next.root().starts_with(root));
         if let Some(Entry { object, index }) = names.column(root).filter(|_| stands_alone) {
@@ -109,9 +113,11 @@ fn write_state(out: &mut String, device: &Device, now: Timestamp) {
 #[derive(Default)]
 struct Families<'a> {
     named: Vec<Family<'a>>,
-    /// Where each name is in `named`, once that is too long to search.
+    /// The position of each name in `named`. It is filled only once there are more than
+    /// [`FEW_FAMILIES`].
     positions: HashMap<&'a str, usize>,
-    /// The object of the last value, and the position of its family if it can have one.
+    /// The previous value's object, and the position of its family if it has one. Consecutive
+    /// values nearly always share an object.
     current: Option<(&'a Object, Option<usize>)>,
     unnamed: String,
 }
@@ -133,7 +139,8 @@ impl<'a> Families<'a> {
         if value.is_exception() || matches!(value, Value::Null | Value::Invalid) {
             return;
         }
-        // Without arcs a value would have no labels, like the scalar `.0` beside it.
+        // A value whose OID has no instance would get no labels, and so would duplicate the series
+        // of the instance `.0`. Treat it as unnamed.
         let named = found.as_ref().filter(|found| found.arcs.clone().next().is_some());
         match named.and_then(|found| Some((found, self.family(found, value)?))) {
             Some((found, family)) => {
@@ -185,7 +192,7 @@ impl<'a> Families<'a> {
             return None;
         }
         let kind = match first {
-            // A subtree holds values of every type.
+            // A subtree can hold values of any type.
             _ if object.access == Access::Subtree => "untyped",
             Value::Counter32(_) | Value::Counter64(_) => "counter",
             _ => "gauge",
@@ -208,7 +215,7 @@ fn write_index(line: &mut Line<'_>, found: &Found<'_, '_>) {
     if parts.is_empty() && arcs().eq([0]) {
         return;
     }
-    // Nearly every index is integers, which need no decoding and so no allocation.
+    // Nearly every index consists of integers, which can be written without decoding or allocating.
     if parts.iter().all(|part| part.kind == IndexKind::Integer) && arcs().count() == parts.len() {
         for (part, arc) in parts.iter().zip(arcs()) {
             line.arc_label(&part.name, arc);
@@ -225,7 +232,8 @@ fn write_index(line: &mut Line<'_>, found: &Found<'_, '_>) {
     }
 }
 
-/// No name in a profile starts with an underscore, so `otherwise` is always free.
+/// Returns `label`, or `otherwise` if an index part has that name. Callers start `otherwise` with
+/// an underscore, which no name in a profile may do, so it is always free.
 fn unless_taken<'a>(label: &'a str, otherwise: &'a str, parts: &[IndexPart]) -> &'a str {
     if parts.iter().any(|part| part.name == label) { otherwise } else { label }
 }

@@ -20,7 +20,8 @@ use super::{
 };
 use crate::support::{device_id::DeviceId, units::Span};
 
-/// snmp_exporter's `module` and `auth` are ignored like any other: the profile decides what is polled.
+/// The query string. Other parameters, including snmp_exporter's `module` and `auth`, are ignored,
+/// because the device's profile decides what is polled.
 #[derive(Deserialize)]
 struct Parameters {
     target: String,

@@ -1,13 +1,14 @@
-//! The syntax of Prometheus's text format, written without `fmt`.
+//! Writes Prometheus's text format. It avoids `std::fmt` for speed.
 
-/// Writes the lines that open a family. Prometheus's linter wants help for each.
+/// Writes a family's `# HELP` and `# TYPE` lines. Prometheus's linter requires help for every
+/// family.
 pub(super) fn header(out: &mut String, name: &str, kind: &str, help: &[&str]) {
     out.extend(["# HELP ", name, " "]);
     help.iter().for_each(|part| escaped(out, part, "\""));
     out.extend(["\n# TYPE ", name, " ", kind, "\n"]);
 }
 
-/// One sample's line, from its name to its number.
+/// Writes one sample's line: the name, then any labels, then the number.
 pub(super) struct Line<'a> {
     out: &'a mut String,
     has_labels: bool,
@@ -75,7 +76,8 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Help text and label values differ only in how they write a quotation mark.
+/// Appends escaped text, writing `quote` for each quotation mark. That is the only difference
+/// between escaping help text and escaping a label value.
 fn escaped(out: &mut String, text: &str, quote: &str) {
     let mut copied = 0;
     for (at, byte) in text.bytes().enumerate() {
