@@ -51,7 +51,7 @@ async fn a_file_that_is_not_ours_is_refused() {
 #[test]
 fn without_a_writer_answers_go_on_and_turn_stale() {
     let (world, mut watch) = World::with_devices(2);
-    watch.set_fleet(2, PROFILE, Duration::from_secs(1));
+    watch.set_fleet(2, PROFILE, Duration::from_millis(150));
     let show = world.show();
     watch.writer.close(PATIENCE).unwrap();
     let query = r#"{ fleet { fresh stale }
