@@ -1,4 +1,4 @@
-//! The keyboard's place on a page outlasts the page's changes.
+//! The keyboard focus survives changes to a page.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! An operator's way through the pages.
+//! Navigates the pages as an operator would.
 
 use std::process::Command;
 

@@ -42,7 +42,7 @@ fn what_is_missing_or_old_looks_so() {
     let path = "return document.querySelector('.trace').getAttribute('d').replace(/[^ML]/g, '')";
     wait_for("a gap", || (browser.run(path, json!([])) == "MLML").then_some(()));
 
-    // The CMTS's word for a modem is as old as its last walk.
+    // The state that a CMTS reports for a modem is only as recent as its last walk.
     browser.alter_answers("Object.assign(answer.data.device.cmtsView ?? {}, { stale: true })");
     wait_for("a stale state", || {
         browser.texts(".facts .stale dt").contains(&"State at CMTS".into()).then_some(())
@@ -126,7 +126,7 @@ fn a_shard_that_is_down_is_named_as_the_reason_for_what_is_missing() {
     assert_eq!(browser.shows(".tile strong", ""), left.len().to_string());
     browser.shows("#notices", "A shard is down");
 
-    // A device that is out of reach is not said to be unknown, and its page comes back unaided.
+    // An unavailable device is not reported as unknown, and its page recovers by itself.
     let lost = all.iter().find(|id| !left.contains(id)).unwrap();
     browser.visit(&format!("{}#/device/{lost}", world.url));
     browser.shows("main", "shard that holds this device is down");

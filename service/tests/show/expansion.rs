@@ -13,7 +13,7 @@ use crate::{
 
 const TOO_LARGE: &str = "2.0 MiB of arguments";
 
-/// Each with a part of its refusal.
+/// Each request, with part of the error message that it must get.
 const REFUSED: [(&str, &str); 17] = [
     (r#"query($a:[ID!]){devices(ids:[<1000:$a >]){nodes{id}}}%{"a":[<29999:1,>1]}"#, TOO_LARGE),
     (
@@ -49,7 +49,7 @@ const SEEDS: [&str; 3] = [
     include_str!("../../../fuzz/seeds/graphql/introspection"),
 ];
 
-/// The real program, with 400 MB of memory.
+/// Starts the real `show` binary, limited to 400 MB of memory.
 fn capped_show(world: &World) -> Process {
     let script =
         r#"ulimit -d 400000 && exec "$0" show --listen 127.0.0.1:0 --rate-limit off --db "$1""#;

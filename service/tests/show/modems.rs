@@ -232,7 +232,7 @@ fn an_interfaces_speed_and_discontinuity_time_tell_a_clearing_from_a_wrap() {
     let (fall, gigabit) =
         ([3_294_967_296, 1_000_000_000].map(Counter32), [Gauge32(1_000_000_000); 2]);
     let changes = [
-        // A wrap at 800 Mbit/s, long after a clearing.
+        // A wrap at 800 Mbit/s, long after the counters were last cleared.
         ("ifSpeed", 1, gigabit),
         ("ifInOctets", 1, fall),
         ("ifHCInOctets", 1, [0, 2_000_000_000].map(Counter64)),

@@ -113,7 +113,7 @@ pub fn polled(world: &World) -> Watch {
     watch
 }
 
-/// Stores two walks of `north`, which hears a modem the worse the higher its number.
+/// Stores two walks of `north`, in which higher-numbered modems have a worse upstream signal.
 pub fn walk_north(world: &World, now: Timestamp) {
     let mut connection = Connection::open(&world.store).unwrap();
     let lease = discovered::lease(&mut connection, "north", HOUR).unwrap().unwrap();

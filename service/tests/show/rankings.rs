@@ -90,7 +90,7 @@ fn the_worst_as_the_cmts_hears_them(world: World) {
     let watch = plant::polled(&world);
     let show = world.show();
     plant::walk_north(&world, Timestamp::now());
-    // Modem 7 is heard worst, but is ranked only while it is fresh.
+    // Modem 7 has the worst signal at the CMTS, but is ranked only while it is fresh.
     for by in [
         "by: CMTS_LOWEST_SNR",
         "by: CMTS_UNCORRECTABLE_RATE",

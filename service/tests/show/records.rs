@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::world::{HOUR, Values, World, values};
 
-/// Four of these pass the 16 MiB that one read may hold.
+/// Four records of this size exceed the 16 MiB limit on one database read.
 fn huge() -> Values {
     static TEXT: [u8; 60_000] = [b'x'; 60_000];
     let rows = (0..75).map(|row| format!("1.3.6.1.4.1.99999.2.6.{row}"));

@@ -14,9 +14,9 @@ use std::{
 use cablewatch_service::show::{Limits, dry_run};
 use serde_json::{Value, json};
 
-/// What checking and validating one request may take.
+/// The memory that checking and validating one request may use.
 const MOST_MEMORY: isize = 64 << 20;
-/// Allocations fail from here on, so that a fault does not take the machine with it.
+/// Allocations fail from here on, so that a bug cannot exhaust the machine's memory.
 const CAP: isize = 512 << 20;
 
 /// Makes a request's body from a short pattern, since mutation seldom repeats a word 1,000 times.
@@ -65,7 +65,7 @@ pub fn check(pattern: &[u8]) -> Option<Value> {
     Some(answer)
 }
 
-/// Signed, since a block from before the count may be freed during it.
+/// Signed, since a block allocated before counting began may be freed while counting.
 #[derive(Clone, Copy)]
 struct Usage {
     now: isize,

@@ -130,7 +130,7 @@ fn clashing_names_lose_no_value_and_repeat_no_series() {
     assert!(text.lines().all(|line| seen.insert(line.rsplit_once(' ').unwrap().0)), "{text}");
 }
 
-/// What `promtool check metrics` objects to, in a text that it must be able to parse.
+/// The complaints of `promtool check metrics`. Panics if it cannot parse the text.
 fn lint(text: &str) -> Vec<String> {
     let mut command = Command::new("promtool");
     command.args(["check", "metrics"]).stdin(Stdio::piped()).stderr(Stdio::piped());

@@ -51,7 +51,7 @@ fn an_answer_without_a_shard_says_what_is_missing() {
             fresh_in_north,
         ),
     ] {
-        // The second answer may be a kept one.
+        // The second answer may come from the cache.
         for _ in 0..2 {
             let answer = show.client().query(query).json();
             assert_eq!(answer["errors"], json!([error]), "{query}");

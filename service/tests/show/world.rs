@@ -110,7 +110,7 @@ impl FleetSource for Fleet {
     }
 }
 
-/// The writing side.
+/// Stands in for `watch`: it writes the inventory and polls to the database.
 pub struct Watch {
     pub writer: Writer,
     profile: Arc<Profile>,
@@ -124,7 +124,7 @@ impl Watch {
         self.set_members(ids, Profile::from_toml(profile).unwrap(), max_age, |_| {});
     }
 
-    /// Stores an inventory of these ids, each as `place` leaves it.
+    /// Stores an inventory of these ids, calling `place` to adjust each member.
     pub fn set_members(
         &mut self,
         mut ids: Vec<String>,
@@ -243,7 +243,7 @@ impl Show {
         Client { address: self.address, key: None }
     }
 
-    /// The number of the series that starts with this text.
+    /// The value of the metric whose line starts with this text.
     pub fn metric(&self, series: &str) -> u64 {
         let text = self.metrics.render();
         let line = text.lines().find(|line| line.starts_with(series));

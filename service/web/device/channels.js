@@ -49,10 +49,10 @@ function labelOf({ kind, frequency, channelId, ifIndex }) {
 
 function channelCard(title, channels, remark, charts, columns) {
   const kinds = Map.groupBy(channels, kindOf);
-  const census = [...kinds].map(([kind, some]) => `${some.length} ${kind}`).join(" and ");
+  const kindCounts = [...kinds].map(([kind, some]) => `${some.length} ${kind}`).join(" and ");
   const list = table(columns, channels);
   return card(title,
-    note(channels.some((it) => it.stale) && [badge("warn", "Stale"), " "], `${census}, ${remark}`),
+    note(channels.some((it) => it.stale) && [badge("warn", "Stale"), " "], `${kindCounts}, ${remark}`),
     // If there is only one chart, the table fits beside it.
     h("div.charts", charts, charts.length === 1 && list),
     charts.length > 1 && h("details", h("summary", `Table of ${counted(channels.length, "channel")}`), list));

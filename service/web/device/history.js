@@ -14,14 +14,14 @@ import { channelName } from "./channels.js";
 const HOURS = new Map([["1h", 1], ["6h", 6], ["24h", 24], ["7d", 168]]);
 
 /** About as many samples as a chart has room for. The server spreads them evenly over the period. */
-const MOST_SAMPLES = 300;
+const MAX_SAMPLES = 300;
 
 export async function historyCard(device, options, thresholds, ask) {
   const range = HOURS.has(options.range) ? options.range : "24h";
   const subjects = [wholeModem(device), ...device.downstream.map(downstream), ...device.upstream.map(upstream)];
   const subject = subjects.find((it) => it.id === options.channel) ?? subjects[0];
   const query = `query ($id: ID!, $from: DateTime) {
-    device(id: $id) { history(from: $from, points: ${MOST_SAMPLES}) { at status uptimeSeconds ${subject.fields} } }
+    device(id: $id) { history(from: $from, points: ${MAX_SAMPLES}) { at status uptimeSeconds ${subject.fields} } }
   }`;
   const from = new Date(now() - HOURS.get(range) * 3600_000).toISOString();
   const samples = (await ask(query, { id: device.id, from })).device?.history ?? [];
@@ -31,7 +31,7 @@ export async function historyCard(device, options, thresholds, ask) {
     choices("Period", [...HOURS.keys()].map((it) => [it, it]), range, (it) => links.here({ range: it })));
   if (!samples.length) return card("History", controls, empty("There are no samples in this period."));
 
-  const isThinned = samples.length === MOST_SAMPLES;
+  const isThinned = samples.length === MAX_SAMPLES;
   const times = timeline(samples, now());
   return card("History", controls,
     h("div.charts.pairs", subject.charts.map(([title, quantity, ...series]) => lineChart(title, quantity, series, times, thresholds))),

@@ -8,7 +8,7 @@ import { badge, card, link, note } from "../parts/layout.js";
 import { table } from "../parts/table.js";
 
 const QUERY = `query ($id: ID!) { device(id: $id) { values { ${VALUE} rate stale } } }`;
-const MOST_ROWS = 2000;
+const MAX_ROWS = 2000;
 
 export async function valuesCard({ id }, { isOpen, canClose }, ask) {
   const toggle = canClose && link(links.here({ values: isOpen ? null : "all" }), isOpen ? "Hide" : "Show");
@@ -20,6 +20,6 @@ export async function valuesCard({ id }, { isOpen, canClose }, ask) {
       ["Value", (it) => [h("bdi", valueText(it)), it.stale && [" ", badge("warn", "Stale")]], "prose"],
       ["Rate, /s", (it) => (it.type.startsWith("Counter") ? it.rate && rate(it.rate) : ""), "number optional"],
       ["Type", (it) => it.type, "optional after"],
-    ], values.slice(0, MOST_ROWS), "No values have been read."),
-    values.length > MOST_ROWS && note(`The first ${fixed(MOST_ROWS)} of ${fixed(values.length)}.`));
+    ], values.slice(0, MAX_ROWS), "No values have been read."),
+    values.length > MAX_ROWS && note(`The first ${fixed(MAX_ROWS)} of ${fixed(values.length)}.`));
 }

@@ -7,8 +7,8 @@ import { counted, fixed, sentence } from "../format.js";
 import { links } from "../links.js";
 import { card, choices, heading } from "../parts/layout.js";
 
-/** The most of a response that is displayed. A browser takes seconds to lay out more. */
-const MOST_SHOWN = 500_000;
+/** How many characters of a response are displayed. A browser takes seconds to lay out more. */
+const MAX_SHOWN = 500_000;
 
 export async function queryPage({ options, ask }) {
   const example = options.query ? null : (EXAMPLES.find((it) => it.id === options.example) ?? EXAMPLES[0]);
@@ -105,8 +105,8 @@ async function send(request, signal) {
     const isGood = status === 200 && parsed !== null && !errors;
     const verdict = isGood ? "OK" : status === 200 && errors ? counted(errors, "error") : `Status ${status}`;
     const whole = parsed ? JSON.stringify(parsed, null, 2) : text;
-    const cut = whole.length > MOST_SHOWN ? "\n… The rest is left out. Use curl for all of it." : "";
-    return { isGood, summary: `${verdict} in ${fixed(tookMs)} ms`, text: whole.slice(0, MOST_SHOWN) + cut };
+    const cut = whole.length > MAX_SHOWN ? "\n… The rest is left out. Use curl for all of it." : "";
+    return { isGood, summary: `${verdict} in ${fixed(tookMs)} ms`, text: whole.slice(0, MAX_SHOWN) + cut };
   } catch (error) {
     return { isGood: false, summary: sentence(error.message), text: "" };
   }

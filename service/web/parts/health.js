@@ -22,7 +22,7 @@ const TROUBLES = [
 
 export const share = (part, whole) => (whole ? percent(part, whole) : missing());
 
-/** `scope` is a `{ cmts, node }`. Each tile links to a device list that is limited to that scope. */
+/** `scope` is a `{ cmts, node }`. The device lists that the tiles link to are limited to it. */
 export function troubleTiles(health, scope) {
   return TROUBLES.map(({ field, title, means, tone, filter }) => tile({
     label: title,

@@ -61,13 +61,13 @@ export function pager({ hasNextPage, endCursor }, after) {
 }
 
 /** The largest `first` that the API accepts by default. */
-const MOST_ROWS = 1000;
+const MAX_ROWS = 1000;
 
 /** How many rows a ranked list should have: the number in the URL's option, or else `usual`. */
-export const rowsWanted = (option, usual) => (Number.parseInt(option) > 0 ? Math.min(Number.parseInt(option), MOST_ROWS) : usual);
+export const rowsWanted = (option, usual) => (Number.parseInt(option) > 0 ? Math.min(Number.parseInt(option), MAX_ROWS) : usual);
 
 /** A link that lengthens a ranked list, if it may have been cut short. */
 export function longer(option, rows, wanted) {
-  const more = Math.min(5 * wanted, MOST_ROWS);
+  const more = Math.min(5 * wanted, MAX_ROWS);
   return rows.length === wanted && more > wanted && note(link(links.here({ [option]: more }), `Show up to ${more}`));
 }
