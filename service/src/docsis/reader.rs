@@ -4,35 +4,37 @@ use cablewatch::{Oid, Value, oid::Arcs, snapshot::Run};
 
 use super::{
     ChannelKind, Channels, Codewords, Downstream, Upstream,
-    columns::{COLUMNS, Cell, Column, Draft},
+    columns::{COLUMNS, Cell, Column, Interface},
 };
 
-/// A channel id is one byte, so no modem has more channels of one kind.
-const MOST_INTERFACES: usize = 256;
-/// RxMER is a byte of quarter decibels, so a higher mean says that nothing was measured.
-const MOST_MER_DB: f64 = 63.5;
+/// The most interfaces of one kind. A channel id is one byte, so no modem has more.
+const MAX_INTERFACES: usize = 256;
+/// RxMER is one byte in quarters of a dB, and 0xFF means "not measured". A higher mean than this is
+/// therefore not a measurement.
+const MAX_MER_DB: f64 = 63.5;
 
-/// Makes [`Channels`] of a modem's values, given in any order.
+/// Builds [`Channels`] from a modem's values, which may be added in any order.
 #[derive(Clone, Debug, Default)]
 pub struct ChannelReader {
-    /// One for each kind of interface.
-    parts: [Drafts; 5],
+    /// The interfaces found so far, indexed by `InterfaceKind`.
+    by_kind: [Interfaces; 5],
 }
 
 #[derive(Clone, Debug, Default)]
-struct Drafts {
-    all: Vec<Draft>,
-    /// The one after the last that was asked for. Columns list their rows in the same order.
+struct Interfaces {
+    all: Vec<Interface>,
+    /// Where the next lookup tries first: the position after the previous match. All columns list
+    /// their rows in the same order, so this is nearly always right.
     next: usize,
-    /// The highest ifIndex among them.
+    /// The highest ifIndex in `all`. A higher one must be new, and needs no search.
     highest: u32,
-    /// Whether an interface was turned away.
+    /// Whether an interface was dropped because there were already [`MAX_INTERFACES`].
     has_overflowed: bool,
 }
 
 impl ChannelReader {
-    /// Takes a run, and says whether it could tell of a channel. `rate_of` is asked for each counter
-    /// in turn, with the arcs after the run's root.
+    /// Adds a run's values, and returns whether the run's root covers or lies in a channel column.
+    /// `rate_of` is called for each counter in OID order, with the arcs that follow the run's root.
     pub fn add_run(
         &mut self,
         run: &Run<'_>,
@@ -49,7 +51,7 @@ impl ChannelReader {
             Some(column) if column.object.oid == root => {
                 let mut values = run.values();
                 while let Some((index, value)) = values.next_with_index() {
-                    self.keep(column, index.clone(), value, rate(index, value));
+                    self.set(column, index.clone(), value, rate(index, value));
                 }
             }
             None if !holds_columns => return false,
@@ -61,26 +63,29 @@ impl ChannelReader {
         true
     }
 
-    /// Takes one value, with its growth a second if it is a counter.
+    /// Adds one value. For a counter, `rate` is its increase per second.
     pub fn add(&mut self, oid: Oid<'_>, value: Value<'_>, rate: Option<f64>) {
         if let (Some(column), _) = locate(oid)
             && let Some(index) = oid.strip_prefix(column.object.oid.as_oid())
         {
-            self.keep(column, index, value, rate);
+            self.set(column, index, value, rate);
         }
     }
 
     #[inline(always)]
-    fn keep(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
+    fn set(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
         if value.as_integer().is_some()
             && let Some(if_index) = index.next()
-            && let Some(draft) = self.parts[column.part as usize].at(if_index)
+            && let Some(interface) = self.by_kind[column.kind as usize].at(if_index)
         {
-            (column.keep)(draft, Cell { object: column.object, value, rate, within: index.next() });
+            (column.set)(
+                interface,
+                Cell { object: column.object, value, rate, second_index: index.next() },
+            );
         }
     }
 
-    /// There are no channels for a device that is no modem.
+    /// Returns the channels in order of frequency. A device that is not a modem has none.
     pub fn finish(mut self) -> Channels {
         let mut channels = Channels::default();
         self.drain_into(&mut channels);
@@ -89,38 +94,43 @@ impl ChannelReader {
         channels
     }
 
-    /// As [`finish`](Self::finish), but in no order, and with all memory kept for the next modem.
+    /// Like [`finish`](Self::finish), but leaves the channels unsorted, and keeps the reader's
+    /// buffers for the next modem.
     pub fn drain_into(&mut self, channels: &mut Channels) {
         channels.downstream.clear();
         channels.upstream.clear();
         self.join(channels);
-        for drafts in &mut self.parts {
-            drafts.all.clear();
-            drafts.has_overflowed = false;
+        for interfaces in &mut self.by_kind {
+            interfaces.all.clear();
+            interfaces.has_overflowed = false;
         }
     }
 
     fn join(&mut self, channels: &mut Channels) {
-        // A large CMTS fills the drafts before the rows come that would give it away.
-        if self.parts.iter().any(|drafts| drafts.has_overflowed) {
+        // Too many interfaces mean that this is a CMTS. The next check could miss a large one,
+        // because the rows that it looks for may be among those dropped.
+        if self.by_kind.iter().any(|interfaces| interfaces.has_overflowed) {
             return;
         }
-        let [down, ofdm, up, ofdma, mac] = self.parts.each_mut().map(|drafts| &mut drafts.all);
-        // A CMTS that was given a modem's profile has the same tables, but measures its upstreams.
+        let [down, ofdm, up, ofdma, mac] =
+            self.by_kind.each_mut().map(|interfaces| &mut interfaces.all);
+        // A CMTS that is polled with a modem's profile fills the same tables. Unlike a modem, it
+        // reports an SNR for its upstream interfaces.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
             return;
         }
-        // An OFDM or OFDMA channel may have a row in the older tables too, mostly of zeros.
-        for draft in ofdm.iter_mut() {
-            let older = find(down, draft.if_index).and_then(|older| older.snr);
-            let mut candidates = draft.snr.into_iter().chain(older);
-            draft.snr = candidates.find(|&mer| mer > 0.0 && mer <= MOST_MER_DB);
+        // An OFDM or OFDMA channel may also have a row, mostly of zeros, in the single-carrier
+        // tables. Use that row's SNR if the OFDM tables have none, and then drop the row.
+        for interface in ofdm.iter_mut() {
+            let older = find(down, interface.if_index).and_then(|older| older.snr);
+            let mut candidates = interface.snr.into_iter().chain(older);
+            interface.snr = candidates.find(|&mer| mer > 0.0 && mer <= MAX_MER_DB);
         }
         down.retain(|it| it.is_in_use(it.snr) && find(ofdm, it.if_index).is_none());
         up.retain(|it| it.is_in_use(it.power) && find(ofdma, it.if_index).is_none());
-        for drafts in [&mut *ofdm, &mut *ofdma] {
-            drafts.retain(|it| it.last_subcarrier != Some(0.0));
-            drafts.iter_mut().for_each(Draft::combine_subcarriers);
+        for interfaces in [&mut *ofdm, &mut *ofdma] {
+            interfaces.retain(|it| it.last_subcarrier != Some(0.0));
+            interfaces.iter_mut().for_each(Interface::combine_subcarriers);
         }
         match (mac.first(), &mut up[..]) {
             (Some(status), []) if ofdma.is_empty() => up.push(*status),
@@ -135,7 +145,7 @@ impl ChannelReader {
     }
 }
 
-/// The column that `oid` lies in, and the first that comes after it.
+/// Returns the column that contains `oid`, and the first column that sorts after `oid`.
 fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
     let columns: &'static [Column] = &COLUMNS;
     let (before, after) =
@@ -143,16 +153,16 @@ fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
     (before.last().filter(|it| oid.starts_with(it.object.oid.as_oid())), after.first())
 }
 
-fn find(drafts: &[Draft], if_index: u32) -> Option<&Draft> {
-    drafts.iter().find(|draft| draft.if_index == if_index)
+fn find(interfaces: &[Interface], if_index: u32) -> Option<&Interface> {
+    interfaces.iter().find(|interface| interface.if_index == if_index)
 }
 
 fn of_kinds<'a>(
-    single: &'a [Draft],
-    ofdm: &'a [Draft],
-) -> impl Iterator<Item = (ChannelKind, &'a Draft)> {
-    let single = single.iter().map(|draft| (ChannelKind::SingleCarrier, draft));
-    single.chain(ofdm.iter().map(|draft| (ChannelKind::Ofdm, draft)))
+    single: &'a [Interface],
+    ofdm: &'a [Interface],
+) -> impl Iterator<Item = (ChannelKind, &'a Interface)> {
+    let single = single.iter().map(|interface| (ChannelKind::SingleCarrier, interface));
+    single.chain(ofdm.iter().map(|interface| (ChannelKind::Ofdm, interface)))
 }
 
 fn unknown_last(frequency: Option<f64>) -> u64 {
@@ -164,63 +174,64 @@ fn known(number: Option<f64>) -> Option<f64> {
     number.filter(|&number| number > 0.0)
 }
 
-fn downstream((kind, draft): (ChannelKind, &Draft)) -> Downstream {
+fn downstream((kind, interface): (ChannelKind, &Interface)) -> Downstream {
     Downstream {
-        if_index: draft.if_index,
-        channel_id: known(draft.id).map(|id| id as u32),
+        if_index: interface.if_index,
+        channel_id: known(interface.id).map(|id| id as u32),
         kind,
-        frequency_hz: known(draft.frequency),
-        width_hz: known(draft.width),
-        modulation: draft.modulation,
-        power_dbmv: draft.power,
-        snr_db: draft.snr,
-        codewords: draft.codewords,
+        frequency_hz: known(interface.frequency),
+        width_hz: known(interface.width),
+        modulation: interface.modulation,
+        power_dbmv: interface.power,
+        snr_db: interface.snr,
+        codewords: interface.codewords,
     }
 }
 
-fn upstream((kind, draft): (ChannelKind, &Draft)) -> Upstream {
+fn upstream((kind, interface): (ChannelKind, &Interface)) -> Upstream {
     Upstream {
-        if_index: draft.if_index,
-        channel_id: known(draft.id).map(|id| id as u32),
+        if_index: interface.if_index,
+        channel_id: known(interface.id).map(|id| id as u32),
         kind,
-        frequency_hz: known(draft.frequency),
-        width_hz: known(draft.width),
-        // No transmitter goes as low as 0 dBmV, which modems report for one that is not sending.
-        power_dbmv: known(draft.power),
-        t3_timeouts: draft.t3,
-        t4_timeouts: draft.t4,
+        frequency_hz: known(interface.frequency),
+        width_hz: known(interface.width),
+        // Modems report 0 dBmV for a transmitter that is off. No working transmitter is that low.
+        power_dbmv: known(interface.power),
+        t3_timeouts: interface.t3,
+        t4_timeouts: interface.t4,
     }
 }
 
-impl Drafts {
-    /// Finds or starts an interface's draft, unless there are too many.
+impl Interfaces {
+    /// Finds the interface with this ifIndex, or adds it. Returns `None` if there are too many.
     #[inline(always)]
-    fn at(&mut self, if_index: u32) -> Option<&mut Draft> {
-        if self.all.get(self.next).is_none_or(|draft| draft.if_index != if_index) {
-            return self.out_of_turn(if_index);
+    fn at(&mut self, if_index: u32) -> Option<&mut Interface> {
+        if self.all.get(self.next).is_none_or(|interface| interface.if_index != if_index) {
+            return self.find_or_insert(if_index);
         }
         self.next += 1;
         self.all.get_mut(self.next - 1)
     }
 
-    fn out_of_turn(&mut self, if_index: u32) -> Option<&mut Draft> {
+    fn find_or_insert(&mut self, if_index: u32) -> Option<&mut Interface> {
         let found = match self.all.is_empty() || if_index > self.highest {
             true => None,
-            false => self.all.iter().position(|draft| draft.if_index == if_index),
+            false => self.all.iter().position(|interface| interface.if_index == if_index),
         };
         let position = found.unwrap_or(self.all.len());
-        if found.is_none() && position < MOST_INTERFACES {
+        if found.is_none() && position < MAX_INTERFACES {
             self.highest = if position == 0 { if_index } else { self.highest.max(if_index) };
-            self.all.push(Draft { if_index, ..Draft::default() });
+            self.all.push(Interface { if_index, ..Interface::default() });
         }
-        self.has_overflowed |= position == MOST_INTERFACES;
+        self.has_overflowed |= position == MAX_INTERFACES;
         self.next = position + 1;
         self.all.get_mut(position)
     }
 }
 
-impl Draft {
-    /// Modems list their idle tuners and transmitters too, with no frequency and no signal.
+impl Interface {
+    /// Modems also list their idle tuners and transmitters. Those have a frequency of zero and no
+    /// signal.
     fn is_in_use(&self, signal: Option<f64>) -> bool {
         self.frequency != Some(0.0) || known(signal).is_some()
     }
@@ -230,7 +241,7 @@ impl Draft {
             (self.first_subcarrier, self.last_subcarrier, self.spacing_khz)
             && first <= last
         {
-            // One of the MIB's UNITS clauses says Hz where its values are kHz, so accept either.
+            // The MIB's values are in kHz, but one of its UNITS clauses says Hz, so accept either.
             let spacing = if spacing < 1000.0 { spacing * 1000.0 } else { spacing };
             self.frequency = self.subcarrier_zero.map(|zero| zero + first.midpoint(last) * spacing);
             self.width = Some((last - first + 1.0) * spacing);

@@ -1,4 +1,5 @@
-//! The few numbers of a modem that rankings read in place of its record.
+//! A modem's summary: the few numbers that are stored beside its record, so that rankings need not
+//! decode the record.
 
 use std::{cell::LazyCell, sync::LazyLock};
 
@@ -14,25 +15,16 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// Each [`Measure`] of one device, in the order of [`Measure::ALL`]. `None` is not known.
+/// The value of each [`Measure`] for one device, in the order of [`Measure::ALL`]. `None` means
+/// that the value is not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Summary(pub [Option<f64>; Measure::ALL.len()]);
 
 impl Summary {
-    /// The columns of the state row that hold it.
-    pub const COLUMNS: [&str; Measure::ALL.len()] = [
-        "min_snr",
-        "min_power",
-        "max_power",
-        "min_tx_power",
-        "max_tx_power",
-        "min_ofdma_power",
-        "max_ofdma_power",
-        "uncorrectable_rate",
-        "uncorrectable_ratio",
-    ];
+    /// The database columns that store a summary, in the same order.
+    pub const COLUMNS: [&str; Measure::ALL.len()] = Measure::COLUMNS;
 
-    /// Of a modem's record.
+    /// Computes the summary of a modem's record.
     pub fn of(record: &Record) -> Result<Self, SnapshotError> {
         let newest = record.sections().map(|it| it.collected_at()).max();
         let mut tally = Tally::default();
@@ -62,8 +54,8 @@ impl Summary {
     }
 }
 
-/// Makes a summary section by section, while a poll is folded into a record. One is reused for
-/// every device, to keep its buffers.
+/// Builds a summary section by section, while the writer merges a poll into a record. The writer
+/// reuses one for all devices, to avoid allocating its buffers again.
 #[derive(Debug, Default)]
 pub struct Tally {
     now: Timestamp,
@@ -77,23 +69,28 @@ impl Tally {
         (self.now, self.role) = (now, role);
     }
 
-    /// Takes values that have just been read, and so need no check.
+    /// Adds a section that the poll has just read. Its values are fresh, so their age is not
+    /// checked.
     pub fn add_new<'a>(&mut self, values: Snapshot<'a>, rates: impl FnOnce() -> Rates<'a>) {
         if self.role == Role::Modem {
-            let runs = values.runs().filter(|run| bears_on_levels(run.root()));
+            let runs = values.runs().filter(|run| affects_levels(run.root()));
             add_runs(&mut self.reader, runs, rates);
         }
     }
 
-    /// Takes a section that the poll did not replace, and decodes it only if it may hold a level.
+    /// Adds a stored section that the poll did not replace. It is decoded only if `wanted`, its
+    /// definition in the profile, has an object that affects the summary.
     pub fn add_kept(&mut self, section: &Section<'_>, wanted: &profile::Section) {
-        if wanted.objects.iter().any(|object| bears_on_levels(object.oid.as_oid())) {
-            // Queries report the damage, and the section's next reading mends it.
+        if wanted.objects.iter().any(|object| affects_levels(object.oid.as_oid())) {
+            // A damaged section is skipped. Queries report the damage, and the next poll that reads
+            // the section replaces it.
             let _ = self.add(section);
         }
     }
 
-    /// Leaves out a slow section that has missed its turn, which its device's staleness does not show.
+    /// Adds a stored section, unless it has its own period and is more than two periods old. Such a
+    /// section does not make its device stale, so its old values would otherwise be ranked as
+    /// fresh.
     fn add(&mut self, section: &Section<'_>) -> Result<(), SnapshotError> {
         let age = self.now.since(section.collected_at());
         if section.period().is_none_or(|period| age <= period.saturating_mul(2)) {
@@ -111,11 +108,12 @@ impl Tally {
 impl Section<'_> {
     /// Whether any of its values could change a summary.
     pub fn holds_levels(&self) -> bool {
-        let is_level = |run: Run<'_>| !run.is_empty() && bears_on_levels(run.root());
+        let is_level = |run: Run<'_>| !run.is_empty() && affects_levels(run.root());
         self.snapshot().is_ok_and(|it| it.runs().any(is_level))
     }
 
-    /// Gives the reader this section's values and rates, and says whether it had a use for any.
+    /// Adds this section's values and rates to `reader`. Returns whether any of them describe
+    /// channels.
     pub fn add_to(&self, reader: &mut ChannelReader) -> Result<bool, SnapshotError> {
         Ok(add_runs(reader, self.snapshot()?.runs(), || self.rates()))
     }
@@ -136,13 +134,14 @@ fn add_runs<'a>(
     })
 }
 
-/// Whether the values at or below an OID could change a summary. Nearly half of a modem's cannot.
-fn bears_on_levels(oid: Oid<'_>) -> bool {
-    /// DOCS-IF-MIB, and CableLabs' own.
+/// Whether the values at or below `oid` could change a summary. Nearly half of a modem's values
+/// cannot, so skipping them saves much decoding.
+fn affects_levels(oid: Oid<'_>) -> bool {
+    /// DOCS-IF-MIB, and CableLabs' enterprise subtree.
     static BRANCHES: LazyLock<[OidBuf; 2]> = LazyLock::new(|| {
         ["1.3.6.1.2.1.10.127", "1.3.6.1.4.1.4491"].map(|it| it.parse().expect("a valid OID"))
     });
-    static BESIDE_THE_POINT: LazyLock<[Oid<'static>; 6]> = LazyLock::new(|| {
+    static IRRELEVANT_COLUMNS: LazyLock<[Oid<'static>; 6]> = LazyLock::new(|| {
         [
             "docsIfDownChannelId",
             "docsIfDownChannelWidth",
@@ -156,5 +155,5 @@ fn bears_on_levels(oid: Oid<'_>) -> bool {
         })
     });
     BRANCHES.iter().map(OidBuf::as_oid).any(|it| oid.starts_with(it) || it.starts_with(oid))
-        && !BESIDE_THE_POINT.contains(&oid)
+        && !IRRELEVANT_COLUMNS.contains(&oid)
 }

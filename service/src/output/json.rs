@@ -1,16 +1,17 @@
-//! One JSON object a line. It is written by hand, since a fleet's lines cost as much as polling it.
+//! One JSON object per device and line. The JSON is written by hand for speed, since formatting a
+//! fleet's values costs as much CPU as polling them.
 
 use std::io::{self, Write};
 
 use cablewatch::{OidBuf, Value, oid::OidText, snapshot::Run};
 
-use super::{Heading, push_hex, timestamp};
+use super::common::{Heading, push_hex, timestamp};
 
 #[derive(Default)]
 pub(super) struct Json {
-    /// For each run of the last device, its root and the text that starts its values. Devices with
-    /// one plan have the same runs, so each root is formatted once.
-    openings: Vec<(OidBuf, Vec<u8>)>,
+    /// For each run of the previous device, its root OID and the JSON that starts each of its
+    /// values. Devices that share a plan have the same runs, so each root is formatted only once.
+    prefixes: Vec<(OidBuf, Vec<u8>)>,
     arcs: OidText,
 }
 
@@ -43,14 +44,14 @@ impl Json {
     }
 
     fn write_run(&mut self, out: &mut Vec<u8>, position: usize, run: &Run<'_>) -> io::Result<()> {
-        if self.openings.get(position).is_none_or(|(root, _)| *root != run.root()) {
-            self.openings.truncate(position);
-            self.openings.push((run.root().to_buf(), format!(r#"{{"oid":"{}"#, run.root()).into()));
+        if self.prefixes.get(position).is_none_or(|(root, _)| *root != run.root()) {
+            self.prefixes.truncate(position);
+            self.prefixes.push((run.root().to_buf(), format!(r#"{{"oid":"{}"#, run.root()).into()));
         }
-        let opening = &self.openings[position].1;
+        let prefix = &self.prefixes[position].1;
         let mut values = run.values();
         while let Some((index, value)) = values.next_with_index() {
-            out.extend_from_slice(opening);
+            out.extend_from_slice(prefix);
             match self.arcs.render_arcs(index) {
                 "" => {}
                 index => {

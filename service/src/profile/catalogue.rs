@@ -2,56 +2,19 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
 use cablewatch::{Oid, OidBuf, oid::Arcs};
 
-use super::{Access, Cause, IndexPart, IndexValue, Object, Profile, SectionKind, index, resolve};
-
-const DEFINITIONS: [&str; 5] = [
-    include_str!("../../profiles/catalogue/standard.toml"),
-    include_str!("../../profiles/catalogue/cable-device.toml"),
-    include_str!("../../profiles/catalogue/docsis.toml"),
-    include_str!("../../profiles/catalogue/docsis-3.0.toml"),
-    include_str!("../../profiles/catalogue/docsis-3.1.toml"),
-];
-
-/// Well-known branches. They lie inside one another, so no profile file could list them.
-const BRANCHES: [(&str, &str); 17] = [
-    ("internet", "1.3.6.1"),
-    ("mib-2", "1.3.6.1.2.1"),
-    ("system", "1.3.6.1.2.1.1"),
-    ("interfaces", "1.3.6.1.2.1.2"),
-    ("ip", "1.3.6.1.2.1.4"),
-    ("icmp", "1.3.6.1.2.1.5"),
-    ("tcp", "1.3.6.1.2.1.6"),
-    ("udp", "1.3.6.1.2.1.7"),
-    ("transmission", "1.3.6.1.2.1.10"),
-    ("docsIfMib", "1.3.6.1.2.1.10.127"),
-    ("snmp", "1.3.6.1.2.1.11"),
-    ("host", "1.3.6.1.2.1.25"),
-    ("ifMIB", "1.3.6.1.2.1.31"),
-    ("docsDev", "1.3.6.1.2.1.69"),
-    ("enterprises", "1.3.6.1.4.1"),
-    ("docsIf3Mib", "1.3.6.1.4.1.4491.2.1.20"),
-    ("docsIf31Mib", "1.3.6.1.4.1.4491.2.1.28"),
-];
-
-static BUILT_IN: LazyLock<Catalogue> = LazyLock::new(|| {
-    let subtrees = BRANCHES.map(|(name, oid)| (name.to_owned(), oid.parse().expect("an OID")));
-    let mut catalogue = Catalogue { subtrees: subtrees.into(), ..Catalogue::default() };
-    for text in DEFINITIONS {
-        let definitions = resolve::profile(text, "catalogue", "catalogue", &catalogue);
-        catalogue.add(&definitions.expect("the tests load the catalogue"));
-    }
-    catalogue
-});
+use super::{
+    Access, Cause, IndexPart, IndexValue, Object, Profile, SectionKind, index, model::MAX_NAME,
+};
 
 /// The objects whose names and meanings are known.
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
-    /// A tree of arcs with its root first, so that a lookup reads its OID once.
+    /// A trie of arcs, whose root is the first node. A lookup passes over its OID only once.
     nodes: Vec<Node>,
     names: HashMap<String, Arc<Entry>>,
     /// The root of each table and subtree.
@@ -60,7 +23,7 @@ pub struct Catalogue {
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    /// Arcs in order, each with the position of its node.
+    /// Each child's arc and its position in `nodes`, sorted by arc.
     children: Vec<(u32, usize)>,
     entry: Option<Arc<Entry>>,
 }
@@ -83,26 +46,21 @@ pub struct Found<'c, 'o> {
 }
 
 impl Found<'_, '_> {
-    /// A value for each index part. There is none unless the parts use up all of the arcs: agents do
-    /// encode indexes unlike their MIBs, and then the raw arcs name the row.
+    /// Decodes the index into one value per part. Returns `None` unless the parts use exactly all
+    /// the arcs. Some agents do not encode an index as their MIB says, and callers then identify
+    /// the row by its raw arcs.
     pub fn decode_index(&self) -> Option<Vec<IndexValue>> {
         index::decode(self.index, self.arcs.clone())
     }
 }
 
 impl Catalogue {
-    pub fn built_in() -> &'static Self {
-        &BUILT_IN
+    /// A catalogue that knows only the names of these subtrees.
+    pub(super) fn with_subtrees(subtrees: BTreeMap<String, OidBuf>) -> Self {
+        Self { subtrees, ..Self::default() }
     }
 
-    /// The built-in objects with those of `profiles` over them. A later one wins an OID or a name.
-    pub fn with_profiles<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
-        let mut catalogue = Self::built_in().clone();
-        profiles.into_iter().for_each(|profile| catalogue.add(profile));
-        catalogue
-    }
-
-    /// The object with the longest OID that `oid` starts with. Nothing is allocated.
+    /// Finds the object whose OID is the longest prefix of `oid`. It does not allocate.
     pub fn lookup<'o>(&self, oid: Oid<'o>) -> Option<Found<'_, 'o>> {
         let (mut node, mut longest) = (self.nodes.first()?, None);
         for arc in oid.arcs() {
@@ -123,10 +81,11 @@ impl Catalogue {
         self.subtrees.get(name)
     }
 
-    /// The error for a name that is not here, with the nearest one that is.
+    /// The error for an unknown name. It suggests the most similar known name, if one is close.
     pub fn unknown(&self, name: &str) -> Cause {
-        // The search takes time for each character, and no name is near a text this long.
-        if name.len() > 2 * resolve::MAX_NAME {
+        // The search's time grows with the length of the name, and no known name is similar to one
+        // this long.
+        if name.len() > 2 * MAX_NAME {
             return Cause::BadName(name.to_owned());
         }
         let wanted = name.to_lowercase();
@@ -142,7 +101,7 @@ impl Catalogue {
         (found.object.oid == *oid && !found.index.is_empty()).then_some(found.index)
     }
 
-    fn add(&mut self, profile: &Profile) {
+    pub(super) fn add(&mut self, profile: &Profile) {
         for section in &profile.sections {
             for object in section.objects.iter().filter(|object| !object.is_anonymous()) {
                 let index = match section.kind {
@@ -161,7 +120,8 @@ impl Catalogue {
         }
     }
 
-    /// A get is filed under its whole name, since each instance of a column may have its own meaning.
+    /// An object that is fetched with GET is stored under its OID including the instance, because a
+    /// profile may define each instance of a column differently.
     fn insert(&mut self, entry: Entry) {
         if self.nodes.is_empty() {
             self.nodes.push(Node::default());
@@ -190,7 +150,8 @@ impl Node {
     }
 }
 
-/// The table that all these objects are columns of: each is `table.entry.column`.
+/// The OID of the table that all these objects are columns of, if there is one. A column's OID is
+/// `table.entry.column`.
 fn table_root(objects: &[Object]) -> Option<OidBuf> {
     let first = objects.first().filter(|object| object.access == Access::Column)?.oid.as_oid();
     let root = OidBuf::from_arcs(first.arcs().take(first.arcs().count() - 2)).ok()?;

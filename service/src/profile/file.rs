@@ -1,4 +1,4 @@
-//! The shape of a profile file.
+//! The TOML structure of a profile file, for reading and writing with serde.
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
@@ -66,7 +66,8 @@ fn period<S: Serializer>(every: &Option<Span>, serializer: S) -> Result<S::Ok, S
     every.map(|Span(every)| humantime::format_duration(every).to_string()).serialize(serializer)
 }
 
-/// A table that may be written as just its name. An untagged enum would hide the table's errors.
+/// A TOML table that may be abbreviated to a string holding its name. It is deserialised by hand,
+/// because an untagged enum would replace the errors inside the table with a generic one.
 #[derive(Serialize)]
 #[serde(transparent)]
 pub(super) struct OrName<T>(pub T);
@@ -117,20 +118,23 @@ impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
     }
 }
 
-impl From<&Profile> for ProfileFile {
-    fn from(profile: &Profile) -> Self {
-        let implied = Role::implied_by(&profile.sections, Catalogue::built_in());
+impl ProfileFile {
+    /// Spells out `profile` in full. Its role is written only if `known` would imply another.
+    pub fn new(profile: &Profile, known: &Catalogue) -> Self {
+        let implied = Role::implied_by(&profile.sections, known);
         let role = Some(profile.role).filter(|&role| role != implied);
-        let mut file = Self { name: Some(unplaced(profile.name.clone())), role, ..Self::default() };
+        let mut file =
+            Self { name: Some(without_span(profile.name.clone())), role, ..Self::default() };
         for section in &profile.sections {
-            let (name, every) = (unplaced(section.name.clone()), section.every.map(Span));
-            let objects = section.objects.iter().map(|it| unplaced(OrName(it.into()))).collect();
+            let (name, every) = (without_span(section.name.clone()), section.every.map(Span));
+            let objects =
+                section.objects.iter().map(|it| without_span(OrName(it.into()))).collect();
             match section.kind {
                 SectionKind::Scalars => {
                     file.scalars.push(SectionFile { name, every, index: None, objects });
                 }
                 SectionKind::Table => {
-                    let parts = section.index.iter().map(|part| unplaced(OrName(part.clone())));
+                    let parts = section.index.iter().map(|part| without_span(OrName(part.clone())));
                     let index = Some(parts.collect());
                     file.table.push(SectionFile { name, every, index, objects });
                 }
@@ -167,6 +171,6 @@ impl From<&Object> for ObjectFile {
     }
 }
 
-fn unplaced<T>(value: T) -> Spanned<T> {
+fn without_span<T>(value: T) -> Spanned<T> {
     Spanned::new(0..0, value)
 }

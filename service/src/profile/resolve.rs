@@ -6,16 +6,16 @@ use cablewatch::OidBuf;
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Cause, IndexKind, IndexPart, MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME,
-    Object, Profile, ProfileError, Role, Section, SectionKind,
+    Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Role, Section,
+    SectionKind,
+    built_in_profiles::PROFILES,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
+    model::{MAX_INDEX_PARTS, MAX_NAME, MAX_OBJECTS, MAX_PROFILE_NAME},
 };
 use crate::support::text_file;
 
-pub(super) const MAX_NAME: usize = 128;
-
-/// A cause and its offset in the text.
-type Fault = (usize, Cause);
+/// An error's byte offset in the profile's text, and its cause.
+type ErrorAt = (usize, Cause);
 
 pub(super) fn profile(
     text: &str,
@@ -27,7 +27,7 @@ pub(super) fn profile(
         let (offset, cause) = text_file::toml_fault(text, &error);
         (offset, Cause::Syntax(cause))
     };
-    let resolver = Resolver { known, sections: Vec::new(), placed: Vec::new() };
+    let resolver = Resolver { known, sections: Vec::new(), object_offsets: Vec::new() };
     let profile =
         toml::from_str(text).map_err(syntax).and_then(|file| resolver.resolve(file, default_name));
     profile.map_err(|(offset, cause)| {
@@ -36,16 +36,25 @@ pub(super) fn profile(
     })
 }
 
+/// Loads a built-in profile by its name, in any letter case.
+pub(super) fn built_in(name: &str, known: &Catalogue) -> Result<Profile, Cause> {
+    let (name, text) = PROFILES
+        .into_iter()
+        .find(|(it, _)| it.eq_ignore_ascii_case(name))
+        .ok_or_else(|| Cause::UnknownProfile(name.to_owned()))?;
+    Ok(profile(text, name, name, known).expect("the tests load every built-in profile"))
+}
+
 struct Resolver<'a> {
     known: &'a Catalogue,
-    /// Each section so far, and its offset.
+    /// The sections resolved so far, each with its byte offset in the text.
     sections: Vec<(usize, Section)>,
-    /// The offset of each object of those sections, in order.
-    placed: Vec<usize>,
+    /// The byte offset of each object in `sections`, in the same order.
+    object_offsets: Vec<usize>,
 }
 
 impl Resolver<'_> {
-    fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, Fault> {
+    fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, ErrorAt> {
         let name = file.name.map_or_else(|| Ok(default_name.to_owned()), profile_name)?;
         for section in file.scalars {
             self.add_section(section, SectionKind::Scalars)?;
@@ -73,7 +82,7 @@ impl Resolver<'_> {
         Ok(Profile { name, role, sections })
     }
 
-    fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), Fault> {
+    fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), ErrorAt> {
         let (start, name) = (file.name.span().start, file.name.into_inner());
         check_name(&name).map_err(|cause| (start, cause))?;
         if file.objects.is_empty() {
@@ -94,7 +103,7 @@ impl Resolver<'_> {
             {
                 return Err((at, Cause::OtherIndex(object.name)));
             }
-            self.place(at)?;
+            self.count_object(at)?;
             objects.push(object);
         }
         let (every, index) = (file.every.map(|every| every.0), index.unwrap_or_default());
@@ -136,7 +145,7 @@ impl Resolver<'_> {
         Ok(object)
     }
 
-    fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), Fault> {
+    fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), ErrorAt> {
         let at = file.name.span().start;
         let root = Object::new(file.name.into_inner(), file.oid, Access::Subtree);
         if !root.is_anonymous() {
@@ -144,40 +153,40 @@ impl Resolver<'_> {
         }
         let (name, every) = (root.name.clone(), file.every.map(|every| every.0));
         let (kind, index, objects) = (SectionKind::Subtree, Vec::new(), vec![root]);
-        self.place(at)?;
+        self.count_object(at)?;
         self.sections.push((at, Section { name, kind, every, index, objects }));
         Ok(())
     }
 
-    /// Adds what a built-in profile fetches and this one does not fetch yet.
-    fn include(&mut self, name: Spanned<String>) -> Result<(), Fault> {
+    /// Adds the objects of a built-in profile, except those that this profile already fetches.
+    fn include(&mut self, name: Spanned<String>) -> Result<(), ErrorAt> {
         let at = name.span().start;
-        let included = Profile::built_in(name.get_ref()).map_err(|cause| (at, cause))?;
+        let included = built_in(name.get_ref(), self.known).map_err(|cause| (at, cause))?;
         for mut section in included.sections {
             section.objects.retain(|new| !self.objects().any(|(_, old)| old.covers(new)));
             if !section.objects.is_empty() {
-                section.objects.iter().try_for_each(|_| self.place(at))?;
+                section.objects.iter().try_for_each(|_| self.count_object(at))?;
                 self.sections.push((at, section));
             }
         }
         Ok(())
     }
 
-    /// Counts one more object, which is at this offset.
-    fn place(&mut self, at: usize) -> Result<(), Fault> {
-        if self.placed.len() == MAX_OBJECTS {
+    /// Records the offset of one more object, and enforces the limit on their number.
+    fn count_object(&mut self, at: usize) -> Result<(), ErrorAt> {
+        if self.object_offsets.len() == MAX_OBJECTS {
             return Err((at, Cause::TooManyObjects));
         }
-        self.placed.push(at);
+        self.object_offsets.push(at);
         Ok(())
     }
 
     fn objects(&self) -> impl Iterator<Item = (usize, &Object)> {
         let objects = self.sections.iter().flat_map(|(_, section)| &section.objects);
-        self.placed.iter().copied().zip(objects)
+        self.object_offsets.iter().copied().zip(objects)
     }
 
-    fn check_names(&self) -> Result<(), Fault> {
+    fn check_names(&self) -> Result<(), ErrorAt> {
         let mut sections = HashMap::new();
         for (at, section) in &self.sections {
             if let Some(other) = sections.insert(&section.name, *at) {
@@ -196,7 +205,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_overlaps(&self) -> Result<(), Fault> {
+    fn check_overlaps(&self) -> Result<(), ErrorAt> {
         let mut objects: Vec<_> = self.objects().collect();
         objects.sort_by_cached_key(|(_, object)| object.position());
         for (&(outer_at, outer), &(at, inner)) in objects.iter().zip(objects.iter().skip(1)) {
@@ -209,7 +218,8 @@ impl Resolver<'_> {
     }
 }
 
-/// No definition ends in zero (RFC 2578 section 7.10), so a final `.0` is the instance already.
+/// Defines a scalar, whose OID may be given with or without its `.0` instance. An object's own OID
+/// never ends in zero (RFC 2578 section 7.10), so a final `.0` must be the instance.
 fn scalar(name: String, oid: OidBuf) -> Result<Object, Cause> {
     let arcs: Vec<u32> = oid.as_oid().arcs().collect();
     let definition = arcs.strip_suffix(&[0]).and_then(|it| OidBuf::from_arcs(it.to_vec()).ok());
@@ -218,7 +228,7 @@ fn scalar(name: String, oid: OidBuf) -> Result<Object, Cause> {
     Ok(Object::new(name, oid, access))
 }
 
-/// `oid` followed by dotted arcs, of which there may be none.
+/// Appends the dotted arcs of `instance`, which may be empty, to `oid`.
 pub(super) fn with_instance(oid: &OidBuf, instance: &str) -> Result<OidBuf, Cause> {
     match instance.strip_prefix('.').unwrap_or(instance) {
         "" => Ok(oid.clone()),
@@ -226,7 +236,7 @@ pub(super) fn with_instance(oid: &OidBuf, instance: &str) -> Result<OidBuf, Caus
     }
 }
 
-fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, Fault> {
+fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, ErrorAt> {
     let (mut names, count) = (HashSet::new(), file.len());
     let checked = file.into_iter().zip(1..).map(|(part, position)| {
         let (at, OrName(part)) = (part.span().start, part.into_inner());
@@ -245,16 +255,16 @@ fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, 
     checked.collect()
 }
 
-fn profile_name(name: Spanned<String>) -> Result<String, Fault> {
+fn profile_name(name: Spanned<String>) -> Result<String, ErrorAt> {
     let (at, name) = (name.span().start, name.into_inner());
-    let fit = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
-    if fit { Ok(name) } else { Err((at, Cause::ProfileName)) }
+    let is_valid = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
+    if is_valid { Ok(name) } else { Err((at, Cause::ProfileName)) }
 }
 
-/// Admits what Prometheus takes as both a metric name and a label name.
+/// Accepts only names that Prometheus allows both as a metric name and as a label name.
 fn check_name(name: &str) -> Result<(), Cause> {
-    let fit = name.len() <= MAX_NAME
+    let is_valid = name.len() <= MAX_NAME
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if fit { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
+    if is_valid { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
 }

@@ -13,15 +13,15 @@ import { channelName } from "./channels.js";
 
 const HOURS = new Map([["1h", 1], ["6h", 6], ["24h", 24], ["7d", 168]]);
 
-/** About as many as a plot has room for. The server spreads them over the period. */
-const MOST_SAMPLES = 300;
+/** About as many samples as a chart has room for. The server spreads them evenly over the period. */
+const MAX_SAMPLES = 300;
 
 export async function historyCard(device, options, thresholds, ask) {
   const range = HOURS.has(options.range) ? options.range : "24h";
   const subjects = [wholeModem(device), ...device.downstream.map(downstream), ...device.upstream.map(upstream)];
   const subject = subjects.find((it) => it.id === options.channel) ?? subjects[0];
   const query = `query ($id: ID!, $from: DateTime) {
-    device(id: $id) { history(from: $from, points: ${MOST_SAMPLES}) { at status uptimeSeconds ${subject.fields} } }
+    device(id: $id) { history(from: $from, points: ${MAX_SAMPLES}) { at status uptimeSeconds ${subject.fields} } }
   }`;
   const from = new Date(now() - HOURS.get(range) * 3600_000).toISOString();
   const samples = (await ask(query, { id: device.id, from })).device?.history ?? [];
@@ -31,7 +31,7 @@ export async function historyCard(device, options, thresholds, ask) {
     choices("Period", [...HOURS.keys()].map((it) => [it, it]), range, (it) => links.here({ range: it })));
   if (!samples.length) return card("History", controls, empty("There are no samples in this period."));
 
-  const isThinned = samples.length === MOST_SAMPLES;
+  const isThinned = samples.length === MAX_SAMPLES;
   const times = timeline(samples, now());
   return card("History", controls,
     h("div.charts.pairs", subject.charts.map(([title, quantity, ...series]) => lineChart(title, quantity, series, times, thresholds))),
@@ -40,10 +40,11 @@ export async function historyCard(device, options, thresholds, ask) {
       note(`${counted(samples.length, "sample")} since ${moment(samples[0].at)}`, isThinned && ". A shorter period has more detail.")));
 }
 
-// A subject names the fields that it needs of a sample, and its charts as `[title, quantity, ...series]`.
+// The functions below each return a subject: the whole modem, or one channel. A subject has the `fields` to
+// query for each sample, and its `charts` as `[title, quantity, ...series]`.
 
 function wholeModem({ upstream }) {
-  // After a partial poll, the levels mix new values with old ones.
+  // After a partial poll the levels mix new values with old ones, so they are not plotted.
   const level = (name) => (sample) => (sample.status === "OK" ? sample.levels[name] : null);
   const hasOnlyOfdma = upstream.length > 0 && upstream.every((it) => it.kind === "OFDMA");
   const [quantity, transmit] = hasOnlyOfdma ? [OFDMA_POWER, "OfdmaPower"] : [TRANSMIT_POWER, "TransmitPower"];

@@ -1,4 +1,5 @@
-//! Who is asking: the holder of a key, or without keys, an address.
+//! Identifies the consumer behind a request, and enforces its limits. A consumer is the holder of
+//! an API key or, on a server without keys, an IP address.
 
 use std::{
     collections::HashMap,
@@ -11,26 +12,27 @@ use axum::http::{HeaderMap, header};
 use metrics::{Counter, counter, describe_counter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{keys::Keys, rate_limit::Meter};
+use super::{keys::Keys, rate_limit::TokenBucket};
 use crate::show::{
-    http::refusal::{Outcome, Refusal},
+    http::error::{Outcome, RequestError},
     settings::{RateLimit, Settings},
 };
 
-/// Addresses that are remembered beyond those connected now.
-const REMEMBERED: usize = 10_000;
-/// Addresses that get a label of their own in the metrics.
-const LABELLED: usize = 100;
+/// How many addresses are remembered in addition to `limits.connections`.
+const MAX_IDLE_ADDRESSES: usize = 10_000;
+/// How many addresses get their own label in the metrics. Later ones share the label `other`.
+const MAX_LABELLED_ADDRESSES: usize = 100;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
-/// One consumer's limits and counts.
+/// One consumer's limits and metrics.
 #[derive(Debug)]
 pub struct Consumer {
-    meter: Option<Meter>,
-    under_way: Arc<Semaphore>,
-    most_under_way: usize,
-    /// One permit: a consumer runs one heavy query at a time, so it cannot fill the heavy lane.
-    pub turn: Arc<Semaphore>,
+    bucket: Option<TokenBucket>,
+    in_flight: Arc<Semaphore>,
+    max_in_flight: usize,
+    /// Has one permit. A consumer runs one heavy query at a time, so it cannot occupy all the
+    /// threads for heavy queries.
+    pub heavy_permit: Arc<Semaphore>,
     requests: [Counter; Outcome::LABELS.len()],
     reads: Counter,
 }
@@ -41,26 +43,29 @@ impl Consumer {
             let labels = [("consumer", label.to_owned()), ("outcome", outcome.to_owned())];
             counter!("cablewatch_requests_total", &labels)
         };
-        let most_under_way = settings.limits.requests_per_consumer;
+        let max_in_flight = settings.limits.requests_per_consumer;
         Arc::new(Self {
-            meter: match settings.rate_limit {
+            bucket: match settings.rate_limit {
                 RateLimit::Off => None,
-                RateLimit::PerSecond(rate) => Some(Meter::new(rate)),
+                RateLimit::PerSecond(rate) => Some(TokenBucket::new(rate)),
             },
-            under_way: Arc::new(Semaphore::new(most_under_way)),
-            most_under_way,
-            turn: Arc::new(Semaphore::new(1)),
+            in_flight: Arc::new(Semaphore::new(max_in_flight)),
+            max_in_flight,
+            heavy_permit: Arc::new(Semaphore::new(1)),
             requests: Outcome::LABELS.map(requests),
             reads: counter!("cablewatch_charged_reads_total", "consumer" => label.to_owned()),
         })
     }
 
-    /// Lets a request in, for the price of one read.
-    pub fn admit(self: &Arc<Self>) -> Result<Ticket, Refusal> {
-        let place = self.under_way.clone().try_acquire_owned();
-        let place = place.map_err(|_| Refusal::TooManyAtOnce(self.most_under_way))?;
-        self.meter.as_ref().map_or(Ok(()), Meter::admit).map_err(Refusal::RateLimited)?;
-        Ok(Ticket { consumer: self.clone(), paid: 1, used: 1, _place: place })
+    /// Admits a request if the consumer is within its limits, and charges it one read.
+    pub fn admit(self: &Arc<Self>) -> Result<RequestPermit, RequestError> {
+        let slot = self.in_flight.clone().try_acquire_owned();
+        let slot = slot.map_err(|_| RequestError::TooManyAtOnce(self.max_in_flight))?;
+        self.bucket
+            .as_ref()
+            .map_or(Ok(()), TokenBucket::admit)
+            .map_err(RequestError::RateLimited)?;
+        Ok(RequestPermit { consumer: self.clone(), reserved: 1, used: 1, _slot: slot })
     }
 
     pub fn count(&self, outcome: Outcome) {
@@ -68,38 +73,39 @@ impl Consumer {
     }
 
     fn is_in_debt(&self) -> bool {
-        self.meter.as_ref().is_some_and(|meter| meter.admit().is_err())
+        self.bucket.as_ref().is_some_and(|bucket| bucket.admit().is_err())
     }
 }
 
-/// A request under way. It pays ahead for what it may read, and gets back what it did not use.
+/// A request in flight. It is charged in advance for the most that it may read. When it is dropped,
+/// the reads that it did not use are refunded.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct RequestPermit {
     pub consumer: Arc<Consumer>,
-    paid: usize,
+    reserved: usize,
     used: usize,
-    _place: OwnedSemaphorePermit,
+    _slot: OwnedSemaphorePermit,
 }
 
-impl Ticket {
-    /// Raises what this request has paid to `reads`.
-    pub fn pay_for(&mut self, reads: usize) {
-        if let Some(meter) = &self.consumer.meter {
-            meter.charge(reads.saturating_sub(self.paid));
+impl RequestPermit {
+    /// Raises this request's total charge to `reads`, if it is lower.
+    pub fn reserve(&mut self, reads: usize) {
+        if let Some(bucket) = &self.consumer.bucket {
+            bucket.charge(reads.saturating_sub(self.reserved));
         }
-        self.paid = self.paid.max(reads);
+        self.reserved = self.reserved.max(reads);
     }
 
-    pub fn has_used(&mut self, reads: usize) {
-        self.pay_for(reads);
+    pub fn record_used(&mut self, reads: usize) {
+        self.reserve(reads);
         self.used = self.used.max(reads);
     }
 }
 
-impl Drop for Ticket {
+impl Drop for RequestPermit {
     fn drop(&mut self) {
-        if let Some(meter) = &self.consumer.meter {
-            meter.refund(self.paid - self.used);
+        if let Some(bucket) = &self.consumer.bucket {
+            bucket.refund(self.reserved - self.used);
         }
         self.consumer.reads.increment(self.used as u64);
     }
@@ -125,7 +131,8 @@ impl KeyHolders {
         Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
     }
 
-    /// The holders of new keys. A consumer that stays keeps its debt and its requests under way.
+    /// Builds the key holders for a reloaded set of keys. A consumer whose name is in both sets
+    /// keeps its rate-limit debt and its count of requests in flight.
     pub fn with_keys(&self, keys: Keys, settings: &Settings) -> Self {
         let consumer = |name: &String| match self.keys.position_of(name) {
             Some(position) => self.consumers[position].clone(),
@@ -139,7 +146,7 @@ impl KeyHolders {
         self.keys.is_empty()
     }
 
-    pub fn identify(&self, headers: &HeaderMap) -> Result<&Arc<Consumer>, Refusal> {
+    pub fn identify(&self, headers: &HeaderMap) -> Result<&Arc<Consumer>, RequestError> {
         let holder = headers
             .get(header::AUTHORIZATION)
             .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
@@ -147,15 +154,15 @@ impl KeyHolders {
             .and_then(|(_, key)| self.keys.consumer_of(key.trim_ascii()));
         holder.map(|position| &self.consumers[position]).ok_or_else(|| {
             self.unauthorized.increment(1);
-            Refusal::Unauthorized
+            RequestError::Unauthorized
         })
     }
 }
 
-/// The other end of one connection.
+/// The client of one connection.
 #[derive(Debug)]
 pub struct Peer {
-    /// The consumer that its requests count for, on a server without keys.
+    /// The consumer that its requests are charged to, if the server has no keys.
     pub anonymous: Option<Arc<Consumer>>,
     _connection: OwnedSemaphorePermit,
 }
@@ -167,7 +174,8 @@ struct Address {
     connections: Arc<Semaphore>,
 }
 
-/// The addresses that are connected, or have been lately. It is consulted once for each connection.
+/// The addresses that are connected or were recently. It is consulted once per connection, not per
+/// request.
 #[derive(Debug)]
 pub struct Peers {
     known: HashMap<IpAddr, Address>,
@@ -180,10 +188,17 @@ pub struct Peers {
 impl Peers {
     pub fn new(settings: &Settings, anonymous: bool) -> Self {
         let (known, settings) = (HashMap::new(), settings.clone());
-        Self { known, settings, anonymous, labels_left: LABELLED, next_sweep: Instant::now() }
+        Self {
+            known,
+            settings,
+            anonymous,
+            labels_left: MAX_LABELLED_ADDRESSES,
+            next_sweep: Instant::now(),
+        }
     }
 
-    /// The peer for one more connection, unless it has too many or there is no room for another.
+    /// Registers a new connection. Returns `None` if the address has too many connections, or if it
+    /// is new and the table of addresses is full.
     pub fn connect(&mut self, address: IpAddr) -> Option<Arc<Peer>> {
         let address = address.to_canonical();
         if !self.known.contains_key(&address) && self.make_room() {
@@ -202,9 +217,11 @@ impl Peers {
         self.known.insert(address, Address { anonymous, connections });
     }
 
-    /// Forgets idle addresses when there are too many, but none that would shed a debt that way.
+    /// Returns whether the table has room for another address. If it is full, addresses without a
+    /// connection are removed first. Those that are over their rate limit stay, because removing
+    /// them would cancel their debt.
     fn make_room(&mut self) -> bool {
-        let room = REMEMBERED + self.settings.limits.connections;
+        let room = MAX_IDLE_ADDRESSES + self.settings.limits.connections;
         if self.known.len() >= room && Instant::now() >= self.next_sweep {
             self.next_sweep = Instant::now() + SWEEP_PAUSE;
             self.known.retain(|_, Address { anonymous, connections }| {
@@ -233,12 +250,12 @@ mod tests {
             let peer = peers.connect(Ipv4Addr::from(number).into()).unwrap();
             peer.anonymous.as_ref().unwrap().admit()
         };
-        admit(0).unwrap().has_used(10_000_000);
+        admit(0).unwrap().record_used(10_000_000);
         (1..20_000).for_each(|number| drop(admit(number).unwrap()));
 
-        assert!(matches!(admit(0), Err(Refusal::RateLimited(_))));
-        assert!(peers.known.len() < REMEMBERED);
+        assert!(matches!(admit(0), Err(RequestError::RateLimited(_))));
+        assert!(peers.known.len() < MAX_IDLE_ADDRESSES);
         let labels = recorder.handle().render().matches("cablewatch_charged_reads_total{").count();
-        assert_eq!(labels, LABELLED + 1);
+        assert_eq!(labels, MAX_LABELLED_ADDRESSES + 1);
     }
 }

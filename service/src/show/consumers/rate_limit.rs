@@ -1,8 +1,11 @@
-//! One consumer's rate limit, as an account that may be overdrawn.
+//! One consumer's rate limit: a token bucket that can go into debt. One token pays for one read.
 //!
-//! A token bucket that holds a second's worth could never pass a page larger than that. So any
-//! request passes while one token is left, and the rest of its cost is a debt that later requests
-//! wait out. governor has no debts, but setting its clock back by the cost has exactly that effect.
+//! A plain bucket that holds one second's tokens could never admit a page that costs more than
+//! that. So a request is admitted while at least one token is left, and the rest of its cost
+//! becomes a debt. Later requests are refused until the debt is repaid.
+//!
+//! The governor crate has no notion of debt. Each limiter therefore gets its own clock, and setting
+//! that clock back by the time that the tokens take to refill has exactly the same effect.
 
 use std::{
     num::NonZeroU32,
@@ -19,16 +22,17 @@ use governor::{
 };
 use tokio::time::Instant;
 
-/// How far the clock starts ahead, in nanoseconds: over a century, so that no debt takes it to zero.
+/// The clock's starting value, in nanoseconds. It is over a century, so that no debt can set the
+/// clock back to zero.
 const HEAD_START: u64 = 1 << 62;
 
 #[derive(Debug)]
-pub struct Meter {
+pub struct TokenBucket {
     limiter: RateLimiter<NotKeyed, InMemoryState, DebtClock, NoOpMiddleware<Nanos>>,
     nanos_per_read: u64,
 }
 
-impl Meter {
+impl TokenBucket {
     pub fn new(per_second: NonZeroU32) -> Self {
         const FASTEST: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
         let quota = Quota::per_second(per_second.min(FASTEST));
@@ -38,7 +42,7 @@ impl Meter {
         Self { limiter, nanos_per_read: quota.replenish_interval().as_nanos() as u64 }
     }
 
-    /// Pays for one read, or says how long it is until that can be done.
+    /// Takes one token, or returns how long it is until one is available.
     pub fn admit(&self) -> Result<(), Duration> {
         self.limiter.check().map_err(|until| until.wait_time_from(self.limiter.clock().now()))
     }
@@ -74,36 +78,36 @@ mod tests {
 
     use super::*;
 
-    fn ten_a_second() -> Meter {
-        Meter::new(NonZeroU32::new(10).unwrap())
+    fn ten_a_second() -> TokenBucket {
+        TokenBucket::new(NonZeroU32::new(10).unwrap())
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_cost_above_the_burst_passes_and_is_waited_out() {
-        let meter = ten_a_second();
-        meter.admit().unwrap();
-        meter.charge(999);
-        assert_eq!(meter.admit(), Err(Duration::from_millis(99_100)));
-        meter.refund(900);
-        assert_eq!(meter.admit(), Err(Duration::from_millis(9_100)));
+        let bucket = ten_a_second();
+        bucket.admit().unwrap();
+        bucket.charge(999);
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(99_100)));
+        bucket.refund(900);
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(9_100)));
         advance(Duration::from_millis(9_100)).await;
-        assert_eq!(meter.admit(), Ok(()));
-        assert_eq!(meter.admit(), Err(Duration::from_millis(100)));
+        assert_eq!(bucket.admit(), Ok(()));
+        assert_eq!(bucket.admit(), Err(Duration::from_millis(100)));
     }
 
     #[tokio::test(start_paused = true)]
     async fn no_mix_of_costs_beats_the_rate() {
-        let (meter, mut read) = (ten_a_second(), 0);
+        let (bucket, mut read) = (ten_a_second(), 0);
         let mut costs = [1, 1, 25, 1, 7, 1, 1, 11].into_iter().cycle();
         for _ in 0..10_000 {
-            while meter.admit().is_ok() {
+            while bucket.admit().is_ok() {
                 let cost = costs.next().unwrap();
-                meter.charge(cost - 1);
+                bucket.charge(cost - 1);
                 read += cost;
             }
             advance(Duration::from_millis(10)).await;
         }
-        // A hundred seconds' worth, the first burst, and at most one query on credit.
+        // The bound is 100 seconds at the rate, plus the initial burst, plus one query's debt.
         assert!((1000..=1000 + 10 + 25).contains(&read), "{read}");
     }
 }

@@ -1,4 +1,4 @@
-//! What the resolvers of one query share: the database, and how much the query has taken.
+//! The state that all resolvers of one query share: the store, and the work counted so far.
 
 use std::sync::{
     Arc, OnceLock,
@@ -7,31 +7,34 @@ use std::sync::{
 
 use async_graphql::{Context, ServerError};
 
-use super::MOST_ERRORS;
 use crate::{
     docsis::Thresholds,
     show::{
+        database::ReadKind,
         http::{
-            lane::{Lane, Stop},
-            refusal::{DAMAGED, Refusal},
+            error::{DAMAGED, RequestError},
+            executor::{JobError, QueryClass},
         },
-        session::Session,
+        request_store::RequestStore,
         settings::Limits,
-        source::Read,
     },
     store::discovered::{self, CmtsState},
     support::lock::lock,
 };
 
-/// The most values that are rendered in the light lane: a modem's, a few times over.
+/// The most errors in one response. The same error can repeat for every device of a page.
+pub(super) const MAX_ERRORS: usize = 20;
+/// A light query that renders more values than this restarts as a heavy one. It is a few times what
+/// one modem has.
 const LIGHT_VALUES: usize = 1000;
 
-/// Why a whole query is given up. Half an answer would be mistaken for a whole one.
+/// Why a whole query is aborted. No data is returned, because a client could mistake a partial
+/// response for a complete one.
 #[derive(Clone, Debug)]
 pub(super) enum Abort {
-    /// The query is at fault, and is told so in GraphQL's way.
+    /// The query itself is wrong. The client gets status 200 and a GraphQL error.
     Query(ServerError),
-    Stop(Stop),
+    Job(JobError),
 }
 
 impl From<String> for Abort {
@@ -46,34 +49,34 @@ impl From<&str> for Abort {
     }
 }
 
-impl From<Stop> for Abort {
-    fn from(stop: Stop) -> Self {
-        Self::Stop(stop)
+impl From<JobError> for Abort {
+    fn from(error: JobError) -> Self {
+        Self::Job(error)
     }
 }
 
-impl From<Refusal> for Abort {
-    fn from(refusal: Refusal) -> Self {
-        Self::Stop(refusal.into())
+impl From<RequestError> for Abort {
+    fn from(error: RequestError) -> Self {
+        Self::Job(error.into())
     }
 }
 
-pub(super) struct Visit {
-    pub(super) session: Session,
+pub(super) struct QueryContext {
+    pub(super) store: RequestStore,
     pub(super) limits: Limits,
     pub(super) thresholds: Arc<Thresholds>,
-    cmtses: OnceLock<Result<Vec<CmtsState>, Stop>>,
+    cmtses: OnceLock<Result<Vec<CmtsState>, JobError>>,
     reads: AtomicUsize,
     values: AtomicUsize,
     damaged_fields: AtomicUsize,
     aborted: OnceLock<Abort>,
 }
 
-impl Visit {
-    pub(super) fn new(session: Session, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
+impl QueryContext {
+    pub(super) fn new(store: RequestStore, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
         let (cmtses, reads, values, damaged_fields, aborted) = Default::default();
         Self {
-            session,
+            store,
             limits: limits.clone(),
             thresholds,
             cmtses,
@@ -88,47 +91,51 @@ impl Visit {
         context.data_unchecked::<Arc<Self>>()
     }
 
-    /// Runs a resolver that reads or decodes, unless the query has been given up.
+    /// Runs a resolver that reads the database or decodes a record. If it fails or the deadline has
+    /// passed, the whole query is aborted, and later resolvers do not run.
     pub(super) fn resolve<'a, T>(
         context: &Context<'a>,
         resolver: impl FnOnce(&'a Self) -> Result<T, Abort>,
     ) -> async_graphql::Result<T> {
-        let visit = Self::of(context);
-        if visit.aborted.get().is_none() {
-            match visit.session.check_time().map_err(Abort::from).and_then(|()| resolver(visit)) {
+        let query = Self::of(context);
+        if query.aborted.get().is_none() {
+            match query.store.check_time().map_err(Abort::from).and_then(|()| resolver(query)) {
                 Ok(resolved) => return Ok(resolved),
                 Err(mut abort) => {
                     if let Abort::Query(error) = &mut abort {
                         error.locations.push(context.item.pos);
                     }
-                    visit.aborted.get_or_init(|| abort);
+                    query.aborted.get_or_init(|| abort);
                 }
             }
         }
-        // Every field that is left fails in turn. Only the abort is reported, so keep none of that.
+        // After an abort every remaining field fails too, and async-graphql collects an error for
+        // each. Only the abort is reported, so discard them before they use up memory.
         lock(&context.query_env.errors).clear();
         Err("the query was given up".into())
     }
 
-    /// Says that this field's record is damaged, unless the answer has enough such errors.
+    /// Adds an error saying that this field's record is damaged, up to [`MAX_ERRORS`] times.
     pub(super) fn report_damage(context: &Context<'_>) {
-        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MOST_ERRORS {
+        if Self::of(context).damaged_fields.fetch_add(1, Relaxed) < MAX_ERRORS {
             let error = ServerError::new(DAMAGED, Some(context.item.pos));
             context.add_error(context.set_error_path(error));
         }
     }
 
-    /// The CMTSes that are walked, read once for the whole query.
-    pub(super) fn cmtses(&self) -> Result<&[CmtsState], Stop> {
-        let read = || self.session.read(Read::Discovery, |it| discovered::cmtses(it.connection()?));
-        self.cmtses.get_or_init(read).as_deref().map_err(Stop::clone)
+    /// The state of each CMTS that discovery walks. It is read at most once per query.
+    pub(super) fn cmtses(&self) -> Result<&[CmtsState], JobError> {
+        let read =
+            || self.store.read(ReadKind::Discovery, |it| discovered::cmtses(it.connection()?));
+        self.cmtses.get_or_init(read).as_deref().map_err(JobError::clone)
     }
 
     pub(super) fn aborted(&self) -> Option<Abort> {
         self.aborted.get().cloned()
     }
 
-    /// Counts one query of the database, which costs a read even if it finds nothing.
+    /// Counts the rows of one database query towards the rate limit. A query that finds nothing
+    /// still costs one read.
     pub(super) fn count_reads(&self, reads: usize) {
         self.reads.fetch_add(reads.max(1), Relaxed);
     }
@@ -137,7 +144,8 @@ impl Visit {
         self.reads.load(Relaxed)
     }
 
-    /// Makes room in the answer for more values.
+    /// Counts values that are about to be added to the response. Fails if the total exceeds
+    /// `limits.values`, or is too large for a light query.
     pub(super) fn count_values(&self, values: usize) -> Result<(), Abort> {
         let total = self.values.fetch_add(values, Relaxed) + values;
         if total > self.limits.values {
@@ -145,8 +153,8 @@ impl Visit {
             let advice = "ask for fewer devices with `first`, or fewer values with `oids`";
             return Err(format!("the answer would hold more than {limit} values; {advice}").into());
         }
-        if self.session.lane == Lane::Light && total > LIGHT_VALUES {
-            return Err(Stop::TooHeavy.into());
+        if self.store.class == QueryClass::Light && total > LIGHT_VALUES {
+            return Err(JobError::TooHeavy.into());
         }
         Ok(())
     }

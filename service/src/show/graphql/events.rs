@@ -1,22 +1,21 @@
-//! Traps and informs, as they were received.
+//! The `events` fields: traps and informs that the watcher has received.
 
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    context::Visit,
-    page::PageInfo,
+    context::QueryContext,
     query_cost::page_size,
-    types::DateTime,
+    types::{DateTime, PageInfo},
     value::{Value, weight},
 };
 use crate::{
-    show::source::Read,
+    show::database::ReadKind,
     store::{Stretch, events},
     support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };
 
-/// The arguments that both `events` fields have.
-pub(super) struct Wanted {
+/// The arguments of `Query.events` and `Device.events`.
+pub(super) struct EventArgs {
     pub(super) trap: Option<String>,
     pub(super) from: Option<DateTime>,
     pub(super) to: Option<DateTime>,
@@ -24,13 +23,13 @@ pub(super) struct Wanted {
     pub(super) after: Option<String>,
 }
 
-impl Wanted {
+impl EventArgs {
     pub(super) fn read(
         self,
         context: &Context<'_>,
         device: Option<DeviceId>,
     ) -> Result<EventConnection> {
-        Visit::resolve(context, |visit| {
+        QueryContext::resolve(context, |query| {
             let trap = self.trap.as_deref().map(|text| {
                 let wrong = "`trap` must be a standard trap's name, such as linkDown, or an OID";
                 events::trap_named(text).ok_or_else(|| wrong.to_owned())
@@ -45,12 +44,12 @@ impl Wanted {
                 to: self.to.map(|it| it.0),
                 before: before.transpose()?,
             };
-            let limit = page_size(self.first.map(Into::into), &visit.limits)?;
-            let Stretch { rows, has_more } = visit
-                .session
-                .read(Read::Events, |reader| events::read(reader.connection()?, &filter, limit))?;
-            visit.count_reads(rows.len());
-            visit.count_values(rows.len() * weight(context.field()))?;
+            let limit = page_size(self.first.map(Into::into), &query.limits)?;
+            let Stretch { rows, has_more } = query.store.read(ReadKind::Events, |reader| {
+                events::read(reader.connection()?, &filter, limit)
+            })?;
+            query.count_reads(rows.len());
+            query.count_values(rows.len() * weight(context.field()))?;
             let cursor = |event: Option<&events::Event>| event.map(|it| it.id.to_string());
             let page_info = PageInfo {
                 has_previous_page: filter.before.is_some(),
@@ -80,7 +79,7 @@ impl Event {
         DateTime(self.0.at)
     }
 
-    /// Null unless exactly one device had the sender's address.
+    /// The device that sent it. Null unless exactly one device had the sender's address.
     async fn device_id(&self) -> Option<ID> {
         self.0.device.clone().map(ID)
     }
@@ -103,12 +102,13 @@ impl Event {
         self.0.is_inform
     }
 
-    /// Whether it came over SNMPv3 with a valid digest. A sender's address alone can be forged.
+    /// Whether it came over SNMPv3 with a valid digest. If not, it may be forged, because anyone
+    /// can forge a UDP source address.
     async fn authenticated(&self) -> bool {
         self.0.is_authenticated
     }
 
-    /// What happened: snmpTrapOID, into which a version 1 trap is translated.
+    /// The value of snmpTrapOID. An SNMPv1 trap is translated to the equivalent OID.
     async fn oid(&self) -> String {
         self.0.trap.to_string()
     }
@@ -123,13 +123,13 @@ impl Event {
         self.0.uptime.map(|ticks| f64::from(ticks) / 100.0)
     }
 
-    /// The values that it carried, in their order, named by the built-in objects.
+    /// Its variable bindings, in the order sent. Their names come from the built-in MIB objects.
     async fn values(&self, context: &Context<'_>) -> Result<Vec<Value<'_>>> {
-        Visit::resolve(context, |visit| {
-            let (names, weight) = (visit.session.database.common_names(), weight(context.field()));
+        QueryContext::resolve(context, |query| {
+            let (names, weight) = (query.store.database.common_names(), weight(context.field()));
             let values = self.0.values().map(|(oid, value)| {
-                let value = Value::sent(oid, value, names.clone(), self.0.at);
-                visit.count_values(weight * value.bulk()).map(|()| value)
+                let value = Value::from_event(oid, value, names.clone(), self.0.at);
+                query.count_values(weight * value.size_weight()).map(|()| value)
             });
             values.collect()
         })

@@ -1,4 +1,4 @@
-//! Nodes and groups, by how many of their devices are in trouble, and search.
+//! The health of nodes and groups, and the `search` field.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 
 use super::{
     cmts::Discovery,
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     device::Device,
     measure::Measure,
     page::{detail, in_order},
@@ -14,12 +14,12 @@ use super::{
     value::{check_oids, weight},
 };
 use crate::{
-    show::source::Read,
+    show::database::ReadKind,
     store::rankings::{self, Area, Scope},
     support::device_id::MAX_NAME,
 };
 
-/// The modems of a fibre node. Two CMTSes may each have a node of one name.
+/// The modems on one fibre node. Nodes on different CMTSes may have the same name.
 #[derive(SimpleObject)]
 pub(super) struct Node {
     name: String,
@@ -27,7 +27,7 @@ pub(super) struct Node {
     health: Health,
 }
 
-/// The devices of a group. A CMTS's name is the group of its modems.
+/// The devices in one group. A discovered modem's group is the name of its CMTS.
 #[derive(SimpleObject)]
 #[graphql(complex)]
 pub(super) struct Group {
@@ -39,8 +39,8 @@ pub(super) struct Group {
 impl Group {
     /// Null unless the group is a CMTS whose modems are discovered.
     async fn discovery(&self, context: &Context<'_>) -> Result<Option<Discovery>> {
-        Visit::resolve(context, |visit| {
-            Ok(visit.cmtses()?.iter().find(|cmts| cmts.name == self.name).map(Discovery::from))
+        QueryContext::resolve(context, |query| {
+            Ok(query.cmtses()?.iter().find(|cmts| cmts.name == self.name).map(Discovery::from))
         })
     }
 }
@@ -58,10 +58,10 @@ pub(super) fn groups(
 }
 
 pub(super) fn of_fleet(context: &Context<'_>) -> Result<Health> {
-    Visit::resolve(context, |visit| {
-        visit.count_reads(SEARCH_COST);
+    QueryContext::resolve(context, |query| {
+        query.count_reads(SEARCH_COST);
         let mut health = rankings::Health::default();
-        let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+        let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
         areas.iter().for_each(|area| health.add(&area.health));
         Ok(Health(health))
     })
@@ -73,11 +73,11 @@ fn list<T>(
     first: Option<i32>,
     pick: impl FnOnce(&[Area], usize) -> Vec<T>,
 ) -> Result<Vec<T>> {
-    Visit::resolve(context, |visit| {
-        let limit = page_size(first.map(Into::into), &visit.limits)?;
-        visit.count_reads(SEARCH_COST);
-        let list = pick(&visit.session.census(scope, &visit.thresholds)?, limit);
-        visit.count_values(list.len() * weight(context.field()))?;
+    QueryContext::resolve(context, |query| {
+        let limit = page_size(first.map(Into::into), &query.limits)?;
+        query.count_reads(SEARCH_COST);
+        let list = pick(&query.store.area_health(scope, &query.thresholds)?, limit);
+        query.count_values(list.len() * weight(context.field()))?;
         Ok(list)
     })
 }
@@ -102,40 +102,41 @@ fn groups_of(areas: &[Area]) -> impl Iterator<Item = Group> {
 
 pub(super) struct Health(rankings::Health);
 
-/// Counts of devices. None is in more than one of `offline`, `stale` and `impaired`.
+/// Counts of devices. No device is counted in more than one of `offline`, `stale` and `impaired`.
 #[Object]
 impl Health {
     async fn devices(&self) -> u64 {
         self.0.devices
     }
 
-    /// Those that their CMTS lists as offline.
+    /// Devices that their CMTS lists as offline.
     async fn offline(&self) -> u64 {
         self.0.offline
     }
 
-    /// Those that are not known to be offline, yet have no fresh values.
+    /// Devices that have no fresh values, and are not known to be offline.
     async fn stale(&self) -> u64 {
         self.0.stale
     }
 
-    /// Of the `stale` ones, those that have not failed a poll, but are not being polled: their
-    /// watcher is down, holding its polls or overloaded, or they are paused or new.
+    /// The `stale` devices that have not failed a poll, but are not being polled. Either their
+    /// watcher is down, overloaded or holding back its polls, or they are paused or new.
     async fn unpolled(&self) -> u64 {
         self.0.unpolled
     }
 
-    /// The fresh ones that have any of their `levels` past its threshold.
+    /// Devices with fresh values that have at least one of their `levels` past its threshold.
     async fn impaired(&self) -> u64 {
         self.0.impaired
     }
 
-    /// The fresh ones that are past this threshold. Null for what the CMTS measures.
+    /// Devices with fresh values that are past the threshold of this measure. Null for the measures
+    /// that come from the CMTS.
     async fn past_threshold(&self, measure: Measure) -> Option<u64> {
         Some(self.0.past_threshold(measure.summarised()?))
     }
 
-    /// `offline` as a part of `devices`, from 0 to 1.
+    /// `offline` as a fraction of `devices`, from 0 to 1.
     async fn offline_share(&self) -> f64 {
         self.0.share(self.0.offline)
     }
@@ -148,12 +149,14 @@ impl Health {
         self.0.share(self.0.impaired)
     }
 
-    /// The sum of the three shares, by which nodes and groups are ordered.
+    /// The sum of `offlineShare`, `staleShare` and `impairedShare`. Nodes and groups are sorted by
+    /// it.
     async fn trouble_share(&self) -> f64 {
         self.0.share(self.0.troubled())
     }
 
-    /// The part of `troubleShare` that is `unpolled`, and so says nothing about the plant.
+    /// The part of `troubleShare` that is due to `unpolled` devices. It points to a problem with
+    /// polling rather than with the cable plant.
     async fn unpolled_share(&self) -> f64 {
         self.0.share(self.0.unpolled)
     }
@@ -167,34 +170,34 @@ impl Health {
 /// What a search found.
 #[derive(SimpleObject)]
 pub(super) struct Matches {
-    /// Those whose whole id or address was given come first.
+    /// Devices whose whole id or address equals the search text come first.
     devices: Vec<Device>,
     nodes: Vec<Node>,
     groups: Vec<Group>,
 }
 
 pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> Result<Matches> {
-    Visit::resolve(context, |visit| {
+    QueryContext::resolve(context, |query| {
         let text = text.trim();
         if text.chars().count() < 2 || text.len() > MAX_NAME || text.contains(char::is_control) {
             let size = format!("from 2 characters to {MAX_NAME} bytes");
             return Err(format!("`text` must have {size}, and no control character").into());
         }
-        let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &visit.limits)?;
-        visit.count_reads(SEARCH_COST);
+        let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &query.limits)?;
+        query.count_reads(SEARCH_COST);
         let mut matches = Matches { devices: Vec::new(), nodes: Vec::new(), groups: Vec::new() };
         let ahead = context.look_ahead();
         if ahead.field("devices").exists() {
-            matches.devices = devices(context, visit, text, limit)?;
+            matches.devices = devices(context, query, text, limit)?;
         }
         if ahead.field("nodes").exists() || ahead.field("groups").exists() {
-            let areas = visit.session.census(&Scope::default(), &visit.thresholds)?;
+            let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
             let text = text.to_lowercase();
             let has_text = |name: &str| name.to_lowercase().contains(&text);
             matches.nodes.extend(nodes_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             matches.groups.extend(groups_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             let found = matches.nodes.len() + matches.groups.len();
-            visit.count_values(found * weight(context.field()))?;
+            query.count_values(found * weight(context.field()))?;
         }
         Ok(matches)
     })
@@ -202,14 +205,14 @@ pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> R
 
 fn devices(
     context: &Context<'_>,
-    visit: &Visit,
+    query: &QueryContext,
     text: &str,
     limit: usize,
 ) -> Result<Vec<Device>, Abort> {
-    let ids = visit.session.read(Read::States, |reader| rankings::search(reader, text, limit))?;
+    let ids = query.store.read(ReadKind::States, |reader| rankings::search(reader, text, limit))?;
     if ids.is_empty() {
-        check_oids(visit, context.field())?;
+        check_oids(query, context.field())?;
     }
-    let detail = detail(visit, &[context.look_ahead().field("devices")]);
-    Ok(in_order(visit, ids, detail)?.into_iter().flatten().collect())
+    let detail = detail(query, &[context.look_ahead().field("devices")]);
+    Ok(in_order(query, ids, detail)?.into_iter().flatten().collect())
 }

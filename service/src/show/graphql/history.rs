@@ -1,23 +1,24 @@
-//! A device as it was.
+//! The `history` field: a device's values at earlier times.
 
 use std::ops::RangeInclusive;
 
 use async_graphql::{Context, Object, Result};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     modem::{DownstreamChannel, Levels, UpstreamChannel},
     query_cost::page_size,
     types::{DateTime, Status},
-    value::{Row, Stored, Value, check_oids, weight},
+    value::{RecordView, Row, Value, check_oids, weight},
 };
 use crate::{
-    show::source::Read,
+    docsis::stored::uptime_seconds,
+    show::database::ReadKind,
     store::{self, HistoryPoint, Reader, StoreError, Stretch},
     support::{device_id::DeviceId, time::Timestamp},
 };
 
-type ReadSome = fn(
+type ReadHistory = fn(
     &mut Reader,
     &DeviceId,
     RangeInclusive<Timestamp>,
@@ -25,7 +26,7 @@ type ReadSome = fn(
 ) -> Result<Stretch<HistoryPoint>, StoreError>;
 
 /// The arguments of `history`.
-pub(super) struct Wanted {
+pub(super) struct HistoryArgs {
     pub(super) from: Option<DateTime>,
     pub(super) to: Option<DateTime>,
     pub(super) first: Option<i32>,
@@ -33,37 +34,38 @@ pub(super) struct Wanted {
     pub(super) points: Option<i32>,
 }
 
-impl Wanted {
+impl HistoryArgs {
     pub(super) fn read<'a>(
         self,
         context: &Context<'_>,
         device: &'a store::Device,
     ) -> Result<Vec<Sample<'a>>> {
-        Visit::resolve(context, |visit| {
-            let (argument, size, read): (_, _, ReadSome) =
+        QueryContext::resolve(context, |query| {
+            let (argument, size, read): (_, _, ReadHistory) =
                 match (self.first, self.last, self.points) {
                     (first, None, None) => ("first", first, Reader::history),
                     (None, last, None) => ("last", last, Reader::latest_history),
                     (None, None, points) => ("points", points, Reader::spread_history),
                     _ => return Err("give only one of `first`, `last` and `points`".into()),
                 };
-            let limit = page_size(size.map(Into::into), &visit.limits)?;
+            let limit = page_size(size.map(Into::into), &query.limits)?;
             let range = self.from.map_or(Timestamp::MIN, |it| it.0)
                 ..=self.to.map_or(Timestamp::MAX, |it| it.0);
             let id = device.id.parse().map_err(|error| format!("{error}"))?;
             let Stretch { rows: mut points, has_more } =
-                visit.session.read(Read::History, |reader| read(reader, &id, range, limit))?;
+                query.store.read(ReadKind::History, |reader| read(reader, &id, range, limit))?;
             points.sort_by_key(|point| point.at);
             let found = points.len();
-            visit.count_reads(found);
-            // A list has no `hasNextPage`, so a short one would pass for the end.
+            query.count_reads(found);
+            // The store cut the result short because of its size. A plain list has no
+            // `hasNextPage`, so the client would take it for complete. Fail instead.
             if has_more && found < limit {
                 let advice = format!("ask for {found} at a time with `{argument}`");
                 return Err(format!("this device's samples are too large; {advice}").into());
             } else if found == 0 {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
-            visit.count_values(found * weight(context.field()))?;
+            query.count_values(found * weight(context.field()))?;
             Ok(points.into_iter().map(|point| Sample { device, point }).collect())
         })
     }
@@ -75,12 +77,13 @@ pub(super) struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    fn stored(&self) -> Stored<'_> {
-        Stored { record: &self.point.record, device: self.device, as_of: self.point.at }
+    fn stored(&self) -> RecordView<'_> {
+        RecordView { record: &self.point.record, device: self.device, as_of: self.point.at }
     }
 }
 
-/// A device as it was after one poll. A value here is `stale` if it was so at the time.
+/// A device's values after one poll. Here `stale` means that a value was stale at the time of that
+/// poll.
 #[Object]
 impl Sample<'_> {
     /// When the poll started.
@@ -106,10 +109,10 @@ impl Sample<'_> {
 
     /// sysUpTime in that poll.
     async fn uptime_seconds(&self) -> Option<f64> {
-        self.stored().uptime_seconds()
+        uptime_seconds(&self.point.record)
     }
 
-    /// Its downstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its downstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn downstream(
         &self,
         context: &Context<'_>,
@@ -118,7 +121,7 @@ impl Sample<'_> {
         self.stored().downstream(context, if_index)
     }
 
-    /// Its upstream channels in order of frequency: all, or the one with this ifIndex.
+    /// Its upstream channels in order of frequency. `ifIndex` selects a single channel.
     async fn upstream(
         &self,
         context: &Context<'_>,

@@ -1,28 +1,26 @@
-//! What a modem's record means: its channels, its levels, and who made it.
-
-use std::borrow::Cow;
+//! The resolvers and types for a modem's channels, levels and description. `crate::docsis` computes
+//! the values.
 
 use async_graphql::{Context, Enum, Object, Result, SimpleObject};
-use cablewatch::{OidBuf, Value};
+use cablewatch::Value;
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     measure::Measure,
     types::DateTime,
-    value::{Stored, weight},
+    value::{RecordView, weight},
 };
 use crate::{
-    docsis::{self, ChannelReader, Channels, Description, Summary},
+    docsis::{
+        self, Channels, Summary,
+        measure::Measure as Summarised,
+        stored::{self, Freshness},
+    },
     profile::Role,
     show::names,
-    support::time::Timestamp,
 };
 
-const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
-/// RFC 3418's limit, which also bounds an answer that asks for it under many aliases.
-const LONGEST_DESCRIPTION: usize = 255;
-
-impl<'a> Stored<'a> {
+impl RecordView<'_> {
     pub(super) fn downstream(
         &self,
         context: &Context<'_>,
@@ -48,108 +46,50 @@ impl<'a> Stored<'a> {
     }
 
     pub(super) fn levels(&self, context: &Context<'_>) -> Result<Levels> {
-        self.decode(context, |visit| {
-            visit.count_values(weight(context.field()))?;
-            let summary = match self.role(visit) {
-                Role::Modem => Summary::of(self.record).ok(),
-                Role::Cmts => Some(Summary::default()),
-            };
-            Ok(summary.map(|summary| Levels { summary, stale: self.has_stale_levels() }))
+        self.decode(context, |query| {
+            query.count_values(weight(context.field()))?;
+            let stale = stored::has_stale_levels(self.record, self.as_of, self.device.max_age);
+            let summary = stored::levels(self.record, self.role(query)).ok();
+            Ok(summary.map(|summary| Levels { summary, stale }))
         })
     }
 
-    /// A slow section counts only if it holds a level, and is stale only once it has missed its turn.
-    fn has_stale_levels(&self) -> bool {
-        let mut stale =
-            self.record.sections().filter(|it| it.is_stale(self.as_of, self.device.max_age));
-        self.record.sections().next().is_none()
-            || stale.any(|it| it.period().is_none() || it.holds_levels())
+    fn role(&self, query: &QueryContext) -> Role {
+        query.store.database.names(&self.device.profile).role
     }
 
-    fn role(&self, visit: &Visit) -> Role {
-        visit.session.database.names(&self.device.profile).role
-    }
-
-    /// sysDescr, or one of the fields in it.
+    /// Resolves sysDescr, or the field of it that `part` picks out.
     pub(super) fn description(
         &self,
         context: &Context<'_>,
         part: fn(&str) -> Option<&str>,
     ) -> Result<Option<String>> {
-        self.decode(context, |visit| {
-            visit.count_values(1)?;
-            Ok(self.sys_descr().map(|text| text.as_deref().and_then(part).map(Into::into)))
+        self.decode(context, |query| {
+            query.count_values(1)?;
+            let Ok(bytes) = stored::sys_descr(self.record) else { return Ok(None) };
+            let text = bytes.and_then(|it| names::readable(None, Value::OctetString(it)));
+            Ok(Some(text.as_deref().and_then(part).map(Into::into)))
         })
-    }
-
-    pub(super) fn uptime_seconds(&self) -> Option<f64> {
-        let sections = self.record.sections().filter(|it| it.uptime().is_some());
-        let ticks = sections.max_by_key(|it| it.collected_at())?.uptime()?;
-        Some(f64::from(ticks) / 100.0)
-    }
-
-    /// The outer `None` is for a damaged record.
-    fn sys_descr(&self) -> Option<Option<Cow<'a, str>>> {
-        let name = OidBuf::from_arcs(SYS_DESCR).expect("a valid OID");
-        for section in self.record.sections() {
-            if let Some(Value::OctetString(bytes)) = section.snapshot().ok()?.get(name.as_oid()) {
-                let bytes = &bytes[..bytes.len().min(LONGEST_DESCRIPTION)];
-                return Some(names::readable(None, Value::OctetString(bytes)));
-            }
-        }
-        Some(None)
     }
 
     fn list<T>(
         &self,
         context: &Context<'_>,
-        pick: impl FnOnce(Channels, Age) -> Vec<T>,
+        pick: impl FnOnce(Channels, Freshness) -> Vec<T>,
     ) -> Result<Vec<T>> {
-        self.decode(context, |visit| {
-            if self.role(visit) == Role::Cmts {
-                return Ok(Some(Vec::new()));
-            }
-            let list = self.channels().map(|(channels, age)| pick(channels, age));
-            visit.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
+        self.decode(context, |query| {
+            let channels =
+                stored::channels(self.record, self.role(query), self.as_of, self.device.max_age);
+            let list = channels.ok().map(|(channels, age)| pick(channels, age));
+            query.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
             Ok(list)
         })
     }
-
-    fn channels(&self) -> Option<(Channels, Age)> {
-        let (mut reader, mut stale) = (ChannelReader::default(), false);
-        // A slow section holds ids and frequencies, so the time is that of the regular ones.
-        let mut oldest = (true, Timestamp::MAX);
-        for section in self.record.sections() {
-            if section.add_to(&mut reader).ok()? {
-                oldest = oldest.min((section.period().is_some(), section.collected_at()));
-                stale |= section.is_stale(self.as_of, self.device.max_age);
-            }
-        }
-        Some((reader.finish(), Age { at: DateTime(oldest.1), stale }))
-    }
-}
-
-pub(super) fn vendor(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).vendor
-}
-
-pub(super) fn model(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).model
-}
-
-pub(super) fn firmware(sys_descr: &str) -> Option<&str> {
-    Description::parse(sys_descr).firmware
-}
-
-#[derive(Clone, Copy)]
-struct Age {
-    at: DateTime,
-    stale: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 pub(super) enum ChannelKind {
-    /// A single carrier, in either direction.
+    /// Single-carrier QAM, downstream or upstream.
     ScQam,
     Ofdm,
     Ofdma,
@@ -163,15 +103,15 @@ impl ChannelKind {
 
 #[derive(SimpleObject)]
 pub(super) struct Codewords {
-    /// Codewords that were repaired, since the counter started.
+    /// Corrected codewords, since the counter started.
     corrected: Option<f64>,
-    /// Codewords that were lost, since the counter started.
+    /// Uncorrectable codewords, since the counter started.
     uncorrectable: Option<f64>,
-    /// Codewords repaired a second, since the reading before.
+    /// Corrected codewords per second, since the previous reading.
     corrected_rate: Option<f64>,
-    /// Codewords lost a second, since the reading before.
+    /// Uncorrectable codewords per second, since the previous reading.
     uncorrectable_rate: Option<f64>,
-    /// The share of codewords lost since the reading before, from 0 to 1.
+    /// The fraction of codewords that were uncorrectable since the previous reading, from 0 to 1.
     uncorrectable_ratio: Option<f64>,
 }
 
@@ -191,33 +131,34 @@ fn total(count: Option<docsis::Count>) -> Option<f64> {
     count.map(|it| it.total as f64)
 }
 
-/// A channel that a modem receives. What its profile does not read is null.
+/// A channel that a modem receives. A field is null if the modem's profile does not read it.
 #[derive(SimpleObject)]
 pub(super) struct DownstreamChannel {
-    /// The modem's own number for it.
+    /// The channel's ifIndex on the modem.
     if_index: u32,
-    /// The CMTS's number for it, within a MAC domain.
+    /// The id that the CMTS gives the channel. It is unique within a MAC domain.
     channel_id: Option<u32>,
     kind: ChannelKind,
-    /// Its centre, in Hz.
+    /// The centre frequency, in Hz.
     frequency: Option<f64>,
     /// In Hz.
     width: Option<f64>,
     modulation: Option<&'static str>,
-    /// In dBmV. For OFDM, the mean over its 6 MHz bands.
+    /// The received power, in dBmV. For OFDM, the mean over the channel's 6 MHz bands.
     power: Option<f64>,
-    /// In dB. For OFDM, the mean RxMER.
+    /// The signal-to-noise ratio, in dB. For OFDM, the mean RxMER.
     snr: Option<f64>,
     #[graphql(flatten)]
     codewords: Codewords,
-    /// When the oldest of the modem's channel tables was read, slow ones aside.
+    /// When the oldest of the modem's channel tables was read, not counting tables that have their
+    /// own, longer period.
     collected_at: DateTime,
-    /// Whether any of those tables is stale.
+    /// Whether any of the modem's channel tables is stale.
     stale: bool,
 }
 
 impl DownstreamChannel {
-    fn new(channel: docsis::Downstream, age: Age) -> Self {
+    fn new(channel: docsis::Downstream, age: Freshness) -> Self {
         let is_ofdm = channel.kind == docsis::ChannelKind::Ofdm;
         Self {
             if_index: channel.if_index,
@@ -229,35 +170,37 @@ impl DownstreamChannel {
             power: channel.power_dbmv,
             snr: channel.snr_db,
             codewords: channel.codewords.into(),
-            collected_at: age.at,
+            collected_at: DateTime(age.collected_at),
             stale: age.stale,
         }
     }
 }
 
-/// A channel that a modem transmits on. What its profile does not read is null.
+/// A channel that a modem transmits on. A field is null if the modem's profile does not read it.
 #[derive(SimpleObject)]
 pub(super) struct UpstreamChannel {
-    /// The modem's own number for it.
+    /// The channel's ifIndex on the modem.
     if_index: u32,
     /// Matches the `channelId` of a channel in `cmtsView`.
     channel_id: Option<u32>,
     kind: ChannelKind,
-    /// Its centre, in Hz.
+    /// The centre frequency, in Hz.
     frequency: Option<f64>,
     /// In Hz.
     width: Option<f64>,
-    /// What the modem transmits, in dBmV. For OFDMA, in each 1.6 MHz. Null while it is not sending.
+    /// The transmit power, in dBmV. For OFDMA, per 1.6 MHz. Null while the modem is not
+    /// transmitting on this channel.
     power: Option<f64>,
     t3_timeouts: Option<f64>,
     t4_timeouts: Option<f64>,
-    /// As for a downstream channel.
+    /// When the oldest of the modem's channel tables was read, not counting tables that have their
+    /// own, longer period.
     collected_at: DateTime,
     stale: bool,
 }
 
 impl UpstreamChannel {
-    fn new(channel: docsis::Upstream, age: Age) -> Self {
+    fn new(channel: docsis::Upstream, age: Freshness) -> Self {
         Self {
             if_index: channel.if_index,
             channel_id: channel.channel_id,
@@ -267,7 +210,7 @@ impl UpstreamChannel {
             power: channel.power_dbmv,
             t3_timeouts: total(channel.t3_timeouts),
             t4_timeouts: total(channel.t4_timeouts),
-            collected_at: age.at,
+            collected_at: DateTime(age.collected_at),
             stale: age.stale,
         }
     }
@@ -279,52 +222,53 @@ pub(super) struct Levels {
     stale: bool,
 }
 
-/// A modem's figures over all its channels, as `Measure` describes them.
+/// A modem's worst levels over all its channels. `Measure` describes each of them.
 #[Object]
 impl Levels {
     async fn lowest_snr(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestSnr)
+        self.summary.get(Summarised::LowestSnr)
     }
 
     async fn lowest_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestPower)
+        self.summary.get(Summarised::LowestPower)
     }
 
     async fn highest_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestPower)
+        self.summary.get(Summarised::HighestPower)
     }
 
     async fn lowest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestTransmitPower)
+        self.summary.get(Summarised::LowestTransmitPower)
     }
 
     async fn highest_transmit_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestTransmitPower)
+        self.summary.get(Summarised::HighestTransmitPower)
     }
 
     async fn lowest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::LowestOfdmaPower)
+        self.summary.get(Summarised::LowestOfdmaPower)
     }
 
     async fn highest_ofdma_power(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::HighestOfdmaPower)
+        self.summary.get(Summarised::HighestOfdmaPower)
     }
 
     async fn uncorrectable_rate(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::UncorrectableRate)
+        self.summary.get(Summarised::UncorrectableRate)
     }
 
     async fn uncorrectable_ratio(&self) -> Option<f64> {
-        self.summary.get(crate::docsis::measure::Measure::UncorrectableRatio)
+        self.summary.get(Summarised::UncorrectableRatio)
     }
 
-    /// Whether the values behind them are stale, or were never read. In a sample, as at the time.
+    /// Whether the values behind these levels are stale or were never read. In a history sample,
+    /// whether they were stale at the time of the sample.
     async fn stale(&self) -> bool {
         self.stale
     }
 
-    /// The figures that are past their thresholds.
+    /// The measures that are past their thresholds.
     async fn past_threshold(&self, context: &Context<'_>) -> Vec<Measure> {
-        self.summary.breaches(&Visit::of(context).thresholds).map(Measure::from).collect()
+        self.summary.breaches(&QueryContext::of(context).thresholds).map(Measure::from).collect()
     }
 }

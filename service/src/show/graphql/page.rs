@@ -1,40 +1,43 @@
-//! Reading devices, and pages of them.
+//! Reads devices by id, and pages through them with cursors.
 
 use std::collections::HashMap;
 
 use async_graphql::{ID, Lookahead, Object, SimpleObject};
 
 use super::{
-    context::{Abort, Visit},
+    context::{Abort, QueryContext},
     device::{Device, RECORD_FIELDS},
+    types::PageInfo,
 };
 use crate::{
     store::{Detail, Filter, Key, Page, Stretch},
     support::device_id::DeviceId,
 };
 
-/// Records are read only if one of these selections of a device needs them.
-pub(super) fn detail(visit: &Visit, devices: &[Lookahead<'_>]) -> Detail {
+/// Decides how much of each device to load. Records are loaded only if one of these selections has
+/// a field that needs them.
+pub(super) fn detail(query: &QueryContext, devices: &[Lookahead<'_>]) -> Detail {
     let needs_record =
         |it: &Lookahead<'_>| RECORD_FIELDS.iter().any(|name| it.field(name).exists());
-    if devices.iter().any(needs_record) { visit.session.records() } else { Detail::State }
+    if devices.iter().any(needs_record) { query.store.records() } else { Detail::State }
 }
 
-/// The devices with these ids, each in its place, or `None` if it has gone since it was found.
+/// Reads the devices with these ids, in the same order. An entry is `None` if its device was
+/// removed after its id was found.
 pub(super) fn in_order(
-    visit: &Visit,
+    query: &QueryContext,
     ids: Vec<DeviceId>,
     detail: Detail,
 ) -> Result<Vec<Option<Device>>, Abort> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    visit.count_reads(ids.len());
+    query.count_reads(ids.len());
     let keys: Vec<_> = ids.iter().map(Key::of).collect();
-    let (session, page) = (&visit.session, Page { after: None, limit: ids.len() });
+    let (store, page) = (&query.store, Page { after: None, limit: ids.len() });
     let filter = Filter { ids: Some(ids), ..Filter::default() };
     let Stretch { rows, has_more } =
-        session.read(detail.into(), |reader| reader.devices(&filter, page, detail, session.now))?;
+        store.read(detail.into(), |reader| reader.devices(&filter, page, detail, store.now))?;
     if has_more {
         let advice = format!("ask for {} at most with `first`", rows.len());
         return Err(format!("these devices' records are too large; {advice}").into());
@@ -87,12 +90,4 @@ impl DeviceConnection {
 struct DeviceEdge<'a> {
     cursor: String,
     node: &'a Device,
-}
-
-#[derive(SimpleObject)]
-pub(super) struct PageInfo {
-    pub(super) has_previous_page: bool,
-    pub(super) has_next_page: bool,
-    pub(super) start_cursor: Option<String>,
-    pub(super) end_cursor: Option<String>,
 }

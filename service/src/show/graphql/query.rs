@@ -3,23 +3,23 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    context::Visit,
+    context::QueryContext,
     device::Device,
-    events::{EventConnection, Wanted},
+    events::{EventArgs, EventConnection},
     health::{self, Group, Health, Matches, Node},
     measure::{Extreme, Measure, Thresholds},
     page::{DeviceConnection, detail, device_id, key},
     query_cost::{SEARCH_COST, page_size},
-    ranking::{Question, Ranking},
+    ranking::{Ranking, WorstArgs},
     types::{DateTime, Status, Tag},
     value::check_oids,
 };
 use crate::{
-    show::source::Read,
+    show::database::ReadKind,
     store::{self, Counts, Filter, Page, Stretch, rankings::Scope},
 };
 
-const MOST_TAGS: usize = 16;
+const MAX_TAGS: usize = 16;
 
 pub(super) struct Query;
 
@@ -27,18 +27,18 @@ pub(super) struct Query;
 impl Query {
     /// One device, or null if the inventory has none with this id. A MAC may be in any notation.
     async fn device(&self, context: &Context<'_>, id: ID) -> Result<Option<Device>> {
-        Visit::resolve(context, |visit| {
-            let detail = detail(visit, &[context.look_ahead()]);
-            visit.count_reads(1);
-            let device = visit.session.device(&device_id(&id)?, detail)?;
+        QueryContext::resolve(context, |query| {
+            let detail = detail(query, &[context.look_ahead()]);
+            query.count_reads(1);
+            let device = query.store.device(&device_id(&id)?, detail)?;
             if device.is_none() {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
             Ok(device.map(Device))
         })
     }
 
-    /// The devices that meet every condition given, in a fixed order that has no meaning.
+    /// The devices that meet all the given conditions. The order is stable but arbitrary.
     #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn devices(
         &self,
@@ -48,10 +48,10 @@ impl Query {
         status: Option<Status>,
         stale: Option<bool>,
         tags: Option<Vec<Tag>>,
-        #[graphql(desc = "The most devices in the page: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<DeviceConnection> {
-        Visit::resolve(context, |visit| {
+        QueryContext::resolve(context, |query| {
             let filtered = group.is_some() || status.is_some() || stale.is_some() || tags.is_some();
             let search_cost = if filtered && ids.is_none() { SEARCH_COST } else { 0 };
             let tags =
@@ -59,23 +59,23 @@ impl Query {
             let ids = ids.map(|ids| ids.iter().map(device_id).collect()).transpose()?;
             let filter =
                 Filter { ids, group, status: status.map(Into::into), stale, tags: tags.collect() };
-            if filter.tags.len() > MOST_TAGS {
-                return Err(format!("a filter has at most {MOST_TAGS} tags").into());
+            if filter.tags.len() > MAX_TAGS {
+                return Err(format!("a filter has at most {MAX_TAGS} tags").into());
             }
-            let size = page_size(first.map(Into::into), &visit.limits)?;
+            let size = page_size(first.map(Into::into), &query.limits)?;
             let page = Page { after: after.as_deref().map(key).transpose()?, limit: size };
             let ahead = context.look_ahead();
-            let detail = detail(visit, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
+            let detail = detail(query, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
 
-            let session = &visit.session;
-            let read = session.read(Read::from(detail), |reader| {
-                reader.devices(&filter, page, detail, session.now)
+            let store = &query.store;
+            let read = store.read(ReadKind::from(detail), |reader| {
+                reader.devices(&filter, page, detail, store.now)
             });
             let found = read.as_ref().map_or(0, |it| it.rows.len());
-            visit.count_reads(found.max(1) + search_cost);
+            query.count_reads(found.max(1) + search_cost);
             let Stretch { rows, has_more } = read?;
             if rows.is_empty() {
-                check_oids(visit, context.field())?;
+                check_oids(query, context.field())?;
             }
             Ok(DeviceConnection {
                 devices: rows.into_iter().map(Device).collect(),
@@ -87,58 +87,69 @@ impl Query {
 
     /// How many devices there are. For a large fleet the counts can be up to two seconds old.
     async fn fleet(&self, context: &Context<'_>) -> Result<Fleet> {
-        Visit::resolve(context, |visit| {
-            visit.count_reads(1);
-            Ok(Fleet(visit.session.counts()?))
+        QueryContext::resolve(context, |query| {
+            query.count_reads(1);
+            Ok(Fleet(query.store.counts()?))
         })
     }
 
-    /// The worst modems with fresh values, by a measure or by any object.
+    /// Ranks the modems that have fresh values, worst first, by a measure or by any MIB object.
     #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn worst(
         &self,
         context: &Context<'_>,
         by: Option<Measure>,
-        #[graphql(desc = "In place of `by`: the name or OID of a scalar or a column.")]
+        #[graphql(desc = "Instead of `by`: the name or OID of a scalar or a column.")]
         object: Option<String>,
-        #[graphql(desc = "Which end of `object` is bad. For a rate, `HIGHEST` unless given.")]
+        #[graphql(
+            desc = "Whether low or high values are worst. With `rate`, the default is `HIGHEST`."
+        )]
         extreme: Option<Extreme>,
-        #[graphql(desc = "Ranks a counter by its growth a second.")] rate: Option<bool>,
+        #[graphql(desc = "Ranks a counter by its increase per second.")] rate: Option<bool>,
         group: Option<String>,
         node: Option<String>,
-        #[graphql(desc = "The most modems to give: 20 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many modems to return at most. The default is 20.")] first: Option<
+            i32,
+        >,
     ) -> Result<Ranking> {
         let (extreme, rate) = (extreme.map(Into::into), rate.unwrap_or(false));
-        Question { by, object, extreme, rate, scope: Scope { group, node }, first }.answer(context)
+        WorstArgs { by, object, extreme, rate, scope: Scope { group, node }, first }
+            .resolve(context)
     }
 
-    /// Fibre nodes, the most troubled first.
+    /// Fibre nodes, sorted by their `troubleShare`, highest first.
     async fn nodes(
         &self,
         context: &Context<'_>,
         group: Option<String>,
         name: Option<String>,
-        #[graphql(desc = "The most nodes to give: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many nodes to return at most. The default is 100.")] first: Option<
+            i32,
+        >,
     ) -> Result<Vec<Node>> {
         health::nodes(context, &Scope { group, node: name }, first)
     }
 
-    /// Groups, such as CMTSes, the most troubled first.
+    /// Groups, such as CMTSes, sorted by their `troubleShare`, highest first.
     async fn groups(
         &self,
         context: &Context<'_>,
         name: Option<String>,
-        #[graphql(desc = "The most groups to give: 100 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many groups to return at most. The default is 100.")] first: Option<
+            i32,
+        >,
     ) -> Result<Vec<Group>> {
         health::groups(context, &Scope { group: name, node: None }, first)
     }
 
-    /// Finds any part of an id, a MAC in any notation, an address, or a node's or group's name.
+    /// Searches for part of a device's id, MAC (in any notation) or address, or of the name of a
+    /// node or group.
     async fn search(
         &self,
         context: &Context<'_>,
         text: String,
-        #[graphql(desc = "The most of each kind to give: 20 unless given.")] first: Option<i32>,
+        #[graphql(desc = "How many of each kind to return at most. The default is 20.")]
+        first: Option<i32>,
     ) -> Result<Matches> {
         health::search(context, &text, first)
     }
@@ -150,15 +161,15 @@ impl Query {
         #[graphql(desc = "A standard trap's name, or an OID.")] trap: Option<String>,
         from: Option<DateTime>,
         to: Option<DateTime>,
-        #[graphql(desc = "The most events in the page: 100 unless given.")] first: Option<i32>,
-        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<EventConnection> {
-        Wanted { trap, from, to, first, after }.read(context, None)
+        EventArgs { trap, from, to, first, after }.read(context, None)
     }
 
-    /// What `pastThreshold` and `impaired` go by.
+    /// The configured limits that decide `pastThreshold` and `impaired`.
     async fn thresholds(&self, context: &Context<'_>) -> Thresholds {
-        Thresholds::from(&*Visit::of(context).thresholds)
+        Thresholds::from(&*QueryContext::of(context).thresholds)
     }
 }
 
@@ -175,22 +186,23 @@ impl Fleet {
         self.0.fresh
     }
 
-    /// Those whose own `stale` is true, offline ones too. `health` counts the two apart.
+    /// Devices whose `stale` field is true. This includes offline devices, which `health` counts
+    /// separately.
     async fn stale(&self) -> u64 {
         self.0.stale
     }
 
-    /// The devices whose last poll ended this way.
+    /// The number of devices whose last poll ended with this status.
     async fn with_status(&self, status: Status) -> u64 {
         self.0.with_status(status.into())
     }
 
     /// The age past which values are stale.
     async fn max_age_seconds(&self, context: &Context<'_>) -> f64 {
-        Visit::of(context).session.database.max_age().as_secs_f64()
+        QueryContext::of(context).store.database.max_age().as_secs_f64()
     }
 
-    /// The same counts as a node has. For a large fleet they can be up to ten seconds old.
+    /// The health of the whole fleet. For a large fleet the counts can be up to ten seconds old.
     async fn health(&self, context: &Context<'_>) -> Result<Health> {
         health::of_fleet(context)
     }

@@ -1,5 +1,6 @@
-//! The web console: the files in `web/`, served as they are. They hold no data, so they need no API
-//! key. The pages ask `/graphql` for everything, like any other consumer.
+//! Serves the web console, whose files in `web/` are embedded in the binary. The files hold no
+//! data, so they need no API key. The pages get their data from `/graphql`, like any other
+//! consumer.
 
 use axum::{
     Router,
@@ -7,75 +8,54 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use include_dir::{Dir, File, include_dir};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Nothing runs or loads but these files, and the browser refuses to parse any string as markup.
+/// The Content-Security-Policy. The browser may load and run only these files, and Trusted Types
+/// stop any script from parsing a string as HTML.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
 const PAGE: &str = "index.html";
 
-macro_rules! embed {
-    ($($name:literal,)*) => {
-        &[$(File { name: $name, text: include_str!(concat!("../../../web/", $name)) }),*]
-    };
-}
+/// Cargo rebuilds when an embedded file changes. It does not notice a new file by itself, but does
+/// notice the edit that makes another file load it.
+static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 
-const FILES: &[File] = embed![
-    "api.js",
-    "charts/bar.js",
-    "charts/channels.js",
-    "charts/lines.js",
-    "charts/plot.js",
-    "charts/scale.js",
-    "charts/timeline.js",
-    "device/channels.js",
-    "device/history.js",
-    "device/summary.js",
-    "device/values.js",
-    "dom.js",
-    "examples.js",
-    "format.js",
-    "icon.svg",
-    "index.html",
-    "links.js",
-    "main.js",
-    "measures.js",
-    "pages/device.js",
-    "pages/devices.js",
-    "pages/events.js",
-    "pages/fleet.js",
-    "pages/key.js",
-    "pages/plant.js",
-    "pages/query.js",
-    "pages/search.js",
-    "parts/devices.js",
-    "parts/events.js",
-    "parts/health.js",
-    "parts/layout.js",
-    "parts/table.js",
-    "styles/charts.css",
-    "styles/frame.css",
-    "styles/parts.css",
-];
-
-#[derive(Debug)]
-struct File {
+#[derive(Clone, Copy, Debug)]
+struct Asset {
     name: &'static str,
-    text: &'static str,
+    content_type: &'static str,
+    bytes: &'static [u8],
 }
 
 /// `GET /` and the files under `/console/`.
 pub fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, file| {
-        let tag = format!("\"{:016x}\"", xxh3_64(file.text.as_bytes()));
-        let serve = move |request: HeaderMap| async move { file.respond(&tag, &request) };
-        router.route(&file.path(), get(serve))
+    assets(&WEB).into_iter().fold(Router::new(), |router, asset| {
+        let tag = format!("\"{:016x}\"", xxh3_64(asset.bytes));
+        let serve = move |request: HeaderMap| async move { asset.respond(&tag, &request) };
+        router.route(&asset.path(), get(serve))
     })
 }
 
-impl File {
+fn assets(folder: &'static Dir<'_>) -> Vec<Asset> {
+    folder.files().filter_map(Asset::new).chain(folder.dirs().flat_map(assets)).collect()
+}
+
+impl Asset {
+    /// Returns `None` for other types of file, so that an editor's backup is never served.
+    fn new(file: &'static File<'_>) -> Option<Self> {
+        let content_type = match file.path().extension()?.to_str()? {
+            "html" => "text/html; charset=utf-8",
+            "css" => "text/css; charset=utf-8",
+            "js" => "text/javascript; charset=utf-8",
+            "svg" => "image/svg+xml",
+            _ => return None,
+        };
+        Some(Self { name: file.path().to_str()?, content_type, bytes: file.contents() })
+    }
+
     fn path(&self) -> String {
         match self.name {
             PAGE => "/".into(),
@@ -83,18 +63,9 @@ impl File {
         }
     }
 
-    fn content_type(&self) -> &'static str {
-        match self.name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
-            Some("css") => "text/css; charset=utf-8",
-            Some("js") => "text/javascript; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            _ => "application/octet-stream",
-        }
-    }
-
     fn respond(&self, tag: &str, request: &HeaderMap) -> Response {
-        // A browser asks again on each load, so it never mixes the modules of two releases.
+        // `no-cache` makes the browser revalidate each file on every load, so it never mixes
+        // modules from two releases.
         let headers = [
             (header::ETAG, tag),
             (header::CACHE_CONTROL, "no-cache"),
@@ -105,11 +76,12 @@ impl File {
         if is_cached(tag, request) {
             return (StatusCode::NOT_MODIFIED, headers).into_response();
         }
-        (headers, [(header::CONTENT_TYPE, self.content_type())], self.text).into_response()
+        (headers, [(header::CONTENT_TYPE, self.content_type)], self.bytes).into_response()
     }
 }
 
-/// The weak comparison of RFC 9110, section 13.1.2: a proxy that compresses a file weakens its tag.
+/// Whether `If-None-Match` lists this ETag. It uses the weak comparison of RFC 9110, section
+/// 13.1.2, because a proxy that compresses a file marks its ETag as weak.
 fn is_cached(tag: &str, request: &HeaderMap) -> bool {
     let lists = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|it| it.to_str().ok());
     lists

@@ -21,30 +21,31 @@ use super::routes;
 use crate::{
     show::{
         consumers::consumer::{KeyHolders, Peers},
+        database::DatabaseMonitor,
         reload::Reloadable,
         settings::Settings,
-        source::Source,
     },
     store,
     support::{http, throttle::Throttle},
 };
 
-/// Accepting fails mostly for want of file descriptors, and trying again at once would spin.
+/// The pause after `accept` fails. The usual cause is running out of file descriptors, so retrying
+/// at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const WARNING_PAUSE: Duration = Duration::from_secs(10);
 
-/// The API on a bound address.
+/// The API server, bound to its address but not yet serving.
 pub struct Server {
     listener: TcpListener,
     local_addr: SocketAddr,
     settings: Settings,
     reloadable: Arc<Reloadable>,
-    source: Arc<Source>,
+    monitor: Arc<DatabaseMonitor>,
 }
 
-/// Says whether the server can read its database. Asking does no I/O.
+/// Reports whether the server can read its database, as of the last refresh. It does no I/O.
 #[derive(Clone)]
-pub struct Readiness(Arc<Source>);
+pub struct Readiness(Arc<DatabaseMonitor>);
 
 impl Readiness {
     pub fn is_ready(&self) -> bool {
@@ -53,16 +54,16 @@ impl Readiness {
 }
 
 impl Server {
-    /// Checks the settings and binds the address. A database that does not exist yet is waited for,
-    /// and never created. Install the metrics recorder first.
+    /// Checks the settings and binds the address. If the database does not exist yet, the server
+    /// waits for it, and never creates it. Install the metrics recorder before calling this.
     pub async fn bind(settings: &Settings, store: &store::Settings) -> Result<Self> {
         let key_holders = KeyHolders::new(settings.checked_keys()?, settings);
         let reloadable = Arc::new(Reloadable::new(key_holders, settings.thresholds));
-        let source = Arc::new(Source::open(store)?);
+        let monitor = Arc::new(DatabaseMonitor::open(store)?);
         let listener = listen(settings.listen)
             .with_context(|| format!("cannot listen on {}", settings.listen))?;
         let local_addr = listener.local_addr()?;
-        Ok(Self { listener, local_addr, settings: settings.clone(), reloadable, source })
+        Ok(Self { listener, local_addr, settings: settings.clone(), reloadable, monitor })
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -70,16 +71,16 @@ impl Server {
     }
 
     pub fn readiness(&self) -> Readiness {
-        Readiness(self.source.clone())
+        Readiness(self.monitor.clone())
     }
 
     pub(crate) fn reloadable(&self) -> Arc<Reloadable> {
         self.reloadable.clone()
     }
 
-    /// Serves until `stop` completes, then gives requests under way `limits.drain_time` to end.
+    /// Serves until `stop` completes, then gives requests in flight `limits.drain_time` to finish.
     pub async fn run_until(self, stop: impl Future) {
-        let Self { listener, settings, reloadable, source, .. } = self;
+        let Self { listener, settings, reloadable, monitor, .. } = self;
         describe_gauge!("cablewatch_api_connections", "Open connections to the API.");
         describe_counter!("cablewatch_api_connections_refused_total", "Connections over a limit.");
         let open = gauge!("cablewatch_api_connections");
@@ -87,10 +88,10 @@ impl Server {
 
         let limits = &settings.limits;
         let mut peers = Peers::new(&settings, reloadable.key_holders().is_empty());
-        let routes = routes::router(reloadable, source.clone(), &settings);
+        let routes = routes::router(reloadable, monitor.clone(), &settings);
         let (stopping, _) = watch::channel(());
         let (mut connections, mut warning) = (JoinSet::new(), Throttle::once_in(WARNING_PAUSE));
-        let (mut stop, mut following) = (pin!(stop), pin!(source.follow()));
+        let (mut stop, mut following) = (pin!(stop), pin!(monitor.follow()));
         loop {
             open.set(connections.len() as f64);
             let accepted = tokio::select! {
@@ -104,12 +105,12 @@ impl Server {
                 Ok((stream, address)) => {
                     let has_room = connections.len() < limits.connections;
                     if let Some(peer) = has_room.then(|| peers.connect(address.ip())).flatten() {
-                        let (patience, stopping) = (limits.client_time.0, stopping.subscribe());
+                        let (timeout, stopping) = (limits.client_time.0, stopping.subscribe());
                         connections.spawn(http::serve(
                             stream,
                             peer,
                             routes.clone(),
-                            patience,
+                            timeout,
                             stopping,
                         ));
                     } else {
@@ -133,7 +134,7 @@ impl Server {
             tracing::warn!("closing {} connections that are still busy", connections.len());
             connections.shutdown().await;
         }
-        source.close();
+        monitor.close();
         open.set(0);
     }
 }

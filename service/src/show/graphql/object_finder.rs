@@ -1,4 +1,4 @@
-//! The lowest or highest value that a record has of one object.
+//! Finds the lowest or highest value of one MIB object in a device's record.
 
 use std::{cell::LazyCell, sync::Arc};
 
@@ -9,25 +9,26 @@ use crate::{
     record::{Rates, Record},
     show::{
         names::{self, Names},
-        session::Session,
+        request_store::RequestStore,
     },
 };
 
 /// Finds one object's values in the records of one profile.
-pub(super) struct Probe {
+pub(super) struct ObjectFinder {
     names: Arc<Names>,
     prefix: OidBuf,
 }
 
-/// What a record has of the object.
-pub(super) enum Probed<'a> {
-    Found(Finding<'a>),
-    /// Values that can never be ranked, and why.
-    Unfit(&'static str),
+/// The result of looking for the object in one record.
+pub(super) enum Lookup<'a> {
+    Found(ExtremeValue<'a>),
+    /// The record has values of the object, but their type cannot be ranked. Holds the error
+    /// message.
+    WrongType(&'static str),
     Nothing,
 }
 
-pub(super) struct Finding<'a> {
+pub(super) struct ExtremeValue<'a> {
     pub(super) value: f64,
     pub(super) index: String,
     pub(super) unit: Option<&'a str>,
@@ -37,8 +38,8 @@ const SEVERAL: &str = "`object` must be one scalar or one column, and this holds
 const NO_NUMBER: &str = "`object` must be a number, and this is not";
 pub(super) const NO_COUNTER: &str = "`rate` needs an `object` that is a counter, and this is not";
 
-impl Probe {
-    /// `None` if only other profiles have the object.
+impl ObjectFinder {
+    /// Returns `None` if this profile lacks the object but another profile has it.
     pub(super) fn new(names: Arc<Names>, object: &str) -> Result<Option<Self>, String> {
         let mut prefixes = Vec::new();
         names.select(object, &mut prefixes)?;
@@ -53,18 +54,19 @@ impl Probe {
         &self.prefix
     }
 
-    /// A section that is stale or damaged has no say.
+    /// Finds the object's lowest or highest value, or rate. It skips damaged sections, and stale
+    /// sections that have their own period. The caller has already left out stale devices.
     pub(super) fn extreme_of(
         &self,
         record: &Record,
         extreme: Extreme,
         wants_rate: bool,
-        session: &Session,
-    ) -> Result<Probed<'_>, String> {
+        store: &RequestStore,
+    ) -> Result<Lookup<'_>, String> {
         let prefix = self.prefix.as_oid();
-        let (now, max_age) = (session.now, session.database.max_age());
+        let (now, max_age) = (store.now, store.database.max_age());
         let mut worst: Option<(f64, OidBuf, OidBuf)> = None;
-        let mut otherwise = Probed::Nothing;
+        let mut otherwise = Lookup::Nothing;
         for section in
             record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
         {
@@ -84,9 +86,9 @@ impl Probe {
                     }
                     match reading.value {
                         Value::Counter32(_) | Value::Counter64(_) => {}
-                        _ if wants_rate => otherwise = Probed::Unfit(NO_COUNTER),
+                        _ if wants_rate => otherwise = Lookup::WrongType(NO_COUNTER),
                         other if names::number(found.as_ref(), other).is_none() => {
-                            otherwise = Probed::Unfit(NO_NUMBER);
+                            otherwise = Lookup::WrongType(NO_NUMBER);
                         }
                         _ => {}
                     }
@@ -108,7 +110,11 @@ impl Probe {
             let found = self.names.of_run(root.as_oid()).find(oid.as_oid());
             let unit = found.as_ref().and_then(|it| it.object.unit.as_deref());
             let arcs = found.map(|it| it.arcs).or_else(|| oid.as_oid().strip_prefix(root.as_oid()));
-            Probed::Found(Finding { value, index: names::dotted(arcs.into_iter().flatten()), unit })
+            Lookup::Found(ExtremeValue {
+                value,
+                index: names::dotted(arcs.into_iter().flatten()),
+                unit,
+            })
         }))
     }
 }

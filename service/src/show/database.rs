@@ -1,4 +1,5 @@
-//! The database as `show` sees it: absent or present, with a pool of readers and the profiles.
+//! The database as `show` uses it: a pool of readers, the stored profiles and the database's clock.
+//! A monitor notices when the database appears, is replaced or becomes unreadable.
 
 use std::{
     convert::Infallible,
@@ -14,9 +15,9 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::{task, time};
 
 use super::{
-    cache::Kept,
-    http::refusal::Refusal,
-    names::{Names, Vocabulary},
+    cache::ScanCache,
+    http::error::RequestError,
+    names::{Names, ProfileNames},
 };
 use crate::{
     docsis::Thresholds,
@@ -24,14 +25,14 @@ use crate::{
     support::{lock::lock, time::Timestamp},
 };
 
-/// How often the file and its profiles are looked at.
+/// How often to check whether the database or its profiles have changed.
 const REFRESH: Duration = Duration::from_millis(250);
-const COUNTS_KEPT_AT_MOST: Duration = Duration::from_secs(2);
-const CENSUS_KEPT_AT_MOST: Duration = Duration::from_secs(10);
+const MAX_COUNTS_TTL: Duration = Duration::from_secs(2);
+const MAX_HEALTH_TTL: Duration = Duration::from_secs(10);
 
-/// What a query of the database reads, as the metrics tell it.
+/// What a database query reads. It is the `reads` label of `cablewatch_api_store_queries_total`.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Read {
+pub(super) enum ReadKind {
     States,
     Records,
     History,
@@ -41,12 +42,12 @@ pub(super) enum Read {
     Events,
 }
 
-impl Read {
+impl ReadKind {
     const LABELS: [&str; 7] =
         ["states", "records", "history", "counts", "summaries", "discovery", "events"];
 }
 
-impl From<Detail> for Read {
+impl From<Detail> for ReadKind {
     fn from(detail: Detail) -> Self {
         match detail {
             Detail::State => Self::States,
@@ -55,21 +56,22 @@ impl From<Detail> for Read {
     }
 }
 
-pub(super) struct Source {
+pub(super) struct DatabaseMonitor {
     settings: store::Settings,
-    /// The database, or what consumers are told instead.
+    /// The open database, or the reason that requests are given for its absence.
     current: Mutex<Result<Arc<Database>, &'static str>>,
-    queries: [Counter; Read::LABELS.len()],
+    queries: [Counter; ReadKind::LABELS.len()],
 }
 
-impl Source {
-    /// Fails for a file that waiting would not mend.
+impl DatabaseMonitor {
+    /// Succeeds even if the database is missing or unreachable, since it may come later. Fails only
+    /// for errors that waiting cannot fix, such as a file that belongs to another program.
     pub(super) fn open(settings: &store::Settings) -> Result<Self, StoreError> {
         describe_counter!("cablewatch_api_store_queries_total", "Queries of the database by kind.");
-        let queries = Read::LABELS
+        let queries = ReadKind::LABELS
             .map(|reads| counter!("cablewatch_api_store_queries_total", "reads" => reads));
-        let source = Self { settings: settings.clone(), current: Mutex::new(Err("")), queries };
-        match source.refresh() {
+        let monitor = Self { settings: settings.clone(), current: Mutex::new(Err("")), queries };
+        match monitor.refresh() {
             Err(
                 error @ (StoreError::Setting { .. }
                 | StoreError::Url(_)
@@ -78,28 +80,29 @@ impl Source {
                 | StoreError::Open { .. }),
             ) => Err(error),
             result => {
-                source.adopt(result);
-                Ok(source)
+                monitor.publish(result);
+                Ok(monitor)
             }
         }
     }
 
-    /// How many queries a database server takes at once. `None` for a file.
+    /// How many connections may be opened to a PostgreSQL server. `None` for SQLite.
     pub(super) fn connections(&self) -> Option<usize> {
         self.settings.db.is_postgres().then_some(self.settings.connections)
     }
 
-    pub(super) fn database(&self) -> Result<Arc<Database>, Refusal> {
-        lock(&self.current).clone().map_err(Refusal::Unavailable)
+    pub(super) fn database(&self) -> Result<Arc<Database>, RequestError> {
+        lock(&self.current).clone().map_err(RequestError::Unavailable)
     }
 
-    /// Notices a database that appears, is replaced or goes, and profiles that change.
+    /// Checks every [`REFRESH`] whether the database has appeared, been replaced or gone, and
+    /// whether its profiles have changed.
     pub(super) async fn follow(self: &Arc<Self>) -> Infallible {
         loop {
             time::sleep(REFRESH).await;
-            let source = self.clone();
-            if let Ok(result) = task::spawn_blocking(move || source.refresh()).await {
-                self.adopt(result);
+            let monitor = self.clone();
+            if let Ok(result) = task::spawn_blocking(move || monitor.refresh()).await {
+                self.publish(result);
             }
         }
     }
@@ -117,15 +120,24 @@ impl Source {
             .map(|it| (it.dev(), it.ino()));
         let database = self.database().ok().filter(|open| open.file == file).unwrap_or_else(|| {
             let (settings, queries) = (self.settings.clone(), self.queries.clone());
-            let (idle, vocabulary, clock) = Default::default();
-            let (counts, census) =
-                (Kept::for_at_most(COUNTS_KEPT_AT_MOST), Kept::for_at_most(CENSUS_KEPT_AT_MOST));
-            Arc::new(Database { settings, file, idle, vocabulary, clock, counts, census, queries })
+            let (idle, profile_names, clock) = Default::default();
+            let (counts, area_health) =
+                (ScanCache::with_max_ttl(MAX_COUNTS_TTL), ScanCache::with_max_ttl(MAX_HEALTH_TTL));
+            Arc::new(Database {
+                settings,
+                file,
+                idle,
+                profile_names,
+                clock,
+                counts,
+                area_health,
+                queries,
+            })
         });
         database.reload_profiles().map(|()| database)
     }
 
-    fn adopt(&self, result: Result<Arc<Database>, StoreError>) {
+    fn publish(&self, result: Result<Arc<Database>, StoreError>) {
         let mut current = lock(&self.current);
         match result {
             Ok(database) => {
@@ -151,31 +163,34 @@ impl Source {
     }
 }
 
-/// One database file.
+/// An open database. If an SQLite file is replaced, a new `Database` is made for the new file.
 pub(super) struct Database {
     settings: store::Settings,
-    /// Its device and inode.
+    /// The device and inode numbers of the SQLite file, by which a replacement is detected.
     file: Option<(u64, u64)>,
-    /// A reader is taken only while a thread queries, so there are never more than threads.
+    /// Readers that are not in use. A thread holds a reader only during a query, so the pool never
+    /// grows beyond the number of threads.
     idle: Mutex<Vec<Reader>>,
-    vocabulary: Mutex<Vocabulary>,
+    profile_names: Mutex<ProfileNames>,
     clock: Clock,
-    /// Each with the partitions that it lacks.
-    pub(super) counts: Kept<(Counts, Partitions)>,
-    pub(super) census: Kept<(Arc<[Area]>, Partitions), Thresholds>,
-    queries: [Counter; Read::LABELS.len()],
+    /// Cached scans of the whole fleet, each with the partitions that it could not read.
+    pub(super) counts: ScanCache<(Counts, Partitions)>,
+    pub(super) area_health: ScanCache<(Arc<[Area]>, Partitions), Thresholds>,
+    queries: [Counter; ReadKind::LABELS.len()],
 }
 
-/// What ages are judged by, in milliseconds, as of the last refresh.
+/// What is needed to decide whether a value is stale, as of the last refresh. Both fields are in
+/// milliseconds.
 #[derive(Default)]
 struct Clock {
     max_age: AtomicU64,
-    /// How far the database's clock, which watchers time their polls by, is ahead of ours.
+    /// How far the database's clock is ahead of this machine's. Watchers timestamp their polls by
+    /// the database's clock.
     ahead: AtomicI64,
 }
 
 impl Database {
-    pub(super) fn count_query(&self, kind: Read) {
+    pub(super) fn count_query(&self, kind: ReadKind) {
         self.queries[kind as usize].increment(1);
     }
 
@@ -187,8 +202,9 @@ impl Database {
         Timestamp::from_millis(Timestamp::now().as_millis() + self.clock.ahead.load(Relaxed))
     }
 
-    /// Our clock is corrected only as far as the database's reading proves it wrong, so a slow
-    /// exchange adds no error.
+    /// Updates the offset to the database's clock. The database read its clock at some point during
+    /// our query, which gives a range of possible offsets. The stored offset moves only if it is
+    /// outside that range, so a slow query adds no error.
     fn set_clock(&self, reader: &mut Reader) -> Result<(), StoreError> {
         let before = Timestamp::now().as_millis();
         let theirs = reader.connection()?.now()?.as_millis();
@@ -215,27 +231,29 @@ impl Database {
             let store::Info { generation, max_age, .. } = reader.info()?;
             self.clock.max_age.store(max_age.as_millis() as u64, Relaxed);
             self.set_clock(reader)?;
-            if !lock(&self.vocabulary).is_of(generation) {
-                let vocabulary = Vocabulary::new(generation, &reader.profiles()?);
-                *lock(&self.vocabulary) = vocabulary;
+            if !lock(&self.profile_names).has_generation(generation) {
+                let profile_names = ProfileNames::new(generation, &reader.profiles()?);
+                *lock(&self.profile_names) = profile_names;
             }
             Ok(())
         })
     }
 
-    /// Names for no device in particular: they accept what any profile has.
+    /// Names for use when there is no device. They resolve the built-in objects, and accept any
+    /// profile's names without an error.
     pub(super) fn common_names(&self) -> Arc<Names> {
-        lock(&self.vocabulary).built_in()
+        lock(&self.profile_names).built_in()
     }
 
-    /// The names of a profile's objects. A device can come with a new profile between two refreshes.
+    /// The names of a profile's objects. An unknown profile triggers a reload, because it may have
+    /// been stored since the last refresh.
     pub(super) fn names(&self, profile: &str) -> Arc<Names> {
-        let known = lock(&self.vocabulary).of(profile);
+        let known = lock(&self.profile_names).of(profile);
         known.unwrap_or_else(|| {
-            // The next refresh meets the same failure, and reports it.
+            // The error can be ignored: the next refresh fails in the same way, and reports it.
             let _ = self.reload_profiles();
-            let vocabulary = lock(&self.vocabulary);
-            vocabulary.of(profile).unwrap_or_else(|| vocabulary.built_in())
+            let profile_names = lock(&self.profile_names);
+            profile_names.of(profile).unwrap_or_else(|| profile_names.built_in())
         })
     }
 }
