@@ -54,7 +54,7 @@ fn lines(count: u32, line: impl Fn(u32) -> String) -> String {
     (0..count).map(|number| line(number) + "\n").collect()
 }
 
-/// Nothing is sent to it: only `check` is given these.
+/// An inventory address. Nothing is sent to it, since only `check` reads these inventories.
 fn address(number: u32) -> Ipv4Addr {
     Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + number)
 }

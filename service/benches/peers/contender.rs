@@ -1,4 +1,4 @@
-//! The rows of the tables: how each is started, measured and checked.
+//! The contenders, one for each row of the tables: how each is started, measured and checked.
 
 use std::{
     env,
@@ -78,9 +78,10 @@ impl Contender {
         self.run(scenario, false).context(self.label())
     }
 
-    /// Proves, in a run that is not measured, that a row which shows no values does read them all.
+    /// For a contender that prints no values, checks in an unmeasured run that it reads them all.
     ///
-    /// The libraries count theirs in every run, and the jsonl row's check is the plain row's.
+    /// The other libraries count their values in every run. The check of the jsonl row also covers
+    /// the row without output.
     pub fn check(self, scenario: Scenario) -> Result<()> {
         if matches!(self, Self::Floor | Self::Cablewatch | Self::SmallBuffer) {
             let complete = self.run(scenario, true).context(self.label())?.devices_ok;

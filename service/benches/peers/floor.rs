@@ -1,4 +1,5 @@
-//! What the kernel alone charges: four canned exchanges with each modem, batched, with nothing parsed.
+//! The kernel's cost alone: four prepared requests to each modem, sent in batches, with no reply
+//! parsed.
 
 use std::{
     io::{IoSlice, IoSliceMut},

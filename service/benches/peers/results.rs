@@ -33,7 +33,7 @@ impl Results {
         Ok(Self { scenario, rows })
     }
 
-    /// A figure counts only if the work was done.
+    /// Fails unless the run did all its work, since its figures would otherwise mean nothing.
     pub fn ensure_complete(&self) -> Result<()> {
         let live = self.scenario.fleet.live();
         for (contender, runs) in &self.rows {

@@ -170,7 +170,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Deals a reply's rows to their columns, and counts the values. Only a column's last name is copied.
+/// Assigns a reply's values to their columns, and counts them. Only a column's last OID is copied.
 fn advance(cursors: &mut [Cursor<'_>], reply: Varbinds<'_>) -> usize {
     let (mut last, mut values) = ([const { None }; 8], 0);
     for (column, (name, value)) in (0..cursors.len()).cycle().zip(reply) {

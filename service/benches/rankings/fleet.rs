@@ -20,7 +20,7 @@ const MAX_AGE: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(120);
 const TOKEN: Token = Token(1);
 pub const NODE_SIZE: u32 = 250;
-/// Modems with as many different levels, so that they can share their snapshots.
+/// The number of distinct sets of levels. Modems with the same levels share a snapshot.
 const KINDS: u32 = 499;
 
 /// Modem `n` is on `cmts-(n / cmts_size)` and `node-(n / NODE_SIZE)`.

@@ -33,7 +33,7 @@ use support::{
     table::{Table, Targets},
 };
 
-/// Long enough for the default rate limit to pay for the dearest question.
+/// Long enough for the default rate limit to allow the most expensive query.
 const PAUSE: Duration = Duration::from_millis(600);
 
 #[derive(Debug, Parser)]

@@ -77,7 +77,7 @@ fn ask(api: Endpoint, turn: usize, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Sends its opening, then a byte now and then, and never reads.
+/// A slow client: it sends the start of a request, then a byte now and then, and never reads.
 struct Dawdler {
     habit: &'static str,
     opening: String,

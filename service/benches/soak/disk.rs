@@ -1,4 +1,4 @@
-//! A disk of the soak's own, which really fills: a tmpfs in a private mount namespace.
+//! A small disk that the soak can really fill: a tmpfs in a private mount namespace.
 
 use std::{
     env,

@@ -41,7 +41,8 @@ pub fn outage(Trial { site, verdicts, .. }: &mut Trial<'_>) -> Result<()> {
     const SAMPLES: u32 = 10;
     let max_age = site.options.max_age.0;
     site.set_dead(90)?;
-    // Until then the dead still count as fresh, and would hide the stale among the living.
+    // Until then the dead modems still count as fresh, and would hide stale ones among those that
+    // answer.
     sleep(max_age);
     let (live, mut most_stale) = (u64::from(site.inventory.live()), 0);
     for _ in 0..SAMPLES {

@@ -1,4 +1,4 @@
-//! Samples of memory, descriptors and the write-ahead log, and what it takes for them to be flat.
+//! Samples memory, descriptors and the write-ahead log, and checks that they do not grow.
 
 use std::{
     fmt::Write,

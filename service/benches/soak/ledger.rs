@@ -1,4 +1,4 @@
-//! What `show` has served, none of which may later be missing or older.
+//! Remembers what `show` has served, to check that none of it is later missing or older.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -23,7 +23,7 @@ pub struct Ledger {
     slices: HashMap<i64, i64>,
 }
 
-/// Neither ever falls for a simulated modem.
+/// What was last served for one device. Neither field may ever decrease for a simulated modem.
 #[derive(Clone, Copy, Debug, Default)]
 struct Served {
     collected_at: Option<SystemTime>,

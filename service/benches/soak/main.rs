@@ -2,7 +2,8 @@
 //!
 //!     cargo bench --bench soak -- [--devices N] [--max-age 30s] [--duration 30m]
 //!
-//! It needs Linux with user namespaces. docs/soak.md describes the faults and the checks.
+//! It needs Linux with user namespaces. docs/development/testing.md describes the faults and the
+//! checks.
 
 mod clients;
 mod disk;
@@ -92,7 +93,7 @@ const SCRIPT: [(u32, Step); 13] = [
     (100, Step::Fault("the end", faults::none)),
 ];
 
-/// Ends the threads, also after a panic.
+/// Sets the flag that stops the threads when it is dropped, which includes after a panic.
 struct Raise<'a>(&'a AtomicBool);
 
 impl Drop for Raise<'_> {

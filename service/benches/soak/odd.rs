@@ -1,4 +1,5 @@
-//! Agents that misbehave, and honest ones that witness how often they are collected.
+//! Agents that misbehave, and well-behaved ones, the witnesses, that record how often they are
+//! polled.
 //!
 //! They share a socket. Each has its id as its community, such as `twice-3`.
 

@@ -1,4 +1,4 @@
-//! What is soaked: the two processes, with their disk, their files and the simulator.
+//! The deployment under test: `watch` and `show`, with their disk, their files and the simulator.
 
 use std::{
     fs::{self, File},

@@ -1,4 +1,5 @@
-//! The checks' tally and the run's clock. A failure is printed at once, and the run goes on.
+//! Counts each check's passes and failures, and times the run. A failure is printed at once, and
+//! the run goes on.
 
 use std::{
     collections::BTreeMap,

@@ -50,7 +50,8 @@ pub fn floor(expected: u64) -> Result<u64> {
     Ok(count)
 }
 
-/// The library, with both rate limits counting but never binding. Every value is read and compared.
+/// Receives with the library. Both rate limits are on, but too high to drop anything. Every value
+/// is read and compared.
 #[tokio::main(flavor = "current_thread")]
 pub async fn library(expected: u64) -> Result<u64> {
     let mut config = Config::default();

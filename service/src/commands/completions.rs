@@ -18,7 +18,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    // Gathered first, since the generator panics when a write fails.
+    // Generate into a buffer, since the generator panics when a write fails.
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut Cli::command(), "cablewatch", &mut script);
     io::stdout().write_all(&script)?;

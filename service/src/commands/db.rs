@@ -1,4 +1,4 @@
-//! `cablewatch db`: setting up PostgreSQL, and moving into it.
+//! `cablewatch db`: sets up PostgreSQL, or copies an SQLite file into it.
 
 use std::{
     io::{self, Write},

@@ -34,9 +34,10 @@ use crate::{
 };
 
 const DEVICES: u32 = 1000;
-/// A short `max_age` fills the demo quickly. It grows with the fleet, to keep the load below this.
+/// The demo uses a short `max_age`, to have data quickly. For a large fleet it is lengthened, to
+/// stay below this many polls a second.
 const POLLS_A_SECOND: u64 = 2000;
-/// Requests a second to a CMTS. A simulated one needs no sparing.
+/// Requests a second to a CMTS. A simulated CMTS does not need a real one's low limit.
 const WALK_RATE: NonZeroU32 = NonZeroU32::new(5000).unwrap();
 /// The simulated modems share one queue. On a slow machine, more polls at once would wait in it
 /// until they had all timed out.
@@ -70,7 +71,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let file = flags.config.read()?;
     let devices = flags.devices.or(file.sim.devices).unwrap_or(DEVICES);
     let max_age = Span::seconds((u64::from(devices) * 3 / 2).div_ceil(POLLS_A_SECOND).max(6));
-    // The file's own inventory and database stay out of it.
+    // The demo ignores the configuration file's inventory and database.
     let mut config = Config {
         profile: Some(docsis::MIXED_FLEET.into()),
         watch: WatchSettings {
@@ -97,7 +98,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 
     super::allow_all_descriptors();
     super::on_all_cores(async {
-        // The signals are caught before there is a folder, so that it is always removed.
+        // Catch the signals before creating the folder, so that it is always removed.
         let (stop, mut hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
         let stop = async move {
             tokio::select! {
@@ -107,7 +108,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         };
         let stop = stop.shared();
         let folder = tempfile::Builder::new().prefix("cablewatch-demo-").tempdir()?;
-        // The profiler keeps a temporary file for as long as the process lives.
+        // The profiler keeps a temporary file for as long as the process lives. Put it in the
+        // demo's folder, so that it is removed too.
         let _ = tempfile::env::override_temp_dir(folder.path());
         let plant = Plant::start_with(simulated).context("cannot start the simulator")?;
         if let Some(text) = &flags.sys_descr {
@@ -167,7 +169,7 @@ fn discover(plant: &Plant, timing: Timing, config: &mut Config) -> Result<()> {
     Ok(())
 }
 
-/// Every poll goes into history, so that there is something to plot at once.
+/// The demo's store. Every poll goes into the history, so that there is something to plot at once.
 fn store_in(folder: &Path, timing: Timing) -> store::Settings {
     let mut settings = store::Settings::at(folder.join("cablewatch.db"));
     let history = &mut settings.history;
@@ -177,7 +179,7 @@ fn store_in(folder: &Path, timing: Timing) -> store::Settings {
     settings
 }
 
-/// Now and then a modem goes offline, and comes back with a coldStart. It never returns.
+/// Takes a modem offline now and then, and brings it back with a coldStart trap. Never returns.
 async fn reboot_modems(plant: &Plant, interval: Duration) {
     sleep(3 * interval).await;
     for number in (1..).step_by(7) {

@@ -1,4 +1,4 @@
-//! `cablewatch discover`: one walk of each CMTS. It opens no database and asks no modem anything.
+//! `cablewatch discover`: walks each CMTS once. It opens no database and sends nothing to modems.
 
 use std::{
     collections::BTreeMap,
@@ -50,7 +50,7 @@ pub(super) struct Flags {
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = Config { inventory: None, ..flags.config.read()? };
-    // This lays the environment's community over the file, as `watch` does.
+    // A community in the environment overrides the file's, as it does for `watch`.
     FleetFlags::default().apply(&mut config);
     ensure!(!config.cmts.is_empty(), "no CMTS: give --config with a [cmts.NAME] table in it");
     for name in &flags.names {
@@ -85,7 +85,8 @@ fn modems(walk: Walk, at: Timestamp, config: &Config) -> Vec<Modem> {
 /// How many online modems are not polled, by the reason.
 type Barred = BTreeMap<String, u64>;
 
-/// Prints the inventory by CMTS and MAC, and returns what is barred at each CMTS.
+/// Prints the inventory, sorted by CMTS and MAC. Returns the counts of excluded modems for each
+/// CMTS.
 fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Barred>> {
     let (targets, mut barred) = (&fleet.targets, BTreeMap::<_, Barred>::new());
     let mut order: Vec<_> = (0..fleet.device_count()).collect();
@@ -124,7 +125,7 @@ fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Bar
     Ok(barred)
 }
 
-/// A closed pipe stays an [`io::Error`], which is how `main` knows it.
+/// Writes a row, and unwraps an [`io::Error`] so that `main` can recognise a closed pipe.
 fn write_row(
     out: &mut csv::Writer<impl Write>,
     mut row: [String; COLUMNS.len()],

@@ -1,4 +1,4 @@
-//! `cablewatch export`: the store as `poll` would print it, in constant memory.
+//! `cablewatch export`: prints the stored values in the formats of `poll`, in constant memory.
 
 use std::{fmt::Display, fs::File, process::ExitCode, time::SystemTime};
 
@@ -93,7 +93,8 @@ struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    /// The line has one time for all its values, so it takes that of the oldest regular section.
+    /// Prints the device. The output has one time for all its values, which is that of the oldest
+    /// regular section, or `otherwise` if there is none.
     fn print(&self, printer: &mut Printer<File>, otherwise: Option<Timestamp>) -> Result<()> {
         let regular = self.record.sections().filter(|section| section.period().is_none());
         let collected_at = regular.map(|section| section.collected_at()).min().or(otherwise);

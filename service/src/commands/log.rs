@@ -1,7 +1,7 @@
 //! The log, which goes to standard error.
 //!
-//! A command that runs until it is stopped writes through a bounded queue, so that a reader of its log
-//! who stalls cannot stall the command. Lines that the queue has no room for are dropped and counted.
+//! A long-running command logs through a bounded queue, so that a stalled reader of the log cannot
+//! stall the command. Lines that do not fit in the queue are dropped and counted.
 
 use std::{
     fs::File,
@@ -39,14 +39,15 @@ impl Log {
         let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned() else { return Self::direct() };
         let (queue, worker) = Queue::start(File::from(stderr));
         install(BoxMakeWriter::new(queue.clone()));
-        // The default hook writes to standard error itself.
+        // The default panic hook writes straight to standard error, and so could block.
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!("thread {} {panic}", thread::current().name().unwrap_or("?"));
         }));
         Self(Some((queue, worker)))
     }
 
-    /// Writes the reason why the command failed. If even that fails, the exit code must say it.
+    /// Writes why the command failed. If this write fails too, only the exit code reports the
+    /// failure.
     pub(super) fn error(&mut self, error: &anyhow::Error) {
         let line = format!("error: {error:#}\n");
         _ = match &mut self.0 {
@@ -59,7 +60,8 @@ impl Log {
 impl Drop for Log {
     fn drop(&mut self) {
         let Some((_, worker)) = self.0.take() else { return };
-        // If the queue is full, dropping the guard prints to standard output, which may be stalled too.
+        // If the queue is full, dropping the guard prints to standard output, which may be stalled
+        // too. So drop it on another thread, and wait for a limited time.
         let (done, flushed) = mpsc::channel::<()>();
         _ = thread::Builder::new().spawn(|| drop((worker, done)));
         _ = flushed.recv_timeout(FLUSH_DEADLINE);
@@ -88,7 +90,8 @@ impl Queue {
 impl Write for Queue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let written = self.0.write(line);
-        // The metrics' recorder is installed after the log, so this is said again with each line.
+        // The metrics recorder is installed after the log, so the counter is described again with
+        // each line.
         describe_counter!(
             DROPPED,
             "Lines of the log that were dropped because its reader was too slow."

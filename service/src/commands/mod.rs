@@ -85,7 +85,7 @@ pub fn main() -> ExitCode {
         Command::Db(flags) => db::run(flags),
         Command::Completions(flags) => completions::run(flags),
     };
-    // A thread that has panicked is the cause of whatever else then failed.
+    // If an essential thread has panicked, report that: it is the cause of any other failure.
     essential::check().and(result).unwrap_or_else(|error| {
         if error
             .downcast_ref::<io::Error>()
@@ -98,7 +98,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// The parser quotes an argument that is out of place, and that may be a database's URL.
+/// Removes the password from a database URL that clap's error quotes as a misplaced argument.
 fn without_password(mut error: clap::Error) -> clap::Error {
     use clap::error::{ContextKind, ContextValue};
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
@@ -121,17 +121,19 @@ fn allow_all_descriptors() {
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
 }
 
-/// Standard output without the standard library's search for line ends.
+/// Standard output without the standard library's line buffering, which scans every write for line
+/// ends.
 fn raw_stdout() -> io::Result<File> {
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
 
-/// Runs a command on this thread, and does not wait for lookups that it leaves behind.
+/// Runs a command on this thread. DNS lookups that are still running when it ends are not waited
+/// for.
 fn on_one_thread<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     finish(Builder::new_current_thread().enable_all().build()?, command)
 }
 
-/// The same with a thread for each core.
+/// Like [`on_one_thread`], with a worker thread for each core.
 fn on_all_cores<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     finish(Builder::new_multi_thread().enable_all().build()?, command)
 }
@@ -142,7 +144,7 @@ fn finish<T>(runtime: Runtime, command: impl Future<Output = T>) -> T {
     result
 }
 
-/// Catches SIGTERM and SIGINT from now on. The result ends at the first of them, or when an
+/// Catches SIGTERM and SIGINT from now on. The future completes at the first of them, or when an
 /// essential thread has panicked.
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) =

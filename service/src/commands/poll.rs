@@ -1,4 +1,4 @@
-//! `cablewatch poll`: every device once.
+//! `cablewatch poll`: polls every device once, and prints its values.
 
 use std::{
     cell::RefCell,
@@ -44,10 +44,11 @@ pub(super) struct Flags {
     fleet: FleetFlags,
 }
 
-/// net-snmp's commands take OIDs after the host, so say where they go here.
+/// Parses a target. net-snmp's commands take OIDs after the host, so if the text looks like an OID,
+/// the message names the flags to use instead.
 fn target(text: &str) -> Result<Address> {
     let address = text.parse::<Address>();
-    // Up to four numbers are more likely a mistyped IPv4 address.
+    // Text of up to four numbers is more likely a mistyped IPv4 address than an OID.
     let is_like_ipv4 =
         text.starts_with(|it: char| it.is_ascii_digit()) && text.split('.').count() <= 4;
     let is_oid = !is_like_ipv4 && Catalogue::built_in().oid(text).is_ok();
@@ -62,7 +63,7 @@ fn target(text: &str) -> Result<Address> {
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = flags.config.read()?;
     if !flags.targets.is_empty() {
-        // Whoever names a device does not mean the configuration's whole fleet as well.
+        // Targets on the command line replace the configuration's inventory.
         config.inventory = None;
     }
     flags.fleet.apply(&mut config);
@@ -109,7 +110,8 @@ fn inventory(config: &Config, targets: Vec<Address>) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// The positions of the devices. If groups have caps, they take turns, so that all are busy at once.
+/// The order in which to poll, as positions of devices. If any group has a cap, the groups are
+/// interleaved, so that all of them are busy at once.
 fn order(targets: &Targets) -> Vec<u32> {
     let mut order: Vec<_> = (0..targets.devices().len() as u32).collect();
     if targets.group_limits().any(|(_, limits)| limits != Limits::NONE) {
@@ -227,8 +229,8 @@ mod tests {
 
     use super::*;
 
-    /// No name that the command line accepts is sure to fail without asking a name server. One with a
-    /// NUL in it is.
+    /// The test uses a name with a NUL in it, which fails without a query to a name server. No name
+    /// that the command line accepts is sure to do that.
     #[tokio::test]
     async fn a_host_that_does_not_resolve_fails_alone() {
         let simulator = Simulator::start(sim::Config::new(1)).unwrap();

@@ -32,7 +32,7 @@ impl Progress {
     pub(super) fn count(&mut self, status: Status) {
         self.counts[STATUSES.iter().position(|&it| it == status).unwrap_or(STATUSES.len() - 1)] +=
             1;
-        // Under load the poller is never idle, which is when the bar is otherwise drawn.
+        // The bar is normally drawn when the poller is idle, which under load it never is.
         if self.done().is_multiple_of(1024) {
             self.draw();
         }

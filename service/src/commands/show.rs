@@ -1,4 +1,4 @@
-//! `cablewatch show`.
+//! `cablewatch show`: serves the database over HTTP until it is stopped.
 
 use std::process::ExitCode;
 
@@ -27,7 +27,7 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    /// Reads the configuration file afresh, and lays the flags over it.
+    /// Reads the configuration file again, and overrides it with the flags.
     fn configure(&self) -> Result<Config> {
         let Self { db, show, config, admin } = self.clone();
         let mut config = config.read()?;
@@ -61,7 +61,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         tracing::info!("serving http://{}/graphql", server.local_addr());
         let reloading = reloader.run(Some(hangup), server.reloadable());
         tokio::select! {
-            // As a task, it accepts on the threads that serve.
+            // Spawned, so that connections are accepted on the worker threads that serve them.
             served = tokio::spawn(server.run_until(stop)) => served?,
             never = reloading => match never {},
         }

@@ -43,11 +43,12 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     })
 }
 
-/// Ends the output, and waits for a signal.
+/// Closes standard output, and keeps the simulator running until a signal arrives.
 async fn serve(simulator: &Simulator, devices: u32) -> Result<ExitCode> {
-    // Not before now, or a signal could not end a write to a pipe that nobody reads.
+    // Signals are caught only now. Before, they must be able to end a write that is blocked on a
+    // pipe that nobody reads.
     let stop = super::stop_signal()?;
-    // A reader at the end of a pipe starts once the output has ended.
+    // Close the output, since a program that reads the inventory from a pipe waits for its end.
     nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
     let first = simulator.device(0).address();
     tracing::info!("simulating {devices} devices, the first at {first}; Ctrl-C stops");
@@ -68,7 +69,8 @@ fn user(flags: UserFlags) -> Result<Option<User>> {
 fn write_inventory(simulator: &Simulator, sink: impl Write) -> Result<()> {
     let last = simulator.device(simulator.devices().len() as u32 - 1).target();
     let is_v3 = last.version == Version::V3;
-    // An inventory has no column for the context, which is all that would tell them apart.
+    // Devices that share an address differ only in their SNMPv3 context, for which an inventory has
+    // no column.
     ensure!(
         last.user.is_none_or(|user| user.context().is_empty()),
         "SNMPv3 needs an address for each device, which takes Linux and IPv4"

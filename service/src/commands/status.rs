@@ -50,10 +50,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 struct Survey {
     now: Timestamp,
     info: Info,
-    /// Leaves out polls from before the clock was set back.
+    /// The time of the latest poll, not counting polls from before the clock was set back.
     last_poll: Option<Timestamp>,
     counts: Vec<(Partition, Counts)>,
-    /// On shards that did not answer.
+    /// The partitions whose shard did not answer.
     missing: Partitions,
 }
 
@@ -67,7 +67,7 @@ impl Survey {
         [self.total(partitions, |it| it.devices), self.total(partitions, |it| it.fresh)]
     }
 
-    /// To the second.
+    /// The time since `of`, in whole seconds.
     fn age(&self, of: Timestamp) -> Span {
         Span(Duration::from_secs(self.now.since(of).as_secs()))
     }
@@ -91,7 +91,8 @@ impl Survey {
         Ok(())
     }
 
-    /// SQLite's watcher leaves no sign but its polls. Says whether it is storing any.
+    /// Prints the state of the watcher on SQLite, which can be seen only from its polls. Returns
+    /// whether it has stored one within `max_age`.
     fn print_sole_watcher(&self, out: &mut impl Write) -> io::Result<bool> {
         let recent = |at: &Timestamp| self.now.since(*at) <= self.info.max_age;
         let is_watched = self.last_poll.as_ref().is_some_and(recent);
@@ -106,7 +107,7 @@ impl Survey {
         Ok(is_watched)
     }
 
-    /// Says whether every partition has an owner.
+    /// Prints the table of watchers on PostgreSQL. Returns whether every partition has an owner.
     fn print_watchers(&self, out: &mut impl Write, lease_table: &LeaseTable) -> io::Result<bool> {
         let row = |[name, up, seen, max_age, inventory]: [String; 5], partitions: Partitions| {
             let [devices, fresh] = self.devices_and_fresh(partitions).map(|it| it.to_string());

@@ -1,4 +1,4 @@
-//! `cablewatch watch`.
+//! `cablewatch watch`: polls the fleet on a schedule until it is stopped.
 
 use std::process::ExitCode;
 
@@ -37,7 +37,7 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    /// Reads the configuration file afresh, and lays the flags over it.
+    /// Reads the configuration file again, and overrides it with the flags.
     pub(super) fn configure(&self) -> Result<Config> {
         let Self { schedule, traps, db, config, fleet, admin } = self.clone();
         let mut config = config.read()?;

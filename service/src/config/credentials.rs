@@ -1,4 +1,4 @@
-//! Who we are to an agent: a community, or an SNMPv3 user.
+//! The credentials to present to an agent: a community, or an SNMPv3 user.
 
 use std::{fmt::Display, path::PathBuf, str::FromStr};
 
@@ -21,7 +21,7 @@ pub struct Credentials {
     /// The name of an environment variable.
     pub community_env: Option<String>,
     pub version: Option<SnmpVersion>,
-    /// A user comes with its own level, passwords and context, and inherits none of them.
+    /// A table that names a user inherits no level, password or context from `[snmp]`.
     pub user: Option<String>,
     #[serde(deserialize_with = "by_name")]
     pub level: Option<Level>,
@@ -46,8 +46,8 @@ pub struct Protection<P> {
 }
 
 impl Credentials {
-    /// `target` with these settings over its own. Each password costs a megabyte of hashing, so
-    /// call this once and clone the result for each device.
+    /// Returns `target` with these settings overriding its own. Each password costs a megabyte of
+    /// hashing, so call this once and clone the result for each device.
     pub fn over(&self, mut target: Target) -> Result<Target> {
         let community = Sources {
             key: "community",
@@ -97,7 +97,7 @@ impl Credentials {
     }
 }
 
-/// Whoever gives a community means a version that has one.
+/// Sets the community. SNMPv3 has none, so a v3 target becomes v2c.
 pub fn use_community(target: &mut Target, community: cablewatch::Community) {
     target.community = community;
     if target.version == Version::V3 {
@@ -123,7 +123,8 @@ impl<P: Copy> Protection<P> {
             || self.password_env.is_some()
     }
 
-    /// No protocol is assumed, since a wrong guess looks like a wrong password.
+    /// The protocol and the password. The protocol has no default, since a wrong guess would look
+    /// like a wrong password.
     fn read(&self, level: Level, table: &str, flag: char) -> Result<(P, Secret)> {
         let key = format!("{table}.password");
         let password = Sources {

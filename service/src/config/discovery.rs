@@ -34,7 +34,8 @@ pub struct DiscoverySettings {
     pub upstream: bool,
     /// How long a modem stays in the fleet, offline, after its CMTS stops listing it.
     pub forget_after: Span,
-    /// How long a CMTS waits for another watcher after one dies in the middle of its walk.
+    /// The term of the lease on a CMTS. If a watcher dies during a walk, another takes over after
+    /// this time.
     pub lease: Span,
 }
 
@@ -70,7 +71,7 @@ impl DiscoverySettings {
 pub struct Cmts {
     #[serde(deserialize_with = "address")]
     pub address: Address,
-    /// The name of its own credentials. Without it, `[snmp]` applies.
+    /// The name of the credentials for the CMTS itself. Without it, `[snmp]` applies.
     pub credentials: Option<String>,
     /// No modem is polled at an address outside these.
     #[serde(deserialize_with = "prefixes")]
@@ -83,10 +84,10 @@ pub struct Cmts {
     pub modem_profile: Option<PathBuf>,
     #[serde(default = "snmp_port")]
     pub modem_port: NonZeroU16,
-    /// Which address to use for a modem that has two inside the prefixes.
+    /// Whether to use IPv6 for a modem that has both kinds of address inside the prefixes.
     #[serde(default)]
     pub prefer_ipv6: bool,
-    /// Whether a modem must give its MAC in every poll.
+    /// Whether every poll reads the modem's MAC, and is discarded unless that matches.
     #[serde(default = "yes")]
     pub check_mac: bool,
 }
@@ -108,7 +109,8 @@ impl Cmts {
         }
     }
 
-    /// Where a modem with these addresses may be polled, if anywhere.
+    /// The address at which to poll a modem that has these addresses, or `None` if neither is
+    /// allowed.
     pub fn allowed(&self, ipv4: Option<Ipv4Addr>, ipv6: Option<Ipv6Addr>) -> Option<SocketAddr> {
         let mut addresses = [ipv4.map(IpAddr::V4), ipv6.map(IpAddr::V6)];
         if self.prefer_ipv6 {
@@ -124,7 +126,8 @@ impl Cmts {
     }
 }
 
-/// A mapped address would reach IPv4 past its prefixes, and a link-local one needs an interface.
+/// Whether the address is that of a single host that can be polled. An IPv4-mapped address would
+/// bypass the IPv4 prefixes, and a link-local one needs an interface.
 fn is_one_host(ip: IpAddr) -> bool {
     let is_special = match ip {
         IpAddr::V4(ip) => ip.is_broadcast(),
@@ -141,7 +144,8 @@ pub struct Prefix(IpNet);
 pub enum PrefixError {
     #[error("expected a prefix with its length, such as 10.64.0.0/14 or 2001:db8::/32")]
     Form,
-    /// A digit lost from the length would allow far more than was meant.
+    /// Refused because a digit may be missing from the length, which would allow far more than was
+    /// meant.
     #[error("the prefix {0} has bits set past its length; it would allow all of {all}", all = .0.trunc())]
     HostBits(IpNet),
 }

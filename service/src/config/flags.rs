@@ -83,7 +83,7 @@ pub struct FleetFlags {
 }
 
 impl FleetFlags {
-    /// Lays the environment over the file, and the flags over both.
+    /// Overrides the file's settings with the environment's, and both with the flags.
     pub fn apply(self, config: &mut Config) {
         config.inventory = self.inventory.or(config.inventory.take());
         if self.profile.is_some() || !self.get.is_empty() || !self.walk.is_empty() {

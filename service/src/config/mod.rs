@@ -1,7 +1,7 @@
 //! The configuration file, and the flags that override it.
 //!
-//! A part that needs only its own table, such as `store` or `show`, defines it and does not import this
-//! module. The tables of the parts that read several are defined here.
+//! A module that needs only its own table, such as `store` or `show`, defines that table and does
+//! not import this module. The tables of the modules that read several are defined here.
 
 mod credentials;
 mod db;
@@ -51,9 +51,10 @@ pub struct Config {
     pub snmp: SnmpSettings,
     /// By the name that the inventory's `credentials` column gives.
     pub credentials: BTreeMap<String, Credentials>,
-    /// By the name that the inventory's `group` column gives; `"*"` fills in for every group.
+    /// By the name that the inventory's `group` column gives. `"*"` holds the defaults for every
+    /// group.
     pub groups: BTreeMap<String, GroupSettings>,
-    /// By the name that becomes the group of its modems.
+    /// By the CMTS's name, which also becomes the group of its modems.
     pub cmts: BTreeMap<String, Cmts>,
     pub discovery: DiscoverySettings,
     pub traps: TrapSettings,
@@ -74,7 +75,7 @@ pub struct Printing {
 }
 
 impl Config {
-    /// Reads a file. Paths in it count from its folder.
+    /// Reads a configuration file. Relative paths in it are resolved against its folder.
     pub fn read(path: &Path) -> Result<Self> {
         let text = text_file::read_toml(path)?;
         let mut config: Self = toml::from_str(&text).map_err(|error| {
@@ -116,8 +117,8 @@ impl Config {
     }
 }
 
-/// Rewords serde's complaint about a value. One of the wrong type may be a misplaced secret, so it is
-/// not repeated.
+/// Rewords serde's error about a value. A value of the wrong type may be a misplaced secret, so it
+/// is left out of the message.
 fn plainly(cause: String) -> String {
     let Some((found, expected)) = cause.rsplit_once(", expected ") else { return cause };
     let least = u8::from(expected.starts_with("a nonzero "));

@@ -22,7 +22,7 @@ pub(super) struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    /// The secret from whichever one is given.
+    /// Reads the secret from whichever source is given. Giving more than one is an error.
     pub fn read(self) -> Result<Option<Secret>> {
         let key = self.key;
         let secret = match (self.given, self.file, self.variable) {
@@ -34,7 +34,8 @@ impl Sources<'_> {
                 let (Some(line), None) = (lines.next(), lines.next()) else {
                     bail!("{}: expected one line, the {key}", file.display());
                 };
-                // A blank may be meant or left by an editor, and a wrong guess looks like a dead device.
+                // A space at either end may be intended, or left by an editor. Do not guess: a
+                // wrong community looks like a dead device.
                 ensure!(
                     line == line.trim(),
                     "{}: the {key} begins or ends with a blank; remove it, or if it is meant, give it in the environment",

@@ -1,4 +1,4 @@
-//! How to talk to devices, and how hard.
+//! The `[snmp]` and `[groups.NAME]` tables: credentials, timeouts and limits on the load.
 
 use std::{net::IpAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
@@ -103,12 +103,12 @@ pub struct GroupSettings {
     pub max_in_flight: Option<NonZeroU32>,
     pub max_retrying: Option<NonZeroU32>,
     pub max_rate: Option<NonZeroU32>,
-    /// `watch` leaves the group's devices alone.
+    /// Whether `watch` skips the group's devices.
     pub paused: Option<bool>,
 }
 
 impl GroupSettings {
-    /// The name of the table that fills in for every group.
+    /// The name of the table that holds the defaults for every group.
     pub const EVERY: &str = "*";
 
     pub fn or(self, other: Self) -> Self {

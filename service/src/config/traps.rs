@@ -23,18 +23,19 @@ use crate::{
     },
 };
 
-/// The start of 2026. Seconds since then fit a boot count until 2094.
+/// The start of 2026, in Unix time. The seconds since then fit in snmpEngineBoots until 2094.
 const BOOTS_EPOCH: i64 = 1_767_225_600;
 
-/// `docs/traps.md` describes each setting.
+/// The `[traps]` table. `docs/reference/configuration.md` describes each setting.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrapSettings {
-    /// Without it, nothing is received.
+    /// The address to receive on. Without it, no traps are received.
     pub listen: Option<SocketAddr>,
-    /// The only sets to accept. Without it, all that the configuration and the inventory have.
+    /// The names of the only credentials to accept. Without it, all credentials in the
+    /// configuration and the inventory are accepted.
     pub credentials: Option<Vec<String>>,
-    /// Whether to store what comes from an address that is no device's.
+    /// Whether to store traps from an address that belongs to no known device.
     pub keep_unlisted: bool,
     pub relays: Vec<IpAddr>,
     #[serde(deserialize_with = "engine_id")]
@@ -42,7 +43,7 @@ pub struct TrapSettings {
     pub sender_rate: NonZeroU32,
     pub sender_burst: NonZeroU32,
     pub max_rate: NonZeroU32,
-    /// Without it, 14 days.
+    /// How long events are kept. The default is 14 days.
     pub keep: Option<Span>,
     pub max_size: Size,
     /// The most memory for events that wait to be written.
@@ -70,7 +71,7 @@ impl Default for TrapSettings {
 }
 
 impl TrapSettings {
-    /// Checks them against the rest of the configuration, and opens no socket.
+    /// Validates the settings against the configuration's named credentials. Opens no socket.
     pub fn check(&self, config: &Config) -> Result<()> {
         ensure!(self.keep() >= Span::seconds(1), "traps.keep must be at least 1s");
         for (name, size) in [("max_size", self.max_size), ("max_pending", self.max_pending)] {
@@ -96,13 +97,14 @@ impl TrapSettings {
         self.keep.unwrap_or(Span::seconds(14 * 86_400))
     }
 
-    /// In a database of limited size, events must leave room for the polls.
+    /// The limits on stored events. In a database of limited size, events get at most a quarter, to
+    /// leave room for the polls.
     pub fn retention(&self, store: &store::Settings) -> Retention {
         let share = store.max_size.map_or(self.max_size, |Size(whole)| Size(whole / 4));
         Retention { keep: self.keep().0, max_size: self.max_size.min(share) }
     }
 
-    /// All but the credentials, for a receiver that starts `now`.
+    /// The library's configuration for a receiver that starts `now`, without the credentials.
     pub fn receiver(&self, now: Timestamp) -> trap::Config {
         let mut config = trap::Config::default();
         config.sender_rate = Some(Rate { per_second: self.sender_rate, burst: self.sender_burst });
@@ -110,19 +112,21 @@ impl TrapSettings {
         config.relays = self.relays.clone();
         config.socket_buffer = self.socket_buffer.0 as usize;
         config.engine = self.engine_id.or_else(|| self.own_engine_id()).unwrap_or(config.engine);
-        // The count only has to rise, so the clock can stand in for a file.
+        // snmpEngineBoots only has to rise with each start, so the clock can replace a stored
+        // counter.
         config.boots =
             (now.as_millis() / 1000 - BOOTS_EPOCH).clamp(1, i64::from(i32::MAX - 1)) as u32;
         config
     }
 
-    /// An id that lasts through restarts, since many senders ask for it only once.
+    /// An engine id that stays the same across restarts, since many senders discover it only once.
     fn own_engine_id(&self) -> Option<EngineId> {
         let machine = ["/etc/machine-id", "/proc/sys/kernel/hostname"]
             .map(|path| fs::read_to_string(path).unwrap_or_default())
             .concat();
         let hash = xxh3_64(format!("cablewatch {machine} {}", self.listen?).as_bytes());
-        // RFC 3411's form: no enterprise, and then octets of our own choosing.
+        // RFC 3411's format: enterprise number 0, and then format 5, which is octets of our own
+        // choosing.
         EngineId::new(&[&[0x80, 0, 0, 0, 5][..], &hash.to_be_bytes()].concat())
     }
 }

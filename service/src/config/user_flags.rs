@@ -48,7 +48,7 @@ pub struct UserFlags {
 }
 
 impl UserFlags {
-    /// Lays the environment over the file, and the flags over both.
+    /// Overrides the file's settings with the environment's, and both with the flags.
     pub fn apply(self, snmp: &mut SnmpSettings) {
         if self.user.is_some() {
             (snmp.user, snmp.version) = (self.user, Some(SnmpVersion::V3));
@@ -63,7 +63,8 @@ impl UserFlags {
 }
 
 impl<P> Protection<P> {
-    /// The variable counts only where a protocol is chosen, so that it can stay set in a shell.
+    /// Overrides the password with that of the flags, or else of the environment variable. The
+    /// variable is used only if a protocol is chosen, so that it can stay set in a shell.
     fn prefer(&mut self, password: Option<Secret>, file: Option<PathBuf>, variable: &str) {
         if password.is_some() || file.is_some() {
             (self.password, self.password_file, self.password_env) = (password, file, None);
@@ -75,7 +76,8 @@ impl<P> Protection<P> {
     }
 }
 
-/// Parses a name. clap's own error would quote a password that was given to `-a` instead of `-A`.
+/// A value parser whose error does not quote the input. clap's own would reveal a password that was
+/// given to `-a` instead of `-A`.
 #[derive(Clone)]
 struct Unquoted<T>(PhantomData<T>);
 

@@ -17,7 +17,8 @@ pub struct WatchSettings {
 }
 
 impl WatchSettings {
-    /// An interval belongs to the `max_age` beside it, so it is not taken over without that.
+    /// These settings, with the missing ones taken from `other`. An interval only suits the
+    /// `max_age` that it was set with, so `other`'s is ignored if `max_age` differs.
     pub fn or(self, other: Self) -> Self {
         match self.max_age {
             Some(_) if self.max_age != other.max_age => self,

@@ -10,7 +10,7 @@ use super::{
     tables::Clock,
 };
 
-/// How far a modem has come, by the numbers that both of a CMTS's tables use.
+/// A modem's registration state. Both of a CMTS's modem tables use these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Registration {
     Offline = 1,
@@ -25,20 +25,21 @@ impl Registration {
     }
 }
 
-/// Every list is in the order of its table's index.
+/// The state of one CMTS. Every list is sorted by the index of the table that serves it.
 pub(super) struct CmtsState {
     pub site: &'static Site,
     pub clock: Clock,
     pub is_silent: bool,
-    /// How many rows of a modem table it gives before it hangs.
+    /// How many rows of a modem table the CMTS serves before it stops answering.
     pub patience: Option<usize>,
     pub listings: Vec<Listing>,
-    /// A position in `listings`, and a channel that the modem is heard on.
+    /// For each row of the single-carrier upstream table: a position in `listings`, and a channel
+    /// that the modem transmits on.
     pub single_carrier: Vec<(u32, u32)>,
     pub ofdma: Vec<(u32, u32)>,
     pub downstreams: Vec<Interface>,
     pub upstreams: Vec<Interface>,
-    /// Both of those, the OFDMA channels and the MAC domains.
+    /// Every interface: the downstreams, the upstreams, the OFDMA channels and the MAC domains.
     pub interfaces: Vec<Interface>,
     /// A MAC domain's ifIndex, and that of a channel in it.
     pub stack: Vec<[u32; 2]>,
@@ -55,7 +56,7 @@ pub(super) struct Listing {
     pub line: Line,
     pub place: &'static Place,
     pub registration: Registration,
-    /// The one that it lacks is all zeros.
+    /// The address of the family that the modem does not use is all zeros.
     pub ipv4: [u8; 4],
     pub ipv6: [u8; 16],
 }
@@ -137,7 +138,8 @@ impl CmtsState {
         self.index_channels();
     }
 
-    /// The modems come back in another order, so each row number now means another modem.
+    /// Restarts the CMTS. The modems register in another order, so each row number now means
+    /// another modem.
     pub(super) fn restart(&mut self) {
         self.clock = Clock::reading(Duration::ZERO);
         let first = self.listings.len().min(1);
@@ -181,7 +183,7 @@ fn octets(address: IpAddr) -> ([u8; 4], [u8; 16]) {
 }
 
 impl Interface {
-    /// A line that stands for all those on this upstream.
+    /// A line whose levels represent all the modems on this upstream.
     pub(super) fn typical_line(&self) -> Line {
         let place = PLACES.iter().position(|place| place == self.place).unwrap_or(0);
         Line::of((PLACES.len() + place) as u32)

@@ -33,7 +33,7 @@ impl CmtsState {
         if self.site.is_modern { rows } else { 0 }
     }
 
-    /// A modem on the one upstream that the older table tells of.
+    /// A modem on its first upstream, which is the only one that docsIfCmtsCmStatusTable reports.
     fn primary(&self, row: usize) -> Heard<'_> {
         let listing = &self.listings[row];
         Heard { listing, channel: listing.line.upstream_channel(0) }
@@ -49,13 +49,13 @@ impl CmtsState {
         Heard { listing: &self.listings[position as usize], channel }
     }
 
-    /// An upstream as a whole.
+    /// A measurement of an upstream channel as a whole, and not of one modem on it.
     fn upstream<T>(&self, row: usize, now: f64, measure: fn(Line, u32, f64) -> T) -> T {
         measure(self.upstreams[row].typical_line(), self.upstreams[row].channel, now)
     }
 }
 
-/// One modem on one upstream. Everything is zero while it is offline.
+/// One modem on one upstream. Every measurement is zero while the modem is offline.
 #[derive(Clone, Copy)]
 struct Heard<'a> {
     listing: &'a Listing,

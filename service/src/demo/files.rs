@@ -1,4 +1,4 @@
-//! The files that lead `watch` to the plant.
+//! The configuration and the inventory with which `watch` can poll the plant.
 
 use std::io::{self, Write};
 

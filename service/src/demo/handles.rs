@@ -1,4 +1,4 @@
-//! Asking about one CMTS or modem of a running plant, and disturbing it.
+//! Handles with which to inspect or change one CMTS or modem of a running plant.
 
 use std::{
     io,
@@ -35,23 +35,25 @@ impl<'a> Cmts<'a> {
         (address_of(self.site as u32), self.plant.port()).into()
     }
 
-    /// Those that belong to it now, online or not.
+    /// The modems that belong to this CMTS now, online or not.
     pub fn modems(self) -> Vec<Modem<'a>> {
         let is_own = |it: &ModemState| it.place.site == self.site && it.registration.is_some();
         self.plant.modems().filter(|modem| modem.read(is_own)).collect()
     }
 
-    /// Its sysUpTime and counters start from zero, and its modems get other row numbers.
+    /// Restarts the CMTS: its sysUpTime and counters start from zero, and its modems get other row
+    /// numbers.
     pub fn restart(self) {
         self.plant.state().cmtses[self.site].restart();
     }
 
-    /// Has it give so many rows of each modem table and then fall silent, or all of them again.
+    /// Makes the CMTS stop answering after this many rows of each modem table. `None` restores
+    /// whole tables.
     pub fn cut_walks_short(self, rows: Option<u32>) {
         self.plant.state().cmtses[self.site].patience = rows.map(|rows| rows as usize);
     }
 
-    /// Makes it ignore requests, or answer them again. Its modems carry on.
+    /// Makes the CMTS ignore requests, or answer them again. Its modems are not affected.
     pub fn set_silent(self, is_silent: bool) {
         self.plant.state().cmtses[self.site].is_silent = is_silent;
     }
@@ -81,12 +83,13 @@ impl<'a> Modem<'a> {
         Generation::of(self.number)
     }
 
-    /// Where it answers now, which its CMTS may not know yet.
+    /// The address at which the modem answers now. Its CMTS may still list an older one.
     pub fn address(self) -> IpAddr {
         self.read(|modem| modem.address)
     }
 
-    /// The simulator's device at its IPv4 address, which has the address and community to poll it by.
+    /// The simulator's device at the modem's IPv4 address. It gives the socket address and the
+    /// community with which to poll the modem.
     pub fn agent(self) -> Option<sim::Device<'a>> {
         self.plant.device(self.address())
     }
@@ -107,12 +110,14 @@ impl<'a> Modem<'a> {
         self.read(ModemState::is_online)
     }
 
-    /// What its CMTS says of it. It answers only while that means online.
+    /// Sets the state that the CMTS reports. The modem answers only in a state that counts as
+    /// online.
     pub fn set_state(self, registration: Registration) {
         self.change(|modem| modem.registration = Some(registration));
     }
 
-    /// It comes online at the last node of another CMTS. The old one keeps its row, as offline.
+    /// Brings the modem online at the last node of another CMTS. The old CMTS keeps its row, as
+    /// offline.
     pub fn move_to(self, cmts: &str) {
         let site = self.plant.cmts(cmts).site;
         let place = Place::at(site).next_back().expect("every site has a node");
@@ -123,7 +128,7 @@ impl<'a> Modem<'a> {
         });
     }
 
-    /// It falls silent, and every CMTS forgets it.
+    /// Silences the modem, and removes it from every CMTS's tables.
     pub fn remove(self) {
         let state = &mut *self.plant.state();
         let modem = &mut state.modems[self.number as usize];
@@ -131,8 +136,9 @@ impl<'a> Modem<'a> {
         state.cmtses.iter_mut().for_each(|cmts| cmts.list(modem));
     }
 
-    /// It answers at this address, and is listed so: another of the plant's, `::1`, or the
-    /// unspecified address for none. Others are refused, so that no poller is led out of the plant.
+    /// Changes the modem's address, in its CMTS's tables too. The address must be another of the
+    /// plant's, `::1`, or the unspecified address for none. Others are refused, so that no poller
+    /// is directed outside the plant.
     pub fn set_address(self, address: IpAddr) -> io::Result<()> {
         if address == IPV6 {
             self.plant.listen_on_ipv6()?;
@@ -146,7 +152,8 @@ impl<'a> Modem<'a> {
         Ok(())
     }
 
-    /// The CMTSes list the old addresses until [`Plant::update_tables`].
+    /// Exchanges two modems' addresses. The CMTSes list the old ones until
+    /// [`Plant::update_tables`].
     pub fn swap_addresses(self, other: Self) {
         let (own, others) = (self.address(), other.address());
         let mut state = self.plant.state();
@@ -159,8 +166,8 @@ impl<'a> Modem<'a> {
         self.plant.state().modems[self.number as usize].description = Some(text.into());
     }
 
-    /// It is online, with sysUpTime and its counters at zero, and says so with a coldStart trap if
-    /// the plant has a receiver.
+    /// Brings the modem online with sysUpTime and its counters at zero. It sends a coldStart trap
+    /// if the plant has a receiver.
     pub fn reboot(self) -> io::Result<()> {
         self.change(|modem| {
             modem.clock = Clock::reading(Duration::ZERO);

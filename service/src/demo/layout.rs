@@ -1,16 +1,16 @@
-//! What never changes in the plant: its sites, its nodes and its channel plan.
+//! The fixed layout of the plant: its CMTSes, fibre nodes, channels and addresses.
 
 use super::Registration;
 
-/// The node whose modems suffer from ingress. Modem 0 has the worst of it.
+/// The node whose modems suffer from ingress noise. Modem 0 is the worst affected.
 pub const NOISY_NODE: &str = "mill-lane";
 
 pub(super) struct Site {
     pub name: &'static str,
     pub description: &'static str,
-    /// Whether it has the tables of DOCSIS 3.0 and 3.1, and so names its nodes.
+    /// Whether the CMTS has the tables of DOCSIS 3.0 and 3.1, which include the names of nodes.
     pub is_modern: bool,
-    /// What it calls a modem that is online. Vendors differ.
+    /// The state that the CMTS reports for an online modem. Vendors differ.
     pub online: Registration,
 }
 
@@ -35,18 +35,19 @@ pub(super) static SITES: [Site; 3] = [
     },
 ];
 
-/// A group of modems that share their upstream channels: a fibre node.
+/// A fibre node: a group of modems that share their upstream channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Place {
     pub site: usize,
-    /// Its MAC domain among the site's.
+    /// The position of the node's MAC domain among those of its CMTS.
     pub domain: u32,
-    /// Its number within the MAC domain.
+    /// The node's number within the MAC domain.
     pub group: u32,
     pub node: Option<&'static str>,
 }
 
-/// Modems are dealt to these in turn. Within a MAC domain, the order is not that of the names.
+/// Modems are assigned to these nodes round-robin. Within a MAC domain, the nodes' order differs
+/// from that of their names.
 pub(super) static PLACES: [Place; 10] = [
     Place { site: 0, domain: 0, group: 0, node: Some(NOISY_NODE) },
     Place { site: 0, domain: 0, group: 1, node: Some("harbour") },
@@ -94,7 +95,7 @@ impl Generation {
         }
     }
 
-    /// How many single-carrier channels it bonds: down, and up.
+    /// How many single-carrier channels such a modem bonds: downstream, and upstream.
     pub(super) fn channels(self) -> (u32, u32) {
         match self {
             Self::Docsis20 => (1, 1),
@@ -104,13 +105,13 @@ impl Generation {
     }
 }
 
-/// How many modems were dealt to this one's place before it.
+/// The modem's number within its fibre node.
 pub(super) fn turn(modem: u32) -> u32 {
     modem / PLACES.len() as u32
 }
 
 impl Place {
-    /// Where a modem starts out.
+    /// The node to which a modem belongs at the start.
     pub(super) fn of(modem: u32) -> &'static Self {
         &PLACES[modem as usize % PLACES.len()]
     }
@@ -119,12 +120,13 @@ impl Place {
         PLACES.iter().filter(move |place| place.site == site)
     }
 
-    /// Ids are unique within a MAC domain.
+    /// The channel id of one of the node's upstreams, which is unique within the MAC domain.
     pub(super) fn upstream_id(&self, channel: u32) -> u32 {
         self.group * 8 + channel + 1
     }
 
-    /// These three are the CMTS's ifIndexes.
+    /// The CMTS's ifIndex for the node's MAC domain. The next two functions give those of its
+    /// channels.
     pub(super) fn domain_interface(&self) -> u32 {
         1000 + self.domain
     }

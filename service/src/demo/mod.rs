@@ -1,5 +1,5 @@
 //! A simulated cable plant on loopback: three CMTSes, their fibre nodes, and modems of three
-//! generations. It is what `demo` watches, and tests can disturb it while it runs.
+//! generations. The `demo` command polls it, and tests can change it while it runs.
 
 mod cmts;
 mod cmts_tables;
@@ -33,7 +33,7 @@ const MOST_MODEMS: u32 = 1_000_000;
 const FIRST_MODEM: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
 const IPV6: IpAddr = IpAddr::V6(Ipv6Addr::LOCALHOST);
 
-/// Runs until it is dropped.
+/// A running plant. Dropping it stops the simulator.
 pub struct Plant {
     state: Arc<Mutex<State>>,
     modems: u32,
@@ -76,7 +76,7 @@ impl Plant {
         self.simulator.device(0).address().port()
     }
 
-    /// Where the modems' addresses lie.
+    /// The prefixes that contain the modems' addresses.
     pub fn prefixes(&self) -> Vec<IpNet> {
         let blocks = (0..=self.modems >> 16).map(|block| {
             let start = Ipv4Addr::from_bits(FIRST_MODEM.to_bits() + (block << 16));
@@ -112,7 +112,7 @@ impl Plant {
     ///
     /// # Panics
     ///
-    /// If the plant does not serve it, and so would not know.
+    /// If the plant does not serve the address, and so cannot count them.
     pub fn requests_to(&self, ip: IpAddr) -> u64 {
         if ip == IPV6 {
             return self.ipv6.get().map_or(0, |simulator| simulator.asked().requests());
@@ -125,12 +125,12 @@ impl Plant {
         &self.simulator
     }
 
-    /// Where a modem that has rebooted sends its coldStart.
+    /// Sets the address to which a modem sends its coldStart trap after a reboot.
     pub fn send_traps_to(&self, receiver: SocketAddr) {
         self.state().trap_receiver = Some(receiver);
     }
 
-    /// Has the CMTSes list the addresses that their modems have now.
+    /// Updates the CMTSes' tables with the addresses that their modems have now.
     pub fn update_tables(&self) {
         self.state().update_tables();
     }
@@ -164,10 +164,11 @@ impl fmt::Debug for Plant {
     }
 }
 
-/// A simulator's way into the plant. Its devices are addresses, whoever has them at the time.
+/// Connects a simulator to the plant. Each of the simulator's devices is an address, and is
+/// answered by whichever CMTS or modem has that address at the time.
 struct Doorway {
     state: Arc<Mutex<State>>,
-    /// The address of a simulator that has just one.
+    /// The simulator's address, if it serves only one.
     only: Option<IpAddr>,
 }
 
@@ -183,7 +184,7 @@ impl From<Doorway> for Agent {
     }
 }
 
-/// The simulator's numbering, as in [`Addressing::Address`].
+/// The address of the simulator's device with this number, as in `Addressing::Address`.
 fn address_of(device: u32) -> IpAddr {
     Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + device).into()
 }

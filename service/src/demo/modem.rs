@@ -17,9 +17,10 @@ use super::{
 const MAC_INTERFACE: u32 = 2;
 const OFDM_INTERFACE: u32 = 159;
 const OFDMA_INTERFACE: u32 = 160;
-/// The 6 MHz bands of the OFDM channel, and the PLC's before them.
+/// The rows of the OFDM power table: the PLC's band, and then the channel's 6 MHz bands.
 const OFDM_BANDS: usize = 1 + 16;
-/// The profile that all modems can hear, a faster one, and the NCP's; with their shares of the traffic.
+/// Each OFDM profile's id and its relative number of codewords: the profile that all modems can
+/// receive, a faster one, and the NCP's.
 const OFDM_PROFILES: [(u32, f64); 3] = [(0, 0.1), (1, 0.9), (255, 2.0)];
 
 #[derive(Debug)]
@@ -32,10 +33,10 @@ pub(super) struct ModemState {
     /// `None` once no CMTS lists it.
     pub registration: Option<Registration>,
     pub clock: Clock,
-    /// In place of its model's own.
+    /// A sysDescr that overrides that of the modem's model.
     pub description: Option<Box<str>>,
     name: Box<str>,
-    /// Of its Ethernet port, and of its cable interface.
+    /// The MACs of the Ethernet port and of the cable interface.
     macs: [[u8; 6]; 2],
 }
 
@@ -98,7 +99,7 @@ impl ModemState {
         })
     }
 
-    /// So many rows if the modem is of this generation or later.
+    /// Returns `rows` if the modem is of this generation or later, and otherwise zero.
     fn since(&self, generation: Generation, rows: usize) -> usize {
         if self.generation >= generation { rows } else { 0 }
     }
@@ -120,7 +121,8 @@ impl ModemState {
     }
 }
 
-/// The first channel each way has a low ifIndex, and the others follow from a higher one.
+/// The ifIndex of a channel. The first channel in each direction has `first`, and the others count
+/// up from `second`.
 fn interface(row: usize, first: u32, second: u32) -> u32 {
     if row == 0 { first } else { second + row as u32 - 1 }
 }

@@ -6,12 +6,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::layout::{self, Generation, NOISY_NODE, Place};
 
-/// The downstream channel at the heart of the noisy node's ingress.
+/// The downstream channel on which the noisy node's ingress is strongest.
 const INGRESS_CHANNEL: f64 = 18.0;
-/// Levels swell and ebb with this period, which is short enough to show in a demo's history.
+/// Levels rise and fall with this period, which is short enough to show in a demo's history.
 const SWELL_SECONDS: f64 = 150.0;
 
-/// What the cable does to one modem.
+/// The condition of one modem's cable, from which its levels and errors are computed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Line {
     modem: u32,
@@ -29,7 +29,8 @@ pub(super) struct Tally {
     pub uncorrectable: u64,
 }
 
-/// Keeps a modem's random draws apart.
+/// What a pseudo-random number is for. It seeds the hash, so that one modem's numbers are
+/// independent.
 #[derive(Clone, Copy)]
 enum Draw {
     Ingress,
@@ -69,7 +70,8 @@ impl Line {
         self.first_channel(layout::UPSTREAMS) + row as u32
     }
 
-    /// Modems that cannot bond are spread over the channels.
+    /// The modem's first channel. DOCSIS 2.0 modems cannot bond, and are spread over `among`
+    /// channels.
     fn first_channel(self, among: u32) -> u32 {
         match Generation::of(self.modem) {
             Generation::Docsis20 => layout::turn(self.modem) % among,
@@ -77,7 +79,8 @@ impl Line {
         }
     }
 
-    /// In dBmV. Cable loses more at higher frequencies. The OFDM bands follow on as further channels.
+    /// In dBmV. Cable loses more at higher frequencies. The OFDM bands are numbered after the
+    /// single-carrier channels.
     pub(super) fn downstream_power(self, channel: u32, seconds: f64) -> f64 {
         let level = 2.5 - 4.0 * self.draw(Draw::Distance, 0) - self.loss;
         let shape = 0.4 * self.draw(Draw::Ripple, channel) - 0.08 * f64::from(channel);
@@ -103,7 +106,8 @@ impl Line {
         level + 0.4 * f64::from(channel) - narrower + 0.3 * self.drift(channel, seconds)
     }
 
-    /// Ranging holds it near zero, unless the modem has no more power to give.
+    /// The power that the CMTS receives, in dBmV. Ranging holds it near zero, unless the modem is
+    /// already at full power.
     pub(super) fn received_power(self, channel: u32, seconds: f64) -> f64 {
         0.5 * self.draw(Draw::Return, channel) - self.loss / 5.0
             + 0.3 * self.drift(channel, seconds)
@@ -127,11 +131,13 @@ impl Line {
         self.codewords(2000.0, self.usual_upstream_snr(channel) - 25.0, seconds)
     }
 
-    /// Losses grow tenfold with each 2 dB, from one in 10,000 at a `margin` of zero.
+    /// The codeword counters after `seconds`. One codeword in 10,000 is lost at an SNR `margin` of
+    /// zero, and ten times as many for every 2 dB less.
     fn codewords(self, per_second: f64, margin: f64, seconds: f64) -> Tally {
         let lost = 1e-4 * 10f64.powf(-margin / 2.0);
         let repaired = 4e-3 * 10f64.powf(-margin / 3.0);
-        // The integral of a rate that is highest when the swell is lowest. It never falls.
+        // Errors are most frequent when the levels are lowest. This is the integral of that rate,
+        // so the counters never fall.
         let ebb = |seconds: f64| self.angle(seconds).cos() * SWELL_SECONDS / TAU;
         let exposure = seconds + 0.7 * (ebb(seconds) - ebb(0.0));
         let count = |share: f64, seconds: f64| (per_second * share * seconds) as u64;
@@ -151,7 +157,7 @@ impl Line {
         self.t3_timeouts(channel, seconds) / 400
     }
 
-    /// From -1 to 1: the swell, and some jitter from second to second.
+    /// The variation of a level, from -1 to 1: a slow sine wave, plus jitter from second to second.
     fn drift(self, channel: u32, seconds: f64) -> f64 {
         let jitter = self.draw(Draw::Jitter, (seconds as u32).wrapping_mul(64) ^ channel);
         0.7 * self.angle(seconds).sin() + 0.3 * jitter

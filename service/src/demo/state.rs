@@ -1,4 +1,4 @@
-//! Everything in the plant that can change, and who answers at which address.
+//! The plant's mutable state, including which device answers at which address.
 
 use std::{
     collections::HashMap,
@@ -41,7 +41,7 @@ impl State {
         }
     }
 
-    /// Changes a modem, and has its CMTS take note.
+    /// Changes a modem, and updates its row in its CMTS's tables.
     pub(super) fn change(&mut self, number: u32, change: impl FnOnce(&mut ModemState)) {
         let modem = &mut self.modems[number as usize];
         change(modem);
@@ -57,7 +57,8 @@ impl State {
         self.tenants.insert(address, number);
     }
 
-    /// A row that a modem left behind on another CMTS keeps its old address.
+    /// Copies each modem's current address into its CMTS's tables. A row that a modem left behind
+    /// on another CMTS keeps its old address.
     pub(super) fn update_tables(&mut self) {
         for listing in self.cmtses.iter_mut().flat_map(|cmts| &mut cmts.listings) {
             let modem = &self.modems[listing.modem as usize];

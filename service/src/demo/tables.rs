@@ -11,11 +11,11 @@ pub(super) struct Table<D: 'static> {
     pub rows: fn(&D) -> usize,
     /// Appends a row's index to a column's name. Rows are in the order of their indexes.
     pub index: fn(&D, usize, Root<'_>) -> OidBuf,
-    /// By their names in the catalogue.
+    /// Each column's name in the catalogue, and the function that computes its cells.
     pub columns: &'static [(&'static str, Read<D>)],
 }
 
-/// The value in a row, when the device has run for so many seconds.
+/// Computes a cell from the device, the row, and the device's uptime in seconds.
 pub(super) type Read<D> = for<'a> fn(&'a D, usize, f64) -> Value<'a>;
 
 /// The name of a column.
@@ -51,7 +51,8 @@ impl<D> Columns<D> {
         Self(columns)
     }
 
-    /// The device as it is now. It hangs at the cells that `hangs` picks by column and row.
+    /// A view of the device at this time. A request for a cell for which `hangs(column, row)` is
+    /// true gets no reply.
     pub(super) fn view<'a>(
         &'a self,
         device: &'a D,
@@ -112,7 +113,8 @@ impl Clock {
         Self { set: Instant::now(), reading }
     }
 
-    /// In the whole hundredths that sysUpTime shows, so that counters agree with it.
+    /// The uptime in seconds, rounded down to sysUpTime's hundredths so that counters agree with
+    /// it.
     pub(super) fn seconds(self) -> f64 {
         ((self.reading + self.set.elapsed()).as_millis() / 10) as f64 / 100.0
     }

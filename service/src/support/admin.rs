@@ -1,4 +1,4 @@
-//! The operator's view of a running process: metrics, health and profiles.
+//! The admin listener, which serves a process's metrics, health checks and profiles.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -18,7 +18,8 @@ use super::{essential, http};
 
 const SECONDS_BUCKETS: [f64; 12] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
-/// Samples wait in memory until they are counted into their buckets, scraped or not.
+/// How often histogram samples are counted into their buckets. Until then they take up memory,
+/// whether or not anything scrapes them.
 const UPKEEP_EVERY: Duration = Duration::from_secs(5);
 const STATSD_EVERY: Duration = Duration::from_secs(1);
 /// Far more than monitoring needs, and too few to use up the descriptors that polling needs.
@@ -73,7 +74,8 @@ pub struct Admin {
 }
 
 impl Admin {
-    /// Binds the listener, and starts recording metrics if anything will read them. Call it once, first.
+    /// Binds the listener, and starts recording metrics if anything will read them. Call it once,
+    /// before any metric is used.
     pub async fn start(settings: &Settings) -> Result<Self> {
         settings.check()?;
         let (mut recorders, mut listener) = (FanoutBuilder::default(), None);
@@ -141,7 +143,8 @@ async fn serve(listener: TcpListener, routes: Router, metrics: PrometheusHandle)
                 Ok((stream, _)) => {
                     connections.spawn(http::serve(stream, (), routes.clone(), CLIENT_TIME, running.subscribe()));
                 }
-                // It fails for want of descriptors, and trying again at once would spin.
+                // Accepting fails when file descriptors run out, and trying again at once would
+                // spin.
                 Err(_) => time::sleep(Duration::from_millis(100)).await,
             },
         }

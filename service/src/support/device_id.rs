@@ -7,7 +7,7 @@ use cablewatch::PackedOid;
 /// The longest name, in bytes.
 pub const MAX_NAME: usize = 255;
 
-/// The longest name that fits beside the tag and its length in 24 bytes.
+/// The longest name that fits in 24 bytes, beside the enum's tag and the length.
 const INLINE: usize = 22;
 
 /// A MAC address, a [`PackedOid`], or else any name; tried in that order.
@@ -33,7 +33,7 @@ enum Name {
 }
 
 impl DeviceId {
-    /// Lends the canonical text to `read`, without allocating.
+    /// Calls `read` with the id's canonical text, without allocating.
     pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
         match &self.0 {
             Kind::Mac(mac) => {

@@ -8,7 +8,7 @@ use std::{io, sync::LazyLock, thread};
 use anyhow::{Result, bail};
 use tokio::{sync::watch, task};
 
-/// The name of the first one that panicked.
+/// The name of the first essential thread or task that panicked.
 static FAILED: LazyLock<watch::Sender<Option<&'static str>>> = LazyLock::new(Default::default);
 
 /// Starts an essential thread.

@@ -1,8 +1,9 @@
-//! Locking without regard to poison.
+//! Locking that ignores poisoning.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// For a value that is whole at all times, so that a panic elsewhere does not spoil it.
+/// Locks a mutex even if it is poisoned. Use it only for a value that is valid at all times, so
+/// that a panic cannot leave it half updated.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The names of the tags that have a meaning.
+//! The names of the tags that the service itself sets or interprets.
 
 /// A modem's fibre node. The store gives it an indexed column of its own.
 pub const NODE_TAG: &str = "node";

@@ -1,4 +1,4 @@
-//! Keeping one kind of log line rare.
+//! A rate limit for one kind of log line.
 
 use std::time::{Duration, Instant};
 

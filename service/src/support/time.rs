@@ -1,4 +1,4 @@
-//! Moments on the wall clock.
+//! Times on the wall clock.
 
 use std::{
     fmt,
@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-/// How far ahead of the reader's clock a time may be and still be believed.
+/// How far a timestamp may be ahead of the reader's clock and still count as fresh.
 const CLOCK_SKEW: Duration = Duration::from_secs(2);
 
 /// Milliseconds since 1970, up to the end of the year 9999. Displays as RFC 3339.
@@ -35,8 +35,8 @@ impl Timestamp {
         Duration::from_millis((self.0 - earlier.0).max(0) as u64)
     }
 
-    /// The first and last collection time that count as fresh at this moment. There is a last,
-    /// because data from before the clock was set back has an unknown age.
+    /// The earliest and latest collection times that count as fresh at this time. There is an upper
+    /// bound because data from before the clock was set back has an unknown age.
     pub fn fresh_range(self, max_age: Duration) -> (Self, Self) {
         (self - max_age, self + CLOCK_SKEW)
     }

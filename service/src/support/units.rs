@@ -22,8 +22,8 @@ impl FromStr for Span {
     type Err = UnitError;
 
     fn from_str(text: &str) -> Result<Self, UnitError> {
-        // humantime 2.4 panics where the parts add up to exactly 2^64 seconds. This many bytes
-        // hold five numbers of 11 digits, and even as years those stay below that.
+        // humantime 2.4 panics if the parts add up to exactly 2^64 seconds. A text of 64 bytes
+        // holds at most five numbers of 11 digits, and even as years those stay below that.
         let text = text.trim();
         let is_long = |number: &str| number.bytes().filter(u8::is_ascii_digit).count() > 11;
         if text.len() > 64 || text.split(char::is_alphabetic).any(is_long) {

@@ -30,13 +30,15 @@ pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
 #[derive(Debug, Default)]
 pub(crate) struct WatchedFiles {
     paths: Vec<PathBuf>,
-    /// How they were when last read, and when last looked at.
+    /// Each file's stamp when it was last read.
     read: Vec<Option<Stamp>>,
+    /// Each file's stamp when it was last checked.
     seen: Vec<Option<Stamp>>,
 }
 
 impl WatchedFiles {
-    /// Takes the files as they are now. Call it before reading them, so that no change is missed.
+    /// Adds files with their current stamps. Call it before reading them, so that no change is
+    /// missed.
     pub(crate) fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>) {
         paths.into_iter().for_each(|path| self.add_as_read(path, stamp(path)));
     }
@@ -76,6 +78,7 @@ impl WatchedFiles {
 
 /// The counters of reloads that were applied, and of those that were refused.
 pub(crate) fn reload_counters() -> [Counter; 2] {
-    // An alert on a counter's growth misses its first step unless it has seen the zero.
+    // Both are registered at zero, since an alert on a counter's increase would otherwise miss its
+    // first increment.
     ["ok", "failed"].map(|outcome| counter!("cablewatch_reloads_total", "outcome" => outcome))
 }

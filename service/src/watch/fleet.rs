@@ -1,4 +1,5 @@
-//! The devices in the order of the schedule, as the store and the scheduler both read them.
+//! The devices that a watcher polls, sorted by key. Both the scheduler and the store read them in
+//! that order.
 
 use std::{
     net::IpAddr,
@@ -25,26 +26,31 @@ use crate::{
     support::device_id::DeviceId,
 };
 
-/// It never changes: a reload or a walk of a CMTS makes a new one.
+/// The inventory's devices and the discovered modems, with all that is needed to poll them.
+///
+/// A fleet is immutable: a reload or a walk of a CMTS makes a new one.
 #[derive(Debug)]
 pub struct Fleet {
     pub timing: Timing,
-    /// Its devices are in key order.
+    /// The devices, in key order.
     pub targets: Targets,
     /// The CMTSes, in the order of their names.
     pub walkers: Arc<[Walker]>,
+    /// Each device's key, at the same position as the device has in `targets`.
     pub(super) keys: Vec<Key>,
-    /// What it was read from, apart from the configuration file. The inventory, if any, is first.
+    /// The files that the fleet was read from, apart from the configuration file. The inventory, if
+    /// there is one, comes first.
     pub(super) files: Vec<PathBuf>,
     revision: u64,
-    /// The revision that it was made from, and the keys that differ.
+    /// The revision of the fleet that this one was derived from, and the keys that differ from it.
     changes: Option<(u64, Vec<Key>)>,
-    /// Positions in the order of their addresses, made when first needed.
+    /// The devices' positions, sorted by address. Built when first needed.
     by_address: OnceLock<Vec<u32>>,
 }
 
 impl Fleet {
-    /// Reads the inventory and all that it and the CMTSes refer to. It has no modem of theirs yet.
+    /// Reads the inventory, and the profiles and secrets that it and the CMTSes refer to. The
+    /// result has no discovered modems; [`Self::with_modems`] adds those.
     pub fn load(config: &Config) -> Result<Self> {
         let timing = config.watch.timing()?;
         let path = config.inventory.as_ref();
@@ -90,7 +96,8 @@ impl Fleet {
         Self { timing, targets, walkers, keys, files, revision, changes: None, by_address }
     }
 
-    /// The same fleet with these modems of its CMTSes, unless nothing would differ. No file is read.
+    /// A copy of the fleet whose discovered modems are those in `lists`, or `None` if nothing would
+    /// differ. No file is read.
     pub fn with_modems(&self, lists: &Lists) -> Option<Self> {
         if self.walkers.is_empty() {
             return None;
@@ -100,15 +107,17 @@ impl Fleet {
             Self::new(self.timing, targets, self.walkers.clone(), keys, self.files.clone());
         let changed = Some(modems::differences(self, &new)).filter(|keys| !keys.is_empty())?;
         new.changes = Some((self.revision, changed));
-        // Whoever looks addresses up should not have to wait for the index each time.
+        // If the address index is in use, build it now, so that the trap listener does not have to
+        // wait for it after every change.
         if self.by_address.get().is_some() {
             new.by_address();
         }
         Some(new)
     }
 
-    /// The one device with this address. An offline modem's last address counts only if no other
-    /// device has it, and a host name does not count.
+    /// The device that has this address, or `None` if none or several have it. The last address of
+    /// a modem that is offline or excluded counts only if no other device has it. Devices that are
+    /// given by host name are not found.
     pub fn device_at(&self, ip: IpAddr) -> Option<(Key, &DeviceId)> {
         let (ip, index) = (Some(ip.to_canonical()), self.by_address());
         let first = index.partition_point(|&at| self.claim(at).0 < ip);
@@ -126,7 +135,8 @@ impl Fleet {
         })
     }
 
-    /// A device's address, and whether it may well have lost it.
+    /// A device's IP address, and whether that may be out of date because the device is offline or
+    /// excluded.
     fn claim(&self, position: u32) -> (Option<IpAddr>, bool) {
         let ip = match self.targets.devices()[position as usize].address {
             Address::Socket(address) => Some(address.ip().to_canonical()),
@@ -140,7 +150,8 @@ impl Fleet {
         (0..self.keys.len()).filter(|&at| self.targets.is_listed(at)).count()
     }
 
-    /// Restraint is kept for each id, so an agent under two ids is polled twice as often.
+    /// Warns if two ids stand for the same agent. The limit of two polls in `max_age` is kept for
+    /// each id, so such an agent is polled twice as often.
     fn warn_of_doubles(&self) {
         let mut agents: Vec<_> =
             (0..self.keys.len()).map(|at| (self.targets.agent(at), at as u32)).collect();

@@ -1,4 +1,4 @@
-//! Looking host names up in the background, so that no poll waits for DNS.
+//! Resolves host names in the background, so that no poll waits for DNS.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,7 +16,8 @@ use crate::{
     support::lock::lock,
 };
 
-/// How long an answer is used. A name that failed is tried again every interval.
+/// How long a resolved address is used. A name that failed to resolve is tried again every
+/// interval.
 const LIFETIME: Duration = Duration::from_secs(300);
 
 type Answers = Arc<Mutex<HashMap<Arc<str>, Answer>>>;
@@ -30,7 +31,7 @@ struct Answer {
 #[derive(Debug, Default)]
 pub(super) struct Hosts {
     answers: Answers,
-    /// The one task that refreshes them, which ends with this.
+    /// The task that refreshes the answers. A `JoinSet` aborts it when dropped.
     task: JoinSet<()>,
     names: HashSet<Arc<str>>,
 }
@@ -43,7 +44,8 @@ impl Hosts {
             Address::Socket(_) => None,
         });
         let names: HashSet<_> = names.collect();
-        // Starting afresh with every walk of a CMTS might never get through a long list.
+        // Every walk of a CMTS makes a new fleet. If each restarted the task, it might never get
+        // through a long list of names.
         if names == self.names {
             return;
         }
@@ -55,7 +57,8 @@ impl Hosts {
         }
     }
 
-    /// Where to send, or why not; `None` until the first lookup has ended.
+    /// The socket address to poll, or the resolver's error. `None` until the name's first lookup
+    /// has ended.
     pub(super) fn find(&self, address: &Address) -> Option<Result<SocketAddr, Box<str>>> {
         match address {
             Address::Socket(address) => Some(Ok(*address)),

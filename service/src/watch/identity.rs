@@ -1,5 +1,7 @@
-//! Keeping another device's values off a modem, whose address may have been given away since its
-//! CMTS was walked.
+//! Checks that a poll of a discovered modem was answered by that modem.
+//!
+//! The modem's address may have been given to another device since its CMTS was walked, and that
+//! device's values must not be stored as the modem's.
 
 use std::sync::LazyLock;
 
@@ -7,7 +9,8 @@ use cablewatch::{Fetch, OidBuf, SnapshotBuf, Value, poll::Outcome};
 
 use crate::{store::discovered::Mac, support::device_id::DeviceId};
 
-/// ifPhysAddress.2. DOCSIS fixes the cable side's ifIndex at 2, and that is the MAC that registers.
+/// ifPhysAddress.2. DOCSIS fixes the cable interface's ifIndex at 2, and that interface's MAC is
+/// the one that registers with the CMTS.
 static CABLE_MAC: LazyLock<OidBuf> =
     LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 2, 2, 1, 6, 2]).expect("a valid OID"));
 
@@ -24,8 +27,8 @@ pub(super) fn fetch() -> Fetch {
     Fetch::Get(CABLE_MAC.clone())
 }
 
-/// Empties the outcome unless it holds the modem's own MAC. A poll that failed before it reached the
-/// MAC keeps that failure as its reason.
+/// Discards the outcome's values unless they include the modem's own MAC. Returns no mismatch for a
+/// poll that failed before it read the MAC, so that the failure itself is reported.
 pub(super) fn vet<T>(modem: &DeviceId, outcome: &mut Outcome<T>) -> Option<Stranger> {
     let mac = match outcome.snapshot.as_snapshot().get(CABLE_MAC.as_oid()) {
         Some(Value::OctetString(bytes)) => Mac::from_bytes(bytes),

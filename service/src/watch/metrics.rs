@@ -11,7 +11,8 @@ use metrics::{
 use super::schedule::scheduler::{Schedule, Skip};
 use crate::{store::Status, support::throttle::Throttle};
 
-/// Lateness is the same for devices that are due together, so a sample says as much as all of them.
+/// How often lateness is sampled. Devices that are due together are equally late, so one sample
+/// stands for all of them.
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 const SKIPS: [&str; 7] = ["late", "busy", "backed_off", "paused", "held", "abandoned", "offline"];
@@ -44,7 +45,7 @@ const TOTALS: [Total; 12] = [
 ];
 
 pub(super) struct Meters {
-    /// By status, from `Ok` to `Error`.
+    /// One counter for each status, from `Ok` to `Error`.
     polls: [Counter; Status::Error as usize],
     skips: [Counter; SKIPS.len()],
     lateness: Histogram,
@@ -119,7 +120,8 @@ impl Meters {
         self.late += u64::from(reason == Skip::Late);
     }
 
-    /// Publishes what is counted elsewhere.
+    /// Publishes the figures that the poller and the schedule keep, and warns if polls were too
+    /// late.
     pub(super) fn publish(
         &mut self,
         now: Instant,

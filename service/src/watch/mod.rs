@@ -1,4 +1,7 @@
 //! Polls a fleet on a fixed schedule, and hands the results to the store.
+//!
+//! [`Reloader`] produces each [`Fleet`]. [`Watcher`] runs the loop that polls it: `schedule` says
+//! which device is due, and on PostgreSQL `cluster` says which partitions belong to this process.
 
 mod cluster;
 mod fleet;

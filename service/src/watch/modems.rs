@@ -1,4 +1,5 @@
-//! Joining the CMTSes' modems with the inventory's devices, and deciding which may be polled.
+//! Combines the modems that the CMTSes list with the inventory's devices, and decides which of the
+//! modems may be polled.
 
 use std::{
     cmp::Reverse,
@@ -51,7 +52,8 @@ impl<'a> Found<'a> {
         Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), standing }
     }
 
-    /// All that its class depends on.
+    /// Everything that determines the modem's class. Modems for which this is equal share one
+    /// class.
     fn kind(&self) -> (&'a str, Standing, Option<&'a str>, Option<&'a str>) {
         let Modem { mac_domain, node, .. } = self.modem;
         (&self.walker.name, self.standing, mac_domain.as_deref(), node.as_deref())
@@ -76,7 +78,8 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The fleet's inventory with these modems in place of its own, in key order.
+/// Replaces a fleet's discovered modems with those in `lists`, and keeps its inventory devices.
+/// Returns the new keys and targets, in key order.
 pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
     let targets = &fleet.targets;
     let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| targets.is_listed(at)).collect();
@@ -84,7 +87,7 @@ pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
     for (walker, class) in fleet.walkers.iter().zip(targets.cmts_classes()) {
         found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
     }
-    // A stable sort merges the lists, which are in order already.
+    // Each list is already sorted, so a stable sort only has to merge them.
     found.sort_by_key(|it| it.modem.key);
     Modem::keep_present(&mut found, |it| it.modem);
     // A row of the inventory overrides what the CMTS says.
@@ -109,8 +112,11 @@ pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
     (keys, next)
 }
 
-/// Addresses are reused, and a list may be old. Restraint allows an agent only one of the ids that
-/// claim it: the inventory's, or else the one that was listed last.
+/// Excludes modems whose agent is also claimed by another device.
+///
+/// Addresses are reused, and a CMTS's list may be out of date. Polling one agent under several ids
+/// would exceed two polls in `max_age`, so only one id is kept: the inventory's, or else the modem
+/// that a CMTS listed most recently.
 fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
     let polled = found.iter().enumerate().filter(|(_, it)| it.standing == Standing::Polled);
     let mut claims: Vec<_> = polled

@@ -1,5 +1,5 @@
-//! Making a new fleet when the CMTSes' lists change, when the files do, or on SIGHUP, and refusing
-//! files that look half written.
+//! Makes a new fleet when a CMTS's list of modems changes, when a file changes, or on SIGHUP. Files
+//! that look half written are refused.
 
 use std::{
     path::{Path, PathBuf},
@@ -22,10 +22,12 @@ use crate::{
     support::watched_files::{LOOK_EVERY, Stamp, WatchedFiles, reload_counters, stamp},
 };
 
-/// An inventory that lost devices while being rewritten in place may just not be finished.
+/// How long to wait before accepting an inventory that was rewritten in place and has fewer
+/// devices. The program that writes it may not have finished.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// After joining the modems into a fleet, the next join waits this many times as long as it took.
-/// That keeps a large fleet, where some CMTS has always just been walked, to a small share of a core.
+/// After rebuilding the fleet from the CMTSes' lists, the next rebuild waits this many times as
+/// long as that one took. In a large fleet some list has always just changed, and this keeps the
+/// rebuilding to a small fraction of a core.
 const REST_FACTOR: u32 = 20;
 const LEAST_REST: Duration = Duration::from_secs(1);
 
@@ -34,14 +36,15 @@ pub struct Reloader {
     /// Reads the configuration file and applies the flags.
     configure: Arc<dyn Fn() -> Result<Config> + Send + Sync>,
     config_file: Option<PathBuf>,
-    /// What the watcher started with.
+    /// The configuration that the watcher started with.
     first: Config,
     current: watch::Sender<Arc<Fleet>>,
-    /// What the CMTSes list, which `discovery` keeps up to date once there is a CMTS.
+    /// The modems that the CMTSes list. `discovery` keeps them up to date once a CMTS is
+    /// configured.
     lists: watch::Sender<Lists>,
     discovery: Option<Discovery>,
     files: WatchedFiles,
-    /// The inventory that `current` came from.
+    /// The version of the inventory file that `current` was read from.
     inventory: Option<Stamp>,
     is_piped: bool,
 }
@@ -87,14 +90,16 @@ impl Reloader {
         let fleet = self.fleet();
         let mut paths = fleet.files.iter().chain(&self.config_file);
         self.files = WatchedFiles::default();
-        // The inventory comes first. If it changed while it was being read, that shows as a change.
+        // The inventory is the first path. It gets the stamp from before it was read, so that a
+        // change during the reading causes another reload.
         if has_inventory && let Some(inventory) = paths.next() {
             self.files.add_as_read(inventory, self.inventory);
         }
         self.files.add(paths);
     }
 
-    /// Walks the CMTSes and sends each good new fleet, until nobody listens.
+    /// Runs discovery and watches the files. Sends each valid new fleet, until the receiver is
+    /// dropped.
     pub async fn run(mut self, hangup: Signal, fleets: mpsc::Sender<Arc<Fleet>>) {
         tokio::select! {
             () = fleets.closed() => {}
@@ -139,7 +144,7 @@ impl Reloader {
         }
     }
 
-    /// Hands the current CMTSes to discovery, which starts with the first of them.
+    /// Gives discovery the current CMTSes. Its thread is started when the first CMTS is configured.
     fn direct_discovery(&mut self) {
         let walkers = self.fleet().walkers.clone();
         match &self.discovery {
@@ -198,7 +203,8 @@ impl Reloader {
         Ok(())
     }
 
-    /// An operator who lowers a cap must not be left believing that it applies.
+    /// Warns about changed settings that need a restart. An operator who lowers a cap must not be
+    /// left believing that it applies.
     fn warn_of_fixed_settings(&self, new: &Config) {
         let old = &self.first;
         let changes = [

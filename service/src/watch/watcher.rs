@@ -1,4 +1,5 @@
-//! The loop that joins the schedule, the poller and the store.
+//! The watcher's main loop: it gives the poller the polls that are due, and the store their
+//! results.
 
 use std::{
     collections::HashMap,
@@ -35,7 +36,8 @@ use crate::{
     support::units::Span,
 };
 
-/// Moments this close together are served together, which fills the poller's batches.
+/// The least time between two looks at the schedule. The slots within one tick start together,
+/// which fills the poller's batches.
 const TICK: Duration = Duration::from_millis(10);
 const CHORES_EVERY: Duration = Duration::from_secs(1);
 /// How long stopping may wait for the store.
@@ -56,7 +58,7 @@ pub struct Watcher {
     poller: Poller<Ticket>,
     writer: Writer,
     hosts: Hosts,
-    /// What SNMPv3 devices have said of their engines. Other devices take no room here.
+    /// The engine id and clock that each SNMPv3 device has reported. Other devices have no entry.
     remotes: HashMap<Key, Remote>,
     company: Company,
     meters: Meters,
@@ -64,10 +66,12 @@ pub struct Watcher {
     wall_clock: WallClock,
 }
 
-/// The other watchers, with which restraint must be kept.
+/// How a watcher coordinates with others, so that together they poll no device more than twice in
+/// `max_age`.
 enum Company {
-    /// On SQLite, only the one before and the one after.
+    /// On SQLite, the only others are the previous run and the next one.
     Alone(Handover),
+    /// On PostgreSQL, watchers run side by side and hold leases.
     Cluster(Box<Cluster>),
 }
 
@@ -91,7 +95,8 @@ impl Watcher {
         Self::open_with_clock(config, fleet, SystemTime::now)
     }
 
-    /// The same on another wall clock, such as one that a test steps. PostgreSQL has its own.
+    /// Like [`Self::open`], with another wall clock, such as one that a test steps. On PostgreSQL,
+    /// the database's clock is used instead.
     pub fn open_with_clock(
         config: &Config,
         fleet: Arc<Fleet>,
@@ -99,7 +104,7 @@ impl Watcher {
     ) -> Result<Self> {
         let mut settings = config.snmp.poller()?;
         if config.snmp.deadline.is_none() {
-            // A poll should be out of the way when the device's next moment comes.
+            // A poll should have ended before the device's next slot.
             settings.deadline = settings.deadline.min(fleet.timing.interval * 9 / 10);
         }
         let poller = Poller::new(settings)?;
@@ -147,7 +152,8 @@ impl Watcher {
         self.wall_clock.clone()
     }
 
-    /// Polls until `stop`, changing to each fleet that arrives. Then it stores what it has, within a deadline.
+    /// Polls until `stop` completes, changing to each fleet that arrives. It then stores the
+    /// finished polls, within a deadline.
     pub async fn run_until(
         mut self,
         mut fleets: mpsc::Receiver<Arc<Fleet>>,
@@ -187,7 +193,8 @@ impl Watcher {
                 }
                 Some(outcome) = self.poller.next_outcome() => {
                     self.store(outcome);
-                    // Outcomes come in runs, and the other branches cost more than one of them.
+                    // Outcomes arrive in bursts. Take several, since a pass through `select!` costs
+                    // more than storing one.
                     for _ in 0..64 {
                         let Some(Some(outcome)) = self.poller.next_outcome().now_or_never() else { break };
                         self.store(outcome);
@@ -226,12 +233,13 @@ impl Watcher {
         }
     }
 
-    /// Holds the poller and the writer to what the leases allow.
+    /// Applies any change in the leases to the poller and the writer.
     fn follow_leases(&mut self, now: Instant) {
         let Company::Cluster(cluster) = &mut self.company else { return };
         let Some(before) = cluster.advance(now, &mut self.schedule) else { return };
         let standing = *cluster.standing();
-        // The poller checks this itself, since the process may be stopped anywhere.
+        // The poller checks this deadline itself when it sends, since the process may be suspended
+        // at any point and wake after the leases have expired.
         self.poller.send_until(standing.valid_until.or(Some(now)));
         if standing.active != before.active {
             self.poller.abandon(|ticket| !standing.active.contains(ticket.key.partition()));
@@ -244,7 +252,8 @@ impl Watcher {
 
     #[tracing::instrument(level = "debug", name = "reload", skip_all)]
     fn change_fleet(&mut self, fleet: Arc<Fleet>) {
-        // First, so that the writer deletes nothing that other watchers still list.
+        // The leases are updated first, so that the writer deletes no device that other watchers
+        // still list.
         if let Company::Cluster(cluster) = &mut self.company {
             cluster.handle_fleet(Instant::now(), &fleet);
             self.follow_leases(Instant::now());
@@ -252,7 +261,8 @@ impl Watcher {
         match self.writer.set_fleet(fleet.clone()) {
             Ok(()) => {
                 let devices_before = self.schedule.fleet().keys.len();
-                // Moments that passed before a device was known would come in a burst, and late.
+                // Bring the old schedule up to now. Otherwise the new devices' slots from before
+                // they were known would be offered late, in a burst.
                 self.start_due(Instant::now());
                 self.schedule.replace(fleet);
                 self.follow_fleet(Some(devices_before));
@@ -261,6 +271,7 @@ impl Watcher {
         }
     }
 
+    /// Updates readiness and the metrics, and does the periodic work of coordination.
     #[tracing::instrument(level = "debug", skip_all)]
     fn chores(&mut self, now: Instant) {
         let may_poll = self.company.cluster().is_none_or(|it| it.standing().valid_until.is_some());
@@ -269,7 +280,8 @@ impl Watcher {
         if let Company::Cluster(cluster) = &mut self.company {
             cluster.handle_fences(self.writer.higher_fences());
         }
-        // Until the hold is over, the last watcher's schedule is the one that a successor must respect.
+        // Until the initial wait is over, the file must keep the previous watcher's schedule. That
+        // is the one that a successor would have to respect.
         if let Company::Alone(handover) = &mut self.company
             && !self.schedule.is_held(now)
             && let Err(error) = handover.keep(self.schedule.interval_start(), self.wall_clock.now())
@@ -278,6 +290,8 @@ impl Watcher {
         }
     }
 
+    /// Submits the polls that are due. A device whose host name failed to resolve gets a failed
+    /// poll instead.
     #[tracing::instrument(level = "debug", name = "schedule", skip_all)]
     fn start_due(&mut self, now: Instant) {
         let (wall, mut unaddressed) = (self.wall_clock.at(now), Vec::new());

@@ -4,9 +4,10 @@ use std::fs;
 
 use indicatif::HumanCount;
 
-/// It exists only while a firewall or NAT has loaded connection tracking.
+/// This file exists only while a firewall or NAT has loaded connection tracking.
 const LIMIT_FILE: &str = "/proc/sys/net/netfilter/nf_conntrack_max";
-/// A device has an entry for each socket that has polled it lately, and that is often two.
+/// A device has one conntrack entry for each socket that has polled it recently, which is often
+/// two.
 const ENTRIES_A_DEVICE: u64 = 2;
 
 /// Warns if polling so many devices from this machine could fill the table.

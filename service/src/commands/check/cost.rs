@@ -1,4 +1,4 @@
-//! What one poll takes, found by rehearsing it.
+//! Estimates the cost of one poll of a profile, by polling a simulated modem in memory.
 
 use std::{
     num::NonZeroUsize,
@@ -14,23 +14,25 @@ use crate::{
     watch::{self, Timing},
 };
 
-/// Assumed for what the built-in modem does not have.
+/// The number of rows assumed for a column that the simulated modem does not have.
 const ROWS: f64 = 32.0;
 const STORED_BYTES_A_VALUE: f64 = 4.5;
 pub const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
 
+/// A placeholder target. Nothing is sent to it.
 pub fn nowhere() -> Target {
     Target::new(([127, 0, 0, 1], 161).into(), Community::default())
 }
 
-/// What one poll of a profile takes, on average over its slower sections.
+/// The average cost of one poll. A section that is read in every nth poll counts for one nth.
 #[derive(Debug, Default)]
 pub struct Cost {
     pub values: f64,
-    /// The longest column, which v1 reads a row at a time.
+    /// The rows of the longest column. SNMPv1 needs a request for each.
     rows: f64,
-    /// Of all sections, since all are stored whether or not they were just read.
+    /// The stored size of all sections, since a record holds them all whether or not they were just
+    /// read.
     pub bytes: f64,
 }
 

@@ -1,4 +1,5 @@
-//! `cablewatch check`: reads all that the other commands would, and says what `watch` would cost.
+//! `cablewatch check`: validates the configuration and the files that it names, and predicts the
+//! load of `watch`.
 
 mod conntrack;
 mod cost;
@@ -27,11 +28,12 @@ use crate::{
     watch::{Fleet, Timing},
 };
 
-/// What a walk reads for one modem: its row, and with `upstream` four channels and an OFDMA one.
+/// The values that a walk reads for one modem: without `discovery.upstream`, and with it, assuming
+/// four single-carrier channels and one OFDMA channel.
 const WALKED_VALUES: [f64; 2] = [7.0, 35.0];
-/// The CMTS's tables have longer names than a modem's.
+/// Fewer than in a modem's reply, since the CMTS's tables have longer OIDs.
 const WALKED_VALUES_A_REPLY: f64 = 50.0;
-/// A sum over many devices that should be whole may come out this far above.
+/// A floating-point sum over many devices may exceed the true whole number by this much.
 const ROUNDING_ERROR: f64 = 1e-6;
 
 pub(super) use super::watch::Flags;
@@ -54,7 +56,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         }
         predict_cmtses(out, &config, &fleet)?;
     } else {
-        // One made-up device has the profile and the credentials read.
+        // A placeholder device makes `Targets::new` read and validate the profile and the
+        // credentials.
         let wants_something =
             config.profile.is_some() || !config.get.is_empty() || !config.walk.is_empty();
         let mut inventory = Inventory::default();
@@ -68,7 +71,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// How many modems a CMTS has is not known without asking it, so the load is for each thousand.
+/// Prints the load of each CMTS for every 1,000 modems, since their number is not known without
+/// asking the CMTS.
 fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     let (targets, interval) = (&fleet.targets, fleet.timing.interval);
     let costs: Vec<_> = targets.profiles().iter().map(|it| Cost::of(it, fleet.timing)).collect();

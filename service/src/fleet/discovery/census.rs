@@ -1,4 +1,5 @@
-//! Folding a walk into what was known of its CMTS. A modem is its MAC; row numbers play no part.
+//! Updates a CMTS's stored list of modems with the result of a walk. Modems are matched by MAC,
+//! never by row number.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,7 +13,8 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// What a CMTS's list becomes after a walk that started at `at` and lasted for `took`.
+/// Computes a CMTS's new list from the `known` one and a walk that started at `at` and lasted for
+/// `took`.
 pub fn revise(
     known: Vec<Modem>,
     walk: Walk,
@@ -22,10 +24,10 @@ pub fn revise(
 ) -> Census {
     let mut known: BTreeMap<_, _> = known.into_iter().map(|it| (it.key, it)).collect();
     let mut census = Census::default();
-    // Values grow this old only if the next walk fails.
+    // The upstream values reach this age, and turn stale, only if the next walk fails.
     let max_age = settings.interval.0.max(took) * 2 + took;
-    // However many MACs a CMTS makes up, the list stays bounded. A walk that is cut short may remove
-    // nobody, so it only fills what room there is.
+    // The list is bounded, however many MACs a faulty CMTS makes up. A walk that was cut short must
+    // not remove any modem, so it adds new ones only while there is room.
     let most = 2 * settings.max_modems.get() as usize;
     let mut room = if walk.has_all_rows { usize::MAX } else { most.saturating_sub(known.len()) };
     for (key, mut row) in distinct(walk.rows) {
@@ -37,13 +39,15 @@ pub fn revise(
             (walk.uptime, row.session, std::mem::take(&mut row.channels));
         let upstreams =
             (!channels.is_empty()).then_some(Upstreams { at, max_age, uptime, session, channels });
-        // After a walk that was cut short, the old values stand, and show their age.
+        // After a walk that was cut short, an online modem keeps its old upstream values, with
+        // their old time.
         if walk.error.is_none() || !row.state.is_online() {
             census.upstreams.insert(key, upstreams);
         }
         census.modems.push(listed(key, row, known.remove(&key), at, walk.has_names));
     }
-    // After a whole walk, those listed last are kept.
+    // These modems were not in the walk. If a complete walk leaves too many, those that were listed
+    // most recently are kept.
     let mut missing = Vec::from_iter(known.into_values());
     missing.sort_by_key(|it| std::cmp::Reverse(it.listed_at));
     for mut modem in missing {
@@ -64,7 +68,8 @@ pub fn revise(
     census
 }
 
-/// A CMTS may keep a dead row for a modem that has registered again under another.
+/// Keeps one row for each MAC, preferring an online one. A CMTS may keep a dead row for a modem
+/// that has registered again under another row number.
 fn distinct(rows: Vec<Row>) -> BTreeMap<Key, Row> {
     let mut distinct = BTreeMap::<_, Row>::new();
     for row in rows {
@@ -86,7 +91,8 @@ fn listed(key: Key, row: Row, old: Option<Modem>, at: Timestamp, has_names: bool
     if old.state.is_online() == is_online {
         new.since = old.since;
     }
-    // A CMTS blanks most of an offline modem's row, yet the modem still counts against its node.
+    // A CMTS blanks most of an offline modem's row. Keep the old values, so that the modem still
+    // counts as offline in its node.
     if !is_online {
         (new.ipv4, new.ipv6) = (new.ipv4.or(old.ipv4), new.ipv6.or(old.ipv6));
         new.online_at = old.online_at;

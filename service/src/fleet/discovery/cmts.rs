@@ -1,4 +1,4 @@
-//! A configured CMTS, with all that it takes to walk it.
+//! A configured CMTS: the settings for walking it, and when its next walk is due.
 
 use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 
@@ -16,7 +16,8 @@ use crate::{
     support::{device_id::MAX_NAME, time::Timestamp},
 };
 
-/// A table has at most this many values for each modem that is allowed: five for each of 12 channels.
+/// Bounds the values read from one table, for each of `max_modems`. It allows five columns for each
+/// of 12 channels.
 const VALUES_A_MODEM: u32 = 64;
 /// How soon a CMTS that has never listed a modem is tried again after a failure.
 const RETRY: Duration = Duration::from_secs(30);
@@ -26,7 +27,7 @@ pub struct Walker {
     pub name: String,
     pub cmts: Cmts,
     pub settings: DiscoverySettings,
-    /// Its address is a placeholder.
+    /// The CMTS's credentials. The address in it is a placeholder.
     target: Target,
     poller: poll::Config,
 }
@@ -53,7 +54,7 @@ impl Walker {
             is_plain && !["", GroupSettings::EVERY].contains(&name),
             "that name cannot be a group's"
         );
-        // Its traps are stored under it, as a device's id.
+        // The CMTS's traps are stored with its name as the device id.
         ensure!(name.len() <= MAX_NAME, "a name has at most {MAX_NAME} bytes");
         let (settings, mut poller) = (config.discovery.clone(), config.snmp.poller()?);
         poller.limits.packets_per_second = Some(cmts.max_rate.unwrap_or(settings.max_rate));
@@ -96,13 +97,14 @@ pub(super) fn due(
         return Timestamp::MIN;
     };
     let due = match state.ended_at.filter(|&ended| ended >= started) {
-        // It is being walked, and then its lease says so, or else its walker has died.
+        // The last walk has not ended. Either it is still running, and its lease keeps others out,
+        // or its watcher has died.
         None => started + settings.lease.0.min(interval),
         Some(ended) if state.error.is_some() && state.modems == 0 => ended + RETRY.min(interval),
-        // However long a walk takes, the CMTS gets a rest.
+        // However long a walk takes, the CMTS gets a quarter of an interval without one.
         Some(ended) => (started + interval).max(ended + interval / 4),
     };
-    // Only a clock that was set back can make the wait longer than an interval.
+    // A time this far ahead can only mean that the clock was set back, so walk at once.
     if due > now + 2 * interval { Timestamp::MIN } else { due }
 }
 

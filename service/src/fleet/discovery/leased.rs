@@ -17,12 +17,12 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// A walk from the taking of its lease until it is stored. Dropping it stops the walk.
+/// A walk, from when its lease is taken until its result is stored. Dropping this stops the walk.
 pub(super) struct Leased {
     pub(super) walker: Walker,
     pub(super) lease: Lease,
     pub(super) started_at: Timestamp,
-    /// Kept until the database has it.
+    /// The finished walk, which is kept until it has been stored.
     pub(super) result: Option<Walk>,
     /// Tells the walk how long it may go on sending.
     held_until: watch::Sender<Instant>,
@@ -30,7 +30,7 @@ pub(super) struct Leased {
 }
 
 impl Leased {
-    /// Starts the walk, which calls `wake` however it ends.
+    /// Starts the walk as a task. The task calls `wake` when the walk ends or the lease runs out.
     pub(super) fn spawn(
         runtime: &Runtime,
         walker: Walker,
@@ -59,7 +59,11 @@ impl Leased {
         Ok(is_held)
     }
 
-    /// Takes in the result if it has come. False means that it never will, since the lease lapsed.
+    /// Fetches the task's result, if there is one yet.
+    ///
+    /// Returns false if the task ended without a result, because the lease ran out or the task
+    /// panicked. The caller then drops the walk with a warning, and the CMTS is walked again when
+    /// its lease has expired. A panic therefore costs one walk, and not all later ones.
     pub(super) fn collect(&mut self) -> bool {
         if self.result.is_none() {
             match self.coming.try_recv() {
@@ -71,7 +75,7 @@ impl Leased {
     }
 }
 
-/// Keeps the leases of all the walks while one of them is saved.
+/// Renews the leases of all running walks while the result of one is being stored.
 pub(super) struct Saving<'a> {
     pub(super) walks: &'a mut BTreeMap<String, Leased>,
     pub(super) cmts: &'a str,

@@ -1,4 +1,4 @@
-//! A copy of the CMTSes' stored lists.
+//! An in-memory copy of the stored lists of modems, one for each CMTS.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -18,7 +18,7 @@ struct List {
 }
 
 impl Lists {
-    /// What the store holds, which is nothing if no watcher has created it yet.
+    /// Reads the lists from the store. They are empty if no watcher has created the store yet.
     pub fn load(settings: &store::Settings) -> Result<Self, StoreError> {
         let mut lists = Self::default();
         match Connection::open(settings) {
@@ -41,7 +41,8 @@ impl Lists {
         self.0.insert(cmts.into(), List { generation: 0, modems: modems.into() });
     }
 
-    /// Reads the lists that have changed, all or none, and says whether there were any.
+    /// Reads the lists that have changed, and returns whether there were any. After an error, no
+    /// list is updated.
     pub(super) fn follow(
         &mut self,
         connection: &mut Connection,

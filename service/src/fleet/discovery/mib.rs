@@ -30,7 +30,7 @@ pub(super) const OLD_UPSTREAMS: Table<6> = Table(CM_STATUS, [5, 6, 13, 15, 16, 1
 /// ifStackTable, which is read for its index.
 pub(super) const STACK: Table<1> = Table(&[1, 3, 6, 1, 2, 1, 31, 1, 2, 1], [3]);
 
-/// One instance of an object, or one column of an entry.
+/// Appends one arc to an OID, giving an instance of an object or a column of a table's entry.
 pub(super) fn below(parent: &[u32], arc: u32) -> OidBuf {
     OidBuf::from_arcs(parent.iter().copied().chain([arc])).expect("the constants are OIDs")
 }
@@ -52,7 +52,8 @@ impl<const N: usize> Table<N> {
 
     /// Each row's index and cells, in order.
     ///
-    /// A row that lacks a cell of an unfinished column is left out: the CMTS may well have it.
+    /// A row is left out if it lacks a cell in a column that was not walked to its end, since the
+    /// CMTS may well have that cell.
     pub(super) fn rows(
         self,
         snapshot: Snapshot<'_>,

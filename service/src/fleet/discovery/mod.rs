@@ -1,7 +1,8 @@
 //! Finds modems in the tables of their CMTSes.
 //!
-//! A walk of a CMTS is folded into the store's list for it, under that CMTS's lease. Every watcher
-//! follows those lists, so all have the same fleet, and a restart begins with the last one.
+//! A watcher takes a CMTS's lease, walks it, and updates that CMTS's list of modems in the store.
+//! Every watcher reads all the lists, so all have the same fleet, and a restarted watcher begins
+//! with the modems that were last stored.
 
 mod census;
 mod cmts;

@@ -1,7 +1,8 @@
-//! The thread that walks each CMTS when it is due, and follows what all the watchers have found.
+//! The discovery thread, which walks each CMTS when it is due and reads the lists that any watcher
+//! has stored.
 //!
-//! A CMTS's lease is held only for a walk. Whichever watcher has room takes the next CMTS that is
-//! due, which spreads the work with no further agreement.
+//! A CMTS's lease is held only during a walk. Any watcher that runs fewer than `max_walks` takes
+//! the next CMTS that is due, which spreads the work without further coordination.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -34,10 +35,10 @@ use crate::{
 type Result<T = ()> = std::result::Result<T, StoreError>;
 
 const TICK: Duration = Duration::from_millis(500);
-/// How long stopping waits for the leases to be given back. After that they lapse.
+/// How long shutdown waits for the leases to be released. After that, they expire by themselves.
 const STOP_DEADLINE: Duration = Duration::from_secs(2);
 
-/// The handle on the thread, which ends with it.
+/// The handle on the discovery thread. Dropping it stops the thread.
 #[derive(Debug)]
 pub struct Discovery {
     events: mpsc::Sender<Event>,
@@ -84,7 +85,7 @@ impl Discovery {
         Ok(Self { events, ended })
     }
 
-    /// Walks in progress go on, unless their CMTS has left.
+    /// Replaces the set of CMTSes. A running walk continues unless its CMTS has been removed.
     pub fn configure(&self, walkers: Arc<[Walker]>) {
         let _ = self.events.send(Event::Configure(walkers));
     }
@@ -105,7 +106,7 @@ struct Service {
     runtime: Runtime,
     wake: mpsc::Sender<Event>,
     walkers: Arc<[Walker]>,
-    /// By CMTS.
+    /// The running walks, by the name of their CMTS.
     walks: BTreeMap<String, Leased>,
     lists: watch::Sender<Lists>,
     started: Instant,
@@ -166,7 +167,8 @@ impl Service {
         Ok(())
     }
 
-    /// Only one, so that its modems need not wait for the others. Each result brings a turn of its own.
+    /// Stores one finished walk. Storing only one lets its modems be published without waiting for
+    /// the other walks. Each finished walk wakes the thread, so none is left waiting.
     fn save_one(&mut self, connection: &mut Connection) -> Result {
         let ready =
             self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
@@ -233,7 +235,9 @@ impl Service {
         Ok(())
     }
 
-    /// Deletes CMTSes that no watcher walks any more. During a roll-out, another may know more of them.
+    /// Deletes the lists of CMTSes that no watcher has walked for a long time. It is not enough
+    /// that a CMTS is missing from our configuration: during a roll-out, another watcher may still
+    /// have it.
     fn sweep(&self, connection: &mut Connection, states: &[CmtsState], now: Timestamp) -> Result {
         let Some(Walker { settings, .. }) = self.walkers.first() else { return Ok(()) };
         let patience = settings.forget_after.0.max(3 * settings.interval.0);

@@ -1,4 +1,4 @@
-//! What a CMTS's tables say. Nothing here sends or waits.
+//! Decodes the values read from a CMTS's tables into rows of modems. There is no I/O here.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,14 +18,16 @@ use crate::{
     store::discovered::{Channel, Mac, State},
 };
 
-/// DOCSIS 3.1 asks for eight single carriers and two OFDMA channels.
+/// The most upstream channels kept for one modem. DOCSIS 3.1 requires only eight single-carrier and
+/// two OFDMA channels.
 const MAX_CHANNELS: usize = 32;
-/// In characters, for an interface's name or the joined names of a service group's nodes.
+/// The most characters in an interface's name, or in the joined names of a service group's nodes.
 const MAX_NAME: usize = 128;
-/// So many rows at the end of a table may come or go between the requests for two of its columns.
+/// This many incomplete rows are tolerated at the end of a table, since modems may come or go
+/// between the requests for two of its columns.
 const RACING_ROWS: usize = 2;
 
-/// By the CMTS's row number, which means nothing outside one walk.
+/// Modems by the CMTS's row number, which is meaningful only within one walk.
 pub(super) type Rows = BTreeMap<u32, Row>;
 
 /// docsIf3CmtsCmRegStatusTable.
@@ -37,7 +39,8 @@ pub(super) fn registrations(table: Snapshot<'_>) -> impl Iterator<Item = (u32, R
     })
 }
 
-/// docsIfCmtsCmStatusTable. Each row's interface is its downstream channel, until [`climb`].
+/// Decodes docsIfCmtsCmStatusTable. Each row's interface is its downstream channel, until
+/// [`find_mac_domains`] replaces it.
 pub(super) fn old_registrations(table: Snapshot<'_>) -> impl Iterator<Item = (u32, Row)> {
     mib::OLD_REGISTRATIONS.rows(table).filter_map(|(index, cells)| {
         let [mac, deprecated, downstream, state, address, changed] = cells;
@@ -46,8 +49,9 @@ pub(super) fn old_registrations(table: Snapshot<'_>) -> impl Iterator<Item = (u3
     })
 }
 
-/// The row of either table of modems from which on the MACs or the states are missing. An agent
-/// that gives up on a column goes on to the next, which looks like the end of the column.
+/// The number of the first row of a table of modems from which on every row lacks its MAC or its
+/// state. This detects an agent that gave up on a column and went on to the next, which otherwise
+/// looks like the column's normal end.
 pub(super) fn ragged_from<const N: usize>(table: Table<N>, snapshot: Snapshot<'_>) -> Option<u32> {
     let mut tail = None;
     for (index, cells) in table.rows(snapshot) {
@@ -80,7 +84,8 @@ fn row(
     Some((id, row))
 }
 
-/// The length says the family, whichever column it is in. All zeros mean that it is not known.
+/// Decodes an address. Its length decides the family, whichever column it is in. All zeros mean
+/// that the address is not known.
 fn address(value: Value<'_>) -> Option<IpAddr> {
     let address = match value {
         Value::IpAddress(address) => address,
@@ -143,7 +148,7 @@ fn node_name(arcs: &[u32]) -> Option<Arc<str>> {
     text(&arcs.iter().map(|&arc| arc.try_into().ok()).collect::<Option<Vec<u8>>>()?)
 }
 
-/// A name from the CMTS, made fit to be a tag.
+/// Cleans up a name from the CMTS for use as a tag: trimmed, printable and of bounded length.
 pub(super) fn text(bytes: &[u8]) -> Option<Arc<str>> {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_matches(|it: char| it.is_whitespace() || it == '\0').chars();
@@ -210,7 +215,8 @@ pub(super) fn ofdma_profiles(rows: &mut Rows, table: Snapshot<'_>) {
     }
 }
 
-/// A CMTS keeps the last values of a modem that has gone, so only an online modem has channels.
+/// Finds or adds a modem's channel. An offline modem gets none, since the CMTS only repeats its
+/// last values.
 fn channel(rows: &mut Rows, id: u32, if_index: u32) -> Option<&mut Channel> {
     let channels = &mut rows.get_mut(&id).filter(|row| row.state.is_online())?.channels;
     let at = channels.iter().position(|it| it.if_index == if_index).unwrap_or(channels.len());
@@ -228,7 +234,7 @@ fn channel(rows: &mut Rows, id: u32, if_index: u32) -> Option<&mut Channel> {
     channels.get_mut(at)
 }
 
-/// An SNR of zero is the MIBs' word for one that was not measured.
+/// Converts a channel's levels to dB. In these MIBs, an SNR of zero means that it was not measured.
 fn levels(
     power: Option<Value<'_>>,
     snr: Option<Value<'_>>,

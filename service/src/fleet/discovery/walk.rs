@@ -18,20 +18,22 @@ use crate::{
     store::discovered::{Channel, Mac, State},
 };
 
-/// The most interfaces that are asked for their names. The largest chassis have a few thousand.
+/// The most interfaces whose names are requested. The largest chassis have a few thousand.
 const MAX_INTERFACES: usize = 16_384;
 
 /// What a walk found.
 #[derive(Clone, Debug, Default)]
 pub struct Walk {
     pub rows: Vec<Row>,
-    /// Whether the table of modems was read to its end, so that one that is not in `rows` is gone.
+    /// Whether the table of modems was read to its end. If so, a modem that is not in `rows` is
+    /// gone.
     pub has_all_rows: bool,
-    /// Whether the names of nodes and MAC domains were read, so that a row without them has none.
+    /// Whether the names of nodes and MAC domains were read. If so, a row without them really has
+    /// none.
     pub has_names: bool,
     /// The CMTS's sysUpTime at the start.
     pub uptime: Option<u32>,
-    /// Why it was cut short.
+    /// Why the walk was cut short, if it was.
     pub error: Option<String>,
 }
 
@@ -69,7 +71,7 @@ impl Row {
     }
 }
 
-/// What a step was reading, and why it failed.
+/// The result of one step of a walk. The error says what was being read, and why that failed.
 type Step<T = ()> = Result<T, String>;
 
 pub(super) async fn walk(client: Client, settings: &DiscoverySettings) -> Walk {
@@ -92,11 +94,13 @@ impl Walking {
         self.walk.uptime = self.uptime().await?;
         let started = Instant::now();
         self.modems(settings.max_modems.get() as usize).await?;
-        // A CMTS that has just restarted lists few modems, and no later step may get to find out.
+        // A CMTS that has just restarted lists few modems. Check for that before trusting the list,
+        // since a later step may fail before the final check.
         self.check_uptime(started).await?;
         self.walk.has_all_rows = true;
         self.names().await?;
-        // The tables are joined by row number, and only at the end is it known that the numbers held.
+        // The tables are joined by row number, and a restart changes those numbers. So work on a
+        // copy until the final check shows that there was no restart.
         let mut received = self.rows.clone();
         if settings.upstream {
             self.upstreams(&mut received).await?;
@@ -110,7 +114,8 @@ impl Walking {
     async fn check_uptime(&mut self, started: Instant) -> Step {
         let (ticks, elapsed) = (self.uptime().await?, started.elapsed());
         if let (Some(before), Some(after)) = (self.walk.uptime, ticks) {
-            // A wrap of sysUpTime is a small step forward; a restart looks like a huge one.
+            // In wrapping arithmetic, a wrap of sysUpTime is a small step forward, and a restart a
+            // huge one.
             if u64::from(after.wrapping_sub(before)) / 100 > 2 * elapsed.as_secs() + 60 {
                 (self.rows, self.walk) = Default::default();
                 return Err("the CMTS restarted during the walk".into());
@@ -119,7 +124,7 @@ impl Walking {
         Ok(())
     }
 
-    /// What was read, and whether that is all.
+    /// Reads a plan. Returns the values that arrived, and an error if they are incomplete.
     async fn read_some(&mut self, what: &str, plan: Plan) -> (SnapshotBuf, Step) {
         match self.client.poll(&plan).await {
             Ok(values) => (values, Ok(())),
@@ -139,7 +144,7 @@ impl Walking {
             .remove(&0))
     }
 
-    /// Some instances of one object, as far as `parse` makes something of them.
+    /// Gets some instances of one object. Values for which `parse` returns `None` are left out.
     async fn get<T>(
         &mut self,
         what: &str,

@@ -107,7 +107,8 @@ fn decimal<T: FromStr>(text: &str) -> Option<T> {
     is_number(text).then(|| text.parse().ok())?
 }
 
-/// Zero padding is decimal. The standard parser refuses it, and a resolver would read it as octal.
+/// Parses IPv4, reading numbers with leading zeros as decimal. The standard parser refuses them,
+/// and a resolver would read them as octal.
 fn ipv4(text: &str) -> Option<Ipv4Addr> {
     let mut octets = text.split('.').map(decimal);
     let ip = Ipv4Addr::new(octets.next()??, octets.next()??, octets.next()??, octets.next()??);
@@ -116,7 +117,8 @@ fn ipv4(text: &str) -> Option<Ipv4Addr> {
 
 fn check_host_name(host: &str) -> Result<(), AddressError> {
     let labels = host.strip_suffix('.').unwrap_or(host).split('.');
-    // A resolver reads 10.1 and 0x0a000001 as addresses, and 10.0.0.l is a slip of the hand.
+    // Refuse names that look like IPv4: a resolver reads 10.1 and 0x0a000001 as addresses, and
+    // 10.0.0.l is a typing error.
     let ends_in_number = labels.clone().next_back().is_some_and(|last| {
         is_number(last) || last.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("0x"))
     });

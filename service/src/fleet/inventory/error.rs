@@ -1,5 +1,5 @@
-//! Why an inventory was refused. No error quotes a row's cell: when cells have slipped sideways, any
-//! of them may be the community.
+//! Why an inventory was refused. No error quotes a cell, because in a row with misaligned columns
+//! any cell may hold the community.
 
 use super::{
     AddressError, MAX_COLUMNS, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW,

@@ -4,7 +4,8 @@ use super::{Cause, record::Record};
 
 pub(super) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-/// Where a file has several of these, the first is the address and the others are tags.
+/// The names of the address column. If a file has several, the first in this list is the address
+/// and the others are tags.
 const ADDRESS: [&str; 6] = ["address", "ip", "ipaddress", "ipaddr", "host", "hostname"];
 
 const SECRETS: [&str; 9] = [
@@ -22,14 +23,14 @@ const SECRETS: [&str; 9] = [
 #[derive(Default)]
 pub(super) struct Header {
     pub separator: char,
-    /// As written, or empty for a plain list of addresses.
+    /// The header line as written, or empty for a plain list of addresses.
     pub line: String,
     /// The number of columns up to the last that has a name.
     pub width: usize,
     pub unnamed: Vec<usize>,
     pub address: usize,
     pub id: Option<usize>,
-    /// Community, version, credentials, group and profile.
+    /// The columns of the community, version, credentials, group and profile.
     pub attributes: [Option<usize>; 5],
     pub tags: Vec<(usize, String)>,
 }
@@ -39,7 +40,8 @@ impl Header {
         Self { separator: ',', width: 1, ..Self::default() }
     }
 
-    /// A line is the header if one of the separators gives it an address column.
+    /// Parses a line as the header. Returns `None` unless one of the separators splits it into
+    /// cells of which one names an address column.
     pub(super) fn parse(line: &str, separators: &[char]) -> Result<Option<Self>, Cause> {
         let mut record = Record::default();
         for &separator in separators {

@@ -1,4 +1,5 @@
-//! The list of devices to poll, read from CSV as people save it.
+//! The list of devices to poll. It is read from CSV, in the variants that spreadsheets and people
+//! produce.
 
 mod address;
 mod error;
@@ -28,25 +29,26 @@ pub const MAX_COLUMNS: usize = 256;
 /// The most text in all tags together, in bytes.
 pub const MAX_TAGS: usize = 1 << 30;
 
-/// The most bytes in the name of a group or a node. PostgreSQL indexes both, and an entry must fit a third
-/// of a page.
+/// The most bytes in the name of a group or a node. PostgreSQL indexes both, and an index entry
+/// must fit in a third of a page.
 const MAX_INDEXED: usize = 1024;
 /// The most bytes in a `credentials` or `profile` cell, which is Linux's limit for a path.
 const MAX_REFERENCE: usize = 4096;
-/// The RFCs put no limit on a community or a password, but agents do, and none above this.
+/// The most bytes in a community or a password. The RFCs set no limit, but no agent allows more.
 pub(crate) const MAX_COMMUNITY: usize = 255;
-/// The most text in a row without a device, so that an endless stream of blank lines ends. A
-/// spreadsheet may pad a file to a million empty rows.
+/// The most bytes between two devices, so that an endless stream of blank lines ends in an error.
+/// It is large because a spreadsheet may pad a file to a million empty rows.
 const MAX_GAP: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct Inventory {
     /// In the file's order, with no id twice.
     pub devices: Vec<Device>,
-    /// If not, the file may have been cut inside its last cell.
+    /// Whether the file ends with a line break. If not, it may have been cut inside its last cell.
     pub ends_with_line_break: bool,
     tag_names: Vec<String>,
-    /// Rows of tag values, each value ended by a NUL, which no text file holds.
+    /// The devices' tag values, a row after another. Each value ends with a NUL, which no text file
+    /// holds.
     tag_values: Arc<String>,
 }
 
@@ -132,8 +134,9 @@ impl Inventory {
         Ok(inventory)
     }
 
-    /// A row that a spreadsheet may have added. Its address is a single word: either a word for a sum,
-    /// or the last row's where no other row has such a name.
+    /// Finds a row of totals that a spreadsheet may have added. Its address is a single word:
+    /// either a word such as `total`, or any word in the last row if no other row has a single
+    /// word.
     fn likely_total(&self) -> Option<&Device> {
         fn single_word(device: &Device) -> Option<&str> {
             let Address::Host { name, .. } = &device.address else { return None };
@@ -148,7 +151,8 @@ impl Inventory {
         self.devices.iter().find(is_sum).or(stands_out.then_some(last))
     }
 
-    /// An inventory without devices, to which any of this one's may be added.
+    /// A copy without the devices. It keeps the tags, so any of this inventory's devices may be
+    /// added to it.
     pub fn emptied(&self) -> Self {
         Self {
             devices: Vec::new(),

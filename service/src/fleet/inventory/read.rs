@@ -18,11 +18,11 @@ use crate::support::{tags::NODE_TAG, text_file::Lines};
 /// How far down the header may be, not counting blank lines and comments.
 const MAX_TITLE_LINES: usize = 20;
 
-/// How many distinct rows are remembered for sharing. Without a bound, a file whose rows all differ
-/// would be held twice.
+/// Rows with equal attributes or tags share one copy. At most this many distinct ones are
+/// remembered for that, or a file whose rows all differ would be held in memory twice.
 const MAX_SHARED: usize = 1 << 16;
 
-/// A cause and its line.
+/// An error's line number and cause.
 type Fault = (Option<u32>, Cause);
 
 pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory, Fault> {
@@ -60,7 +60,7 @@ struct Rows<R> {
     count: u32,
     /// The bytes since the last device.
     gap: usize,
-    /// Lines that the search for a header passed over.
+    /// Lines that were read in the search for a header. If there is none, they are devices.
     unread: VecDeque<(u32, String)>,
 }
 
@@ -89,7 +89,8 @@ impl<R: Read> Rows<R> {
             } else if let Some(header) =
                 Header::parse(&text, &separators).map_err(|it| (Some(line), it))?
             {
-                // A line with an IP address for a cell is a device, and must not pass for a title.
+                // Lines above the header are skipped as titles. One that holds an IP address is a
+                // device, and must not be skipped silently.
                 let is_ip =
                     |cell: &str| matches!(cell.trim_matches('"').parse(), Ok(Address::Socket(_)));
                 return match self.unread.drain(..).find(|(_, it)| it.split(SEPARATORS).any(is_ip)) {
@@ -119,7 +120,8 @@ impl<R: Read> Rows<R> {
                 }
                 None => self.line(text)?,
             };
-            // Joined files repeat their header, and `address` would pass for a host name.
+            // Concatenated files repeat their header, whose `address` would be taken for a host
+            // name.
             if line.is_some() && (is_comment(text) || *text == header.line) {
                 continue;
             }
@@ -202,7 +204,7 @@ impl Builder {
         if credentials.max(profile) > MAX_REFERENCE {
             return Err(Cause::LongReference);
         }
-        // Blanks inside quotes are kept only in a community, where they may be meant.
+        // Spaces inside quotes are kept only in a community, where they may be intended.
         let community = (!cells[0].is_empty()).then(|| cells[0].into());
         let [_, version, credentials, group, profile] =
             cells.map(|cell| Some(cell.trim()).filter(|cell| !cell.is_empty()));

@@ -1,7 +1,8 @@
-//! Splits a row into cells.
+//! Splits a CSV row into cells.
 //!
-//! The csv crate takes an unclosed quote as the start of one long cell, which would swallow devices
-//! without a word, and does not see a quote that follows a blank.
+//! The csv crate is not used, for two reasons. It takes an unclosed quote as the start of one long
+//! cell, which would silently swallow devices. It also does not recognise a quote that follows a
+//! space.
 
 use super::{Cause, MAX_COLUMNS};
 

@@ -1,4 +1,4 @@
-//! What devices have in common, and which agent each of them is.
+//! The settings that devices share, and a hash that identifies the agent behind a device.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -11,21 +11,22 @@ use crate::fleet::inventory::{Address, Attributes};
 #[derive(Clone, Debug)]
 pub struct Class {
     pub attributes: Arc<Attributes>,
-    /// Its address is a placeholder.
+    /// The devices' credentials. The address in it is a placeholder.
     pub(super) target: Target,
-    /// The part of an [`AgentHash`] that is not the address.
+    /// A hash of the community or context, which seeds each device's [`AgentHash`].
     pub(super) agent_seed: u64,
     /// A position in [`Targets::profiles`](super::Targets::profiles).
     pub profile: usize,
     pub group: Option<Group>,
     pub paused: bool,
-    /// Their CMTS says so.
+    /// Whether these are modems that their CMTS reports offline.
     pub offline: bool,
-    /// They are paused because they have no address that may be polled.
+    /// Whether these are online modems that are paused because they have no address that may be
+    /// polled.
     pub barred: bool,
-    /// Whether a poll counts only if the device gives its id as its MAC.
+    /// Whether a poll counts only if the device reports the MAC that is its id.
     pub check_mac: bool,
-    /// What discovery knows of them.
+    /// The tags that discovery gives these modems.
     pub tags: Vec<(&'static str, Arc<str>)>,
 }
 
@@ -33,7 +34,8 @@ pub struct Class {
 pub fn target_at(credentials: &Target, address: SocketAddr) -> Target {
     let mut target = credentials.clone();
     target.address = address;
-    // A device that is given a community or an older version has still inherited the fleet's user.
+    // A target whose row sets a community or an older version still carries the fleet's SNMPv3
+    // user. Remove it.
     target.user.take_if(|_| target.version != Version::V3);
     target
 }
@@ -47,15 +49,18 @@ impl Class {
         target_at(&self.target, address)
     }
 
-    /// Whether their addresses are only for show.
+    /// Whether the devices are offline or excluded. Their addresses are then displayed, but never
+    /// polled.
     pub fn is_set_aside(&self) -> bool {
         self.offline || self.barred
     }
 
-    /// The agent that a device of this class is at this address. A new fleet asks it of every device.
+    /// Identifies the agent of a device of this class at this address. It must be fast, since it is
+    /// computed for every device of each new fleet.
     pub fn agent(&self, address: &Address) -> AgentHash {
         let hash = |bytes: &[u8], scope: u32, port: u16| {
-            // For short input a seed is only added in, so a port there could cancel an address.
+            // The port is hashed as input, and not as the seed. For short input, xxh3 only adds the
+            // seed in, so a difference in the port could cancel one in the address.
             let host = u128::from(xxh3_64_with_seed(bytes, 0));
             let socket = host << 64 | u128::from(scope) << 16 | u128::from(port);
             AgentHash(xxh3_64_with_seed(&socket.to_le_bytes(), self.agent_seed))

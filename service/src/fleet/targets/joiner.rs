@@ -1,4 +1,5 @@
-//! Looking up the names in a device's attributes.
+//! Builds a device's [`Class`], by looking up the credentials, group and profile that its row
+//! names.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -19,7 +20,7 @@ use crate::{
     profile::Profile,
 };
 
-/// `show` keeps a catalogue for each.
+/// The number of profiles is bounded because `show` keeps a catalogue in memory for each.
 const MAX_PROFILES: usize = 1000;
 
 pub(super) struct Joiner<'a> {
@@ -28,7 +29,8 @@ pub(super) struct Joiner<'a> {
     pub(super) targets: BTreeMap<String, Target>,
     pub(super) groups: BTreeMap<&'a str, (Group, GroupSettings)>,
     default_profile: Option<Profile>,
-    /// By its built-in name or its path; `None` is the default.
+    /// Each profile's position in `profiles`, by its built-in name or its path. `None` is the
+    /// default profile.
     profile_positions: HashMap<Option<PathBuf>, usize>,
     pub(super) profiles: Vec<Arc<Profile>>,
     pub(super) profile_files: Vec<PathBuf>,
@@ -109,7 +111,8 @@ impl<'a> Joiner<'a> {
         let mut target = self.target(attributes.credentials.as_deref())?;
         match (attributes.community.clone(), &attributes.credentials) {
             (Some(community), None) => config::use_community(&mut target, community),
-            // A named user is given up only for a row's own version.
+            // The row names credentials too. If those are an SNMPv3 user, only the row's `version`
+            // can override it.
             (Some(community), Some(_)) => target.community = community,
             (None, _) => {}
         }

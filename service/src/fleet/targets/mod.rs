@@ -1,4 +1,5 @@
-//! An inventory joined with the configuration: for each device, how to ask and what for.
+//! Combines an inventory with the configuration, giving each device its credentials, profile and
+//! group.
 
 mod class;
 mod joiner;
@@ -31,14 +32,14 @@ pub struct Targets {
     inventory: Inventory,
     /// For each device, its place in `classes`.
     class_of: Vec<u32>,
-    /// Those of the inventory's devices, then those of discovered modems.
+    /// The classes of the inventory's devices, followed by those of discovered modems.
     classes: Vec<Class>,
     listed_classes: usize,
     /// What each CMTS's modems have in common, in the order of the CMTSes' names.
     cmts_classes: Vec<Class>,
-    /// How each CMTS itself is asked, in the same order.
+    /// The credentials of each CMTS itself, in the same order.
     cmts_targets: Vec<Target>,
-    /// By the name of their credentials.
+    /// The configuration's named credentials.
     targets: BTreeMap<String, Target>,
     profiles: Vec<Arc<Profile>>,
     profile_files: Vec<PathBuf>,
@@ -52,7 +53,7 @@ impl Targets {
         Self::join(config, inventory, &BTreeMap::new())
     }
 
-    /// The same, and also those that the modems of the CMTSes will need.
+    /// Like [`Self::new`], and also reads those that the configured CMTSes and their modems need.
     pub fn with_cmtses(config: &Config, inventory: Inventory) -> Result<Self> {
         Self::join(config, inventory, &config.cmts)
     }
@@ -107,7 +108,7 @@ impl Targets {
         })
     }
 
-    /// A roster with the same settings and groups, no devices yet, and room for this many.
+    /// A copy with the same settings and groups but no devices, and with room for this many.
     pub(crate) fn successor(&self, devices: usize) -> Self {
         let mut inventory = self.inventory.emptied();
         inventory.devices.reserve_exact(devices);
@@ -125,7 +126,7 @@ impl Targets {
         }
     }
 
-    /// Adds one of the inventory's devices from the roster that this succeeds.
+    /// Adds the inventory device at `position` in the targets that these were copied from.
     pub(crate) fn keep(&mut self, predecessor: &Self, position: usize) {
         self.add(predecessor.devices()[position].clone(), predecessor.class_of[position]);
     }
@@ -150,12 +151,13 @@ impl Targets {
         &self.cmts_classes
     }
 
-    /// Their addresses are placeholders.
+    /// The credentials of each CMTS, in the order of their names. The addresses are placeholders.
     pub fn cmts_targets(&self) -> &[Target] {
         &self.cmts_targets
     }
 
-    /// Every named set of credentials, and without a name, each that a device or a CMTS may use.
+    /// All credentials: first the named ones, and then, without a name, those of each class of
+    /// devices and each CMTS.
     pub fn credentials(&self) -> impl Iterator<Item = (Option<&str>, &Target)> {
         let classes = self.classes[..self.listed_classes].iter().chain(&self.cmts_classes);
         let of_cmtses = self.cmts_targets.iter();
@@ -176,8 +178,9 @@ impl Targets {
         &self.classes[self.class_of[position] as usize]
     }
 
-    /// Which agent the device at this position is, whatever its id. One that is set aside has no
-    /// claim to its address, and shares its hash with nobody.
+    /// Identifies the agent of the device at this position, whatever its id. A device that is
+    /// offline or excluded may have lost its address, so it gets a hash that no other device
+    /// shares.
     pub fn agent(&self, position: usize) -> AgentHash {
         let (device, class) = (&self.devices()[position], self.class(position));
         if class.is_set_aside() {

@@ -1,4 +1,7 @@
-//! What a watcher concludes from the board. All read the same board, so they agree without talking.
+//! How the partitions are divided among the watchers.
+//!
+//! Every watcher applies these functions to the same lease table, so they agree without talking to
+//! each other.
 
 use crate::{
     store::{
@@ -9,15 +12,16 @@ use crate::{
     watch::Timing,
 };
 
-/// A watcher's due.
+/// How many partitions a watcher should hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Quota {
     pub(super) partitions: usize,
-    /// How many of the free partitions it leaves to watchers that joined before it.
+    /// How many of the free partitions the watcher leaves to those that joined before it.
     pub(super) spoken_for: usize,
 }
 
-/// Equal shares. The remainder goes to the oldest, so a newcomer moves nothing between the others.
+/// Divides the partitions equally among the live watchers. The remainder goes to the oldest
+/// watchers, so that a new one causes no partition to move between the others.
 pub(super) fn quota(lease_table: &LeaseTable, id: WatcherId) -> Quota {
     let (watchers, mut spoken_for) = (lease_table.live_watchers().count(), 0);
     for (rank, peer) in lease_table.live_watchers().enumerate() {
@@ -30,9 +34,11 @@ pub(super) fn quota(lease_table: &LeaseTable, id: WatcherId) -> Quota {
     Quota { partitions: 0, spoken_for }
 }
 
-/// The first moment that a new holder may take without breaking restraint.
+/// The earliest time at which the new holder of a lease may poll, such that no device is polled
+/// more than twice in `max_age`.
 ///
-/// `cadence` is the new holder's, and `is_in_step` says whether it keeps the database's time.
+/// `cadence` is the new holder's. `is_in_step` says whether its schedule agrees with the database's
+/// clock.
 pub(super) fn first_moment(
     lease: &PartitionLease,
     cadence: Cadence,
@@ -42,26 +48,28 @@ pub(super) fn first_moment(
     let has_same_moments = is_in_step && lease.cadence == Some(cadence);
     let earliest = match lease.holder {
         _ if lease.token == Token::default() => now,
-        // A release says exactly where the last holder stopped.
+        // The previous holder released the lease, and recorded exactly where it stopped.
         None if has_same_moments => lease.next_moment,
         Some(_) if has_same_moments => now,
         _ => {
-            // A holder that was still waiting for its first moment says nothing of the last polls.
+            // If the previous holder was still waiting for its first slot, the last polls were
+            // someone else's, and its cadence says nothing about them.
             let old = lease.cadence.filter(|_| lease.next_moment <= lease.expires_at);
             let gap = old.map(|it| it.max_age.saturating_sub(it.interval)).unwrap_or_default();
             let Cadence { max_age, interval } = cadence;
             lease.expires_at + Timing { max_age, interval }.hold_after(gap)
         }
     };
-    // Anything later was written before the clock was set back.
+    // A time more than `max_age` ahead can only have been written before the clock was set back.
     earliest.max(lease.next_moment).min(now + cadence.max_age)
 }
 
-/// Whether a watcher may delete the devices of a partition that its inventory lacks.
+/// Whether a watcher may delete those stored devices of a partition that its own inventory lacks.
 ///
-/// Not while another lists something else there. One that has gone still counts if its inventory is
-/// the newer, since it is probably being restarted in a roll-out. So does one that has fallen silent,
-/// unless it `could_report`, which nobody can while the database is down.
+/// It may not while another watcher has a different inventory for that partition. A watcher that
+/// has left still counts if its inventory is the newer, since it is probably being restarted in a
+/// roll-out. A watcher that has merely stopped reporting also counts, unless `could_report` says
+/// that the database has been up for long enough to hear from it.
 pub(super) fn may_prune(
     lease_table: &LeaseTable,
     id: WatcherId,

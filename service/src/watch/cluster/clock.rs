@@ -1,13 +1,15 @@
-//! The database's clock, followed on this machine's monotonic one.
+//! Estimates the database's time from this machine's monotonic clock.
 
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::store::leases::ClockReading;
 
-/// Two clocks part by at most one in this many, which is the most that NTP slews.
+/// The two clocks drift apart by at most one part in this many, which is the fastest that NTP
+/// slews.
 const DRIFT: u32 = 2000;
 
-/// The reading that says most about the present. A slow reply does not spoil it.
+/// Holds whichever reading of the database's clock gives the smallest error now. A reading from a
+/// slow reply therefore does not displace an older, more exact one.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct DatabaseClock(pub(super) ClockReading);
 
@@ -17,7 +19,8 @@ impl DatabaseClock {
         SystemTime::from(time) + (now - at) - (at - now)
     }
 
-    /// Takes a later reading, and says how far the database's clock must have been set since.
+    /// Takes in a newer reading. Returns how far the database's clock has been stepped: the part of
+    /// the difference that measurement error and drift cannot explain.
     pub(super) fn follow(&mut self, new: ClockReading) -> Duration {
         let error = self.0.error + (new.at - self.0.at) / DRIFT;
         let apart =

@@ -1,4 +1,5 @@
-//! The thread that carries reports to the database, so that polling never waits for it.
+//! A thread that sends this watcher's reports to the database and reads the lease table back, so
+//! that polling never waits for the database.
 
 use std::{
     sync::mpsc as blocking,
@@ -16,10 +17,10 @@ use crate::{
     support::essential,
 };
 
-/// The schedule starts on the best of this many readings of the clock.
+/// At the start, the database's clock is read this many times, and the most exact reading is used.
 const FIRST_READINGS: usize = 8;
 
-/// Its thread ends with it.
+/// The handle on the thread. Dropping it ends the thread.
 #[derive(Debug)]
 pub(super) struct LeaseClient {
     reports: blocking::Sender<Report>,
@@ -27,7 +28,8 @@ pub(super) struct LeaseClient {
 }
 
 impl LeaseClient {
-    /// Connects, and reads the clock. A round that takes longer than `patience` fails.
+    /// Connects, and reads the database's clock. Sending a report and reading the lease table back
+    /// fails if it takes longer than `time_limit`.
     pub(super) fn start(
         settings: &store::Settings,
         patience: Duration,
@@ -37,7 +39,8 @@ impl LeaseClient {
         for _ in 1..FIRST_READINGS {
             clock = std::cmp::min_by_key(clock, ClockReading::take(&connection)?, |it| it.error);
         }
-        // Neither grows, since a report is sent only when the last has been answered.
+        // Neither channel can grow, since a report is sent only when the previous one has been
+        // answered.
         let ((reports, inbox), (outbox, boards)) =
             (blocking::channel::<Report>(), mpsc::unbounded_channel());
         essential::spawn_thread("leases", move || {
@@ -79,8 +82,9 @@ fn round(
     patience: Duration,
     has_failed: bool,
 ) -> Result<LeaseTable, StoreError> {
-    // A watcher that can write but not read, as on a path that drops large packets, polls nothing. It
-    // must not go on renewing leases that others could use.
+    // After a failure, check that reading works before renewing. A watcher that can write but not
+    // read, as on a network path that drops large packets, polls nothing. It must not go on
+    // renewing leases that other watchers could use.
     if has_failed {
         connection.set_deadline(Some(Instant::now() + patience));
         LeaseTable::read(connection)?;

@@ -1,6 +1,7 @@
 //! Sharing the fleet with other watchers, through leases in PostgreSQL.
 //!
-//! [`Tenancy`] decides. This joins it to the database, and tells the watcher and the log what changed.
+//! [`LeaseManager`] makes the decisions and does no I/O. [`Cluster`] connects it to the database,
+//! and tells the watcher and the log what has changed.
 
 mod balance;
 mod clock;
@@ -31,23 +32,23 @@ use crate::{
     support::lock::lock,
 };
 
-/// How long stopping waits for the release of the leases, which otherwise expire.
+/// How long shutdown waits for the leases to be released. If that fails, they expire by themselves.
 const LEAVE_DEADLINE: Duration = Duration::from_secs(2);
 
 pub(super) struct Cluster {
     tenancy: Tenancy,
     lease_client: LeaseClient,
     clock: Arc<Mutex<DatabaseClock>>,
-    /// When the tenancy next needs attention.
+    /// When the lease manager next has work to do.
     due: Option<Instant>,
     standing: Standing,
     is_failing: bool,
 }
 
-/// What the leases allow.
+/// What this watcher's leases currently allow it to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Standing {
-    /// Nothing may be sent from this time on, nor while there is none.
+    /// No request may be sent from this time on. `None` means that none may be sent at all.
     pub(super) valid_until: Option<Instant>,
     /// The partitions to which requests may go.
     pub(super) active: Partitions,
@@ -84,7 +85,8 @@ impl Cluster {
         self.due
     }
 
-    /// The answer to the last report, or none if there will never be one. This is cancel-safe.
+    /// Waits for the answer to the last report. Returns `None` if the lease thread has died. This
+    /// is cancel-safe.
     pub(super) async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
         self.lease_client.answer().await
     }
@@ -130,7 +132,8 @@ impl Cluster {
         self.tenancy.handle_fences(fences);
     }
 
-    /// Does what is due. If anything was, it returns the standing from before.
+    /// Handles the timeouts and sends the report that are due. Returns the previous status so that
+    /// the caller can compare, or `None` if nothing was due.
     pub(super) fn advance(&mut self, now: Instant, schedule: &mut Schedule) -> Option<Standing> {
         self.due.filter(|&due| now >= due)?;
         self.tenancy.handle_timeout(now, schedule);
@@ -168,7 +171,8 @@ impl Standing {
         }
     }
 
-    /// This watcher's part of caps that hold for the whole fleet. None is below one.
+    /// Scales limits that apply to the whole fleet by the fraction of the partitions that this
+    /// watcher polls. No limit falls below one.
     pub(super) fn share_of(&self, mut limits: Limits) -> Limits {
         let share = |cap: NonZeroU32| {
             let share = u64::from(cap.get()) * self.active.len() as u64 / Partition::COUNT as u64;

@@ -1,7 +1,9 @@
-//! Which partitions this watcher may poll. It has no connection and reads no clock.
+//! The state machine that decides which partitions this watcher may poll. It does no I/O and reads
+//! no clock.
 //!
-//! It works in rounds: a [`Report`] goes to the database, and a [`LeaseTable`] comes back. The board alone
-//! says what is held, so a report that is lost, or whose answer is, needs no repair.
+//! It works in rounds: a [`Report`] goes to the database, and the [`LeaseTable`] comes back. Only
+//! the table says which leases are held, so a lost report or a lost answer needs no special
+//! handling.
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,8 @@ use crate::{
     watch::{Timing, schedule::scheduler::Schedule},
 };
 
-/// After a lapse, others have this many rounds to renew: the database was probably down for all.
+/// When this watcher's leases have lapsed, the database was probably down for every watcher. The
+/// others then get this many rounds to renew before their leases are taken over.
 const GRACE_ROUNDS: u32 = 3;
 
 #[derive(Debug)]
@@ -30,15 +33,15 @@ pub(super) struct Tenancy {
     timing: Timing,
     clock: DatabaseClock,
     digest: Digest,
-    /// By partition.
+    /// The leases that this watcher holds, indexed by partition.
     holds: Vec<Option<Hold>>,
     claims: Vec<Handoff>,
     fences: Vec<(Partition, Token)>,
-    /// When the leases lapse unless they are renewed; none once they have.
+    /// When the leases lapse unless they are renewed. `None` once they have lapsed.
     valid_until: Option<Instant>,
-    /// Until then, expired leases are left to their holders.
+    /// Until this time, other watchers' expired leases are not taken over.
     takeovers_from: Instant,
-    /// Since when the database is known to have been up, and its clock steady.
+    /// Since when the database is known to have been up, with no step of its clock.
     steady_since: Option<Instant>,
     round: Round,
 }
@@ -52,6 +55,7 @@ enum Round {
 #[derive(Clone, Copy, Debug)]
 struct Hold {
     lease: PartitionLease,
+    /// Whether the writer may delete the partition's devices that are not in this watcher's fleet.
     prunes: bool,
     stage: Stage,
 }
@@ -59,23 +63,25 @@ struct Hold {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Polling,
-    /// Nothing is sent until the lease is renewed.
+    /// The lease was not renewed in time. Nothing is sent until it is.
     Lapsed {
         next_moment: Timestamp,
     },
-    /// No poll starts, and those under way may end and be stored.
+    /// The partition is being given up. No poll starts, but those in flight may finish and be
+    /// stored.
     Draining {
         next_moment: Timestamp,
         until: Instant,
     },
-    /// Nothing is sent, and each report releases it.
+    /// Nothing is sent. Each report asks to release the lease, until the table shows that it is
+    /// done.
     Releasing {
         next_moment: Timestamp,
     },
 }
 
 impl Tenancy {
-    /// Starts with nothing, and takes everything from the schedule.
+    /// Starts with no leases, and therefore removes every partition from the schedule.
     pub(super) fn new(
         id: WatcherId,
         name: String,
@@ -105,7 +111,7 @@ impl Tenancy {
         self.clock
     }
 
-    /// Nothing may be sent from this time on, nor while there is none.
+    /// No request may be sent from this time on. `None` means that none may be sent at all.
     pub(super) fn valid_until(&self) -> Option<Instant> {
         self.valid_until
     }
@@ -116,14 +122,16 @@ impl Tenancy {
         self.holds.iter().flatten().filter(is_active).map(|hold| hold.lease.partition).collect()
     }
 
-    /// What the writer needs. A lapse leaves it be, since the fence decides what is written.
+    /// The fencing token of each partition, and the permission to prune it, for the store's writer.
+    /// They outlast a lapse of the leases, since the store itself refuses writes with an old token.
     pub(super) fn tenures(&self) -> [Option<Tenure>; Partition::COUNT] {
         std::array::from_fn(|at| {
             self.holds[at].map(|hold| Tenure { token: hold.lease.token, prunes: hold.prunes })
         })
     }
 
-    /// Where a new inventory differs, nothing is deleted until it has been compared with the others'.
+    /// Takes in the digest of a new inventory. In the partitions where it differs from the old one,
+    /// no device is deleted until it has been compared with the other watchers' inventories.
     pub(super) fn handle_inventory(&mut self, digest: Digest) {
         for hold in self.holds.iter_mut().flatten() {
             hold.prunes &= digest.agrees_on(&self.digest, hold.lease.partition);
@@ -131,7 +139,8 @@ impl Tenancy {
         self.digest = digest;
     }
 
-    /// Takes the tokens that the writer has found above those of the tenures.
+    /// Takes in the fencing tokens that the writer found to be higher than those of our leases. The
+    /// next report asks for the leases' tokens to be raised above them.
     pub(super) fn handle_fences(&mut self, fences: Vec<(Partition, Token)>) {
         self.fences = fences;
     }
@@ -176,7 +185,7 @@ impl Tenancy {
         })
     }
 
-    /// The last report, which releases everything. Polling must have ended.
+    /// Makes the final report, which releases every lease. Polling must have ended.
     pub(super) fn leave(mut self, schedule: &mut Schedule) -> Report {
         for hold in self.holds.iter_mut().flatten() {
             let next_moment = match hold.stage {
@@ -230,10 +239,12 @@ impl Tenancy {
         self.handle_timeout(now, schedule);
         let has_stepped = self.clock.follow(lease_table.clock) > self.timing.step_tolerance();
         if has_stepped {
-            // Leases may look expired that their holders still count on.
+            // After a step of the clock, leases may look expired although their holders still rely
+            // on them.
             (self.takeovers_from, self.steady_since) = (now + term, None);
         }
-        // The database counts the term from a later moment, and a round of it is kept in hand.
+        // The database starts the term when the report arrives, which is after `sent_at`. Polling
+        // stops one round before the term ends, as a safety margin.
         let valid_until = sent_at + term - round;
         if now >= valid_until {
             self.round = Round::DueAt(now);
@@ -253,7 +264,8 @@ impl Tenancy {
                     may_prune(lease_table, self.id, &self.digest, lease.partition, could_report);
             }
         }
-        // The schedule has yet to notice a step, and would claim to be in step.
+        // Just after a step of the clock, the schedule has not seen it yet and would wrongly claim
+        // to be in step. Balancing therefore waits for the next round.
         let is_short = !has_stepped && self.balance(now, lease_table, schedule);
         self.round = Round::DueAt(match is_short {
             true if self.claims.is_empty() => now + round / 4,
@@ -262,7 +274,7 @@ impl Tenancy {
         });
     }
 
-    /// Brings one partition's hold, and the schedule, in line with its lease.
+    /// Updates our state for one partition, and the schedule, to match its row of the lease table.
     fn follow(
         &mut self,
         lease: &PartitionLease,
@@ -281,20 +293,23 @@ impl Tenancy {
                 Hold { lease: *lease, prunes: false, stage: Stage::Polling }
             });
             if let Stage::Lapsed { next_moment } = hold.stage {
-                // What an outage has cost is not made up for.
+                // The slots that were missed during the outage are not made up.
                 schedule.take_on(partition, token, next_moment.max(lease_table.clock.time));
                 hold.stage = Stage::Polling;
             }
         }
     }
 
-    /// Drains what is over this watcher's quota, or claims up to it. Says whether it is short.
+    /// Starts to give up the partitions above this watcher's quota, or claims free ones up to it.
+    /// Returns whether the watcher is still below its quota.
     fn balance(&mut self, now: Instant, lease_table: &LeaseTable, schedule: &mut Schedule) -> bool {
         let (quota, cadence, is_in_step) =
             (quota(lease_table, self.id), self.cadence(), schedule.is_in_step());
         let mut kept = 0;
         for hold in self.holds.iter_mut().flatten().filter(|hold| hold.stage == Stage::Polling) {
-            // Out of step, the next holder would have to wait for `max_age`, so moving costs more than it gains.
+            // If this schedule is out of step with the database's clock, the next holder would have
+            // to wait for `max_age` before polling. Moving the partition would cost more than it
+            // gains.
             if kept < quota.partitions || !is_in_step {
                 kept += 1;
             } else {

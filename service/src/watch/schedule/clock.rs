@@ -1,8 +1,9 @@
-//! The schedule's clock: it agrees with the wall clock, but never steps.
+//! The schedule's clock, which follows the wall clock but never steps.
 //!
-//! It runs on the monotonic clock, and slews toward the wall clock's place in the interval. So when
-//! the wall clock steps, there is no burst, no gap and no third poll in a window, and within fifty
-//! intervals or so the devices are back on their wall-clock moments.
+//! It runs on the monotonic clock, and slews until its position within the interval matches the
+//! wall clock's. A step of the wall clock therefore causes no burst of polls, no gap, and no third
+//! poll within `max_age`. After about fifty intervals, the devices' slots are aligned with the wall
+//! clock again.
 
 use std::{
     fmt,
@@ -26,7 +27,7 @@ impl WallClock {
         self.at(Instant::now())
     }
 
-    /// What it read at a moment that has passed.
+    /// The time of day at an instant in the past.
     pub fn at(&self, moment: Instant) -> SystemTime {
         (self.0)(moment)
     }
@@ -42,7 +43,8 @@ impl fmt::Debug for WallClock {
 pub struct Clock {
     timing: Timing,
     read_at: Instant,
-    /// Counted from the start of the interval in which the watcher started.
+    /// This clock's reading at `read_at`, counted from the start of the interval in which the
+    /// watcher started.
     time: Duration,
     /// The wall clock at `read_at`, since 1970.
     wall: Duration,
@@ -70,23 +72,25 @@ impl Clock {
         }
     }
 
-    /// The start of an interval on the wall clock that is nearest to this clock's zero.
+    /// The wall-clock time that corresponds to this clock's zero, rounded to the nearest start of
+    /// an interval.
     fn origin(&self) -> Duration {
         let origin = (self.wall + self.timing.interval / 2).saturating_sub(self.time);
         origin - place_in(self.timing.interval, origin)
     }
 
-    /// How far it has yet to slew.
+    /// How far this clock still has to slew to match the wall clock.
     pub fn skew(&self) -> Duration {
         (self.origin() + self.time).abs_diff(self.wall)
     }
 
-    /// The name of a moment on which all watchers agree, however far each has yet to slew.
+    /// Converts a time on this clock to a timestamp. All watchers get the same timestamp for the
+    /// same slot, however far each still has to slew.
     pub fn timestamp(&self, time: Duration) -> Timestamp {
         Timestamp::MIN + (self.origin() + time)
     }
 
-    /// The inverse of [`Self::timestamp`], or zero for a moment before this clock started.
+    /// The inverse of [`Self::timestamp`], or zero for a time before this clock started.
     pub fn time_of(&self, moment: Timestamp) -> Duration {
         moment.since(Timestamp::MIN).saturating_sub(self.origin())
     }
@@ -104,6 +108,7 @@ fn since_1970(wall: SystemTime) -> Duration {
     wall.duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
+/// How far `time` is into its interval.
 pub fn place_in(interval: Duration, time: Duration) -> Duration {
     Duration::from_nanos((time.as_nanos() % interval.as_nanos()) as u64)
 }

@@ -1,9 +1,9 @@
-//! Keeping restraint across a restart.
+//! Keeps the limit of two polls in `max_age` across a restart on SQLite.
 //!
-//! A new watcher on the same schedule takes only moments that the old one never reached, so it can
-//! start at once. If the interval has changed or the wall clock has stepped, the moments have moved,
-//! and it must wait. To tell which, a small file beside the database records the schedule against the
-//! system's monotonic clock, which nobody can set.
+//! A new watcher with the same schedule uses only slots that the old one never reached, so it can
+//! start at once. If the interval has changed or the wall clock has stepped, the slots have moved,
+//! and the new watcher must wait. To tell the two cases apart, a small file beside the database
+//! records the schedule against the system's monotonic clock, which nobody can set.
 
 use std::{
     fs, io,
@@ -17,22 +17,24 @@ use serde::{Deserialize, Serialize};
 use super::clock::place_in;
 use crate::{store::PreviousRun, support::time::Timestamp, watch::Timing};
 
-/// Polls that a killed watcher made but did not store are at most this much newer than its last stored one.
+/// A watcher that was killed may have made polls that it never stored. They are at most this much
+/// newer than its last stored poll.
 const UNSTORED: Duration = Duration::from_secs(2);
 
-/// Two notes of one schedule differ by this many milliseconds, which is less than a restart takes.
+/// Rounding can make two saved copies of one schedule differ by this many milliseconds. A restart
+/// takes longer than that, so the difference is safe to ignore.
 const ROUNDING: u64 = 2;
 
-/// All in milliseconds.
+/// The contents of the file. All times are in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Note {
     max_age: u64,
     interval: u64,
-    /// Where in the interval the monotonic clock is when an interval starts.
+    /// The monotonic clock's reading at the start of an interval, modulo the interval.
     start: u64,
-    /// The wall clock less the monotonic clock.
+    /// The wall clock minus the monotonic clock.
     offset: i64,
-    /// The monotonic clock. A smaller reading later on means that the machine has restarted.
+    /// The monotonic clock's reading. If a later reading is smaller, the machine has rebooted.
     uptime: u64,
 }
 
@@ -52,12 +54,14 @@ impl Note {
         }
     }
 
-    /// A shift of a twentieth of the slack is within what the lateness limit leaves over.
+    /// The largest shift of the slots that still counts as the same schedule: a twentieth of the
+    /// slack. [`Timing::lateness_limit`] leaves a tenth unused, so such a shift is safe.
     fn tolerance(&self) -> u64 {
         (2 * self.interval - self.max_age) / 20
     }
 
-    /// How far the moments have moved, if the timing is the same and they are within the tolerance.
+    /// How far the slots have moved, or `None` if the timing differs or the shift exceeds the
+    /// tolerance.
     fn shift_from(&self, other: &Self) -> Option<u64> {
         let apart = self.start.abs_diff(other.start);
         let apart = apart.min(self.interval.abs_diff(apart));
@@ -99,7 +103,8 @@ impl Handover {
             (longest + UNSTORED).saturating_sub(Timestamp::from(wall).since(previous.last_attempt))
         };
         if let Some(shift) = self.written.and_then(|old| now.shift_from(&old)) {
-            // Moments that moved a little later would otherwise be taken a second time.
+            // Wait out the shift. A slot that has moved a little later would otherwise be used
+            // twice.
             return Duration::from_millis(shift);
         }
         let hold = match (self.written, previous) {
@@ -107,8 +112,9 @@ impl Handover {
                 longest.saturating_sub(Duration::from_millis(now.uptime))
             }
             (Some(old), Some(previous)) if now.offset.abs_diff(old.offset) < 1000 => {
-                // If the noted run stored no poll, the last polls are older than its note, but may
-                // have been closer together than its schedule says.
+                // If the run that saved the file stored no poll, the last polls are older than the
+                // file. They may have been closer together than its schedule says, so the wait also
+                // counts from when the file was saved.
                 let since_noted = Duration::from_millis(now.uptime - old.uptime);
                 by_the_wall_clock(previous).max(longest.saturating_sub(since_noted))
             }
@@ -120,15 +126,16 @@ impl Handover {
 
     /// The least time between any device's last two polls, or zero if that is not known.
     ///
-    /// The database may name a run that never polled, and the note may lack one that had just begun
-    /// to, so the smaller of their gaps counts.
+    /// The database may describe a run that never polled, and the file may miss a run that had only
+    /// just begun to poll. The smaller of the two gaps is therefore used.
     fn least_gap(&self, previous: Option<PreviousRun>) -> Duration {
         let Some(note) = self.written else { return Duration::ZERO };
         let noted = Duration::from_millis(note.max_age.saturating_sub(note.interval));
         previous.map_or(noted, |it| noted.min(it.max_age.saturating_sub(it.interval)))
     }
 
-    /// Records the schedule if it has moved, as it does at the start and while it slews.
+    /// Saves the schedule if it differs from the file, as it does at the start and while the clock
+    /// slews.
     pub fn keep(&mut self, interval_start: Instant, wall: SystemTime) -> io::Result<()> {
         let note = Note::new(self.timing, interval_start, wall);
         let is_current = |old: &Note| note.shift_from(old) == Some(0) && old.uptime <= note.uptime;

@@ -1,4 +1,6 @@
-//! Which sections of a profile a poll reads, since some are read less often than others.
+//! Chooses the sections that a poll reads, and compiles their plan.
+//!
+//! A regular section is read in every poll. A section with an `every` setting is read less often.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,10 +14,11 @@ use crate::{
     watch::{Timing, identity},
 };
 
-/// Rates need it from the same poll as the counters.
+/// Every plan reads sysUpTime, since rates need it from the same poll as the counters.
 const SYS_UPTIME: &str = "1.3.6.1.2.1.1.3.0";
 
-/// A set of a profile's slower periods.
+/// A bit set over a profile's distinct periods, where a period is how often a slower section is
+/// read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Periods(pub u8);
 
@@ -28,12 +31,14 @@ impl Periods {
 pub struct Plans {
     pub profile: Arc<Profile>,
     timing: Timing,
-    /// Each slower period, in intervals. Its position is its bit in [`Periods`].
+    /// The distinct periods of the slower sections, in intervals and sorted. A period's position
+    /// here is its bit in [`Periods`].
     strides: Vec<u64>,
-    /// By the periods, and whether it reads the MAC.
+    /// The plans compiled so far, by their periods and by whether they read the modem's MAC.
     compiled: HashMap<(Periods, bool), Plan>,
 }
 
+/// Fails if the profile has more periods than [`Periods`] has bits.
 pub fn check(profile: &Profile, timing: Timing) -> Result<()> {
     let periods = strides(profile, timing).len();
     ensure!(
@@ -44,7 +49,8 @@ pub fn check(profile: &Profile, timing: Timing) -> Result<()> {
     Ok(())
 }
 
-/// The section is read in every so many polls. Rounding down keeps it no older than asked.
+/// The section is read once in this many polls. Rounding down ensures that its values are never
+/// older than the profile asks.
 pub fn stride(section: &Section, timing: Timing) -> u64 {
     section.every.map_or(1, |every| (every.as_nanos() / timing.interval.as_nanos()).max(1) as u64)
 }
@@ -62,7 +68,8 @@ impl Plans {
         Self { strides: strides(&profile, timing), profile, timing, compiled: HashMap::new() }
     }
 
-    /// The periods that come round for a device in this cycle. Its key spreads them over the cycles.
+    /// The periods that fall due for a device in this cycle. The device's key offsets the cycle, so
+    /// that the fleet does not read its slower sections all at once.
     pub fn due(&self, key: Key, cycle: u32) -> Periods {
         let turn = u64::from(key.get() as u32) + u64::from(cycle);
         Periods(
@@ -74,7 +81,7 @@ impl Plans {
         )
     }
 
-    /// The section's bit; none for one that every poll reads.
+    /// The section's bit in [`Periods`], or zero for a regular section.
     fn bit(&self, section: &Section) -> u8 {
         self.strides.binary_search(&stride(section, self.timing)).map_or(0, |bit| 1 << bit)
     }
@@ -92,7 +99,8 @@ impl Plans {
         &self.compiled[&(periods, with_mac)]
     }
 
-    /// What a partial poll left unread: the periods, and whether any regular section.
+    /// What a partial poll did not finish: the periods of the slower sections, and whether any
+    /// regular section is incomplete.
     pub fn unread(&self, snapshot: Snapshot<'_>) -> (Periods, bool) {
         let read: Vec<_> = snapshot.runs().filter(|run| run.is_complete()).collect();
         let is_read = |root| read.binary_search_by(|run| run.root().cmp(&root)).is_ok();

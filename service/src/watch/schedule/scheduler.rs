@@ -1,7 +1,8 @@
-//! Which device is polled when. It has no sockets and reads no clock.
+//! The scheduler, which has no sockets and reads no clock.
 //!
-//! A device's moments are `k * interval + phase`. Each moment is offered once, and is taken or
-//! skipped; none is ever made up for. That alone keeps the promise of restraint.
+//! A device's slots are at `k * interval + phase`. Each slot is offered once, and is either used or
+//! skipped; a missed slot is never made up. That rule alone ensures that no device is polled more
+//! than twice in `max_age`.
 
 use std::{
     collections::HashMap,
@@ -32,18 +33,20 @@ use crate::{
     },
 };
 
-/// The cycles from a poll to the next, by how many in a row found the device silent.
+/// The number of cycles from one poll to the next, indexed by how many polls in a row got no reply.
 const BACK_OFF: [u32; 6] = [1, 1, 2, 4, 8, 10];
-/// An agent that passes to another id waits this many cycles, which is more than `max_age`.
+/// When a reload gives an agent another id, it is not polled for this many cycles, which is longer
+/// than `max_age`.
 const HANDOVER_CYCLES: u32 = 3;
 
-/// What becomes of a device's moment.
+/// What the schedule decides for one slot of one device.
 #[derive(Debug)]
 pub enum Turn<'a> {
     Poll(Due<'a>),
     Skip(Skip),
 }
 
+/// A poll that should start now.
 #[derive(Debug)]
 pub struct Due<'a> {
     pub fleet: &'a Fleet,
@@ -51,7 +54,8 @@ pub struct Due<'a> {
     pub plan: &'a Plan,
     pub learned: Learned,
     pub start_by: Instant,
-    /// How many moments in a row it lost to overload. Serving these first is what starves nobody.
+    /// How many slots in a row the device has lost to overload. The poller starts higher numbers
+    /// first, so that no device starves.
     pub priority: u8,
     pub ticket: Ticket,
 }
@@ -66,7 +70,8 @@ impl Due<'_> {
     }
 }
 
-/// Travels with a poll, and must come back to [`Schedule::finish`] or [`Schedule::withdraw`].
+/// Identifies a poll while it is in the poller. It must come back to the schedule, through `finish`
+/// or `withdraw`, or the device stays busy.
 #[derive(Clone, Debug)]
 pub struct Ticket {
     pub key: Key,
@@ -78,33 +83,37 @@ pub struct Ticket {
     reads_mac: bool,
 }
 
+/// Why a slot was not used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
-    /// It could not start in time.
+    /// The poll could not start in time.
     Late,
-    /// Its last poll has not ended.
+    /// The device's previous poll has not ended.
     Busy,
+    /// The device has stopped answering, and is polled less often.
     BackedOff,
     Paused,
-    /// An earlier watcher, or the same agent under another id, may have polled it just now.
+    /// The device may just have been polled, by an earlier watcher or under another id.
     Held,
-    /// Its partition's lease ended before the poll did.
+    /// The lease on the device's partition ended before the poll did.
     Abandoned,
-    /// Its CMTS says so.
+    /// The modem's CMTS reports it offline.
     Offline,
 }
 
-/// What is kept about each device.
+/// What the schedule remembers about each device.
 #[derive(Clone, Copy, Debug)]
 struct Track {
     learned: Learned,
-    /// The first cycle in which it may be polled again.
+    /// The first cycle in which the device may be polled again.
     resume: u32,
-    /// When its data turns stale, in tenths of a second since the watcher started.
+    /// When the device's data turns stale, in tenths of a second since the watcher started.
     fresh_until: u32,
+    /// How many slots in a row were lost to overload.
     missed: u8,
+    /// How many polls in a row got no reply.
     silences: u8,
-    /// The slower periods that have come round and not been read.
+    /// The periods of the slower sections that have fallen due and have not been read yet.
     owed: Periods,
     busy: bool,
 }
@@ -129,22 +138,24 @@ impl Track {
 pub struct Schedule {
     timing: Timing,
     fleet: Arc<Fleet>,
-    /// By the fleet's positions.
+    /// One for each device, in the fleet's order.
     tracks: Vec<Track>,
-    /// By the roster's profiles.
+    /// One for each of the fleet's profiles, in the same order.
     plans: Vec<Plans>,
     clock: Clock,
-    /// Every moment before this has been offered. It is whole milliseconds, as a lease records it.
+    /// Every slot before this time has been offered. It is in whole milliseconds, because that is
+    /// how a lease records it.
     offered: Duration,
     share: Share,
     started: Instant,
     held_until: Instant,
-    /// Agents that a reload took from their id, and the cycle from which another id may poll them.
+    /// Agents that a reload separated from their device: the device's key, and the first cycle in
+    /// which the agent may be polled under another key.
     vacated: HashMap<AgentHash, (Key, u32)>,
 }
 
 impl Schedule {
-    /// Starts at the present moment, and skips all moments during `hold`.
+    /// Starts at `now`, with every partition. The slots during the first `hold` are skipped.
     pub fn new(fleet: Arc<Fleet>, now: Instant, wall: SystemTime, hold: Duration) -> Self {
         let clock = Clock::new(fleet.timing, now, wall);
         Self {
@@ -169,18 +180,20 @@ impl Schedule {
         now < self.held_until
     }
 
-    /// The start of some interval, which fixes all the others.
+    /// When the next interval starts. The starts of all other intervals follow from it.
     pub fn interval_start(&self) -> Instant {
         let time = self.clock.time();
         self.clock.instant(time - place_in(self.timing.interval, time) + self.timing.interval)
     }
 
-    /// Whether its moments are those of any other watcher that keeps the same wall clock.
+    /// Whether the schedule has slewed close enough to the wall clock that its slots match those of
+    /// any other watcher on the same clock.
     pub fn is_in_step(&self) -> bool {
         self.clock.skew() <= self.timing.step_tolerance()
     }
 
-    /// Offers a partition's moments from `first` on. If that has just passed, none is lost.
+    /// Starts to offer a partition's slots, from `first` on. If `first` has only just passed, the
+    /// slots since then are offered late instead of being lost.
     pub fn take_on(&mut self, partition: Partition, token: Token, first: Timestamp) {
         let from = self.clock.time_of(first);
         self.share.set(partition, Some(Right { token, from }));
@@ -190,7 +203,8 @@ impl Schedule {
         }
     }
 
-    /// Offers no more of a partition's moments, and returns the first that is left for others.
+    /// Stops offering a partition's slots. Returns the time from which they are left to the next
+    /// holder.
     pub fn give_up(&mut self, partition: Partition) -> Timestamp {
         let from = self.share.right(partition).unwrap_or_default().from;
         self.share.set(partition, None);
@@ -201,13 +215,14 @@ impl Schedule {
         (time.as_nanos() / self.timing.interval.as_nanos()) as u32
     }
 
-    /// The first moment from `time` on: its cycle and the device's position.
+    /// The first slot at or after `time`, as its cycle and its device's position.
     fn upcoming(&self, time: Duration) -> (u32, usize) {
         let phase = place_in(self.timing.interval, time);
         (self.cycle(time), self.fleet.keys.partition_point(|&key| self.timing.phase(key) < phase))
     }
 
-    /// A moment by its cycle and position. The position after the last is the next cycle's first.
+    /// The cycle, position and time of a slot. A position past the last device wraps to the first
+    /// device of the next cycle. `None` if the fleet is empty.
     fn moment(&self, cycle: u32, position: usize) -> Option<(u32, usize, Duration)> {
         let (cycle, position) =
             if position < self.tracks.len() { (cycle, position) } else { (cycle + 1, 0) };
@@ -220,14 +235,15 @@ impl Schedule {
         self.moment(cycle, position).map(|(.., time)| self.clock.instant(time))
     }
 
-    /// Offers every moment up to `now`.
+    /// Passes `take` a decision for every slot up to `now` that has not been offered yet.
     pub fn advance(&mut self, now: Instant, wall: SystemTime, mut take: impl FnMut(Turn<'_>)) {
         self.clock.advance(now, wall);
         let until = whole_milliseconds(self.clock.time());
         for arrears in self.share.take_arrears(until.saturating_sub(self.offered)) {
             self.offer(now, arrears.time, arrears.partitions, &mut take);
         }
-        // After a long freeze, two cycles of moments say all that there is to say.
+        // After the process has been suspended for long, go through only the last two cycles. Older
+        // slots would all be skipped as late, and would add nothing.
         self.offered = self.offered.max(until.saturating_sub(2 * self.timing.interval));
         self.offer(now, self.offered..until, Partitions::ALL, &mut take);
         self.offered = self.offered.max(until);
@@ -253,7 +269,7 @@ impl Schedule {
         }
     }
 
-    /// None if the device is another watcher's.
+    /// Decides whether to use a slot. Returns `None` if the device belongs to another watcher.
     fn turn(
         &mut self,
         now: Instant,
@@ -312,13 +328,14 @@ impl Schedule {
         }
     }
 
-    /// Empties the outcome of a modem's poll unless it is known to be that modem's.
+    /// For a modem whose MAC is checked, discards the outcome's values unless they include that
+    /// MAC.
     pub fn vet(&self, outcome: &mut Outcome<Ticket>) -> Option<Stranger> {
         let position = outcome.tag.reads_mac.then(|| self.fleet.position(outcome.tag.key))??;
         identity::vet(&self.fleet.targets.devices()[position].id, outcome)
     }
 
-    /// Takes note of how a poll ended, and says whether its device is still in the fleet.
+    /// Records how a poll ended, and returns whether its device is still in the fleet.
     pub fn finish(&mut self, outcome: &Outcome<Ticket>) -> bool {
         let (ticket, status) = (&outcome.tag, outcome.status());
         let Some(position) = self.fleet.position(ticket.key) else { return false };
@@ -354,7 +371,8 @@ impl Schedule {
         ((at - self.started).as_millis() / 100) as u32
     }
 
-    /// Of its own devices, those that this watcher has not read in full within `max_age`, and those that are backing off.
+    /// Counts two kinds of this watcher's devices: those that it has not read in full within
+    /// `max_age`, and those that are backing off.
     pub fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
         let now = self.tenths(now);
         let tracks = self.tracks.iter().zip(&self.fleet.keys).enumerate();
@@ -370,7 +388,8 @@ impl Schedule {
         })
     }
 
-    /// Changes to a reloaded fleet. A device that stays keeps its moments and all that is known of it.
+    /// Changes to a reloaded fleet. A device that stays keeps its slots and its state, except that
+    /// most of the state is reset if it is now another agent.
     pub fn replace(&mut self, fleet: Arc<Fleet>) {
         let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle(self.offered));
         let new = &self.fleet;
@@ -390,7 +409,8 @@ impl Schedule {
             let (stays, agent) = (new.keys.get(at) == Some(&key), old.targets.agent(was_at));
             if !stays || new.targets.agent(at) != agent {
                 self.vacated.insert(agent, (key, cycle + HANDOVER_CYCLES));
-                // A wait for an agent to pass from another id outlasts a spell offline.
+                // A back-off ends here. A wait for an agent that had another id is kept, even if
+                // the modem was offline in between.
                 let resume = if track.silences == 0 { track.resume } else { 0 };
                 track = Track {
                     busy: track.busy,
@@ -417,7 +437,8 @@ impl Schedule {
     }
 }
 
-/// The plans of a profile that has not changed are kept, for the sizes that they have learned.
+/// The plans for each of the fleet's profiles. Those of an unchanged profile are reused, since they
+/// have learned the sizes of replies.
 fn plans(fleet: &Fleet, mut known: Vec<Plans>) -> Vec<Plans> {
     let plans = |profile: &Arc<Profile>| match known.iter().position(|it| it.profile == *profile) {
         Some(at) => known.swap_remove(at),

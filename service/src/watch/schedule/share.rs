@@ -1,25 +1,26 @@
-//! The partitions whose moments a schedule offers, and from when.
+//! The partitions that a schedule polls, and from what time.
 
 use std::{ops::Range, time::Duration};
 
 use crate::store::{Partition, Partitions, Token};
 
-/// Times are those of the schedule's clock.
+/// All times are on the schedule's clock.
 #[derive(Debug)]
 pub struct Share {
     rights: Box<[Option<Right>; Partition::COUNT]>,
     arrears: Vec<Arrears>,
 }
 
-/// The right to poll one partition.
+/// A partition that is assigned to this watcher.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Right {
     pub token: Token,
-    /// Earlier moments are another watcher's.
+    /// Slots before this time belong to the previous holder.
     pub from: Duration,
 }
 
-/// Moments that passed while these partitions were changing hands, and can still start in time.
+/// Slots that passed while these partitions were moving between watchers, and whose polls can still
+/// start in time.
 #[derive(Clone, Debug)]
 pub struct Arrears {
     pub partitions: Partitions,
@@ -39,7 +40,7 @@ impl Share {
         self.rights[partition.index()] = right;
     }
 
-    /// Notes that the moments of a partition in `time` have not been offered.
+    /// Records that a partition's slots within `time` have not been offered.
     pub fn owe(&mut self, partition: Partition, time: Range<Duration>) {
         match self.arrears.iter_mut().find(|it| it.time == time) {
             Some(known) => known.partitions.insert(partition),
@@ -49,7 +50,8 @@ impl Share {
         };
     }
 
-    /// The arrears to offer after `elapsed`. They go at their own pace, so that they make no burst.
+    /// Removes and returns the next `elapsed` of each backlog. A backlog is thus worked off at the
+    /// speed of the clock, and causes no burst.
     pub fn take_arrears(&mut self, elapsed: Duration) -> Vec<Arrears> {
         let mut due = self.arrears.clone();
         for (due, rest) in due.iter_mut().zip(&mut self.arrears) {

@@ -1,4 +1,7 @@
-//! The two promises of `max_age`, as arithmetic.
+//! The time limits that follow from `max_age` and `interval`.
+//!
+//! `max_age` makes two promises: a device's data is never older than that, and no device is polled
+//! more than twice within it.
 
 use std::time::Duration;
 
@@ -10,7 +13,8 @@ use crate::{
     support::units::{Span, whole_milliseconds},
 };
 
-/// The least room between `interval` and either of its bounds. The schedule moves in 10 ms ticks.
+/// The least margin between `interval` and either of its bounds. The schedule moves in 10 ms ticks,
+/// so it needs some.
 const LEAST_SLACK: Duration = Duration::from_millis(100);
 
 impl WatchSettings {
@@ -38,34 +42,35 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// What two intervals have over `max_age`. If a poll starts later than this, and the next two on
-    /// time, all three fall in one window.
+    /// By how much two intervals exceed `max_age`. If one poll starts later than this and the next
+    /// two are on time, all three fall within `max_age`.
     fn slack(self) -> Duration {
         2 * self.interval - self.max_age
     }
 
-    /// The latest that a poll may start: the slack, less a tenth for slewing and the network's jitter.
+    /// How late a poll may start: the slack, less a tenth for slewing and the network's jitter.
     pub fn lateness_limit(self) -> Duration {
         self.slack() * 9 / 10
     }
 
-    /// How much the schedule may gain or lose in `elapsed`: 4% of the slack in two intervals, which
-    /// by default is 1%.
+    /// How much the schedule's clock may gain or lose in `elapsed`. The limit is 4% of the slack in
+    /// two intervals, which with the default settings is 1% of the elapsed time.
     pub fn slew_limit(self, elapsed: Duration) -> Duration {
         elapsed.mul_f64(self.slack().div_duration_f64(self.interval) / 50.0)
     }
 
-    /// How long after the last poll of a schedule with other moments this one may start.
+    /// How long this schedule must wait after the last poll of a schedule that had different slots.
     ///
-    /// `gap` is the least time between a device's last two polls: the old `max_age` less the old
-    /// `interval`. The first new poll must come `max_age` after the earlier of those two, and the
-    /// second, an interval on, `max_age` after the later. A tenth of the slack allows for slewing.
+    /// `gap` is the least time between a device's last two polls: the old `max_age` minus the old
+    /// `interval`. The first new poll must come at least `max_age` after the earlier of those two.
+    /// The second new poll, one interval later, must come at least `max_age` after the later one. A
+    /// tenth of the slack is added to allow for slewing.
     pub fn hold_after(self, gap: Duration) -> Duration {
         (self.max_age - gap.min(self.interval) + self.slack() / 10).min(self.max_age)
     }
 
-    /// How long a lease on a partition runs. A dead watcher's devices wait for this, a round and an
-    /// interval, which stays below twice `max_age`.
+    /// How long a lease on a partition lasts. When a watcher dies, its devices wait for this term,
+    /// one round and one interval, which together stay below twice `max_age`.
     pub fn lease_term(self) -> Duration {
         (self.max_age * 2 / 3).min(LONGEST_TERM)
     }
@@ -76,7 +81,8 @@ impl Timing {
     }
 
     /// How far a schedule may be from the database's clock and still count as in step with it. Two
-    /// such differ by no more than the lateness limit leaves over, nor than a lease keeps in hand.
+    /// schedules that are in step differ by no more than the margin that the lateness limit leaves,
+    /// and by no more than a lease's safety margin of one round.
     pub fn step_tolerance(self) -> Duration {
         (self.slack() / 40).min(self.lease_round() / 2)
     }
@@ -86,12 +92,14 @@ impl Timing {
         (self.lateness_limit() / 4).min(Duration::from_secs(1))
     }
 
-    /// The longest gap between two holders of a partition whose moments the second still takes.
+    /// The longest gap between two holders of a partition after which the new holder still polls
+    /// the slots in that gap.
     pub fn longest_arrears(self) -> Duration {
         (self.lateness_limit() * 2 / 3).min(2 * self.lease_round() + self.drain())
     }
 
-    /// When in each interval a device is polled: its key's share of all keys.
+    /// The offset of a device's slot within each interval. The range of keys is scaled to the
+    /// interval.
     pub fn phase(self, key: Key) -> Duration {
         Duration::from_nanos(((u128::from(key.get()) * self.interval.as_nanos()) >> 64) as u64)
     }

@@ -1,4 +1,5 @@
-//! The senders that the fleet cannot find by address: CMTSes, and devices listed by host name.
+//! Maps a trap's source address to the senders that the fleet cannot find by address: CMTSes, and
+//! devices that the inventory gives by host name.
 
 use std::{
     cell::RefCell,
@@ -21,8 +22,9 @@ use crate::{
     watch::Fleet,
 };
 
-/// How often names are looked up, and how often while some have never had an address.
+/// How often the names are resolved again.
 const REFRESH: Duration = Duration::from_secs(300);
+/// The same, while some name has never been resolved.
 const RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default, PartialEq)]
@@ -35,7 +37,7 @@ type Entry = (Address, DeviceId);
 
 #[derive(Debug, Default)]
 pub(super) struct Directory {
-    /// `None` where several have one address.
+    /// The value is `None` where several senders have the same address.
     ids: RefCell<HashMap<IpAddr, Option<DeviceId>>>,
 }
 
@@ -44,7 +46,7 @@ impl Directory {
         self.ids.borrow().get(&address)?.clone()
     }
 
-    /// Keeps it up to date. No trap causes a lookup, or waits for one.
+    /// Keeps the directory up to date, for ever. No trap causes a DNS lookup, or waits for one.
     pub(super) async fn maintain(&self, mut fleets: watch::Receiver<Arc<Fleet>>) -> Infallible {
         let (mut entries, mut answers) = (Entries::default(), HashMap::new());
         let mut due = Instant::now();
@@ -76,7 +78,7 @@ impl Directory {
         }
     }
 
-    /// A CMTS that the inventory lists too goes by its id there.
+    /// Rebuilds the map. A CMTS that is also in the inventory gets the id that it has there.
     fn fill(&self, entries: &Entries, answers: &HashMap<Arc<str>, IpAddr>) {
         let mut ids = by_address(&entries.cmtses, answers);
         ids.extend(by_address(&entries.named, answers));
@@ -102,7 +104,8 @@ fn by_address(
     ids
 }
 
-/// Renews the answers, keeping the old one where a lookup fails. Returns whether every name has one.
+/// Resolves every name again, and keeps the old address where that fails. Returns whether every
+/// name now has an address.
 async fn look_up(entries: &Entries, answers: &mut HashMap<Arc<str>, IpAddr>) -> bool {
     let names =
         entries.named.iter().chain(&entries.cmtses).filter_map(|(address, _)| match address {

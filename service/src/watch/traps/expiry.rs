@@ -1,4 +1,5 @@
-//! Retention for the events of earlier runs, in a watcher that receives no traps.
+//! Deletes expired events in a watcher that receives no traps. The events are from earlier runs
+//! that did.
 
 use anyhow::Result;
 
@@ -10,18 +11,19 @@ use crate::{
     watch::WallClock,
 };
 
-/// A recorder to which nothing comes. It ends when this is dropped.
+/// A recorder whose queue stays empty, so that it only enforces retention. Dropping this stops it.
 #[derive(Debug)]
 pub struct Expiry {
     _running: queue::Entrance,
 }
 
 impl Expiry {
-    /// Starts, if there are events and no [`Traps`](super::Traps) to expire them. A watcher must have
-    /// opened the store.
+    /// Starts the recorder if the store has events and no [`Traps`](super::Traps) will expire them.
+    /// A watcher must have opened the store.
     pub fn start(config: &Config, clock: WallClock) -> Result<Option<Self>> {
         let settings = &config.traps;
-        // In a shared database, our defaults must not delete what a receiver was told to keep.
+        // In a shared database, another watcher may receive traps. Our default retention must not
+        // delete events that it was configured to keep.
         let has_a_say = config.store.db.file().is_some() || settings.keep.is_some();
         if settings.listen.is_some() || !has_a_say {
             return Ok(None);

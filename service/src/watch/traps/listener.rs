@@ -31,7 +31,7 @@ use crate::{
 };
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
-/// The pause after the socket fails, so that a lasting fault does not take a core.
+/// The pause after a socket error, so that a lasting fault does not keep a core busy.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 pub(super) struct Listener {
@@ -44,7 +44,7 @@ pub(super) struct Listener {
     meters: Meters,
 }
 
-/// What it takes to file one notification.
+/// Turns a notification into an event, and queues it for the recorder.
 struct Clerk {
     fleet: Arc<Fleet>,
     secrets: Secrets,

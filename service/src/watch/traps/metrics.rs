@@ -14,10 +14,10 @@ pub(super) const EXPIRED: &str = "cablewatch_events_expired_total";
 pub(super) const STORE_FAILURES: &str = "cablewatch_events_store_failures_total";
 pub(super) const ACKNOWLEDGED: &str = "cablewatch_informs_acknowledged_total";
 const PENDING: &str = "cablewatch_events_pending_bytes";
-/// The reason for dropping an inform that is stored already.
+/// The `reason` label for a retransmitted inform that has already been stored.
 pub(super) const REPEATED: &str = "repeated";
 
-/// Each kind of warning has a copy of its own.
+/// The rate limit for warnings. Each kind of warning uses its own copy.
 pub(super) const WARNING: Throttle = Throttle::once_in(Duration::from_secs(60));
 
 /// Running totals of what the listener drops after the library has accepted it.
@@ -30,7 +30,8 @@ pub(super) struct Refusals {
 #[derive(Debug, Default)]
 pub(super) struct Meters {
     received: u64,
-    /// The library's reasons, then the kernel's drops, then our own two.
+    /// One for each of the library's reasons, then the kernel's drops, then the two of
+    /// [`Refusals`].
     drops: [Tally; Reason::ALL.len() + 3],
 }
 
@@ -72,7 +73,8 @@ impl Meters {
         let (library, others) = self.drops.split_at_mut(Reason::ALL.len());
         for (tally, &reason) in library.iter_mut().zip(Reason::ALL) {
             tally.publish(reason.name(), stats.dropped(reason));
-            // That is how every sender of v3 informs begins.
+            // Every sender of SNMPv3 informs starts with engine discovery, so `UnknownEngine`
+            // deserves no warning.
             if reason != Reason::UnknownEngine
                 && let Some(sender) = stats.last_sender(reason)
                 && let Some(count) = tally.take_news(now)
@@ -103,7 +105,7 @@ impl Tally {
         self.published = total;
     }
 
-    /// How many there have been since the last warning, if another is due.
+    /// The number of drops since the last warning, if there were any and a warning is allowed now.
     fn take_news(&mut self, now: Instant) -> Option<u64> {
         let count = self.published.abs_diff(self.warned_of);
         (count > 0 && self.warning.is_due(now)).then(|| {

@@ -1,8 +1,8 @@
 //! Stores traps and informs as events of their devices.
 //!
 //! One thread reads the socket and another writes the database, with a bounded queue between them.
-//! They share nothing with the poller but the fleet, which they only read. So a storm has no way to
-//! hold up a poll, and none to start one.
+//! They share nothing with the poller but the fleet, which they only read. A storm of traps can
+//! therefore neither delay a poll nor cause one.
 
 mod directory;
 mod expiry;
@@ -33,14 +33,14 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(4);
 #[derive(Debug)]
 pub struct Traps {
     address: SocketAddr,
-    /// The listener ends when this is dropped, and the recorder after it.
+    /// Dropping this stops the listener, and the recorder then ends too.
     running: Option<oneshot::Sender<()>>,
     /// Closed when the recorder has ended.
     recording: mpsc::Receiver<()>,
 }
 
 impl Traps {
-    /// Starts receiving, if the configuration says where. A watcher must have opened the store.
+    /// Starts receiving, if `traps.listen` is set. A watcher must have opened the store.
     pub fn start(
         config: &Config,
         fleets: watch::Receiver<Arc<Fleet>>,

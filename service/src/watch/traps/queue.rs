@@ -1,4 +1,5 @@
-//! Events on their way from the listener to the recorder. Its size is bounded, and adding never waits.
+//! The queue of events from the listener to the recorder. It is bounded in bytes, and adding to it
+//! never blocks.
 
 use std::{
     sync::{
@@ -22,7 +23,7 @@ pub(super) struct Arrival {
 #[derive(Debug)]
 pub(super) struct Inform {
     pub(super) receipt: Receipt,
-    /// The same for each repetition of one inform.
+    /// A hash that is the same for every retransmission of one inform.
     pub(super) fingerprint: u64,
 }
 
@@ -60,7 +61,7 @@ impl Entrance {
         self.bytes() >= self.limit
     }
 
-    /// Adds to a queue that is not full.
+    /// Adds an arrival. The caller must have checked [`Self::is_full`].
     pub(super) fn push(&self, arrival: Arrival) {
         self.bytes.fetch_add(arrival.size(), Relaxed);
         let _ = self.arrivals.send(arrival);
@@ -75,7 +76,7 @@ impl Exit {
         Some(arrival)
     }
 
-    /// Whether the entrance is gone. Arrivals may still wait.
+    /// Whether the sender has been dropped. The queue may still hold arrivals.
     pub(super) fn is_closed(&self) -> bool {
         Arc::strong_count(&self.bytes) == 1
     }

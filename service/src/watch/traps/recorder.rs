@@ -22,14 +22,16 @@ use crate::{
     watch::WallClock,
 };
 
-/// How often old events are looked for while none arrive.
+/// How often expired events are looked for while no event arrives.
 const IDLE: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// SQLite has one write lock, for which the writer of polls tries at intervals of up to 50 ms. After
-/// each turn it is left alone for at least this long, and for twice as long as the turn took.
+/// The bounds on the pause after each batch, which is otherwise twice as long as the batch took.
+/// SQLite has one write lock, and the writer of polls tries for it at intervals of up to 50 ms. The
+/// pause gives that writer its chance.
 const LEAST_REST: Duration = Duration::from_millis(20);
 const MOST_REST: Duration = Duration::from_millis(200);
-/// Each generation of remembered informs ends at this age or this size.
+/// Informs are remembered in two generations, to recognise retransmissions. A generation ends at
+/// this age or this size.
 const MEMORY_SPAN: Duration = Duration::from_secs(120);
 const MEMORY_SIZE: usize = 50_000;
 
@@ -38,7 +40,7 @@ pub(super) struct Recorder {
     queue: Exit,
     retention: Retention,
     clock: WallClock,
-    /// The batch in hand, which is kept until it is stored.
+    /// The current batch, which is kept until it has been stored.
     events: Vec<NewEvent>,
     receipts: Vec<Receipt>,
     informs: Recent,
@@ -57,7 +59,7 @@ impl Recorder {
         Self { connection, queue, retention, clock, events, receipts, informs, warning }
     }
 
-    /// Works until the queue is closed, and then until it is empty or the database fails.
+    /// Runs until the queue is closed. It then stores what is left, unless the database fails.
     pub(super) fn run(mut self) {
         let mut patience = Duration::ZERO;
         loop {
@@ -93,8 +95,9 @@ impl Recorder {
         self.events.is_empty() && self.receipts.is_empty()
     }
 
-    /// Takes a batch from the queue. Batches are stored in order, so an inform that was seen before
-    /// is in the database by the time that this batch is.
+    /// Takes a batch from the queue, leaving out retransmitted informs. Those can still be
+    /// acknowledged with this batch: batches are stored in order, so the first copy is in the
+    /// database by then.
     fn gather(&mut self, mut patience: Duration) {
         let mut bytes = 0;
         while bytes < events::BATCH_BYTES
@@ -117,7 +120,7 @@ impl Recorder {
         events::append(&mut self.connection, &self.events)?;
         counter!(metrics::STORED).increment(self.events.len() as u64);
         self.events.clear();
-        // A sender that misses its response repeats the inform, and is answered then.
+        // A failed send is harmless: the sender repeats the inform, and is answered then.
         let sent = self.receipts.drain(..).filter_map(|receipt| receipt.send().ok()).count();
         counter!(metrics::ACKNOWLEDGED).increment(sent as u64);
         Ok(())
@@ -149,7 +152,7 @@ impl Recent {
         Self { newer: HashSet::new(), older: HashSet::new(), began: now }
     }
 
-    /// Whether the fingerprint is new.
+    /// Remembers the fingerprint, and returns whether it is new.
     fn insert(&mut self, now: Instant, fingerprint: u64) -> bool {
         let age = now - self.began;
         if age >= 2 * MEMORY_SPAN {

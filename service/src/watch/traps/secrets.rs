@@ -1,4 +1,4 @@
-//! Which communities and users are accepted, and keeping communities out of the store.
+//! Decides which communities and users may send traps, and keeps communities out of stored events.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -9,7 +9,8 @@ use cablewatch::{Community, Oid, OidBuf, Value, Version, trap::Credentials};
 
 use crate::fleet::targets::Targets;
 
-/// A shorter community, such as `public`, is too likely to be an innocent word.
+/// Communities of at least this length are also looked for inside longer values. A shorter one,
+/// such as `public`, is too likely to occur as an ordinary word.
 const DISTINCTIVE: usize = 8;
 
 /// Objects whose value is a community, whether or not it is one of ours.
@@ -26,14 +27,15 @@ pub(super) struct Secrets {
     pub(super) accepted: Credentials,
     /// Every community that the watcher knows, accepted or not.
     communities: HashSet<Community>,
-    /// The first bytes and the lengths of the distinctive ones. With them, a search takes no longer
-    /// for a community on each device than for one in all.
+    /// The first bytes and the lengths of the communities of at least [`DISTINCTIVE`] bytes. They
+    /// keep a search as fast with a community for each device as with one for the whole fleet.
     starts: HashSet<[u8; DISTINCTIVE]>,
     lengths: BTreeSet<usize>,
 }
 
 impl Secrets {
-    /// With `only`, just the sets of those names are accepted.
+    /// Collects the fleet's credentials. If `only` is given, just the credentials with those names
+    /// are accepted.
     pub(super) fn of(targets: &Targets, only: Option<&[String]>) -> Self {
         let (mut accepted, mut communities) = (Credentials::default(), HashSet::new());
         let only: Option<HashSet<_>> = only.map(|only| only.iter().map(String::as_str).collect());
@@ -54,7 +56,7 @@ impl Secrets {
         Self { accepted, communities, starts, lengths }
     }
 
-    /// The value, or `Null` in place of one that gives a community away.
+    /// Returns the value, or `Null` if it would reveal a community.
     pub(super) fn censor<'v>(&self, name: Oid<'_>, value: Value<'v>) -> Value<'v> {
         let (Value::OctetString(bytes) | Value::Opaque(bytes)) = value else { return value };
         let is_secret = HOLDERS.iter().any(|holder| name.starts_with(holder.as_oid()))
@@ -63,7 +65,7 @@ impl Secrets {
         if is_secret { Value::Null } else { value }
     }
 
-    /// Whether a distinctive community begins these bytes.
+    /// Whether `bytes` starts with a known community of at least [`DISTINCTIVE`] bytes.
     fn begins(&self, bytes: &[u8]) -> bool {
         bytes.first_chunk::<DISTINCTIVE>().is_some_and(|start| self.starts.contains(start))
             && self

@@ -26,7 +26,7 @@ fn fleet(devices: usize) -> Arc<Fleet> {
     watch::schedule::tests::fleet(rows("cm-", devices as u16), "")
 }
 
-/// So many watchers, which have shared the fleet out and polled all of it.
+/// A world with this many watchers, which have divided the fleet among them and polled all of it.
 fn settled(watchers: usize) -> World {
     let (mut world, fleet) = (World::new(), fleet(DEVICES));
     (0..watchers).for_each(|_| world.join(&fleet));
@@ -45,7 +45,7 @@ fn tokens(world: &World) -> Vec<Token> {
     world.lease_table.leases.iter().map(|lease| lease.token).collect()
 }
 
-/// The partitions whose holders delete nothing.
+/// The partitions whose holders may not delete devices.
 fn spared(world: &World) -> Partitions {
     let tenures =
         world.nodes.iter().flat_map(|it| Partitions::ALL.iter().zip(it.tenancy.tenures()));
@@ -194,7 +194,7 @@ fn a_watcher_whose_moments_differ_from_the_last_holders_waits_as_long_as_restrai
         world.run(seconds(5));
         world.leave(0);
         world.join(&successor);
-        // A holder that was in step leaves its schedule on the lease, which shortens the wait.
+        // A holder that was in step leaves its cadence on the lease, which shortens the wait.
         let wait = if step == 0 { seconds(21) } else { MAX_AGE };
         world.run(wait - STEP);
         assert_eq!(world.polled_within(wait - 2 * STEP), 0, "{step}");
@@ -250,7 +250,7 @@ fn the_first_watcher_back_after_an_outage_deletes_nothing_that_the_others_list()
             let tenures = world.nodes[1].tenancy.tenures();
             assert!(differing.iter().all(|at| tenures[at.index()].is_none_or(|it| !it.prunes)));
         }
-        // The other has had a term to come back.
+        // By now the other watcher has had a whole lease term to come back.
         world.run(seconds(10));
         world.nodes.remove(0);
         assert_eq!((world.shares(), spared(&world)), (vec![256], Partitions::NONE));

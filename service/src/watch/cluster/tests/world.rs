@@ -26,7 +26,7 @@ pub const STEP: Duration = Duration::from_millis(100);
 pub enum Path {
     Open,
     Cut,
-    /// They take effect, but their answers are lost.
+    /// Reports take effect, but their answers are lost.
     OneWay,
 }
 
@@ -36,7 +36,7 @@ pub struct Node {
     pub tenancy: Tenancy,
     pub is_frozen: bool,
     pub path: Path,
-    /// It arrives in the watcher's next step.
+    /// The answer to the last report, which is delivered in the watcher's next step.
     answer: Option<Option<LeaseTable>>,
 }
 
@@ -114,7 +114,7 @@ impl World {
             (Timestamp::from_millis(time.as_millis() + 1000 * seconds), true);
     }
 
-    /// Every watcher finds this token on every shard.
+    /// Makes every watcher find this fencing token on every shard.
     pub fn raise_fences(&mut self, token: Token) {
         self.has_lost_commits = true;
         for node in &mut self.nodes {
@@ -158,7 +158,7 @@ impl World {
         });
         for ticket in tickets {
             let lease = &self.lease_table.leases[ticket.key.partition().index()];
-            // A holder that has asked for a higher token has yet to hear of it.
+            // A holder that has asked for a higher token may not have received it yet.
             let token = tenancy.tenures()[lease.partition.index()].map(|it| it.token);
             assert_eq!((lease.holder, token), (Some(*id), Some(ticket.token)), "at {elapsed:?}");
             assert!(ticket.token == lease.token || self.has_lost_commits, "at {elapsed:?}");

@@ -35,7 +35,7 @@ fn row(number: u8, state: u8, address: &str) -> Row {
     Row { ipv4, ipv6, ..Row::new(mac(number), State(state)) }
 }
 
-/// A walk that is cut short, so that it leaves the other modems as they were.
+/// Applies a walk that was cut short, which leaves the other modems as they were.
 fn walk(lists: &mut Lists, cmts: u8, second: i64, rows: Vec<Row>) {
     let (name, at) = (cmts.to_string(), Timestamp::from_millis(second * 1000));
     let (known, walk) = (lists.of(&name).to_vec(), Walk { rows, ..Walk::default() });
