@@ -15,7 +15,7 @@ use crate::{
         daemon::{Daemon, Endpoint},
         simulator::{Fleet, Simulator},
     },
-    trial::{Cost, Trial},
+    workspace::{Cost, Trial},
 };
 
 const PRIVATE: &str = "1.3.6.1.4.1.32473";

@@ -6,7 +6,7 @@ mod inputs;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod support;
-mod trial;
+mod workspace;
 
 use anyhow::{Context, Result};
 use clap::{Parser, value_parser};
@@ -15,7 +15,7 @@ use support::{
     mebibytes, process,
     table::{Table, Targets},
 };
-use trial::Trial;
+use workspace::Trial;
 
 /// Linear growth gives about 10, and quadratic growth 100. Sorting and cache misses need the rest.
 const MOST_GROWTH: f64 = 20.0;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::site::Site;
+use crate::deployment::Site;
 
 const TIMES: &str = "id collectedAt";
 const VALUES: &str = r#"id collectedAt values(oids: ["sysUpTime", "sysName"]) { name value }"#;

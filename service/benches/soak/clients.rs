@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use crate::{
     Options,
-    site::{Pids, Role},
+    deployment::{Pids, Role},
     support::{daemon::Endpoint, ensure_whole},
     verdicts::{Check, Verdicts},
 };

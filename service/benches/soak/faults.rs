@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use cablewatch_service::support::time::Timestamp;
 
 use crate::{
+    audit::Ledger,
+    deployment::{Role, Site, USUALLY_DEAD_PERCENT, largest_file},
     disk, eventually,
-    ledger::Ledger,
     odd::Kind,
-    site::{Role, Site, USUALLY_DEAD_PERCENT, largest_file},
     support::{
         mebibytes,
         table::{Table, cell},

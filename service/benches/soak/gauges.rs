@@ -13,8 +13,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    Options, disk,
-    site::{Pids, Role},
+    Options,
+    deployment::{Pids, Role},
+    disk,
     support::{
         mebibytes, number_after,
         table::{Table, cell},

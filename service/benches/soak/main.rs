@@ -5,14 +5,14 @@
 //! It needs Linux with user namespaces. docs/development/testing.md describes the faults and the
 //! checks.
 
+mod audit;
 mod clients;
+mod deployment;
 mod disk;
 mod faults;
 mod gauges;
 mod inventory;
-mod ledger;
 mod odd;
-mod site;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod support;
@@ -30,9 +30,9 @@ use std::{
 use anyhow::Result;
 use cablewatch_service::{config::WatchSettings, support::units::Span};
 use clap::Parser;
+use deployment::{Pids, Site};
 use faults::Trial;
 use odd::OddAgents;
-use site::{Pids, Site};
 use support::{CABLEWATCH, process};
 use verdicts::Verdicts;
 

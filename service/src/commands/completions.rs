@@ -6,10 +6,8 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
-
-use super::Cli;
 
 #[derive(Debug, Args)]
 pub struct Flags {
@@ -17,10 +15,10 @@ pub struct Flags {
     shell: Shell,
 }
 
-pub fn run(flags: Flags) -> Result<ExitCode> {
+pub fn run(flags: Flags, mut cli: Command) -> Result<ExitCode> {
     // Generate into a buffer, since the generator panics when a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(flags.shell, &mut Cli::command(), "cablewatch", &mut script);
+    clap_complete::generate(flags.shell, &mut cli, "cablewatch", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -19,6 +19,7 @@ use tokio::{
     time::sleep,
 };
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, DiscoverySettings, SimSettings, WatchSettings},
     demo::{NOISY_NODE, Plant, Registration},
@@ -96,10 +97,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         config.snmp.max_in_flight = Some(POLLS_AT_ONCE);
     }
 
-    super::allow_all_descriptors();
-    super::on_all_cores(async {
+    process::allow_all_descriptors();
+    process::on_all_cores(async {
         // Catch the signals before creating the folder, so that it is always removed.
-        let (stop, mut hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
+        let (stop, mut hangup) = (process::stop_signal()?, signal(SignalKind::hangup())?);
         let stop = async move {
             tokio::select! {
                 () = stop => {}

@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
 use indicatif::HumanCount;
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::discovery::{self, Lists, Walk},
@@ -60,7 +61,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let chosen = fleet.walkers.iter();
     let chosen = chosen.filter(|it| flags.names.is_empty() || flags.names.contains(&it.name));
     let (mut lists, mut errors, at) = (Lists::default(), BTreeMap::new(), Timestamp::now());
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         let walks = stream::iter(chosen).map(|it| async move { (it, it.walk().await) });
         let mut walks = walks.buffer_unordered(config.discovery.max_walks.get().into());
         while let Some((walker, walk)) = walks.next().await {
@@ -93,7 +94,7 @@ fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Bar
     order.sort_unstable_by_key(|&at| {
         (targets.class(at).group.map(|it| it.0), &targets.devices()[at].id)
     });
-    let mut out = csv::Writer::from_writer(super::raw_stdout()?);
+    let mut out = csv::Writer::from_writer(process::raw_stdout()?);
     write_row(&mut out, COLUMNS.map(Into::into))?;
     for at in order {
         let (member, class) = (fleet.member(at), targets.class(at));

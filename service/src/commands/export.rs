@@ -4,6 +4,7 @@ use std::{fmt::Display, fs::File, process::ExitCode, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
+use super::process;
 use crate::{
     config::{ConfigFlag, DbFlag},
     output::{Format, Heading, Printer},
@@ -48,7 +49,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut reader = Reader::open(&config.store)?;
     let format = flags.output.or(config.export.output).unwrap_or(Format::Jsonl);
     let mut printer = Printer::new(
-        super::raw_stdout()?,
+        process::raw_stdout()?,
         format,
         Catalogue::with_profiles(&reader.profiles()?),
         true,

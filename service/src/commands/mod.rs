@@ -8,21 +8,17 @@ mod discover;
 mod export;
 mod log;
 mod poll;
+mod process;
 mod progress;
 mod show;
 mod sim;
 mod status;
 mod watch;
 
-use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
+use std::{io, process::ExitCode};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use tokio::{
-    runtime::{Builder, Runtime},
-    signal::unix::{SignalKind, signal},
-};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::log::Log;
 use crate::support::essential;
@@ -83,7 +79,7 @@ pub fn main() -> ExitCode {
         Command::Discover(flags) => discover::run(flags),
         Command::Status(flags) => status::run(flags),
         Command::Db(flags) => db::run(flags),
-        Command::Completions(flags) => completions::run(flags),
+        Command::Completions(flags) => completions::run(flags, Cli::command()),
     };
     // If an essential thread has panicked, report that: it is the cause of any other failure.
     essential::check().and(result).unwrap_or_else(|error| {
@@ -112,48 +108,4 @@ fn without_password(mut error: clap::Error) -> clap::Error {
         }
     }
     error
-}
-
-/// Raises the limit on open files as far as it goes, since the usual 1,024 is below the API's cap on
-/// connections. If the system refuses, the API copes with the limit that it has.
-fn allow_all_descriptors() {
-    let _ = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-}
-
-/// Standard output without the standard library's line buffering, which scans every write for line
-/// ends.
-fn raw_stdout() -> io::Result<File> {
-    io::stdout().as_fd().try_clone_to_owned().map(File::from)
-}
-
-/// Runs a command on this thread. DNS lookups that are still running when it ends are not waited
-/// for.
-fn on_one_thread<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    finish(Builder::new_current_thread().enable_all().build()?, command)
-}
-
-/// Like [`on_one_thread`], with a worker thread for each core.
-fn on_all_cores<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    finish(Builder::new_multi_thread().enable_all().build()?, command)
-}
-
-fn finish<T>(runtime: Runtime, command: impl Future<Output = T>) -> T {
-    let result = runtime.block_on(command);
-    runtime.shutdown_background();
-    result
-}
-
-/// Catches SIGTERM and SIGINT from now on. The future completes at the first of them, or when an
-/// essential thread has panicked.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            () = essential::failure() => {}
-        }
-    })
 }

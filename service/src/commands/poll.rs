@@ -19,7 +19,7 @@ use cablewatch::{
 };
 use futures_util::{FutureExt, StreamExt, stream};
 
-use super::progress::Progress;
+use super::{process, progress::Progress};
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::{
@@ -74,13 +74,13 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     // A bar between lines of results would garble both.
     let with_bar = devices > 1 && (format == Format::None || !io::stdout().is_terminal());
     let mut report = Report {
-        printer: Printer::new(super::raw_stdout()?, format, catalogue, devices > 1),
+        printer: Printer::new(process::raw_stdout()?, format, catalogue, devices > 1),
         progress: Progress::new(devices, with_bar),
     };
     let mut poller = Poller::new(config.snmp.poller()?)?;
     targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
 
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         poll_all(&targets, &mut poller, &mut report).await.context("cannot write the results")?;
         let _ = writeln!(io::stderr(), "{}", report.progress.finish(&poller.stats()));
         Ok(if report.progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

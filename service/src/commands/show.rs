@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, DbFlag},
     show::{self, Reloader, Server},
@@ -51,9 +52,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         }
         Ok(new.show)
     });
-    super::allow_all_descriptors();
-    super::on_all_cores(async {
-        let (stop, hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
+    process::allow_all_descriptors();
+    process::on_all_cores(async {
+        let (stop, hangup) = (process::stop_signal()?, signal(SignalKind::hangup())?);
         let admin = Admin::start(&config.admin).await?;
         let server = Server::bind(&config.show, &config.store).await?;
         let readiness = server.readiness();

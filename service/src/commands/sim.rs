@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use cablewatch::{Target, User, Version, sim::Simulator};
 
+use super::process;
 use crate::{
     config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags},
     demo::Plant,
@@ -29,15 +30,15 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = settings.simulator()?;
     config.user = user(flags.user)?;
     let devices = config.devices;
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         if settings.plant {
             let plant = Plant::start_with(config).context("cannot start the simulator")?;
             ensure!(plant.is_discoverable(), "--plant needs the many loopback addresses of Linux");
-            super::raw_stdout()?.write_all(plant.cmts_tables().as_bytes())?;
+            process::raw_stdout()?.write_all(plant.cmts_tables().as_bytes())?;
             serve(plant.simulator(), devices).await
         } else {
             let simulator = Simulator::start(config).context("cannot start the simulator")?;
-            write_inventory(&simulator, super::raw_stdout()?)?;
+            write_inventory(&simulator, process::raw_stdout()?)?;
             serve(&simulator, devices).await
         }
     })
@@ -47,7 +48,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
 async fn serve(simulator: &Simulator, devices: u32) -> Result<ExitCode> {
     // Signals are caught only now. Before, they must be able to end a write that is blocked on a
     // pipe that nobody reads.
-    let stop = super::stop_signal()?;
+    let stop = process::stop_signal()?;
     // Close the output, since a program that reads the inventory from a pipe waits for its end.
     nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
     let first = simulator.device(0).address();

@@ -8,6 +8,7 @@ use tokio::{
     sync::mpsc,
 };
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, DbFlag, FleetFlags, TrapFlag, WatchSettings},
     support::{
@@ -49,12 +50,12 @@ impl Flags {
 }
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         let hangup = signal(SignalKind::hangup())?;
         let config = flags.configure()?;
         let admin = Admin::start(&config.admin).await?;
         let reloader = Reloader::new(flags.config.config.clone(), move || flags.configure())?;
-        let stop = super::stop_signal()?;
+        let stop = process::stop_signal()?;
         let watcher = Watcher::open(&config, reloader.fleet())?;
         let traps = Traps::start(&config, reloader.fleets(), watcher.clock())?;
         let expiry = Expiry::start(&config, watcher.clock())?;

@@ -9,7 +9,7 @@ use cablewatch::{
 };
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{Secret, secret::Sources};
+use super::secret::{Secret, Sources};
 use crate::support::snmp_version::SnmpVersion;
 
 /// A `[credentials.NAME]` table. What it leaves out comes from `[snmp]`.

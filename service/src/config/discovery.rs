@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::{fleet::inventory::Address, support::units::Span};
+use crate::support::{address::Address, units::Span};
 
 const SNMP_PORT: NonZeroU16 = NonZeroU16::new(161).unwrap();
 

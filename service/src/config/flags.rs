@@ -1,11 +1,19 @@
 //! The flags that several commands share.
 
-use std::{env, net::IpAddr, num::NonZeroU32, path::PathBuf};
+use std::{
+    env,
+    net::{IpAddr, SocketAddr},
+    num::NonZeroU32,
+    path::PathBuf,
+};
 
 use anyhow::Result;
 
-use super::{Config, GroupSettings, Secret, UserFlags};
-use crate::support::{snmp_version::SnmpVersion, units::Span};
+use super::{file::Config, secret::Secret, snmp::GroupSettings, user_flags::UserFlags};
+use crate::{
+    store::Location,
+    support::{snmp_version::SnmpVersion, units::Span},
+};
 
 const COMMUNITY_VARIABLE: &str = "CABLEWATCH_COMMUNITY";
 
@@ -114,5 +122,35 @@ impl FleetFlags {
         let every_group = config.groups.entry(GroupSettings::EVERY.into()).or_default();
         every_group.max_in_flight = self.group_max_in_flight.or(every_group.max_in_flight);
         every_group.max_rate = self.group_max_rate.or(every_group.max_rate);
+    }
+}
+
+/// The flag that names the database.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct DbFlag {
+    /// The SQLite file, or postgres://USER@HOST/DATABASE [default: cablewatch.db]
+    #[arg(long, value_name = "FILE|URL")]
+    pub db: Option<Location>,
+}
+
+impl DbFlag {
+    pub fn apply(self, config: &mut Config) {
+        if let Some(db) = self.db {
+            config.store.db = db;
+        }
+    }
+}
+
+/// The flag that turns the receiver on.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct TrapFlag {
+    /// Receive traps and informs at this UDP address, such as 0.0.0.0:162 [default: off]
+    #[arg(long, value_name = "ADDR")]
+    traps: Option<SocketAddr>,
+}
+
+impl TrapFlag {
+    pub fn apply(self, config: &mut Config) {
+        config.traps.listen = self.traps.or(config.traps.listen);
     }
 }

@@ -9,7 +9,10 @@ use cablewatch::{
 };
 use serde::Deserialize;
 
-use super::{Credentials, Protection, Secret};
+use super::{
+    credentials::{Credentials, Protection},
+    secret::Secret,
+};
 use crate::support::{
     snmp_version::SnmpVersion,
     units::{Size, Span},

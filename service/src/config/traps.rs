@@ -1,6 +1,7 @@
 //! The `[traps]` table.
 
 use std::{
+    collections::BTreeMap,
     fs,
     net::{IpAddr, SocketAddr},
     num::NonZeroU32,
@@ -14,7 +15,7 @@ use cablewatch::{
 use serde::{Deserialize, Deserializer, de::Error};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Config;
+use super::credentials::Credentials;
 use crate::{
     store::{self, events::Retention},
     support::{
@@ -72,7 +73,7 @@ impl Default for TrapSettings {
 
 impl TrapSettings {
     /// Validates the settings against the configuration's named credentials. Opens no socket.
-    pub fn check(&self, config: &Config) -> Result<()> {
+    pub fn check(&self, credentials: &BTreeMap<String, Credentials>) -> Result<()> {
         ensure!(self.keep() >= Span::seconds(1), "traps.keep must be at least 1s");
         for (name, size) in [("max_size", self.max_size), ("max_pending", self.max_pending)] {
             ensure!(size >= Size::mebibytes(1), "traps.{name} must be at least 1 MiB");
@@ -86,7 +87,7 @@ impl TrapSettings {
         // The name is not quoted, in case it is a community by mistake.
         for (name, number) in names.iter().zip(1..) {
             ensure!(
-                config.credentials.contains_key(name),
+                credentials.contains_key(name),
                 "entry {number} of traps.credentials is not the name of a [credentials.NAME] table"
             );
         }
@@ -135,18 +136,4 @@ fn engine_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Engine
     let id = String::deserialize(deserializer)?.parse::<EngineId>().ok();
     let id = id.filter(|id| id.as_bytes().len() >= 5);
     id.map(Some).ok_or_else(|| D::Error::custom("an engine id is 5 to 32 bytes in hex"))
-}
-
-/// The flag that turns the receiver on.
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct TrapFlag {
-    /// Receive traps and informs at this UDP address, such as 0.0.0.0:162 [default: off]
-    #[arg(long, value_name = "ADDR")]
-    traps: Option<SocketAddr>,
-}
-
-impl TrapFlag {
-    pub fn apply(self, config: &mut Config) {
-        config.traps.listen = self.traps.or(config.traps.listen);
-    }
 }

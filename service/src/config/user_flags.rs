@@ -5,7 +5,7 @@ use std::{env, ffi::OsStr, fmt::Display, marker::PhantomData, path::PathBuf, str
 use cablewatch::snmp::usm::{AuthProtocol, Level, PrivProtocol};
 use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
 
-use super::{Protection, Secret, SnmpSettings};
+use super::{credentials::Protection, secret::Secret, snmp::SnmpSettings};
 use crate::support::snmp_version::SnmpVersion;
 
 const AUTH_VARIABLE: &str = "CABLEWATCH_AUTH_PASSWORD";

@@ -3,27 +3,14 @@
 use std::{net::IpAddr, time::Duration};
 
 use super::{
-    Generation,
-    layout::{DOWNSTREAMS, MAC_DOMAINS, OFDMA, PLACES, Place, SITES, Site, UPSTREAMS},
+    layout::{
+        DOWNSTREAMS, Generation, MAC_DOMAINS, OFDMA, PLACES, Place, Registration, SITES, Site,
+        UPSTREAMS,
+    },
     modem::{self, ModemState},
     signal::Line,
     tables::Clock,
 };
-
-/// A modem's registration state. Both of a CMTS's modem tables use these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Registration {
-    Offline = 1,
-    Ranging = 2,
-    Complete = 6,
-    Operational = 8,
-}
-
-impl Registration {
-    pub fn is_online(self) -> bool {
-        matches!(self, Self::Complete | Self::Operational)
-    }
-}
 
 /// The state of one CMTS. Every list is sorted by the index of the table that serves it.
 pub(super) struct CmtsState {

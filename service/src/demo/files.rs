@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Plant;
+use super::plant::Plant;
 
 impl Plant {
     /// The `[cmts.NAME]` tables of a configuration file.

@@ -12,12 +12,37 @@ use cablewatch::{
 };
 
 use super::{
-    Generation, IPV6, Plant, Registration, address_of,
-    layout::{MAC_DOMAINS, Place, SITES},
+    layout::{Generation, IPV6, MAC_DOMAINS, Place, Registration, SITES, address_of},
     modem::{self, ModemState},
+    plant::Plant,
     tables::Clock,
 };
 use crate::support::device_id::DeviceId;
+
+impl Plant {
+    /// # Panics
+    ///
+    /// If the name is none of `north`, `south` and `valley`.
+    pub fn cmts(&self, name: &str) -> Cmts<'_> {
+        self.cmtses().find(|cmts| cmts.name() == name).expect("the name of a simulated CMTS")
+    }
+
+    pub fn cmtses(&self) -> impl Iterator<Item = Cmts<'_>> {
+        (0..SITES.len()).map(|site| Cmts { plant: self, site })
+    }
+
+    /// # Panics
+    ///
+    /// If the plant is not that large.
+    pub fn modem(&self, number: u32) -> Modem<'_> {
+        assert!(number < self.modems, "the plant has no modem {number}");
+        Modem { plant: self, number }
+    }
+
+    pub fn modems(&self) -> impl ExactSizeIterator<Item = Modem<'_>> {
+        (0..self.modems).map(|number| Modem { plant: self, number })
+    }
+}
 
 /// One CMTS of a [`Plant`].
 #[derive(Clone, Copy, Debug)]

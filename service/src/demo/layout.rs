@@ -1,6 +1,9 @@
 //! The fixed layout of the plant: its CMTSes, fibre nodes, channels and addresses.
 
-use super::Registration;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+pub(super) const FIRST_MODEM: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
+pub(super) const IPV6: IpAddr = IpAddr::V6(Ipv6Addr::LOCALHOST);
 
 /// The node whose modems suffer from ingress noise. Modem 0 is the worst affected.
 pub const NOISY_NODE: &str = "mill-lane";
@@ -138,4 +141,28 @@ impl Place {
     pub(super) fn upstream_interface(&self, channel: u32) -> u32 {
         3000 + self.domain * 100 + self.group * 10 + channel
     }
+}
+
+/// A modem's registration state. Both of a CMTS's modem tables use these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Registration {
+    Offline = 1,
+    Ranging = 2,
+    Complete = 6,
+    Operational = 8,
+}
+
+impl Registration {
+    pub fn is_online(self) -> bool {
+        matches!(self, Self::Complete | Self::Operational)
+    }
+}
+
+/// The address of the simulator's device with this number, as in `Addressing::Address`.
+pub(super) fn address_of(device: u32) -> IpAddr {
+    Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + device).into()
+}
+
+pub(super) fn device_at(ip: Ipv4Addr) -> u32 {
+    ip.to_bits().wrapping_sub(Ipv4Addr::LOCALHOST.to_bits())
 }

@@ -8,8 +8,10 @@ use cablewatch::{
 };
 
 use super::{
-    Generation, Registration,
-    layout::{self, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, OFDMA, Place, SITES, UPSTREAM_WIDTH_HZ},
+    layout::{
+        self, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, Generation, OFDMA, Place, Registration, SITES,
+        UPSTREAM_WIDTH_HZ,
+    },
     signal::{Line, Tally},
     tables::{Clock, Columns, Table, integer, tenths, text, ticks},
 };

@@ -8,7 +8,9 @@ use std::{
 use cablewatch::sim::Mib;
 
 use super::{
-    FIRST_MODEM, address_of, cmts::CmtsState, device_at, layout::SITES, modem::ModemState,
+    cmts::CmtsState,
+    layout::{FIRST_MODEM, SITES, address_of, device_at},
+    modem::ModemState,
 };
 
 pub(super) struct State {

@@ -1,5 +1,6 @@
 //! Small things that the other modules share: ids, times, units, text files, locks and HTTP plumbing.
 
+pub mod address;
 pub(crate) mod admin;
 pub mod device_id;
 pub(crate) mod essential;

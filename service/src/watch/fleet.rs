@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Timing, modems, schedule::plans};
+use super::{modems, plans, timing::Timing};
 use crate::{
     config::Config,
     fleet::{
@@ -102,10 +102,10 @@ impl Fleet {
         if self.walkers.is_empty() {
             return None;
         }
-        let (keys, targets) = modems::join(self, lists);
+        let (keys, targets) = modems::join(&self.keys, &self.targets, &self.walkers, lists);
         let mut new =
             Self::new(self.timing, targets, self.walkers.clone(), keys, self.files.clone());
-        let changed = Some(modems::differences(self, &new)).filter(|keys| !keys.is_empty())?;
+        let changed = Some(differences(self, &new)).filter(|keys| !keys.is_empty())?;
         new.changes = Some((self.revision, changed));
         // If the address index is in use, build it now, so that the trap listener does not have to
         // wait for it after every change.
@@ -213,4 +213,26 @@ impl FleetSource for Fleet {
     fn changed_since(&self, revision: u64) -> Option<&[Key]> {
         self.changes.as_ref().filter(|(base, _)| *base == revision).map(|(_, keys)| &keys[..])
     }
+}
+
+/// The keys whose devices were added, changed or removed, between two fleets from the same files.
+fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
+    let (mut was_at, mut at, mut keys) = (0, 0, Vec::new());
+    loop {
+        let (was, is) = (old.keys.get(was_at), new.keys.get(at));
+        let Some(key) = was.into_iter().chain(is).min() else { return keys };
+        if was != is || discovered(&old.targets, was_at) != discovered(&new.targets, at) {
+            keys.push(*key);
+        }
+        was_at += usize::from(was == Some(key));
+        at += usize::from(is == Some(key));
+    }
+}
+
+/// The parts of a device that discovery can change.
+type Discovered<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
+
+fn discovered(targets: &Targets, at: usize) -> Discovered<'_> {
+    let class = targets.class(at);
+    (&targets.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
 }

@@ -10,7 +10,7 @@ use std::{
 use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 
-use super::Fleet;
+use super::fleet::Fleet;
 use crate::{
     fleet::{inventory::Address, targets},
     support::lock::lock,

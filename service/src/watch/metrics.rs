@@ -8,7 +8,7 @@ use metrics::{
     histogram,
 };
 
-use super::schedule::scheduler::{Schedule, Skip};
+use super::schedule::{decision::Skip, scheduler::Schedule};
 use crate::{store::Status, support::throttle::Throttle};
 
 /// How often lateness is sampled. Devices that are due together are equally late, so one sample

@@ -4,19 +4,22 @@
 //! which device is due, and on PostgreSQL `cluster` says which partitions belong to this process.
 
 mod cluster;
+mod coordination;
 mod fleet;
 mod hosts;
 mod identity;
 mod metrics;
 mod modems;
+mod plans;
 mod reload;
 mod schedule;
+mod timing;
 pub(crate) mod traps;
 mod watcher;
 
 pub use fleet::Fleet;
+pub use plans::stride;
 pub use reload::Reloader;
 pub use schedule::clock::WallClock;
-pub use schedule::plans::stride;
-pub use schedule::timing::Timing;
+pub use timing::Timing;
 pub use watcher::{Readiness, Watcher};

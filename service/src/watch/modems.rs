@@ -8,7 +8,6 @@ use std::{
     sync::Arc,
 };
 
-use super::Fleet;
 use crate::{
     fleet::{
         discovery::{Lists, Walker},
@@ -80,27 +79,31 @@ impl<'a> Found<'a> {
 
 /// Replaces a fleet's discovered modems with those in `lists`, and keeps its inventory devices.
 /// Returns the new keys and targets, in key order.
-pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
-    let targets = &fleet.targets;
-    let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| targets.is_listed(at)).collect();
+pub(super) fn join(
+    old_keys: &[Key],
+    targets: &Targets,
+    walkers: &[Walker],
+    lists: &Lists,
+) -> (Vec<Key>, Targets) {
+    let listed: Vec<_> = (0..old_keys.len()).filter(|&at| targets.is_listed(at)).collect();
     let mut found = Vec::new();
-    for (walker, class) in fleet.walkers.iter().zip(targets.cmts_classes()) {
+    for (walker, class) in walkers.iter().zip(targets.cmts_classes()) {
         found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
     }
     // Each list is already sorted, so a stable sort only has to merge them.
     found.sort_by_key(|it| it.modem.key);
     Modem::keep_present(&mut found, |it| it.modem);
     // A row of the inventory overrides what the CMTS says.
-    found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| fleet.keys[at]).is_err());
+    found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| old_keys[at]).is_err());
     bar_doubles(&mut found, &listed, targets);
 
     let count = listed.len() + found.len();
     let (mut keys, mut next) = (Vec::with_capacity(count), targets.successor(count));
     let (mut listed, mut classes) = (listed.into_iter().peekable(), HashMap::new());
     for it in found.iter().map(Some).chain([None]) {
-        let is_before = |&at: &usize| it.is_none_or(|it| fleet.keys[at] < it.modem.key);
+        let is_before = |&at: &usize| it.is_none_or(|it| old_keys[at] < it.modem.key);
         while let Some(at) = listed.next_if(is_before) {
-            keys.push(fleet.keys[at]);
+            keys.push(old_keys[at]);
             next.keep(targets, at);
         }
         let Some(it) = it else { break };
@@ -131,25 +134,4 @@ fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
             found[at as usize].standing = TAKEN;
         }
     }
-}
-
-/// The keys whose devices were added, changed or removed, between two fleets from the same files.
-pub(super) fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
-    let (mut was_at, mut at, mut keys) = (0, 0, Vec::new());
-    loop {
-        let (was, is) = (old.keys.get(was_at), new.keys.get(at));
-        let Some(key) = was.into_iter().chain(is).min() else { return keys };
-        if was != is || listing(&old.targets, was_at) != listing(&new.targets, at) {
-            keys.push(*key);
-        }
-        was_at += usize::from(was == Some(key));
-        at += usize::from(is == Some(key));
-    }
-}
-
-type Listing<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
-
-fn listing(targets: &Targets, at: usize) -> Listing<'_> {
-    let class = targets.class(at);
-    (&targets.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
 }

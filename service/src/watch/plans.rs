@@ -11,7 +11,7 @@ use crate::{
     fleet::targets,
     profile::{Profile, Section},
     store::Key,
-    watch::{Timing, identity},
+    watch::{identity, timing::Timing},
 };
 
 /// Every plan reads sysUpTime, since rates need it from the same poll as the counters.

@@ -15,7 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Fleet;
+use super::fleet::Fleet;
 use crate::{
     config::Config,
     fleet::discovery::{Discovery, Lists},

@@ -21,18 +21,20 @@ use futures_util::FutureExt;
 use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
-    Fleet, WallClock,
     cluster::Cluster,
+    coordination::Company,
+    fleet::Fleet,
     hosts::Hosts,
     metrics::Meters,
     schedule::{
-        handover::Handover,
-        scheduler::{Schedule, Skip, Ticket, Turn},
+        clock::WallClock,
+        decision::{Skip, Ticket, Turn},
+        scheduler::Schedule,
     },
 };
 use crate::{
     config::Config,
-    store::{self, Key, Status, StoreError, Writer, leases::LeaseTable},
+    store::{self, Key, Status, Writer},
     support::units::Span,
 };
 
@@ -66,29 +68,6 @@ pub struct Watcher {
     wall_clock: WallClock,
 }
 
-/// How a watcher coordinates with others, so that together they poll no device more than twice in
-/// `max_age`.
-enum Company {
-    /// On SQLite, the only others are the previous run and the next one.
-    Alone(Handover),
-    /// On PostgreSQL, watchers run side by side and hold leases.
-    Cluster(Box<Cluster>),
-}
-
-impl Company {
-    fn cluster(&self) -> Option<&Cluster> {
-        let Self::Cluster(cluster) = self else { return None };
-        Some(cluster)
-    }
-
-    async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
-        match self {
-            Self::Alone(_) => std::future::pending().await,
-            Self::Cluster(cluster) => cluster.answer().await,
-        }
-    }
-}
-
 impl Watcher {
     /// Opens the store, and on SQLite locks out other watchers. Nothing is polled until [`Watcher::run_until`].
     pub fn open(config: &Config, fleet: Arc<Fleet>) -> Result<Self> {
@@ -111,25 +90,8 @@ impl Watcher {
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
-        let (schedule, wall_clock, company) = if let Some(file) = config.store.db.file() {
-            let handover = Handover::beside(file, fleet.timing);
-            let hold = handover.hold(writer.previous_run(), wall_clock());
-            if !hold.is_zero() {
-                tracing::warn!(
-                    "the schedule or the clock has changed since the last run, so polling starts in {}",
-                    Span(hold)
-                );
-            }
-            let schedule = Schedule::new(fleet, Instant::now(), wall_clock(), hold);
-            (
-                schedule,
-                WallClock::new(move |at| wall_clock() - at.elapsed()),
-                Company::Alone(handover),
-            )
-        } else {
-            let (cluster, schedule) = Cluster::join(&config.store, fleet)?;
-            (schedule, cluster.clock(), Company::Cluster(cluster.into()))
-        };
+        let (company, schedule, wall_clock) =
+            Company::start(&config.store, fleet, writer.previous_run(), wall_clock)?;
         Ok(Self {
             schedule,
             poller,

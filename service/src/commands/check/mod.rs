@@ -43,7 +43,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     config.snmp.poller()?;
     config.watch.timing()?;
     config.store.check()?;
-    config.traps.check(&config)?;
+    config.traps.check(&config.credentials)?;
     config.show.check()?;
     config.admin.check()?;
     config.sim.simulator()?;

@@ -5,7 +5,7 @@ use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use cablewatch::{Client, Target, poll};
 
-use super::{Walk, walk};
+use super::walk::{self, Walk};
 use crate::{
     config::{Cmts, Config, DiscoverySettings, GroupSettings},
     fleet::{

@@ -11,7 +11,7 @@ use tokio::{
     time::sleep_until,
 };
 
-use super::{Walk, Walker};
+use super::{cmts::Walker, walk::Walk};
 use crate::{
     store::{Connection, StoreError, discovered::Holder, leases::Lease},
     support::time::Timestamp,

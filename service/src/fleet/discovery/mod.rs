@@ -4,17 +4,20 @@
 //! Every watcher reads all the lists, so all have the same fleet, and a restarted watcher begins
 //! with the modems that were last stored.
 
-mod census;
 mod cmts;
 mod leased;
 mod lists;
 mod mib;
+mod row;
 mod service;
 mod tables;
+mod update;
 mod walk;
 
-pub use census::revise;
 pub use cmts::Walker;
 pub use lists::Lists;
+#[cfg(test)]
+pub use row::Row;
 pub use service::Discovery;
-pub use walk::{Row, Walk};
+pub use update::revise;
+pub use walk::Walk;

@@ -19,10 +19,10 @@ use tokio::{
 };
 
 use super::{
-    Lists, Walker,
-    census::revise,
-    cmts::due,
+    cmts::{Walker, due},
     leased::{Leased, Saving},
+    lists::Lists,
+    update::revise,
 };
 use crate::{
     store::{

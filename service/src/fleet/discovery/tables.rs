@@ -10,8 +10,8 @@ use cablewatch::{Snapshot, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
-    Row,
     mib::{self, Cells, Table, number},
+    row::Row,
 };
 use crate::{
     docsis::{ChannelKind, Codewords, Count, Reception},

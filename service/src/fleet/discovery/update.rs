@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Row, Walk};
+use super::{row::Row, walk::Walk};
 use crate::{
     config::DiscoverySettings,
     store::{

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    net::{Ipv4Addr, Ipv6Addr},
     sync::Arc,
     time::Instant,
 };
@@ -11,12 +10,10 @@ use cablewatch::{Client, Fetch, Plan, SnapshotBuf, Value};
 
 use super::{
     mib,
+    row::Row,
     tables::{self, Rows},
 };
-use crate::{
-    config::DiscoverySettings,
-    store::discovered::{Channel, Mac, State},
-};
+use crate::config::DiscoverySettings;
 
 /// The most interfaces whose names are requested. The largest chassis have a few thousand.
 const MAX_INTERFACES: usize = 16_384;
@@ -35,40 +32,6 @@ pub struct Walk {
     pub uptime: Option<u32>,
     /// Why the walk was cut short, if it was.
     pub error: Option<String>,
-}
-
-/// One row of a CMTS's table of modems.
-#[derive(Clone, Debug)]
-pub struct Row {
-    pub mac: Mac,
-    pub state: State,
-    pub ipv4: Option<Ipv4Addr>,
-    pub ipv6: Option<Ipv6Addr>,
-    /// The ifIndex of its MAC domain.
-    pub interface: Option<u32>,
-    pub service_group: Option<u32>,
-    pub mac_domain: Option<Arc<str>>,
-    pub node: Option<Arc<str>>,
-    /// As [`Upstreams::session`](crate::store::discovered::Upstreams::session).
-    pub session: u32,
-    pub channels: Vec<Channel>,
-}
-
-impl Row {
-    pub fn new(mac: Mac, state: State) -> Self {
-        Self {
-            mac,
-            state,
-            ipv4: None,
-            ipv6: None,
-            interface: None,
-            service_group: None,
-            mac_domain: None,
-            node: None,
-            session: 0,
-            channels: Vec::new(),
-        }
-    }
 }
 
 /// The result of one step of a walk. The error says what was being read, and why that failed.

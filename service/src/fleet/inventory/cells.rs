@@ -4,7 +4,7 @@
 //! cell, which would silently swallow devices. It also does not recognise a quote that follows a
 //! space.
 
-use super::{Cause, MAX_COLUMNS};
+use super::{error::Cause, limits::MAX_COLUMNS};
 
 #[derive(Default)]
 pub(super) struct Record {

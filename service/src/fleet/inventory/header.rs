@@ -1,6 +1,6 @@
 //! Recognises the header, and what each column is for.
 
-use super::{Cause, record::Record};
+use super::{cells::Record, error::Cause};
 
 pub(super) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 

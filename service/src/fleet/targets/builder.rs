@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use cablewatch::{Community, Target, poll::Group};
 
-use super::Class;
+use super::class::Class;
 use crate::{
     config::{self, Cmts, Config, GroupSettings},
     docsis,

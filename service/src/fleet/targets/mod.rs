@@ -1,8 +1,8 @@
 //! Combines an inventory with the configuration, giving each device its credentials, profile and
 //! group.
 
+mod builder;
 mod class;
-mod joiner;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -13,12 +13,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use builder::Joiner;
 use cablewatch::{
     Fetch, Target,
     poll::{Group, Limits},
 };
 pub use class::{AgentHash, Class, target_at};
-use joiner::Joiner;
 
 use super::inventory::{Device, Inventory};
 use crate::{

@@ -9,7 +9,7 @@ use crate::{
         leases::{Cadence, Digest, LeaseTable, PartitionLease, Peer, WatcherId},
     },
     support::time::Timestamp,
-    watch::Timing,
+    watch::timing::Timing,
 };
 
 /// How many partitions a watcher should hold.

@@ -19,7 +19,7 @@ use crate::{
         },
     },
     support::time::Timestamp,
-    watch::{Timing, schedule::scheduler::Schedule},
+    watch::{schedule::scheduler::Schedule, timing::Timing},
 };
 
 /// When this watcher's leases have lapsed, the database was probably down for every watcher. The

@@ -6,7 +6,7 @@
 mod balance;
 mod clock;
 mod lease_client;
-mod tenancy;
+mod lease_manager;
 #[cfg(test)]
 mod tests;
 
@@ -22,8 +22,11 @@ use anyhow::Result;
 use cablewatch::poll::Limits;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use self::{clock::DatabaseClock, lease_client::LeaseClient, tenancy::Tenancy};
-use super::{Fleet, WallClock, schedule::scheduler::Schedule};
+use self::{clock::DatabaseClock, lease_client::LeaseClient, lease_manager::Tenancy};
+use super::{
+    fleet::Fleet,
+    schedule::{clock::WallClock, scheduler::Schedule},
+};
 use crate::{
     store::{
         self, Partition, Partitions, StoreError, Tenure, Token,

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
-use crate::{support::time::Timestamp, watch::Timing};
+use crate::{support::time::Timestamp, watch::timing::Timing};
 
 /// The time of day that a watcher goes by: the database's on PostgreSQL, and otherwise the system's.
 #[derive(Clone)]

@@ -4,11 +4,11 @@
 //! every cycle: the time at which its poll is due. The hash of its id spreads the slots evenly over
 //! the interval.
 
+mod assignments;
 pub(super) mod clock;
-pub(super) mod handover;
-pub(super) mod plans;
+pub(super) mod decision;
+mod device;
+pub(super) mod restart;
 pub(super) mod scheduler;
-pub(super) mod share;
 #[cfg(test)]
 pub(super) mod tests;
-pub(super) mod timing;

@@ -15,7 +15,7 @@ use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use super::clock::place_in;
-use crate::{store::PreviousRun, support::time::Timestamp, watch::Timing};
+use crate::{store::PreviousRun, support::time::Timestamp, watch::timing::Timing};
 
 /// A watcher that was killed may have made polls that it never stored. They are at most this much
 /// newer than its last stored poll.

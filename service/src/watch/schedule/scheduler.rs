@@ -6,21 +6,18 @@
 
 use std::{
     collections::HashMap,
-    net::SocketAddr,
     ops::Range,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
-use cablewatch::{
-    Job, Plan, SnapshotBuf,
-    poll::{Learned, Outcome, Status},
-};
+use cablewatch::poll::Outcome;
 
 use super::{
+    assignments::{Right, Share},
     clock::{Clock, place_in},
-    plans::{Periods, Plans},
-    share::{Right, Share},
+    decision::{Due, Skip, Ticket, Turn},
+    device::Track,
 };
 use crate::{
     fleet::targets::AgentHash,
@@ -28,111 +25,16 @@ use crate::{
     store::{Key, Partition, Partitions, Token},
     support::{time::Timestamp, units::whole_milliseconds},
     watch::{
-        Fleet, Timing,
+        fleet::Fleet,
         identity::{self, Stranger},
+        plans::{Periods, Plans},
+        timing::Timing,
     },
 };
 
-/// The number of cycles from one poll to the next, indexed by how many polls in a row got no reply.
-const BACK_OFF: [u32; 6] = [1, 1, 2, 4, 8, 10];
 /// When a reload gives an agent another id, it is not polled for this many cycles, which is longer
 /// than `max_age`.
 const HANDOVER_CYCLES: u32 = 3;
-
-/// What the schedule decides for one slot of one device.
-#[derive(Debug)]
-pub enum Turn<'a> {
-    Poll(Due<'a>),
-    Skip(Skip),
-}
-
-/// A poll that should start now.
-#[derive(Debug)]
-pub struct Due<'a> {
-    pub fleet: &'a Fleet,
-    pub position: usize,
-    pub plan: &'a Plan,
-    pub learned: Learned,
-    pub start_by: Instant,
-    /// How many slots in a row the device has lost to overload. The poller starts higher numbers
-    /// first, so that no device starves.
-    pub priority: u8,
-    pub ticket: Ticket,
-}
-
-impl Due<'_> {
-    pub fn into_job(self, address: SocketAddr) -> Job<Ticket> {
-        let class = self.fleet.targets.class(self.position);
-        let mut job = Job::new(class.target(address), self.plan, self.ticket);
-        (job.group, job.learned) = (class.group, self.learned);
-        (job.start_by, job.priority) = (Some(self.start_by), self.priority);
-        job
-    }
-}
-
-/// Identifies a poll while it is in the poller. It must come back to the schedule, through `finish`
-/// or `withdraw`, or the device stays busy.
-#[derive(Clone, Debug)]
-pub struct Ticket {
-    pub key: Key,
-    pub token: Token,
-    pub moment: Instant,
-    pub profile: Arc<Profile>,
-    cycle: u32,
-    asked: Periods,
-    reads_mac: bool,
-}
-
-/// Why a slot was not used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Skip {
-    /// The poll could not start in time.
-    Late,
-    /// The device's previous poll has not ended.
-    Busy,
-    /// The device has stopped answering, and is polled less often.
-    BackedOff,
-    Paused,
-    /// The device may just have been polled, by an earlier watcher or under another id.
-    Held,
-    /// The lease on the device's partition ended before the poll did.
-    Abandoned,
-    /// The modem's CMTS reports it offline.
-    Offline,
-}
-
-/// What the schedule remembers about each device.
-#[derive(Clone, Copy, Debug)]
-struct Track {
-    learned: Learned,
-    /// The first cycle in which the device may be polled again.
-    resume: u32,
-    /// When the device's data turns stale, in tenths of a second since the watcher started.
-    fresh_until: u32,
-    /// How many slots in a row were lost to overload.
-    missed: u8,
-    /// How many polls in a row got no reply.
-    silences: u8,
-    /// The periods of the slower sections that have fallen due and have not been read yet.
-    owed: Periods,
-    busy: bool,
-}
-
-const _: () = assert!(size_of::<Track>() <= 24);
-
-impl Track {
-    fn new(resume: u32) -> Self {
-        Self {
-            learned: Learned::default(),
-            resume,
-            fresh_until: 0,
-            missed: 0,
-            silences: 0,
-            owed: Periods::ALL,
-            busy: false,
-        }
-    }
-}
 
 #[derive(Debug)]
 pub struct Schedule {
@@ -337,33 +239,11 @@ impl Schedule {
 
     /// Records how a poll ended, and returns whether its device is still in the fleet.
     pub fn finish(&mut self, outcome: &Outcome<Ticket>) -> bool {
-        let (ticket, status) = (&outcome.tag, outcome.status());
-        let Some(position) = self.fleet.position(ticket.key) else { return false };
+        let Some(position) = self.fleet.position(outcome.tag.key) else { return false };
         let fresh_until = self.tenths(outcome.started + self.timing.max_age);
         let (track, plans) =
             (&mut self.tracks[position], &self.plans[self.fleet.targets.class(position).profile]);
-        track.busy = false;
-        if status == Status::Skipped {
-            track.missed = track.missed.saturating_add(1);
-            return true;
-        }
-        (track.learned, track.missed) = (outcome.learned, 0);
-        track.silences =
-            if outcome.learned.was_silent() { track.silences.saturating_add(1) } else { 0 };
-        let rest = BACK_OFF[usize::from(track.silences).min(BACK_OFF.len() - 1)];
-        track.resume = track.resume.max(ticket.cycle + rest);
-
-        let (unread, lacks_regular) = match status {
-            _ if ticket.reads_mac && outcome.snapshot == SnapshotBuf::default() => {
-                (Periods::ALL, true)
-            }
-            Status::Ok if Arc::ptr_eq(&plans.profile, &ticket.profile) => (Periods(0), false),
-            _ => plans.unread(outcome.snapshot.as_snapshot()),
-        };
-        track.owed.0 &= !ticket.asked.0 | unread.0;
-        if !lacks_regular {
-            track.fresh_until = fresh_until;
-        }
+        track.record(outcome, plans, fresh_until);
         true
     }
 

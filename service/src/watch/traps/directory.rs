@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     fleet::{inventory::Address, targets},
     support::device_id::DeviceId,
-    watch::Fleet,
+    watch::fleet::Fleet,
 };
 
 /// How often the names are resolved again.

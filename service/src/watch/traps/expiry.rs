@@ -8,7 +8,7 @@ use crate::{
     config::Config,
     store::events::{self, Filter},
     support::essential,
-    watch::WallClock,
+    watch::schedule::clock::WallClock,
 };
 
 /// A recorder whose queue stays empty, so that it only enforces retention. Dropping this stops it.

@@ -27,7 +27,7 @@ use crate::{
     config::Config,
     store::events::NewEvent,
     support::snmp_version::SnmpVersion,
-    watch::{Fleet, WallClock},
+    watch::{fleet::Fleet, schedule::clock::WallClock},
 };
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);

@@ -23,7 +23,7 @@ use cablewatch::{BufferPool, trap::Receiver};
 pub use expiry::Expiry;
 use tokio::sync::{oneshot, watch};
 
-use super::{Fleet, WallClock};
+use super::{fleet::Fleet, schedule::clock::WallClock};
 use crate::{config::Config, store::events, support::essential};
 
 /// How long stopping may wait for the store.
@@ -47,7 +47,7 @@ impl Traps {
         clock: WallClock,
     ) -> Result<Option<Self>> {
         let settings = &config.traps;
-        settings.check(config)?;
+        settings.check(&config.credentials)?;
         let Some(listen) = settings.listen else { return Ok(None) };
         let library = settings.receiver(clock.now().into());
         let engine = library.engine;

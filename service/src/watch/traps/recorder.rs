@@ -19,7 +19,7 @@ use crate::{
         events::{self, NewEvent, Retention},
     },
     support::throttle::Throttle,
-    watch::WallClock,
+    watch::schedule::clock::WallClock,
 };
 
 /// How often expired events are looked for while no event arrives.

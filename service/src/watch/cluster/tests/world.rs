@@ -14,8 +14,8 @@ use crate::{
     support::time::Timestamp,
     watch::{
         Fleet,
-        cluster::tenancy::Tenancy,
-        schedule::scheduler::{Schedule, Turn},
+        cluster::lease_manager::Tenancy,
+        schedule::{decision::Turn, scheduler::Schedule},
     },
 };
 

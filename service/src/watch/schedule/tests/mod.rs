@@ -16,7 +16,10 @@ use cablewatch::{
     sim::Agent,
 };
 
-use super::scheduler::{Schedule, Skip, Ticket, Turn};
+use super::{
+    decision::{Skip, Ticket, Turn},
+    scheduler::Schedule,
+};
 use crate::{config::Config, watch::Fleet};
 
 const STEP: Duration = Duration::from_millis(50);
