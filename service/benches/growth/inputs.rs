@@ -15,7 +15,7 @@ use crate::{
         daemon::{Daemon, Endpoint},
         simulator::{Fleet, Simulator},
     },
-    workspace::{Cost, Trial},
+    workspace::{Cost, Workspace},
 };
 
 const PRIVATE: &str = "1.3.6.1.4.1.32473";
@@ -28,7 +28,7 @@ pub struct Input {
     pub cost: Measure,
 }
 
-type Measure = fn(&Trial, u32) -> Result<Cost>;
+type Measure = fn(&Workspace, u32) -> Result<Cost>;
 
 const fn input(label: &'static str, size: u32, command: &'static str, cost: Measure) -> Input {
     Input { label, size, command, cost }
@@ -60,61 +60,63 @@ fn address(number: u32) -> Ipv4Addr {
 }
 
 fn check_fleet(
-    trial: &Trial,
+    workspace: &Workspace,
     config: &str,
     devices: u32,
     columns: &str,
     cells: impl Fn(u32) -> String,
 ) -> Result<Cost> {
     let rows = lines(devices, |n| format!("cm-{n},{},{}", address(n), cells(n)));
-    trial.write("a.csv", format!("id,address,{columns}\n{rows}"))?;
-    trial.write("a.toml", format!("inventory = 'a.csv'\nprofile = 'system'\n{config}"))?;
-    trial.run("check --config a.toml", 1, &format!("devices   {},", HumanCount(devices.into())))
+    workspace.write("a.csv", format!("id,address,{columns}\n{rows}"))?;
+    workspace.write("a.toml", format!("inventory = 'a.csv'\nprofile = 'system'\n{config}"))?;
+    workspace.run("check --config a.toml", 1, &format!("devices   {},", HumanCount(devices.into())))
 }
 
-fn rows(trial: &Trial, count: u32) -> Result<Cost> {
-    check_fleet(trial, "", count, "group,node", |n| format!("cmts-{},node-{}", n / 20_000, n / 250))
+fn rows(workspace: &Workspace, count: u32) -> Result<Cost> {
+    check_fleet(workspace, "", count, "group,node", |n| {
+        format!("cmts-{},node-{}", n / 20_000, n / 250)
+    })
 }
 
-fn tags(trial: &Trial, count: u32) -> Result<Cost> {
+fn tags(workspace: &Workspace, count: u32) -> Result<Cost> {
     let row = |prefix: &str| Vec::from_iter((0..count).map(|n| format!("{prefix}{n}"))).join(",");
-    check_fleet(trial, "", 20_000, &row("tag"), |n| row(&format!("v{n}-")))
+    check_fleet(workspace, "", 20_000, &row("tag"), |n| row(&format!("v{n}-")))
 }
 
-fn groups(trial: &Trial, count: u32) -> Result<Cost> {
+fn groups(workspace: &Workspace, count: u32) -> Result<Cost> {
     let config = lines(count, |n| format!("groups.g{n}.max_rate = 100"));
-    check_fleet(trial, &config, count, "group", |n| format!("g{n}"))
+    check_fleet(workspace, &config, count, "group", |n| format!("g{n}"))
 }
 
-fn communities(trial: &Trial, count: u32) -> Result<Cost> {
+fn communities(workspace: &Workspace, count: u32) -> Result<Cost> {
     let config = lines(count, |n| format!("credentials.c{n}.community = 'community-{n}'"));
-    check_fleet(trial, &config, count, "credentials", |n| format!("c{n}"))
+    check_fleet(workspace, &config, count, "credentials", |n| format!("c{n}"))
 }
 
-fn users(trial: &Trial, count: u32) -> Result<Cost> {
+fn users(workspace: &Workspace, count: u32) -> Result<Cost> {
     let config = lines(count, |n| {
         let auth = format!("{{ protocol = 'SHA-256', password = 'password-{n}' }}");
         format!("credentials.c{n} = {{ user = 'u{n}', auth = {auth} }}")
     });
-    check_fleet(trial, &config, count, "credentials", |n| format!("c{n}"))
+    check_fleet(workspace, &config, count, "credentials", |n| format!("c{n}"))
 }
 
-fn cmtses(trial: &Trial, count: u32) -> Result<Cost> {
+fn cmtses(workspace: &Workspace, count: u32) -> Result<Cost> {
     let config = lines(count, |n| {
         let prefix = address(((n + 1) << 8) - 1);
         format!("cmts.c{n} = {{ address = '{}', prefixes = ['{prefix}/24'] }}", address(n << 8))
     });
-    trial.write("a.toml", format!("profile = 'docsis-modem'\n{config}"))?;
-    trial.run("check --config a.toml", count, "walked every")
+    workspace.write("a.toml", format!("profile = 'docsis-modem'\n{config}"))?;
+    workspace.run("check --config a.toml", count, "walked every")
 }
 
-fn keys(trial: &Trial, count: u32) -> Result<Cost> {
-    trial.write("keys", lines(count, |n| format!("c{n}={n:032x}")))?;
-    trial.write("a.toml", "show.api_keys_file = 'keys'")?;
-    trial.run("check --config a.toml", 1, "ok")
+fn keys(workspace: &Workspace, count: u32) -> Result<Cost> {
+    workspace.write("keys", lines(count, |n| format!("c{n}={n:032x}")))?;
+    workspace.write("a.toml", "show.api_keys_file = 'keys'")?;
+    workspace.run("check --config a.toml", 1, "ok")
 }
 
-fn write_profile(trial: &Trial, objects: u32) -> Result<()> {
+fn write_profile(workspace: &Workspace, objects: u32) -> Result<()> {
     let tables = lines(objects.div_ceil(10), |table| {
         let columns = lines((objects - table * 10).min(10), |column| {
             let n = table * 10 + column;
@@ -122,59 +124,59 @@ fn write_profile(trial: &Trial, objects: u32) -> Result<()> {
         });
         format!("[[table]]\nname = 't{table}'\nindex = ['i']\nobjects = [{columns}]")
     });
-    trial.write("p.toml", tables).map(drop)
+    workspace.write("p.toml", tables).map(drop)
 }
 
-fn objects(trial: &Trial, count: u32) -> Result<Cost> {
-    write_profile(trial, count)?;
-    trial.write("a.csv", "127.0.0.1\n")?;
-    trial.run("check --inventory a.csv --profile p.toml", 1, "1 devices")
+fn objects(workspace: &Workspace, count: u32) -> Result<Cost> {
+    write_profile(workspace, count)?;
+    workspace.write("a.csv", "127.0.0.1\n")?;
+    workspace.run("check --inventory a.csv --profile p.toml", 1, "1 devices")
 }
 
 /// Polls one device that serves these lines, each of which has the value 7.
-fn poll(trial: &Trial, recording: &str, wanted: &str) -> Result<Cost> {
-    let flag = format!("--recording={}", trial.write("a.snmprec", recording)?.display());
+fn poll(workspace: &Workspace, recording: &str, wanted: &str) -> Result<Cost> {
+    let flag = format!("--recording={}", workspace.write("a.snmprec", recording)?.display());
     let simulator = Simulator::start_with(Fleet { devices: 1, ..Fleet::default() }, &[&flag])?;
-    trial.write("a.csv", fs::read(simulator.inventory())?)?;
+    workspace.write("a.csv", fs::read(simulator.inventory())?)?;
     let values = recording.lines().count().try_into()?;
-    trial.run(&format!("poll --inventory a.csv {wanted}"), values, "INTEGER: 7")
+    workspace.run(&format!("poll --inventory a.csv {wanted}"), values, "INTEGER: 7")
 }
 
-fn polled_objects(trial: &Trial, count: u32) -> Result<Cost> {
-    write_profile(trial, count)?;
+fn polled_objects(workspace: &Workspace, count: u32) -> Result<Cost> {
+    write_profile(workspace, count)?;
     let cell = |n| format!("{PRIVATE}.{}.1.{}.{}|2|7", n / 40, n / 4 % 10 + 1, n % 4 + 1);
-    poll(trial, &lines(count * 4, cell), "--profile p.toml")
+    poll(workspace, &lines(count * 4, cell), "--profile p.toml")
 }
 
 fn column(rows: u32) -> String {
     lines(rows, |n| format!("{PRIVATE}.1.{n}|2|7"))
 }
 
-fn recording(trial: &Trial, count: u32) -> Result<Cost> {
-    trial.write("a.snmprec", column(count))?;
-    trial.write("a.toml", "sim.recording = 'a.snmprec'")?;
-    trial.run("check --config a.toml", 1, "ok")
+fn recording(workspace: &Workspace, count: u32) -> Result<Cost> {
+    workspace.write("a.snmprec", column(count))?;
+    workspace.write("a.toml", "sim.recording = 'a.snmprec'")?;
+    workspace.run("check --config a.toml", 1, "ok")
 }
 
-fn walk(trial: &Trial, count: u32) -> Result<Cost> {
-    poll(trial, &column(count), &format!("--walk {PRIVATE}"))
+fn walk(workspace: &Workspace, count: u32) -> Result<Cost> {
+    poll(workspace, &column(count), &format!("--walk {PRIVATE}"))
 }
 
-fn show(trial: &Trial) -> Result<(Daemon, Endpoint)> {
+fn show(workspace: &Workspace) -> Result<(Daemon, Endpoint)> {
     let api = Endpoint::unused()?;
-    let mut command = trial.command(&format!("show --rate-limit=off --listen={}", api.0))?;
+    let mut command = workspace.command(&format!("show --rate-limit=off --listen={}", api.0))?;
     Ok((Daemon::start(&mut command, api, "/snmp?target=cm-0")?, api))
 }
 
 /// Has `watch` collect each of so many modems.
-fn store(trial: &Trial, devices: u32) -> Result<()> {
+fn store(workspace: &Workspace, devices: u32) -> Result<()> {
     let simulator = Simulator::start(Fleet { devices, ..Fleet::default() })?;
-    trial.write("a.csv", fs::read(simulator.inventory())?)?;
+    workspace.write("a.csv", fs::read(simulator.inventory())?)?;
     let admin = Endpoint::unused()?;
-    let mut command = trial.command("watch --inventory a.csv --profile docsis-modem")?;
+    let mut command = workspace.command("watch --inventory a.csv --profile docsis-modem")?;
     command.args(["--max-age=3s", &format!("--admin-listen={}", admin.0)]);
     let watch = Daemon::start(&mut command, admin, "/readyz")?;
-    let ((show, api), started) = (show(trial)?, Instant::now());
+    let ((show, api), started) = (show(workspace)?, Instant::now());
     while api.query("{ fleet { fresh } }")?["fleet"]["fresh"] != devices {
         ensure!(started.elapsed() < PATIENCE, "the fleet did not become fresh");
         sleep(Duration::from_millis(100));
@@ -182,18 +184,18 @@ fn store(trial: &Trial, devices: u32) -> Result<()> {
     show.stop().and(watch.stop())
 }
 
-fn export(trial: &Trial, count: u32) -> Result<Cost> {
-    store(trial, count)?;
-    trial.run("export", count, "\"type\":\"TimeTicks\"")
+fn export(workspace: &Workspace, count: u32) -> Result<Cost> {
+    store(workspace, count)?;
+    workspace.run("export", count, "\"type\":\"TimeTicks\"")
 }
 
 /// The CPU time is that of the one request.
-fn page(trial: &Trial, count: u32) -> Result<Cost> {
-    store(trial, count)?;
+fn page(workspace: &Workspace, count: u32) -> Result<Cost> {
+    store(workspace, count)?;
     let values = "values(oids: [\"docsIfDownChannelPower\"]) { number }";
     let query = format!("{{ devices(first: {count}) {{ nodes {{ {values} }} }} }}");
-    trial.cheapest(|| {
-        let (show, api) = show(trial)?;
+    workspace.cheapest(|| {
+        let (show, api) = show(workspace)?;
         let before = show.cpu()?;
         let numbers = api.query(&query)?.to_string().matches("\"number\"").count();
         ensure!(numbers == 32 * count as usize, "the page has {numbers} values");

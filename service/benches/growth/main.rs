@@ -15,7 +15,7 @@ use support::{
     mebibytes, process,
     table::{Table, Targets},
 };
-use workspace::Trial;
+use workspace::Workspace;
 
 /// Linear growth gives about 10, and quadratic growth 100. Sorting and cache misses need the rest.
 const MOST_GROWTH: f64 = 20.0;
@@ -42,7 +42,7 @@ fn main() -> Result<()> {
     for input in inputs::ALL {
         let size = input.size.div_ceil(options.shrink);
         let cost = |size| {
-            (input.cost)(&Trial::new(options.runs)?, size)
+            (input.cost)(&Workspace::new(options.runs)?, size)
                 .with_context(|| format!("{}: {size}", input.label))
         };
         let (small, large) = (cost(size)?, cost(size * 10)?);

@@ -22,12 +22,12 @@ pub struct Cost {
     pub peak_resident: u64,
 }
 
-pub struct Trial {
+pub struct Workspace {
     folder: TempDir,
     runs: u32,
 }
 
-impl Trial {
+impl Workspace {
     pub fn new(runs: u32) -> Result<Self> {
         Ok(Self { folder: tempfile::tempdir()?, runs })
     }

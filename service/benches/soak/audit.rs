@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::deployment::Site;
+use crate::deployment::Deployment;
 
 const TIMES: &str = "id collectedAt";
 const VALUES: &str = r#"id collectedAt values(oids: ["sysUpTime", "sysName"]) { name value }"#;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Auditor {
     served: HashMap<String, Served>,
     /// The devices of the last commits before a fault, as a JSON list.
     newest: Option<Value>,
@@ -38,33 +38,33 @@ struct Node {
     values: Option<Vec<Value>>,
 }
 
-impl Ledger {
+impl Auditor {
     /// Reads what a crash would be likeliest to lose.
-    pub fn note_newest(&mut self, site: &Site<'_>) -> Result<()> {
-        self.slices = slices(site)?;
+    pub fn note_newest(&mut self, deployment: &Deployment<'_>) -> Result<()> {
+        self.slices = slices(deployment)?;
         let sql = "SELECT id FROM device
                    WHERE key IN (SELECT key FROM state ORDER BY collected_at DESC LIMIT 1000)";
-        let db = site.disk.read()?;
+        let db = deployment.disk.read()?;
         let ids: Result<Vec<String>, _> =
             db.prepare(sql)?.query_map([], |row| row.get(0))?.collect();
         self.newest = Some(json!(ids?));
-        self.read_newest(site)
+        self.read_newest(deployment)
     }
 
-    fn read_newest(&mut self, site: &Site<'_>) -> Result<()> {
+    fn read_newest(&mut self, deployment: &Deployment<'_>) -> Result<()> {
         let Some(ids) = &self.newest else { return Ok(()) };
         let query = format!("{{ devices(ids: {ids}, first: 1000) {{ nodes {{ {VALUES} }} }} }}");
-        let nodes = site.api.query(&query)?["devices"]["nodes"].take();
+        let nodes = deployment.api.query(&query)?["devices"]["nodes"].take();
         Vec::<Node>::deserialize(nodes)?.iter().try_for_each(|node| self.enter(node))
     }
 
     /// Compares every device's time with the last that was served, and the newest ones' values.
-    pub fn audit(&mut self, site: &Site<'_>) -> Result<()> {
-        let newest = self.read_newest(site);
+    pub fn audit(&mut self, deployment: &Deployment<'_>) -> Result<()> {
+        let newest = self.read_newest(deployment);
         self.newest = None;
-        self.read_fleet(site, TIMES).and(newest)?;
+        self.read_fleet(deployment, TIMES).and(newest)?;
         let before = std::mem::take(&mut self.slices);
-        for (slice, points) in slices(site)? {
+        for (slice, points) in slices(deployment)? {
             let had = before.get(&slice).copied().unwrap_or(0);
             ensure!(points >= had, "slice {slice} of history has {points} of its {had} points");
         }
@@ -72,18 +72,18 @@ impl Ledger {
     }
 
     /// Reads every device's values.
-    pub fn audit_in_full(&mut self, site: &Site<'_>) -> Result<()> {
-        self.read_fleet(site, VALUES)
+    pub fn audit_in_full(&mut self, deployment: &Deployment<'_>) -> Result<()> {
+        self.read_fleet(deployment, VALUES)
     }
 
-    fn read_fleet(&mut self, site: &Site<'_>, fields: &str) -> Result<()> {
-        let mut unseen: HashSet<_> = site.inventory.ids().collect();
+    fn read_fleet(&mut self, deployment: &Deployment<'_>, fields: &str) -> Result<()> {
+        let mut unseen: HashSet<_> = deployment.inventory.ids().collect();
         self.served.retain(|id, _| unseen.contains(id.as_str()));
         let (mut after, mut faults, mut first_fault) = (Value::Null, 0, Ok(()));
         loop {
             let selection = format!("nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }}");
             let query = format!("{{ devices(first: 1000, after: {after}) {{ {selection} }} }}");
-            let mut page = site.api.query(&query)?["devices"].take();
+            let mut page = deployment.api.query(&query)?["devices"].take();
             for node in Vec::<Node>::deserialize(page["nodes"].take())? {
                 ensure!(unseen.remove(node.id.as_str()), "{} is unlisted or repeated", node.id);
                 let entered = self.enter(&node);
@@ -124,10 +124,10 @@ impl Ledger {
     }
 }
 
-fn slices(site: &Site<'_>) -> Result<HashMap<i64, i64>> {
+fn slices(deployment: &Deployment<'_>) -> Result<HashMap<i64, i64>> {
     let sql = "SELECT id, (SELECT count(*) FROM history h WHERE h.slice = s.id)
                FROM slice s WHERE NOT expired";
-    let db = site.disk.read()?;
+    let db = deployment.disk.read()?;
     let mut select = db.prepare(sql)?;
     Ok(select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
 }

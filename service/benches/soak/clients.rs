@@ -78,7 +78,7 @@ fn ask(api: Endpoint, turn: usize, id: &str) -> Result<()> {
 }
 
 /// A slow client: it sends the start of a request, then a byte now and then, and never reads.
-struct Dawdler {
+struct SlowClient {
     habit: &'static str,
     opening: String,
     connection: Option<Connection>,
@@ -108,12 +108,12 @@ pub fn dawdle(
         ("a slow body", post.into(), many),
         ("unread answers", unread + &head, many.div_ceil(12)),
     ] {
-        let dawdler = |_| Dawdler { habit, opening: opening.clone(), connection: None };
-        crowd.extend((0..count).map(dawdler));
+        let slow_client = |_| SlowClient { habit, opening: opening.clone(), connection: None };
+        crowd.extend((0..count).map(slow_client));
     }
     while !over.load(Relaxed) {
-        for dawdler in &mut crowd {
-            if let Some(outcome) = dawdler.step(options, api, pids) {
+        for slow_client in &mut crowd {
+            if let Some(outcome) = slow_client.step(options, api, pids) {
                 verdicts.note(Check::SlowClients, outcome);
             }
         }
@@ -121,7 +121,7 @@ pub fn dawdle(
     }
 }
 
-impl Dawdler {
+impl SlowClient {
     /// Has an outcome when a connection has been dropped, or should have been.
     fn step(&mut self, options: &Options, api: Endpoint, pids: &Pids) -> Option<Result<()>> {
         let Some(Connection { stream, opened, show }) = &mut self.connection else {

@@ -55,7 +55,7 @@ impl Pids {
     }
 }
 
-pub struct Site<'a> {
+pub struct Deployment<'a> {
     pub options: &'a Options,
     pub admin: Endpoint,
     pub api: Endpoint,
@@ -67,7 +67,7 @@ pub struct Site<'a> {
     simulator: Option<Simulator>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> Deployment<'a> {
     pub fn prepare(
         options: &'a Options,
         folder: &Path,
@@ -84,7 +84,7 @@ impl<'a> Site<'a> {
         };
         let simulator = Simulator::start_from(&options.program, fleet, &[])?;
         let list = folder.join("modems.csv");
-        let site = Self {
+        let deployment = Self {
             options,
             admin: Endpoint::unused()?,
             api: Endpoint::unused()?,
@@ -96,8 +96,8 @@ impl<'a> Site<'a> {
             pids,
             simulator: Some(simulator),
         };
-        fs::write(folder.join("cablewatch.toml"), site.configuration())?;
-        Ok(site)
+        fs::write(folder.join("cablewatch.toml"), deployment.configuration())?;
+        Ok(deployment)
     }
 
     /// At the default size, the settings of SNMP and `client_time` are the defaults.

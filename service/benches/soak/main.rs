@@ -30,8 +30,8 @@ use std::{
 use anyhow::Result;
 use cablewatch_service::{config::WatchSettings, support::units::Span};
 use clap::Parser;
-use deployment::{Pids, Site};
-use faults::Trial;
+use deployment::{Deployment, Pids};
+use faults::Soak;
 use odd::OddAgents;
 use support::{CABLEWATCH, process};
 use verdicts::Verdicts;
@@ -70,7 +70,7 @@ impl Options {
 }
 
 enum Step {
-    Fault(&'static str, fn(&mut Trial<'_>) -> Result<()>),
+    Fault(&'static str, fn(&mut Soak<'_>) -> Result<()>),
     /// Goes on for so many percent of the duration. Each two in a row are compared, so no process
     /// may be restarted between them.
     Calm(u32),
@@ -94,9 +94,9 @@ const SCRIPT: [(u32, Step); 13] = [
 ];
 
 /// Sets the flag that stops the threads when it is dropped, which includes after a panic.
-struct Raise<'a>(&'a AtomicBool);
+struct SetOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Raise<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Relaxed);
     }
@@ -114,25 +114,26 @@ fn main() -> Result<ExitCode> {
 
     let (pids, verdicts, over) = (&Pids::default(), &Verdicts::new(), &AtomicBool::new(false));
     let agents = OddAgents::bind(options.devices)?;
-    let site = Site::prepare(options, &folder, &agents, pids)?;
-    let (api, log, steady) = (site.api, site.disk.log(), site.inventory.always_listed());
-    let mut trial = Trial::new(site, verdicts);
+    let deployment = Deployment::prepare(options, &folder, &agents, pids)?;
+    let (api, log, steady) =
+        (deployment.api, deployment.disk.log(), deployment.inventory.always_listed());
+    let mut soak = Soak::new(deployment, verdicts);
     thread::scope(|scope| {
-        let raise = Raise(over);
+        let raise = SetOnDrop(over);
         scope.spawn(|| agents.serve(options, verdicts, over));
         let sampler = scope.spawn(|| gauges::sample(options, pids, &log, verdicts, over));
-        trial.site.start()?;
-        trial.suffer("the start", faults::none);
+        soak.deployment.start()?;
+        soak.inject("the start", faults::none);
         scope.spawn(|| clients::consume(options, api, steady, pids, verdicts, over));
         scope.spawn(|| clients::dawdle(options, api, pids, verdicts, over));
-        let calms = follow_script(options, &mut trial, verdicts);
-        trial.judge_odd_agents();
+        let calms = follow_script(options, &mut soak, verdicts);
+        soak.judge_odd_agents();
         drop(raise);
         let samples = sampler.join().expect("it does not panic");
         println!("\n{}", gauges::judge(options, &samples, &calms, verdicts));
         gauges::save(&samples, &folder.join("samples.csv"))
     })?;
-    println!("{}", trial.finish());
+    println!("{}", soak.finish());
     println!("{}", verdicts.table());
     Ok(if verdicts.all_hold() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -140,17 +141,17 @@ fn main() -> Result<ExitCode> {
 /// Returns the times of the calm windows.
 fn follow_script(
     options: &Options,
-    trial: &mut Trial<'_>,
+    soak: &mut Soak<'_>,
     verdicts: &Verdicts,
 ) -> Vec<Range<Duration>> {
     let mut calms = Vec::new();
     for (percent, step) in SCRIPT {
-        trial.idle(options.percent(percent).saturating_sub(verdicts.elapsed()));
+        soak.idle(options.percent(percent).saturating_sub(verdicts.elapsed()));
         match step {
-            Step::Fault(name, fault) => trial.suffer(name, fault),
+            Step::Fault(name, fault) => soak.inject(name, fault),
             Step::Calm(percent) => {
                 let start = verdicts.elapsed();
-                trial.idle(options.percent(percent));
+                soak.idle(options.percent(percent));
                 calms.push(start..verdicts.elapsed());
             }
         }

@@ -117,7 +117,7 @@ impl OddAgents {
             if kind == Kind::Witness {
                 let seen = witnesses.entry(id.to_string()).or_default();
                 if let Some(span) = seen.span_of_three(&request) {
-                    verdicts.note(Check::Restraint, ensure_restraint(&id, span, options));
+                    verdicts.note(Check::PollLimit, ensure_poll_limit(&id, span, options));
                 }
             }
             let Some(reply) = self.reply(kind, &datagram[..len], &request, &mut buffer) else {
@@ -215,7 +215,7 @@ impl Collections {
     }
 }
 
-fn ensure_restraint(id: &str, span: Duration, options: &Options) -> Result<()> {
+fn ensure_poll_limit(id: &str, span: Duration, options: &Options) -> Result<()> {
     ensure!(span >= options.max_age.0, "{id} was collected three times in {span:?}");
     Ok(())
 }

@@ -62,7 +62,7 @@ struct Work {
     stored: u64,
     polls: u64,
     late_polls: u64,
-    /// The share of polls that started within 25 ms of their moment.
+    /// The share of polls that started within 25 ms of their slot.
     punctual: f64,
 }
 
@@ -114,7 +114,7 @@ pub fn main() -> Result<()> {
     println!(
         "CPU is the receiving process's user plus system time. On loopback the sender pays for\n\
          delivery to the socket. With its default limits, watch stored {stored} events in SQLite.\n\
-         On the same core it made {polls} polls, {:.1}% of them within 25 ms of their moment.\n",
+         On the same core it made {polls} polls, {:.1}% of them within 25 ms of their slot.\n",
         100.0 * punctual
     );
     targets.at_most("watch --traps: polls skipped as late", 0.0, Some(late_polls as f64), "");

@@ -72,24 +72,24 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     })?;
 
     let found = fleet.with_modems(&lists);
-    let barred = print(found.as_ref().unwrap_or(&fleet), &lists, flags.all)?;
+    let excluded = print(found.as_ref().unwrap_or(&fleet), &lists, flags.all)?;
     for (name, error) in &errors {
-        summarize(name, lists.of(name), barred.get(*name), error.as_deref())?;
+        summarize(name, lists.of(name), excluded.get(*name), error.as_deref())?;
     }
     Ok(u8::from(errors.values().any(Option::is_some)).into())
 }
 
 fn modems(walk: Walk, at: Timestamp, config: &Config) -> Vec<Modem> {
-    discovery::revise(Vec::new(), walk, at, Duration::ZERO, &config.discovery).modems
+    discovery::apply_walk(Vec::new(), walk, at, Duration::ZERO, &config.discovery).modems
 }
 
 /// How many online modems are not polled, by the reason.
-type Barred = BTreeMap<String, u64>;
+type ExcludedCounts = BTreeMap<String, u64>;
 
 /// Prints the inventory, sorted by CMTS and MAC. Returns the counts of excluded modems for each
 /// CMTS.
-fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Barred>> {
-    let (targets, mut barred) = (&fleet.targets, BTreeMap::<_, Barred>::new());
+fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, ExcludedCounts>> {
+    let (targets, mut excluded) = (&fleet.targets, BTreeMap::<_, ExcludedCounts>::new());
     let mut order: Vec<_> = (0..fleet.device_count()).collect();
     order.sort_unstable_by_key(|&at| {
         (targets.class(at).group.map(|it| it.0), &targets.devices()[at].id)
@@ -101,15 +101,15 @@ fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Bar
         let cmts = member.group.unwrap_or_default();
         let tag = |name| member.tags.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
         if let Some(reason) = tag(NOT_POLLED_TAG) {
-            *barred.entry(cmts.to_owned()).or_default().entry(reason).or_default() += 1;
+            *excluded.entry(cmts.to_owned()).or_default().entry(reason).or_default() += 1;
         }
         let list = lists.of(cmts);
         let Ok(place) = list.binary_search_by_key(&fleet.key(at), |it| it.key) else { continue };
-        if all || !class.is_set_aside() {
+        if all || !class.is_offline_or_excluded() {
             let Modem { state, ipv4, ipv6, .. } = &list[place];
             let row = [
                 Some(member.id.clone()),
-                (!class.is_set_aside()).then(|| member.address.clone()),
+                (!class.is_offline_or_excluded()).then(|| member.address.clone()),
                 Some(cmts.to_owned()),
                 class.attributes.credentials.clone(),
                 tag(MAC_DOMAIN_TAG),
@@ -123,7 +123,7 @@ fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Bar
         }
     }
     out.flush()?;
-    Ok(barred)
+    Ok(excluded)
 }
 
 /// Writes a row, and unwraps an [`io::Error`] so that `main` can recognise a closed pipe.
@@ -141,7 +141,7 @@ fn write_row(
 fn summarize(
     cmts: &str,
     modems: &[Modem],
-    barred: Option<&Barred>,
+    excluded: Option<&ExcludedCounts>,
     error: Option<&str>,
 ) -> io::Result<()> {
     let (out, mut states) = (&mut io::stderr(), BTreeMap::<_, u64>::new());
@@ -152,7 +152,7 @@ fn summarize(
     for (state, count) in states {
         writeln!(out, "{:>9} {state}", HumanCount(count).to_string())?;
     }
-    for (reason, &count) in barred.into_iter().flatten() {
+    for (reason, &count) in excluded.into_iter().flatten() {
         writeln!(out, "{:>9} online but not polled: {reason}", HumanCount(count).to_string())?;
     }
     error.map_or(Ok(()), |error| writeln!(out, "  the walk was cut short: {error}"))

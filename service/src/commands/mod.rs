@@ -17,7 +17,6 @@ mod watch;
 
 use std::{io, process::ExitCode};
 
-use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::log::Log;

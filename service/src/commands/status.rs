@@ -36,18 +36,22 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let now = connection.now()?;
     let last_poll = info.last_attempt_by(connection, now)?;
     let counts = reader.counts_by_partition(now)?;
-    let survey = Survey { now, info, last_poll, counts, missing: reader.take_missing() };
+    let fleet_status = FleetStatus { now, info, last_poll, counts, missing: reader.take_missing() };
 
     let out = &mut io::stdout().lock();
-    survey.print_fleet(out)?;
+    fleet_status.print_fleet(out)?;
     let is_watched = match &lease_table {
-        Some(lease_table) => survey.print_watchers(out, lease_table)?,
-        None => survey.print_sole_watcher(out)?,
+        Some(lease_table) => fleet_status.print_watchers(out, lease_table)?,
+        None => fleet_status.print_sole_watcher(out)?,
     };
-    Ok(if is_watched && survey.missing.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if is_watched && fleet_status.missing.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-struct Survey {
+struct FleetStatus {
     now: Timestamp,
     info: Info,
     /// The time of the latest poll, not counting polls from before the clock was set back.
@@ -57,7 +61,7 @@ struct Survey {
     missing: Partitions,
 }
 
-impl Survey {
+impl FleetStatus {
     fn total(&self, partitions: Partitions, count: impl Fn(&Counts) -> u64) -> HumanCount {
         let within = self.counts.iter().filter(|(partition, _)| partitions.contains(*partition));
         HumanCount(within.map(|(_, counts)| count(counts)).sum())

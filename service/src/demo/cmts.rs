@@ -4,8 +4,8 @@ use std::{net::IpAddr, time::Duration};
 
 use super::{
     layout::{
-        DOWNSTREAMS, Generation, MAC_DOMAINS, OFDMA, PLACES, Place, Registration, SITES, Site,
-        UPSTREAMS,
+        CMTSES, CmtsSpec, DOWNSTREAMS, FIBRE_NODES, FibreNode, Generation, MAC_DOMAINS, OFDMA,
+        Registration, UPSTREAMS,
     },
     modem::{self, ModemState},
     signal::Line,
@@ -14,11 +14,11 @@ use super::{
 
 /// The state of one CMTS. Every list is sorted by the index of the table that serves it.
 pub(super) struct CmtsState {
-    pub site: &'static Site,
+    pub spec: &'static CmtsSpec,
     pub clock: Clock,
     pub is_silent: bool,
     /// How many rows of a modem table the CMTS serves before it stops answering.
-    pub patience: Option<usize>,
+    pub row_limit: Option<usize>,
     pub listings: Vec<Listing>,
     /// For each row of the single-carrier upstream table: a position in `listings`, and a channel
     /// that the modem transmits on.
@@ -41,7 +41,7 @@ pub(super) struct Listing {
     pub modem: u32,
     pub mac: [u8; 6],
     pub line: Line,
-    pub place: &'static Place,
+    pub fibre_node: &'static FibreNode,
     pub registration: Registration,
     /// The address of the family that the modem does not use is all zeros.
     pub ipv4: [u8; 4],
@@ -53,52 +53,65 @@ pub(super) struct Interface {
     pub index: u32,
     pub if_type: i32,
     pub name: String,
-    pub place: &'static Place,
+    pub fibre_node: &'static FibreNode,
     pub channel: u32,
 }
 
 impl CmtsState {
-    pub(super) fn new(site: usize, modems: &[ModemState]) -> Self {
-        let interface = |place: &'static Place, index, if_type, channel, suffix: String| {
-            let name = format!("{}{suffix}", MAC_DOMAINS[place.domain as usize]);
-            Interface { index, if_type, name, place, channel }
-        };
-        let upstream = |place: &'static Place, channel, if_type| {
-            let suffix = format!("-upstream{}", place.upstream_id(channel) - 1);
-            interface(place, place.upstream_interface(channel), if_type, channel, suffix)
+    pub(super) fn new(cmts_index: usize, modems: &[ModemState]) -> Self {
+        let interface =
+            |fibre_node: &'static FibreNode, index, if_type, channel, suffix: String| {
+                let name = format!("{}{suffix}", MAC_DOMAINS[fibre_node.domain as usize]);
+                Interface { index, if_type, name, fibre_node, channel }
+            };
+        let upstream = |fibre_node: &'static FibreNode, channel, if_type| {
+            let suffix = format!("-upstream{}", fibre_node.upstream_id(channel) - 1);
+            interface(fibre_node, fibre_node.upstream_interface(channel), if_type, channel, suffix)
         };
         let (mut domains, mut downstreams, mut upstreams) = (Vec::new(), Vec::new(), Vec::new());
         let (mut interfaces, mut nodes) = (Vec::new(), Vec::new());
-        for place in Place::at(site) {
-            if place.group == 0 {
-                domains.push(interface(place, place.domain_interface(), 127, 0, String::new()));
+        for fibre_node in FibreNode::at(cmts_index) {
+            if fibre_node.group == 0 {
+                domains.push(interface(
+                    fibre_node,
+                    fibre_node.domain_interface(),
+                    127,
+                    0,
+                    String::new(),
+                ));
                 downstreams.extend((0..DOWNSTREAMS).map(|channel| {
                     let suffix = format!("-downstream{channel}");
-                    interface(place, place.downstream_interface(channel), 128, channel, suffix)
+                    interface(
+                        fibre_node,
+                        fibre_node.downstream_interface(channel),
+                        128,
+                        channel,
+                        suffix,
+                    )
                 }));
             }
-            upstreams.extend((0..UPSTREAMS).map(|channel| upstream(place, channel, 205)));
-            if let Some(node) = place.node {
-                interfaces.push(upstream(place, OFDMA, 278));
-                let start = [place.domain_interface(), node.len() as u32].into_iter();
-                let index = start.chain(node.bytes().map(u32::from)).chain([place.group + 1]);
+            upstreams.extend((0..UPSTREAMS).map(|channel| upstream(fibre_node, channel, 205)));
+            if let Some(node) = fibre_node.node {
+                interfaces.push(upstream(fibre_node, OFDMA, 278));
+                let start = [fibre_node.domain_interface(), node.len() as u32].into_iter();
+                let index = start.chain(node.bytes().map(u32::from)).chain([fibre_node.group + 1]);
                 nodes.push(index.collect::<Vec<_>>());
             }
         }
         interfaces.extend(downstreams.iter().chain(&upstreams).cloned());
-        let layers = |it: &Interface| [it.place.domain_interface(), it.index];
+        let layers = |it: &Interface| [it.fibre_node.domain_interface(), it.index];
         let mut stack: Vec<_> = interfaces.iter().map(layers).collect();
         interfaces.extend(domains);
         interfaces.sort_by_key(|interface| interface.index);
         stack.sort_unstable();
         nodes.sort_unstable();
 
-        let own = modems.iter().filter(|modem| modem.place.site == site);
+        let own = modems.iter().filter(|modem| modem.fibre_node.cmts_index == cmts_index);
         let mut cmts = Self {
-            site: &SITES[site],
-            clock: Clock::reading(Duration::from_secs(86_400 * (90 + 40 * site as u64))),
+            spec: &CMTSES[cmts_index],
+            clock: Clock::reading(Duration::from_secs(86_400 * (90 + 40 * cmts_index as u64))),
             is_silent: false,
-            patience: None,
+            row_limit: None,
             listings: own.zip(1..).filter_map(|(modem, row)| Listing::new(row, modem)).collect(),
             single_carrier: Vec::new(),
             ofdma: Vec::new(),
@@ -138,8 +151,9 @@ impl CmtsState {
     fn index_channels(&mut self) {
         self.single_carrier.clear();
         self.ofdma.clear();
-        let is_heard = |it: &Listing| self.site.is_modern && it.registration.is_online();
-        for (listing, position) in self.listings.iter().zip(0..).filter(|(it, _)| is_heard(it)) {
+        let has_channels = |it: &Listing| self.spec.is_modern && it.registration.is_online();
+        for (listing, position) in self.listings.iter().zip(0..).filter(|(it, _)| has_channels(it))
+        {
             let generation = Generation::of(listing.modem);
             let rows = 0..generation.channels().1 as usize;
             let channels = rows.map(|row| (position, listing.line.upstream_channel(row)));
@@ -151,10 +165,10 @@ impl CmtsState {
 
 impl Listing {
     fn new(row: u32, modem: &ModemState) -> Option<Self> {
-        let ModemState { number, line, place, .. } = *modem;
+        let ModemState { number, line, fibre_node, .. } = *modem;
         let (ipv4, ipv6) = octets(modem.address);
         let (mac, registration) = (modem::mac(number), modem.registration?);
-        Some(Self { row, modem: number, mac, line, place, registration, ipv4, ipv6 })
+        Some(Self { row, modem: number, mac, line, fibre_node, registration, ipv4, ipv6 })
     }
 
     pub(super) fn readdress(&mut self, address: IpAddr) {
@@ -172,7 +186,8 @@ fn octets(address: IpAddr) -> ([u8; 4], [u8; 16]) {
 impl Interface {
     /// A line whose levels represent all the modems on this upstream.
     pub(super) fn typical_line(&self) -> Line {
-        let place = PLACES.iter().position(|place| place == self.place).unwrap_or(0);
-        Line::of((PLACES.len() + place) as u32)
+        let fibre_node =
+            FIBRE_NODES.iter().position(|fibre_node| fibre_node == self.fibre_node).unwrap_or(0);
+        Line::of((FIBRE_NODES.len() + fibre_node) as u32)
     }
 }

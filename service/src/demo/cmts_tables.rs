@@ -11,7 +11,7 @@ use cablewatch::{
 use super::{
     cmts::{CmtsState, Listing},
     layout::{self, DOWNSTREAM_WIDTH_HZ, UPSTREAM_WIDTH_HZ},
-    signal::{Line, Tally},
+    signal::{CodewordCounts, Line},
     tables::{Columns, Root, Table, integer, tenths, text, ticks},
 };
 
@@ -22,7 +22,7 @@ impl CmtsState {
     pub(super) fn lend(&self, answer: &mut dyn FnMut(&dyn Mib)) {
         static COLUMNS: LazyLock<Columns<CmtsState>> = LazyLock::new(|| Columns::of(TABLES));
         let hangs = |column: &str, row: usize| {
-            self.patience.is_some_and(|rows| row >= rows && column.contains("CmtsCm"))
+            self.row_limit.is_some_and(|rows| row >= rows && column.contains("CmtsCm"))
         };
         if !self.is_silent {
             answer(&COLUMNS.view(self, self.clock, hangs));
@@ -30,23 +30,23 @@ impl CmtsState {
     }
 
     fn if_modern(&self, rows: usize) -> usize {
-        if self.site.is_modern { rows } else { 0 }
+        if self.spec.is_modern { rows } else { 0 }
     }
 
     /// A modem on its first upstream, which is the only one that docsIfCmtsCmStatusTable reports.
-    fn primary(&self, row: usize) -> Heard<'_> {
+    fn primary(&self, row: usize) -> ModemChannel<'_> {
         let listing = &self.listings[row];
-        Heard { listing, channel: listing.line.upstream_channel(0) }
+        ModemChannel { listing, channel: listing.line.upstream_channel(0) }
     }
 
-    fn heard(&self, row: usize) -> Heard<'_> {
+    fn on_single_carrier(&self, row: usize) -> ModemChannel<'_> {
         let (position, channel) = self.single_carrier[row];
-        Heard { listing: &self.listings[position as usize], channel }
+        ModemChannel { listing: &self.listings[position as usize], channel }
     }
 
-    fn heard_on_ofdma(&self, row: usize) -> Heard<'_> {
+    fn on_ofdma(&self, row: usize) -> ModemChannel<'_> {
         let (position, channel) = self.ofdma[row];
-        Heard { listing: &self.listings[position as usize], channel }
+        ModemChannel { listing: &self.listings[position as usize], channel }
     }
 
     /// A measurement of an upstream channel as a whole, and not of one modem on it.
@@ -57,14 +57,14 @@ impl CmtsState {
 
 /// One modem on one upstream. Every measurement is zero while the modem is offline.
 #[derive(Clone, Copy)]
-struct Heard<'a> {
+struct ModemChannel<'a> {
     listing: &'a Listing,
     channel: u32,
 }
 
-impl Heard<'_> {
+impl ModemChannel<'_> {
     fn interface(self) -> u32 {
-        self.listing.place.upstream_interface(self.channel)
+        self.listing.fibre_node.upstream_interface(self.channel)
     }
 
     fn index(self, root: Root<'_>, more: Option<u32>) -> OidBuf {
@@ -84,7 +84,7 @@ impl Heard<'_> {
         self.measure(now, Line::upstream_snr)
     }
 
-    fn codewords(self, now: f64) -> Tally {
+    fn codewords(self, now: f64) -> CodewordCounts {
         self.measure(now, Line::upstream_codewords)
     }
 }
@@ -100,9 +100,9 @@ static TABLES: &[Table<CmtsState>] = &[
         rows: |_| 1,
         index: |_, _, root| root.at([0]),
         columns: &[
-            ("sysDescr", |it, _, _| text(it.site.description)),
+            ("sysDescr", |it, _, _| text(it.spec.description)),
             ("sysUpTime", |_, _, now| ticks(now)),
-            ("sysName", |it, _, _| text(it.site.name)),
+            ("sysName", |it, _, _| text(it.spec.name)),
         ],
     },
     Table {
@@ -135,7 +135,7 @@ static TABLES: &[Table<CmtsState>] = &[
         rows: |it| it.upstreams.len(),
         index: |it, row, root| root.at([it.upstreams[row].index]),
         columns: &[
-            ("docsIfUpChannelId", |it, row, _| integer(it.upstreams[row].place.upstream_id(it.upstreams[row].channel))),
+            ("docsIfUpChannelId", |it, row, _| integer(it.upstreams[row].fibre_node.upstream_id(it.upstreams[row].channel))),
             ("docsIfUpChannelFrequency", |it, row, _| Integer(layout::upstream_hz(it.upstreams[row].channel))),
             ("docsIfUpChannelWidth", |_, _, _| Integer(UPSTREAM_WIDTH_HZ)),
             ("docsIfSigQSignalNoise", |it, row, now| tenths(it.upstream(row, now, Line::upstream_snr))),
@@ -155,7 +155,7 @@ static TABLES: &[Table<CmtsState>] = &[
         rows: |it| it.upstreams.len(),
         index: |it, row, root| {
             let upstream = &it.upstreams[row];
-            root.at([upstream.index, upstream.if_type as u32, upstream.place.upstream_id(upstream.channel)])
+            root.at([upstream.index, upstream.if_type as u32, upstream.fibre_node.upstream_id(upstream.channel)])
         },
         columns: &[
             ("docsIfCmtsChannelUtUtilization", |_, row, now| Integer((35.0 + 20.0 * (now / 60.0 + row as f64).sin()) as i32)),
@@ -168,8 +168,8 @@ static TABLES: &[Table<CmtsState>] = &[
             ("docsIfCmtsCmStatusMacAddress", |it, row, _| OctetString(&it.listings[row].mac)),
             ("docsIfCmtsCmStatusIpAddress", |it, row, _| IpAddress(it.listings[row].ipv4.into())),
             ("docsIfCmtsCmStatusDownChannelIfIndex", |it, row, _| {
-                let Listing { place, line, .. } = it.listings[row];
-                integer(place.downstream_interface(line.downstream_channel(0)))
+                let Listing { fibre_node, line, .. } = it.listings[row];
+                integer(fibre_node.downstream_interface(line.downstream_channel(0)))
             }),
             ("docsIfCmtsCmStatusUpChannelIfIndex", |it, row, _| integer(it.primary(row).interface())),
             ("docsIfCmtsCmStatusRxPower", |it, row, now| it.primary(row).power(now)),
@@ -190,19 +190,19 @@ static TABLES: &[Table<CmtsState>] = &[
             ("docsIf3CmtsCmRegStatusIPv6Addr", |it, row, _| OctetString(&it.listings[row].ipv6)),
             ("docsIf3CmtsCmRegStatusIPv4Addr", |it, row, _| OctetString(&it.listings[row].ipv4)),
             ("docsIf3CmtsCmRegStatusValue", |it, row, _| Integer(it.listings[row].registration as i32)),
-            ("docsIf3CmtsCmRegStatusMdIfIndex", |it, row, _| integer(it.listings[row].place.domain_interface())),
-            ("docsIf3CmtsCmRegStatusMdCmSgId", |it, row, _| Gauge32(it.listings[row].place.group + 1)),
+            ("docsIf3CmtsCmRegStatusMdIfIndex", |it, row, _| integer(it.listings[row].fibre_node.domain_interface())),
+            ("docsIf3CmtsCmRegStatusMdCmSgId", |it, row, _| Gauge32(it.listings[row].fibre_node.group + 1)),
         ],
     },
     Table {
         rows: |it| it.single_carrier.len(),
-        index: |it, row, root| it.heard(row).index(root, None),
+        index: |it, row, root| it.on_single_carrier(row).index(root, None),
         columns: &[
-            ("docsIf3CmtsCmUsStatusRxPower", |it, row, now| it.heard(row).power(now)),
-            ("docsIf3CmtsCmUsStatusSignalNoise", |it, row, now| tenths(it.heard(row).snr(now))),
-            ("docsIf3CmtsCmUsStatusUnerroreds", |it, row, now| Counter32(it.heard(row).codewords(now).unerrored as u32)),
-            ("docsIf3CmtsCmUsStatusCorrecteds", |it, row, now| Counter32(it.heard(row).codewords(now).corrected as u32)),
-            ("docsIf3CmtsCmUsStatusUncorrectables", |it, row, now| Counter32(it.heard(row).codewords(now).uncorrectable as u32)),
+            ("docsIf3CmtsCmUsStatusRxPower", |it, row, now| it.on_single_carrier(row).power(now)),
+            ("docsIf3CmtsCmUsStatusSignalNoise", |it, row, now| tenths(it.on_single_carrier(row).snr(now))),
+            ("docsIf3CmtsCmUsStatusUnerroreds", |it, row, now| Counter32(it.on_single_carrier(row).codewords(now).unerrored as u32)),
+            ("docsIf3CmtsCmUsStatusCorrecteds", |it, row, now| Counter32(it.on_single_carrier(row).codewords(now).corrected as u32)),
+            ("docsIf3CmtsCmUsStatusUncorrectables", |it, row, now| Counter32(it.on_single_carrier(row).codewords(now).uncorrectable as u32)),
         ],
     },
     Table {
@@ -215,19 +215,19 @@ static TABLES: &[Table<CmtsState>] = &[
     },
     Table {
         rows: |it| it.ofdma.len(),
-        index: |it, row, root| it.heard_on_ofdma(row).index(root, None),
+        index: |it, row, root| it.on_ofdma(row).index(root, None),
         columns: &[
-            ("docsIf31CmtsCmUsOfdmaChannelRxPower", |it, row, now| it.heard_on_ofdma(row).power(now)),
-            ("docsIf31CmtsCmUsOfdmaChannelMeanRxMer", |it, row, now| Integer((it.heard_on_ofdma(row).snr(now) * 100.0) as i32)),
+            ("docsIf31CmtsCmUsOfdmaChannelRxPower", |it, row, now| it.on_ofdma(row).power(now)),
+            ("docsIf31CmtsCmUsOfdmaChannelMeanRxMer", |it, row, now| Integer((it.on_ofdma(row).snr(now) * 100.0) as i32)),
         ],
     },
     Table {
         rows: |it| it.ofdma.len(),
-        index: |it, row, root| it.heard_on_ofdma(row).index(root, Some(DATA_IUC)),
+        index: |it, row, root| it.on_ofdma(row).index(root, Some(DATA_IUC)),
         columns: &[
-            ("docsIf31CmtsCmUsOfdmaProfileTotalCodewords", |it, row, now| Counter64(it.heard_on_ofdma(row).codewords(now).total())),
-            ("docsIf31CmtsCmUsOfdmaProfileCorrectedCodewords", |it, row, now| Counter64(it.heard_on_ofdma(row).codewords(now).corrected)),
-            ("docsIf31CmtsCmUsOfdmaProfileUnreliableCodewords", |it, row, now| Counter64(it.heard_on_ofdma(row).codewords(now).uncorrectable)),
+            ("docsIf31CmtsCmUsOfdmaProfileTotalCodewords", |it, row, now| Counter64(it.on_ofdma(row).codewords(now).total())),
+            ("docsIf31CmtsCmUsOfdmaProfileCorrectedCodewords", |it, row, now| Counter64(it.on_ofdma(row).codewords(now).corrected)),
+            ("docsIf31CmtsCmUsOfdmaProfileUnreliableCodewords", |it, row, now| Counter64(it.on_ofdma(row).codewords(now).uncorrectable)),
         ],
     },
 ];

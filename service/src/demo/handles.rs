@@ -12,7 +12,7 @@ use cablewatch::{
 };
 
 use super::{
-    layout::{Generation, IPV6, MAC_DOMAINS, Place, Registration, SITES, address_of},
+    layout::{CMTSES, FibreNode, Generation, IPV6, MAC_DOMAINS, Registration, address_of},
     modem::{self, ModemState},
     plant::Plant,
     tables::Clock,
@@ -28,7 +28,7 @@ impl Plant {
     }
 
     pub fn cmtses(&self) -> impl Iterator<Item = Cmts<'_>> {
-        (0..SITES.len()).map(|site| Cmts { plant: self, site })
+        (0..CMTSES.len()).map(|cmts_index| Cmts { plant: self, cmts_index })
     }
 
     /// # Panics
@@ -48,39 +48,41 @@ impl Plant {
 #[derive(Clone, Copy, Debug)]
 pub struct Cmts<'a> {
     pub(super) plant: &'a Plant,
-    pub(super) site: usize,
+    pub(super) cmts_index: usize,
 }
 
 impl<'a> Cmts<'a> {
     pub fn name(self) -> &'static str {
-        SITES[self.site].name
+        CMTSES[self.cmts_index].name
     }
 
     pub fn address(self) -> SocketAddr {
-        (address_of(self.site as u32), self.plant.port()).into()
+        (address_of(self.cmts_index as u32), self.plant.port()).into()
     }
 
     /// The modems that belong to this CMTS now, online or not.
     pub fn modems(self) -> Vec<Modem<'a>> {
-        let is_own = |it: &ModemState| it.place.site == self.site && it.registration.is_some();
+        let is_own = |it: &ModemState| {
+            it.fibre_node.cmts_index == self.cmts_index && it.registration.is_some()
+        };
         self.plant.modems().filter(|modem| modem.read(is_own)).collect()
     }
 
     /// Restarts the CMTS: its sysUpTime and counters start from zero, and its modems get other row
     /// numbers.
     pub fn restart(self) {
-        self.plant.state().cmtses[self.site].restart();
+        self.plant.state().cmtses[self.cmts_index].restart();
     }
 
     /// Makes the CMTS stop answering after this many rows of each modem table. `None` restores
     /// whole tables.
     pub fn cut_walks_short(self, rows: Option<u32>) {
-        self.plant.state().cmtses[self.site].patience = rows.map(|rows| rows as usize);
+        self.plant.state().cmtses[self.cmts_index].row_limit = rows.map(|rows| rows as usize);
     }
 
     /// Makes the CMTS ignore requests, or answer them again. Its modems are not affected.
     pub fn set_silent(self, is_silent: bool) {
-        self.plant.state().cmtses[self.site].is_silent = is_silent;
+        self.plant.state().cmtses[self.cmts_index].is_silent = is_silent;
     }
 }
 
@@ -120,15 +122,15 @@ impl<'a> Modem<'a> {
     }
 
     pub fn cmts(self) -> Cmts<'a> {
-        Cmts { plant: self.plant, site: self.read(|modem| modem.place.site) }
+        Cmts { plant: self.plant, cmts_index: self.read(|modem| modem.fibre_node.cmts_index) }
     }
 
     pub fn node(self) -> Option<&'static str> {
-        self.read(|modem| modem.place.node)
+        self.read(|modem| modem.fibre_node.node)
     }
 
     pub fn mac_domain(self) -> &'static str {
-        MAC_DOMAINS[self.read(|modem| modem.place.domain) as usize]
+        MAC_DOMAINS[self.read(|modem| modem.fibre_node.domain) as usize]
     }
 
     pub fn is_online(self) -> bool {
@@ -144,12 +146,12 @@ impl<'a> Modem<'a> {
     /// Brings the modem online at the last node of another CMTS. The old CMTS keeps its row, as
     /// offline.
     pub fn move_to(self, cmts: &str) {
-        let site = self.plant.cmts(cmts).site;
-        let place = Place::at(site).next_back().expect("every site has a node");
+        let cmts_index = self.plant.cmts(cmts).cmts_index;
+        let fibre_node = FibreNode::at(cmts_index).next_back().expect("every CMTS has a node");
         let mut state = self.plant.state();
         state.change(self.number, |modem| modem.registration = Some(Registration::Offline));
         state.change(self.number, |modem| {
-            (modem.place, modem.registration) = (place, Some(SITES[site].online));
+            (modem.fibre_node, modem.registration) = (fibre_node, Some(CMTSES[cmts_index].online));
         });
     }
 
@@ -196,7 +198,7 @@ impl<'a> Modem<'a> {
     pub fn reboot(self) -> io::Result<()> {
         self.change(|modem| {
             modem.clock = Clock::reading(Duration::ZERO);
-            modem.registration = Some(SITES[modem.place.site].online);
+            modem.registration = Some(CMTSES[modem.fibre_node.cmts_index].online);
         });
         let receiver = self.plant.state().trap_receiver;
         receiver.map_or(Ok(()), |receiver| self.send_cold_start(receiver))

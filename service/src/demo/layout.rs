@@ -8,7 +8,7 @@ pub(super) const IPV6: IpAddr = IpAddr::V6(Ipv6Addr::LOCALHOST);
 /// The node whose modems suffer from ingress noise. Modem 0 is the worst affected.
 pub const NOISY_NODE: &str = "mill-lane";
 
-pub(super) struct Site {
+pub(super) struct CmtsSpec {
     pub name: &'static str,
     pub description: &'static str,
     /// Whether the CMTS has the tables of DOCSIS 3.0 and 3.1, which include the names of nodes.
@@ -17,20 +17,20 @@ pub(super) struct Site {
     pub online: Registration,
 }
 
-pub(super) static SITES: [Site; 3] = [
-    Site {
+pub(super) static CMTSES: [CmtsSpec; 3] = [
+    CmtsSpec {
         name: "north",
         description: "Simulated CCAP <<HW_REV: 4.0; VENDOR: Example; SW_REV: 12.1.3; MODEL: CCAP-9000>>",
         is_modern: true,
         online: Registration::Operational,
     },
-    Site {
+    CmtsSpec {
         name: "south",
         description: "Simulated CCAP <<HW_REV: 2.1; VENDOR: Specimen; SW_REV: 8.8.0; MODEL: Edge 400>>",
         is_modern: true,
         online: Registration::Complete,
     },
-    Site {
+    CmtsSpec {
         name: "valley",
         description: "Simulated DOCSIS 2.0 CMTS",
         is_modern: false,
@@ -40,8 +40,8 @@ pub(super) static SITES: [Site; 3] = [
 
 /// A fibre node: a group of modems that share their upstream channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
-    pub site: usize,
+pub(super) struct FibreNode {
+    pub cmts_index: usize,
     /// The position of the node's MAC domain among those of its CMTS.
     pub domain: u32,
     /// The node's number within the MAC domain.
@@ -51,17 +51,17 @@ pub(super) struct Place {
 
 /// Modems are assigned to these nodes round-robin. Within a MAC domain, the nodes' order differs
 /// from that of their names.
-pub(super) static PLACES: [Place; 10] = [
-    Place { site: 0, domain: 0, group: 0, node: Some(NOISY_NODE) },
-    Place { site: 0, domain: 0, group: 1, node: Some("harbour") },
-    Place { site: 0, domain: 1, group: 0, node: Some("old-town") },
-    Place { site: 0, domain: 1, group: 1, node: Some("station-road") },
-    Place { site: 1, domain: 0, group: 0, node: Some("orchard") },
-    Place { site: 1, domain: 0, group: 1, node: Some("riverside") },
-    Place { site: 1, domain: 1, group: 0, node: Some("hillcrest") },
-    Place { site: 1, domain: 1, group: 1, node: Some("market-square") },
-    Place { site: 2, domain: 0, group: 0, node: None },
-    Place { site: 2, domain: 1, group: 0, node: None },
+pub(super) static FIBRE_NODES: [FibreNode; 10] = [
+    FibreNode { cmts_index: 0, domain: 0, group: 0, node: Some(NOISY_NODE) },
+    FibreNode { cmts_index: 0, domain: 0, group: 1, node: Some("harbour") },
+    FibreNode { cmts_index: 0, domain: 1, group: 0, node: Some("old-town") },
+    FibreNode { cmts_index: 0, domain: 1, group: 1, node: Some("station-road") },
+    FibreNode { cmts_index: 1, domain: 0, group: 0, node: Some("orchard") },
+    FibreNode { cmts_index: 1, domain: 0, group: 1, node: Some("riverside") },
+    FibreNode { cmts_index: 1, domain: 1, group: 0, node: Some("hillcrest") },
+    FibreNode { cmts_index: 1, domain: 1, group: 1, node: Some("market-square") },
+    FibreNode { cmts_index: 2, domain: 0, group: 0, node: None },
+    FibreNode { cmts_index: 2, domain: 1, group: 0, node: None },
 ];
 
 pub(super) const MAC_DOMAINS: [&str; 2] = ["Cable1/0", "Cable1/1"];
@@ -91,7 +91,7 @@ pub enum Generation {
 
 impl Generation {
     pub(super) fn of(modem: u32) -> Self {
-        match (SITES[Place::of(modem).site].is_modern, turn(modem) % 2) {
+        match (CMTSES[FibreNode::of(modem).cmts_index].is_modern, number_in_node(modem) % 2) {
             (false, _) => Self::Docsis20,
             (true, 0) => Self::Docsis31,
             (true, _) => Self::Docsis30,
@@ -109,18 +109,18 @@ impl Generation {
 }
 
 /// The modem's number within its fibre node.
-pub(super) fn turn(modem: u32) -> u32 {
-    modem / PLACES.len() as u32
+pub(super) fn number_in_node(modem: u32) -> u32 {
+    modem / FIBRE_NODES.len() as u32
 }
 
-impl Place {
+impl FibreNode {
     /// The node to which a modem belongs at the start.
     pub(super) fn of(modem: u32) -> &'static Self {
-        &PLACES[modem as usize % PLACES.len()]
+        &FIBRE_NODES[modem as usize % FIBRE_NODES.len()]
     }
 
-    pub(super) fn at(site: usize) -> impl DoubleEndedIterator<Item = &'static Self> {
-        PLACES.iter().filter(move |place| place.site == site)
+    pub(super) fn at(cmts_index: usize) -> impl DoubleEndedIterator<Item = &'static Self> {
+        FIBRE_NODES.iter().filter(move |fibre_node| fibre_node.cmts_index == cmts_index)
     }
 
     /// The channel id of one of the node's upstreams, which is unique within the MAC domain.

@@ -9,10 +9,10 @@ use cablewatch::{
 
 use super::{
     layout::{
-        self, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, Generation, OFDMA, Place, Registration, SITES,
+        self, CMTSES, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, FibreNode, Generation, OFDMA, Registration,
         UPSTREAM_WIDTH_HZ,
     },
-    signal::{Line, Tally},
+    signal::{CodewordCounts, Line},
     tables::{Clock, Columns, Table, integer, tenths, text, ticks},
 };
 
@@ -30,7 +30,7 @@ pub(super) struct ModemState {
     pub number: u32,
     pub generation: Generation,
     pub line: Line,
-    pub place: &'static Place,
+    pub fibre_node: &'static FibreNode,
     pub address: IpAddr,
     /// `None` once no CMTS lists it.
     pub registration: Option<Registration>,
@@ -49,7 +49,7 @@ pub(super) fn mac(number: u32) -> [u8; 6] {
 
 impl ModemState {
     pub(super) fn new(number: u32, address: IpAddr) -> Self {
-        let (line, place) = (Line::of(number), Place::of(number));
+        let (line, fibre_node) = (Line::of(number), FibreNode::of(number));
         let is_offline = number % 23 == 13;
         let mut ethernet = mac(number);
         ethernet[2] += 1;
@@ -57,11 +57,11 @@ impl ModemState {
             number,
             generation: Generation::of(number),
             line,
-            place,
+            fibre_node,
             address,
             registration: Some(match is_offline {
                 true => Registration::Offline,
-                false => SITES[place.site].online,
+                false => CMTSES[fibre_node.cmts_index].online,
             }),
             clock: Clock::reading(line.age()),
             description: None,
@@ -114,11 +114,11 @@ impl ModemState {
         self.line.upstream_channel(row)
     }
 
-    fn codewords(&self, row: usize, seconds: f64) -> Tally {
+    fn codewords(&self, row: usize, seconds: f64) -> CodewordCounts {
         self.line.downstream_codewords(self.down(row), seconds)
     }
 
-    fn ofdm_codewords(&self, row: usize, seconds: f64) -> Tally {
+    fn ofdm_codewords(&self, row: usize, seconds: f64) -> CodewordCounts {
         self.line.downstream_codewords(DOWNSTREAMS, seconds * OFDM_PROFILES[row].1)
     }
 }
@@ -172,7 +172,7 @@ static TABLES: &[Table<ModemState>] = &[
         rows: |it| it.generation.channels().1 as usize,
         index: |_, row, root| root.at([interface(row, 4, 80)]),
         columns: &[
-            ("docsIfUpChannelId", |it, row, _| integer(it.place.upstream_id(it.up(row)))),
+            ("docsIfUpChannelId", |it, row, _| integer(it.fibre_node.upstream_id(it.up(row)))),
             ("docsIfUpChannelFrequency", |it, row, _| Integer(layout::upstream_hz(it.up(row)))),
             ("docsIfUpChannelWidth", |_, _, _| Integer(UPSTREAM_WIDTH_HZ)),
         ],
@@ -242,7 +242,7 @@ static TABLES: &[Table<ModemState>] = &[
         rows: |it| it.since(Generation::Docsis31, 1),
         index: |_, _, root| root.at([OFDMA_INTERFACE]),
         columns: &[
-            ("docsIf31CmUsOfdmaChanChannelId", |it, _, _| Gauge32(it.place.upstream_id(OFDMA))),
+            ("docsIf31CmUsOfdmaChanChannelId", |it, _, _| Gauge32(it.fibre_node.upstream_id(OFDMA))),
             ("docsIf31CmUsOfdmaChanSubcarrierZeroFreq", |_, _, _| Gauge32(37_300_000)),
             ("docsIf31CmUsOfdmaChanFirstActiveSubcarrierNum", |_, _, _| Gauge32(148)),
             ("docsIf31CmUsOfdmaChanLastActiveSubcarrierNum", |_, _, _| Gauge32(1748)),

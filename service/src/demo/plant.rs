@@ -18,7 +18,7 @@ use crate::support::lock::lock;
 /// An address that the plant serves, though it lies outside [`Plant::prefixes`].
 pub const OUTSIDE: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 9, 9));
 
-const MOST_MODEMS: u32 = 1_000_000;
+const MAX_MODEMS: u32 = 1_000_000;
 /// A running plant. Dropping it stops the simulator.
 pub struct Plant {
     state: Arc<Mutex<State>>,
@@ -39,14 +39,14 @@ impl Plant {
     /// loss and journal. Its agent and its share of dead devices do not apply.
     pub fn start_with(mut config: sim::Config) -> io::Result<Self> {
         let modems = config.devices;
-        if !(1..=MOST_MODEMS).contains(&modems) {
+        if !(1..=MAX_MODEMS).contains(&modems) {
             let problem = "a simulated plant has from 1 to 1,000,000 modems";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
         }
         let state = Arc::new(Mutex::new(State::new(modems)));
         config.devices = device_at(FIRST_MODEM) + modems;
         config.dead = 0.0;
-        config.agent = Doorway { state: state.clone(), only: None }.into();
+        config.agent = PlantModel { state: state.clone(), only: None }.into();
         let simulator = Simulator::start(config.clone())?;
         Ok(Self { state, modems, config, simulator, ipv6: OnceLock::new() })
     }
@@ -113,7 +113,7 @@ impl Plant {
             let mut config = self.config.clone();
             (config.devices, config.port) = (1, self.port());
             config.addressing = Addressing::CommunityV6;
-            config.agent = Doorway { state: self.state.clone(), only: Some(IPV6) }.into();
+            config.agent = PlantModel { state: self.state.clone(), only: Some(IPV6) }.into();
             let simulator = Simulator::start(config)?;
             self.ipv6.get_or_init(|| simulator);
         }
@@ -129,20 +129,20 @@ impl fmt::Debug for Plant {
 
 /// Connects a simulator to the plant. Each of the simulator's devices is an address, and is
 /// answered by whichever CMTS or modem has that address at the time.
-struct Doorway {
+struct PlantModel {
     state: Arc<Mutex<State>>,
     /// The simulator's address, if it serves only one.
     only: Option<IpAddr>,
 }
 
-impl Model for Doorway {
+impl Model for PlantModel {
     fn lend(&self, device: u32, answer: &mut dyn FnMut(&dyn Mib)) {
         lock(&self.state).lend(self.only.unwrap_or(address_of(device)), answer);
     }
 }
 
-impl From<Doorway> for Agent {
-    fn from(doorway: Doorway) -> Self {
-        Self::computed(Arc::new(doorway))
+impl From<PlantModel> for Agent {
+    fn from(model: PlantModel) -> Self {
+        Self::computed(Arc::new(model))
     }
 }

@@ -4,7 +4,7 @@ use std::{f64::consts::TAU, time::Duration};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::layout::{self, Generation, NOISY_NODE, Place};
+use super::layout::{self, FibreNode, Generation, NOISY_NODE};
 
 /// The downstream channel on which the noisy node's ingress is strongest.
 const INGRESS_CHANNEL: f64 = 18.0;
@@ -23,7 +23,7 @@ pub(super) struct Line {
 
 /// Codewords since a device started.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct CodewordCounts {
     pub unerrored: u64,
     pub corrected: u64,
     pub uncorrectable: u64,
@@ -48,7 +48,7 @@ impl Line {
         let mut line = Self { modem, ingress: 0.0, loss: 0.0 };
         if modem == 0 {
             line.ingress = 1.0;
-        } else if Place::of(modem).node == Some(NOISY_NODE) {
+        } else if FibreNode::of(modem).node == Some(NOISY_NODE) {
             line.ingress = 0.72 + 0.09 * line.draw(Draw::Ingress, 0);
         } else if modem % 37 == 21 {
             line.loss = 13.0;
@@ -74,7 +74,7 @@ impl Line {
     /// channels.
     fn first_channel(self, among: u32) -> u32 {
         match Generation::of(self.modem) {
-            Generation::Docsis20 => layout::turn(self.modem) % among,
+            Generation::Docsis20 => layout::number_in_node(self.modem) % among,
             _ => 0,
         }
     }
@@ -123,17 +123,17 @@ impl Line {
         36.0 + 0.5 * self.draw(Draw::Return, channel) - noise
     }
 
-    pub(super) fn downstream_codewords(self, channel: u32, seconds: f64) -> Tally {
+    pub(super) fn downstream_codewords(self, channel: u32, seconds: f64) -> CodewordCounts {
         self.codewords(40_000.0, self.usual_downstream_snr(channel) - 31.0, seconds)
     }
 
-    pub(super) fn upstream_codewords(self, channel: u32, seconds: f64) -> Tally {
+    pub(super) fn upstream_codewords(self, channel: u32, seconds: f64) -> CodewordCounts {
         self.codewords(2000.0, self.usual_upstream_snr(channel) - 25.0, seconds)
     }
 
     /// The codeword counters after `seconds`. One codeword in 10,000 is lost at an SNR `margin` of
     /// zero, and ten times as many for every 2 dB less.
-    fn codewords(self, per_second: f64, margin: f64, seconds: f64) -> Tally {
+    fn codewords(self, per_second: f64, margin: f64, seconds: f64) -> CodewordCounts {
         let lost = 1e-4 * 10f64.powf(-margin / 2.0);
         let repaired = 4e-3 * 10f64.powf(-margin / 3.0);
         // Errors are most frequent when the levels are lowest. This is the integral of that rate,
@@ -141,7 +141,7 @@ impl Line {
         let ebb = |seconds: f64| self.angle(seconds).cos() * SWELL_SECONDS / TAU;
         let exposure = seconds + 0.7 * (ebb(seconds) - ebb(0.0));
         let count = |share: f64, seconds: f64| (per_second * share * seconds) as u64;
-        Tally {
+        CodewordCounts {
             unerrored: count(1.0 - lost - repaired, seconds),
             corrected: count(repaired, exposure),
             uncorrectable: count(lost, exposure),
@@ -174,7 +174,7 @@ impl Line {
     }
 }
 
-impl Tally {
+impl CodewordCounts {
     pub(super) fn total(self) -> u64 {
         self.unerrored + self.corrected + self.uncorrectable
     }

@@ -9,17 +9,17 @@ use cablewatch::sim::Mib;
 
 use super::{
     cmts::CmtsState,
-    layout::{FIRST_MODEM, SITES, address_of, device_at},
+    layout::{CMTSES, FIRST_MODEM, address_of, device_at},
     modem::ModemState,
 };
 
 pub(super) struct State {
     pub modems: Vec<ModemState>,
-    /// In the order of [`SITES`], and at the simulator's first addresses.
+    /// In the order of [`CMTSES`], and at the simulator's first addresses.
     pub cmtses: Vec<CmtsState>,
     pub trap_receiver: Option<SocketAddr>,
     /// The modem that last took each address.
-    tenants: HashMap<IpAddr, u32>,
+    by_address: HashMap<IpAddr, u32>,
 }
 
 impl State {
@@ -27,8 +27,10 @@ impl State {
         let modem = |number| ModemState::new(number, address_of(device_at(FIRST_MODEM) + number));
         let modems: Vec<_> = (0..modems).map(modem).collect();
         Self {
-            cmtses: (0..SITES.len()).map(|site| CmtsState::new(site, &modems)).collect(),
-            tenants: modems.iter().map(|modem| (modem.address, modem.number)).collect(),
+            cmtses: (0..CMTSES.len())
+                .map(|cmts_index| CmtsState::new(cmts_index, &modems))
+                .collect(),
+            by_address: modems.iter().map(|modem| (modem.address, modem.number)).collect(),
             trap_receiver: None,
             modems,
         }
@@ -38,7 +40,7 @@ impl State {
         if let Some((cmts, _)) = self.cmtses.iter().zip(0..).find(|it| address_of(it.1) == address)
         {
             cmts.lend(answer);
-        } else if let Some(&number) = self.tenants.get(&address) {
+        } else if let Some(&number) = self.by_address.get(&address) {
             self.modems[number as usize].lend(answer);
         }
     }
@@ -47,16 +49,16 @@ impl State {
     pub(super) fn change(&mut self, number: u32, change: impl FnOnce(&mut ModemState)) {
         let modem = &mut self.modems[number as usize];
         change(modem);
-        self.cmtses[modem.place.site].list(modem);
+        self.cmtses[modem.fibre_node.cmts_index].list(modem);
     }
 
     /// Moves a modem to an address, without its CMTS knowing.
     pub(super) fn readdress(&mut self, number: u32, address: IpAddr) {
         let old = std::mem::replace(&mut self.modems[number as usize].address, address);
-        if self.tenants.get(&old) == Some(&number) {
-            self.tenants.remove(&old);
+        if self.by_address.get(&old) == Some(&number) {
+            self.by_address.remove(&old);
         }
-        self.tenants.insert(address, number);
+        self.by_address.insert(address, number);
     }
 
     /// Copies each modem's current address into its CMTS's tables. A row that a modem left behind
@@ -64,7 +66,7 @@ impl State {
     pub(super) fn update_tables(&mut self) {
         for listing in self.cmtses.iter_mut().flat_map(|cmts| &mut cmts.listings) {
             let modem = &self.modems[listing.modem as usize];
-            if modem.place == listing.place {
+            if modem.fibre_node == listing.fibre_node {
                 listing.readdress(modem.address);
             }
         }

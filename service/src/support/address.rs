@@ -1,4 +1,4 @@
-//! Where a device listens.
+//! A device's address: an IP address or a host name, with a port.
 
 use std::{
     fmt,

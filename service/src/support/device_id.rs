@@ -1,4 +1,4 @@
-//! What a device is called.
+//! A device's id, and its canonical text.
 
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -51,7 +51,7 @@ impl DeviceId {
     }
 }
 
-/// Blanks around the text do not count.
+/// Whitespace around the text is ignored.
 impl FromStr for DeviceId {
     type Err = DeviceIdError;
 

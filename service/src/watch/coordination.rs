@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{
     cluster::Cluster,
     fleet::Fleet,
-    schedule::{clock::WallClock, restart::Handover, scheduler::Schedule},
+    schedule::{clock::WallClock, restart::RestartGuard, scheduler::Schedule},
 };
 use crate::{
     store::{self, PreviousRun, StoreError, leases::LeaseTable},
@@ -19,14 +19,14 @@ use crate::{
 
 /// How a watcher coordinates with others, so that together they poll no device more than twice in
 /// `max_age`.
-pub(super) enum Company {
+pub(super) enum Coordination {
     /// On SQLite, the only others are the previous run and the next one.
-    Alone(Handover),
+    Standalone(RestartGuard),
     /// On PostgreSQL, watchers run side by side and hold leases.
     Cluster(Box<Cluster>),
 }
 
-impl Company {
+impl Coordination {
     /// Sets up the coordination that suits the database. Also returns the schedule, and the wall
     /// clock that it follows: `wall_clock` on SQLite, and the database's clock on PostgreSQL.
     pub(super) fn start(
@@ -40,8 +40,8 @@ impl Company {
             let clock = cluster.clock();
             return Ok((Self::Cluster(cluster.into()), schedule, clock));
         };
-        let handover = Handover::beside(file, fleet.timing);
-        let hold = handover.hold(previous_run, wall_clock());
+        let guard = RestartGuard::beside(file, fleet.timing);
+        let hold = guard.hold(previous_run, wall_clock());
         if !hold.is_zero() {
             tracing::warn!(
                 "the schedule or the clock has changed since the last run, so polling starts in {}",
@@ -51,7 +51,7 @@ impl Company {
         let schedule = Schedule::new(fleet, Instant::now(), wall_clock(), hold);
 
         let clock = WallClock::new(move |at| wall_clock() - at.elapsed());
-        Ok((Self::Alone(handover), schedule, clock))
+        Ok((Self::Standalone(guard), schedule, clock))
     }
 
     pub(super) fn cluster(&self) -> Option<&Cluster> {
@@ -62,7 +62,7 @@ impl Company {
     /// Waits for the database's answer to the last lease report. On SQLite it never completes.
     pub(super) async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
         match self {
-            Self::Alone(_) => std::future::pending().await,
+            Self::Standalone(_) => std::future::pending().await,
             Self::Cluster(cluster) => cluster.answer().await,
         }
     }

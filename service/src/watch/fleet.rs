@@ -80,7 +80,7 @@ impl Fleet {
             .cloned()
             .collect();
         let fleet = Self::new(timing, targets, walkers, keys, files);
-        fleet.warn_of_doubles();
+        fleet.warn_of_duplicate_agents();
         Ok(fleet)
     }
 
@@ -142,24 +142,27 @@ impl Fleet {
             Address::Socket(address) => Some(address.ip().to_canonical()),
             Address::Host { .. } => None,
         };
-        (ip.filter(|ip| !ip.is_unspecified()), self.targets.class(position as usize).is_set_aside())
+        (
+            ip.filter(|ip| !ip.is_unspecified()),
+            self.targets.class(position as usize).is_offline_or_excluded(),
+        )
     }
 
     /// How many of its devices are from the inventory.
-    pub(super) fn listed(&self) -> usize {
-        (0..self.keys.len()).filter(|&at| self.targets.is_listed(at)).count()
+    pub(super) fn inventory_len(&self) -> usize {
+        (0..self.keys.len()).filter(|&at| self.targets.is_from_inventory(at)).count()
     }
 
     /// Warns if two ids stand for the same agent. The limit of two polls in `max_age` is kept for
     /// each id, so such an agent is polled twice as often.
-    fn warn_of_doubles(&self) {
+    fn warn_of_duplicate_agents(&self) {
         let mut agents: Vec<_> =
             (0..self.keys.len()).map(|at| (self.targets.agent(at), at as u32)).collect();
         agents.sort_unstable();
-        let mut doubles = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
-        if let Some(pair) = doubles.next() {
+        let mut duplicates = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+        if let Some(pair) = duplicates.next() {
             let [first, second] = [0, 1].map(|at| &self.targets.devices()[pair[at].1 as usize].id);
-            let others = doubles.count();
+            let others = duplicates.count();
             tracing::warn!(
                 "{first} and {second} are the same agent, which is polled for each; {others} more pairs"
             );

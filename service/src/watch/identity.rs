@@ -16,11 +16,11 @@ static CABLE_MAC: LazyLock<OidBuf> =
 
 /// Why the answers to a poll were thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Stranger {
+pub(super) enum MacMismatch {
     #[error("another device, {0}, answers at its address")]
     Other(Mac),
     #[error("the device at its address gives no MAC in ifPhysAddress.2; see check_mac")]
-    Nameless,
+    Missing,
 }
 
 pub(super) fn fetch() -> Fetch {
@@ -29,7 +29,7 @@ pub(super) fn fetch() -> Fetch {
 
 /// Discards the outcome's values unless they include the modem's own MAC. Returns no mismatch for a
 /// poll that failed before it read the MAC, so that the failure itself is reported.
-pub(super) fn vet<T>(modem: &DeviceId, outcome: &mut Outcome<T>) -> Option<Stranger> {
+pub(super) fn verify_mac<T>(modem: &DeviceId, outcome: &mut Outcome<T>) -> Option<MacMismatch> {
     let mac = match outcome.snapshot.as_snapshot().get(CABLE_MAC.as_oid()) {
         Some(Value::OctetString(bytes)) => Mac::from_bytes(bytes),
         _ => None,
@@ -38,7 +38,7 @@ pub(super) fn vet<T>(modem: &DeviceId, outcome: &mut Outcome<T>) -> Option<Stran
         return None;
     }
     outcome.snapshot = SnapshotBuf::default();
-    let stranger =
-        mac.map(Stranger::Other).or(outcome.failure.is_none().then_some(Stranger::Nameless));
-    stranger.inspect(|_| metrics::counter!("cablewatch_mac_mismatches_total").increment(1))
+    let mismatch =
+        mac.map(MacMismatch::Other).or(outcome.failure.is_none().then_some(MacMismatch::Missing));
+    mismatch.inspect(|_| metrics::counter!("cablewatch_mac_mismatches_total").increment(1))
 }

@@ -44,7 +44,7 @@ const TOTALS: [Total; 12] = [
     }),
 ];
 
-pub(super) struct Meters {
+pub(super) struct WatcherMetrics {
     /// One counter for each status, from `Ok` to `Error`.
     polls: [Counter; Status::Error as usize],
     skips: [Counter; SKIPS.len()],
@@ -55,12 +55,12 @@ pub(super) struct Meters {
     warning: Throttle,
 }
 
-impl Meters {
+impl WatcherMetrics {
     pub(super) fn new(now: Instant) -> Self {
         describe_counter!("cablewatch_polls_total", "Polls, by how they ended.");
         describe_counter!(
             "cablewatch_polls_skipped_total",
-            "Moments of the schedule that were not used, by reason."
+            "Slots of the schedule that were not used, by reason."
         );
         describe_counter!(
             "cablewatch_snmp_oddities_total",
@@ -77,7 +77,7 @@ impl Meters {
         counter!("cablewatch_mac_mismatches_total").increment(0);
         describe_histogram!(
             "cablewatch_poll_lateness_seconds",
-            "How long after its moment a poll started; sampled."
+            "How long after its slot a poll started; sampled."
         );
         describe_gauge!("cablewatch_devices", "Devices in the inventory.");
         describe_gauge!(
@@ -107,11 +107,11 @@ impl Meters {
         }
     }
 
-    pub(super) fn poll(&mut self, status: Status, moment: Instant, started: Instant) {
+    pub(super) fn poll(&mut self, status: Status, slot: Instant, started: Instant) {
         self.polls[status as usize - 1].increment(1);
         if started >= self.sampled_at + SAMPLE_EVERY {
             self.sampled_at = started;
-            self.lateness.record(started - moment);
+            self.lateness.record(started - slot);
         }
     }
 

@@ -18,7 +18,7 @@ pub(crate) mod traps;
 mod watcher;
 
 pub use fleet::Fleet;
-pub use plans::stride;
+pub use plans::period_in_polls;
 pub use reload::Reloader;
 pub use schedule::clock::WallClock;
 pub use timing::Timing;

@@ -19,54 +19,54 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Standing {
+enum Eligibility {
     Polled,
     Offline,
-    Barred(&'static str),
+    Excluded(&'static str),
 }
 
-const NO_ADDRESS: Standing = Standing::Barred("no address");
-const OUTSIDE: Standing = Standing::Barred("address outside the prefixes");
-const TAKEN: Standing = Standing::Barred("address belongs to another device");
+const NO_ADDRESS: Eligibility = Eligibility::Excluded("no address");
+const OUTSIDE: Eligibility = Eligibility::Excluded("address outside the prefixes");
+const TAKEN: Eligibility = Eligibility::Excluded("address belongs to another device");
 
 struct Found<'a> {
     modem: &'a Modem,
     walker: &'a Walker,
     class: &'a Class,
     address: SocketAddr,
-    standing: Standing,
+    eligibility: Eligibility,
 }
 
 impl<'a> Found<'a> {
     fn new(modem: &'a Modem, walker: &'a Walker, class: &'a Class) -> Self {
         let allowed = walker.cmts.allowed(modem.ipv4, modem.ipv6);
         let listed = modem.ipv4.map(IpAddr::V4).or(modem.ipv6.map(IpAddr::V6));
-        let standing = match (allowed, listed) {
-            _ if !modem.state.is_online() => Standing::Offline,
-            (Some(_), _) => Standing::Polled,
+        let eligibility = match (allowed, listed) {
+            _ if !modem.state.is_online() => Eligibility::Offline,
+            (Some(_), _) => Eligibility::Polled,
             (None, Some(_)) => OUTSIDE,
             (None, None) => NO_ADDRESS,
         };
         let shown = (listed.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), walker.cmts.modem_port.get());
-        Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), standing }
+        Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), eligibility }
     }
 
     /// Everything that determines the modem's class. Modems for which this is equal share one
     /// class.
-    fn kind(&self) -> (&'a str, Standing, Option<&'a str>, Option<&'a str>) {
+    fn kind(&self) -> (&'a str, Eligibility, Option<&'a str>, Option<&'a str>) {
         let Modem { mac_domain, node, .. } = self.modem;
-        (&self.walker.name, self.standing, mac_domain.as_deref(), node.as_deref())
+        (&self.walker.name, self.eligibility, mac_domain.as_deref(), node.as_deref())
     }
 
     fn own_class(&self) -> Class {
         let mut class = self.class.clone();
-        let reason = match self.standing {
-            Standing::Barred(reason) => Some(Arc::from(reason)),
-            Standing::Polled | Standing::Offline => None,
+        let reason = match self.eligibility {
+            Eligibility::Excluded(reason) => Some(Arc::from(reason)),
+            Eligibility::Polled | Eligibility::Offline => None,
         };
-        class.offline = self.standing == Standing::Offline;
-        class.barred = reason.is_some();
-        class.paused |= class.barred;
+        class.offline = self.eligibility == Eligibility::Offline;
+        class.excluded = reason.is_some();
+        class.paused |= class.excluded;
         let tags = [
             (MAC_DOMAIN_TAG, self.modem.mac_domain.clone()),
             (NODE_TAG, self.modem.node.clone()),
@@ -85,7 +85,7 @@ pub(super) fn join(
     walkers: &[Walker],
     lists: &Lists,
 ) -> (Vec<Key>, Targets) {
-    let listed: Vec<_> = (0..old_keys.len()).filter(|&at| targets.is_listed(at)).collect();
+    let listed: Vec<_> = (0..old_keys.len()).filter(|&at| targets.is_from_inventory(at)).collect();
     let mut found = Vec::new();
     for (walker, class) in walkers.iter().zip(targets.cmts_classes()) {
         found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
@@ -95,7 +95,7 @@ pub(super) fn join(
     Modem::keep_present(&mut found, |it| it.modem);
     // A row of the inventory overrides what the CMTS says.
     found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| old_keys[at]).is_err());
-    bar_doubles(&mut found, &listed, targets);
+    exclude_duplicate_agents(&mut found, &listed, targets);
 
     let count = listed.len() + found.len();
     let (mut keys, mut next) = (Vec::with_capacity(count), targets.successor(count));
@@ -120,8 +120,8 @@ pub(super) fn join(
 /// Addresses are reused, and a CMTS's list may be out of date. Polling one agent under several ids
 /// would exceed two polls in `max_age`, so only one id is kept: the inventory's, or else the modem
 /// that a CMTS listed most recently.
-fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
-    let polled = found.iter().enumerate().filter(|(_, it)| it.standing == Standing::Polled);
+fn exclude_duplicate_agents(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
+    let polled = found.iter().enumerate().filter(|(_, it)| it.eligibility == Eligibility::Polled);
     let mut claims: Vec<_> = polled
         .map(|(at, it)| (it.class.agent(&Address::Socket(it.address)), Some(at as u32)))
         .chain(listed.iter().map(|&at| (targets.agent(at), None)))
@@ -131,7 +131,7 @@ fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
         let recency = |modem: &Modem| Reverse((modem.listed_at, modem.since));
         rivals.sort_by_key(|(_, at)| at.map(|at| recency(found[at as usize].modem)));
         for at in rivals[1..].iter().filter_map(|(_, at)| *at) {
-            found[at as usize].standing = TAKEN;
+            found[at as usize].eligibility = TAKEN;
         }
     }
 }

@@ -33,14 +33,14 @@ pub struct Plans {
     timing: Timing,
     /// The distinct periods of the slower sections, in intervals and sorted. A period's position
     /// here is its bit in [`Periods`].
-    strides: Vec<u64>,
+    periods: Vec<u64>,
     /// The plans compiled so far, by their periods and by whether they read the modem's MAC.
     compiled: HashMap<(Periods, bool), Plan>,
 }
 
 /// Fails if the profile has more periods than [`Periods`] has bits.
 pub fn check(profile: &Profile, timing: Timing) -> Result<()> {
-    let periods = strides(profile, timing).len();
+    let periods = periods(profile, timing).len();
     ensure!(
         periods <= u8::BITS as usize,
         "profile {:?} has more than 8 different values of `every`",
@@ -51,44 +51,48 @@ pub fn check(profile: &Profile, timing: Timing) -> Result<()> {
 
 /// The section is read once in this many polls. Rounding down ensures that its values are never
 /// older than the profile asks.
-pub fn stride(section: &Section, timing: Timing) -> u64 {
+pub fn period_in_polls(section: &Section, timing: Timing) -> u64 {
     section.every.map_or(1, |every| (every.as_nanos() / timing.interval.as_nanos()).max(1) as u64)
 }
 
-fn strides(profile: &Profile, timing: Timing) -> Vec<u64> {
-    let mut strides: Vec<_> =
-        profile.sections.iter().map(|it| stride(it, timing)).filter(|&it| it > 1).collect();
-    strides.sort_unstable();
-    strides.dedup();
-    strides
+fn periods(profile: &Profile, timing: Timing) -> Vec<u64> {
+    let mut periods: Vec<_> = profile
+        .sections
+        .iter()
+        .map(|it| period_in_polls(it, timing))
+        .filter(|&it| it > 1)
+        .collect();
+    periods.sort_unstable();
+    periods.dedup();
+    periods
 }
 
 impl Plans {
     pub fn new(profile: Arc<Profile>, timing: Timing) -> Self {
-        Self { strides: strides(&profile, timing), profile, timing, compiled: HashMap::new() }
+        Self { periods: periods(&profile, timing), profile, timing, compiled: HashMap::new() }
     }
 
     /// The periods that fall due for a device in this cycle. The device's key offsets the cycle, so
     /// that the fleet does not read its slower sections all at once.
     pub fn due(&self, key: Key, cycle: u32) -> Periods {
-        let turn = u64::from(key.get() as u32) + u64::from(cycle);
+        let offset_cycle = u64::from(key.get() as u32) + u64::from(cycle);
         Periods(
-            self.strides
+            self.periods
                 .iter()
                 .zip(0..)
-                .map(|(&stride, bit)| u8::from(turn.is_multiple_of(stride)) << bit)
+                .map(|(&period, bit)| u8::from(offset_cycle.is_multiple_of(period)) << bit)
                 .sum(),
         )
     }
 
     /// The section's bit in [`Periods`], or zero for a regular section.
     fn bit(&self, section: &Section) -> u8 {
-        self.strides.binary_search(&stride(section, self.timing)).map_or(0, |bit| 1 << bit)
+        self.periods.binary_search(&period_in_polls(section, self.timing)).map_or(0, |bit| 1 << bit)
     }
 
     /// The plan for the regular sections and those with these periods.
     pub fn plan(&mut self, periods: Periods, with_mac: bool) -> &Plan {
-        let periods = Periods(periods.0 & !(u32::MAX << self.strides.len()) as u8);
+        let periods = Periods(periods.0 & !(u32::MAX << self.periods.len()) as u8);
         if !self.compiled.contains_key(&(periods, with_mac)) {
             let sections = self.profile.sections.iter().filter(|it| self.bit(it) & !periods.0 == 0);
             let uptime = Fetch::Get(SYS_UPTIME.parse().expect("an OID"));

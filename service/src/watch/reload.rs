@@ -24,12 +24,12 @@ use crate::{
 
 /// How long to wait before accepting an inventory that was rewritten in place and has fewer
 /// devices. The program that writes it may not have finished.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SETTLE_TIME: Duration = Duration::from_secs(5);
 /// After rebuilding the fleet from the CMTSes' lists, the next rebuild waits this many times as
 /// long as that one took. In a large fleet some list has always just changed, and this keeps the
 /// rebuilding to a small fraction of a core.
-const REST_FACTOR: u32 = 20;
-const LEAST_REST: Duration = Duration::from_secs(1);
+const PAUSE_FACTOR: u32 = 20;
+const MIN_PAUSE: Duration = Duration::from_secs(1);
 
 /// The source of a watcher's fleets.
 pub struct Reloader {
@@ -112,15 +112,15 @@ impl Reloader {
 
     async fn follow(&mut self, mut hangup: Signal, fleets: &mpsc::Sender<Arc<Fleet>>) {
         let [reloaded, refused] = reload_counters();
-        let (mut lists, mut rest_until) = (self.lists.subscribe(), Instant::now());
-        self.direct_discovery();
+        let (mut lists, mut pause_until) = (self.lists.subscribe(), Instant::now());
+        self.configure_discovery();
         loop {
             let asked = timeout(LOOK_EVERY, hangup.recv()).await.is_ok();
             let now = Instant::now();
-            if now >= rest_until && lists.has_changed().unwrap_or(false) {
+            if now >= pause_until && lists.has_changed().unwrap_or(false) {
                 let (old, lists) = (self.fleet(), lists.borrow_and_update().clone());
                 let new = spawn_blocking(move || old.with_modems(&lists)).await;
-                rest_until = now + (now.elapsed() * REST_FACTOR).max(LEAST_REST);
+                pause_until = now + (now.elapsed() * PAUSE_FACTOR).max(MIN_PAUSE);
                 if let Ok(Some(new)) = new {
                     self.current.send_replace(new.into());
                     if fleets.send(self.fleet()).await.is_err() {
@@ -145,7 +145,7 @@ impl Reloader {
     }
 
     /// Gives discovery the current CMTSes. Its thread is started when the first CMTS is configured.
-    fn direct_discovery(&mut self) {
+    fn configure_discovery(&mut self) {
         let walkers = self.fleet().walkers.clone();
         match &self.discovery {
             Some(discovery) => discovery.configure(walkers),
@@ -185,12 +185,12 @@ impl Reloader {
             "{path} looks half written: unlike the last one, it does not end with a line break"
         );
         let in_place = inventory.map(|it| it.inode) == self.inventory.map(|it| it.inode);
-        if !asked && in_place && fleet.listed() < old.listed() {
+        if !asked && in_place && fleet.inventory_len() < old.inventory_len() {
             tracing::warn!(
-                "{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows"
+                "{path} has lost devices and may be half written; waiting {SETTLE_TIME:?} to see if it grows"
             );
             let since = Instant::now();
-            while since.elapsed() < PATIENCE && self.files.are_as_read() {
+            while since.elapsed() < SETTLE_TIME && self.files.are_as_read() {
                 sleep(LOOK_EVERY).await;
             }
         }
@@ -198,7 +198,7 @@ impl Reloader {
         self.current.send_replace(fleet.into());
         self.inventory = inventory;
         self.follow_current(has_inventory);
-        self.direct_discovery();
+        self.configure_discovery();
         self.warn_of_fixed_settings(&config);
         Ok(())
     }

@@ -15,7 +15,7 @@ use crate::{
 
 /// The least margin between `interval` and either of its bounds. The schedule moves in 10 ms ticks,
 /// so it needs some.
-const LEAST_SLACK: Duration = Duration::from_millis(100);
+const MIN_SLACK: Duration = Duration::from_millis(100);
 
 impl WatchSettings {
     pub fn timing(self) -> Result<Timing> {
@@ -23,7 +23,7 @@ impl WatchSettings {
         let interval =
             whole_milliseconds(self.interval.map_or(max_age * 2 / 3, |Span(interval)| interval));
         ensure!((1..=86_400).contains(&max_age.as_secs()), "max_age must be from 1s to 24h");
-        let (least, most) = ((max_age + LEAST_SLACK) / 2, max_age - LEAST_SLACK);
+        let (least, most) = ((max_age + MIN_SLACK) / 2, max_age - MIN_SLACK);
         ensure!(
             (least..=most).contains(&interval),
             "with a max_age of {}, the interval must be from {} to {}: above half of it and below it",
@@ -94,7 +94,7 @@ impl Timing {
 
     /// The longest gap between two holders of a partition after which the new holder still polls
     /// the slots in that gap.
-    pub fn longest_arrears(self) -> Duration {
+    pub fn longest_backlog(self) -> Duration {
         (self.lateness_limit() * 2 / 3).min(2 * self.lease_round() + self.drain())
     }
 
@@ -119,7 +119,7 @@ mod tests {
     }
 
     #[test]
-    fn a_hold_keeps_restraint_with_little_to_spare() {
+    fn a_hold_keeps_the_poll_limit_with_little_to_spare() {
         let timings =
             [(15, 10), (30, 16), (30, 20), (30, 29), (300, 200)].map(|(max_age, interval)| {
                 Timing {

@@ -22,13 +22,13 @@ use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
     cluster::Cluster,
-    coordination::Company,
+    coordination::Coordination,
     fleet::Fleet,
     hosts::Hosts,
-    metrics::Meters,
+    metrics::WatcherMetrics,
     schedule::{
         clock::WallClock,
-        decision::{Skip, Ticket, Turn},
+        decision::{Decision, PollTag, Skip},
         scheduler::Schedule,
     },
 };
@@ -41,7 +41,7 @@ use crate::{
 /// The least time between two looks at the schedule. The slots within one tick start together,
 /// which fills the poller's batches.
 const TICK: Duration = Duration::from_millis(10);
-const CHORES_EVERY: Duration = Duration::from_secs(1);
+const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(1);
 /// How long stopping may wait for the store.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(8);
 
@@ -57,13 +57,13 @@ impl Readiness {
 
 pub struct Watcher {
     schedule: Schedule,
-    poller: Poller<Ticket>,
+    poller: Poller<PollTag>,
     writer: Writer,
     hosts: Hosts,
     /// The engine id and clock that each SNMPv3 device has reported. Other devices have no entry.
     remotes: HashMap<Key, Remote>,
-    company: Company,
-    meters: Meters,
+    coordination: Coordination,
+    metrics: WatcherMetrics,
     readiness: Readiness,
     wall_clock: WallClock,
 }
@@ -90,16 +90,16 @@ impl Watcher {
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
-        let (company, schedule, wall_clock) =
-            Company::start(&config.store, fleet, writer.previous_run(), wall_clock)?;
+        let (coordination, schedule, wall_clock) =
+            Coordination::start(&config.store, fleet, writer.previous_run(), wall_clock)?;
         Ok(Self {
             schedule,
             poller,
             writer,
             hosts: Hosts::default(),
             remotes: HashMap::new(),
-            company,
-            meters: Meters::new(Instant::now()),
+            coordination,
+            metrics: WatcherMetrics::new(Instant::now()),
             readiness: Readiness::default(),
             wall_clock,
         })
@@ -123,7 +123,7 @@ impl Watcher {
     ) -> Result<()> {
         self.follow_fleet(None);
         let (mut stop, mut tick) = (pin!(stop), pin!(sleep_until(Instant::now().into())));
-        let mut chores_at = Instant::now();
+        let mut housekeeping_at = Instant::now();
         loop {
             tokio::select! {
                 biased;
@@ -132,9 +132,9 @@ impl Watcher {
                     self.change_fleet(fleet);
                     tick.as_mut().reset(Instant::now().into());
                 }
-                answer = self.company.answer() => {
+                answer = self.coordination.answer() => {
                     let (answer, now) = (answer.context("the thread that renews the leases failed")?, Instant::now());
-                    if let Company::Cluster(cluster) = &mut self.company {
+                    if let Coordination::Cluster(cluster) = &mut self.coordination {
                         cluster.handle_answer(now, answer, &mut self.schedule);
                     }
                     self.follow_leases(now);
@@ -143,14 +143,14 @@ impl Watcher {
                 () = &mut tick => {
                     let now = Instant::now();
                     self.follow_leases(now);
-                    if now >= chores_at {
+                    if now >= housekeeping_at {
                         if self.writer.has_failed() { break; }
-                        self.chores(now);
-                        chores_at = now + if self.readiness.is_ready() { CHORES_EVERY } else { CHORES_EVERY / 10 };
+                        self.housekeeping(now);
+                        housekeeping_at = now + if self.readiness.is_ready() { HOUSEKEEPING_EVERY } else { HOUSEKEEPING_EVERY / 10 };
                     }
                     self.start_due(now);
-                    let leases_due = self.company.cluster().and_then(Cluster::next_deadline);
-                    let next = self.schedule.next_moment().into_iter().chain(leases_due).fold(chores_at, Instant::min);
+                    let leases_due = self.coordination.cluster().and_then(Cluster::next_deadline);
+                    let next = self.schedule.next_slot().into_iter().chain(leases_due).fold(housekeeping_at, Instant::min);
                     tick.as_mut().reset(next.max(now + TICK).into());
                 }
                 Some(outcome) = self.poller.next_outcome() => {
@@ -167,7 +167,7 @@ impl Watcher {
         self.readiness.0.store(false, Relaxed);
         let writer = self.writer;
         let closed = tokio::task::spawn_blocking(|| writer.close(FLUSH_DEADLINE)).await;
-        if let Company::Cluster(cluster) = self.company {
+        if let Coordination::Cluster(cluster) = self.coordination {
             cluster.leave(&mut self.schedule).await;
         }
         Ok(closed??)
@@ -189,26 +189,27 @@ impl Watcher {
     }
 
     fn set_group_limits(&mut self) {
-        let standing = self.company.cluster().map(Cluster::standing);
+        let lease_status = self.coordination.cluster().map(Cluster::lease_status);
         for (group, limits) in self.schedule.fleet().targets.group_limits() {
-            self.poller.set_group_limits(group, standing.map_or(limits, |it| it.share_of(limits)));
+            self.poller
+                .set_group_limits(group, lease_status.map_or(limits, |it| it.share_of(limits)));
         }
     }
 
     /// Applies any change in the leases to the poller and the writer.
     fn follow_leases(&mut self, now: Instant) {
-        let Company::Cluster(cluster) = &mut self.company else { return };
+        let Coordination::Cluster(cluster) = &mut self.coordination else { return };
         let Some(before) = cluster.advance(now, &mut self.schedule) else { return };
-        let standing = *cluster.standing();
+        let lease_status = *cluster.lease_status();
         // The poller checks this deadline itself when it sends, since the process may be suspended
         // at any point and wake after the leases have expired.
-        self.poller.send_until(standing.valid_until.or(Some(now)));
-        if standing.active != before.active {
-            self.poller.abandon(|ticket| !standing.active.contains(ticket.key.partition()));
+        self.poller.send_until(lease_status.valid_until.or(Some(now)));
+        if lease_status.active != before.active {
+            self.poller.abandon(|tag| !lease_status.active.contains(tag.key.partition()));
             self.set_group_limits();
         }
-        if standing.tenures != before.tenures {
-            self.writer.set_tenures(standing.tenures);
+        if lease_status.tenures != before.tenures {
+            self.writer.set_tenures(lease_status.tenures);
         }
     }
 
@@ -216,7 +217,7 @@ impl Watcher {
     fn change_fleet(&mut self, fleet: Arc<Fleet>) {
         // The leases are updated first, so that the writer deletes no device that other watchers
         // still list.
-        if let Company::Cluster(cluster) = &mut self.company {
+        if let Coordination::Cluster(cluster) = &mut self.coordination {
             cluster.handle_fleet(Instant::now(), &fleet);
             self.follow_leases(Instant::now());
         }
@@ -235,18 +236,19 @@ impl Watcher {
 
     /// Updates readiness and the metrics, and does the periodic work of coordination.
     #[tracing::instrument(level = "debug", skip_all)]
-    fn chores(&mut self, now: Instant) {
-        let may_poll = self.company.cluster().is_none_or(|it| it.standing().valid_until.is_some());
+    fn housekeeping(&mut self, now: Instant) {
+        let may_poll =
+            self.coordination.cluster().is_none_or(|it| it.lease_status().valid_until.is_some());
         self.readiness.0.store(may_poll && self.writer.is_ready(), Relaxed);
-        self.meters.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
-        if let Company::Cluster(cluster) = &mut self.company {
+        self.metrics.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
+        if let Coordination::Cluster(cluster) = &mut self.coordination {
             cluster.handle_fences(self.writer.higher_fences());
         }
         // Until the initial wait is over, the file must keep the previous watcher's schedule. That
         // is the one that a successor would have to respect.
-        if let Company::Alone(handover) = &mut self.company
+        if let Coordination::Standalone(guard) = &mut self.coordination
             && !self.schedule.is_held(now)
-            && let Err(error) = handover.keep(self.schedule.interval_start(), self.wall_clock.now())
+            && let Err(error) = guard.keep(self.schedule.interval_start(), self.wall_clock.now())
         {
             tracing::warn!("cannot record the schedule beside the database: {error}");
         }
@@ -257,9 +259,9 @@ impl Watcher {
     #[tracing::instrument(level = "debug", name = "schedule", skip_all)]
     fn start_due(&mut self, now: Instant) {
         let (wall, mut unaddressed) = (self.wall_clock.at(now), Vec::new());
-        self.schedule.advance(now, wall, |turn| match turn {
-            Turn::Skip(reason) => self.meters.skip(reason),
-            Turn::Poll(due) => {
+        self.schedule.advance(now, wall, |decision| match decision {
+            Decision::Skip(reason) => self.metrics.skip(reason),
+            Decision::Poll(due) => {
                 match self.hosts.find(&due.fleet.targets.devices()[due.position].address) {
                     Some(Ok(address)) => {
                         let mut job = due.into_job(address);
@@ -268,18 +270,18 @@ impl Watcher {
                         }
                         self.poller.submit(job);
                     }
-                    failed => unaddressed.push((due.ticket, failed.and_then(Result::err))),
+                    failed => unaddressed.push((due.tag, failed.and_then(Result::err))),
                 }
             }
         });
-        for (ticket, error) in unaddressed {
-            self.schedule.withdraw(&ticket);
+        for (tag, error) in unaddressed {
+            self.schedule.withdraw(&tag);
             if error.is_none() {
-                self.meters.skip(Skip::Held);
+                self.metrics.skip(Skip::Held);
                 continue;
             }
-            self.meters.poll(Status::Error, ticket.moment, now);
-            let (Ticket { key, token, profile, .. }, snapshot) = (ticket, SnapshotBuf::default());
+            self.metrics.poll(Status::Error, tag.slot, now);
+            let (PollTag { key, token, profile, .. }, snapshot) = (tag, SnapshotBuf::default());
             self.writer.submit(store::Poll {
                 key,
                 token,
@@ -292,8 +294,8 @@ impl Watcher {
         }
     }
 
-    fn store(&mut self, mut outcome: Outcome<Ticket>) {
-        let stranger = self.schedule.vet(&mut outcome);
+    fn store(&mut self, mut outcome: Outcome<PollTag>) {
+        let mismatch = self.schedule.verify_mac(&mut outcome);
         if !self.schedule.finish(&outcome) {
             return;
         }
@@ -302,10 +304,10 @@ impl Watcher {
         }
         let status = match outcome.status() {
             _ if matches!(outcome.failure, Some(poll::Failure::Abandoned)) => {
-                return self.meters.skip(Skip::Abandoned);
+                return self.metrics.skip(Skip::Abandoned);
             }
-            poll::Status::Skipped => return self.meters.skip(Skip::Late),
-            _ if stranger.is_some() => Status::Error,
+            poll::Status::Skipped => return self.metrics.skip(Skip::Late),
+            _ if mismatch.is_some() => Status::Error,
             poll::Status::Ok => Status::Ok,
             poll::Status::Partial => Status::Partial,
             poll::Status::Timeout => Status::Timeout,
@@ -313,16 +315,16 @@ impl Watcher {
             poll::Status::Error => Status::Error,
         };
         let Outcome {
-            tag: Ticket { key, token, moment, profile, .. },
+            tag: PollTag { key, token, slot, profile, .. },
             snapshot,
             failure,
             started,
             ..
         } = outcome;
-        self.meters.poll(status, moment, started);
+        self.metrics.poll(status, slot, started);
         let (started, error) =
             (self.wall_clock.at(started), failure.map(|it| it.to_string().into()));
-        let error = stranger.map(|it| it.to_string().into()).or(error);
+        let error = mismatch.map(|it| it.to_string().into()).or(error);
         self.writer.submit(store::Poll {
             key,
             token,
@@ -360,6 +362,6 @@ mod tests {
 
         let came = Instant::now();
         watcher.change_fleet(larger);
-        assert!(watcher.schedule.next_moment().unwrap() + TICK > came);
+        assert!(watcher.schedule.next_slot().unwrap() + TICK > came);
     }
 }

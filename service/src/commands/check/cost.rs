@@ -21,7 +21,7 @@ pub const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
 
 /// A placeholder target. Nothing is sent to it.
-pub fn nowhere() -> Target {
+pub fn placeholder_target() -> Target {
     Target::new(([127, 0, 0, 1], 161).into(), Community::default())
 }
 
@@ -38,12 +38,12 @@ pub struct Cost {
 
 impl Cost {
     pub fn of(profile: &Profile, timing: Timing) -> Self {
-        let sample = rehearse(profile);
+        let sample = simulate_poll(profile);
         let mut cost =
             Self { bytes: sample.as_snapshot().as_bytes().len() as f64, ..Self::default() };
         let runs = RunIndex::new(sample.as_snapshot().runs());
         for section in &profile.sections {
-            let share = 1.0 / watch::stride(section, timing) as f64;
+            let share = 1.0 / watch::period_in_polls(section, timing) as f64;
             for object in &section.objects {
                 let run = runs.get(object.target().as_oid());
                 let seen = run.map_or(0, |run| run.values().count()) as f64;
@@ -64,13 +64,17 @@ impl Cost {
 }
 
 /// Polls the built-in modem in memory.
-fn rehearse(profile: &Profile) -> SnapshotBuf {
+fn simulate_poll(profile: &Profile) -> SnapshotBuf {
     let (modem, now, mut buffer) = (Agent::modem(), Instant::now(), vec![0; 65_507]);
     let mut engine = Engine::new(Default::default(), NonZeroUsize::MAX);
-    engine.submit(Job::new(nowhere(), &Plan::new(profile.objects().map(targets::fetch)), ()));
+    engine.submit(Job::new(
+        placeholder_target(),
+        &Plan::new(profile.objects().map(targets::fetch)),
+        (),
+    ));
     while let Some(request) = engine.poll_transmit(now) {
         if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
-            engine.handle_datagram(now, nowhere().address, reply);
+            engine.handle_datagram(now, placeholder_target().address, reply);
         }
     }
     engine.poll_outcome().map(|outcome| outcome.snapshot).unwrap_or_default()

@@ -15,7 +15,7 @@ use std::{
 use anyhow::Result;
 use indicatif::HumanCount;
 
-use self::cost::{Cost, WIRE_BYTES_A_VALUE, nowhere};
+use self::cost::{Cost, WIRE_BYTES_A_VALUE, placeholder_target};
 use crate::{
     config::Config,
     fleet::{
@@ -62,7 +62,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
             config.profile.is_some() || !config.get.is_empty() || !config.walk.is_empty();
         let mut inventory = Inventory::default();
         inventory.devices.extend(
-            wants_something.then(|| Device::at(Address::Socket(nowhere().address))).transpose()?,
+            wants_something
+                .then(|| Device::at(Address::Socket(placeholder_target().address)))
+                .transpose()?,
         );
         Targets::new(&config, inventory)?;
         writeln!(out, "no inventory, so no load to predict")?;
@@ -98,7 +100,7 @@ fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Resul
         )?;
 
         let cost = &costs[class.profile];
-        let requests = cost.requests(class.target(nowhere().address).version)
+        let requests = cost.requests(class.target(placeholder_target().address).version)
             + f64::from(u8::from(class.check_mac));
         let requests = requests / interval.as_secs_f64();
         let disk = store::predict(&config.store, 1000, cost.bytes as u64, interval);
@@ -131,8 +133,8 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
         by_profile[class.profile] += 1;
         if !class.paused {
             let cost = &costs[class.profile];
-            let rate =
-                cost.requests(class.target(nowhere().address).version) / interval.as_secs_f64();
+            let rate = cost.requests(class.target(placeholder_target().address).version)
+                / interval.as_secs_f64();
             (polled, bytes, values, requests) =
                 (polled + 1, bytes + cost.bytes, values + cost.values, requests + rate);
             if let (Some(name), Some(group)) = (&device.attributes.group, class.group) {

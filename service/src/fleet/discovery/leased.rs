@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A walk, from when its lease is taken until its result is stored. Dropping this stops the walk.
-pub(super) struct Leased {
+pub(super) struct LeasedWalk {
     pub(super) walker: Walker,
     pub(super) lease: Lease,
     pub(super) started_at: Timestamp,
@@ -26,10 +26,10 @@ pub(super) struct Leased {
     pub(super) result: Option<Walk>,
     /// Tells the walk how long it may go on sending.
     held_until: watch::Sender<Instant>,
-    coming: oneshot::Receiver<Walk>,
+    receiver: oneshot::Receiver<Walk>,
 }
 
-impl Leased {
+impl LeasedWalk {
     /// Starts the walk as a task. The task calls `wake` when the walk ends or the lease runs out.
     pub(super) fn spawn(
         runtime: &Runtime,
@@ -39,7 +39,7 @@ impl Leased {
         wake: impl FnOnce() + Send + 'static,
     ) -> Self {
         let (held_until, holding) = watch::channel(Instant::now() + lease.remaining());
-        let ((result, coming), own) = (oneshot::channel(), walker.clone());
+        let ((result, receiver), own) = (oneshot::channel(), walker.clone());
         runtime.spawn(async move {
             tokio::select! {
                 biased;
@@ -48,7 +48,7 @@ impl Leased {
             }
             wake();
         });
-        Self { walker, lease, started_at, result: None, held_until, coming }
+        Self { walker, lease, started_at, result: None, held_until, receiver }
     }
 
     /// Renews the lease if it is running out, and says whether it is still held.
@@ -66,7 +66,7 @@ impl Leased {
     /// its lease has expired. A panic therefore costs one walk, and not all later ones.
     pub(super) fn collect(&mut self) -> bool {
         if self.result.is_none() {
-            match self.coming.try_recv() {
+            match self.receiver.try_recv() {
                 Ok(walk) => self.result = Some(walk),
                 Err(error) => return error == TryRecvError::Empty,
             }
@@ -77,7 +77,7 @@ impl Leased {
 
 /// Renews the leases of all running walks while the result of one is being stored.
 pub(super) struct Saving<'a> {
-    pub(super) walks: &'a mut BTreeMap<String, Leased>,
+    pub(super) walks: &'a mut BTreeMap<String, LeasedWalk>,
     pub(super) cmts: &'a str,
 }
 

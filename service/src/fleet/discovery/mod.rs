@@ -19,5 +19,5 @@ pub use lists::Lists;
 #[cfg(test)]
 pub use row::Row;
 pub use service::Discovery;
-pub use update::revise;
+pub use update::apply_walk;
 pub use walk::Walk;

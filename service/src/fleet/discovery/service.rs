@@ -20,9 +20,9 @@ use tokio::{
 
 use super::{
     cmts::{Walker, due},
-    leased::{Leased, Saving},
+    leased::{LeasedWalk, Saving},
     lists::Lists,
-    update::revise,
+    update::apply_walk,
 };
 use crate::{
     store::{
@@ -107,7 +107,7 @@ struct Service {
     wake: mpsc::Sender<Event>,
     walkers: Arc<[Walker]>,
     /// The running walks, by the name of their CMTS.
-    walks: BTreeMap<String, Leased>,
+    walks: BTreeMap<String, LeasedWalk>,
     lists: watch::Sender<Lists>,
     started: Instant,
 }
@@ -117,13 +117,13 @@ impl Service {
         let (mut connection, mut is_failing) = (None, false);
         loop {
             let opened = connection.take().map_or_else(|| Connection::open(store), Ok);
-            let turn = opened.and_then(|opened| self.turn(connection.insert(opened)));
-            match &turn {
+            let result = opened.and_then(|opened| self.tick(connection.insert(opened)));
+            match &result {
                 Err(error) if !is_failing => tracing::error!("discovery is held up: {error}"),
                 Ok(()) if is_failing => tracing::info!("discovery has resumed"),
                 _ => {}
             }
-            is_failing = turn.is_err();
+            is_failing = result.is_err();
             match inbox.recv_timeout(TICK) {
                 Ok(Event::Configure(walkers)) => self.walkers = walkers,
                 Ok(Event::Stop) => break,
@@ -137,7 +137,7 @@ impl Service {
         }
     }
 
-    fn turn(&mut self, connection: &mut Connection) -> Result {
+    fn tick(&mut self, connection: &mut Connection) -> Result {
         self.renew(connection)?;
         // One CMTS that cannot be stored must not keep this watcher from following the others.
         let saved = self.save_one(connection);
@@ -173,14 +173,14 @@ impl Service {
         let ready =
             self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
         let Some((name, walk)) = ready else { return Ok(()) };
-        let Leased { walker, started_at, .. } = &self.walks[&name];
+        let LeasedWalk { walker, started_at, .. } = &self.walks[&name];
         let (at, error, rows) = (connection.now()?, walk.error.clone(), walk.rows.len());
         let (known, took) = (discovered::modems(connection, &name)?, at.since(*started_at));
         let is_first = known.is_empty();
-        let census = revise(known, walk, *started_at, took, &walker.settings);
+        let update = apply_walk(known, walk, *started_at, took, &walker.settings);
         let ending = Ending { at, error: error.as_deref() };
         let saving = Saving { walks: &mut self.walks, cmts: &name };
-        match (discovered::save(connection, saving, &name, census, ending)?, &error) {
+        match (discovered::save(connection, saving, &name, update, ending)?, &error) {
             (false, _) => report_lost_lease(&name),
             (true, Some(error)) => {
                 tracing::warn!(
@@ -226,7 +226,7 @@ impl Service {
             if is_due && discovered::begin(connection, &lease, name, at)? {
                 let events = self.wake.clone();
                 let wake = move || drop(events.send(Event::Wake));
-                let leased = Leased::spawn(&self.runtime, walker.clone(), lease, at, wake);
+                let leased = LeasedWalk::spawn(&self.runtime, walker.clone(), lease, at, wake);
                 self.walks.insert(name.clone(), leased);
             } else {
                 lease.release(connection)?;
@@ -240,9 +240,9 @@ impl Service {
     /// have it.
     fn sweep(&self, connection: &mut Connection, states: &[CmtsState], now: Timestamp) -> Result {
         let Some(Walker { settings, .. }) = self.walkers.first() else { return Ok(()) };
-        let patience = settings.forget_after.0.max(3 * settings.interval.0);
+        let abandoned_after = settings.forget_after.0.max(3 * settings.interval.0);
         let is_abandoned = |state: &&CmtsState| {
-            now.since(state.started_at.unwrap_or_default()) > patience
+            now.since(state.started_at.unwrap_or_default()) > abandoned_after
                 && self.walkers.binary_search_by(|it| it.name.cmp(&state.name)).is_err()
         };
         for state in states.iter().filter(is_abandoned) {

@@ -52,7 +52,10 @@ pub(super) fn old_registrations(table: Snapshot<'_>) -> impl Iterator<Item = (u3
 /// The number of the first row of a table of modems from which on every row lacks its MAC or its
 /// state. This detects an agent that gave up on a column and went on to the next, which otherwise
 /// looks like the column's normal end.
-pub(super) fn ragged_from<const N: usize>(table: Table<N>, snapshot: Snapshot<'_>) -> Option<u32> {
+pub(super) fn truncated_from<const N: usize>(
+    table: Table<N>,
+    snapshot: Snapshot<'_>,
+) -> Option<u32> {
     let mut tail = None;
     for (index, cells) in table.rows(snapshot) {
         let (&[id], [mac, _, _, state, ..]) = (&index[..], &cells[..]) else { continue };
@@ -103,7 +106,7 @@ fn interface(cell: Option<Value<'_>>) -> Option<u32> {
 }
 
 /// Replaces each downstream channel by the MAC domain that ifStackTable has above it.
-pub(super) fn climb(rows: &mut Rows, stack: Snapshot<'_>) {
+pub(super) fn find_mac_domains(rows: &mut Rows, stack: Snapshot<'_>) {
     let used: BTreeSet<_> = rows.values().filter_map(|row| row.interface).collect();
     let above: BTreeMap<_, _> = mib::STACK
         .rows(stack)

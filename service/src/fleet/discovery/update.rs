@@ -15,7 +15,7 @@ use crate::{
 
 /// Computes a CMTS's new list from the `known` one and a walk that started at `at` and lasted for
 /// `took`.
-pub fn revise(
+pub fn apply_walk(
     known: Vec<Modem>,
     walk: Walk,
     at: Timestamp,
@@ -23,7 +23,7 @@ pub fn revise(
     settings: &DiscoverySettings,
 ) -> Census {
     let mut known: BTreeMap<_, _> = known.into_iter().map(|it| (it.key, it)).collect();
-    let mut census = Census::default();
+    let mut update = Census::default();
     // The upstream values reach this age, and turn stale, only if the next walk fails.
     let max_age = settings.interval.0.max(took) * 2 + took;
     // The list is bounded, however many MACs a faulty CMTS makes up. A walk that was cut short must
@@ -42,9 +42,9 @@ pub fn revise(
         // After a walk that was cut short, an online modem keeps its old upstream values, with
         // their old time.
         if walk.error.is_none() || !row.state.is_online() {
-            census.upstreams.insert(key, upstreams);
+            update.upstreams.insert(key, upstreams);
         }
-        census.modems.push(listed(key, row, known.remove(&key), at, walk.has_names));
+        update.modems.push(listed(key, row, known.remove(&key), at, walk.has_names));
     }
     // These modems were not in the walk. If a complete walk leaves too many, those that were listed
     // most recently are kept.
@@ -54,18 +54,18 @@ pub fn revise(
         if walk.has_all_rows {
             let is_gone = modem.state == State::UNLISTED
                 && at.since(modem.listed_at.max(modem.since)) >= settings.forget_after.0;
-            if is_gone || census.modems.len() >= most {
-                census.forgotten.push(modem.key);
+            if is_gone || update.modems.len() >= most {
+                update.forgotten.push(modem.key);
                 continue;
             }
             modem.since = if modem.state.is_online() { at } else { modem.since };
             modem.state = State::UNLISTED;
-            census.upstreams.insert(modem.key, None);
+            update.upstreams.insert(modem.key, None);
         }
-        census.modems.push(modem);
+        update.modems.push(modem);
     }
-    census.modems.sort_unstable_by_key(|it| it.key);
-    census
+    update.modems.sort_unstable_by_key(|it| it.key);
+    update
 }
 
 /// Keeps one row for each MAC, preferring an online one. A CMTS may keep a dead row for a modem
@@ -117,7 +117,7 @@ mod tests {
         let settings =
             DiscoverySettings { max_modems: 2.try_into().unwrap(), ..DiscoverySettings::default() };
         let at = Timestamp::from_millis(hour * 3_600_000);
-        let mut modems = revise(known.to_vec(), walk, at, Duration::ZERO, &settings).modems;
+        let mut modems = apply_walk(known.to_vec(), walk, at, Duration::ZERO, &settings).modems;
         modems.sort_by_key(|it| it.mac);
         modems
     }

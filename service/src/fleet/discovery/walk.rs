@@ -38,12 +38,12 @@ pub struct Walk {
 type Step<T = ()> = Result<T, String>;
 
 pub(super) async fn walk(client: Client, settings: &DiscoverySettings) -> Walk {
-    let mut walking = Walking { client, rows: Rows::new(), is_old: false, walk: Walk::default() };
-    let error = walking.run(settings).await.err();
-    Walk { rows: walking.rows.into_values().collect(), error, ..walking.walk }
+    let mut state = WalkState { client, rows: Rows::new(), is_old: false, walk: Walk::default() };
+    let error = state.run(settings).await.err();
+    Walk { rows: state.rows.into_values().collect(), error, ..state.walk }
 }
 
-struct Walking {
+struct WalkState {
     client: Client,
     rows: Rows,
     /// Whether the CMTS has only the table from before DOCSIS 3.0.
@@ -51,7 +51,7 @@ struct Walking {
     walk: Walk,
 }
 
-impl Walking {
+impl WalkState {
     /// The first step that fails ends the walk, since a CMTS in trouble is best left alone.
     async fn run(&mut self, settings: &DiscoverySettings) -> Step {
         self.walk.uptime = self.uptime().await?;
@@ -130,17 +130,17 @@ impl Walking {
         let (table, mut step) =
             self.read_some("docsIf3CmtsCmRegStatusTable", mib::REGISTRATIONS.plan()).await;
         self.rows = tables::registrations(table.as_snapshot()).take(most + 1).collect();
-        let mut ragged = tables::ragged_from(mib::REGISTRATIONS, table.as_snapshot());
+        let mut truncated = tables::truncated_from(mib::REGISTRATIONS, table.as_snapshot());
         if self.rows.is_empty() && step.is_ok() {
             let table;
             (table, step) =
                 self.read_some("docsIfCmtsCmStatusTable", mib::OLD_REGISTRATIONS.plan()).await;
             self.rows = tables::old_registrations(table.as_snapshot()).take(most + 1).collect();
-            let old = tables::ragged_from(mib::OLD_REGISTRATIONS, table.as_snapshot());
-            ragged = old.or(ragged.filter(|_| self.rows.is_empty()));
+            let old = tables::truncated_from(mib::OLD_REGISTRATIONS, table.as_snapshot());
+            truncated = old.or(truncated.filter(|_| self.rows.is_empty()));
             self.is_old = true;
         }
-        if let Some(first) = ragged {
+        if let Some(first) = truncated {
             self.rows.retain(|&id, _| id < first);
             step = step.and(Err(format!("it gives no MACs or no states from row {first} on")));
         }
@@ -154,7 +154,7 @@ impl Walking {
     async fn names(&mut self) -> Step {
         if self.is_old {
             let stack = self.read("ifStackTable", mib::STACK.plan()).await?;
-            tables::climb(&mut self.rows, stack.as_snapshot());
+            tables::find_mac_domains(&mut self.rows, stack.as_snapshot());
         } else {
             let nodes = self.read("docsIf3MdNodeStatusTable", mib::NODES.plan()).await?;
             tables::name_nodes(&mut self.rows, nodes.as_snapshot());

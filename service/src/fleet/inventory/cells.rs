@@ -7,12 +7,12 @@
 use super::{error::Cause, limits::MAX_COLUMNS};
 
 #[derive(Default)]
-pub(super) struct Record {
+pub(super) struct Cells {
     text: String,
     ends: Vec<usize>,
 }
 
-impl Record {
+impl Cells {
     /// Returns false if the row ends inside a quoted cell, and so needs another line.
     pub(super) fn split(&mut self, mut row: &str, separator: char) -> Result<bool, Cause> {
         self.text.clear();

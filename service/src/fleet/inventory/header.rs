@@ -1,6 +1,6 @@
 //! Recognises the header, and what each column is for.
 
-use super::{cells::Record, error::Cause};
+use super::{cells::Cells, error::Cause};
 
 pub(super) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
@@ -43,18 +43,18 @@ impl Header {
     /// Parses a line as the header. Returns `None` unless one of the separators splits it into
     /// cells of which one names an address column.
     pub(super) fn parse(line: &str, separators: &[char]) -> Result<Option<Self>, Cause> {
-        let mut record = Record::default();
+        let mut row_cells = Cells::default();
         for &separator in separators {
-            match record.split(line, separator) {
+            match row_cells.split(line, separator) {
                 Ok(true) => {}
                 Err(Cause::TooManyColumns) => return Err(Cause::TooManyColumns),
                 _ => continue,
             }
             // `#` alone heads a column of row numbers; with more after it, it starts a comment.
-            if is_comment(line) && record.cell(0) != "#" {
+            if is_comment(line) && row_cells.cell(0) != "#" {
                 continue;
             }
-            let keys: Vec<String> = record.cells().map(key).collect();
+            let keys: Vec<String> = row_cells.cells().map(key).collect();
             let find =
                 |names: &[&str]| names.iter().find_map(|it| keys.iter().position(|key| key == it));
             let Some(address) = find(&ADDRESS) else { continue };
@@ -72,13 +72,13 @@ impl Header {
                 ],
                 ..Self::default()
             };
-            header.sort_other_columns(&record, &keys)?;
+            header.sort_other_columns(&row_cells, &keys)?;
             return Ok(Some(header));
         }
         Ok(None)
     }
 
-    fn sort_other_columns(&mut self, names: &Record, keys: &[String]) -> Result<(), Cause> {
+    fn sort_other_columns(&mut self, names: &Cells, keys: &[String]) -> Result<(), Cause> {
         for (column, key) in keys.iter().enumerate() {
             if key.is_empty() {
                 self.unnamed.push(column);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    cells::Record,
+    cells::Cells,
     devices::{Attributes, Device, Inventory, Options},
     error::Cause,
     header::{Header, SEPARATORS, is_comment},
@@ -37,14 +37,14 @@ pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory
     if options.keep_tags {
         builder.inventory.tag_names = header.tags.iter().map(|(_, name)| name.clone()).collect();
     }
-    let (mut text, mut record) = (String::new(), Record::default());
-    while let Some(line) = rows.next(&header, &mut text, &mut record)? {
-        let added = if !rows.lines.terminated && record.len() < header.width {
+    let (mut text, mut row_cells) = (String::new(), Cells::default());
+    while let Some(line) = rows.next(&header, &mut text, &mut row_cells)? {
+        let added = if !rows.lines.terminated && row_cells.len() < header.width {
             Err(Cause::CutShort)
         } else if builder.inventory.devices.len() == options.max_devices as usize {
             Err(Cause::TooManyDevices(options.max_devices))
         } else {
-            builder.add(&header, &record, line)
+            builder.add(&header, &row_cells, line)
         };
         added.map_err(|cause| (Some(line), cause))?;
     }
@@ -108,12 +108,12 @@ impl<R: Read> Rows<R> {
         Ok(Header::plain_list())
     }
 
-    /// Fills `record` with the next device's cells, and returns the line that they start on.
+    /// Fills `row_cells` with the next device's cells, and returns the line that they start on.
     fn next(
         &mut self,
         header: &Header,
         text: &mut String,
-        record: &mut Record,
+        row_cells: &mut Cells,
     ) -> Result<Option<u32>, Fault> {
         loop {
             text.clear();
@@ -133,7 +133,7 @@ impl<R: Read> Rows<R> {
             if plain {
                 text.truncate(text.find('#').unwrap_or(text.len()));
             }
-            let mut complete = record.split(text, header.separator).map_err(|it| (line, it))?;
+            let mut complete = row_cells.split(text, header.separator).map_err(|it| (line, it))?;
             while !complete {
                 text.push('\n');
                 let end = text.len();
@@ -143,16 +143,16 @@ impl<R: Read> Rows<R> {
                 // The new line is tried alone first, since splitting the whole row for each of its
                 // lines would take quadratic time.
                 let mut split =
-                    |row: &str| record.split(row, header.separator).map_err(|it| (line, it));
+                    |row: &str| row_cells.split(row, header.separator).map_err(|it| (line, it));
                 complete = split(&format!("\"{}", &text[end..]))? && split(text)?;
             }
             if plain
-                && (record.cell(0).contains(SEPARATORS)
-                    || record.cells().skip(1).any(|it| !it.is_empty()))
+                && (row_cells.cell(0).contains(SEPARATORS)
+                    || row_cells.cells().skip(1).any(|it| !it.is_empty()))
             {
                 return Err((line, Cause::NoHeader));
             }
-            if line.is_none() || !record.is_blank() {
+            if line.is_none() || !row_cells.is_blank() {
                 self.gap = 0;
                 return Ok(line);
             }
@@ -169,13 +169,13 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, header: &Header, record: &Record, line: u32) -> Result<(), Cause> {
-        let mut unnamed = header.unnamed.iter().copied().chain(header.width..record.len());
-        if let Some(column) = unnamed.find(|&column| !record.cell(column).is_empty()) {
+    fn add(&mut self, header: &Header, row_cells: &Cells, line: u32) -> Result<(), Cause> {
+        let mut unnamed = header.unnamed.iter().copied().chain(header.width..row_cells.len());
+        if let Some(column) = unnamed.find(|&column| !row_cells.cell(column).is_empty()) {
             return Err(Cause::UnnamedColumn(column + 1));
         }
-        let cell = |column: Option<usize>| column.map_or("", |column| record.cell(column));
-        let address: Address = record.cell(header.address).parse()?;
+        let cell = |column: Option<usize>| column.map_or("", |column| row_cells.cell(column));
+        let address: Address = row_cells.cell(header.address).parse()?;
         let id = match cell(header.id).trim() {
             "" => address.default_id()?,
             id if is_rounded(id) => return Err(Cause::RoundedId),
@@ -186,7 +186,7 @@ impl Builder {
         if cell(node).len().max(attributes.group.as_ref().map_or(0, String::len)) > MAX_INDEXED {
             return Err(Cause::LongName);
         }
-        let tags = self.tags(header.tags.iter().map(|&(column, _)| record.cell(column)))?;
+        let tags = self.tags(header.tags.iter().map(|&(column, _)| row_cells.cell(column)))?;
         self.inventory.devices.push(Device { id, address, attributes, line, tags });
         Ok(())
     }

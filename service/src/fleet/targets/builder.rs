@@ -23,7 +23,7 @@ use crate::{
 /// The number of profiles is bounded because `show` keeps a catalogue in memory for each.
 const MAX_PROFILES: usize = 1000;
 
-pub(super) struct Joiner<'a> {
+pub(super) struct ClassBuilder<'a> {
     config: &'a Config,
     default_target: Target,
     pub(super) targets: BTreeMap<String, Target>,
@@ -36,7 +36,7 @@ pub(super) struct Joiner<'a> {
     pub(super) profile_files: Vec<PathBuf>,
 }
 
-impl<'a> Joiner<'a> {
+impl<'a> ClassBuilder<'a> {
     pub(super) fn new(config: &'a Config, group_names: BTreeSet<&'a str>) -> Result<Self> {
         let blank = Target::new((Ipv4Addr::UNSPECIFIED, 0).into(), Community::default());
         let default_target = config.snmp.credentials().over(blank)?;
@@ -87,7 +87,7 @@ impl<'a> Joiner<'a> {
         Ok(target.clone())
     }
 
-    pub(super) fn listed_class(&mut self, attributes: &Arc<Attributes>) -> Result<Class> {
+    pub(super) fn inventory_class(&mut self, attributes: &Arc<Attributes>) -> Result<Class> {
         let folder = self.config.inventory.as_deref().and_then(Path::parent);
         let profile = attributes.profile.as_ref().map(|name| match folder {
             Some(folder) if Profile::is_file(name) => folder.join(name),
@@ -131,7 +131,7 @@ impl<'a> Joiner<'a> {
             group: group.map(|(group, _)| group),
             paused,
             offline: false,
-            barred: false,
+            excluded: false,
             check_mac: false,
             tags: Vec::new(),
         })

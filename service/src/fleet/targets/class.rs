@@ -23,7 +23,7 @@ pub struct Class {
     pub offline: bool,
     /// Whether these are online modems that are paused because they have no address that may be
     /// polled.
-    pub barred: bool,
+    pub excluded: bool,
     /// Whether a poll counts only if the device reports the MAC that is its id.
     pub check_mac: bool,
     /// The tags that discovery gives these modems.
@@ -51,8 +51,8 @@ impl Class {
 
     /// Whether the devices are offline or excluded. Their addresses are then displayed, but never
     /// polled.
-    pub fn is_set_aside(&self) -> bool {
-        self.offline || self.barred
+    pub fn is_offline_or_excluded(&self) -> bool {
+        self.offline || self.excluded
     }
 
     /// Identifies the agent of a device of this class at this address. It must be fast, since it is

@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use builder::Joiner;
+use builder::ClassBuilder;
 use cablewatch::{
     Fetch, Target,
     poll::{Group, Limits},
@@ -34,7 +34,7 @@ pub struct Targets {
     class_of: Vec<u32>,
     /// The classes of the inventory's devices, followed by those of discovered modems.
     classes: Vec<Class>,
-    listed_classes: usize,
+    inventory_classes: usize,
     /// What each CMTS's modems have in common, in the order of the CMTSes' names.
     cmts_classes: Vec<Class>,
     /// The credentials of each CMTS itself, in the same order.
@@ -72,32 +72,32 @@ impl Targets {
         {
             tracing::warn!("the configuration has a group {name:?}, but no device is in it");
         }
-        let mut joiner = Joiner::new(config, names)?;
+        let mut builder = ClassBuilder::new(config, names)?;
         let (mut classes, mut known) = (Vec::new(), HashMap::new());
         let mut class_of = Vec::with_capacity(inventory.devices.len());
         for device in &inventory.devices {
             let class =
                 *known.entry(Arc::as_ptr(&device.attributes)).or_insert(classes.len() as u32);
             if class as usize == classes.len() {
-                let new = joiner.listed_class(&device.attributes);
-                classes.push(new.with_context(|| whereabouts(config, device))?);
+                let new = builder.inventory_class(&device.attributes);
+                classes.push(new.with_context(|| location(config, device))?);
             }
             class_of.push(class);
         }
         let cmts_classes = cmtses.iter().map(|(name, cmts)| {
-            joiner.cmts_class(name, cmts).with_context(|| format!("the modems of CMTS {name:?}"))
+            builder.cmts_class(name, cmts).with_context(|| format!("the modems of CMTS {name:?}"))
         });
         let cmts_classes = cmts_classes.collect::<Result<_>>()?;
         let cmts_targets = cmtses.iter().map(|(name, cmts)| {
-            joiner.target(cmts.credentials.as_deref()).with_context(|| format!("CMTS {name:?}"))
+            builder.target(cmts.credentials.as_deref()).with_context(|| format!("CMTS {name:?}"))
         });
         let cmts_targets = cmts_targets.collect::<Result<_>>()?;
-        let Joiner { profiles, profile_files, groups, targets, .. } = joiner;
+        let ClassBuilder { profiles, profile_files, groups, targets, .. } = builder;
         let group_limits = groups.into_values().map(|(_, settings)| settings.limits()).collect();
         Ok(Self {
             inventory,
             class_of,
-            listed_classes: classes.len(),
+            inventory_classes: classes.len(),
             classes,
             cmts_classes,
             cmts_targets,
@@ -115,8 +115,8 @@ impl Targets {
         Self {
             inventory,
             class_of: Vec::with_capacity(devices),
-            classes: self.classes[..self.listed_classes].to_vec(),
-            listed_classes: self.listed_classes,
+            classes: self.classes[..self.inventory_classes].to_vec(),
+            inventory_classes: self.inventory_classes,
             cmts_classes: self.cmts_classes.clone(),
             cmts_targets: self.cmts_targets.clone(),
             targets: self.targets.clone(),
@@ -143,8 +143,8 @@ impl Targets {
     }
 
     /// Whether the device at this position is from the inventory, and not discovered.
-    pub fn is_listed(&self, position: usize) -> bool {
-        (self.class_of[position] as usize) < self.listed_classes
+    pub fn is_from_inventory(&self, position: usize) -> bool {
+        (self.class_of[position] as usize) < self.inventory_classes
     }
 
     pub fn cmts_classes(&self) -> &[Class] {
@@ -159,7 +159,7 @@ impl Targets {
     /// All credentials: first the named ones, and then, without a name, those of each class of
     /// devices and each CMTS.
     pub fn credentials(&self) -> impl Iterator<Item = (Option<&str>, &Target)> {
-        let classes = self.classes[..self.listed_classes].iter().chain(&self.cmts_classes);
+        let classes = self.classes[..self.inventory_classes].iter().chain(&self.cmts_classes);
         let of_cmtses = self.cmts_targets.iter();
         let unnamed = classes.map(|class| &class.target).chain(of_cmtses).map(|it| (None, it));
         self.targets.iter().map(|(name, target)| (Some(name.as_str()), target)).chain(unnamed)
@@ -183,7 +183,7 @@ impl Targets {
     /// shares.
     pub fn agent(&self, position: usize) -> AgentHash {
         let (device, class) = (&self.devices()[position], self.class(position));
-        if class.is_set_aside() {
+        if class.is_offline_or_excluded() {
             return AgentHash(Key::of(&device.id).get());
         }
         class.agent(&device.address)
@@ -203,7 +203,7 @@ impl Targets {
     }
 }
 
-fn whereabouts(config: &Config, device: &Device) -> String {
+fn location(config: &Config, device: &Device) -> String {
     match (&config.inventory, device.line) {
         (Some(file), line @ 1..) => format!("{}, line {line}", file.display()),
         _ => format!("device {}", device.id),

@@ -17,21 +17,21 @@ use crate::{
 pub(super) struct Quota {
     pub(super) partitions: usize,
     /// How many of the free partitions the watcher leaves to those that joined before it.
-    pub(super) spoken_for: usize,
+    pub(super) reserved: usize,
 }
 
 /// Divides the partitions equally among the live watchers. The remainder goes to the oldest
 /// watchers, so that a new one causes no partition to move between the others.
 pub(super) fn quota(lease_table: &LeaseTable, id: WatcherId) -> Quota {
-    let (watchers, mut spoken_for) = (lease_table.live_watchers().count(), 0);
+    let (watchers, mut reserved) = (lease_table.live_watchers().count(), 0);
     for (rank, peer) in lease_table.live_watchers().enumerate() {
         let partitions = (Partition::COUNT + watchers - 1 - rank) / watchers;
         if peer.id == id {
-            return Quota { partitions, spoken_for };
+            return Quota { partitions, reserved };
         }
-        spoken_for += partitions.saturating_sub(lease_table.partitions_of(peer.id).count());
+        reserved += partitions.saturating_sub(lease_table.partitions_of(peer.id).count());
     }
-    Quota { partitions: 0, spoken_for }
+    Quota { partitions: 0, reserved }
 }
 
 /// The earliest time at which the new holder of a lease may poll, such that no device is polled
@@ -39,18 +39,18 @@ pub(super) fn quota(lease_table: &LeaseTable, id: WatcherId) -> Quota {
 ///
 /// `cadence` is the new holder's. `is_in_step` says whether its schedule agrees with the database's
 /// clock.
-pub(super) fn first_moment(
+pub(super) fn first_slot(
     lease: &PartitionLease,
     cadence: Cadence,
     is_in_step: bool,
     now: Timestamp,
 ) -> Timestamp {
-    let has_same_moments = is_in_step && lease.cadence == Some(cadence);
+    let has_same_slots = is_in_step && lease.cadence == Some(cadence);
     let earliest = match lease.holder {
         _ if lease.token == Token::default() => now,
         // The previous holder released the lease, and recorded exactly where it stopped.
-        None if has_same_moments => lease.next_moment,
-        Some(_) if has_same_moments => now,
+        None if has_same_slots => lease.next_moment,
+        Some(_) if has_same_slots => now,
         _ => {
             // If the previous holder was still waiting for its first slot, the last polls were
             // someone else's, and its cadence says nothing about them.

@@ -24,7 +24,7 @@ const FIRST_READINGS: usize = 8;
 #[derive(Debug)]
 pub(super) struct LeaseClient {
     reports: blocking::Sender<Report>,
-    boards: mpsc::UnboundedReceiver<Result<LeaseTable, StoreError>>,
+    answers: mpsc::UnboundedReceiver<Result<LeaseTable, StoreError>>,
 }
 
 impl LeaseClient {
@@ -32,7 +32,7 @@ impl LeaseClient {
     /// fails if it takes longer than `time_limit`.
     pub(super) fn start(
         settings: &store::Settings,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(Self, ClockReading)> {
         let mut connection = Connection::open(settings)?;
         let mut clock = ClockReading::take(&connection)?;
@@ -41,17 +41,17 @@ impl LeaseClient {
         }
         // Neither channel can grow, since a report is sent only when the previous one has been
         // answered.
-        let ((reports, inbox), (outbox, boards)) =
+        let ((reports, inbox), (outbox, answers)) =
             (blocking::channel::<Report>(), mpsc::unbounded_channel());
         essential::spawn_thread("leases", move || {
             let mut has_failed = false;
             for report in inbox {
-                let answer = round(&mut connection, &report, patience, has_failed);
+                let answer = round(&mut connection, &report, time_limit, has_failed);
                 has_failed = answer.is_err();
                 let _ = outbox.send(answer);
             }
         })?;
-        Ok((Self { reports, boards }, clock))
+        Ok((Self { reports, answers }, clock))
     }
 
     pub(super) fn send(&self, report: Report) {
@@ -61,15 +61,15 @@ impl LeaseClient {
 
     /// The next answer, or none if the thread has failed. This is cancel-safe.
     pub(super) async fn answer(&mut self) -> Option<Result<LeaseTable, StoreError>> {
-        self.boards.recv().await
+        self.answers.recv().await
     }
 
     /// Sends a last report, and says whether it arrived.
     pub(super) async fn finish(self, report: Report) -> bool {
         self.send(report);
-        let (Self { reports, mut boards }, mut has_arrived) = (self, false);
+        let (Self { reports, mut answers }, mut has_arrived) = (self, false);
         drop(reports);
-        while let Some(answer) = boards.recv().await {
+        while let Some(answer) = answers.recv().await {
             has_arrived = answer.is_ok();
         }
         has_arrived
@@ -79,17 +79,17 @@ impl LeaseClient {
 fn round(
     connection: &mut Connection,
     report: &Report,
-    patience: Duration,
+    time_limit: Duration,
     has_failed: bool,
 ) -> Result<LeaseTable, StoreError> {
     // After a failure, check that reading works before renewing. A watcher that can write but not
     // read, as on a network path that drops large packets, polls nothing. It must not go on
     // renewing leases that other watchers could use.
     if has_failed {
-        connection.set_deadline(Some(Instant::now() + patience));
+        connection.set_deadline(Some(Instant::now() + time_limit));
         LeaseTable::read(connection)?;
     }
-    connection.set_deadline(Some(Instant::now() + patience));
+    connection.set_deadline(Some(Instant::now() + time_limit));
     report.send(connection)?;
     LeaseTable::read(connection)
 }

@@ -8,7 +8,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    balance::{first_moment, may_prune, quota},
+    balance::{first_slot, may_prune, quota},
     clock::DatabaseClock,
 };
 use crate::{
@@ -27,14 +27,14 @@ use crate::{
 const GRACE_ROUNDS: u32 = 3;
 
 #[derive(Debug)]
-pub(super) struct Tenancy {
+pub(super) struct LeaseManager {
     id: WatcherId,
     name: String,
     timing: Timing,
     clock: DatabaseClock,
     digest: Digest,
     /// The leases that this watcher holds, indexed by partition.
-    holds: Vec<Option<Hold>>,
+    held: Vec<Option<HeldLease>>,
     claims: Vec<Handoff>,
     fences: Vec<(Partition, Token)>,
     /// When the leases lapse unless they are renewed. `None` once they have lapsed.
@@ -53,7 +53,7 @@ enum Round {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Hold {
+struct HeldLease {
     lease: PartitionLease,
     /// Whether the writer may delete the partition's devices that are not in this watcher's fleet.
     prunes: bool,
@@ -80,7 +80,7 @@ enum Stage {
     },
 }
 
-impl Tenancy {
+impl LeaseManager {
     /// Starts with no leases, and therefore removes every partition from the schedule.
     pub(super) fn new(
         id: WatcherId,
@@ -89,7 +89,7 @@ impl Tenancy {
         schedule: &mut Schedule,
     ) -> Self {
         for partition in Partition::all() {
-            schedule.give_up(partition);
+            schedule.unassign(partition);
         }
         Self {
             id,
@@ -97,7 +97,7 @@ impl Tenancy {
             timing: schedule.fleet().timing,
             clock: DatabaseClock(clock),
             digest: Digest::of(&schedule.fleet().keys),
-            holds: vec![None; Partition::COUNT],
+            held: vec![None; Partition::COUNT],
             claims: Vec::new(),
             fences: Vec::new(),
             valid_until: None,
@@ -118,23 +118,24 @@ impl Tenancy {
 
     /// The partitions to which polls under way may still send.
     pub(super) fn active(&self) -> Partitions {
-        let is_active = |it: &&Hold| matches!(it.stage, Stage::Polling | Stage::Draining { .. });
-        self.holds.iter().flatten().filter(is_active).map(|hold| hold.lease.partition).collect()
+        let is_active =
+            |it: &&HeldLease| matches!(it.stage, Stage::Polling | Stage::Draining { .. });
+        self.held.iter().flatten().filter(is_active).map(|held| held.lease.partition).collect()
     }
 
     /// The fencing token of each partition, and the permission to prune it, for the store's writer.
     /// They outlast a lapse of the leases, since the store itself refuses writes with an old token.
     pub(super) fn tenures(&self) -> [Option<Tenure>; Partition::COUNT] {
         std::array::from_fn(|at| {
-            self.holds[at].map(|hold| Tenure { token: hold.lease.token, prunes: hold.prunes })
+            self.held[at].map(|held| Tenure { token: held.lease.token, prunes: held.prunes })
         })
     }
 
     /// Takes in the digest of a new inventory. In the partitions where it differs from the old one,
     /// no device is deleted until it has been compared with the other watchers' inventories.
     pub(super) fn handle_inventory(&mut self, digest: Digest) {
-        for hold in self.holds.iter_mut().flatten() {
-            hold.prunes &= digest.agrees_on(&self.digest, hold.lease.partition);
+        for held in self.held.iter_mut().flatten() {
+            held.prunes &= digest.agrees_on(&self.digest, held.lease.partition);
         }
         self.digest = digest;
     }
@@ -151,7 +152,7 @@ impl Tenancy {
             Round::DueAt(at) => Some(at),
             Round::SentAt(_) => None,
         };
-        let drains = self.holds.iter().flatten().filter_map(|hold| match hold.stage {
+        let drains = self.held.iter().flatten().filter_map(|held| match held.stage {
             Stage::Draining { until, .. } => Some(until),
             _ => None,
         });
@@ -160,14 +161,14 @@ impl Tenancy {
 
     pub(super) fn handle_timeout(&mut self, now: Instant, schedule: &mut Schedule) {
         let has_lapsed = self.valid_until.take_if(|until| now >= *until).is_some();
-        for hold in self.holds.iter_mut().flatten() {
-            match hold.stage {
+        for held in self.held.iter_mut().flatten() {
+            match held.stage {
                 Stage::Polling if has_lapsed => {
-                    hold.stage =
-                        Stage::Lapsed { next_moment: schedule.give_up(hold.lease.partition) }
+                    held.stage =
+                        Stage::Lapsed { next_moment: schedule.unassign(held.lease.partition) }
                 }
                 Stage::Draining { next_moment, until } if has_lapsed || now >= until => {
-                    hold.stage = Stage::Releasing { next_moment };
+                    held.stage = Stage::Releasing { next_moment };
                     if let Round::DueAt(at) = &mut self.round {
                         *at = now;
                     }
@@ -187,22 +188,22 @@ impl Tenancy {
 
     /// Makes the final report, which releases every lease. Polling must have ended.
     pub(super) fn leave(mut self, schedule: &mut Schedule) -> Report {
-        for hold in self.holds.iter_mut().flatten() {
-            let next_moment = match hold.stage {
-                Stage::Polling => schedule.give_up(hold.lease.partition),
+        for held in self.held.iter_mut().flatten() {
+            let next_moment = match held.stage {
+                Stage::Polling => schedule.unassign(held.lease.partition),
                 Stage::Lapsed { next_moment }
                 | Stage::Draining { next_moment, .. }
                 | Stage::Releasing { next_moment } => next_moment,
             };
-            hold.stage = Stage::Releasing { next_moment };
+            held.stage = Stage::Releasing { next_moment };
         }
         self.claims.clear();
         self.report(Duration::ZERO, schedule)
     }
 
     fn report(&mut self, term: Duration, schedule: &Schedule) -> Report {
-        let releases = self.holds.iter().flatten().filter_map(|hold| match hold.stage {
-            Stage::Releasing { next_moment } => Some(Handoff { lease: hold.lease, next_moment }),
+        let releases = self.held.iter().flatten().filter_map(|held| match held.stage {
+            Stage::Releasing { next_moment } => Some(Handoff { lease: held.lease, next_moment }),
             _ => None,
         });
         Report {
@@ -228,7 +229,7 @@ impl Tenancy {
         self.round = Round::DueAt(now + self.timing.lease_round() / 2);
     }
 
-    pub(super) fn handle_board(
+    pub(super) fn handle_lease_table(
         &mut self,
         now: Instant,
         lease_table: &LeaseTable,
@@ -251,7 +252,7 @@ impl Tenancy {
             return;
         }
         let had_lapsed = self.valid_until.replace(valid_until).is_none();
-        if had_lapsed && self.holds.iter().any(Option::is_some) {
+        if had_lapsed && self.held.iter().any(Option::is_some) {
             self.takeovers_from = self.takeovers_from.max(now + GRACE_ROUNDS * round);
         }
         let steady_since = self.steady_since.filter(|_| !had_lapsed).unwrap_or(now);
@@ -259,8 +260,8 @@ impl Tenancy {
         let could_report = now >= steady_since + term;
         for lease in &lease_table.leases {
             self.follow(lease, lease_table, schedule);
-            if let Some(hold) = &mut self.holds[lease.partition.index()] {
-                hold.prunes =
+            if let Some(held) = &mut self.held[lease.partition.index()] {
+                held.prunes =
                     may_prune(lease_table, self.id, &self.digest, lease.partition, could_report);
             }
         }
@@ -282,20 +283,20 @@ impl Tenancy {
         schedule: &mut Schedule,
     ) {
         let PartitionLease { partition, token, .. } = *lease;
-        let (slot, is_mine) = (&mut self.holds[partition.index()], lease.holder == Some(self.id));
+        let (entry, is_mine) = (&mut self.held[partition.index()], lease.holder == Some(self.id));
         let mut first = lease.next_moment;
-        if slot.take_if(|hold| !is_mine || hold.lease.token != token).is_some() {
-            first = first.max(schedule.give_up(partition));
+        if entry.take_if(|held| !is_mine || held.lease.token != token).is_some() {
+            first = first.max(schedule.unassign(partition));
         }
         if is_mine {
-            let hold = slot.get_or_insert_with(|| {
-                schedule.take_on(partition, token, first);
-                Hold { lease: *lease, prunes: false, stage: Stage::Polling }
+            let held = entry.get_or_insert_with(|| {
+                schedule.assign(partition, token, first);
+                HeldLease { lease: *lease, prunes: false, stage: Stage::Polling }
             });
-            if let Stage::Lapsed { next_moment } = hold.stage {
+            if let Stage::Lapsed { next_moment } = held.stage {
                 // The slots that were missed during the outage are not made up.
-                schedule.take_on(partition, token, next_moment.max(lease_table.clock.time));
-                hold.stage = Stage::Polling;
+                schedule.assign(partition, token, next_moment.max(lease_table.clock.time));
+                held.stage = Stage::Polling;
             }
         }
     }
@@ -306,15 +307,15 @@ impl Tenancy {
         let (quota, cadence, is_in_step) =
             (quota(lease_table, self.id), self.cadence(), schedule.is_in_step());
         let mut kept = 0;
-        for hold in self.holds.iter_mut().flatten().filter(|hold| hold.stage == Stage::Polling) {
+        for held in self.held.iter_mut().flatten().filter(|held| held.stage == Stage::Polling) {
             // If this schedule is out of step with the database's clock, the next holder would have
             // to wait for `max_age` before polling. Moving the partition would cost more than it
             // gains.
             if kept < quota.partitions || !is_in_step {
                 kept += 1;
             } else {
-                let next_moment = schedule.give_up(hold.lease.partition);
-                hold.stage = Stage::Draining { next_moment, until: now + self.timing.drain() };
+                let next_moment = schedule.unassign(held.lease.partition);
+                held.stage = Stage::Draining { next_moment, until: now + self.timing.drain() };
             }
         }
         let is_free = |lease: &&PartitionLease| match lease.holder {
@@ -325,10 +326,10 @@ impl Tenancy {
                     && now >= self.takeovers_from
             }
         };
-        let free = lease_table.leases.iter().filter(is_free).skip(quota.spoken_for);
+        let free = lease_table.leases.iter().filter(is_free).skip(quota.reserved);
         let claim = |lease: &PartitionLease| Handoff {
             lease: *lease,
-            next_moment: first_moment(lease, cadence, is_in_step, lease_table.clock.time),
+            next_moment: first_slot(lease, cadence, is_in_step, lease_table.clock.time),
         };
         self.claims = free.take(quota.partitions.saturating_sub(kept)).map(claim).collect();
         kept < quota.partitions

@@ -22,7 +22,7 @@ use anyhow::Result;
 use cablewatch::poll::Limits;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use self::{clock::DatabaseClock, lease_client::LeaseClient, lease_manager::Tenancy};
+use self::{clock::DatabaseClock, lease_client::LeaseClient, lease_manager::LeaseManager};
 use super::{
     fleet::Fleet,
     schedule::{clock::WallClock, scheduler::Schedule},
@@ -39,18 +39,18 @@ use crate::{
 const LEAVE_DEADLINE: Duration = Duration::from_secs(2);
 
 pub(super) struct Cluster {
-    tenancy: Tenancy,
+    leases: LeaseManager,
     lease_client: LeaseClient,
     clock: Arc<Mutex<DatabaseClock>>,
     /// When the lease manager next has work to do.
     due: Option<Instant>,
-    standing: Standing,
+    lease_status: LeaseStatus,
     is_failing: bool,
 }
 
 /// What this watcher's leases currently allow it to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Standing {
+pub(super) struct LeaseStatus {
     /// No request may be sent from this time on. `None` means that none may be sent at all.
     pub(super) valid_until: Option<Instant>,
     /// The partitions to which requests may go.
@@ -67,10 +67,10 @@ impl Cluster {
         let mut schedule = Schedule::new(fleet, now, clock.at(now), Duration::ZERO);
         tracing::info!("sharing the fleet as {name}");
         let id = WatcherId(RandomState::new().hash_one(&name) as i64);
-        let tenancy = Tenancy::new(id, name, reading, &mut schedule);
-        let (standing, clock) = (Standing::of(&tenancy), Arc::new(Mutex::new(clock)));
+        let leases = LeaseManager::new(id, name, reading, &mut schedule);
+        let (lease_status, clock) = (LeaseStatus::of(&leases), Arc::new(Mutex::new(clock)));
         Ok((
-            Self { tenancy, lease_client, clock, due: Some(now), standing, is_failing: false },
+            Self { leases, lease_client, clock, due: Some(now), lease_status, is_failing: false },
             schedule,
         ))
     }
@@ -80,8 +80,8 @@ impl Cluster {
         WallClock::new(move |at| lock(&clock).at(at))
     }
 
-    pub(super) fn standing(&self) -> &Standing {
-        &self.standing
+    pub(super) fn lease_status(&self) -> &LeaseStatus {
+        &self.lease_status
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
@@ -103,8 +103,8 @@ impl Cluster {
         let was_failing = std::mem::replace(&mut self.is_failing, answer.is_err());
         match answer {
             Ok(lease_table) => {
-                self.tenancy.handle_board(now, &lease_table, schedule);
-                let clock = self.tenancy.clock();
+                self.leases.handle_lease_table(now, &lease_table, schedule);
+                let clock = self.leases.clock();
                 *lock(&self.clock) = clock;
                 let ahead = SystemTime::now().duration_since(clock.at(Instant::now()));
                 let ahead =
@@ -116,7 +116,7 @@ impl Cluster {
                 }
             }
             Err(error) => {
-                self.tenancy.handle_failure(now);
+                self.leases.handle_failure(now);
                 counter!("cablewatch_lease_failures_total").increment(1);
                 if !was_failing {
                     tracing::warn!("cannot renew the leases, and will keep trying: {error}");
@@ -127,26 +127,26 @@ impl Cluster {
     }
 
     pub(super) fn handle_fleet(&mut self, now: Instant, fleet: &Fleet) {
-        self.tenancy.handle_inventory(Digest::of(&fleet.keys));
+        self.leases.handle_inventory(Digest::of(&fleet.keys));
         self.due = Some(now);
     }
 
     pub(super) fn handle_fences(&mut self, fences: Vec<(Partition, Token)>) {
-        self.tenancy.handle_fences(fences);
+        self.leases.handle_fences(fences);
     }
 
     /// Handles the timeouts and sends the report that are due. Returns the previous status so that
     /// the caller can compare, or `None` if nothing was due.
-    pub(super) fn advance(&mut self, now: Instant, schedule: &mut Schedule) -> Option<Standing> {
+    pub(super) fn advance(&mut self, now: Instant, schedule: &mut Schedule) -> Option<LeaseStatus> {
         self.due.filter(|&due| now >= due)?;
-        self.tenancy.handle_timeout(now, schedule);
-        if let Some(report) = self.tenancy.poll_report(now, schedule) {
+        self.leases.handle_timeout(now, schedule);
+        if let Some(report) = self.leases.poll_report(now, schedule) {
             self.lease_client.send(report);
         }
-        self.due = self.tenancy.next_deadline();
-        let before = std::mem::replace(&mut self.standing, Standing::of(&self.tenancy));
-        let active = self.standing.active;
-        if before.valid_until.is_some() && self.standing.valid_until.is_none() {
+        self.due = self.leases.next_deadline();
+        let before = std::mem::replace(&mut self.lease_status, LeaseStatus::of(&self.leases));
+        let active = self.lease_status.active;
+        if before.valid_until.is_some() && self.lease_status.valid_until.is_none() {
             counter!("cablewatch_lease_lapses_total").increment(1);
             tracing::error!("the leases were not renewed in time, so polling stops until they are");
         } else if active != before.active {
@@ -158,19 +158,19 @@ impl Cluster {
 
     /// Releases the leases, so that the others need not wait for them to expire.
     pub(super) async fn leave(self, schedule: &mut Schedule) {
-        let sent = self.lease_client.finish(self.tenancy.leave(schedule));
+        let sent = self.lease_client.finish(self.leases.leave(schedule));
         if tokio::time::timeout(LEAVE_DEADLINE, sent).await != Ok(true) {
             tracing::warn!("could not release the leases, which will expire instead");
         }
     }
 }
 
-impl Standing {
-    fn of(tenancy: &Tenancy) -> Self {
+impl LeaseStatus {
+    fn of(leases: &LeaseManager) -> Self {
         Self {
-            valid_until: tenancy.valid_until(),
-            active: tenancy.active(),
-            tenures: tenancy.tenures(),
+            valid_until: leases.valid_until(),
+            active: leases.active(),
+            tenures: leases.tenures(),
         }
     }
 

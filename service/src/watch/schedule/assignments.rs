@@ -6,14 +6,14 @@ use crate::store::{Partition, Partitions, Token};
 
 /// All times are on the schedule's clock.
 #[derive(Debug)]
-pub struct Share {
-    rights: Box<[Option<Right>; Partition::COUNT]>,
-    arrears: Vec<Arrears>,
+pub struct Assignments {
+    by_partition: Box<[Option<Assignment>; Partition::COUNT]>,
+    backlog: Vec<Backlog>,
 }
 
 /// A partition that is assigned to this watcher.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Right {
+pub struct Assignment {
     pub token: Token,
     /// Slots before this time belong to the previous holder.
     pub from: Duration,
@@ -22,43 +22,46 @@ pub struct Right {
 /// Slots that passed while these partitions were moving between watchers, and whose polls can still
 /// start in time.
 #[derive(Clone, Debug)]
-pub struct Arrears {
+pub struct Backlog {
     pub partitions: Partitions,
     pub time: Range<Duration>,
 }
 
-impl Share {
-    pub fn whole() -> Self {
-        Self { rights: Box::new([Some(Right::default()); Partition::COUNT]), arrears: Vec::new() }
+impl Assignments {
+    pub fn all() -> Self {
+        Self {
+            by_partition: Box::new([Some(Assignment::default()); Partition::COUNT]),
+            backlog: Vec::new(),
+        }
     }
 
-    pub fn right(&self, partition: Partition) -> Option<Right> {
-        self.rights[partition.index()]
+    pub fn assignment(&self, partition: Partition) -> Option<Assignment> {
+        self.by_partition[partition.index()]
     }
 
-    pub fn set(&mut self, partition: Partition, right: Option<Right>) {
-        self.rights[partition.index()] = right;
+    pub fn set(&mut self, partition: Partition, assignment: Option<Assignment>) {
+        self.by_partition[partition.index()] = assignment;
     }
 
     /// Records that a partition's slots within `time` have not been offered.
-    pub fn owe(&mut self, partition: Partition, time: Range<Duration>) {
-        match self.arrears.iter_mut().find(|it| it.time == time) {
+    pub fn add_backlog(&mut self, partition: Partition, time: Range<Duration>) {
+        match self.backlog.iter_mut().find(|it| it.time == time) {
             Some(known) => known.partitions.insert(partition),
             None => {
-                self.arrears.push(Arrears { partitions: [partition].into_iter().collect(), time })
+                self.backlog.push(Backlog { partitions: [partition].into_iter().collect(), time })
             }
         };
     }
 
     /// Removes and returns the next `elapsed` of each backlog. A backlog is thus worked off at the
     /// speed of the clock, and causes no burst.
-    pub fn take_arrears(&mut self, elapsed: Duration) -> Vec<Arrears> {
-        let mut due = self.arrears.clone();
-        for (due, rest) in due.iter_mut().zip(&mut self.arrears) {
+    pub fn take_backlog(&mut self, elapsed: Duration) -> Vec<Backlog> {
+        let mut due = self.backlog.clone();
+        for (due, rest) in due.iter_mut().zip(&mut self.backlog) {
             due.time.end = due.time.end.min(due.time.start + elapsed);
             rest.time.start = due.time.end;
         }
-        self.arrears.retain(|rest| !rest.time.is_empty());
+        self.backlog.retain(|rest| !rest.time.is_empty());
         due
     }
 }

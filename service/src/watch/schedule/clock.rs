@@ -28,8 +28,8 @@ impl WallClock {
     }
 
     /// The time of day at an instant in the past.
-    pub fn at(&self, moment: Instant) -> SystemTime {
-        (self.0)(moment)
+    pub fn at(&self, at: Instant) -> SystemTime {
+        (self.0)(at)
     }
 }
 
@@ -53,7 +53,7 @@ pub struct Clock {
 impl Clock {
     pub fn new(timing: Timing, now: Instant, wall: SystemTime) -> Self {
         let wall = since_1970(wall);
-        Self { timing, read_at: now, time: place_in(timing.interval, wall), wall }
+        Self { timing, read_at: now, time: offset_in(timing.interval, wall), wall }
     }
 
     pub fn time(&self) -> Duration {
@@ -63,7 +63,7 @@ impl Clock {
     pub fn advance(&mut self, now: Instant, wall: SystemTime) {
         let (interval, elapsed) = (self.timing.interval, now - self.read_at);
         (self.read_at, self.time, self.wall) = (now, self.time + elapsed, since_1970(wall));
-        let behind = place_in(interval, self.wall + interval - place_in(interval, self.time));
+        let behind = offset_in(interval, self.wall + interval - offset_in(interval, self.time));
         let limit = self.timing.slew_limit(elapsed);
         if behind <= interval / 2 {
             self.time += behind.min(limit);
@@ -76,7 +76,7 @@ impl Clock {
     /// an interval.
     fn origin(&self) -> Duration {
         let origin = (self.wall + self.timing.interval / 2).saturating_sub(self.time);
-        origin - place_in(self.timing.interval, origin)
+        origin - offset_in(self.timing.interval, origin)
     }
 
     /// How far this clock still has to slew to match the wall clock.
@@ -91,8 +91,8 @@ impl Clock {
     }
 
     /// The inverse of [`Self::timestamp`], or zero for a time before this clock started.
-    pub fn time_of(&self, moment: Timestamp) -> Duration {
-        moment.since(Timestamp::MIN).saturating_sub(self.origin())
+    pub fn time_of(&self, at: Timestamp) -> Duration {
+        at.since(Timestamp::MIN).saturating_sub(self.origin())
     }
 
     /// When this clock reads, or read, `time`.
@@ -109,6 +109,6 @@ fn since_1970(wall: SystemTime) -> Duration {
 }
 
 /// How far `time` is into its interval.
-pub fn place_in(interval: Duration, time: Duration) -> Duration {
+pub fn offset_in(interval: Duration, time: Duration) -> Duration {
     Duration::from_nanos((time.as_nanos() % interval.as_nanos()) as u64)
 }

@@ -12,14 +12,14 @@ use crate::{
 
 /// What the schedule decides for one slot of one device.
 #[derive(Debug)]
-pub enum Turn<'a> {
-    Poll(Due<'a>),
+pub enum Decision<'a> {
+    Poll(DuePoll<'a>),
     Skip(Skip),
 }
 
 /// A poll that should start now.
 #[derive(Debug)]
-pub struct Due<'a> {
+pub struct DuePoll<'a> {
     pub fleet: &'a Fleet,
     pub position: usize,
     pub plan: &'a Plan,
@@ -28,13 +28,13 @@ pub struct Due<'a> {
     /// How many slots in a row the device has lost to overload. The poller starts higher numbers
     /// first, so that no device starves.
     pub priority: u8,
-    pub ticket: Ticket,
+    pub tag: PollTag,
 }
 
-impl Due<'_> {
-    pub fn into_job(self, address: SocketAddr) -> Job<Ticket> {
+impl DuePoll<'_> {
+    pub fn into_job(self, address: SocketAddr) -> Job<PollTag> {
         let class = self.fleet.targets.class(self.position);
-        let mut job = Job::new(class.target(address), self.plan, self.ticket);
+        let mut job = Job::new(class.target(address), self.plan, self.tag);
         (job.group, job.learned) = (class.group, self.learned);
         (job.start_by, job.priority) = (Some(self.start_by), self.priority);
         job
@@ -44,10 +44,10 @@ impl Due<'_> {
 /// Identifies a poll while it is in the poller. It must come back to the schedule, through `finish`
 /// or `withdraw`, or the device stays busy.
 #[derive(Clone, Debug)]
-pub struct Ticket {
+pub struct PollTag {
     pub key: Key,
     pub token: Token,
-    pub moment: Instant,
+    pub slot: Instant,
     pub profile: Arc<Profile>,
     pub(super) cycle: u32,
     pub(super) asked: Periods,

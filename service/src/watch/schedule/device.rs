@@ -7,7 +7,7 @@ use cablewatch::{
     poll::{Learned, Outcome, Status},
 };
 
-use super::decision::Ticket;
+use super::decision::PollTag;
 use crate::watch::plans::{Periods, Plans};
 
 /// The number of cycles from one poll to the next, indexed by how many polls in a row got no reply.
@@ -15,7 +15,7 @@ const BACK_OFF: [u32; 6] = [1, 1, 2, 4, 8, 10];
 
 /// What the schedule remembers about each device.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Track {
+pub(super) struct DeviceState {
     pub(super) learned: Learned,
     /// The first cycle in which the device may be polled again.
     pub(super) resume: u32,
@@ -30,9 +30,9 @@ pub(super) struct Track {
     pub(super) busy: bool,
 }
 
-const _: () = assert!(size_of::<Track>() <= 24);
+const _: () = assert!(size_of::<DeviceState>() <= 24);
 
-impl Track {
+impl DeviceState {
     pub(super) fn new(resume: u32) -> Self {
         Self {
             learned: Learned::default(),
@@ -46,8 +46,8 @@ impl Track {
     }
 
     /// Records how a poll ended. `fresh_until` applies if the poll read every regular section.
-    pub(super) fn record(&mut self, outcome: &Outcome<Ticket>, plans: &Plans, fresh_until: u32) {
-        let (ticket, status) = (&outcome.tag, outcome.status());
+    pub(super) fn record(&mut self, outcome: &Outcome<PollTag>, plans: &Plans, fresh_until: u32) {
+        let (tag, status) = (&outcome.tag, outcome.status());
         self.busy = false;
         if status == Status::Skipped {
             self.missed = self.missed.saturating_add(1);
@@ -57,16 +57,16 @@ impl Track {
         self.silences =
             if outcome.learned.was_silent() { self.silences.saturating_add(1) } else { 0 };
         let rest = BACK_OFF[usize::from(self.silences).min(BACK_OFF.len() - 1)];
-        self.resume = self.resume.max(ticket.cycle + rest);
+        self.resume = self.resume.max(tag.cycle + rest);
 
         let (unread, lacks_regular) = match status {
-            _ if ticket.reads_mac && outcome.snapshot == SnapshotBuf::default() => {
+            _ if tag.reads_mac && outcome.snapshot == SnapshotBuf::default() => {
                 (Periods::ALL, true)
             }
-            Status::Ok if Arc::ptr_eq(&plans.profile, &ticket.profile) => (Periods(0), false),
+            Status::Ok if Arc::ptr_eq(&plans.profile, &tag.profile) => (Periods(0), false),
             _ => plans.unread(outcome.snapshot.as_snapshot()),
         };
-        self.owed.0 &= !ticket.asked.0 | unread.0;
+        self.owed.0 &= !tag.asked.0 | unread.0;
         if !lacks_regular {
             self.fresh_until = fresh_until;
         }

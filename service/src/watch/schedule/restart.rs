@@ -14,7 +14,7 @@ use std::{
 use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-use super::clock::place_in;
+use super::clock::offset_in;
 use crate::{store::PreviousRun, support::time::Timestamp, watch::timing::Timing};
 
 /// A watcher that was killed may have made polls that it never stored. They are at most this much
@@ -27,7 +27,7 @@ const ROUNDING: u64 = 2;
 
 /// The contents of the file. All times are in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Note {
+struct SavedSchedule {
     max_age: u64,
     interval: u64,
     /// The monotonic clock's reading at the start of an interval, modulo the interval.
@@ -38,7 +38,7 @@ struct Note {
     uptime: u64,
 }
 
-impl Note {
+impl SavedSchedule {
     fn new(timing: Timing, interval_start: Instant, wall: SystemTime) -> Self {
         let uptime = clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(Duration::ZERO, Duration::from);
         let now = Instant::now();
@@ -48,7 +48,7 @@ impl Note {
         Self {
             max_age: milliseconds(timing.max_age),
             interval: milliseconds(timing.interval),
-            start: milliseconds(place_in(timing.interval, start)),
+            start: milliseconds(offset_in(timing.interval, start)),
             offset: Timestamp::from(wall).as_millis() - milliseconds(uptime) as i64,
             uptime: milliseconds(uptime),
         }
@@ -75,13 +75,13 @@ impl Note {
 }
 
 #[derive(Debug)]
-pub struct Handover {
+pub struct RestartGuard {
     path: PathBuf,
     timing: Timing,
-    written: Option<Note>,
+    written: Option<SavedSchedule>,
 }
 
-impl Handover {
+impl RestartGuard {
     pub fn beside(db: &Path, timing: Timing) -> Self {
         let mut path = db.canonicalize().unwrap_or_else(|_| db.to_owned()).into_os_string();
         path.push("-schedule");
@@ -94,9 +94,9 @@ impl Handover {
         let (interval, longest) =
             (self.timing.interval, self.timing.hold_after(self.least_gap(previous)));
         let since_1970 = wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let now = Note::new(
+        let now = SavedSchedule::new(
             self.timing,
-            Instant::now() + interval - place_in(interval, since_1970),
+            Instant::now() + interval - offset_in(interval, since_1970),
             wall,
         );
         let by_the_wall_clock = |previous: PreviousRun| {
@@ -129,21 +129,22 @@ impl Handover {
     /// The database may describe a run that never polled, and the file may miss a run that had only
     /// just begun to poll. The smaller of the two gaps is therefore used.
     fn least_gap(&self, previous: Option<PreviousRun>) -> Duration {
-        let Some(note) = self.written else { return Duration::ZERO };
-        let noted = Duration::from_millis(note.max_age.saturating_sub(note.interval));
+        let Some(saved) = self.written else { return Duration::ZERO };
+        let noted = Duration::from_millis(saved.max_age.saturating_sub(saved.interval));
         previous.map_or(noted, |it| noted.min(it.max_age.saturating_sub(it.interval)))
     }
 
     /// Saves the schedule if it differs from the file, as it does at the start and while the clock
     /// slews.
     pub fn keep(&mut self, interval_start: Instant, wall: SystemTime) -> io::Result<()> {
-        let note = Note::new(self.timing, interval_start, wall);
-        let is_current = |old: &Note| note.shift_from(old) == Some(0) && old.uptime <= note.uptime;
+        let saved = SavedSchedule::new(self.timing, interval_start, wall);
+        let is_current =
+            |old: &SavedSchedule| saved.shift_from(old) == Some(0) && old.uptime <= saved.uptime;
         if self.written.as_ref().is_some_and(is_current) {
             return Ok(());
         }
-        self.written = Some(note);
-        fs::write(&self.path, serde_json::to_vec(&note)?)
+        self.written = Some(saved);
+        fs::write(&self.path, serde_json::to_vec(&saved)?)
     }
 }
 
@@ -156,16 +157,16 @@ mod tests {
     fn a_small_step_of_the_clock_is_waited_out() {
         let (folder, timing) =
             (tempfile::tempdir().unwrap(), WatchSettings::default().timing().unwrap());
-        let handover = || Handover::beside(&folder.path().join("db"), timing);
+        let guard = || RestartGuard::beside(&folder.path().join("db"), timing);
         let (started, wall) = (Instant::now(), SystemTime::UNIX_EPOCH + timing.interval * 1000);
-        handover().keep(started, wall).unwrap();
-        let (next, step) = (handover(), Duration::from_millis(300));
+        guard().keep(started, wall).unwrap();
+        let (next, step) = (guard(), Duration::from_millis(300));
         let hold = next.hold(None, wall + started.elapsed() - step);
         assert!(hold >= step - Duration::from_millis(ROUNDING), "{hold:?}");
     }
 
     #[test]
-    fn another_max_age_is_held_only_as_long_as_restraint_needs() {
+    fn another_max_age_is_held_only_as_long_as_the_poll_limit_needs() {
         let timing = |seconds| {
             WatchSettings { max_age: Some(Span::seconds(seconds)), interval: None }
                 .timing()
@@ -175,12 +176,12 @@ mod tests {
             [(15, 30, 0, 26_000), (15, 30, 10, 18_000), (30, 15, 0, 5500), (30, 15, 8, 0)]
         {
             let (folder, wall) = (tempfile::tempdir().unwrap(), SystemTime::now());
-            let handover = |seconds| Handover::beside(&folder.path().join("db"), timing(seconds));
-            handover(old).keep(Instant::now(), wall).unwrap();
+            let guard = |seconds| RestartGuard::beside(&folder.path().join("db"), timing(seconds));
+            guard(old).keep(Instant::now(), wall).unwrap();
             let Timing { max_age, interval } = timing(old);
             let last_attempt = Timestamp::from(wall) - Duration::from_secs(stopped_for);
             let previous = Some(PreviousRun { max_age, interval, last_attempt });
-            let mut next = handover(new);
+            let mut next = guard(new);
             let full = timing(new).hold_after(max_age - interval);
             assert!(next.hold(previous, wall) > full / 2, "the note is newer than the last poll");
             next.written.as_mut().unwrap().uptime = 0;

@@ -14,10 +14,10 @@ use std::{
 use cablewatch::poll::Outcome;
 
 use super::{
-    assignments::{Right, Share},
-    clock::{Clock, place_in},
-    decision::{Due, Skip, Ticket, Turn},
-    device::Track,
+    assignments::{Assignment, Assignments},
+    clock::{Clock, offset_in},
+    decision::{Decision, DuePoll, PollTag, Skip},
+    device::DeviceState,
 };
 use crate::{
     fleet::targets::AgentHash,
@@ -26,7 +26,7 @@ use crate::{
     support::{time::Timestamp, units::whole_milliseconds},
     watch::{
         fleet::Fleet,
-        identity::{self, Stranger},
+        identity::{self, MacMismatch},
         plans::{Periods, Plans},
         timing::Timing,
     },
@@ -34,21 +34,22 @@ use crate::{
 
 /// When a reload gives an agent another id, it is not polled for this many cycles, which is longer
 /// than `max_age`.
-const HANDOVER_CYCLES: u32 = 3;
+const ID_CHANGE_CYCLES: u32 = 3;
 
+/// The slots of a fleet's devices, and the state that decides whether each is used.
 #[derive(Debug)]
 pub struct Schedule {
     timing: Timing,
     fleet: Arc<Fleet>,
     /// One for each device, in the fleet's order.
-    tracks: Vec<Track>,
+    states: Vec<DeviceState>,
     /// One for each of the fleet's profiles, in the same order.
     plans: Vec<Plans>,
     clock: Clock,
     /// Every slot before this time has been offered. It is in whole milliseconds, because that is
     /// how a lease records it.
     offered: Duration,
-    share: Share,
+    assignments: Assignments,
     started: Instant,
     held_until: Instant,
     /// Agents that a reload separated from their device: the device's key, and the first cycle in
@@ -62,11 +63,11 @@ impl Schedule {
         let clock = Clock::new(fleet.timing, now, wall);
         Self {
             timing: fleet.timing,
-            tracks: vec![Track::new(0); fleet.keys.len()],
+            states: vec![DeviceState::new(0); fleet.keys.len()],
             plans: plans(&fleet, Vec::new()),
             fleet,
             offered: whole_milliseconds(clock.time()),
-            share: Share::whole(),
+            assignments: Assignments::all(),
             clock,
             started: now,
             held_until: now + hold,
@@ -85,7 +86,7 @@ impl Schedule {
     /// When the next interval starts. The starts of all other intervals follow from it.
     pub fn interval_start(&self) -> Instant {
         let time = self.clock.time();
-        self.clock.instant(time - place_in(self.timing.interval, time) + self.timing.interval)
+        self.clock.instant(time - offset_in(self.timing.interval, time) + self.timing.interval)
     }
 
     /// Whether the schedule has slewed close enough to the wall clock that its slots match those of
@@ -96,20 +97,20 @@ impl Schedule {
 
     /// Starts to offer a partition's slots, from `first` on. If `first` has only just passed, the
     /// slots since then are offered late instead of being lost.
-    pub fn take_on(&mut self, partition: Partition, token: Token, first: Timestamp) {
+    pub fn assign(&mut self, partition: Partition, token: Token, first: Timestamp) {
         let from = self.clock.time_of(first);
-        self.share.set(partition, Some(Right { token, from }));
+        self.assignments.set(partition, Some(Assignment { token, from }));
         let gap = self.clock.timestamp(self.offered).since(first);
-        if from < self.offered && gap <= self.timing.longest_arrears() {
-            self.share.owe(partition, from..self.offered);
+        if from < self.offered && gap <= self.timing.longest_backlog() {
+            self.assignments.add_backlog(partition, from..self.offered);
         }
     }
 
     /// Stops offering a partition's slots. Returns the time from which they are left to the next
     /// holder.
-    pub fn give_up(&mut self, partition: Partition) -> Timestamp {
-        let from = self.share.right(partition).unwrap_or_default().from;
-        self.share.set(partition, None);
+    pub fn unassign(&mut self, partition: Partition) -> Timestamp {
+        let from = self.assignments.assignment(partition).unwrap_or_default().from;
+        self.assignments.set(partition, None);
         self.clock.timestamp(self.offered.max(from))
     }
 
@@ -119,30 +120,30 @@ impl Schedule {
 
     /// The first slot at or after `time`, as its cycle and its device's position.
     fn upcoming(&self, time: Duration) -> (u32, usize) {
-        let phase = place_in(self.timing.interval, time);
+        let phase = offset_in(self.timing.interval, time);
         (self.cycle(time), self.fleet.keys.partition_point(|&key| self.timing.phase(key) < phase))
     }
 
     /// The cycle, position and time of a slot. A position past the last device wraps to the first
     /// device of the next cycle. `None` if the fleet is empty.
-    fn moment(&self, cycle: u32, position: usize) -> Option<(u32, usize, Duration)> {
+    fn slot(&self, cycle: u32, position: usize) -> Option<(u32, usize, Duration)> {
         let (cycle, position) =
-            if position < self.tracks.len() { (cycle, position) } else { (cycle + 1, 0) };
+            if position < self.states.len() { (cycle, position) } else { (cycle + 1, 0) };
         let phase = self.timing.phase(*self.fleet.keys.get(position)?);
         Some((cycle, position, self.timing.interval * cycle + phase))
     }
 
-    pub fn next_moment(&self) -> Option<Instant> {
+    pub fn next_slot(&self) -> Option<Instant> {
         let (cycle, position) = self.upcoming(self.offered);
-        self.moment(cycle, position).map(|(.., time)| self.clock.instant(time))
+        self.slot(cycle, position).map(|(.., time)| self.clock.instant(time))
     }
 
     /// Passes `take` a decision for every slot up to `now` that has not been offered yet.
-    pub fn advance(&mut self, now: Instant, wall: SystemTime, mut take: impl FnMut(Turn<'_>)) {
+    pub fn advance(&mut self, now: Instant, wall: SystemTime, mut take: impl FnMut(Decision<'_>)) {
         self.clock.advance(now, wall);
         let until = whole_milliseconds(self.clock.time());
-        for arrears in self.share.take_arrears(until.saturating_sub(self.offered)) {
-            self.offer(now, arrears.time, arrears.partitions, &mut take);
+        for backlog in self.assignments.take_backlog(until.saturating_sub(self.offered)) {
+            self.offer(now, backlog.time, backlog.partitions, &mut take);
         }
         // After the process has been suspended for long, go through only the last two cycles. Older
         // slots would all be skipped as late, and would add nothing.
@@ -156,94 +157,94 @@ impl Schedule {
         now: Instant,
         stretch: Range<Duration>,
         partitions: Partitions,
-        take: &mut impl FnMut(Turn<'_>),
+        take: &mut impl FnMut(Decision<'_>),
     ) {
         let mut next = self.upcoming(stretch.start);
         while let Some((cycle, position, time)) =
-            self.moment(next.0, next.1).filter(|&(.., time)| time < stretch.end)
+            self.slot(next.0, next.1).filter(|&(.., time)| time < stretch.end)
         {
             if partitions.contains(self.fleet.keys[position].partition())
-                && let Some(turn) = self.turn(now, cycle, position, time)
+                && let Some(decision) = self.decide(now, cycle, position, time)
             {
-                take(turn);
+                take(decision);
             }
             next = (cycle, position + 1);
         }
     }
 
     /// Decides whether to use a slot. Returns `None` if the device belongs to another watcher.
-    fn turn(
+    fn decide(
         &mut self,
         now: Instant,
         cycle: u32,
         position: usize,
         time: Duration,
-    ) -> Option<Turn<'_>> {
+    ) -> Option<Decision<'_>> {
         let (key, class) = (self.fleet.keys[position], self.fleet.targets.class(position));
-        let (track, plans) = (&mut self.tracks[position], &mut self.plans[class.profile]);
-        track.owed.0 |= plans.due(key, cycle).0;
-        let (Right { token, from }, moment) =
-            (self.share.right(key.partition())?, self.clock.instant(time));
-        let start_by = moment + self.timing.lateness_limit();
-        Some(Turn::Skip(if class.offline {
+        let (state, plans) = (&mut self.states[position], &mut self.plans[class.profile]);
+        state.owed.0 |= plans.due(key, cycle).0;
+        let (Assignment { token, from }, slot) =
+            (self.assignments.assignment(key.partition())?, self.clock.instant(time));
+        let start_by = slot + self.timing.lateness_limit();
+        Some(Decision::Skip(if class.offline {
             Skip::Offline
         } else if class.paused {
             Skip::Paused
-        } else if moment < self.held_until || time < from {
+        } else if slot < self.held_until || time < from {
             Skip::Held
-        } else if cycle < track.resume {
-            if track.silences > 0 { Skip::BackedOff } else { Skip::Held }
-        } else if track.busy {
+        } else if cycle < state.resume {
+            if state.silences > 0 { Skip::BackedOff } else { Skip::Held }
+        } else if state.busy {
             Skip::Busy
         } else if now > start_by {
-            track.missed = track.missed.saturating_add(1);
+            state.missed = state.missed.saturating_add(1);
             Skip::Late
         } else {
-            track.busy = true;
-            let ticket = Ticket {
+            state.busy = true;
+            let tag = PollTag {
                 key,
                 token,
-                moment,
+                slot,
                 profile: plans.profile.clone(),
                 cycle,
-                asked: track.owed,
+                asked: state.owed,
                 reads_mac: class.check_mac,
             };
             let (plan, learned, priority) =
-                (plans.plan(track.owed, class.check_mac), track.learned, track.missed);
-            return Some(Turn::Poll(Due {
+                (plans.plan(state.owed, class.check_mac), state.learned, state.missed);
+            return Some(Decision::Poll(DuePoll {
                 fleet: &self.fleet,
                 position,
                 plan,
                 learned,
                 start_by,
                 priority,
-                ticket,
+                tag,
             }));
         }))
     }
 
     /// Takes back a poll that was never attempted.
-    pub fn withdraw(&mut self, ticket: &Ticket) {
-        if let Some(position) = self.fleet.position(ticket.key) {
-            self.tracks[position].busy = false;
+    pub fn withdraw(&mut self, tag: &PollTag) {
+        if let Some(position) = self.fleet.position(tag.key) {
+            self.states[position].busy = false;
         }
     }
 
     /// For a modem whose MAC is checked, discards the outcome's values unless they include that
     /// MAC.
-    pub fn vet(&self, outcome: &mut Outcome<Ticket>) -> Option<Stranger> {
+    pub fn verify_mac(&self, outcome: &mut Outcome<PollTag>) -> Option<MacMismatch> {
         let position = outcome.tag.reads_mac.then(|| self.fleet.position(outcome.tag.key))??;
-        identity::vet(&self.fleet.targets.devices()[position].id, outcome)
+        identity::verify_mac(&self.fleet.targets.devices()[position].id, outcome)
     }
 
     /// Records how a poll ended, and returns whether its device is still in the fleet.
-    pub fn finish(&mut self, outcome: &Outcome<Ticket>) -> bool {
+    pub fn finish(&mut self, outcome: &Outcome<PollTag>) -> bool {
         let Some(position) = self.fleet.position(outcome.tag.key) else { return false };
         let fresh_until = self.tenths(outcome.started + self.timing.max_age);
-        let (track, plans) =
-            (&mut self.tracks[position], &self.plans[self.fleet.targets.class(position).profile]);
-        track.record(outcome, plans, fresh_until);
+        let (state, plans) =
+            (&mut self.states[position], &self.plans[self.fleet.targets.class(position).profile]);
+        state.record(outcome, plans, fresh_until);
         true
     }
 
@@ -255,15 +256,16 @@ impl Schedule {
     /// `max_age`, and those that are backing off.
     pub fn stale_and_silent(&self, now: Instant) -> (usize, usize) {
         let now = self.tenths(now);
-        let tracks = self.tracks.iter().zip(&self.fleet.keys).enumerate();
-        let own = tracks.filter(|(_, (_, key))| self.share.right(key.partition()).is_some());
-        own.fold((0, 0), |(stale, silent), (at, (track, _))| {
+        let states = self.states.iter().zip(&self.fleet.keys).enumerate();
+        let own =
+            states.filter(|(_, (_, key))| self.assignments.assignment(key.partition()).is_some());
+        own.fold((0, 0), |(stale, silent), (at, (state, _))| {
             (
                 stale
                     + usize::from(
-                        track.fresh_until <= now && !self.fleet.targets.class(at).offline,
+                        state.fresh_until <= now && !self.fleet.targets.class(at).offline,
                     ),
-                silent + usize::from(track.silences > 1),
+                silent + usize::from(state.silences > 1),
             )
         })
     }
@@ -282,38 +284,38 @@ impl Schedule {
             .collect();
 
         self.vacated.retain(|_, (_, free_from)| *free_from > cycle);
-        let mut tracks = vec![Track::new(0); new.keys.len()];
+        let mut states = vec![DeviceState::new(0); new.keys.len()];
         let mut at = 0;
-        for (was_at, (&key, mut track)) in old.keys.iter().zip(self.tracks.drain(..)).enumerate() {
+        for (was_at, (&key, mut state)) in old.keys.iter().zip(self.states.drain(..)).enumerate() {
             at += new.keys[at..].iter().take_while(|&&other| other < key).count();
             let (stays, agent) = (new.keys.get(at) == Some(&key), old.targets.agent(was_at));
             if !stays || new.targets.agent(at) != agent {
-                self.vacated.insert(agent, (key, cycle + HANDOVER_CYCLES));
+                self.vacated.insert(agent, (key, cycle + ID_CHANGE_CYCLES));
                 // A back-off ends here. A wait for an agent that had another id is kept, even if
                 // the modem was offline in between.
-                let resume = if track.silences == 0 { track.resume } else { 0 };
-                track = Track {
-                    busy: track.busy,
-                    fresh_until: track.fresh_until,
-                    ..Track::new(resume)
+                let resume = if state.silences == 0 { state.resume } else { 0 };
+                state = DeviceState {
+                    busy: state.busy,
+                    fresh_until: state.fresh_until,
+                    ..DeviceState::new(resume)
                 };
             }
             if stays {
                 if !same_profile[old.targets.class(was_at).profile][new.targets.class(at).profile] {
-                    track.owed = Periods::ALL;
+                    state.owed = Periods::ALL;
                 }
-                tracks[at] = track;
+                states[at] = state;
             }
         }
-        for (at, track) in tracks.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
+        for (at, state) in states.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
             match self.vacated.get(&new.targets.agent(at)) {
                 Some(&(owner, free_from)) if owner != new.keys[at] => {
-                    track.resume = track.resume.max(free_from)
+                    state.resume = state.resume.max(free_from)
                 }
                 _ => {}
             }
         }
-        self.tracks = tracks;
+        self.states = states;
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
 /// A recorder whose queue stays empty, so that it only enforces retention. Dropping this stops it.
 #[derive(Debug)]
 pub struct Expiry {
-    _running: queue::Entrance,
+    _running: queue::QueueSender,
 }
 
 impl Expiry {
@@ -24,8 +24,8 @@ impl Expiry {
         let settings = &config.traps;
         // In a shared database, another watcher may receive traps. Our default retention must not
         // delete events that it was configured to keep.
-        let has_a_say = config.store.db.file().is_some() || settings.keep.is_some();
-        if settings.listen.is_some() || !has_a_say {
+        let may_expire = config.store.db.file().is_some() || settings.keep.is_some();
+        if settings.listen.is_some() || !may_expire {
             return Ok(None);
         }
         let mut connection = events::open(&config.store)?;
@@ -34,9 +34,10 @@ impl Expiry {
             return Ok(None);
         }
         metrics::describe();
-        let (entrance, exit) = queue::bounded(settings.max_pending);
-        let recorder = Recorder::new(connection, exit, settings.retention(&config.store), clock);
+        let (queue_sender, queue_receiver) = queue::bounded(settings.max_pending);
+        let recorder =
+            Recorder::new(connection, queue_receiver, settings.retention(&config.store), clock);
         essential::spawn_thread("trap-store", || recorder.run())?;
-        Ok(Some(Self { _running: entrance }))
+        Ok(Some(Self { _running: queue_sender }))
     }
 }

@@ -19,8 +19,8 @@ use tokio::{
 
 use super::{
     directory::Directory,
-    metrics::{Meters, Refusals, WARNING},
-    queue::{Arrival, Entrance, Inform},
+    metrics::{Refusals, TrapMetrics, WARNING},
+    queue::{Arrival, Inform, QueueSender},
     secrets::Secrets,
 };
 use crate::{
@@ -40,18 +40,18 @@ pub(super) struct Listener {
     directory: Directory,
     /// The names of the only credentials to accept.
     only: Option<Vec<String>>,
-    clerk: Clerk,
-    meters: Meters,
+    handler: Handler,
+    metrics: TrapMetrics,
 }
 
 /// Turns a notification into an event, and queues it for the recorder.
-struct Clerk {
+struct Handler {
     fleet: Arc<Fleet>,
     secrets: Secrets,
     keep_unlisted: bool,
     clock: WallClock,
     hasher: RandomState,
-    queue: Entrance,
+    queue: QueueSender,
     refusals: Refusals,
 }
 
@@ -60,7 +60,7 @@ impl Listener {
         config: &Config,
         mut receiver: Receiver,
         mut fleets: watch::Receiver<Arc<Fleet>>,
-        queue: Entrance,
+        queue: QueueSender,
         clock: WallClock,
     ) -> Self {
         let (fleet, only) = (fleets.borrow_and_update().clone(), config.traps.credentials.clone());
@@ -68,19 +68,19 @@ impl Listener {
         receiver.set_credentials(&secrets.accepted);
         let (hasher, refusals) = Default::default();
         let keep_unlisted = config.traps.keep_unlisted;
-        let clerk = Clerk { fleet, secrets, keep_unlisted, clock, hasher, queue, refusals };
+        let handler = Handler { fleet, secrets, keep_unlisted, clock, hasher, queue, refusals };
         Self {
             receiver,
             fleets,
             directory: Directory::default(),
             only,
-            clerk,
-            meters: Meters::default(),
+            handler,
+            metrics: TrapMetrics::default(),
         }
     }
 
     pub(super) async fn run_until(self, stop: impl Future) {
-        let Self { mut receiver, mut fleets, directory, only, mut clerk, mut meters } = self;
+        let Self { mut receiver, mut fleets, directory, only, mut handler, mut metrics } = self;
         let (mut stop, mut upkeep) = (pin!(stop), pin!(directory.maintain(fleets.clone())));
         let (mut publish, mut warning) = (interval(PUBLISH_EVERY), WARNING);
         publish.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -90,15 +90,15 @@ impl Listener {
                 _ = &mut stop => return,
                 never = &mut upkeep => match never {},
                 Ok(()) = fleets.changed() => {
-                    clerk.fleet = fleets.borrow_and_update().clone();
-                    clerk.secrets = Secrets::of(&clerk.fleet.targets, only.as_deref());
-                    receiver.set_credentials(&clerk.secrets.accepted);
+                    handler.fleet = fleets.borrow_and_update().clone();
+                    handler.secrets = Secrets::of(&handler.fleet.targets, only.as_deref());
+                    receiver.set_credentials(&handler.secrets.accepted);
                 }
                 _ = publish.tick() => {
-                    let (now, pending) = (Instant::now(), clerk.queue.bytes());
-                    meters.publish(now, &receiver.stats(), clerk.refusals, pending);
+                    let (now, pending) = (Instant::now(), handler.queue.bytes());
+                    metrics.publish(now, &receiver.stats(), handler.refusals, pending);
                 }
-                read = receiver.recv(|it, receipt| clerk.file(&directory, it, receipt)) => {
+                read = receiver.recv(|it, receipt| handler.handle(&directory, it, receipt)) => {
                     if let Err(error) = read {
                         if warning.is_due(Instant::now()) {
                             tracing::warn!("cannot read the trap socket: {error}");
@@ -111,30 +111,36 @@ impl Listener {
     }
 }
 
-impl Clerk {
-    fn file(&mut self, directory: &Directory, heard: &Notification<'_>, receipt: Option<Receipt>) {
+impl Handler {
+    fn handle(
+        &mut self,
+        directory: &Directory,
+        notification: &Notification<'_>,
+        receipt: Option<Receipt>,
+    ) {
         if self.queue.is_full() {
             self.refusals.queue_full += 1;
             return;
         }
-        let listed = self.fleet.device_at(heard.origin).map(|(_, id)| id.clone());
-        let device = listed.or_else(|| directory.find(heard.origin));
+        let listed = self.fleet.device_at(notification.origin).map(|(_, id)| id.clone());
+        let device = listed.or_else(|| directory.find(notification.origin));
         if device.is_none() && !self.keep_unlisted {
             self.refusals.unlisted += 1;
             return;
         }
-        let censor = |(name, value)| (name, self.secrets.censor(name, value));
-        let (at, values) = (self.clock.now().into(), heard.values().map(censor));
-        let mut event = NewEvent::new(at, device, heard.origin, heard.trap.to_buf(), values);
-        event.version = match heard.header.version {
+        let redact = |(name, value)| (name, self.secrets.redact(name, value));
+        let (at, values) = (self.clock.now().into(), notification.values().map(redact));
+        let mut event =
+            NewEvent::new(at, device, notification.origin, notification.trap.to_buf(), values);
+        event.version = match notification.header.version {
             Version::V1 => SnmpVersion::V1,
             Version::V3 => SnmpVersion::V3,
             _ => SnmpVersion::V2c,
         };
-        event.is_inform = heard.is_inform();
-        event.is_authenticated = heard.is_authenticated;
-        event.uptime = heard.uptime;
-        let inform = match (heard.header.pdu, receipt) {
+        event.is_inform = notification.is_inform();
+        event.is_authenticated = notification.is_authenticated;
+        event.uptime = notification.uptime;
+        let inform = match (notification.header.pdu, receipt) {
             (Pdu::Inform(id), Some(receipt)) => {
                 let fingerprint = self.hasher.hash_one((id, event.content()));
                 Some(Box::new(Inform { receipt, fingerprint }))

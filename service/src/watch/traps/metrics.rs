@@ -28,21 +28,21 @@ pub(super) struct Refusals {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Meters {
+pub(super) struct TrapMetrics {
     received: u64,
     /// One for each of the library's reasons, then the kernel's drops, then the two of
     /// [`Refusals`].
-    drops: [Tally; Reason::ALL.len() + 3],
+    drops: [DropCounter; Reason::ALL.len() + 3],
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Tally {
+struct DropCounter {
     published: u64,
     warned_of: u64,
     warning: Throttle,
 }
 
-impl Default for Tally {
+impl Default for DropCounter {
     fn default() -> Self {
         Self { published: 0, warned_of: 0, warning: WARNING }
     }
@@ -64,20 +64,20 @@ pub(super) fn describe() {
     describe_gauge!(PENDING, "Memory held by events that wait to be written.");
 }
 
-impl Meters {
+impl TrapMetrics {
     pub(super) fn publish(&mut self, now: Instant, stats: &Stats, own: Refusals, pending: u64) {
         counter!(RECEIVED).increment(stats.datagrams - self.received);
         self.received = stats.datagrams;
         gauge!(PENDING).set(pending as f64);
 
         let (library, others) = self.drops.split_at_mut(Reason::ALL.len());
-        for (tally, &reason) in library.iter_mut().zip(Reason::ALL) {
-            tally.publish(reason.name(), stats.dropped(reason));
+        for (drops, &reason) in library.iter_mut().zip(Reason::ALL) {
+            drops.publish(reason.name(), stats.dropped(reason));
             // Every sender of SNMPv3 informs starts with engine discovery, so `UnknownEngine`
             // deserves no warning.
             if reason != Reason::UnknownEngine
                 && let Some(sender) = stats.last_sender(reason)
-                && let Some(count) = tally.take_news(now)
+                && let Some(count) = drops.take_unreported(now)
             {
                 tracing::warn!("dropped {count} traps, the last from {sender}: {reason}");
             }
@@ -89,16 +89,16 @@ impl Meters {
             ("queue_full", own.queue_full, Some("the database is not keeping up")),
             ("unlisted", own.unlisted, None),
         ];
-        for (tally, (name, total, cause)) in others.iter_mut().zip(reasons) {
-            tally.publish(name, total);
-            if let Some((cause, count)) = cause.zip(tally.take_news(now)) {
+        for (drops, (name, total, cause)) in others.iter_mut().zip(reasons) {
+            drops.publish(name, total);
+            if let Some((cause, count)) = cause.zip(drops.take_unreported(now)) {
                 tracing::warn!("dropped {count} traps: {cause}");
             }
         }
     }
 }
 
-impl Tally {
+impl DropCounter {
     fn publish(&mut self, reason: &'static str, total: u64) {
         // The kernel's count wraps at 32 bits.
         counter!(DROPPED, "reason" => reason).increment(total.saturating_sub(self.published));
@@ -106,7 +106,7 @@ impl Tally {
     }
 
     /// The number of drops since the last warning, if there were any and a warning is allowed now.
-    fn take_news(&mut self, now: Instant) -> Option<u64> {
+    fn take_unreported(&mut self, now: Instant) -> Option<u64> {
         let count = self.published.abs_diff(self.warned_of);
         (count > 0 && self.warning.is_due(now)).then(|| {
             self.warned_of = self.published;

@@ -57,10 +57,11 @@ impl Traps {
         let connection = events::open(&config.store)?;
 
         metrics::describe();
-        let (entrance, exit) = queue::bounded(settings.max_pending);
+        let (queue_sender, queue_receiver) = queue::bounded(settings.max_pending);
         let retention = settings.retention(&config.store);
-        let recorder = recorder::Recorder::new(connection, exit, retention, clock.clone());
-        let listener = listener::Listener::new(config, receiver, fleets, entrance, clock);
+        let recorder =
+            recorder::Recorder::new(connection, queue_receiver, retention, clock.clone());
+        let listener = listener::Listener::new(config, receiver, fleets, queue_sender, clock);
         let ((running, stopped), (recorded, recording)) = (oneshot::channel(), mpsc::channel());
         essential::spawn_thread("trap-store", move || {
             recorder.run();

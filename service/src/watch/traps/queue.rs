@@ -34,24 +34,27 @@ impl Arrival {
 }
 
 #[derive(Debug)]
-pub(super) struct Entrance {
+pub(super) struct QueueSender {
     arrivals: mpsc::Sender<Arrival>,
     bytes: Arc<AtomicU64>,
     limit: u64,
 }
 
 #[derive(Debug)]
-pub(super) struct Exit {
+pub(super) struct QueueReceiver {
     arrivals: mpsc::Receiver<Arrival>,
     bytes: Arc<AtomicU64>,
 }
 
-pub(super) fn bounded(Size(limit): Size) -> (Entrance, Exit) {
+pub(super) fn bounded(Size(limit): Size) -> (QueueSender, QueueReceiver) {
     let ((sender, receiver), bytes) = (mpsc::channel(), Arc::<AtomicU64>::default());
-    (Entrance { arrivals: sender, bytes: bytes.clone(), limit }, Exit { arrivals: receiver, bytes })
+    (
+        QueueSender { arrivals: sender, bytes: bytes.clone(), limit },
+        QueueReceiver { arrivals: receiver, bytes },
+    )
 }
 
-impl Entrance {
+impl QueueSender {
     /// The memory that the queue holds.
     pub(super) fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
@@ -68,10 +71,10 @@ impl Entrance {
     }
 }
 
-impl Exit {
+impl QueueReceiver {
     /// The next arrival, unless none comes in time or the queue is closed and empty.
-    pub(super) fn pop(&self, patience: Duration) -> Option<Arrival> {
-        let arrival = self.arrivals.recv_timeout(patience).ok()?;
+    pub(super) fn pop(&self, timeout: Duration) -> Option<Arrival> {
+        let arrival = self.arrivals.recv_timeout(timeout).ok()?;
         self.bytes.fetch_sub(arrival.size(), Relaxed);
         Some(arrival)
     }

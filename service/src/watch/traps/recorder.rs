@@ -11,7 +11,7 @@ use cablewatch::trap::Receipt;
 
 use super::{
     metrics,
-    queue::{Arrival, Exit},
+    queue::{Arrival, QueueReceiver},
 };
 use crate::{
     store::{
@@ -28,8 +28,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// The bounds on the pause after each batch, which is otherwise twice as long as the batch took.
 /// SQLite has one write lock, and the writer of polls tries for it at intervals of up to 50 ms. The
 /// pause gives that writer its chance.
-const LEAST_REST: Duration = Duration::from_millis(20);
-const MOST_REST: Duration = Duration::from_millis(200);
+const MIN_PAUSE: Duration = Duration::from_millis(20);
+const MAX_PAUSE: Duration = Duration::from_millis(200);
 /// Informs are remembered in two generations, to recognise retransmissions. A generation ends at
 /// this age or this size.
 const MEMORY_SPAN: Duration = Duration::from_secs(120);
@@ -37,7 +37,7 @@ const MEMORY_SIZE: usize = 50_000;
 
 pub(super) struct Recorder {
     connection: Connection,
-    queue: Exit,
+    queue: QueueReceiver,
     retention: Retention,
     clock: WallClock,
     /// The current batch, which is kept until it has been stored.
@@ -50,7 +50,7 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn new(
         connection: Connection,
-        queue: Exit,
+        queue: QueueReceiver,
         retention: Retention,
         clock: WallClock,
     ) -> Self {
@@ -61,11 +61,11 @@ impl Recorder {
 
     /// Runs until the queue is closed. It then stores what is left, unless the database fails.
     pub(super) fn run(mut self) {
-        let mut patience = Duration::ZERO;
+        let mut timeout = Duration::ZERO;
         loop {
             let is_closing = self.queue.is_closed();
             if self.is_idle() {
-                self.gather(patience);
+                self.gather(timeout);
             }
             if is_closing && self.is_idle() {
                 return;
@@ -73,13 +73,11 @@ impl Recorder {
             let began = Instant::now();
             // Expiry runs even if the write failed, since it may make the room that was lacking.
             let (stored, expired) = (self.store(), self.expire());
-            patience = if matches!(expired, Ok(1..)) { Duration::ZERO } else { IDLE };
+            timeout = if matches!(expired, Ok(1..)) { Duration::ZERO } else { IDLE };
             match (stored, expired) {
                 (Err(error), _) if is_closing => return self.give_up(&error),
                 _ if is_closing => {}
-                (Ok(()), Ok(_)) => {
-                    thread::sleep((2 * began.elapsed()).clamp(LEAST_REST, MOST_REST))
-                }
+                (Ok(()), Ok(_)) => thread::sleep((2 * began.elapsed()).clamp(MIN_PAUSE, MAX_PAUSE)),
                 (Err(error), _) | (_, Err(error)) => {
                     counter!(metrics::STORE_FAILURES).increment(1);
                     if self.warning.is_due(began) {
@@ -98,10 +96,10 @@ impl Recorder {
     /// Takes a batch from the queue, leaving out retransmitted informs. Those can still be
     /// acknowledged with this batch: batches are stored in order, so the first copy is in the
     /// database by then.
-    fn gather(&mut self, mut patience: Duration) {
+    fn gather(&mut self, mut timeout: Duration) {
         let mut bytes = 0;
         while bytes < events::BATCH_BYTES
-            && let Some(Arrival { event, inform }) = self.queue.pop(mem::take(&mut patience))
+            && let Some(Arrival { event, inform }) = self.queue.pop(mem::take(&mut timeout))
         {
             bytes += event.size();
             let is_new = inform.is_none_or(|inform| {

@@ -14,7 +14,7 @@ use crate::fleet::targets::Targets;
 const DISTINCTIVE: usize = 8;
 
 /// Objects whose value is a community, whether or not it is one of ours.
-static HOLDERS: LazyLock<Vec<OidBuf>> = LazyLock::new(|| {
+static COMMUNITY_OBJECTS: LazyLock<Vec<OidBuf>> = LazyLock::new(|| {
     let snmp_trap_community = "1.3.6.1.6.3.18.1.4";
     let snmp_community_name = "1.3.6.1.6.3.18.1.1.1.2";
     let docs_dev_nm_access_community = "1.3.6.1.2.1.69.1.2.1.4";
@@ -57,9 +57,9 @@ impl Secrets {
     }
 
     /// Returns the value, or `Null` if it would reveal a community.
-    pub(super) fn censor<'v>(&self, name: Oid<'_>, value: Value<'v>) -> Value<'v> {
+    pub(super) fn redact<'v>(&self, name: Oid<'_>, value: Value<'v>) -> Value<'v> {
         let (Value::OctetString(bytes) | Value::Opaque(bytes)) = value else { return value };
-        let is_secret = HOLDERS.iter().any(|holder| name.starts_with(holder.as_oid()))
+        let is_secret = COMMUNITY_OBJECTS.iter().any(|holder| name.starts_with(holder.as_oid()))
             || (!bytes.is_empty() && self.communities.contains(bytes))
             || (0..bytes.len()).any(|at| self.begins(&bytes[at..]));
         if is_secret { Value::Null } else { value }

@@ -8,7 +8,7 @@ use cablewatch::poll::Limits;
 use world::{Path, STEP, World};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Standing;
+use super::LeaseStatus;
 use crate::{
     store::{Partitions, Token, leases::Digest},
     watch::{self, Fleet, schedule::tests::rows},
@@ -36,7 +36,7 @@ fn settled(watchers: usize) -> World {
 }
 
 #[track_caller]
-fn assert_restrained(world: &World) {
+fn assert_poll_limit_kept(world: &World) {
     let shortest = world.gaps(2).min().unwrap();
     assert!(shortest > MAX_AGE, "three polls in {shortest:?}");
 }
@@ -47,13 +47,12 @@ fn tokens(world: &World) -> Vec<Token> {
 
 /// The partitions whose holders may not delete devices.
 fn spared(world: &World) -> Partitions {
-    let tenures =
-        world.nodes.iter().flat_map(|it| Partitions::ALL.iter().zip(it.tenancy.tenures()));
+    let tenures = world.nodes.iter().flat_map(|it| Partitions::ALL.iter().zip(it.leases.tenures()));
     tenures.filter(|(_, it)| it.is_some_and(|it| !it.prunes)).map(|(it, _)| it).collect()
 }
 
 #[test]
-fn watchers_even_out_as_they_come_and_go_and_no_moment_is_lost_or_repeated() {
+fn watchers_even_out_as_they_come_and_go_and_no_slot_is_lost_or_repeated() {
     let (mut world, fleet) = (settled(1), fleet(DEVICES));
     let usual = world.busiest_second();
     for shares in [&[128, 128][..], &[86, 85, 85], &[64; 4]] {
@@ -82,7 +81,7 @@ fn a_dead_watchers_devices_are_polled_again_within_one_and_a_half_max_ages() {
         world.nodes.remove(1);
         world.run(MAX_AGE * 3 / 2);
         assert_eq!((world.shares(), world.polled_within(INTERVAL)), (vec![128, 128], DEVICES));
-        assert_restrained(&world);
+        assert_poll_limit_kept(&world);
     }
 }
 
@@ -95,7 +94,7 @@ fn a_frozen_watcher_polls_only_what_it_still_holds_and_gets_its_share_back() {
         world.nodes[0].is_frozen = false;
         world.run(2 * INTERVAL);
         assert_eq!((world.shares(), world.polled_within(INTERVAL)), (vec![86, 85, 85], DEVICES));
-        assert_restrained(&world);
+        assert_poll_limit_kept(&world);
     }
 }
 
@@ -148,7 +147,7 @@ fn after_a_long_outage_no_partition_moves_and_nothing_is_made_up_for() {
 }
 
 #[test]
-fn leases_that_overtake_their_fences_repeat_no_moment() {
+fn leases_that_overtake_their_fences_repeat_no_slot() {
     let mut world = World::new();
     world.join(&fleet(DEVICES));
     world.run(seconds(1));
@@ -166,7 +165,7 @@ fn a_step_of_the_databases_clock_takes_no_lease_from_its_holder() {
         world.step_the_clock(step);
         world.run(3 * INTERVAL);
         assert_eq!((tokens(&world), world.polled_within(MAX_AGE)), (before, DEVICES), "{step}");
-        assert_restrained(&world);
+        assert_poll_limit_kept(&world);
     }
 }
 
@@ -184,7 +183,7 @@ fn setting_the_clock_back_gives_no_share_to_a_watcher_that_has_left() {
 }
 
 #[test]
-fn a_watcher_whose_moments_differ_from_the_last_holders_waits_as_long_as_restraint_needs() {
+fn a_watcher_whose_slots_differ_from_the_last_holders_waits_as_long_as_the_poll_limit_needs() {
     let mut slower = Arc::into_inner(fleet(DEVICES)).unwrap();
     slower.timing.interval = seconds(23);
     // After a step, the old watcher is still slewing and the new one is on the new time.
@@ -202,7 +201,7 @@ fn a_watcher_whose_moments_differ_from_the_last_holders_waits_as_long_as_restrai
         assert!(world.polled_within(seconds(5)) > 0, "{step}");
         world.run(MAX_AGE - seconds(5));
         assert_eq!(world.polled_within(MAX_AGE), DEVICES, "{step}");
-        assert_restrained(&world);
+        assert_poll_limit_kept(&world);
     }
 }
 
@@ -224,7 +223,7 @@ fn nothing_is_pruned_where_inventories_differ_even_while_the_newer_one_restarts(
     world.leave(0);
     world.run(seconds(10));
     assert_eq!((world.shares(), spared(&world)), (vec![256], Partitions::NONE));
-    world.nodes[0].tenancy.handle_inventory(Digest::of(&fleet(DEVICES).keys));
+    world.nodes[0].leases.handle_inventory(Digest::of(&fleet(DEVICES).keys));
     assert_eq!(spared(&world), differing);
     world.run(seconds(3));
     assert_eq!(spared(&world), Partitions::NONE);
@@ -247,7 +246,7 @@ fn the_first_watcher_back_after_an_outage_deletes_nothing_that_the_others_list()
         world.nodes[1].path = Path::Open;
         for _ in 0..150 {
             world.run(STEP);
-            let tenures = world.nodes[1].tenancy.tenures();
+            let tenures = world.nodes[1].leases.tenures();
             assert!(differing.iter().all(|at| tenures[at.index()].is_none_or(|it| !it.prunes)));
         }
         // By now the other watcher has had a whole lease term to come back.
@@ -262,9 +261,11 @@ fn the_shares_of_a_cap_never_add_up_to_more_than_it() {
     let (mut world, fleet, mut limits) = (settled(1), fleet(DEVICES), Limits::NONE);
     limits.packets_per_second = NonZeroU32::new(1000);
     let total = |world: &World| -> u32 {
-        let standings = world.nodes.iter().map(|node| Standing::of(&node.tenancy));
-        let polling = standings.filter(|standing| !standing.active.is_empty());
-        polling.map(|standing| standing.share_of(limits).packets_per_second.unwrap().get()).sum()
+        let statuses = world.nodes.iter().map(|node| LeaseStatus::of(&node.leases));
+        let polling = statuses.filter(|lease_status| !lease_status.active.is_empty());
+        polling
+            .map(|lease_status| lease_status.share_of(limits).packets_per_second.unwrap().get())
+            .sum()
     };
     (0..2).for_each(|_| world.join(&fleet));
     for _ in 0..100 {
@@ -275,7 +276,7 @@ fn the_shares_of_a_cap_never_add_up_to_more_than_it() {
 }
 
 #[test]
-fn whatever_happens_restraint_is_kept_and_the_fleet_recovers() {
+fn whatever_happens_the_poll_limit_is_kept_and_the_fleet_recovers() {
     let fleet = fleet(DEVICES);
     for seed in 0..12u8 {
         let mut world = settled(3);
@@ -299,6 +300,6 @@ fn whatever_happens_restraint_is_kept_and_the_fleet_recovers() {
         let shares = world.shares();
         assert!(shares.iter().all(|&share| share >= 256 / shares.len()), "{seed}: {shares:?}");
         assert_eq!(world.polled_within(INTERVAL), DEVICES, "{seed}");
-        assert_restrained(&world);
+        assert_poll_limit_kept(&world);
     }
 }

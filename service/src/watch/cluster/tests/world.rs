@@ -14,8 +14,8 @@ use crate::{
     support::time::Timestamp,
     watch::{
         Fleet,
-        cluster::lease_manager::Tenancy,
-        schedule::{decision::Turn, scheduler::Schedule},
+        cluster::lease_manager::LeaseManager,
+        schedule::{decision::Decision, scheduler::Schedule},
     },
 };
 
@@ -33,7 +33,7 @@ pub enum Path {
 pub struct Node {
     id: WatcherId,
     pub schedule: Schedule,
-    pub tenancy: Tenancy,
+    pub leases: LeaseManager,
     pub is_frozen: bool,
     pub path: Path,
     /// The answer to the last report, which is delivered in the watcher's next step.
@@ -88,11 +88,11 @@ impl World {
         let (id, clock) = (WatcherId(self.joined), self.lease_table.clock);
         let mut schedule =
             Schedule::new(fleet.clone(), clock.at, clock.time.into(), Duration::ZERO);
-        let tenancy = Tenancy::new(id, String::new(), clock, &mut schedule);
+        let leases = LeaseManager::new(id, String::new(), clock, &mut schedule);
         self.nodes.push(Node {
             id,
             schedule,
-            tenancy,
+            leases,
             is_frozen: false,
             path: Path::Open,
             answer: None,
@@ -100,8 +100,8 @@ impl World {
     }
 
     pub fn leave(&mut self, at: usize) {
-        let Node { mut schedule, tenancy, .. } = self.nodes.remove(at);
-        apply(&mut self.lease_table, tenancy.leave(&mut schedule));
+        let Node { mut schedule, leases, .. } = self.nodes.remove(at);
+        apply(&mut self.lease_table, leases.leave(&mut schedule));
     }
 
     pub fn set_paths(&mut self, path: Path) {
@@ -118,7 +118,7 @@ impl World {
     pub fn raise_fences(&mut self, token: Token) {
         self.has_lost_commits = true;
         for node in &mut self.nodes {
-            node.tenancy.handle_fences(Partition::all().map(|it| (it, token)).collect());
+            node.leases.handle_fences(Partition::all().map(|it| (it, token)).collect());
         }
     }
 
@@ -132,45 +132,45 @@ impl World {
 
     fn step(&mut self, at: usize) {
         let (now, elapsed) = (self.lease_table.clock.at, self.elapsed());
-        let Node { id, schedule, tenancy, is_frozen: false, path, answer } = &mut self.nodes[at]
+        let Node { id, schedule, leases, is_frozen: false, path, answer } = &mut self.nodes[at]
         else {
             return;
         };
         match answer.take() {
-            Some(Some(lease_table)) => tenancy.handle_board(now, &lease_table, schedule),
-            Some(None) => tenancy.handle_failure(now),
+            Some(Some(lease_table)) => leases.handle_lease_table(now, &lease_table, schedule),
+            Some(None) => leases.handle_failure(now),
             None => {}
         }
-        if tenancy.next_deadline().is_some_and(|deadline| now >= deadline) {
-            tenancy.handle_timeout(now, schedule);
-            if let Some(report) = tenancy.poll_report(now, schedule) {
+        if leases.next_deadline().is_some_and(|deadline| now >= deadline) {
+            leases.handle_timeout(now, schedule);
+            if let Some(report) = leases.poll_report(now, schedule) {
                 if *path != Path::Cut {
                     apply(&mut self.lease_table, report);
                 }
                 *answer = Some((*path == Path::Open).then(|| self.lease_table.clone()));
             }
         }
-        let mut tickets = Vec::new();
-        schedule.advance(now, tenancy.clock().at(now), |turn| {
-            if let Turn::Poll(due) = turn {
-                tickets.push(due.ticket);
+        let mut tags = Vec::new();
+        schedule.advance(now, leases.clock().at(now), |decision| {
+            if let Decision::Poll(due) = decision {
+                tags.push(due.tag);
             }
         });
-        for ticket in tickets {
-            let lease = &self.lease_table.leases[ticket.key.partition().index()];
+        for tag in tags {
+            let lease = &self.lease_table.leases[tag.key.partition().index()];
             // A holder that has asked for a higher token may not have received it yet.
-            let token = tenancy.tenures()[lease.partition.index()].map(|it| it.token);
-            assert_eq!((lease.holder, token), (Some(*id), Some(ticket.token)), "at {elapsed:?}");
-            assert!(ticket.token == lease.token || self.has_lost_commits, "at {elapsed:?}");
+            let token = leases.tenures()[lease.partition.index()].map(|it| it.token);
+            assert_eq!((lease.holder, token), (Some(*id), Some(tag.token)), "at {elapsed:?}");
+            assert!(tag.token == lease.token || self.has_lost_commits, "at {elapsed:?}");
             assert!(self.has_stepped || self.lease_table.owner(lease).is_some(), "at {elapsed:?}");
-            self.polls.entry(ticket.key).or_default().push(elapsed);
-            schedule.withdraw(&ticket);
+            self.polls.entry(tag.key).or_default().push(elapsed);
+            schedule.withdraw(&tag);
         }
     }
 
     /// How many partitions each watcher is polling.
     pub fn shares(&self) -> Vec<usize> {
-        self.nodes.iter().map(|node| node.tenancy.active().len()).collect()
+        self.nodes.iter().map(|node| node.leases.active().len()).collect()
     }
 
     /// The times from each poll of a device to the one `apart` polls later.

@@ -39,7 +39,7 @@ fn row(number: u8, state: u8, address: &str) -> Row {
 fn walk(lists: &mut Lists, cmts: u8, second: i64, rows: Vec<Row>) {
     let (name, at) = (cmts.to_string(), Timestamp::from_millis(second * 1000));
     let (known, walk) = (lists.of(&name).to_vec(), Walk { rows, ..Walk::default() });
-    lists.set(&name, discovery::revise(known, walk, at, INTERVAL, &Default::default()).modems);
+    lists.set(&name, discovery::apply_walk(known, walk, at, INTERVAL, &Default::default()).modems);
 }
 
 fn asked(fleet: &Arc<Fleet>) -> Vec<String> {
@@ -120,7 +120,7 @@ fn modems_that_flap_cost_the_others_nothing_and_gain_no_poll() {
         }
         world.run(INTERVAL / 20);
     }
-    world.assert_restrained();
+    world.assert_poll_limit_kept();
     let steady = world.polls.split_off(&11);
     assert_eq!((world.polls.len(), steady.len(), world.late), (10, 10, 0));
     world.polls = steady;

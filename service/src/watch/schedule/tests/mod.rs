@@ -17,7 +17,7 @@ use cablewatch::{
 };
 
 use super::{
-    decision::{Skip, Ticket, Turn},
+    decision::{Decision, PollTag, Skip},
     scheduler::Schedule,
 };
 use crate::{config::Config, watch::Fleet};
@@ -45,7 +45,7 @@ pub fn rows(prefix: &str, devices: u16) -> impl Iterator<Item = String> {
 
 struct World {
     schedule: Schedule,
-    engine: Engine<Ticket>,
+    engine: Engine<PollTag>,
     agent: Agent,
     start: Instant,
     elapsed: Duration,
@@ -87,9 +87,9 @@ impl World {
         while self.elapsed < until {
             self.pass(STEP);
             let now = self.start + self.elapsed;
-            self.schedule.advance(now, self.wall, |turn| match turn {
-                Turn::Skip(reason) => self.late += usize::from(reason == Skip::Late),
-                Turn::Poll(due) => {
+            self.schedule.advance(now, self.wall, |decision| match decision {
+                Decision::Skip(reason) => self.late += usize::from(reason == Skip::Late),
+                Decision::Poll(due) => {
                     let address = due.fleet.targets.devices()[due.position].address.to_string();
                     self.engine.submit(due.into_job(address.parse().unwrap()));
                 }
@@ -122,7 +122,7 @@ impl World {
             .flat_map(move |polls| polls.windows(apart + 1).map(move |it| it[apart].0 - it[0].0))
     }
 
-    fn assert_restrained(&self) {
+    fn assert_poll_limit_kept(&self) {
         assert!(self.gaps(2).min().unwrap() > MAX_AGE);
     }
 
@@ -135,7 +135,7 @@ impl World {
         seconds.into_values().max().unwrap()
     }
 
-    /// Whether each device's last poll was at its moment on the wall clock.
+    /// Whether each device's last poll was at its slot on the wall clock.
     fn is_on_the_wall_clock(&self) -> bool {
         let fleet = self.schedule.fleet();
         fleet.targets.devices().iter().zip(&fleet.keys).all(|(device, &key)| {
@@ -166,20 +166,20 @@ fn a_clock_step_breaks_neither_promise_and_is_slewed_out() {
         let (usual, step) = (world.busiest_second(), Duration::from_secs(seconds.unsigned_abs()));
         world.wall = if seconds < 0 { world.wall - step } else { world.wall + step };
         world.run(53 * INTERVAL);
-        world.assert_restrained();
+        world.assert_poll_limit_kept();
         assert!(world.gaps(1).all(|gap| gap.abs_diff(INTERVAL) < INTERVAL / 50), "{seconds}");
         assert!(world.busiest_second() <= 2 * usual && world.is_on_the_wall_clock(), "{seconds}");
     }
 }
 
 #[test]
-fn moments_lost_in_a_freeze_are_skipped_and_never_made_up() {
+fn slots_lost_in_a_freeze_are_skipped_and_never_made_up() {
     for seconds in [8, 15, 25, 3600] {
         let mut world = World::new(fleet(rows("cm-", 200), ""), 0);
         world.run(2 * INTERVAL);
         world.pass(Duration::from_secs(seconds));
         world.run(3 * INTERVAL);
-        world.assert_restrained();
+        world.assert_poll_limit_kept();
         assert_eq!(world.late > 0, seconds > 9);
         assert_eq!(world.schedule.stale_and_silent(world.start + world.elapsed), (0, 0));
     }
@@ -190,7 +190,7 @@ fn overload_is_shared_evenly_and_starves_nobody() {
     // The cap allows 40 polls an interval, a fifth of what is due.
     let mut world = World::new(fleet(rows("cm-", 200), ""), 2);
     world.run(40 * INTERVAL);
-    world.assert_restrained();
+    world.assert_poll_limit_kept();
     let counts: Vec<_> = world.polls.values().map(Vec::len).collect();
     assert!(
         counts.len() == 200 && counts.iter().all(|count| (6..=10).contains(count)),
@@ -220,7 +220,7 @@ fn a_reload_adds_no_poll_even_when_it_renames_the_devices() {
     assert!(world.polls.len() == 150 && world.gaps(1).all(|gap| gap == INTERVAL));
     world.schedule.replace(fleet(rows("modem-", 150), ""));
     world.run(5 * INTERVAL);
-    world.assert_restrained();
+    world.assert_poll_limit_kept();
     assert_eq!(world.schedule.stale_and_silent(world.start + world.elapsed), (0, 0));
 }
 
