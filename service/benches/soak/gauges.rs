@@ -1,4 +1,4 @@
-//! Samples of memory, descriptors and the write-ahead log, and what it takes for them to be flat.
+//! Samples memory, descriptors and the write-ahead log, and checks that they do not grow.
 
 use std::{
     fmt::Write,
@@ -13,8 +13,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    Options, disk,
-    site::{Pids, Role},
+    Options,
+    deployment::{Pids, Role},
+    disk,
     support::{
         mebibytes, number_after,
         table::{Table, cell},

@@ -1,4 +1,5 @@
-//! The checks' tally and the run's clock. A failure is printed at once, and the run goes on.
+//! Counts each check's passes and failures, and times the run. A failure is printed at once, and
+//! the run goes on.
 
 use std::{
     collections::BTreeMap,
@@ -23,7 +24,7 @@ pub enum Check {
     Sound,
     Recovery,
     Outage,
-    Restraint,
+    PollLimit,
     OddAgents,
     Answers,
     SlowClients,
@@ -40,7 +41,7 @@ const CHECKS: [(Check, &str); 14] = [
     (Check::Sound, "the file is sound"),
     (Check::Recovery, "the fleet becomes fresh unaided"),
     (Check::Outage, "the living stay fresh in an outage"),
-    (Check::Restraint, "at most two collections in max_age"),
+    (Check::PollLimit, "at most two collections in max_age"),
     (Check::OddAgents, "odd agents have the right status"),
     (Check::Answers, "consumers get right answers"),
     (Check::SlowClients, "slow clients are dropped"),

@@ -1,4 +1,4 @@
-//! `cablewatch discover`: one walk of each CMTS. It opens no database and asks no modem anything.
+//! `cablewatch discover`: walks each CMTS once. It opens no database and sends nothing to modems.
 
 use std::{
     collections::BTreeMap,
@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
 use indicatif::HumanCount;
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::discovery::{self, Lists, Walk},
@@ -50,7 +51,7 @@ pub(super) struct Flags {
 
 pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = Config { inventory: None, ..flags.config.read()? };
-    // This lays the environment's community over the file, as `watch` does.
+    // A community in the environment overrides the file's, as it does for `watch`.
     FleetFlags::default().apply(&mut config);
     ensure!(!config.cmts.is_empty(), "no CMTS: give --config with a [cmts.NAME] table in it");
     for name in &flags.names {
@@ -60,7 +61,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let chosen = fleet.walkers.iter();
     let chosen = chosen.filter(|it| flags.names.is_empty() || flags.names.contains(&it.name));
     let (mut lists, mut errors, at) = (Lists::default(), BTreeMap::new(), Timestamp::now());
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         let walks = stream::iter(chosen).map(|it| async move { (it, it.walk().await) });
         let mut walks = walks.buffer_unordered(config.discovery.max_walks.get().into());
         while let Some((walker, walk)) = walks.next().await {
@@ -71,43 +72,44 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     })?;
 
     let found = fleet.with_modems(&lists);
-    let barred = print(found.as_ref().unwrap_or(&fleet), &lists, flags.all)?;
+    let excluded = print(found.as_ref().unwrap_or(&fleet), &lists, flags.all)?;
     for (name, error) in &errors {
-        summarize(name, lists.of(name), barred.get(*name), error.as_deref())?;
+        summarize(name, lists.of(name), excluded.get(*name), error.as_deref())?;
     }
     Ok(u8::from(errors.values().any(Option::is_some)).into())
 }
 
 fn modems(walk: Walk, at: Timestamp, config: &Config) -> Vec<Modem> {
-    discovery::revise(Vec::new(), walk, at, Duration::ZERO, &config.discovery).modems
+    discovery::apply_walk(Vec::new(), walk, at, Duration::ZERO, &config.discovery).modems
 }
 
 /// How many online modems are not polled, by the reason.
-type Barred = BTreeMap<String, u64>;
+type ExcludedCounts = BTreeMap<String, u64>;
 
-/// Prints the inventory by CMTS and MAC, and returns what is barred at each CMTS.
-fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Barred>> {
-    let (targets, mut barred) = (&fleet.targets, BTreeMap::<_, Barred>::new());
+/// Prints the inventory, sorted by CMTS and MAC. Returns the counts of excluded modems for each
+/// CMTS.
+fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, ExcludedCounts>> {
+    let (targets, mut excluded) = (&fleet.targets, BTreeMap::<_, ExcludedCounts>::new());
     let mut order: Vec<_> = (0..fleet.device_count()).collect();
     order.sort_unstable_by_key(|&at| {
         (targets.class(at).group.map(|it| it.0), &targets.devices()[at].id)
     });
-    let mut out = csv::Writer::from_writer(super::raw_stdout()?);
+    let mut out = csv::Writer::from_writer(process::raw_stdout()?);
     write_row(&mut out, COLUMNS.map(Into::into))?;
     for at in order {
         let (member, class) = (fleet.member(at), targets.class(at));
         let cmts = member.group.unwrap_or_default();
         let tag = |name| member.tags.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
         if let Some(reason) = tag(NOT_POLLED_TAG) {
-            *barred.entry(cmts.to_owned()).or_default().entry(reason).or_default() += 1;
+            *excluded.entry(cmts.to_owned()).or_default().entry(reason).or_default() += 1;
         }
         let list = lists.of(cmts);
         let Ok(place) = list.binary_search_by_key(&fleet.key(at), |it| it.key) else { continue };
-        if all || !class.is_set_aside() {
+        if all || !class.is_offline_or_excluded() {
             let Modem { state, ipv4, ipv6, .. } = &list[place];
             let row = [
                 Some(member.id.clone()),
-                (!class.is_set_aside()).then(|| member.address.clone()),
+                (!class.is_offline_or_excluded()).then(|| member.address.clone()),
                 Some(cmts.to_owned()),
                 class.attributes.credentials.clone(),
                 tag(MAC_DOMAIN_TAG),
@@ -121,10 +123,10 @@ fn print(fleet: &Fleet, lists: &Lists, all: bool) -> Result<BTreeMap<String, Bar
         }
     }
     out.flush()?;
-    Ok(barred)
+    Ok(excluded)
 }
 
-/// A closed pipe stays an [`io::Error`], which is how `main` knows it.
+/// Writes a row, and unwraps an [`io::Error`] so that `main` can recognise a closed pipe.
 fn write_row(
     out: &mut csv::Writer<impl Write>,
     mut row: [String; COLUMNS.len()],
@@ -139,7 +141,7 @@ fn write_row(
 fn summarize(
     cmts: &str,
     modems: &[Modem],
-    barred: Option<&Barred>,
+    excluded: Option<&ExcludedCounts>,
     error: Option<&str>,
 ) -> io::Result<()> {
     let (out, mut states) = (&mut io::stderr(), BTreeMap::<_, u64>::new());
@@ -150,7 +152,7 @@ fn summarize(
     for (state, count) in states {
         writeln!(out, "{:>9} {state}", HumanCount(count).to_string())?;
     }
-    for (reason, &count) in barred.into_iter().flatten() {
+    for (reason, &count) in excluded.into_iter().flatten() {
         writeln!(out, "{:>9} online but not polled: {reason}", HumanCount(count).to_string())?;
     }
     error.map_or(Ok(()), |error| writeln!(out, "  the walk was cut short: {error}"))

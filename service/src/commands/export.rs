@@ -1,9 +1,10 @@
-//! `cablewatch export`: the store as `poll` would print it, in constant memory.
+//! `cablewatch export`: prints the stored values in the formats of `poll`, in constant memory.
 
 use std::{fmt::Display, fs::File, process::ExitCode, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
+use super::process;
 use crate::{
     config::{ConfigFlag, DbFlag},
     output::{Format, Heading, Printer},
@@ -48,7 +49,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut reader = Reader::open(&config.store)?;
     let format = flags.output.or(config.export.output).unwrap_or(Format::Jsonl);
     let mut printer = Printer::new(
-        super::raw_stdout()?,
+        process::raw_stdout()?,
         format,
         Catalogue::with_profiles(&reader.profiles()?),
         true,
@@ -93,7 +94,8 @@ struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    /// The line has one time for all its values, so it takes that of the oldest regular section.
+    /// Prints the device. The output has one time for all its values, which is that of the oldest
+    /// regular section, or `otherwise` if there is none.
     fn print(&self, printer: &mut Printer<File>, otherwise: Option<Timestamp>) -> Result<()> {
         let regular = self.record.sections().filter(|section| section.period().is_none());
         let collected_at = regular.map(|section| section.collected_at()).min().or(otherwise);

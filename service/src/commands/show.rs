@@ -1,10 +1,11 @@
-//! `cablewatch show`.
+//! `cablewatch show`: serves the database over HTTP until it is stopped.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::process;
 use crate::{
     config::{Config, ConfigFlag, DbFlag},
     show::{self, Reloader, Server},
@@ -27,7 +28,7 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    /// Reads the configuration file afresh, and lays the flags over it.
+    /// Reads the configuration file again, and overrides it with the flags.
     fn configure(&self) -> Result<Config> {
         let Self { db, show, config, admin } = self.clone();
         let mut config = config.read()?;
@@ -51,9 +52,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         }
         Ok(new.show)
     });
-    super::allow_all_descriptors();
-    super::on_all_cores(async {
-        let (stop, hangup) = (super::stop_signal()?, signal(SignalKind::hangup())?);
+    process::allow_all_descriptors();
+    process::on_all_cores(async {
+        let (stop, hangup) = (process::stop_signal()?, signal(SignalKind::hangup())?);
         let admin = Admin::start(&config.admin).await?;
         let server = Server::bind(&config.show, &config.store).await?;
         let readiness = server.readiness();
@@ -61,7 +62,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         tracing::info!("serving http://{}/graphql", server.local_addr());
         let reloading = reloader.run(Some(hangup), server.reloadable());
         tokio::select! {
-            // As a task, it accepts on the threads that serve.
+            // Spawned, so that connections are accepted on the worker threads that serve them.
             served = tokio::spawn(server.run_until(stop)) => served?,
             never = reloading => match never {},
         }

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use cablewatch::{Target, User, Version, sim::Simulator};
 
+use super::process;
 use crate::{
     config::{ConfigFlag, SimSettings, SnmpSettings, UserFlags},
     demo::Plant,
@@ -29,25 +30,26 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = settings.simulator()?;
     config.user = user(flags.user)?;
     let devices = config.devices;
-    super::on_one_thread(async {
+    process::on_one_thread(async {
         if settings.plant {
             let plant = Plant::start_with(config).context("cannot start the simulator")?;
             ensure!(plant.is_discoverable(), "--plant needs the many loopback addresses of Linux");
-            super::raw_stdout()?.write_all(plant.cmts_tables().as_bytes())?;
+            process::raw_stdout()?.write_all(plant.cmts_tables().as_bytes())?;
             serve(plant.simulator(), devices).await
         } else {
             let simulator = Simulator::start(config).context("cannot start the simulator")?;
-            write_inventory(&simulator, super::raw_stdout()?)?;
+            write_inventory(&simulator, process::raw_stdout()?)?;
             serve(&simulator, devices).await
         }
     })
 }
 
-/// Ends the output, and waits for a signal.
+/// Closes standard output, and keeps the simulator running until a signal arrives.
 async fn serve(simulator: &Simulator, devices: u32) -> Result<ExitCode> {
-    // Not before now, or a signal could not end a write to a pipe that nobody reads.
-    let stop = super::stop_signal()?;
-    // A reader at the end of a pipe starts once the output has ended.
+    // Signals are caught only now. Before, they must be able to end a write that is blocked on a
+    // pipe that nobody reads.
+    let stop = process::stop_signal()?;
+    // Close the output, since a program that reads the inventory from a pipe waits for its end.
     nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
     let first = simulator.device(0).address();
     tracing::info!("simulating {devices} devices, the first at {first}; Ctrl-C stops");
@@ -68,7 +70,8 @@ fn user(flags: UserFlags) -> Result<Option<User>> {
 fn write_inventory(simulator: &Simulator, sink: impl Write) -> Result<()> {
     let last = simulator.device(simulator.devices().len() as u32 - 1).target();
     let is_v3 = last.version == Version::V3;
-    // An inventory has no column for the context, which is all that would tell them apart.
+    // Devices that share an address differ only in their SNMPv3 context, for which an inventory has
+    // no column.
     ensure!(
         last.user.is_none_or(|user| user.context().is_empty()),
         "SNMPv3 needs an address for each device, which takes Linux and IPv4"

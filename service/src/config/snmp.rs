@@ -1,4 +1,4 @@
-//! How to talk to devices, and how hard.
+//! The `[snmp]` and `[groups.NAME]` tables: credentials, timeouts and limits on the load.
 
 use std::{net::IpAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
@@ -9,7 +9,10 @@ use cablewatch::{
 };
 use serde::Deserialize;
 
-use super::{Credentials, Protection, Secret};
+use super::{
+    credentials::{Credentials, Protection},
+    secret::Secret,
+};
 use crate::support::{
     snmp_version::SnmpVersion,
     units::{Size, Span},
@@ -103,12 +106,12 @@ pub struct GroupSettings {
     pub max_in_flight: Option<NonZeroU32>,
     pub max_retrying: Option<NonZeroU32>,
     pub max_rate: Option<NonZeroU32>,
-    /// `watch` leaves the group's devices alone.
+    /// Whether `watch` skips the group's devices.
     pub paused: Option<bool>,
 }
 
 impl GroupSettings {
-    /// The name of the table that fills in for every group.
+    /// The name of the table that holds the defaults for every group.
     pub const EVERY: &str = "*";
 
     pub fn or(self, other: Self) -> Self {

@@ -1,8 +1,8 @@
-//! The files that lead `watch` to the plant.
+//! The configuration and the inventory with which `watch` can poll the plant.
 
 use std::io::{self, Write};
 
-use super::Plant;
+use super::plant::Plant;
 
 impl Plant {
     /// The `[cmts.NAME]` tables of a configuration file.

@@ -1,4 +1,4 @@
-//! Asking about one CMTS or modem of a running plant, and disturbing it.
+//! Handles with which to inspect or change one CMTS or modem of a running plant.
 
 use std::{
     io,
@@ -12,48 +12,77 @@ use cablewatch::{
 };
 
 use super::{
-    Generation, IPV6, Plant, Registration, address_of,
-    layout::{MAC_DOMAINS, Place, SITES},
+    layout::{CMTSES, FibreNode, Generation, IPV6, MAC_DOMAINS, Registration, address_of},
     modem::{self, ModemState},
+    plant::Plant,
     tables::Clock,
 };
 use crate::support::device_id::DeviceId;
+
+impl Plant {
+    /// # Panics
+    ///
+    /// If the name is none of `north`, `south` and `valley`.
+    pub fn cmts(&self, name: &str) -> Cmts<'_> {
+        self.cmtses().find(|cmts| cmts.name() == name).expect("the name of a simulated CMTS")
+    }
+
+    pub fn cmtses(&self) -> impl Iterator<Item = Cmts<'_>> {
+        (0..CMTSES.len()).map(|cmts_index| Cmts { plant: self, cmts_index })
+    }
+
+    /// # Panics
+    ///
+    /// If the plant is not that large.
+    pub fn modem(&self, number: u32) -> Modem<'_> {
+        assert!(number < self.modems, "the plant has no modem {number}");
+        Modem { plant: self, number }
+    }
+
+    pub fn modems(&self) -> impl ExactSizeIterator<Item = Modem<'_>> {
+        (0..self.modems).map(|number| Modem { plant: self, number })
+    }
+}
 
 /// One CMTS of a [`Plant`].
 #[derive(Clone, Copy, Debug)]
 pub struct Cmts<'a> {
     pub(super) plant: &'a Plant,
-    pub(super) site: usize,
+    pub(super) cmts_index: usize,
 }
 
 impl<'a> Cmts<'a> {
     pub fn name(self) -> &'static str {
-        SITES[self.site].name
+        CMTSES[self.cmts_index].name
     }
 
     pub fn address(self) -> SocketAddr {
-        (address_of(self.site as u32), self.plant.port()).into()
+        (address_of(self.cmts_index as u32), self.plant.port()).into()
     }
 
-    /// Those that belong to it now, online or not.
+    /// The modems that belong to this CMTS now, online or not.
     pub fn modems(self) -> Vec<Modem<'a>> {
-        let is_own = |it: &ModemState| it.place.site == self.site && it.registration.is_some();
+        let is_own = |it: &ModemState| {
+            it.fibre_node.cmts_index == self.cmts_index && it.registration.is_some()
+        };
         self.plant.modems().filter(|modem| modem.read(is_own)).collect()
     }
 
-    /// Its sysUpTime and counters start from zero, and its modems get other row numbers.
+    /// Restarts the CMTS: its sysUpTime and counters start from zero, and its modems get other row
+    /// numbers.
     pub fn restart(self) {
-        self.plant.state().cmtses[self.site].restart();
+        self.plant.state().cmtses[self.cmts_index].restart();
     }
 
-    /// Has it give so many rows of each modem table and then fall silent, or all of them again.
+    /// Makes the CMTS stop answering after this many rows of each modem table. `None` restores
+    /// whole tables.
     pub fn cut_walks_short(self, rows: Option<u32>) {
-        self.plant.state().cmtses[self.site].patience = rows.map(|rows| rows as usize);
+        self.plant.state().cmtses[self.cmts_index].row_limit = rows.map(|rows| rows as usize);
     }
 
-    /// Makes it ignore requests, or answer them again. Its modems carry on.
+    /// Makes the CMTS ignore requests, or answer them again. Its modems are not affected.
     pub fn set_silent(self, is_silent: bool) {
-        self.plant.state().cmtses[self.site].is_silent = is_silent;
+        self.plant.state().cmtses[self.cmts_index].is_silent = is_silent;
     }
 }
 
@@ -81,49 +110,52 @@ impl<'a> Modem<'a> {
         Generation::of(self.number)
     }
 
-    /// Where it answers now, which its CMTS may not know yet.
+    /// The address at which the modem answers now. Its CMTS may still list an older one.
     pub fn address(self) -> IpAddr {
         self.read(|modem| modem.address)
     }
 
-    /// The simulator's device at its IPv4 address, which has the address and community to poll it by.
+    /// The simulator's device at the modem's IPv4 address. It gives the socket address and the
+    /// community with which to poll the modem.
     pub fn agent(self) -> Option<sim::Device<'a>> {
         self.plant.device(self.address())
     }
 
     pub fn cmts(self) -> Cmts<'a> {
-        Cmts { plant: self.plant, site: self.read(|modem| modem.place.site) }
+        Cmts { plant: self.plant, cmts_index: self.read(|modem| modem.fibre_node.cmts_index) }
     }
 
     pub fn node(self) -> Option<&'static str> {
-        self.read(|modem| modem.place.node)
+        self.read(|modem| modem.fibre_node.node)
     }
 
     pub fn mac_domain(self) -> &'static str {
-        MAC_DOMAINS[self.read(|modem| modem.place.domain) as usize]
+        MAC_DOMAINS[self.read(|modem| modem.fibre_node.domain) as usize]
     }
 
     pub fn is_online(self) -> bool {
         self.read(ModemState::is_online)
     }
 
-    /// What its CMTS says of it. It answers only while that means online.
+    /// Sets the state that the CMTS reports. The modem answers only in a state that counts as
+    /// online.
     pub fn set_state(self, registration: Registration) {
         self.change(|modem| modem.registration = Some(registration));
     }
 
-    /// It comes online at the last node of another CMTS. The old one keeps its row, as offline.
+    /// Brings the modem online at the last node of another CMTS. The old CMTS keeps its row, as
+    /// offline.
     pub fn move_to(self, cmts: &str) {
-        let site = self.plant.cmts(cmts).site;
-        let place = Place::at(site).next_back().expect("every site has a node");
+        let cmts_index = self.plant.cmts(cmts).cmts_index;
+        let fibre_node = FibreNode::at(cmts_index).next_back().expect("every CMTS has a node");
         let mut state = self.plant.state();
         state.change(self.number, |modem| modem.registration = Some(Registration::Offline));
         state.change(self.number, |modem| {
-            (modem.place, modem.registration) = (place, Some(SITES[site].online));
+            (modem.fibre_node, modem.registration) = (fibre_node, Some(CMTSES[cmts_index].online));
         });
     }
 
-    /// It falls silent, and every CMTS forgets it.
+    /// Silences the modem, and removes it from every CMTS's tables.
     pub fn remove(self) {
         let state = &mut *self.plant.state();
         let modem = &mut state.modems[self.number as usize];
@@ -131,8 +163,9 @@ impl<'a> Modem<'a> {
         state.cmtses.iter_mut().for_each(|cmts| cmts.list(modem));
     }
 
-    /// It answers at this address, and is listed so: another of the plant's, `::1`, or the
-    /// unspecified address for none. Others are refused, so that no poller is led out of the plant.
+    /// Changes the modem's address, in its CMTS's tables too. The address must be another of the
+    /// plant's, `::1`, or the unspecified address for none. Others are refused, so that no poller
+    /// is directed outside the plant.
     pub fn set_address(self, address: IpAddr) -> io::Result<()> {
         if address == IPV6 {
             self.plant.listen_on_ipv6()?;
@@ -146,7 +179,8 @@ impl<'a> Modem<'a> {
         Ok(())
     }
 
-    /// The CMTSes list the old addresses until [`Plant::update_tables`].
+    /// Exchanges two modems' addresses. The CMTSes list the old ones until
+    /// [`Plant::update_tables`].
     pub fn swap_addresses(self, other: Self) {
         let (own, others) = (self.address(), other.address());
         let mut state = self.plant.state();
@@ -159,12 +193,12 @@ impl<'a> Modem<'a> {
         self.plant.state().modems[self.number as usize].description = Some(text.into());
     }
 
-    /// It is online, with sysUpTime and its counters at zero, and says so with a coldStart trap if
-    /// the plant has a receiver.
+    /// Brings the modem online with sysUpTime and its counters at zero. It sends a coldStart trap
+    /// if the plant has a receiver.
     pub fn reboot(self) -> io::Result<()> {
         self.change(|modem| {
             modem.clock = Clock::reading(Duration::ZERO);
-            modem.registration = Some(SITES[modem.place.site].online);
+            modem.registration = Some(CMTSES[modem.fibre_node.cmts_index].online);
         });
         let receiver = self.plant.state().trap_receiver;
         receiver.map_or(Ok(()), |receiver| self.send_cold_start(receiver))

@@ -8,18 +8,21 @@ use cablewatch::{
 };
 
 use super::{
-    Generation, Registration,
-    layout::{self, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, OFDMA, Place, SITES, UPSTREAM_WIDTH_HZ},
-    signal::{Line, Tally},
+    layout::{
+        self, CMTSES, DOWNSTREAM_WIDTH_HZ, DOWNSTREAMS, FibreNode, Generation, OFDMA, Registration,
+        UPSTREAM_WIDTH_HZ,
+    },
+    signal::{CodewordCounts, Line},
     tables::{Clock, Columns, Table, integer, tenths, text, ticks},
 };
 
 const MAC_INTERFACE: u32 = 2;
 const OFDM_INTERFACE: u32 = 159;
 const OFDMA_INTERFACE: u32 = 160;
-/// The 6 MHz bands of the OFDM channel, and the PLC's before them.
+/// The rows of the OFDM power table: the PLC's band, and then the channel's 6 MHz bands.
 const OFDM_BANDS: usize = 1 + 16;
-/// The profile that all modems can hear, a faster one, and the NCP's; with their shares of the traffic.
+/// Each OFDM profile's id and its relative number of codewords: the profile that all modems can
+/// receive, a faster one, and the NCP's.
 const OFDM_PROFILES: [(u32, f64); 3] = [(0, 0.1), (1, 0.9), (255, 2.0)];
 
 #[derive(Debug)]
@@ -27,15 +30,15 @@ pub(super) struct ModemState {
     pub number: u32,
     pub generation: Generation,
     pub line: Line,
-    pub place: &'static Place,
+    pub fibre_node: &'static FibreNode,
     pub address: IpAddr,
     /// `None` once no CMTS lists it.
     pub registration: Option<Registration>,
     pub clock: Clock,
-    /// In place of its model's own.
+    /// A sysDescr that overrides that of the modem's model.
     pub description: Option<Box<str>>,
     name: Box<str>,
-    /// Of its Ethernet port, and of its cable interface.
+    /// The MACs of the Ethernet port and of the cable interface.
     macs: [[u8; 6]; 2],
 }
 
@@ -46,7 +49,7 @@ pub(super) fn mac(number: u32) -> [u8; 6] {
 
 impl ModemState {
     pub(super) fn new(number: u32, address: IpAddr) -> Self {
-        let (line, place) = (Line::of(number), Place::of(number));
+        let (line, fibre_node) = (Line::of(number), FibreNode::of(number));
         let is_offline = number % 23 == 13;
         let mut ethernet = mac(number);
         ethernet[2] += 1;
@@ -54,11 +57,11 @@ impl ModemState {
             number,
             generation: Generation::of(number),
             line,
-            place,
+            fibre_node,
             address,
             registration: Some(match is_offline {
                 true => Registration::Offline,
-                false => SITES[place.site].online,
+                false => CMTSES[fibre_node.cmts_index].online,
             }),
             clock: Clock::reading(line.age()),
             description: None,
@@ -98,7 +101,7 @@ impl ModemState {
         })
     }
 
-    /// So many rows if the modem is of this generation or later.
+    /// Returns `rows` if the modem is of this generation or later, and otherwise zero.
     fn since(&self, generation: Generation, rows: usize) -> usize {
         if self.generation >= generation { rows } else { 0 }
     }
@@ -111,16 +114,17 @@ impl ModemState {
         self.line.upstream_channel(row)
     }
 
-    fn codewords(&self, row: usize, seconds: f64) -> Tally {
+    fn codewords(&self, row: usize, seconds: f64) -> CodewordCounts {
         self.line.downstream_codewords(self.down(row), seconds)
     }
 
-    fn ofdm_codewords(&self, row: usize, seconds: f64) -> Tally {
+    fn ofdm_codewords(&self, row: usize, seconds: f64) -> CodewordCounts {
         self.line.downstream_codewords(DOWNSTREAMS, seconds * OFDM_PROFILES[row].1)
     }
 }
 
-/// The first channel each way has a low ifIndex, and the others follow from a higher one.
+/// The ifIndex of a channel. The first channel in each direction has `first`, and the others count
+/// up from `second`.
 fn interface(row: usize, first: u32, second: u32) -> u32 {
     if row == 0 { first } else { second + row as u32 - 1 }
 }
@@ -168,7 +172,7 @@ static TABLES: &[Table<ModemState>] = &[
         rows: |it| it.generation.channels().1 as usize,
         index: |_, row, root| root.at([interface(row, 4, 80)]),
         columns: &[
-            ("docsIfUpChannelId", |it, row, _| integer(it.place.upstream_id(it.up(row)))),
+            ("docsIfUpChannelId", |it, row, _| integer(it.fibre_node.upstream_id(it.up(row)))),
             ("docsIfUpChannelFrequency", |it, row, _| Integer(layout::upstream_hz(it.up(row)))),
             ("docsIfUpChannelWidth", |_, _, _| Integer(UPSTREAM_WIDTH_HZ)),
         ],
@@ -238,7 +242,7 @@ static TABLES: &[Table<ModemState>] = &[
         rows: |it| it.since(Generation::Docsis31, 1),
         index: |_, _, root| root.at([OFDMA_INTERFACE]),
         columns: &[
-            ("docsIf31CmUsOfdmaChanChannelId", |it, _, _| Gauge32(it.place.upstream_id(OFDMA))),
+            ("docsIf31CmUsOfdmaChanChannelId", |it, _, _| Gauge32(it.fibre_node.upstream_id(OFDMA))),
             ("docsIf31CmUsOfdmaChanSubcarrierZeroFreq", |_, _, _| Gauge32(37_300_000)),
             ("docsIf31CmUsOfdmaChanFirstActiveSubcarrierNum", |_, _, _| Gauge32(148)),
             ("docsIf31CmUsOfdmaChanLastActiveSubcarrierNum", |_, _, _| Gauge32(1748)),

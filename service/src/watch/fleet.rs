@@ -1,4 +1,5 @@
-//! The devices in the order of the schedule, as the store and the scheduler both read them.
+//! The devices that a watcher polls, sorted by key. Both the scheduler and the store read them in
+//! that order.
 
 use std::{
     net::IpAddr,
@@ -12,7 +13,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Timing, modems, schedule::plans};
+use super::{modems, plans, timing::Timing};
 use crate::{
     config::Config,
     fleet::{
@@ -25,26 +26,31 @@ use crate::{
     support::device_id::DeviceId,
 };
 
-/// It never changes: a reload or a walk of a CMTS makes a new one.
+/// The inventory's devices and the discovered modems, with all that is needed to poll them.
+///
+/// A fleet is immutable: a reload or a walk of a CMTS makes a new one.
 #[derive(Debug)]
 pub struct Fleet {
     pub timing: Timing,
-    /// Its devices are in key order.
+    /// The devices, in key order.
     pub targets: Targets,
     /// The CMTSes, in the order of their names.
     pub walkers: Arc<[Walker]>,
+    /// Each device's key, at the same position as the device has in `targets`.
     pub(super) keys: Vec<Key>,
-    /// What it was read from, apart from the configuration file. The inventory, if any, is first.
+    /// The files that the fleet was read from, apart from the configuration file. The inventory, if
+    /// there is one, comes first.
     pub(super) files: Vec<PathBuf>,
     revision: u64,
-    /// The revision that it was made from, and the keys that differ.
+    /// The revision of the fleet that this one was derived from, and the keys that differ from it.
     changes: Option<(u64, Vec<Key>)>,
-    /// Positions in the order of their addresses, made when first needed.
+    /// The devices' positions, sorted by address. Built when first needed.
     by_address: OnceLock<Vec<u32>>,
 }
 
 impl Fleet {
-    /// Reads the inventory and all that it and the CMTSes refer to. It has no modem of theirs yet.
+    /// Reads the inventory, and the profiles and secrets that it and the CMTSes refer to. The
+    /// result has no discovered modems; [`Self::with_modems`] adds those.
     pub fn load(config: &Config) -> Result<Self> {
         let timing = config.watch.timing()?;
         let path = config.inventory.as_ref();
@@ -74,7 +80,7 @@ impl Fleet {
             .cloned()
             .collect();
         let fleet = Self::new(timing, targets, walkers, keys, files);
-        fleet.warn_of_doubles();
+        fleet.warn_of_duplicate_agents();
         Ok(fleet)
     }
 
@@ -90,25 +96,28 @@ impl Fleet {
         Self { timing, targets, walkers, keys, files, revision, changes: None, by_address }
     }
 
-    /// The same fleet with these modems of its CMTSes, unless nothing would differ. No file is read.
+    /// A copy of the fleet whose discovered modems are those in `lists`, or `None` if nothing would
+    /// differ. No file is read.
     pub fn with_modems(&self, lists: &Lists) -> Option<Self> {
         if self.walkers.is_empty() {
             return None;
         }
-        let (keys, targets) = modems::join(self, lists);
+        let (keys, targets) = modems::join(&self.keys, &self.targets, &self.walkers, lists);
         let mut new =
             Self::new(self.timing, targets, self.walkers.clone(), keys, self.files.clone());
-        let changed = Some(modems::differences(self, &new)).filter(|keys| !keys.is_empty())?;
+        let changed = Some(differences(self, &new)).filter(|keys| !keys.is_empty())?;
         new.changes = Some((self.revision, changed));
-        // Whoever looks addresses up should not have to wait for the index each time.
+        // If the address index is in use, build it now, so that the trap listener does not have to
+        // wait for it after every change.
         if self.by_address.get().is_some() {
             new.by_address();
         }
         Some(new)
     }
 
-    /// The one device with this address. An offline modem's last address counts only if no other
-    /// device has it, and a host name does not count.
+    /// The device that has this address, or `None` if none or several have it. The last address of
+    /// a modem that is offline or excluded counts only if no other device has it. Devices that are
+    /// given by host name are not found.
     pub fn device_at(&self, ip: IpAddr) -> Option<(Key, &DeviceId)> {
         let (ip, index) = (Some(ip.to_canonical()), self.by_address());
         let first = index.partition_point(|&at| self.claim(at).0 < ip);
@@ -126,29 +135,34 @@ impl Fleet {
         })
     }
 
-    /// A device's address, and whether it may well have lost it.
+    /// A device's IP address, and whether that may be out of date because the device is offline or
+    /// excluded.
     fn claim(&self, position: u32) -> (Option<IpAddr>, bool) {
         let ip = match self.targets.devices()[position as usize].address {
             Address::Socket(address) => Some(address.ip().to_canonical()),
             Address::Host { .. } => None,
         };
-        (ip.filter(|ip| !ip.is_unspecified()), self.targets.class(position as usize).is_set_aside())
+        (
+            ip.filter(|ip| !ip.is_unspecified()),
+            self.targets.class(position as usize).is_offline_or_excluded(),
+        )
     }
 
     /// How many of its devices are from the inventory.
-    pub(super) fn listed(&self) -> usize {
-        (0..self.keys.len()).filter(|&at| self.targets.is_listed(at)).count()
+    pub(super) fn inventory_len(&self) -> usize {
+        (0..self.keys.len()).filter(|&at| self.targets.is_from_inventory(at)).count()
     }
 
-    /// Restraint is kept for each id, so an agent under two ids is polled twice as often.
-    fn warn_of_doubles(&self) {
+    /// Warns if two ids stand for the same agent. The limit of two polls in `max_age` is kept for
+    /// each id, so such an agent is polled twice as often.
+    fn warn_of_duplicate_agents(&self) {
         let mut agents: Vec<_> =
             (0..self.keys.len()).map(|at| (self.targets.agent(at), at as u32)).collect();
         agents.sort_unstable();
-        let mut doubles = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
-        if let Some(pair) = doubles.next() {
+        let mut duplicates = agents.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+        if let Some(pair) = duplicates.next() {
             let [first, second] = [0, 1].map(|at| &self.targets.devices()[pair[at].1 as usize].id);
-            let others = doubles.count();
+            let others = duplicates.count();
             tracing::warn!(
                 "{first} and {second} are the same agent, which is polled for each; {others} more pairs"
             );
@@ -202,4 +216,26 @@ impl FleetSource for Fleet {
     fn changed_since(&self, revision: u64) -> Option<&[Key]> {
         self.changes.as_ref().filter(|(base, _)| *base == revision).map(|(_, keys)| &keys[..])
     }
+}
+
+/// The keys whose devices were added, changed or removed, between two fleets from the same files.
+fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
+    let (mut was_at, mut at, mut keys) = (0, 0, Vec::new());
+    loop {
+        let (was, is) = (old.keys.get(was_at), new.keys.get(at));
+        let Some(key) = was.into_iter().chain(is).min() else { return keys };
+        if was != is || discovered(&old.targets, was_at) != discovered(&new.targets, at) {
+            keys.push(*key);
+        }
+        was_at += usize::from(was == Some(key));
+        at += usize::from(is == Some(key));
+    }
+}
+
+/// The parts of a device that discovery can change.
+type Discovered<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
+
+fn discovered(targets: &Targets, at: usize) -> Discovered<'_> {
+    let class = targets.class(at);
+    (&targets.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
 }

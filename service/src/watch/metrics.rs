@@ -8,10 +8,11 @@ use metrics::{
     histogram,
 };
 
-use super::schedule::scheduler::{Schedule, Skip};
+use super::schedule::{decision::Skip, scheduler::Schedule};
 use crate::{store::Status, support::throttle::Throttle};
 
-/// Lateness is the same for devices that are due together, so a sample says as much as all of them.
+/// How often lateness is sampled. Devices that are due together are equally late, so one sample
+/// stands for all of them.
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 const SKIPS: [&str; 7] = ["late", "busy", "backed_off", "paused", "held", "abandoned", "offline"];
@@ -43,8 +44,8 @@ const TOTALS: [Total; 12] = [
     }),
 ];
 
-pub(super) struct Meters {
-    /// By status, from `Ok` to `Error`.
+pub(super) struct WatcherMetrics {
+    /// One counter for each status, from `Ok` to `Error`.
     polls: [Counter; Status::Error as usize],
     skips: [Counter; SKIPS.len()],
     lateness: Histogram,
@@ -54,12 +55,12 @@ pub(super) struct Meters {
     warning: Throttle,
 }
 
-impl Meters {
+impl WatcherMetrics {
     pub(super) fn new(now: Instant) -> Self {
         describe_counter!("cablewatch_polls_total", "Polls, by how they ended.");
         describe_counter!(
             "cablewatch_polls_skipped_total",
-            "Moments of the schedule that were not used, by reason."
+            "Slots of the schedule that were not used, by reason."
         );
         describe_counter!(
             "cablewatch_snmp_oddities_total",
@@ -76,7 +77,7 @@ impl Meters {
         counter!("cablewatch_mac_mismatches_total").increment(0);
         describe_histogram!(
             "cablewatch_poll_lateness_seconds",
-            "How long after its moment a poll started; sampled."
+            "How long after its slot a poll started; sampled."
         );
         describe_gauge!("cablewatch_devices", "Devices in the inventory.");
         describe_gauge!(
@@ -106,11 +107,11 @@ impl Meters {
         }
     }
 
-    pub(super) fn poll(&mut self, status: Status, moment: Instant, started: Instant) {
+    pub(super) fn poll(&mut self, status: Status, slot: Instant, started: Instant) {
         self.polls[status as usize - 1].increment(1);
         if started >= self.sampled_at + SAMPLE_EVERY {
             self.sampled_at = started;
-            self.lateness.record(started - moment);
+            self.lateness.record(started - slot);
         }
     }
 
@@ -119,7 +120,8 @@ impl Meters {
         self.late += u64::from(reason == Skip::Late);
     }
 
-    /// Publishes what is counted elsewhere.
+    /// Publishes the figures that the poller and the schedule keep, and warns if polls were too
+    /// late.
     pub(super) fn publish(
         &mut self,
         now: Instant,

@@ -1,4 +1,5 @@
-//! Joining the CMTSes' modems with the inventory's devices, and deciding which may be polled.
+//! Combines the modems that the CMTSes list with the inventory's devices, and decides which of the
+//! modems may be polled.
 
 use std::{
     cmp::Reverse,
@@ -7,7 +8,6 @@ use std::{
     sync::Arc,
 };
 
-use super::Fleet;
 use crate::{
     fleet::{
         discovery::{Lists, Walker},
@@ -19,53 +19,54 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Standing {
+enum Eligibility {
     Polled,
     Offline,
-    Barred(&'static str),
+    Excluded(&'static str),
 }
 
-const NO_ADDRESS: Standing = Standing::Barred("no address");
-const OUTSIDE: Standing = Standing::Barred("address outside the prefixes");
-const TAKEN: Standing = Standing::Barred("address belongs to another device");
+const NO_ADDRESS: Eligibility = Eligibility::Excluded("no address");
+const OUTSIDE: Eligibility = Eligibility::Excluded("address outside the prefixes");
+const TAKEN: Eligibility = Eligibility::Excluded("address belongs to another device");
 
 struct Found<'a> {
     modem: &'a Modem,
     walker: &'a Walker,
     class: &'a Class,
     address: SocketAddr,
-    standing: Standing,
+    eligibility: Eligibility,
 }
 
 impl<'a> Found<'a> {
     fn new(modem: &'a Modem, walker: &'a Walker, class: &'a Class) -> Self {
         let allowed = walker.cmts.allowed(modem.ipv4, modem.ipv6);
         let listed = modem.ipv4.map(IpAddr::V4).or(modem.ipv6.map(IpAddr::V6));
-        let standing = match (allowed, listed) {
-            _ if !modem.state.is_online() => Standing::Offline,
-            (Some(_), _) => Standing::Polled,
+        let eligibility = match (allowed, listed) {
+            _ if !modem.state.is_online() => Eligibility::Offline,
+            (Some(_), _) => Eligibility::Polled,
             (None, Some(_)) => OUTSIDE,
             (None, None) => NO_ADDRESS,
         };
         let shown = (listed.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), walker.cmts.modem_port.get());
-        Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), standing }
+        Self { modem, walker, class, address: allowed.unwrap_or(shown.into()), eligibility }
     }
 
-    /// All that its class depends on.
-    fn kind(&self) -> (&'a str, Standing, Option<&'a str>, Option<&'a str>) {
+    /// Everything that determines the modem's class. Modems for which this is equal share one
+    /// class.
+    fn kind(&self) -> (&'a str, Eligibility, Option<&'a str>, Option<&'a str>) {
         let Modem { mac_domain, node, .. } = self.modem;
-        (&self.walker.name, self.standing, mac_domain.as_deref(), node.as_deref())
+        (&self.walker.name, self.eligibility, mac_domain.as_deref(), node.as_deref())
     }
 
     fn own_class(&self) -> Class {
         let mut class = self.class.clone();
-        let reason = match self.standing {
-            Standing::Barred(reason) => Some(Arc::from(reason)),
-            Standing::Polled | Standing::Offline => None,
+        let reason = match self.eligibility {
+            Eligibility::Excluded(reason) => Some(Arc::from(reason)),
+            Eligibility::Polled | Eligibility::Offline => None,
         };
-        class.offline = self.standing == Standing::Offline;
-        class.barred = reason.is_some();
-        class.paused |= class.barred;
+        class.offline = self.eligibility == Eligibility::Offline;
+        class.excluded = reason.is_some();
+        class.paused |= class.excluded;
         let tags = [
             (MAC_DOMAIN_TAG, self.modem.mac_domain.clone()),
             (NODE_TAG, self.modem.node.clone()),
@@ -76,28 +77,33 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The fleet's inventory with these modems in place of its own, in key order.
-pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
-    let targets = &fleet.targets;
-    let listed: Vec<_> = (0..fleet.keys.len()).filter(|&at| targets.is_listed(at)).collect();
+/// Replaces a fleet's discovered modems with those in `lists`, and keeps its inventory devices.
+/// Returns the new keys and targets, in key order.
+pub(super) fn join(
+    old_keys: &[Key],
+    targets: &Targets,
+    walkers: &[Walker],
+    lists: &Lists,
+) -> (Vec<Key>, Targets) {
+    let listed: Vec<_> = (0..old_keys.len()).filter(|&at| targets.is_from_inventory(at)).collect();
     let mut found = Vec::new();
-    for (walker, class) in fleet.walkers.iter().zip(targets.cmts_classes()) {
+    for (walker, class) in walkers.iter().zip(targets.cmts_classes()) {
         found.extend(lists.of(&walker.name).iter().map(|modem| Found::new(modem, walker, class)));
     }
-    // A stable sort merges the lists, which are in order already.
+    // Each list is already sorted, so a stable sort only has to merge them.
     found.sort_by_key(|it| it.modem.key);
     Modem::keep_present(&mut found, |it| it.modem);
     // A row of the inventory overrides what the CMTS says.
-    found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| fleet.keys[at]).is_err());
-    bar_doubles(&mut found, &listed, targets);
+    found.retain(|it| listed.binary_search_by_key(&it.modem.key, |&at| old_keys[at]).is_err());
+    exclude_duplicate_agents(&mut found, &listed, targets);
 
     let count = listed.len() + found.len();
     let (mut keys, mut next) = (Vec::with_capacity(count), targets.successor(count));
     let (mut listed, mut classes) = (listed.into_iter().peekable(), HashMap::new());
     for it in found.iter().map(Some).chain([None]) {
-        let is_before = |&at: &usize| it.is_none_or(|it| fleet.keys[at] < it.modem.key);
+        let is_before = |&at: &usize| it.is_none_or(|it| old_keys[at] < it.modem.key);
         while let Some(at) = listed.next_if(is_before) {
-            keys.push(fleet.keys[at]);
+            keys.push(old_keys[at]);
             next.keep(targets, at);
         }
         let Some(it) = it else { break };
@@ -109,10 +115,13 @@ pub(super) fn join(fleet: &Fleet, lists: &Lists) -> (Vec<Key>, Targets) {
     (keys, next)
 }
 
-/// Addresses are reused, and a list may be old. Restraint allows an agent only one of the ids that
-/// claim it: the inventory's, or else the one that was listed last.
-fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
-    let polled = found.iter().enumerate().filter(|(_, it)| it.standing == Standing::Polled);
+/// Excludes modems whose agent is also claimed by another device.
+///
+/// Addresses are reused, and a CMTS's list may be out of date. Polling one agent under several ids
+/// would exceed two polls in `max_age`, so only one id is kept: the inventory's, or else the modem
+/// that a CMTS listed most recently.
+fn exclude_duplicate_agents(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
+    let polled = found.iter().enumerate().filter(|(_, it)| it.eligibility == Eligibility::Polled);
     let mut claims: Vec<_> = polled
         .map(|(at, it)| (it.class.agent(&Address::Socket(it.address)), Some(at as u32)))
         .chain(listed.iter().map(|&at| (targets.agent(at), None)))
@@ -122,28 +131,7 @@ fn bar_doubles(found: &mut [Found<'_>], listed: &[usize], targets: &Targets) {
         let recency = |modem: &Modem| Reverse((modem.listed_at, modem.since));
         rivals.sort_by_key(|(_, at)| at.map(|at| recency(found[at as usize].modem)));
         for at in rivals[1..].iter().filter_map(|(_, at)| *at) {
-            found[at as usize].standing = TAKEN;
+            found[at as usize].eligibility = TAKEN;
         }
     }
-}
-
-/// The keys whose devices were added, changed or removed, between two fleets from the same files.
-pub(super) fn differences(old: &Fleet, new: &Fleet) -> Vec<Key> {
-    let (mut was_at, mut at, mut keys) = (0, 0, Vec::new());
-    loop {
-        let (was, is) = (old.keys.get(was_at), new.keys.get(at));
-        let Some(key) = was.into_iter().chain(is).min() else { return keys };
-        if was != is || listing(&old.targets, was_at) != listing(&new.targets, at) {
-            keys.push(*key);
-        }
-        was_at += usize::from(was == Some(key));
-        at += usize::from(is == Some(key));
-    }
-}
-
-type Listing<'a> = (&'a Address, Option<u32>, bool, &'a [(&'static str, Arc<str>)]);
-
-fn listing(targets: &Targets, at: usize) -> Listing<'_> {
-    let class = targets.class(at);
-    (&targets.devices()[at].address, class.group.map(|it| it.0), class.offline, &class.tags)
 }

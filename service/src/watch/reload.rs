@@ -1,5 +1,5 @@
-//! Making a new fleet when the CMTSes' lists change, when the files do, or on SIGHUP, and refusing
-//! files that look half written.
+//! Makes a new fleet when a CMTS's list of modems changes, when a file changes, or on SIGHUP. Files
+//! that look half written are refused.
 
 use std::{
     path::{Path, PathBuf},
@@ -15,33 +15,36 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Fleet;
+use super::fleet::Fleet;
 use crate::{
     config::Config,
     fleet::discovery::{Discovery, Lists},
     support::watched_files::{LOOK_EVERY, Stamp, WatchedFiles, reload_counters, stamp},
 };
 
-/// An inventory that lost devices while being rewritten in place may just not be finished.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// After joining the modems into a fleet, the next join waits this many times as long as it took.
-/// That keeps a large fleet, where some CMTS has always just been walked, to a small share of a core.
-const REST_FACTOR: u32 = 20;
-const LEAST_REST: Duration = Duration::from_secs(1);
+/// How long to wait before accepting an inventory that was rewritten in place and has fewer
+/// devices. The program that writes it may not have finished.
+const SETTLE_TIME: Duration = Duration::from_secs(5);
+/// After rebuilding the fleet from the CMTSes' lists, the next rebuild waits this many times as
+/// long as that one took. In a large fleet some list has always just changed, and this keeps the
+/// rebuilding to a small fraction of a core.
+const PAUSE_FACTOR: u32 = 20;
+const MIN_PAUSE: Duration = Duration::from_secs(1);
 
 /// The source of a watcher's fleets.
 pub struct Reloader {
     /// Reads the configuration file and applies the flags.
     configure: Arc<dyn Fn() -> Result<Config> + Send + Sync>,
     config_file: Option<PathBuf>,
-    /// What the watcher started with.
+    /// The configuration that the watcher started with.
     first: Config,
     current: watch::Sender<Arc<Fleet>>,
-    /// What the CMTSes list, which `discovery` keeps up to date once there is a CMTS.
+    /// The modems that the CMTSes list. `discovery` keeps them up to date once a CMTS is
+    /// configured.
     lists: watch::Sender<Lists>,
     discovery: Option<Discovery>,
     files: WatchedFiles,
-    /// The inventory that `current` came from.
+    /// The version of the inventory file that `current` was read from.
     inventory: Option<Stamp>,
     is_piped: bool,
 }
@@ -87,14 +90,16 @@ impl Reloader {
         let fleet = self.fleet();
         let mut paths = fleet.files.iter().chain(&self.config_file);
         self.files = WatchedFiles::default();
-        // The inventory comes first. If it changed while it was being read, that shows as a change.
+        // The inventory is the first path. It gets the stamp from before it was read, so that a
+        // change during the reading causes another reload.
         if has_inventory && let Some(inventory) = paths.next() {
             self.files.add_as_read(inventory, self.inventory);
         }
         self.files.add(paths);
     }
 
-    /// Walks the CMTSes and sends each good new fleet, until nobody listens.
+    /// Runs discovery and watches the files. Sends each valid new fleet, until the receiver is
+    /// dropped.
     pub async fn run(mut self, hangup: Signal, fleets: mpsc::Sender<Arc<Fleet>>) {
         tokio::select! {
             () = fleets.closed() => {}
@@ -107,15 +112,15 @@ impl Reloader {
 
     async fn follow(&mut self, mut hangup: Signal, fleets: &mpsc::Sender<Arc<Fleet>>) {
         let [reloaded, refused] = reload_counters();
-        let (mut lists, mut rest_until) = (self.lists.subscribe(), Instant::now());
-        self.direct_discovery();
+        let (mut lists, mut pause_until) = (self.lists.subscribe(), Instant::now());
+        self.configure_discovery();
         loop {
             let asked = timeout(LOOK_EVERY, hangup.recv()).await.is_ok();
             let now = Instant::now();
-            if now >= rest_until && lists.has_changed().unwrap_or(false) {
+            if now >= pause_until && lists.has_changed().unwrap_or(false) {
                 let (old, lists) = (self.fleet(), lists.borrow_and_update().clone());
                 let new = spawn_blocking(move || old.with_modems(&lists)).await;
-                rest_until = now + (now.elapsed() * REST_FACTOR).max(LEAST_REST);
+                pause_until = now + (now.elapsed() * PAUSE_FACTOR).max(MIN_PAUSE);
                 if let Ok(Some(new)) = new {
                     self.current.send_replace(new.into());
                     if fleets.send(self.fleet()).await.is_err() {
@@ -139,8 +144,8 @@ impl Reloader {
         }
     }
 
-    /// Hands the current CMTSes to discovery, which starts with the first of them.
-    fn direct_discovery(&mut self) {
+    /// Gives discovery the current CMTSes. Its thread is started when the first CMTS is configured.
+    fn configure_discovery(&mut self) {
         let walkers = self.fleet().walkers.clone();
         match &self.discovery {
             Some(discovery) => discovery.configure(walkers),
@@ -180,12 +185,12 @@ impl Reloader {
             "{path} looks half written: unlike the last one, it does not end with a line break"
         );
         let in_place = inventory.map(|it| it.inode) == self.inventory.map(|it| it.inode);
-        if !asked && in_place && fleet.listed() < old.listed() {
+        if !asked && in_place && fleet.inventory_len() < old.inventory_len() {
             tracing::warn!(
-                "{path} has lost devices and may be half written; waiting {PATIENCE:?} to see if it grows"
+                "{path} has lost devices and may be half written; waiting {SETTLE_TIME:?} to see if it grows"
             );
             let since = Instant::now();
-            while since.elapsed() < PATIENCE && self.files.are_as_read() {
+            while since.elapsed() < SETTLE_TIME && self.files.are_as_read() {
                 sleep(LOOK_EVERY).await;
             }
         }
@@ -193,12 +198,13 @@ impl Reloader {
         self.current.send_replace(fleet.into());
         self.inventory = inventory;
         self.follow_current(has_inventory);
-        self.direct_discovery();
+        self.configure_discovery();
         self.warn_of_fixed_settings(&config);
         Ok(())
     }
 
-    /// An operator who lowers a cap must not be left believing that it applies.
+    /// Warns about changed settings that need a restart. An operator who lowers a cap must not be
+    /// left believing that it applies.
     fn warn_of_fixed_settings(&self, new: &Config) {
         let old = &self.first;
         let changes = [

@@ -1,4 +1,4 @@
-//! What one poll takes, found by rehearsing it.
+//! Estimates the cost of one poll of a profile, by polling a simulated modem in memory.
 
 use std::{
     num::NonZeroUsize,
@@ -14,34 +14,36 @@ use crate::{
     watch::{self, Timing},
 };
 
-/// Assumed for what the built-in modem does not have.
+/// The number of rows assumed for a column that the simulated modem does not have.
 const ROWS: f64 = 32.0;
 const STORED_BYTES_A_VALUE: f64 = 4.5;
 pub const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
 
-pub fn nowhere() -> Target {
+/// A placeholder target. Nothing is sent to it.
+pub fn placeholder_target() -> Target {
     Target::new(([127, 0, 0, 1], 161).into(), Community::default())
 }
 
-/// What one poll of a profile takes, on average over its slower sections.
+/// The average cost of one poll. A section that is read in every nth poll counts for one nth.
 #[derive(Debug, Default)]
 pub struct Cost {
     pub values: f64,
-    /// The longest column, which v1 reads a row at a time.
+    /// The rows of the longest column. SNMPv1 needs a request for each.
     rows: f64,
-    /// Of all sections, since all are stored whether or not they were just read.
+    /// The stored size of all sections, since a record holds them all whether or not they were just
+    /// read.
     pub bytes: f64,
 }
 
 impl Cost {
     pub fn of(profile: &Profile, timing: Timing) -> Self {
-        let sample = rehearse(profile);
+        let sample = simulate_poll(profile);
         let mut cost =
             Self { bytes: sample.as_snapshot().as_bytes().len() as f64, ..Self::default() };
         let runs = RunIndex::new(sample.as_snapshot().runs());
         for section in &profile.sections {
-            let share = 1.0 / watch::stride(section, timing) as f64;
+            let share = 1.0 / watch::period_in_polls(section, timing) as f64;
             for object in &section.objects {
                 let run = runs.get(object.target().as_oid());
                 let seen = run.map_or(0, |run| run.values().count()) as f64;
@@ -62,13 +64,17 @@ impl Cost {
 }
 
 /// Polls the built-in modem in memory.
-fn rehearse(profile: &Profile) -> SnapshotBuf {
+fn simulate_poll(profile: &Profile) -> SnapshotBuf {
     let (modem, now, mut buffer) = (Agent::modem(), Instant::now(), vec![0; 65_507]);
     let mut engine = Engine::new(Default::default(), NonZeroUsize::MAX);
-    engine.submit(Job::new(nowhere(), &Plan::new(profile.objects().map(targets::fetch)), ()));
+    engine.submit(Job::new(
+        placeholder_target(),
+        &Plan::new(profile.objects().map(targets::fetch)),
+        (),
+    ));
     while let Some(request) = engine.poll_transmit(now) {
         if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
-            engine.handle_datagram(now, nowhere().address, reply);
+            engine.handle_datagram(now, placeholder_target().address, reply);
         }
     }
     engine.poll_outcome().map(|outcome| outcome.snapshot).unwrap_or_default()

@@ -1,4 +1,5 @@
-//! `cablewatch check`: reads all that the other commands would, and says what `watch` would cost.
+//! `cablewatch check`: validates the configuration and the files that it names, and predicts the
+//! load of `watch`.
 
 mod conntrack;
 mod cost;
@@ -14,7 +15,7 @@ use std::{
 use anyhow::Result;
 use indicatif::HumanCount;
 
-use self::cost::{Cost, WIRE_BYTES_A_VALUE, nowhere};
+use self::cost::{Cost, WIRE_BYTES_A_VALUE, placeholder_target};
 use crate::{
     config::Config,
     fleet::{
@@ -27,11 +28,12 @@ use crate::{
     watch::{Fleet, Timing},
 };
 
-/// What a walk reads for one modem: its row, and with `upstream` four channels and an OFDMA one.
+/// The values that a walk reads for one modem: without `discovery.upstream`, and with it, assuming
+/// four single-carrier channels and one OFDMA channel.
 const WALKED_VALUES: [f64; 2] = [7.0, 35.0];
-/// The CMTS's tables have longer names than a modem's.
+/// Fewer than in a modem's reply, since the CMTS's tables have longer OIDs.
 const WALKED_VALUES_A_REPLY: f64 = 50.0;
-/// A sum over many devices that should be whole may come out this far above.
+/// A floating-point sum over many devices may exceed the true whole number by this much.
 const ROUNDING_ERROR: f64 = 1e-6;
 
 pub(super) use super::watch::Flags;
@@ -41,7 +43,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     config.snmp.poller()?;
     config.watch.timing()?;
     config.store.check()?;
-    config.traps.check(&config)?;
+    config.traps.check(&config.credentials)?;
     config.show.check()?;
     config.admin.check()?;
     config.sim.simulator()?;
@@ -54,12 +56,15 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         }
         predict_cmtses(out, &config, &fleet)?;
     } else {
-        // One made-up device has the profile and the credentials read.
+        // A placeholder device makes `Targets::new` read and validate the profile and the
+        // credentials.
         let wants_something =
             config.profile.is_some() || !config.get.is_empty() || !config.walk.is_empty();
         let mut inventory = Inventory::default();
         inventory.devices.extend(
-            wants_something.then(|| Device::at(Address::Socket(nowhere().address))).transpose()?,
+            wants_something
+                .then(|| Device::at(Address::Socket(placeholder_target().address)))
+                .transpose()?,
         );
         Targets::new(&config, inventory)?;
         writeln!(out, "no inventory, so no load to predict")?;
@@ -68,7 +73,8 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// How many modems a CMTS has is not known without asking it, so the load is for each thousand.
+/// Prints the load of each CMTS for every 1,000 modems, since their number is not known without
+/// asking the CMTS.
 fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     let (targets, interval) = (&fleet.targets, fleet.timing.interval);
     let costs: Vec<_> = targets.profiles().iter().map(|it| Cost::of(it, fleet.timing)).collect();
@@ -94,7 +100,7 @@ fn predict_cmtses(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Resul
         )?;
 
         let cost = &costs[class.profile];
-        let requests = cost.requests(class.target(nowhere().address).version)
+        let requests = cost.requests(class.target(placeholder_target().address).version)
             + f64::from(u8::from(class.check_mac));
         let requests = requests / interval.as_secs_f64();
         let disk = store::predict(&config.store, 1000, cost.bytes as u64, interval);
@@ -127,8 +133,8 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
         by_profile[class.profile] += 1;
         if !class.paused {
             let cost = &costs[class.profile];
-            let rate =
-                cost.requests(class.target(nowhere().address).version) / interval.as_secs_f64();
+            let rate = cost.requests(class.target(placeholder_target().address).version)
+                / interval.as_secs_f64();
             (polled, bytes, values, requests) =
                 (polled + 1, bytes + cost.bytes, values + cost.values, requests + rate);
             if let (Some(name), Some(group)) = (&device.attributes.group, class.group) {

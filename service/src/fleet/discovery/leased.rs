@@ -11,26 +11,26 @@ use tokio::{
     time::sleep_until,
 };
 
-use super::{Walk, Walker};
+use super::{cmts::Walker, walk::Walk};
 use crate::{
     store::{Connection, StoreError, discovered::Holder, leases::Lease},
     support::time::Timestamp,
 };
 
-/// A walk from the taking of its lease until it is stored. Dropping it stops the walk.
-pub(super) struct Leased {
+/// A walk, from when its lease is taken until its result is stored. Dropping this stops the walk.
+pub(super) struct LeasedWalk {
     pub(super) walker: Walker,
     pub(super) lease: Lease,
     pub(super) started_at: Timestamp,
-    /// Kept until the database has it.
+    /// The finished walk, which is kept until it has been stored.
     pub(super) result: Option<Walk>,
     /// Tells the walk how long it may go on sending.
     held_until: watch::Sender<Instant>,
-    coming: oneshot::Receiver<Walk>,
+    receiver: oneshot::Receiver<Walk>,
 }
 
-impl Leased {
-    /// Starts the walk, which calls `wake` however it ends.
+impl LeasedWalk {
+    /// Starts the walk as a task. The task calls `wake` when the walk ends or the lease runs out.
     pub(super) fn spawn(
         runtime: &Runtime,
         walker: Walker,
@@ -39,7 +39,7 @@ impl Leased {
         wake: impl FnOnce() + Send + 'static,
     ) -> Self {
         let (held_until, holding) = watch::channel(Instant::now() + lease.remaining());
-        let ((result, coming), own) = (oneshot::channel(), walker.clone());
+        let ((result, receiver), own) = (oneshot::channel(), walker.clone());
         runtime.spawn(async move {
             tokio::select! {
                 biased;
@@ -48,7 +48,7 @@ impl Leased {
             }
             wake();
         });
-        Self { walker, lease, started_at, result: None, held_until, coming }
+        Self { walker, lease, started_at, result: None, held_until, receiver }
     }
 
     /// Renews the lease if it is running out, and says whether it is still held.
@@ -59,10 +59,14 @@ impl Leased {
         Ok(is_held)
     }
 
-    /// Takes in the result if it has come. False means that it never will, since the lease lapsed.
+    /// Fetches the task's result, if there is one yet.
+    ///
+    /// Returns false if the task ended without a result, because the lease ran out or the task
+    /// panicked. The caller then drops the walk with a warning, and the CMTS is walked again when
+    /// its lease has expired. A panic therefore costs one walk, and not all later ones.
     pub(super) fn collect(&mut self) -> bool {
         if self.result.is_none() {
-            match self.coming.try_recv() {
+            match self.receiver.try_recv() {
                 Ok(walk) => self.result = Some(walk),
                 Err(error) => return error == TryRecvError::Empty,
             }
@@ -71,9 +75,9 @@ impl Leased {
     }
 }
 
-/// Keeps the leases of all the walks while one of them is saved.
+/// Renews the leases of all running walks while the result of one is being stored.
 pub(super) struct Saving<'a> {
-    pub(super) walks: &'a mut BTreeMap<String, Leased>,
+    pub(super) walks: &'a mut BTreeMap<String, LeasedWalk>,
     pub(super) cmts: &'a str,
 }
 

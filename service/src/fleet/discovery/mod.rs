@@ -1,19 +1,23 @@
 //! Finds modems in the tables of their CMTSes.
 //!
-//! A walk of a CMTS is folded into the store's list for it, under that CMTS's lease. Every watcher
-//! follows those lists, so all have the same fleet, and a restart begins with the last one.
+//! A watcher takes a CMTS's lease, walks it, and updates that CMTS's list of modems in the store.
+//! Every watcher reads all the lists, so all have the same fleet, and a restarted watcher begins
+//! with the modems that were last stored.
 
-mod census;
 mod cmts;
 mod leased;
 mod lists;
 mod mib;
+mod row;
 mod service;
 mod tables;
+mod update;
 mod walk;
 
-pub use census::revise;
 pub use cmts::Walker;
 pub use lists::Lists;
+#[cfg(test)]
+pub use row::Row;
 pub use service::Discovery;
-pub use walk::{Row, Walk};
+pub use update::apply_walk;
+pub use walk::Walk;

@@ -1,7 +1,8 @@
-//! The thread that walks each CMTS when it is due, and follows what all the watchers have found.
+//! The discovery thread, which walks each CMTS when it is due and reads the lists that any watcher
+//! has stored.
 //!
-//! A CMTS's lease is held only for a walk. Whichever watcher has room takes the next CMTS that is
-//! due, which spreads the work with no further agreement.
+//! A CMTS's lease is held only during a walk. Any watcher that runs fewer than `max_walks` takes
+//! the next CMTS that is due, which spreads the work without further coordination.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -18,10 +19,10 @@ use tokio::{
 };
 
 use super::{
-    Lists, Walker,
-    census::revise,
-    cmts::due,
-    leased::{Leased, Saving},
+    cmts::{Walker, due},
+    leased::{LeasedWalk, Saving},
+    lists::Lists,
+    update::apply_walk,
 };
 use crate::{
     store::{
@@ -34,10 +35,10 @@ use crate::{
 type Result<T = ()> = std::result::Result<T, StoreError>;
 
 const TICK: Duration = Duration::from_millis(500);
-/// How long stopping waits for the leases to be given back. After that they lapse.
+/// How long shutdown waits for the leases to be released. After that, they expire by themselves.
 const STOP_DEADLINE: Duration = Duration::from_secs(2);
 
-/// The handle on the thread, which ends with it.
+/// The handle on the discovery thread. Dropping it stops the thread.
 #[derive(Debug)]
 pub struct Discovery {
     events: mpsc::Sender<Event>,
@@ -84,7 +85,7 @@ impl Discovery {
         Ok(Self { events, ended })
     }
 
-    /// Walks in progress go on, unless their CMTS has left.
+    /// Replaces the set of CMTSes. A running walk continues unless its CMTS has been removed.
     pub fn configure(&self, walkers: Arc<[Walker]>) {
         let _ = self.events.send(Event::Configure(walkers));
     }
@@ -105,8 +106,8 @@ struct Service {
     runtime: Runtime,
     wake: mpsc::Sender<Event>,
     walkers: Arc<[Walker]>,
-    /// By CMTS.
-    walks: BTreeMap<String, Leased>,
+    /// The running walks, by the name of their CMTS.
+    walks: BTreeMap<String, LeasedWalk>,
     lists: watch::Sender<Lists>,
     started: Instant,
 }
@@ -116,13 +117,13 @@ impl Service {
         let (mut connection, mut is_failing) = (None, false);
         loop {
             let opened = connection.take().map_or_else(|| Connection::open(store), Ok);
-            let turn = opened.and_then(|opened| self.turn(connection.insert(opened)));
-            match &turn {
+            let result = opened.and_then(|opened| self.tick(connection.insert(opened)));
+            match &result {
                 Err(error) if !is_failing => tracing::error!("discovery is held up: {error}"),
                 Ok(()) if is_failing => tracing::info!("discovery has resumed"),
                 _ => {}
             }
-            is_failing = turn.is_err();
+            is_failing = result.is_err();
             match inbox.recv_timeout(TICK) {
                 Ok(Event::Configure(walkers)) => self.walkers = walkers,
                 Ok(Event::Stop) => break,
@@ -136,7 +137,7 @@ impl Service {
         }
     }
 
-    fn turn(&mut self, connection: &mut Connection) -> Result {
+    fn tick(&mut self, connection: &mut Connection) -> Result {
         self.renew(connection)?;
         // One CMTS that cannot be stored must not keep this watcher from following the others.
         let saved = self.save_one(connection);
@@ -166,19 +167,20 @@ impl Service {
         Ok(())
     }
 
-    /// Only one, so that its modems need not wait for the others. Each result brings a turn of its own.
+    /// Stores one finished walk. Storing only one lets its modems be published without waiting for
+    /// the other walks. Each finished walk wakes the thread, so none is left waiting.
     fn save_one(&mut self, connection: &mut Connection) -> Result {
         let ready =
             self.walks.iter().find_map(|(name, it)| Some((name.clone(), it.result.clone()?)));
         let Some((name, walk)) = ready else { return Ok(()) };
-        let Leased { walker, started_at, .. } = &self.walks[&name];
+        let LeasedWalk { walker, started_at, .. } = &self.walks[&name];
         let (at, error, rows) = (connection.now()?, walk.error.clone(), walk.rows.len());
         let (known, took) = (discovered::modems(connection, &name)?, at.since(*started_at));
         let is_first = known.is_empty();
-        let census = revise(known, walk, *started_at, took, &walker.settings);
+        let update = apply_walk(known, walk, *started_at, took, &walker.settings);
         let ending = Ending { at, error: error.as_deref() };
         let saving = Saving { walks: &mut self.walks, cmts: &name };
-        match (discovered::save(connection, saving, &name, census, ending)?, &error) {
+        match (discovered::save(connection, saving, &name, update, ending)?, &error) {
             (false, _) => report_lost_lease(&name),
             (true, Some(error)) => {
                 tracing::warn!(
@@ -224,7 +226,7 @@ impl Service {
             if is_due && discovered::begin(connection, &lease, name, at)? {
                 let events = self.wake.clone();
                 let wake = move || drop(events.send(Event::Wake));
-                let leased = Leased::spawn(&self.runtime, walker.clone(), lease, at, wake);
+                let leased = LeasedWalk::spawn(&self.runtime, walker.clone(), lease, at, wake);
                 self.walks.insert(name.clone(), leased);
             } else {
                 lease.release(connection)?;
@@ -233,12 +235,14 @@ impl Service {
         Ok(())
     }
 
-    /// Deletes CMTSes that no watcher walks any more. During a roll-out, another may know more of them.
+    /// Deletes the lists of CMTSes that no watcher has walked for a long time. It is not enough
+    /// that a CMTS is missing from our configuration: during a roll-out, another watcher may still
+    /// have it.
     fn sweep(&self, connection: &mut Connection, states: &[CmtsState], now: Timestamp) -> Result {
         let Some(Walker { settings, .. }) = self.walkers.first() else { return Ok(()) };
-        let patience = settings.forget_after.0.max(3 * settings.interval.0);
+        let abandoned_after = settings.forget_after.0.max(3 * settings.interval.0);
         let is_abandoned = |state: &&CmtsState| {
-            now.since(state.started_at.unwrap_or_default()) > patience
+            now.since(state.started_at.unwrap_or_default()) > abandoned_after
                 && self.walkers.binary_search_by(|it| it.name.cmp(&state.name)).is_err()
         };
         for state in states.iter().filter(is_abandoned) {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    net::{Ipv4Addr, Ipv6Addr},
     sync::Arc,
     time::Instant,
 };
@@ -11,74 +10,40 @@ use cablewatch::{Client, Fetch, Plan, SnapshotBuf, Value};
 
 use super::{
     mib,
+    row::Row,
     tables::{self, Rows},
 };
-use crate::{
-    config::DiscoverySettings,
-    store::discovered::{Channel, Mac, State},
-};
+use crate::config::DiscoverySettings;
 
-/// The most interfaces that are asked for their names. The largest chassis have a few thousand.
+/// The most interfaces whose names are requested. The largest chassis have a few thousand.
 const MAX_INTERFACES: usize = 16_384;
 
 /// What a walk found.
 #[derive(Clone, Debug, Default)]
 pub struct Walk {
     pub rows: Vec<Row>,
-    /// Whether the table of modems was read to its end, so that one that is not in `rows` is gone.
+    /// Whether the table of modems was read to its end. If so, a modem that is not in `rows` is
+    /// gone.
     pub has_all_rows: bool,
-    /// Whether the names of nodes and MAC domains were read, so that a row without them has none.
+    /// Whether the names of nodes and MAC domains were read. If so, a row without them really has
+    /// none.
     pub has_names: bool,
     /// The CMTS's sysUpTime at the start.
     pub uptime: Option<u32>,
-    /// Why it was cut short.
+    /// Why the walk was cut short, if it was.
     pub error: Option<String>,
 }
 
-/// One row of a CMTS's table of modems.
-#[derive(Clone, Debug)]
-pub struct Row {
-    pub mac: Mac,
-    pub state: State,
-    pub ipv4: Option<Ipv4Addr>,
-    pub ipv6: Option<Ipv6Addr>,
-    /// The ifIndex of its MAC domain.
-    pub interface: Option<u32>,
-    pub service_group: Option<u32>,
-    pub mac_domain: Option<Arc<str>>,
-    pub node: Option<Arc<str>>,
-    /// As [`Upstreams::session`](crate::store::discovered::Upstreams::session).
-    pub session: u32,
-    pub channels: Vec<Channel>,
-}
-
-impl Row {
-    pub fn new(mac: Mac, state: State) -> Self {
-        Self {
-            mac,
-            state,
-            ipv4: None,
-            ipv6: None,
-            interface: None,
-            service_group: None,
-            mac_domain: None,
-            node: None,
-            session: 0,
-            channels: Vec::new(),
-        }
-    }
-}
-
-/// What a step was reading, and why it failed.
+/// The result of one step of a walk. The error says what was being read, and why that failed.
 type Step<T = ()> = Result<T, String>;
 
 pub(super) async fn walk(client: Client, settings: &DiscoverySettings) -> Walk {
-    let mut walking = Walking { client, rows: Rows::new(), is_old: false, walk: Walk::default() };
-    let error = walking.run(settings).await.err();
-    Walk { rows: walking.rows.into_values().collect(), error, ..walking.walk }
+    let mut state = WalkState { client, rows: Rows::new(), is_old: false, walk: Walk::default() };
+    let error = state.run(settings).await.err();
+    Walk { rows: state.rows.into_values().collect(), error, ..state.walk }
 }
 
-struct Walking {
+struct WalkState {
     client: Client,
     rows: Rows,
     /// Whether the CMTS has only the table from before DOCSIS 3.0.
@@ -86,17 +51,19 @@ struct Walking {
     walk: Walk,
 }
 
-impl Walking {
+impl WalkState {
     /// The first step that fails ends the walk, since a CMTS in trouble is best left alone.
     async fn run(&mut self, settings: &DiscoverySettings) -> Step {
         self.walk.uptime = self.uptime().await?;
         let started = Instant::now();
         self.modems(settings.max_modems.get() as usize).await?;
-        // A CMTS that has just restarted lists few modems, and no later step may get to find out.
+        // A CMTS that has just restarted lists few modems. Check for that before trusting the list,
+        // since a later step may fail before the final check.
         self.check_uptime(started).await?;
         self.walk.has_all_rows = true;
         self.names().await?;
-        // The tables are joined by row number, and only at the end is it known that the numbers held.
+        // The tables are joined by row number, and a restart changes those numbers. So work on a
+        // copy until the final check shows that there was no restart.
         let mut received = self.rows.clone();
         if settings.upstream {
             self.upstreams(&mut received).await?;
@@ -110,7 +77,8 @@ impl Walking {
     async fn check_uptime(&mut self, started: Instant) -> Step {
         let (ticks, elapsed) = (self.uptime().await?, started.elapsed());
         if let (Some(before), Some(after)) = (self.walk.uptime, ticks) {
-            // A wrap of sysUpTime is a small step forward; a restart looks like a huge one.
+            // In wrapping arithmetic, a wrap of sysUpTime is a small step forward, and a restart a
+            // huge one.
             if u64::from(after.wrapping_sub(before)) / 100 > 2 * elapsed.as_secs() + 60 {
                 (self.rows, self.walk) = Default::default();
                 return Err("the CMTS restarted during the walk".into());
@@ -119,7 +87,7 @@ impl Walking {
         Ok(())
     }
 
-    /// What was read, and whether that is all.
+    /// Reads a plan. Returns the values that arrived, and an error if they are incomplete.
     async fn read_some(&mut self, what: &str, plan: Plan) -> (SnapshotBuf, Step) {
         match self.client.poll(&plan).await {
             Ok(values) => (values, Ok(())),
@@ -139,7 +107,7 @@ impl Walking {
             .remove(&0))
     }
 
-    /// Some instances of one object, as far as `parse` makes something of them.
+    /// Gets some instances of one object. Values for which `parse` returns `None` are left out.
     async fn get<T>(
         &mut self,
         what: &str,
@@ -162,17 +130,17 @@ impl Walking {
         let (table, mut step) =
             self.read_some("docsIf3CmtsCmRegStatusTable", mib::REGISTRATIONS.plan()).await;
         self.rows = tables::registrations(table.as_snapshot()).take(most + 1).collect();
-        let mut ragged = tables::ragged_from(mib::REGISTRATIONS, table.as_snapshot());
+        let mut truncated = tables::truncated_from(mib::REGISTRATIONS, table.as_snapshot());
         if self.rows.is_empty() && step.is_ok() {
             let table;
             (table, step) =
                 self.read_some("docsIfCmtsCmStatusTable", mib::OLD_REGISTRATIONS.plan()).await;
             self.rows = tables::old_registrations(table.as_snapshot()).take(most + 1).collect();
-            let old = tables::ragged_from(mib::OLD_REGISTRATIONS, table.as_snapshot());
-            ragged = old.or(ragged.filter(|_| self.rows.is_empty()));
+            let old = tables::truncated_from(mib::OLD_REGISTRATIONS, table.as_snapshot());
+            truncated = old.or(truncated.filter(|_| self.rows.is_empty()));
             self.is_old = true;
         }
-        if let Some(first) = ragged {
+        if let Some(first) = truncated {
             self.rows.retain(|&id, _| id < first);
             step = step.and(Err(format!("it gives no MACs or no states from row {first} on")));
         }
@@ -186,7 +154,7 @@ impl Walking {
     async fn names(&mut self) -> Step {
         if self.is_old {
             let stack = self.read("ifStackTable", mib::STACK.plan()).await?;
-            tables::climb(&mut self.rows, stack.as_snapshot());
+            tables::find_mac_domains(&mut self.rows, stack.as_snapshot());
         } else {
             let nodes = self.read("docsIf3MdNodeStatusTable", mib::NODES.plan()).await?;
             tables::name_nodes(&mut self.rows, nodes.as_snapshot());

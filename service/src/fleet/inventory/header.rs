@@ -1,10 +1,11 @@
 //! Recognises the header, and what each column is for.
 
-use super::{Cause, record::Record};
+use super::{cells::Cells, error::Cause};
 
 pub(super) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-/// Where a file has several of these, the first is the address and the others are tags.
+/// The names of the address column. If a file has several, the first in this list is the address
+/// and the others are tags.
 const ADDRESS: [&str; 6] = ["address", "ip", "ipaddress", "ipaddr", "host", "hostname"];
 
 const SECRETS: [&str; 9] = [
@@ -22,14 +23,14 @@ const SECRETS: [&str; 9] = [
 #[derive(Default)]
 pub(super) struct Header {
     pub separator: char,
-    /// As written, or empty for a plain list of addresses.
+    /// The header line as written, or empty for a plain list of addresses.
     pub line: String,
     /// The number of columns up to the last that has a name.
     pub width: usize,
     pub unnamed: Vec<usize>,
     pub address: usize,
     pub id: Option<usize>,
-    /// Community, version, credentials, group and profile.
+    /// The columns of the community, version, credentials, group and profile.
     pub attributes: [Option<usize>; 5],
     pub tags: Vec<(usize, String)>,
 }
@@ -39,20 +40,21 @@ impl Header {
         Self { separator: ',', width: 1, ..Self::default() }
     }
 
-    /// A line is the header if one of the separators gives it an address column.
+    /// Parses a line as the header. Returns `None` unless one of the separators splits it into
+    /// cells of which one names an address column.
     pub(super) fn parse(line: &str, separators: &[char]) -> Result<Option<Self>, Cause> {
-        let mut record = Record::default();
+        let mut row_cells = Cells::default();
         for &separator in separators {
-            match record.split(line, separator) {
+            match row_cells.split(line, separator) {
                 Ok(true) => {}
                 Err(Cause::TooManyColumns) => return Err(Cause::TooManyColumns),
                 _ => continue,
             }
             // `#` alone heads a column of row numbers; with more after it, it starts a comment.
-            if is_comment(line) && record.cell(0) != "#" {
+            if is_comment(line) && row_cells.cell(0) != "#" {
                 continue;
             }
-            let keys: Vec<String> = record.cells().map(key).collect();
+            let keys: Vec<String> = row_cells.cells().map(key).collect();
             let find =
                 |names: &[&str]| names.iter().find_map(|it| keys.iter().position(|key| key == it));
             let Some(address) = find(&ADDRESS) else { continue };
@@ -70,13 +72,13 @@ impl Header {
                 ],
                 ..Self::default()
             };
-            header.sort_other_columns(&record, &keys)?;
+            header.sort_other_columns(&row_cells, &keys)?;
             return Ok(Some(header));
         }
         Ok(None)
     }
 
-    fn sort_other_columns(&mut self, names: &Record, keys: &[String]) -> Result<(), Cause> {
+    fn sort_other_columns(&mut self, names: &Cells, keys: &[String]) -> Result<(), Cause> {
         for (column, key) in keys.iter().enumerate() {
             if key.is_empty() {
                 self.unnamed.push(column);

@@ -8,21 +8,25 @@ use std::{
 };
 
 use super::{
-    Address, Attributes, Cause, Device, Inventory, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED,
-    MAX_REFERENCE, MAX_ROW, MAX_TAGS, Options,
+    cells::Cells,
+    devices::{Attributes, Device, Inventory, Options},
+    error::Cause,
     header::{Header, SEPARATORS, is_comment},
-    record::Record,
+    limits::{MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW, MAX_TAGS},
 };
-use crate::support::{tags::NODE_TAG, text_file::Lines};
+use crate::{
+    config::MAX_COMMUNITY,
+    support::{address::Address, tags::NODE_TAG, text_file::Lines},
+};
 
 /// How far down the header may be, not counting blank lines and comments.
 const MAX_TITLE_LINES: usize = 20;
 
-/// How many distinct rows are remembered for sharing. Without a bound, a file whose rows all differ
-/// would be held twice.
+/// Rows with equal attributes or tags share one copy. At most this many distinct ones are
+/// remembered for that, or a file whose rows all differ would be held in memory twice.
 const MAX_SHARED: usize = 1 << 16;
 
-/// A cause and its line.
+/// An error's line number and cause.
 type Fault = (Option<u32>, Cause);
 
 pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory, Fault> {
@@ -33,14 +37,14 @@ pub(super) fn inventory(source: impl Read, options: Options) -> Result<Inventory
     if options.keep_tags {
         builder.inventory.tag_names = header.tags.iter().map(|(_, name)| name.clone()).collect();
     }
-    let (mut text, mut record) = (String::new(), Record::default());
-    while let Some(line) = rows.next(&header, &mut text, &mut record)? {
-        let added = if !rows.lines.terminated && record.len() < header.width {
+    let (mut text, mut row_cells) = (String::new(), Cells::default());
+    while let Some(line) = rows.next(&header, &mut text, &mut row_cells)? {
+        let added = if !rows.lines.terminated && row_cells.len() < header.width {
             Err(Cause::CutShort)
         } else if builder.inventory.devices.len() == options.max_devices as usize {
             Err(Cause::TooManyDevices(options.max_devices))
         } else {
-            builder.add(&header, &record, line)
+            builder.add(&header, &row_cells, line)
         };
         added.map_err(|cause| (Some(line), cause))?;
     }
@@ -60,7 +64,7 @@ struct Rows<R> {
     count: u32,
     /// The bytes since the last device.
     gap: usize,
-    /// Lines that the search for a header passed over.
+    /// Lines that were read in the search for a header. If there is none, they are devices.
     unread: VecDeque<(u32, String)>,
 }
 
@@ -89,7 +93,8 @@ impl<R: Read> Rows<R> {
             } else if let Some(header) =
                 Header::parse(&text, &separators).map_err(|it| (Some(line), it))?
             {
-                // A line with an IP address for a cell is a device, and must not pass for a title.
+                // Lines above the header are skipped as titles. One that holds an IP address is a
+                // device, and must not be skipped silently.
                 let is_ip =
                     |cell: &str| matches!(cell.trim_matches('"').parse(), Ok(Address::Socket(_)));
                 return match self.unread.drain(..).find(|(_, it)| it.split(SEPARATORS).any(is_ip)) {
@@ -103,12 +108,12 @@ impl<R: Read> Rows<R> {
         Ok(Header::plain_list())
     }
 
-    /// Fills `record` with the next device's cells, and returns the line that they start on.
+    /// Fills `row_cells` with the next device's cells, and returns the line that they start on.
     fn next(
         &mut self,
         header: &Header,
         text: &mut String,
-        record: &mut Record,
+        row_cells: &mut Cells,
     ) -> Result<Option<u32>, Fault> {
         loop {
             text.clear();
@@ -119,7 +124,8 @@ impl<R: Read> Rows<R> {
                 }
                 None => self.line(text)?,
             };
-            // Joined files repeat their header, and `address` would pass for a host name.
+            // Concatenated files repeat their header, whose `address` would be taken for a host
+            // name.
             if line.is_some() && (is_comment(text) || *text == header.line) {
                 continue;
             }
@@ -127,7 +133,7 @@ impl<R: Read> Rows<R> {
             if plain {
                 text.truncate(text.find('#').unwrap_or(text.len()));
             }
-            let mut complete = record.split(text, header.separator).map_err(|it| (line, it))?;
+            let mut complete = row_cells.split(text, header.separator).map_err(|it| (line, it))?;
             while !complete {
                 text.push('\n');
                 let end = text.len();
@@ -137,16 +143,16 @@ impl<R: Read> Rows<R> {
                 // The new line is tried alone first, since splitting the whole row for each of its
                 // lines would take quadratic time.
                 let mut split =
-                    |row: &str| record.split(row, header.separator).map_err(|it| (line, it));
+                    |row: &str| row_cells.split(row, header.separator).map_err(|it| (line, it));
                 complete = split(&format!("\"{}", &text[end..]))? && split(text)?;
             }
             if plain
-                && (record.cell(0).contains(SEPARATORS)
-                    || record.cells().skip(1).any(|it| !it.is_empty()))
+                && (row_cells.cell(0).contains(SEPARATORS)
+                    || row_cells.cells().skip(1).any(|it| !it.is_empty()))
             {
                 return Err((line, Cause::NoHeader));
             }
-            if line.is_none() || !record.is_blank() {
+            if line.is_none() || !row_cells.is_blank() {
                 self.gap = 0;
                 return Ok(line);
             }
@@ -163,13 +169,13 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, header: &Header, record: &Record, line: u32) -> Result<(), Cause> {
-        let mut unnamed = header.unnamed.iter().copied().chain(header.width..record.len());
-        if let Some(column) = unnamed.find(|&column| !record.cell(column).is_empty()) {
+    fn add(&mut self, header: &Header, row_cells: &Cells, line: u32) -> Result<(), Cause> {
+        let mut unnamed = header.unnamed.iter().copied().chain(header.width..row_cells.len());
+        if let Some(column) = unnamed.find(|&column| !row_cells.cell(column).is_empty()) {
             return Err(Cause::UnnamedColumn(column + 1));
         }
-        let cell = |column: Option<usize>| column.map_or("", |column| record.cell(column));
-        let address: Address = record.cell(header.address).parse()?;
+        let cell = |column: Option<usize>| column.map_or("", |column| row_cells.cell(column));
+        let address: Address = row_cells.cell(header.address).parse()?;
         let id = match cell(header.id).trim() {
             "" => address.default_id()?,
             id if is_rounded(id) => return Err(Cause::RoundedId),
@@ -180,7 +186,7 @@ impl Builder {
         if cell(node).len().max(attributes.group.as_ref().map_or(0, String::len)) > MAX_INDEXED {
             return Err(Cause::LongName);
         }
-        let tags = self.tags(header.tags.iter().map(|&(column, _)| record.cell(column)))?;
+        let tags = self.tags(header.tags.iter().map(|&(column, _)| row_cells.cell(column)))?;
         self.inventory.devices.push(Device { id, address, attributes, line, tags });
         Ok(())
     }
@@ -202,7 +208,7 @@ impl Builder {
         if credentials.max(profile) > MAX_REFERENCE {
             return Err(Cause::LongReference);
         }
-        // Blanks inside quotes are kept only in a community, where they may be meant.
+        // Spaces inside quotes are kept only in a community, where they may be intended.
         let community = (!cells[0].is_empty()).then(|| cells[0].into());
         let [_, version, credentials, group, profile] =
             cells.map(|cell| Some(cell.trim()).filter(|cell| !cell.is_empty()));

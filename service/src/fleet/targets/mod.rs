@@ -1,7 +1,8 @@
-//! An inventory joined with the configuration: for each device, how to ask and what for.
+//! Combines an inventory with the configuration, giving each device its credentials, profile and
+//! group.
 
+mod builder;
 mod class;
-mod joiner;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -12,12 +13,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use builder::ClassBuilder;
 use cablewatch::{
     Fetch, Target,
     poll::{Group, Limits},
 };
 pub use class::{AgentHash, Class, target_at};
-use joiner::Joiner;
 
 use super::inventory::{Device, Inventory};
 use crate::{
@@ -31,14 +32,14 @@ pub struct Targets {
     inventory: Inventory,
     /// For each device, its place in `classes`.
     class_of: Vec<u32>,
-    /// Those of the inventory's devices, then those of discovered modems.
+    /// The classes of the inventory's devices, followed by those of discovered modems.
     classes: Vec<Class>,
-    listed_classes: usize,
+    inventory_classes: usize,
     /// What each CMTS's modems have in common, in the order of the CMTSes' names.
     cmts_classes: Vec<Class>,
-    /// How each CMTS itself is asked, in the same order.
+    /// The credentials of each CMTS itself, in the same order.
     cmts_targets: Vec<Target>,
-    /// By the name of their credentials.
+    /// The configuration's named credentials.
     targets: BTreeMap<String, Target>,
     profiles: Vec<Arc<Profile>>,
     profile_files: Vec<PathBuf>,
@@ -52,7 +53,7 @@ impl Targets {
         Self::join(config, inventory, &BTreeMap::new())
     }
 
-    /// The same, and also those that the modems of the CMTSes will need.
+    /// Like [`Self::new`], and also reads those that the configured CMTSes and their modems need.
     pub fn with_cmtses(config: &Config, inventory: Inventory) -> Result<Self> {
         Self::join(config, inventory, &config.cmts)
     }
@@ -71,32 +72,32 @@ impl Targets {
         {
             tracing::warn!("the configuration has a group {name:?}, but no device is in it");
         }
-        let mut joiner = Joiner::new(config, names)?;
+        let mut builder = ClassBuilder::new(config, names)?;
         let (mut classes, mut known) = (Vec::new(), HashMap::new());
         let mut class_of = Vec::with_capacity(inventory.devices.len());
         for device in &inventory.devices {
             let class =
                 *known.entry(Arc::as_ptr(&device.attributes)).or_insert(classes.len() as u32);
             if class as usize == classes.len() {
-                let new = joiner.listed_class(&device.attributes);
-                classes.push(new.with_context(|| whereabouts(config, device))?);
+                let new = builder.inventory_class(&device.attributes);
+                classes.push(new.with_context(|| location(config, device))?);
             }
             class_of.push(class);
         }
         let cmts_classes = cmtses.iter().map(|(name, cmts)| {
-            joiner.cmts_class(name, cmts).with_context(|| format!("the modems of CMTS {name:?}"))
+            builder.cmts_class(name, cmts).with_context(|| format!("the modems of CMTS {name:?}"))
         });
         let cmts_classes = cmts_classes.collect::<Result<_>>()?;
         let cmts_targets = cmtses.iter().map(|(name, cmts)| {
-            joiner.target(cmts.credentials.as_deref()).with_context(|| format!("CMTS {name:?}"))
+            builder.target(cmts.credentials.as_deref()).with_context(|| format!("CMTS {name:?}"))
         });
         let cmts_targets = cmts_targets.collect::<Result<_>>()?;
-        let Joiner { profiles, profile_files, groups, targets, .. } = joiner;
+        let ClassBuilder { profiles, profile_files, groups, targets, .. } = builder;
         let group_limits = groups.into_values().map(|(_, settings)| settings.limits()).collect();
         Ok(Self {
             inventory,
             class_of,
-            listed_classes: classes.len(),
+            inventory_classes: classes.len(),
             classes,
             cmts_classes,
             cmts_targets,
@@ -107,15 +108,15 @@ impl Targets {
         })
     }
 
-    /// A roster with the same settings and groups, no devices yet, and room for this many.
+    /// A copy with the same settings and groups but no devices, and with room for this many.
     pub(crate) fn successor(&self, devices: usize) -> Self {
         let mut inventory = self.inventory.emptied();
         inventory.devices.reserve_exact(devices);
         Self {
             inventory,
             class_of: Vec::with_capacity(devices),
-            classes: self.classes[..self.listed_classes].to_vec(),
-            listed_classes: self.listed_classes,
+            classes: self.classes[..self.inventory_classes].to_vec(),
+            inventory_classes: self.inventory_classes,
             cmts_classes: self.cmts_classes.clone(),
             cmts_targets: self.cmts_targets.clone(),
             targets: self.targets.clone(),
@@ -125,7 +126,7 @@ impl Targets {
         }
     }
 
-    /// Adds one of the inventory's devices from the roster that this succeeds.
+    /// Adds the inventory device at `position` in the targets that these were copied from.
     pub(crate) fn keep(&mut self, predecessor: &Self, position: usize) {
         self.add(predecessor.devices()[position].clone(), predecessor.class_of[position]);
     }
@@ -142,22 +143,23 @@ impl Targets {
     }
 
     /// Whether the device at this position is from the inventory, and not discovered.
-    pub fn is_listed(&self, position: usize) -> bool {
-        (self.class_of[position] as usize) < self.listed_classes
+    pub fn is_from_inventory(&self, position: usize) -> bool {
+        (self.class_of[position] as usize) < self.inventory_classes
     }
 
     pub fn cmts_classes(&self) -> &[Class] {
         &self.cmts_classes
     }
 
-    /// Their addresses are placeholders.
+    /// The credentials of each CMTS, in the order of their names. The addresses are placeholders.
     pub fn cmts_targets(&self) -> &[Target] {
         &self.cmts_targets
     }
 
-    /// Every named set of credentials, and without a name, each that a device or a CMTS may use.
+    /// All credentials: first the named ones, and then, without a name, those of each class of
+    /// devices and each CMTS.
     pub fn credentials(&self) -> impl Iterator<Item = (Option<&str>, &Target)> {
-        let classes = self.classes[..self.listed_classes].iter().chain(&self.cmts_classes);
+        let classes = self.classes[..self.inventory_classes].iter().chain(&self.cmts_classes);
         let of_cmtses = self.cmts_targets.iter();
         let unnamed = classes.map(|class| &class.target).chain(of_cmtses).map(|it| (None, it));
         self.targets.iter().map(|(name, target)| (Some(name.as_str()), target)).chain(unnamed)
@@ -176,11 +178,12 @@ impl Targets {
         &self.classes[self.class_of[position] as usize]
     }
 
-    /// Which agent the device at this position is, whatever its id. One that is set aside has no
-    /// claim to its address, and shares its hash with nobody.
+    /// Identifies the agent of the device at this position, whatever its id. A device that is
+    /// offline or excluded may have lost its address, so it gets a hash that no other device
+    /// shares.
     pub fn agent(&self, position: usize) -> AgentHash {
         let (device, class) = (&self.devices()[position], self.class(position));
-        if class.is_set_aside() {
+        if class.is_offline_or_excluded() {
             return AgentHash(Key::of(&device.id).get());
         }
         class.agent(&device.address)
@@ -200,7 +203,7 @@ impl Targets {
     }
 }
 
-fn whereabouts(config: &Config, device: &Device) -> String {
+fn location(config: &Config, device: &Device) -> String {
     match (&config.inventory, device.line) {
         (Some(file), line @ 1..) => format!("{}, line {line}", file.display()),
         _ => format!("device {}", device.id),

@@ -14,10 +14,10 @@ pub(super) const EXPIRED: &str = "cablewatch_events_expired_total";
 pub(super) const STORE_FAILURES: &str = "cablewatch_events_store_failures_total";
 pub(super) const ACKNOWLEDGED: &str = "cablewatch_informs_acknowledged_total";
 const PENDING: &str = "cablewatch_events_pending_bytes";
-/// The reason for dropping an inform that is stored already.
+/// The `reason` label for a retransmitted inform that has already been stored.
 pub(super) const REPEATED: &str = "repeated";
 
-/// Each kind of warning has a copy of its own.
+/// The rate limit for warnings. Each kind of warning uses its own copy.
 pub(super) const WARNING: Throttle = Throttle::once_in(Duration::from_secs(60));
 
 /// Running totals of what the listener drops after the library has accepted it.
@@ -28,20 +28,21 @@ pub(super) struct Refusals {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Meters {
+pub(super) struct TrapMetrics {
     received: u64,
-    /// The library's reasons, then the kernel's drops, then our own two.
-    drops: [Tally; Reason::ALL.len() + 3],
+    /// One for each of the library's reasons, then the kernel's drops, then the two of
+    /// [`Refusals`].
+    drops: [DropCounter; Reason::ALL.len() + 3],
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Tally {
+struct DropCounter {
     published: u64,
     warned_of: u64,
     warning: Throttle,
 }
 
-impl Default for Tally {
+impl Default for DropCounter {
     fn default() -> Self {
         Self { published: 0, warned_of: 0, warning: WARNING }
     }
@@ -63,19 +64,20 @@ pub(super) fn describe() {
     describe_gauge!(PENDING, "Memory held by events that wait to be written.");
 }
 
-impl Meters {
+impl TrapMetrics {
     pub(super) fn publish(&mut self, now: Instant, stats: &Stats, own: Refusals, pending: u64) {
         counter!(RECEIVED).increment(stats.datagrams - self.received);
         self.received = stats.datagrams;
         gauge!(PENDING).set(pending as f64);
 
         let (library, others) = self.drops.split_at_mut(Reason::ALL.len());
-        for (tally, &reason) in library.iter_mut().zip(Reason::ALL) {
-            tally.publish(reason.name(), stats.dropped(reason));
-            // That is how every sender of v3 informs begins.
+        for (drops, &reason) in library.iter_mut().zip(Reason::ALL) {
+            drops.publish(reason.name(), stats.dropped(reason));
+            // Every sender of SNMPv3 informs starts with engine discovery, so `UnknownEngine`
+            // deserves no warning.
             if reason != Reason::UnknownEngine
                 && let Some(sender) = stats.last_sender(reason)
-                && let Some(count) = tally.take_news(now)
+                && let Some(count) = drops.take_unreported(now)
             {
                 tracing::warn!("dropped {count} traps, the last from {sender}: {reason}");
             }
@@ -87,24 +89,24 @@ impl Meters {
             ("queue_full", own.queue_full, Some("the database is not keeping up")),
             ("unlisted", own.unlisted, None),
         ];
-        for (tally, (name, total, cause)) in others.iter_mut().zip(reasons) {
-            tally.publish(name, total);
-            if let Some((cause, count)) = cause.zip(tally.take_news(now)) {
+        for (drops, (name, total, cause)) in others.iter_mut().zip(reasons) {
+            drops.publish(name, total);
+            if let Some((cause, count)) = cause.zip(drops.take_unreported(now)) {
                 tracing::warn!("dropped {count} traps: {cause}");
             }
         }
     }
 }
 
-impl Tally {
+impl DropCounter {
     fn publish(&mut self, reason: &'static str, total: u64) {
         // The kernel's count wraps at 32 bits.
         counter!(DROPPED, "reason" => reason).increment(total.saturating_sub(self.published));
         self.published = total;
     }
 
-    /// How many there have been since the last warning, if another is due.
-    fn take_news(&mut self, now: Instant) -> Option<u64> {
+    /// The number of drops since the last warning, if there were any and a warning is allowed now.
+    fn take_unreported(&mut self, now: Instant) -> Option<u64> {
         let count = self.published.abs_diff(self.warned_of);
         (count > 0 && self.warning.is_due(now)).then(|| {
             self.warned_of = self.published;

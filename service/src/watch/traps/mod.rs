@@ -1,8 +1,8 @@
 //! Stores traps and informs as events of their devices.
 //!
 //! One thread reads the socket and another writes the database, with a bounded queue between them.
-//! They share nothing with the poller but the fleet, which they only read. So a storm has no way to
-//! hold up a poll, and none to start one.
+//! They share nothing with the poller but the fleet, which they only read. A storm of traps can
+//! therefore neither delay a poll nor cause one.
 
 mod directory;
 mod expiry;
@@ -23,7 +23,7 @@ use cablewatch::{BufferPool, trap::Receiver};
 pub use expiry::Expiry;
 use tokio::sync::{oneshot, watch};
 
-use super::{Fleet, WallClock};
+use super::{fleet::Fleet, schedule::clock::WallClock};
 use crate::{config::Config, store::events, support::essential};
 
 /// How long stopping may wait for the store.
@@ -33,21 +33,21 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(4);
 #[derive(Debug)]
 pub struct Traps {
     address: SocketAddr,
-    /// The listener ends when this is dropped, and the recorder after it.
+    /// Dropping this stops the listener, and the recorder then ends too.
     running: Option<oneshot::Sender<()>>,
     /// Closed when the recorder has ended.
     recording: mpsc::Receiver<()>,
 }
 
 impl Traps {
-    /// Starts receiving, if the configuration says where. A watcher must have opened the store.
+    /// Starts receiving, if `traps.listen` is set. A watcher must have opened the store.
     pub fn start(
         config: &Config,
         fleets: watch::Receiver<Arc<Fleet>>,
         clock: WallClock,
     ) -> Result<Option<Self>> {
         let settings = &config.traps;
-        settings.check(config)?;
+        settings.check(&config.credentials)?;
         let Some(listen) = settings.listen else { return Ok(None) };
         let library = settings.receiver(clock.now().into());
         let engine = library.engine;
@@ -57,10 +57,11 @@ impl Traps {
         let connection = events::open(&config.store)?;
 
         metrics::describe();
-        let (entrance, exit) = queue::bounded(settings.max_pending);
+        let (queue_sender, queue_receiver) = queue::bounded(settings.max_pending);
         let retention = settings.retention(&config.store);
-        let recorder = recorder::Recorder::new(connection, exit, retention, clock.clone());
-        let listener = listener::Listener::new(config, receiver, fleets, entrance, clock);
+        let recorder =
+            recorder::Recorder::new(connection, queue_receiver, retention, clock.clone());
+        let listener = listener::Listener::new(config, receiver, fleets, queue_sender, clock);
         let ((running, stopped), (recorded, recording)) = (oneshot::channel(), mpsc::channel());
         essential::spawn_thread("trap-store", move || {
             recorder.run();

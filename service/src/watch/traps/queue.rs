@@ -1,4 +1,5 @@
-//! Events on their way from the listener to the recorder. Its size is bounded, and adding never waits.
+//! The queue of events from the listener to the recorder. It is bounded in bytes, and adding to it
+//! never blocks.
 
 use std::{
     sync::{
@@ -22,7 +23,7 @@ pub(super) struct Arrival {
 #[derive(Debug)]
 pub(super) struct Inform {
     pub(super) receipt: Receipt,
-    /// The same for each repetition of one inform.
+    /// A hash that is the same for every retransmission of one inform.
     pub(super) fingerprint: u64,
 }
 
@@ -33,24 +34,27 @@ impl Arrival {
 }
 
 #[derive(Debug)]
-pub(super) struct Entrance {
+pub(super) struct QueueSender {
     arrivals: mpsc::Sender<Arrival>,
     bytes: Arc<AtomicU64>,
     limit: u64,
 }
 
 #[derive(Debug)]
-pub(super) struct Exit {
+pub(super) struct QueueReceiver {
     arrivals: mpsc::Receiver<Arrival>,
     bytes: Arc<AtomicU64>,
 }
 
-pub(super) fn bounded(Size(limit): Size) -> (Entrance, Exit) {
+pub(super) fn bounded(Size(limit): Size) -> (QueueSender, QueueReceiver) {
     let ((sender, receiver), bytes) = (mpsc::channel(), Arc::<AtomicU64>::default());
-    (Entrance { arrivals: sender, bytes: bytes.clone(), limit }, Exit { arrivals: receiver, bytes })
+    (
+        QueueSender { arrivals: sender, bytes: bytes.clone(), limit },
+        QueueReceiver { arrivals: receiver, bytes },
+    )
 }
 
-impl Entrance {
+impl QueueSender {
     /// The memory that the queue holds.
     pub(super) fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
@@ -60,22 +64,22 @@ impl Entrance {
         self.bytes() >= self.limit
     }
 
-    /// Adds to a queue that is not full.
+    /// Adds an arrival. The caller must have checked [`Self::is_full`].
     pub(super) fn push(&self, arrival: Arrival) {
         self.bytes.fetch_add(arrival.size(), Relaxed);
         let _ = self.arrivals.send(arrival);
     }
 }
 
-impl Exit {
+impl QueueReceiver {
     /// The next arrival, unless none comes in time or the queue is closed and empty.
-    pub(super) fn pop(&self, patience: Duration) -> Option<Arrival> {
-        let arrival = self.arrivals.recv_timeout(patience).ok()?;
+    pub(super) fn pop(&self, timeout: Duration) -> Option<Arrival> {
+        let arrival = self.arrivals.recv_timeout(timeout).ok()?;
         self.bytes.fetch_sub(arrival.size(), Relaxed);
         Some(arrival)
     }
 
-    /// Whether the entrance is gone. Arrivals may still wait.
+    /// Whether the sender has been dropped. The queue may still hold arrivals.
     pub(super) fn is_closed(&self) -> bool {
         Arc::strong_count(&self.bytes) == 1
     }

@@ -11,7 +11,7 @@ use cablewatch::trap::Receipt;
 
 use super::{
     metrics,
-    queue::{Arrival, Exit},
+    queue::{Arrival, QueueReceiver},
 };
 use crate::{
     store::{
@@ -19,26 +19,28 @@ use crate::{
         events::{self, NewEvent, Retention},
     },
     support::throttle::Throttle,
-    watch::WallClock,
+    watch::schedule::clock::WallClock,
 };
 
-/// How often old events are looked for while none arrive.
+/// How often expired events are looked for while no event arrives.
 const IDLE: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// SQLite has one write lock, for which the writer of polls tries at intervals of up to 50 ms. After
-/// each turn it is left alone for at least this long, and for twice as long as the turn took.
-const LEAST_REST: Duration = Duration::from_millis(20);
-const MOST_REST: Duration = Duration::from_millis(200);
-/// Each generation of remembered informs ends at this age or this size.
+/// The bounds on the pause after each batch, which is otherwise twice as long as the batch took.
+/// SQLite has one write lock, and the writer of polls tries for it at intervals of up to 50 ms. The
+/// pause gives that writer its chance.
+const MIN_PAUSE: Duration = Duration::from_millis(20);
+const MAX_PAUSE: Duration = Duration::from_millis(200);
+/// Informs are remembered in two generations, to recognise retransmissions. A generation ends at
+/// this age or this size.
 const MEMORY_SPAN: Duration = Duration::from_secs(120);
 const MEMORY_SIZE: usize = 50_000;
 
 pub(super) struct Recorder {
     connection: Connection,
-    queue: Exit,
+    queue: QueueReceiver,
     retention: Retention,
     clock: WallClock,
-    /// The batch in hand, which is kept until it is stored.
+    /// The current batch, which is kept until it has been stored.
     events: Vec<NewEvent>,
     receipts: Vec<Receipt>,
     informs: Recent,
@@ -48,7 +50,7 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn new(
         connection: Connection,
-        queue: Exit,
+        queue: QueueReceiver,
         retention: Retention,
         clock: WallClock,
     ) -> Self {
@@ -57,13 +59,13 @@ impl Recorder {
         Self { connection, queue, retention, clock, events, receipts, informs, warning }
     }
 
-    /// Works until the queue is closed, and then until it is empty or the database fails.
+    /// Runs until the queue is closed. It then stores what is left, unless the database fails.
     pub(super) fn run(mut self) {
-        let mut patience = Duration::ZERO;
+        let mut timeout = Duration::ZERO;
         loop {
             let is_closing = self.queue.is_closed();
             if self.is_idle() {
-                self.gather(patience);
+                self.gather(timeout);
             }
             if is_closing && self.is_idle() {
                 return;
@@ -71,13 +73,11 @@ impl Recorder {
             let began = Instant::now();
             // Expiry runs even if the write failed, since it may make the room that was lacking.
             let (stored, expired) = (self.store(), self.expire());
-            patience = if matches!(expired, Ok(1..)) { Duration::ZERO } else { IDLE };
+            timeout = if matches!(expired, Ok(1..)) { Duration::ZERO } else { IDLE };
             match (stored, expired) {
                 (Err(error), _) if is_closing => return self.give_up(&error),
                 _ if is_closing => {}
-                (Ok(()), Ok(_)) => {
-                    thread::sleep((2 * began.elapsed()).clamp(LEAST_REST, MOST_REST))
-                }
+                (Ok(()), Ok(_)) => thread::sleep((2 * began.elapsed()).clamp(MIN_PAUSE, MAX_PAUSE)),
                 (Err(error), _) | (_, Err(error)) => {
                     counter!(metrics::STORE_FAILURES).increment(1);
                     if self.warning.is_due(began) {
@@ -93,12 +93,13 @@ impl Recorder {
         self.events.is_empty() && self.receipts.is_empty()
     }
 
-    /// Takes a batch from the queue. Batches are stored in order, so an inform that was seen before
-    /// is in the database by the time that this batch is.
-    fn gather(&mut self, mut patience: Duration) {
+    /// Takes a batch from the queue, leaving out retransmitted informs. Those can still be
+    /// acknowledged with this batch: batches are stored in order, so the first copy is in the
+    /// database by then.
+    fn gather(&mut self, mut timeout: Duration) {
         let mut bytes = 0;
         while bytes < events::BATCH_BYTES
-            && let Some(Arrival { event, inform }) = self.queue.pop(mem::take(&mut patience))
+            && let Some(Arrival { event, inform }) = self.queue.pop(mem::take(&mut timeout))
         {
             bytes += event.size();
             let is_new = inform.is_none_or(|inform| {
@@ -117,7 +118,7 @@ impl Recorder {
         events::append(&mut self.connection, &self.events)?;
         counter!(metrics::STORED).increment(self.events.len() as u64);
         self.events.clear();
-        // A sender that misses its response repeats the inform, and is answered then.
+        // A failed send is harmless: the sender repeats the inform, and is answered then.
         let sent = self.receipts.drain(..).filter_map(|receipt| receipt.send().ok()).count();
         counter!(metrics::ACKNOWLEDGED).increment(sent as u64);
         Ok(())
@@ -149,7 +150,7 @@ impl Recent {
         Self { newer: HashSet::new(), older: HashSet::new(), began: now }
     }
 
-    /// Whether the fingerprint is new.
+    /// Remembers the fingerprint, and returns whether it is new.
     fn insert(&mut self, now: Instant, fingerprint: u64) -> bool {
         let age = now - self.began;
         if age >= 2 * MEMORY_SPAN {

@@ -1,17 +1,18 @@
-//! Splits a row into cells.
+//! Splits a CSV row into cells.
 //!
-//! The csv crate takes an unclosed quote as the start of one long cell, which would swallow devices
-//! without a word, and does not see a quote that follows a blank.
+//! The csv crate is not used, for two reasons. It takes an unclosed quote as the start of one long
+//! cell, which would silently swallow devices. It also does not recognise a quote that follows a
+//! space.
 
-use super::{Cause, MAX_COLUMNS};
+use super::{error::Cause, limits::MAX_COLUMNS};
 
 #[derive(Default)]
-pub(super) struct Record {
+pub(super) struct Cells {
     text: String,
     ends: Vec<usize>,
 }
 
-impl Record {
+impl Cells {
     /// Returns false if the row ends inside a quoted cell, and so needs another line.
     pub(super) fn split(&mut self, mut row: &str, separator: char) -> Result<bool, Cause> {
         self.text.clear();

@@ -1,4 +1,5 @@
-//! Looking up the names in a device's attributes.
+//! Builds a device's [`Class`], by looking up the credentials, group and profile that its row
+//! names.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -11,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use cablewatch::{Community, Target, poll::Group};
 
-use super::Class;
+use super::class::Class;
 use crate::{
     config::{self, Cmts, Config, GroupSettings},
     docsis,
@@ -19,22 +20,23 @@ use crate::{
     profile::Profile,
 };
 
-/// `show` keeps a catalogue for each.
+/// The number of profiles is bounded because `show` keeps a catalogue in memory for each.
 const MAX_PROFILES: usize = 1000;
 
-pub(super) struct Joiner<'a> {
+pub(super) struct ClassBuilder<'a> {
     config: &'a Config,
     default_target: Target,
     pub(super) targets: BTreeMap<String, Target>,
     pub(super) groups: BTreeMap<&'a str, (Group, GroupSettings)>,
     default_profile: Option<Profile>,
-    /// By its built-in name or its path; `None` is the default.
+    /// Each profile's position in `profiles`, by its built-in name or its path. `None` is the
+    /// default profile.
     profile_positions: HashMap<Option<PathBuf>, usize>,
     pub(super) profiles: Vec<Arc<Profile>>,
     pub(super) profile_files: Vec<PathBuf>,
 }
 
-impl<'a> Joiner<'a> {
+impl<'a> ClassBuilder<'a> {
     pub(super) fn new(config: &'a Config, group_names: BTreeSet<&'a str>) -> Result<Self> {
         let blank = Target::new((Ipv4Addr::UNSPECIFIED, 0).into(), Community::default());
         let default_target = config.snmp.credentials().over(blank)?;
@@ -85,7 +87,7 @@ impl<'a> Joiner<'a> {
         Ok(target.clone())
     }
 
-    pub(super) fn listed_class(&mut self, attributes: &Arc<Attributes>) -> Result<Class> {
+    pub(super) fn inventory_class(&mut self, attributes: &Arc<Attributes>) -> Result<Class> {
         let folder = self.config.inventory.as_deref().and_then(Path::parent);
         let profile = attributes.profile.as_ref().map(|name| match folder {
             Some(folder) if Profile::is_file(name) => folder.join(name),
@@ -109,7 +111,8 @@ impl<'a> Joiner<'a> {
         let mut target = self.target(attributes.credentials.as_deref())?;
         match (attributes.community.clone(), &attributes.credentials) {
             (Some(community), None) => config::use_community(&mut target, community),
-            // A named user is given up only for a row's own version.
+            // The row names credentials too. If those are an SNMPv3 user, only the row's `version`
+            // can override it.
             (Some(community), Some(_)) => target.community = community,
             (None, _) => {}
         }
@@ -128,7 +131,7 @@ impl<'a> Joiner<'a> {
             group: group.map(|(group, _)| group),
             paused,
             offline: false,
-            barred: false,
+            excluded: false,
             check_mac: false,
             tags: Vec::new(),
         })
