@@ -40,8 +40,22 @@ impl<'a> Snapshot<'a> {
     ///
     /// If the bytes are damaged, or of a format version that this release does not know.
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, SnapshotError> {
+        Self::from_trusted_bytes(bytes)?.check().ok_or(SnapshotError::Damaged)
+    }
+
+    /// Like [`from_bytes`](Self::from_bytes), but checks only the version, and so takes no time.
+    /// Use it for bytes that your own checksum has protected since they were written.
+    ///
+    /// If the bytes are damaged after all, reading ends early or gives wrong names and values.
+    /// Comparing such names is harmless, but formatting one may panic.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are empty, or of a format version that this release does not know.
+    #[inline]
+    pub fn from_trusted_bytes(bytes: &'a [u8]) -> Result<Self, SnapshotError> {
         match bytes.first() {
-            Some(&VERSION) => Self(bytes).check().ok_or(SnapshotError::Damaged),
+            Some(&VERSION) => Ok(Self(bytes)),
             Some(&other) => Err(SnapshotError::UnknownVersion(other)),
             None => Err(SnapshotError::Damaged),
         }
@@ -235,5 +249,6 @@ fn apply_name_delta(bytes: &mut &[u8], name: &mut Ber, fixed: usize) -> Option<(
     // A delta is usually one or two bytes, too few to justify the two `memmove` calls of
     // `extend_from_slice`.
     name.extend(cell::counted(bytes)?.iter().copied());
-    Some(())
+    // An arc takes at most five bytes. Without a limit, damaged bytes could make every name huge.
+    (name.len() <= 5 * oid::MAX_ARCS).then_some(())
 }

@@ -7,9 +7,12 @@ use std::{
     fs::File,
     future::ready,
     io::{self, IsTerminal, Write},
+    panic::resume_unwind,
     pin::pin,
     process::ExitCode,
-    time::SystemTime,
+    sync::Mutex,
+    thread,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -24,11 +27,16 @@ use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::{
         inventory::{Address, Device, Inventory, Options},
-        targets::{self, Targets},
+        targets::{self, Targets, Threads},
     },
     output::{Format, Heading, Printer},
     profile::Catalogue,
+    support::lock::lock,
 };
+
+/// By default there are as many threads as it takes to finish in this time, if the machine has them.
+const SOON: Duration = Duration::from_secs(3);
+const CANNOT_WRITE: &str = "cannot write the results";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Flags {
@@ -69,22 +77,43 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     flags.fleet.apply(&mut config);
     let targets = Targets::new(&config, inventory(&config, flags.targets)?)?;
     let format = flags.output.or(config.poll.output).unwrap_or(Format::Text);
-    let catalogue = Catalogue::with_profiles(targets.profiles().iter().map(|profile| &**profile));
     let devices = targets.devices().len();
     // A bar between lines of results would garble both.
     let with_bar = devices > 1 && (format == Format::None || !io::stdout().is_terminal());
-    let mut report = Report {
-        printer: Printer::new(process::raw_stdout()?, format, catalogue, devices > 1),
-        progress: Progress::new(devices, with_bar),
-    };
-    let mut poller = Poller::new(config.snmp.poller()?)?;
-    targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
+    let (progress, stdout) = (Progress::new(devices, with_bar), Mutex::new(process::raw_stdout()?));
+    let threads = Threads::new(&config.snmp, devices as f64 / SOON.as_secs_f64())?;
+    let mut shares = Vec::new();
+    for (thread, settings) in threads.configs(&config.snmp.poller()?).enumerate() {
+        let mut poller = Poller::new(settings)?;
+        targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
+        let catalogue =
+            Catalogue::with_profiles(targets.profiles().iter().map(|profile| &**profile));
+        let mut printer = Printer::new(SharedFile(&stdout), format, catalogue, devices > 1);
+        if thread > 0 {
+            printer.skip_header();
+        }
+        shares.push((thread, poller, Report { printer, progress: &progress }));
+    }
+    shares[0].2.printer.flush().context(CANNOT_WRITE)?;
 
-    process::on_one_thread(async {
-        poll_all(&targets, &mut poller, &mut report).await.context("cannot write the results")?;
-        let _ = writeln!(io::stderr(), "{}", report.progress.finish(&poller.stats()));
-        Ok(if report.progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    })
+    let poll_share = |(thread, mut poller, mut report)| {
+        let order = order(&targets, |position| threads.of(&targets, position) == thread);
+        process::on_one_thread(async {
+            poll_all(&targets, &order, &mut poller, &mut report).await.context(CANNOT_WRITE)?;
+            Ok(poller.stats())
+        })
+    };
+    let stats = thread::scope(|scope| {
+        let spawn = |share| {
+            thread::Builder::new().name("poll".into()).spawn_scoped(scope, || poll_share(share))
+        };
+        let others = shares.drain(1..).map(spawn).collect::<io::Result<Vec<_>>>()?;
+        let own = Vec::from_iter(shares.drain(..).map(poll_share));
+        let others = others.into_iter().map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)));
+        own.into_iter().chain(others).collect::<Result<Vec<_>>>()
+    })?;
+    let _ = writeln!(io::stderr(), "{}", progress.finish(&stats));
+    Ok(if progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn inventory(config: &Config, targets: Vec<Address>) -> Result<Inventory> {
@@ -110,10 +139,11 @@ fn inventory(config: &Config, targets: Vec<Address>) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// The order in which to poll, as positions of devices. If any group has a cap, the groups are
-/// interleaved, so that all of them are busy at once.
-fn order(targets: &Targets) -> Vec<u32> {
-    let mut order: Vec<_> = (0..targets.devices().len() as u32).collect();
+/// The order in which to poll the devices whose positions are `wanted`. If any group has a cap, the
+/// groups are interleaved, so that all of them are busy at once.
+fn order(targets: &Targets, wanted: impl Fn(usize) -> bool) -> Vec<u32> {
+    let all = 0..targets.devices().len() as u32;
+    let mut order: Vec<_> = all.filter(|&position| wanted(position as usize)).collect();
     if targets.group_limits().any(|(_, limits)| limits != Limits::NONE) {
         let mut seen = HashMap::<_, u32>::new();
         let rank = |&position: &u32| {
@@ -122,16 +152,18 @@ fn order(targets: &Targets) -> Vec<u32> {
                 .and_modify(|it| *it += 1)
                 .or_default()
         };
-        let ranks: Vec<_> = order.iter().map(rank).collect();
-        order.sort_by_key(|&position| ranks[position as usize]);
+        let mut ranked: Vec<_> = order.iter().map(rank).zip(order.iter().copied()).collect();
+        ranked.sort_unstable();
+        order = ranked.into_iter().map(|(_, position)| position).collect();
     }
     order
 }
 
 async fn poll_all(
     targets: &Targets,
+    order: &[u32],
     poller: &mut Poller<u32>,
-    report: &mut Report,
+    report: &mut Report<'_>,
 ) -> io::Result<()> {
     let plans: Vec<_> =
         targets.profiles().iter().map(|it| Plan::new(it.objects().map(targets::fetch))).collect();
@@ -142,7 +174,6 @@ async fn poll_all(
         job.group = class.group;
         job
     };
-    let order = order(targets);
     let numbered = order.iter().filter_map(|&position| match device(position).address {
         Address::Socket(address) => Some(job(position, address)),
         Address::Host { .. } => None,
@@ -193,9 +224,23 @@ async fn poll_all(
     }
 }
 
-struct Report {
-    printer: Printer<File>,
-    progress: Progress,
+/// Where one thread's results go.
+struct Report<'a> {
+    printer: Printer<SharedFile<'a>>,
+    progress: &'a Progress,
+}
+
+/// A file that several threads write to, without mixing the bytes of their writes.
+struct SharedFile<'a>(&'a Mutex<File>);
+
+impl Write for SharedFile<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        lock(self.0).write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Ending<'a> {
@@ -204,7 +249,7 @@ struct Ending<'a> {
     at: SystemTime,
 }
 
-impl Report {
+impl Report<'_> {
     fn add(
         &mut self,
         device: &Device,
@@ -242,12 +287,13 @@ mod tests {
         let targets = Targets::new(&config, inventory).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         let catalogue = Catalogue::with_profiles([]);
+        let (sink, progress) = (Mutex::new(file.reopen().unwrap()), &Progress::new(2, false));
         let mut report = Report {
-            printer: Printer::new(file.reopen().unwrap(), Format::Jsonl, catalogue, true),
-            progress: Progress::new(2, false),
+            printer: Printer::new(SharedFile(&sink), Format::Jsonl, catalogue, true),
+            progress,
         };
         let mut poller = Poller::new(config.snmp.poller().unwrap()).unwrap();
-        poll_all(&targets, &mut poller, &mut report).await.unwrap();
+        poll_all(&targets, &[0, 1], &mut poller, &mut report).await.unwrap();
 
         let lines = serde_json::Deserializer::from_reader(file).into_iter();
         let mut devices: Vec<Json> = lines.map(Result::unwrap).collect();

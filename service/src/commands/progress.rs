@@ -1,6 +1,10 @@
 //! The progress bar and the closing summary of `poll`, on standard error.
 
-use std::{fmt::Write, time::Instant};
+use std::{
+    fmt::Write,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
+};
 
 use cablewatch::{
     poll::{Stats, Status},
@@ -16,7 +20,7 @@ const STATUSES: [Status; 5] =
 pub(super) struct Progress {
     bar: ProgressBar,
     started: Instant,
-    counts: [u64; STATUSES.len()],
+    counts: [AtomicU64; STATUSES.len()],
 }
 
 impl Progress {
@@ -29,9 +33,9 @@ impl Progress {
         Self { bar, started: Instant::now(), counts: Default::default() }
     }
 
-    pub(super) fn count(&mut self, status: Status) {
-        self.counts[STATUSES.iter().position(|&it| it == status).unwrap_or(STATUSES.len() - 1)] +=
-            1;
+    pub(super) fn count(&self, status: Status) {
+        let position = STATUSES.iter().position(|&it| it == status).unwrap_or(STATUSES.len() - 1);
+        self.counts[position].fetch_add(1, Relaxed);
         // The bar is normally drawn when the poller is idle, which under load it never is.
         if self.done().is_multiple_of(1024) {
             self.draw();
@@ -42,37 +46,45 @@ impl Progress {
         self.bar.set_position(self.done());
     }
 
+    fn counts(&self) -> impl Iterator<Item = u64> {
+        self.counts.iter().map(|count| count.load(Relaxed))
+    }
+
     fn done(&self) -> u64 {
-        self.counts.iter().sum()
+        self.counts().sum()
     }
 
     pub(super) fn all_ok(&self) -> bool {
-        self.counts[0] == self.done()
+        self.counts[0].load(Relaxed) == self.done()
     }
 
-    /// Clears the bar, and returns the summary.
-    pub(super) fn finish(&self, stats: &Stats) -> String {
+    /// Clears the bar, and returns the summary. `stats` has the totals of each thread.
+    pub(super) fn finish(&self, stats: &[Stats]) -> String {
+        let sum = |count: &dyn Fn(&Stats) -> u64| stats.iter().map(count).sum::<u64>();
         self.bar.finish_and_clear();
         let elapsed = whole_milliseconds(self.started.elapsed());
         let plural = if self.done() == 1 { "" } else { "s" };
-        let statuses = listing(STATUSES.iter().map(|status| status.name()).zip(self.counts));
+        let statuses = listing(STATUSES.iter().map(|status| status.name()).zip(self.counts()));
         let mut summary =
             format!("{} device{plural} in {elapsed:?}: {statuses}\n", HumanCount(self.done()));
-        let (requests, retries) = (HumanCount(stats.requests), HumanCount(stats.retries));
-        let (timeouts, drops) =
-            (HumanCount(stats.timeouts), HumanCount(stats.kernel_drops + stats.send_drops));
+        // Every poller counts the send drops of the whole machine, so these must not be added up.
+        let send_drops = stats.iter().map(|it| it.send_drops).max().unwrap_or(0);
+        let drops = HumanCount(sum(&|it| it.kernel_drops) + send_drops);
+        let [requests, retries, timeouts] =
+            [sum(&|it| it.requests), sum(&|it| it.retries), sum(&|it| it.timeouts)].map(HumanCount);
         let _ = write!(
             summary,
             "requests {requests}, retries {retries}, timeouts {timeouts}, kernel drops {drops}"
         );
         let unusual = [
-            ("stray datagrams", stats.strays),
-            ("undecodable replies", stats.malformed),
-            ("refused replies", stats.refused),
-            ("unauthentic replies", stats.unauthentic),
-            ("devices not retried", stats.retries_shed),
+            ("stray datagrams", sum(&|it| it.strays)),
+            ("undecodable replies", sum(&|it| it.malformed)),
+            ("refused replies", sum(&|it| it.refused)),
+            ("unauthentic replies", sum(&|it| it.unauthentic)),
+            ("devices not retried", sum(&|it| it.retries_shed)),
         ];
-        let oddities = Oddity::ALL.iter().map(|&oddity| (oddity.name(), stats.oddity(oddity)));
+        let oddities =
+            Oddity::ALL.iter().map(|&oddity| (oddity.name(), sum(&|it| it.oddity(oddity))));
         match listing(unusual.into_iter().chain(oddities)) {
             odd if odd.is_empty() => summary,
             odd => format!("{summary}\nodd: {odd}"),

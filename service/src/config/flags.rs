@@ -3,7 +3,7 @@
 use std::{
     env,
     net::{IpAddr, SocketAddr},
-    num::NonZeroU32,
+    num::{NonZeroU8, NonZeroU32},
     path::PathBuf,
 };
 
@@ -45,6 +45,9 @@ pub struct FleetFlags {
     /// Read everything below this object; may be repeated
     #[arg(long, value_name = "OID")]
     pub walk: Vec<String>,
+    /// How many threads poll [default: as many as the fleet needs, up to one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroU8>,
 
     /// Other users can see this flag: prefer --community-file or CABLEWATCH_COMMUNITY [default: public]
     #[arg(long, short, help_heading = "SNMP", allow_hyphen_values = true)]
@@ -115,6 +118,7 @@ impl FleetFlags {
         snmp.small_request_ids = self.small_request_ids.then_some(true).or(snmp.small_request_ids);
         snmp.any_reply_address = self.any_reply_address.then_some(true).or(snmp.any_reply_address);
         snmp.max_in_flight = self.max_in_flight.or(snmp.max_in_flight);
+        snmp.threads = self.threads.or(snmp.threads);
         snmp.max_rate = self.max_rate.or(snmp.max_rate);
         if !self.source.is_empty() {
             snmp.source = self.source;

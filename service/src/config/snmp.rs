@@ -1,6 +1,11 @@
 //! The `[snmp]` and `[groups.NAME]` tables: credentials, timeouts and limits on the load.
 
-use std::{net::IpAddr, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{
+    net::IpAddr,
+    num::{NonZeroU8, NonZeroU32},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Result, bail, ensure};
 use cablewatch::{
@@ -44,6 +49,7 @@ pub struct SnmpSettings {
     /// At most one address of each family.
     pub source: Vec<IpAddr>,
     pub socket_buffer: Option<Size>,
+    pub threads: Option<NonZeroU8>,
 }
 
 impl SnmpSettings {

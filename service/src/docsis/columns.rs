@@ -22,21 +22,52 @@ const MAX_POWER_DBMV: f64 = 65.0;
 pub(super) static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let column = |&(kind, name, set): &(InterfaceKind, &str, Setter)| {
         let entry = Catalogue::built_in().by_name(name).expect("a built-in object");
-        Column { kind, object: &entry.object, set }
+        let level = LEVELS.iter().find(|(columns, _)| columns.contains(&name)).map(|it| it.1);
+        let affects_summary = level.is_some() || kind != Down && !DETAILS.contains(&name);
+        Column { kind, object: &entry.object, set, level, affects_summary }
     };
     let mut columns: Vec<_> = SETTERS.iter().map(column).collect();
     columns.sort_by_key(|column| &column.object.oid);
     columns
 });
 
+#[derive(Debug)]
 pub(super) struct Column {
     pub kind: InterfaceKind,
     pub object: &'static Object,
     pub set: Setter,
+    pub level: Option<Level>,
+    pub affects_summary: bool,
 }
 
+/// A value of a single-carrier downstream channel that a modem's summary depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Level {
+    Frequency,
+    Power,
+    Snr,
+    Mer,
+    Unerrored,
+    Corrected,
+    Uncorrectable,
+}
+
+/// Upstream columns that say nothing about a level, and whose rows other columns list too.
+const DETAILS: [&str; 3] =
+    ["docsIfUpChannelWidth", "docsIf3CmStatusUsT3Timeouts", "docsIf3CmStatusUsT4Timeouts"];
+
+const LEVELS: [(&[&str], Level); 7] = [
+    (&["docsIfDownChannelFrequency"], Level::Frequency),
+    (&["docsIfDownChannelPower"], Level::Power),
+    (&["docsIfSigQSignalNoise"], Level::Snr),
+    (&["docsIf3SignalQualityExtRxMER"], Level::Mer),
+    (&["docsIfSigQUnerroreds", "docsIfSigQExtUnerroreds"], Level::Unerrored),
+    (&["docsIfSigQCorrecteds", "docsIfSigQExtCorrecteds"], Level::Corrected),
+    (&["docsIfSigQUncorrectables", "docsIfSigQExtUncorrectables"], Level::Uncorrectable),
+];
+
 /// The kind of interface that a column's rows describe.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum InterfaceKind {
     Down,
     Ofdm,
@@ -137,7 +168,8 @@ impl Interface {
 }
 
 impl Cell<'_> {
-    fn number(self) -> Option<f64> {
+    #[inline]
+    pub fn number(self) -> Option<f64> {
         self.object.number(self.value)
     }
 
@@ -147,7 +179,8 @@ impl Cell<'_> {
 
     /// Stores this counter in `slot`. If the modem reports both a 32-bit and a 64-bit version, the
     /// 64-bit one is used.
-    fn count_in(self, slot: &mut Option<Count>) {
+    #[inline]
+    pub fn count_in(self, slot: &mut Option<Count>) {
         if slot.is_none() || matches!(self.value, Value::Counter64(_)) {
             *slot = self.count();
         }

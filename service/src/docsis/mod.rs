@@ -4,10 +4,13 @@ mod channels;
 mod cmts;
 mod columns;
 mod description;
+mod interfaces;
 pub mod measure;
 mod reader;
+mod source;
 pub(crate) mod stored;
 mod summary;
+mod tally;
 mod thresholds;
 
 pub use channels::{ChannelKind, Channels, Codewords, Count, Downstream, Reception, Upstream};
@@ -15,7 +18,7 @@ pub(crate) use cmts::{CmtsMeasure, CmtsObject};
 pub use description::Description;
 pub use reader::ChannelReader;
 pub use summary::Summary;
-pub(crate) use summary::Tally;
+pub(crate) use tally::{Feed, Tally};
 pub use thresholds::{ChannelMeasure, ChannelMeasure as Measure, Limits, Thresholds};
 
 /// The built-in profile that suits a modem of any generation.

@@ -4,11 +4,11 @@ use cablewatch::{Oid, Value, oid::Arcs, snapshot::Run};
 
 use super::{
     ChannelKind, Channels, Codewords, Downstream, Upstream,
-    columns::{COLUMNS, Cell, Column, Interface},
+    columns::{Cell, Column, Interface, InterfaceKind},
+    interfaces::{Indexed, Interfaces},
+    source::{Cells, Source},
 };
 
-/// The most interfaces of one kind. A channel id is one byte, so no modem has more.
-const MAX_INTERFACES: usize = 256;
 /// RxMER is one byte in quarters of a dB, and 0xFF means "not measured". A higher mean than this is
 /// therefore not a measurement.
 const MAX_MER_DB: f64 = 63.5;
@@ -17,19 +17,16 @@ const MAX_MER_DB: f64 = 63.5;
 #[derive(Clone, Debug, Default)]
 pub struct ChannelReader {
     /// The interfaces found so far, indexed by `InterfaceKind`.
-    by_kind: [Interfaces; 5],
+    by_kind: [Interfaces<Interface>; 5],
 }
 
-#[derive(Clone, Debug, Default)]
-struct Interfaces {
-    all: Vec<Interface>,
-    /// Where the next lookup tries first: the position after the previous match. All columns list
-    /// their rows in the same order, so this is nearly always right.
-    next: usize,
-    /// The highest ifIndex in `all`. A higher one must be new, and needs no search.
-    highest: u32,
-    /// Whether an interface was dropped because there were already [`MAX_INTERFACES`].
-    has_overflowed: bool,
+impl Cells for ChannelReader {
+    #[inline(always)]
+    fn set(&mut self, column: &Column, if_index: u32, cell: Cell<'_>) {
+        if let Some(interface) = self.by_kind[column.kind as usize].at(if_index) {
+            (column.set)(interface, cell);
+        }
+    }
 }
 
 impl ChannelReader {
@@ -38,51 +35,23 @@ impl ChannelReader {
     pub fn add_run(
         &mut self,
         run: &Run<'_>,
-        mut rate_of: impl FnMut(Arcs<'_>, Value<'_>) -> Option<f64>,
+        rate_of: impl FnMut(Arcs<'_>, Value<'_>) -> Option<f64>,
     ) -> bool {
-        let root = run.root();
-        let (column, later) = locate(root);
-        let holds_columns = later.is_some_and(|it| it.object.oid.as_oid().starts_with(root));
-        let mut rate = |index: Arcs<'_>, value: Value<'_>| match value {
-            Value::Counter32(_) | Value::Counter64(_) => rate_of(index, value),
-            _ => None,
-        };
-        match column {
-            Some(column) if column.object.oid == root => {
-                let mut values = run.values();
-                while let Some((index, value)) = values.next_with_index() {
-                    self.set(column, index.clone(), value, rate(index, value));
-                }
-            }
-            None if !holds_columns => return false,
-            _ => run.values().for_each(|(oid, value)| {
-                let index = oid.as_oid().strip_prefix(root);
-                self.add(oid.as_oid(), value, index.and_then(|index| rate(index, value)));
-            }),
-        }
-        true
+        Source::of(run.root()).map(|source| source.read(run, rate_of, self)).is_some()
     }
 
     /// Adds one value. For a counter, `rate` is its increase per second.
     pub fn add(&mut self, oid: Oid<'_>, value: Value<'_>, rate: Option<f64>) {
-        if let (Some(column), _) = locate(oid)
-            && let Some(index) = oid.strip_prefix(column.object.oid.as_oid())
-        {
-            self.set(column, index, value, rate);
-        }
+        self.add_value(oid, value, rate);
     }
 
-    #[inline(always)]
-    fn set(&mut self, column: &Column, mut index: Arcs<'_>, value: Value<'_>, rate: Option<f64>) {
-        if value.as_integer().is_some()
-            && let Some(if_index) = index.next()
-            && let Some(interface) = self.by_kind[column.kind as usize].at(if_index)
-        {
-            (column.set)(
-                interface,
-                Cell { object: column.object, value, rate, second_index: index.next() },
-            );
-        }
+    /// Returns the single-carrier downstream interface with this ifIndex, if an upstream or an OFDM
+    /// channel has that ifIndex too. Only then does the one affect how the other is read.
+    pub(super) fn shared_downstream(&mut self, if_index: u32) -> Option<&mut Interface> {
+        let has_it =
+            |kind: InterfaceKind| find(&self.by_kind[kind as usize].all, if_index).is_some();
+        (has_it(InterfaceKind::Up) || has_it(InterfaceKind::Ofdm)).then_some(())?;
+        self.by_kind[InterfaceKind::Down as usize].at(if_index)
     }
 
     /// Returns the channels in order of frequency. A device that is not a modem has none.
@@ -95,29 +64,27 @@ impl ChannelReader {
     }
 
     /// Like [`finish`](Self::finish), but leaves the channels unsorted, and keeps the reader's
-    /// buffers for the next modem.
-    pub fn drain_into(&mut self, channels: &mut Channels) {
+    /// buffers for the next modem. Returns false if the device is a CMTS.
+    pub fn drain_into(&mut self, channels: &mut Channels) -> bool {
         channels.downstream.clear();
         channels.upstream.clear();
-        self.join(channels);
-        for interfaces in &mut self.by_kind {
-            interfaces.all.clear();
-            interfaces.has_overflowed = false;
-        }
+        let is_modem = self.join(channels);
+        self.by_kind.iter_mut().for_each(Interfaces::clear);
+        is_modem
     }
 
-    fn join(&mut self, channels: &mut Channels) {
+    fn join(&mut self, channels: &mut Channels) -> bool {
         // Too many interfaces mean that this is a CMTS. The next check could miss a large one,
         // because the rows that it looks for may be among those dropped.
         if self.by_kind.iter().any(|interfaces| interfaces.has_overflowed) {
-            return;
+            return false;
         }
         let [down, ofdm, up, ofdma, mac] =
             self.by_kind.each_mut().map(|interfaces| &mut interfaces.all);
         // A CMTS that is polled with a modem's profile fills the same tables. Unlike a modem, it
         // reports an SNR for its upstream interfaces.
         if down.iter().any(|it| known(it.snr).is_some() && find(up, it.if_index).is_some()) {
-            return;
+            return false;
         }
         // An OFDM or OFDMA channel may also have a row, mostly of zeros, in the single-carrier
         // tables. Use that row's SNR if the OFDM tables have none, and then drop the row.
@@ -126,8 +93,8 @@ impl ChannelReader {
             let mut candidates = interface.snr.into_iter().chain(older);
             interface.snr = candidates.find(|&mer| mer > 0.0 && mer <= MAX_MER_DB);
         }
-        down.retain(|it| it.is_in_use(it.snr) && find(ofdm, it.if_index).is_none());
-        up.retain(|it| it.is_in_use(it.power) && find(ofdma, it.if_index).is_none());
+        down.retain(|it| is_in_use(it.frequency, it.snr) && find(ofdm, it.if_index).is_none());
+        up.retain(|it| is_in_use(it.frequency, it.power) && find(ofdma, it.if_index).is_none());
         for interfaces in [&mut *ofdm, &mut *ofdma] {
             interfaces.retain(|it| it.last_subcarrier != Some(0.0));
             interfaces.iter_mut().for_each(Interface::combine_subcarriers);
@@ -142,15 +109,8 @@ impl ChannelReader {
         }
         channels.downstream.extend(of_kinds(down, ofdm).map(downstream));
         channels.upstream.extend(of_kinds(up, ofdma).map(upstream));
+        true
     }
-}
-
-/// Returns the column that contains `oid`, and the first column that sorts after `oid`.
-fn locate(oid: Oid<'_>) -> (Option<&'static Column>, Option<&'static Column>) {
-    let columns: &'static [Column] = &COLUMNS;
-    let (before, after) =
-        columns.split_at(columns.partition_point(|it| it.object.oid.as_oid() <= oid));
-    (before.last().filter(|it| oid.starts_with(it.object.oid.as_oid())), after.first())
 }
 
 fn find(interfaces: &[Interface], if_index: u32) -> Option<&Interface> {
@@ -202,40 +162,23 @@ fn upstream((kind, interface): (ChannelKind, &Interface)) -> Upstream {
     }
 }
 
-impl Interfaces {
-    /// Finds the interface with this ifIndex, or adds it. Returns `None` if there are too many.
-    #[inline(always)]
-    fn at(&mut self, if_index: u32) -> Option<&mut Interface> {
-        if self.all.get(self.next).is_none_or(|interface| interface.if_index != if_index) {
-            return self.find_or_insert(if_index);
-        }
-        self.next += 1;
-        self.all.get_mut(self.next - 1)
+/// Modems also list their idle tuners and transmitters. Those have a frequency of zero and no
+/// signal.
+pub(super) fn is_in_use(frequency: Option<f64>, signal: Option<f64>) -> bool {
+    frequency != Some(0.0) || known(signal).is_some()
+}
+
+impl Indexed for Interface {
+    fn new(if_index: u32) -> Self {
+        Self { if_index, ..Self::default() }
     }
 
-    fn find_or_insert(&mut self, if_index: u32) -> Option<&mut Interface> {
-        let found = match self.all.is_empty() || if_index > self.highest {
-            true => None,
-            false => self.all.iter().position(|interface| interface.if_index == if_index),
-        };
-        let position = found.unwrap_or(self.all.len());
-        if found.is_none() && position < MAX_INTERFACES {
-            self.highest = if position == 0 { if_index } else { self.highest.max(if_index) };
-            self.all.push(Interface { if_index, ..Interface::default() });
-        }
-        self.has_overflowed |= position == MAX_INTERFACES;
-        self.next = position + 1;
-        self.all.get_mut(position)
+    fn if_index(&self) -> u32 {
+        self.if_index
     }
 }
 
 impl Interface {
-    /// Modems also list their idle tuners and transmitters. Those have a frequency of zero and no
-    /// signal.
-    fn is_in_use(&self, signal: Option<f64>) -> bool {
-        self.frequency != Some(0.0) || known(signal).is_some()
-    }
-
     fn combine_subcarriers(&mut self) {
         if let (Some(first), Some(last), Some(spacing)) =
             (self.first_subcarrier, self.last_subcarrier, self.spacing_khz)

@@ -4,10 +4,17 @@
 
 use std::time::Duration;
 
-use cablewatch::{OidBuf, Value, snapshot::SnapshotError};
+use cablewatch::{
+    OidBuf, Value,
+    snapshot::{Run, SnapshotError},
+};
 
-use super::{ChannelReader, Channels, Summary};
-use crate::{profile::Role, record::Record, support::time::Timestamp};
+use super::{ChannelReader, Channels, Feed, Summary};
+use crate::{
+    profile::Role,
+    record::{Record, Section},
+    support::time::Timestamp,
+};
 
 const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
 /// RFC 3418's limit on sysDescr. Enforcing it also bounds the response to a query that asks for
@@ -66,7 +73,7 @@ pub fn has_stale_levels(record: &Record, as_of: Timestamp, max_age: Duration) ->
 pub fn sys_descr(record: &Record) -> Result<Option<&[u8]>, SnapshotError> {
     let name = OidBuf::from_arcs(SYS_DESCR).expect("a valid OID");
     for section in record.sections() {
-        if let Some(Value::OctetString(bytes)) = section.snapshot()?.get(name.as_oid()) {
+        if let Some(Value::OctetString(bytes)) = section.trusted_snapshot()?.get(name.as_oid()) {
             return Ok(Some(&bytes[..bytes.len().min(MAX_SYS_DESCR_LEN)]));
         }
     }
@@ -78,4 +85,23 @@ pub fn uptime_seconds(record: &Record) -> Option<f64> {
     let sections = record.sections().filter(|it| it.uptime().is_some());
     let ticks = sections.max_by_key(|it| it.collected_at())?.uptime()?;
     Some(f64::from(ticks) / 100.0)
+}
+
+impl Section<'_> {
+    /// Whether any of its values could change a summary.
+    pub fn holds_levels(&self) -> bool {
+        let is_level = |run: Run<'_>| !run.is_empty() && Feed::of(run.root()).matters();
+        self.trusted_snapshot().is_ok_and(|it| it.runs().any(is_level))
+    }
+
+    /// Adds this section's values and rates to `reader`. Returns whether any of them describe
+    /// channels.
+    pub fn add_to(&self, reader: &mut ChannelReader) -> Result<bool, SnapshotError> {
+        let (mut rates, mut is_used) = (self.rates(), false);
+        for run in self.trusted_snapshot()?.runs().filter(|run| !run.is_empty()) {
+            let mut earlier = rates.earlier(&run);
+            is_used |= reader.add_run(&run, |index, value| earlier.as_mut()?.rate(index, value));
+        }
+        Ok(is_used)
+    }
 }

@@ -31,7 +31,8 @@ pub enum Format {
     None,
 }
 
-/// Formats devices into a buffer, which it writes to the sink when it is full or on `flush`.
+/// Formats devices into a buffer, which it writes to the sink when it is full or on `flush`. Each
+/// write is one call of `write_all` with whole devices.
 pub struct Printer<W> {
     sink: W,
     buffer: Vec<u8>,
@@ -56,6 +57,11 @@ impl<W: Write> Printer<W> {
             Format::None => Style::None,
         };
         Self { sink, buffer, style }
+    }
+
+    /// Leaves out the header of the format, for a printer that adds to another one's output.
+    pub fn skip_header(&mut self) {
+        self.buffer.clear();
     }
 
     /// Prints a device. Its runs must come in OID order.

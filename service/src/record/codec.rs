@@ -33,9 +33,27 @@ pub fn open(stored: &[u8]) -> Option<(Header, &[u8])> {
     Some((Header { collected_at: time()?, slice: time()? }, body.0))
 }
 
-pub fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> + Clone {
-    let mut cursor = Cursor(bytes);
-    std::iter::from_fn(move || cursor.section())
+pub fn sections(bytes: &[u8]) -> Sections<'_> {
+    Sections(Cursor(bytes))
+}
+
+/// An iterator over encoded sections.
+#[derive(Clone)]
+pub struct Sections<'a>(Cursor<'a>);
+
+impl Sections<'_> {
+    /// How many bytes are left.
+    pub fn unread(&self) -> usize {
+        self.0.0.len()
+    }
+}
+
+impl<'a> Iterator for Sections<'a> {
+    type Item = Section<'a>;
+
+    fn next(&mut self) -> Option<Section<'a>> {
+        self.0.section()
+    }
 }
 
 /// Replaces the contents of `out` with a complete record. `sections` is the output of
@@ -71,25 +89,28 @@ pub fn put_section(out: &mut Vec<u8>, section: &Section<'_>) {
     }
 }
 
-fn checksum(body: &[u8]) -> [u8; 4] {
+pub(super) fn checksum(body: &[u8]) -> [u8; 4] {
     (xxh3_64(body) as u32).to_le_bytes()
 }
 
-fn timestamp(millis: u64) -> Timestamp {
+pub(super) fn timestamp(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis as i64)
 }
 
-fn put_number(out: &mut Vec<u8>, number: u64) {
+pub(super) fn put_number(out: &mut Vec<u8>, number: u64) {
+    if number < 0x80 {
+        return out.push(number as u8);
+    }
     let mut bytes = [0; 10];
     let len = number.encode_var(&mut bytes);
     out.extend_from_slice(&bytes[..len]);
 }
 
-fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
+pub(super) fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
     put_number(out, number.map_or(0, |number| number + 1));
 }
 
-fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_number(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }
@@ -100,7 +121,7 @@ fn put_moment(out: &mut Vec<u8>, moment: Moment) {
 }
 
 #[derive(Clone)]
-struct Cursor<'a>(&'a [u8]);
+pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
 
 impl<'a> Cursor<'a> {
     fn section(&mut self) -> Option<Section<'a>> {
@@ -121,16 +142,16 @@ impl<'a> Cursor<'a> {
         Some(Moment { at, uptime: self.optional()?.and_then(|ticks| ticks.try_into().ok()) })
     }
 
-    fn bytes(&mut self) -> Option<&'a [u8]> {
+    pub(super) fn bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.number()?.try_into().ok()?;
         self.0.split_off(..len)
     }
 
-    fn optional(&mut self) -> Option<Option<u64>> {
+    pub(super) fn optional(&mut self) -> Option<Option<u64>> {
         Some(self.number()?.checked_sub(1))
     }
 
-    fn number(&mut self) -> Option<u64> {
+    pub(super) fn number(&mut self) -> Option<u64> {
         let (number, len) = u64::decode_var(self.0).filter(|&(_, len)| len <= MAX_NUMBER_LEN)?;
         self.0 = &self.0[len..];
         Some(number)

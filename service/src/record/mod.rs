@@ -1,6 +1,8 @@
 //! A device's stored values and their rates. This module contains no SQL.
 
 pub(crate) mod codec;
+pub mod delta;
+mod patch;
 pub(crate) mod rate;
 pub(crate) mod readings;
 pub(crate) mod run_index;

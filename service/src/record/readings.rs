@@ -1,24 +1,27 @@
 //! Pairs each counter with its value from the previous poll, to give it a rate.
 
-use std::{cmp::Ordering, time::Duration};
+use std::{cmp::Ordering, iter::Peekable, time::Duration};
 
 use cablewatch::{
     OidBuf, Snapshot, Value,
     oid::Arcs,
-    snapshot::{Run, Values},
+    snapshot::{Run, Runs, Values},
 };
 
 use super::{
-    Moment, RunIndex,
+    Moment,
     rate::{self, interfaces::LineRates},
 };
 
 /// A section's previous counters, if rates can safely be computed from them. The default value
 /// gives no rates.
+///
+/// Ask for a section's runs in their order, since the previous runs are read only once.
 #[derive(Clone, Debug, Default)]
 pub struct Rates<'a> {
-    /// The time between the two readings, and the runs of the previous one.
-    counters: Option<(Duration, RunIndex<'a>)>,
+    /// The time between the two readings, and the runs of the previous one that have not been
+    /// passed yet.
+    counters: Option<(Duration, Peekable<Runs<'a>>)>,
     /// The section's ifSpeed column. It helps to tell an ifTable counter that wrapped from one that
     /// was cleared.
     speeds: Option<Run<'a>>,
@@ -29,7 +32,7 @@ impl<'a> Rates<'a> {
     /// one.
     pub fn since(earlier: Option<(Moment, Snapshot<'a>)>, now: Moment) -> Self {
         let counters = earlier.and_then(|(then, counters)| {
-            Some((now.running_since(then)?, RunIndex::new(counters.runs())))
+            Some((now.running_since(then)?, counters.runs().peekable()))
         });
         Self { counters, speeds: None }
     }
@@ -40,13 +43,14 @@ impl<'a> Rates<'a> {
     }
 
     /// The values of one of the section's runs, each with its rate.
-    pub fn readings(&self, run: &Run<'a>) -> Readings<'a> {
+    pub fn readings(&mut self, run: &Run<'a>) -> Readings<'a> {
         Readings { run: run.clone(), values: run.values(), earlier: self.earlier(run) }
     }
 
-    pub fn earlier(&self, run: &Run<'_>) -> Option<Earlier<'a>> {
-        let (elapsed, counters) = self.counters.as_ref()?;
-        let earlier = counters.get(run.root())?;
+    pub fn earlier(&mut self, run: &Run<'_>) -> Option<Earlier<'a>> {
+        let (elapsed, counters) = self.counters.as_mut()?;
+        while counters.next_if(|earlier| earlier.root() < run.root()).is_some() {}
+        let earlier = counters.peek().filter(|earlier| earlier.root() == run.root())?;
         let line_rates = self.speeds.as_ref().and_then(|it| LineRates::new(run.root(), it));
         Some(Earlier {
             elapsed: *elapsed,

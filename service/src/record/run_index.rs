@@ -8,10 +8,7 @@ pub struct RunIndex<'a>(Vec<Run<'a>>);
 
 impl<'a> RunIndex<'a> {
     pub fn new(runs: impl Iterator<Item = Run<'a>>) -> Self {
-        // A snapshot does not store its number of runs. This is enough for a cable modem.
-        let mut all = Vec::with_capacity(16);
-        all.extend(runs);
-        Self(all)
+        Self(runs.collect())
     }
 
     pub fn get(&self, root: Oid<'_>) -> Option<&Run<'a>> {

@@ -2,9 +2,15 @@
 
 use std::time::Duration;
 
-use cablewatch::{Snapshot, snapshot::SnapshotError};
+use cablewatch::{
+    Oid, Snapshot,
+    snapshot::{Run, SnapshotBuilder, SnapshotError},
+};
 
-use super::{Moment, Rates, rate::interfaces};
+use super::{
+    Moment, Rates,
+    rate::{self, interfaces},
+};
 use crate::support::time::Timestamp;
 
 /// A device's scalars or one of its tables, as of the last poll that read them completely.
@@ -54,12 +60,46 @@ impl<'a> Section<'a> {
         Snapshot::from_bytes(self.snapshot)
     }
 
+    /// Like [`snapshot`](Self::snapshot), but relies on the record's checksum. Its names may be
+    /// compared, but must not be formatted.
+    pub fn trusted_snapshot(&self) -> Result<Snapshot<'a>, SnapshotError> {
+        Snapshot::from_trusted_bytes(self.snapshot)
+    }
+
+    /// The runs whose roots are `wanted`. The snapshot is validated only if there are any.
+    pub fn select_runs(
+        &self,
+        wanted: impl Fn(Oid<'_>) -> bool,
+    ) -> Result<impl Iterator<Item = Run<'a>>, SnapshotError> {
+        let mut runs = self.trusted_snapshot()?.runs().filter(move |run| wanted(run.root()));
+        let first = runs.next();
+        if first.is_some() {
+            self.snapshot()?;
+        }
+        Ok(first.into_iter().chain(runs))
+    }
+
     /// Prepares to compute the rates of the section's counters.
     pub fn rates(&self) -> Rates<'a> {
-        let checked =
-            |it: Predecessor<'a>| Some((it.moment, Snapshot::from_bytes(it.counters).ok()?));
-        let earlier = self.predecessor.and_then(checked);
+        let trusted = |it: Predecessor<'a>| {
+            Some((it.moment, Snapshot::from_trusted_bytes(it.counters).ok()?))
+        };
+        let earlier = self.predecessor.and_then(trusted);
         let speeds = earlier.and_then(|(_, counters)| interfaces::speeds(counters, self.snapshot));
         Rates::since(earlier, self.moment).with_speeds(speeds)
     }
+}
+
+/// Fills `builder` with the runs of `snapshot` that hold a counter, and returns them if there are
+/// any.
+pub fn counters<'b>(snapshot: &[u8], builder: &'b mut SnapshotBuilder) -> Option<Snapshot<'b>> {
+    builder.clear();
+    let mut has_any = false;
+    for run in Snapshot::from_trusted_bytes(snapshot).ok()?.runs() {
+        if run.values().without_names().any(rate::is_counter) {
+            builder.copy_run(&run).ok()?;
+            has_any = true;
+        }
+    }
+    has_any.then(|| builder.as_snapshot())
 }

@@ -12,12 +12,23 @@ pub struct Record {
 }
 
 impl Record {
+    pub const DAMAGED: Self = Self { bytes: Vec::new(), damaged: true };
+
     /// Makes a record from the bytes in the database, and verifies their checksum.
     pub fn from_stored(stored: &[u8]) -> Self {
         match codec::open(stored) {
-            Some((_, sections)) => Self { bytes: sections.to_vec(), damaged: false },
-            None => Self { bytes: Vec::new(), damaged: true },
+            Some((_, sections)) => Self::from_sections(sections.to_vec()),
+            None => Self::DAMAGED,
         }
+    }
+
+    pub(super) fn from_sections(bytes: Vec<u8>) -> Self {
+        Self { bytes, damaged: false }
+    }
+
+    /// The encoded sections, or `None` if the record is damaged.
+    pub fn encoded_sections(&self) -> Option<&[u8]> {
+        (!self.damaged).then_some(&self.bytes)
     }
 
     /// The size of the encoded sections, in bytes.

@@ -102,6 +102,8 @@ pub struct Prediction {
     /// How far back a full history reaches. This is less than `keep` if `history.max_size` is
     /// reached first.
     pub history_span: Duration,
+    /// Whether `history.max_size` is reached before `keep`.
+    pub is_history_cut_short: bool,
     /// Current data, history and the write-ahead log together.
     pub disk: Size,
     pub polls_per_second: f64,
@@ -122,18 +124,22 @@ pub fn predict(
     const OVERHEAD: f64 = 250.0;
     const WITH_PREDECESSORS: f64 = 1.4;
     const PAGE_FILL: f64 = 0.88;
+    /// A point of history, over a device's current data. Most points are deltas.
+    const POINT: f64 = 0.28;
 
     let row = (snapshot_bytes as f64 * WITH_PREDECESSORS + OVERHEAD) / PAGE_FILL;
     let fleet = devices as f64 * row;
     let interval = interval.as_secs_f64().max(0.001);
     let history = &settings.history;
     let step = history.step.0.as_secs_f64().max(interval);
-    let growth = if history.enabled { fleet / step } else { 0.0 };
-    let kept = (growth * history.keep.0.as_secs_f64()).min(history.max_size.0 as f64);
+    let growth = if history.enabled { POINT * fleet / step } else { 0.0 };
+    let wanted = growth * history.keep.0.as_secs_f64();
+    let kept = wanted.min(history.max_size.0 as f64);
     Prediction {
         current: Size(fleet as u64),
         history: Size(kept as u64),
         history_span: Duration::from_secs((kept / growth).round() as u64),
+        is_history_cut_short: kept < wanted,
         disk: Size(((fleet + kept) as u64).saturating_add(super::sqlite::LOG_LIMIT)),
         polls_per_second: devices as f64 / interval,
         // Each page is written twice: to the write-ahead log, and then to the database file.

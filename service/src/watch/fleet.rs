@@ -148,6 +148,14 @@ impl Fleet {
         )
     }
 
+    /// The rate of polls to prepare for. A CMTS's modems may not have been found yet, so each CMTS
+    /// counts for at least a typical number of them.
+    pub(super) fn expected_polls_a_second(&self) -> f64 {
+        const MODEMS_A_CMTS: usize = 10_000;
+        let expected = self.inventory_len() + MODEMS_A_CMTS * self.walkers.len();
+        self.keys.len().max(expected) as f64 / self.timing.interval.as_secs_f64()
+    }
+
     /// How many of its devices are from the inventory.
     pub(super) fn inventory_len(&self) -> usize {
         (0..self.keys.len()).filter(|&at| self.targets.is_from_inventory(at)).count()

@@ -8,7 +8,10 @@ use metrics::{
     histogram,
 };
 
-use super::schedule::{decision::Skip, scheduler::Schedule};
+use super::{
+    pollers::Load,
+    schedule::{decision::Skip, scheduler::Schedule},
+};
 use crate::{store::Status, support::throttle::Throttle};
 
 /// How often lateness is sampled. Devices that are due together are equally late, so one sample
@@ -19,7 +22,7 @@ const SKIPS: [&str; 7] = ["late", "busy", "backed_off", "paused", "held", "aband
 
 type Total = (&'static str, &'static str, fn(&Stats) -> u64);
 
-const TOTALS: [Total; 12] = [
+const TOTALS: [Total; 11] = [
     ("cablewatch_snmp_requests_total", "Requests sent, retries included.", |it| it.requests),
     ("cablewatch_snmp_retries_total", "Requests that repeated an unanswered one.", |it| it.retries),
     ("cablewatch_snmp_timeouts_total", "Requests whose wait ran out.", |it| it.timeouts),
@@ -39,10 +42,8 @@ const TOTALS: [Total; 12] = [
     ("cablewatch_snmp_kernel_drops_total", "Replies that the kernel had no room for.", |it| {
         it.kernel_drops
     }),
-    ("cablewatch_snmp_send_drops_total", "Requests that the kernel had no room for.", |it| {
-        it.send_drops
-    }),
 ];
+const SEND_DROPS: &str = "cablewatch_snmp_send_drops_total";
 
 pub(super) struct WatcherMetrics {
     /// One counter for each status, from `Ok` to `Error`.
@@ -50,7 +51,8 @@ pub(super) struct WatcherMetrics {
     skips: [Counter; SKIPS.len()],
     lateness: Histogram,
     sampled_at: Instant,
-    published: Stats,
+    /// One for each poller.
+    published: Vec<Stats>,
     late: u64,
     warning: Throttle,
 }
@@ -92,6 +94,7 @@ impl WatcherMetrics {
             "cablewatch_polls_pending",
             "Polls that are in progress or wait for the caps."
         );
+        describe_counter!(SEND_DROPS, "Requests that the kernel had no room for.");
         TOTALS.iter().for_each(|&(name, help, _)| describe_counter!(name, help));
         Self {
             polls: std::array::from_fn(
@@ -101,7 +104,7 @@ impl WatcherMetrics {
                 .map(|reason| counter!("cablewatch_polls_skipped_total", "reason" => reason)),
             lateness: histogram!("cablewatch_poll_lateness_seconds"),
             sampled_at: now,
-            published: Stats::default(),
+            published: Vec::new(),
             late: 0,
             warning: Throttle::once_in(WARN_EVERY),
         }
@@ -122,21 +125,24 @@ impl WatcherMetrics {
 
     /// Publishes the figures that the poller and the schedule keep, and warns if polls were too
     /// late.
-    pub(super) fn publish(
-        &mut self,
-        now: Instant,
-        schedule: &Schedule,
-        stats: Stats,
-        pending: usize,
-    ) {
+    pub(super) fn publish(&mut self, now: Instant, schedule: &Schedule, loads: &[Load]) {
+        self.published.resize(loads.len(), Stats::default());
+        let pairs = || loads.iter().map(|load| &load.stats).zip(&self.published);
+        let growth = |total: &dyn Fn(&Stats) -> u64| {
+            pairs().map(|(new, old)| total(new).saturating_sub(total(old))).sum()
+        };
         for (name, _, total) in TOTALS {
-            counter!(name).increment(total(&stats).saturating_sub(total(&self.published)));
+            counter!(name).increment(growth(&total));
         }
+        // Every poller counts the drops of the whole machine, so these must not be added up.
+        let drops = pairs().map(|(new, old)| new.send_drops.saturating_sub(old.send_drops));
+        counter!(SEND_DROPS).increment(drops.max().unwrap_or(0));
         for &oddity in Oddity::ALL {
-            let new = stats.oddity(oddity) - self.published.oddity(oddity);
+            let new = growth(&|it| it.oddity(oddity));
             counter!("cablewatch_snmp_oddities_total", "kind" => oddity.name()).increment(new);
         }
-        self.published = stats;
+        self.published = loads.iter().map(|load| load.stats.clone()).collect();
+        let pending: usize = loads.iter().map(|load| load.pending).sum();
         let (stale, silent) = schedule.stale_and_silent(now);
         gauge!("cablewatch_devices").set(schedule.fleet().keys.len() as f64);
         gauge!("cablewatch_devices_stale").set(stale as f64);
@@ -147,7 +153,7 @@ impl WatcherMetrics {
             let late = std::mem::take(&mut self.late);
             tracing::warn!(
                 "cannot keep up: skipped {late} polls that could not start in time, and {stale} devices are stale; \
-                 raise max_age or the caps"
+                 raise max_age, the caps or --threads"
             );
         }
     }

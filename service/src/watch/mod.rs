@@ -11,6 +11,7 @@ mod identity;
 mod metrics;
 mod modems;
 mod plans;
+mod pollers;
 mod reload;
 mod schedule;
 mod timing;

@@ -210,7 +210,8 @@ impl Reloader {
         let changes = [
             (
                 "[snmp], apart from its credentials,",
-                old.snmp.poller().ok() != new.snmp.poller().ok(),
+                old.snmp.poller().ok() != new.snmp.poller().ok()
+                    || old.snmp.threads != new.snmp.threads,
             ),
             ("[store]", old.store != new.store),
             ("[traps]", old.traps != new.traps),

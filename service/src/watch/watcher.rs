@@ -14,10 +14,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use cablewatch::{
-    Poller, SnapshotBuf,
+    SnapshotBuf,
     poll::{self, Outcome, Remote},
 };
-use futures_util::FutureExt;
 use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
@@ -26,6 +25,7 @@ use super::{
     fleet::Fleet,
     hosts::Hosts,
     metrics::WatcherMetrics,
+    pollers::{Pollers, Setting},
     schedule::{
         clock::WallClock,
         decision::{Decision, PollTag, Skip},
@@ -34,6 +34,7 @@ use super::{
 };
 use crate::{
     config::Config,
+    fleet::targets::Threads,
     store::{self, Key, Status, Writer},
     support::units::Span,
 };
@@ -57,7 +58,8 @@ impl Readiness {
 
 pub struct Watcher {
     schedule: Schedule,
-    poller: Poller<PollTag>,
+    threads: Threads,
+    pollers: Pollers,
     writer: Writer,
     hosts: Hosts,
     /// The engine id and clock that each SNMPv3 device has reported. Other devices have no entry.
@@ -86,7 +88,8 @@ impl Watcher {
             // A poll should have ended before the device's next slot.
             settings.deadline = settings.deadline.min(fleet.timing.interval * 9 / 10);
         }
-        let poller = Poller::new(settings)?;
+        let threads = Threads::new(&config.snmp, fleet.expected_polls_a_second())?;
+        let pollers = Pollers::start(settings, threads)?;
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
@@ -94,7 +97,8 @@ impl Watcher {
             Coordination::start(&config.store, fleet, writer.previous_run(), wall_clock)?;
         Ok(Self {
             schedule,
-            poller,
+            threads,
+            pollers,
             writer,
             hosts: Hosts::default(),
             remotes: HashMap::new(),
@@ -122,8 +126,11 @@ impl Watcher {
         stop: impl Future,
     ) -> Result<()> {
         self.follow_fleet(None);
+        if let threads @ 2.. = self.threads.count() {
+            tracing::info!("polling on {threads} threads");
+        }
         let (mut stop, mut tick) = (pin!(stop), pin!(sleep_until(Instant::now().into())));
-        let mut housekeeping_at = Instant::now();
+        let (mut housekeeping_at, mut outcomes) = (Instant::now(), Vec::new());
         loop {
             tokio::select! {
                 biased;
@@ -153,17 +160,12 @@ impl Watcher {
                     let next = self.schedule.next_slot().into_iter().chain(leases_due).fold(housekeeping_at, Instant::min);
                     tick.as_mut().reset(next.max(now + TICK).into());
                 }
-                Some(outcome) = self.poller.next_outcome() => {
-                    self.store(outcome);
-                    // Outcomes arrive in bursts. Take several, since a pass through `select!` costs
-                    // more than storing one.
-                    for _ in 0..64 {
-                        let Some(Some(outcome)) = self.poller.next_outcome().now_or_never() else { break };
-                        self.store(outcome);
-                    }
+                Some(()) = self.pollers.receive(&mut outcomes) => {
+                    outcomes.drain(..).for_each(|outcome| self.store(outcome));
                 }
             }
         }
+        self.pollers.stop().await.into_iter().for_each(|outcome| self.store(outcome));
         self.readiness.0.store(false, Relaxed);
         let writer = self.writer;
         let closed = tokio::task::spawn_blocking(|| writer.close(FLUSH_DEADLINE)).await;
@@ -190,10 +192,10 @@ impl Watcher {
 
     fn set_group_limits(&mut self) {
         let lease_status = self.coordination.cluster().map(Cluster::lease_status);
-        for (group, limits) in self.schedule.fleet().targets.group_limits() {
-            self.poller
-                .set_group_limits(group, lease_status.map_or(limits, |it| it.share_of(limits)));
-        }
+        let all = self.schedule.fleet().targets.group_limits();
+        let shares = all
+            .map(|(group, limits)| (group, lease_status.map_or(limits, |it| it.share_of(limits))));
+        self.pollers.set(Setting::GroupLimits(shares.collect()));
     }
 
     /// Applies any change in the leases to the poller and the writer.
@@ -203,9 +205,9 @@ impl Watcher {
         let lease_status = *cluster.lease_status();
         // The poller checks this deadline itself when it sends, since the process may be suspended
         // at any point and wake after the leases have expired.
-        self.poller.send_until(lease_status.valid_until.or(Some(now)));
+        self.pollers.set(Setting::SendUntil(lease_status.valid_until.unwrap_or(now)));
         if lease_status.active != before.active {
-            self.poller.abandon(|tag| !lease_status.active.contains(tag.key.partition()));
+            self.pollers.set(Setting::KeepOnly(lease_status.active));
             self.set_group_limits();
         }
         if lease_status.tenures != before.tenures {
@@ -240,7 +242,7 @@ impl Watcher {
         let may_poll =
             self.coordination.cluster().is_none_or(|it| it.lease_status().valid_until.is_some());
         self.readiness.0.store(may_poll && self.writer.is_ready(), Relaxed);
-        self.metrics.publish(now, &self.schedule, self.poller.stats(), self.poller.pending());
+        self.metrics.publish(now, &self.schedule, &self.pollers.loads());
         if let Coordination::Cluster(cluster) = &mut self.coordination {
             cluster.handle_fences(self.writer.higher_fences());
         }
@@ -264,16 +266,18 @@ impl Watcher {
             Decision::Poll(due) => {
                 match self.hosts.find(&due.fleet.targets.devices()[due.position].address) {
                     Some(Ok(address)) => {
+                        let thread = self.threads.of(&due.fleet.targets, due.position);
                         let mut job = due.into_job(address);
                         if let Some(remote) = self.remotes.get_mut(&job.tag.key) {
                             job.remote = std::mem::take(remote);
                         }
-                        self.poller.submit(job);
+                        self.pollers.submit(thread, job);
                     }
                     failed => unaddressed.push((due.tag, failed.and_then(Result::err))),
                 }
             }
         });
+        self.pollers.flush();
         for (tag, error) in unaddressed {
             self.schedule.withdraw(&tag);
             if error.is_none() {
@@ -339,7 +343,7 @@ impl Watcher {
 
 impl fmt::Debug for Watcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Watcher").field("poller", &self.poller).finish_non_exhaustive()
+        f.debug_struct("Watcher").field("threads", &self.threads).finish_non_exhaustive()
     }
 }
 

@@ -231,6 +231,6 @@ pub fn times(record: &Record) -> String {
 
 pub fn readings<'a>(record: &'a Record, section: &str) -> Vec<(Value<'a>, Option<f64>)> {
     let section = record.section(section).unwrap();
-    let (runs, rates) = (section.snapshot().unwrap().runs(), section.rates());
+    let (runs, mut rates) = (section.snapshot().unwrap().runs(), section.rates());
     runs.flat_map(|run| rates.readings(&run)).map(|it| (it.value, it.rate)).collect()
 }

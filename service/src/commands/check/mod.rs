@@ -171,6 +171,10 @@ fn predict(out: &mut impl Write, config: &Config, fleet: &Fleet) -> Result<()> {
     if config.store.history.enabled {
         let span = Span::seconds(disk.history_span.as_secs() / 60 * 60);
         writeln!(out, "history   {}, reaching back {span}", disk.history)?;
+        if disk.is_history_cut_short {
+            let keep = config.store.history.keep;
+            writeln!(out, "          store.history.max_size cuts it short of the {keep} to keep")?;
+        }
     }
 
     let warn = |who: &str, needed: f64, cap: Option<NonZeroU32>| {

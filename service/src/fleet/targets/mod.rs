@@ -3,6 +3,7 @@
 
 mod builder;
 mod class;
+mod threads;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -19,6 +20,7 @@ use cablewatch::{
     poll::{Group, Limits},
 };
 pub use class::{AgentHash, Class, target_at};
+pub use threads::Threads;
 
 use super::inventory::{Device, Inventory};
 use crate::{

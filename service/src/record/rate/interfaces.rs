@@ -8,7 +8,6 @@ use cablewatch::{
 };
 
 use super::Moment;
-use crate::record::RunIndex;
 
 static IF_SPEED: OidBuf = oid!("1.3.6.1.2.1.2.2.1.5");
 /// ifInOctets and ifOutOctets.
@@ -30,7 +29,7 @@ const HEADROOM: f64 = 1.5;
 /// has no column of ifTable.
 pub fn speeds<'a>(counters: Snapshot<'_>, section: &'a [u8]) -> Option<Run<'a>> {
     counters.runs().find(|run| run.root().starts_with(IF_ENTRY.as_oid()))?;
-    Snapshot::from_bytes(section).ok()?.runs().find(|run| run.root() == IF_SPEED.as_oid())
+    Snapshot::from_trusted_bytes(section).ok()?.runs().find(|run| run.root() == IF_SPEED.as_oid())
 }
 
 /// The highest possible rate of one ifTable counter on each interface, derived from ifSpeed.
@@ -79,8 +78,10 @@ pub struct Discontinuities {
 }
 
 impl Discontinuities {
-    pub fn of_poll(runs: &RunIndex<'_>, poll: Moment) -> Option<Self> {
-        let (mut times, uptime) = (runs.get(DISCONTINUITY_TIME.as_oid())?.values(), poll.uptime?);
+    /// Returns `None` unless `run` is that column.
+    pub fn of_run(run: &Run<'_>, poll: Moment) -> Option<Self> {
+        (run.root() == DISCONTINUITY_TIME.as_oid()).then_some(())?;
+        let (mut times, uptime) = (run.values(), poll.uptime?);
         let mut ages = Vec::new();
         while let Some((mut index, time)) = times.next_with_index() {
             // A discontinuity later than the poll's sysUpTime wraps to a very large age. It is

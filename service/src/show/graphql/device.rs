@@ -9,7 +9,7 @@ use super::{
     history::{self, Sample},
     modem::{DownstreamChannel, Levels, UpstreamChannel},
     types::{DateTime, Status, Tag},
-    value::{RecordView, Row, Value, weight},
+    value::{ChannelCache, RecordView, Row, Value, weight},
 };
 use crate::{
     docsis::{Description, stored::uptime_seconds},
@@ -32,7 +32,13 @@ pub(super) const RECORD_FIELDS: [&str; 10] = [
     "uptimeSeconds",
 ];
 
-pub(super) struct Device(pub(super) store::Device);
+pub(super) struct Device(pub(super) store::Device, ChannelCache);
+
+impl From<store::Device> for Device {
+    fn from(device: store::Device) -> Self {
+        Self(device, ChannelCache::new())
+    }
+}
 
 impl Device {
     fn stored(&self, context: &Context<'_>) -> RecordView<'_> {
@@ -40,6 +46,7 @@ impl Device {
             record: &self.0.record,
             device: &self.0,
             as_of: QueryContext::of(context).store.now,
+            channels: &self.1,
         }
     }
 

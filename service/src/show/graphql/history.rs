@@ -9,7 +9,7 @@ use super::{
     modem::{DownstreamChannel, Levels, UpstreamChannel},
     query_cost::page_size,
     types::{DateTime, Status},
-    value::{RecordView, Row, Value, check_oids, weight},
+    value::{ChannelCache, RecordView, Row, Value, check_oids, weight},
 };
 use crate::{
     docsis::stored::uptime_seconds,
@@ -66,7 +66,10 @@ impl HistoryArgs {
                 check_oids(query, context.field())?;
             }
             query.count_values(found * weight(context.field()))?;
-            Ok(points.into_iter().map(|point| Sample { device, point }).collect())
+            Ok(points
+                .into_iter()
+                .map(|point| Sample { device, point, channels: ChannelCache::new() })
+                .collect())
         })
     }
 }
@@ -74,11 +77,17 @@ impl HistoryArgs {
 pub(super) struct Sample<'a> {
     device: &'a store::Device,
     point: HistoryPoint,
+    channels: ChannelCache,
 }
 
 impl Sample<'_> {
     fn stored(&self) -> RecordView<'_> {
-        RecordView { record: &self.point.record, device: self.device, as_of: self.point.at }
+        RecordView {
+            record: &self.point.record,
+            device: self.device,
+            as_of: self.point.at,
+            channels: &self.channels,
+        }
     }
 }
 

@@ -27,7 +27,7 @@ impl RecordView<'_> {
         if_index: Option<u32>,
     ) -> Result<Vec<DownstreamChannel>> {
         self.list(context, |channels, age| {
-            let channels = channels.downstream.into_iter();
+            let channels = channels.downstream.iter().copied();
             let wanted = channels.filter(|it| if_index.is_none_or(|index| index == it.if_index));
             wanted.map(|channel| DownstreamChannel::new(channel, age)).collect()
         })
@@ -39,7 +39,7 @@ impl RecordView<'_> {
         if_index: Option<u32>,
     ) -> Result<Vec<UpstreamChannel>> {
         self.list(context, |channels, age| {
-            let channels = channels.upstream.into_iter();
+            let channels = channels.upstream.iter().copied();
             let wanted = channels.filter(|it| if_index.is_none_or(|index| index == it.if_index));
             wanted.map(|channel| UpstreamChannel::new(channel, age)).collect()
         })
@@ -75,12 +75,14 @@ impl RecordView<'_> {
     fn list<T>(
         &self,
         context: &Context<'_>,
-        pick: impl FnOnce(Channels, Freshness) -> Vec<T>,
+        pick: impl FnOnce(&Channels, Freshness) -> Vec<T>,
     ) -> Result<Vec<T>> {
         self.decode(context, |query| {
-            let channels =
-                stored::channels(self.record, self.role(query), self.as_of, self.device.max_age);
-            let list = channels.ok().map(|(channels, age)| pick(channels, age));
+            let channels = self.channels.get_or_init(|| {
+                stored::channels(self.record, self.role(query), self.as_of, self.device.max_age)
+                    .ok()
+            });
+            let list = channels.as_ref().map(|(channels, age)| pick(channels, *age));
             query.count_values(list.as_ref().map_or(0, Vec::len) * weight(context.field()))?;
             Ok(list)
         })

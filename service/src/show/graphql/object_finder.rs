@@ -1,6 +1,6 @@
 //! Finds the lowest or highest value of one MIB object in a device's record.
 
-use std::{cell::LazyCell, sync::Arc};
+use std::sync::Arc;
 
 use cablewatch::{OidBuf, Value};
 
@@ -70,12 +70,10 @@ impl ObjectFinder {
         for section in
             record.sections().filter(|it| it.period().is_none() || !it.is_stale(now, max_age))
         {
-            let runs = section.snapshot().into_iter().flat_map(|it| it.runs());
-            let rates =
-                LazyCell::new(|| if wants_rate { section.rates() } else { Rates::default() });
-            for run in
-                runs.filter(|it| it.root().starts_with(prefix) || prefix.starts_with(it.root()))
-            {
+            let runs =
+                section.select_runs(|root| root.starts_with(prefix) || prefix.starts_with(root));
+            let mut rates = if wants_rate { section.rates() } else { Rates::default() };
+            for run in runs.into_iter().flatten() {
                 let names = self.names.of_run(run.root());
                 for reading in rates.readings(&run).filter(|it| it.oid.as_oid().starts_with(prefix))
                 {

@@ -42,7 +42,8 @@ pub(super) fn in_order(
         let advice = format!("ask for {} at most with `first`", rows.len());
         return Err(format!("these devices' records are too large; {advice}").into());
     }
-    let mut devices: HashMap<_, _> = rows.into_iter().map(|it| (it.key, Device(it))).collect();
+    let mut devices: HashMap<_, _> =
+        rows.into_iter().map(|it| (it.key, Device::from(it))).collect();
     Ok(keys.iter().map(|key| devices.remove(key)).collect())
 }
 

@@ -34,7 +34,7 @@ impl Query {
             if device.is_none() {
                 check_oids(query, context.field())?;
             }
-            Ok(device.map(Device))
+            Ok(device.map(Device::from))
         })
     }
 
@@ -78,7 +78,7 @@ impl Query {
                 check_oids(query, context.field())?;
             }
             Ok(DeviceConnection {
-                devices: rows.into_iter().map(Device).collect(),
+                devices: rows.into_iter().map(Device::from).collect(),
                 has_previous_page: page.after.is_some(),
                 has_next_page: has_more,
             })

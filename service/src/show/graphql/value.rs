@@ -1,6 +1,10 @@
 //! The `values` and `rows` fields, which select values from a record by OID.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use async_graphql::{Context, Object, Result, SelectionField, SimpleObject, Value as Argument};
 use cablewatch::{Oid, OidBuf};
@@ -10,6 +14,7 @@ use super::{
     types::DateTime,
 };
 use crate::{
+    docsis::{Channels, stored::Freshness},
     profile::{Format, Found},
     record::{Rates, Reading, Record},
     show::names::{self, Names},
@@ -28,7 +33,11 @@ pub(super) struct RecordView<'a> {
     pub(super) record: &'a Record,
     pub(super) device: &'a Device,
     pub(super) as_of: Timestamp,
+    pub(super) channels: &'a ChannelCache,
 }
+
+/// A record's channels, once a field has asked for them. They are `None` if the record is damaged.
+pub(super) type ChannelCache = OnceLock<Option<(Channels, Freshness)>>;
 
 impl<'a> RecordView<'a> {
     pub(super) fn values(
@@ -75,18 +84,17 @@ impl<'a> RecordView<'a> {
         let prefixes = oids.map(|oids| prefixes(&names, oids)).transpose()?;
         let (weight, (_, wants_rates)) = (weight(field), look_below(field));
 
+        let lookup = |root: Oid<'_>| {
+            prefixes.as_deref().map_or((true, &[][..]), |it| match_prefixes(it, root))
+        };
         let mut values = Vec::new();
         for section in self.record.sections() {
-            let Ok(snapshot) = section.snapshot() else { return Ok(None) };
+            let runs = section.select_runs(|root| !matches!(lookup(root), (false, [])));
+            let Ok(runs) = runs else { return Ok(None) };
             let stale = section.is_stale(self.as_of, self.device.max_age);
             let mut rates = (!wants_rates).then(Rates::default);
-            for run in snapshot.runs() {
-                let root = run.root();
-                let (whole, parts) =
-                    prefixes.as_deref().map_or((true, &[][..]), |it| match_prefixes(it, root));
-                if !whole && parts.is_empty() {
-                    continue;
-                }
+            for run in runs {
+                let (root, (whole, parts)) = (run.root(), lookup(run.root()));
                 let root = root.to_buf();
                 for reading in rates.get_or_insert_with(|| section.rates()).readings(&run) {
                     if whole || match_prefixes(parts, reading.oid.as_oid()).0 {

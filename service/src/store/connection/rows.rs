@@ -61,8 +61,12 @@ impl Rows {
     ///
     /// If the row holds a list, or is not as wide as those before it.
     pub fn push(&mut self, row: &[&dyn ToSql]) {
-        assert!(self.is_empty() || row.len() == self.width, "rows differ in width");
-        self.width = row.len();
+        self.push_all(row.iter().copied());
+    }
+
+    /// Like [`push`](Self::push), for a row that is not in one slice.
+    pub fn push_all<'a>(&mut self, row: impl Iterator<Item = &'a dyn ToSql>) {
+        let start = self.slots.len();
         for value in row {
             self.slots.push(match value.to_sql() {
                 Cell::Null => Slot::Null,
@@ -79,6 +83,9 @@ impl Rows {
                 Cell::List(_) => panic!("a list cannot be inserted"),
             });
         }
+        let width = self.slots.len() - start;
+        assert!(start == 0 || width == self.width, "rows differ in width");
+        self.width = width;
     }
 
     pub fn len(&self) -> usize {

@@ -77,7 +77,7 @@ macro_rules! as_list {
     )*};
 }
 
-as_list!(i64, bool, Key, Timestamp, Partition, Token, String, &str);
+as_list!(i64, u64, bool, Key, Timestamp, Partition, Token, String, &str);
 
 macro_rules! as_its_target {
     ($($type:ty),*) => {$(

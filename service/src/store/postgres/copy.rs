@@ -5,18 +5,23 @@ use std::time::Duration;
 use super::{
     Purpose,
     connect::{connection, open, url_of},
-    history_partition, placement, schema,
+    history_partition, placement,
+    points::{Point, Points},
+    schema,
 };
 use crate::{
+    record::codec,
     store::{
-        Cell, Connection, Location, Partition, Partitions, Result, Rows, Settings, StoreError,
-        ToSql, connection::params,
+        Cell, Connection, HistoryPoint, Key, Location, Partition, Partitions, Result, Rows,
+        Settings, StoreError, connection::params, read::history::Position,
     },
     support::time::Timestamp,
 };
 
 /// Buffered rows are sent to their server once they reach this many bytes.
 const CHUNK: usize = 4 << 20;
+/// How many points of history are sent at once.
+const POINTS: usize = 2000;
 /// The tables whose rows are stored on the server that holds their partition.
 const BY_PARTITION: [&str; 3] = ["device", "state", "record"];
 
@@ -99,13 +104,13 @@ impl Job<'_> {
         let columns = Vec::from_iter(names.iter().map(|name| quoted(name))).join(", ");
         let name = quoted(&table);
         if BY_PARTITION.contains(&&*table) {
-            let columns = format!("part, {columns}");
-            let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
+            let sql = format!("SELECT key & 255, {columns} FROM {name}");
+            let rows = self.rows(&sql, &name, &format!("part, {columns}"))?;
             return Ok(Copied { table, rows });
         }
         // The migration may have inserted an initial row.
         self.coordinator().script(&format!("DELETE FROM {name}"))?;
-        let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &[], &name, &columns)?;
+        let rows = self.rows(&format!("SELECT {columns} FROM {name}"), &name, &columns)?;
         for column in &names {
             let sql = "SELECT pg_get_serial_sequence($1, $2)";
             let sequence = self.coordinator().one(sql, &[&name, column], |row| row.get(0))?;
@@ -117,29 +122,34 @@ impl Job<'_> {
         Ok(Copied { table, rows })
     }
 
+    /// Copies history point by point, since the segments are not the same on the two sides.
     fn history(&self, settings: &Settings) -> Result<Copied> {
-        let (history, mut rows) =
-            (history_partition::HistoryPartitions::new(&settings.history, Partitions::ALL), 0);
-        let sql =
-            "SELECT id, start, last_at - start, size FROM slice WHERE NOT expired ORDER BY start";
-        let slices: Vec<(i64, Timestamp, Duration, u64)> = self
-            .source
-            .all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)))?;
-        let size = slices.iter().map(|it| it.3).max().unwrap_or(0);
-        for (id, start, reach, _) in slices {
-            history_partition::extend_reach(self.coordinator(), reach)?;
-            self.holders().try_for_each(|server| history.cover(server, start, size))?;
-            let sql =
-                "SELECT key & 255, $2, key, id, at, status, bytes FROM history WHERE slice = $1";
-            let columns = "part, slice, key, id, at, status, bytes";
-            rows += self.rows(sql, &[&id, &start], "history", columns)?;
+        let history = history_partition::HistoryPartitions::new(&settings.history, Partitions::ALL);
+        let sql = "SELECT coalesce(max(last_at - start), 0), (SELECT count(*) FROM device)
+                   FROM slice WHERE NOT expired";
+        let (reach, devices): (Duration, usize) =
+            self.source.one(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        history_partition::extend_reach(self.coordinator(), reach)?;
+        let (mut position, mut rows) = (Position::START, 0);
+        while let Some(chunk) =
+            position.advance(self.source, &(Timestamp::MIN..=Timestamp::MAX), POINTS)?
+        {
+            for (partitions, server) in self.servers {
+                let mut points = Points::default();
+                let all = chunk.iter().map(whole_point);
+                for point in all.filter(|point| partitions.contains(point.key.partition())) {
+                    points.push(position.slice_start(), point);
+                }
+                history.prepare(server, &mut points, devices)?;
+                rows += points.insert(server)?;
+            }
         }
         Ok(Copied { table: "history".into(), rows })
     }
 
     /// Inserts the rows that a query of the source returns. If the first column is `part`, each row
     /// goes to the server that holds its partition. Otherwise all go to the coordinator.
-    fn rows(&self, sql: &str, values: &[&dyn ToSql], table: &str, columns: &str) -> Result<u64> {
+    fn rows(&self, sql: &str, table: &str, columns: &str) -> Result<u64> {
         let (width, is_placed) = (columns.split(", ").count(), columns.starts_with("part, "));
         let (mut chunks, mut sent) = (vec![Rows::default(); self.servers.len()], 0);
         let mut send = |server: usize, chunk: &mut Rows| -> Result<()> {
@@ -147,7 +157,7 @@ impl Job<'_> {
             chunk.clear();
             Ok(())
         };
-        self.source.each(sql, values, |row| {
+        self.source.each(sql, &[], |row| {
             let cells = (0..width).map(|column| row.get(column));
             let cells = cells.collect::<Result<Vec<Cell<'_>>>>()?;
             let partition = is_placed.then(|| row.get::<Partition>(0)).transpose()?;
@@ -160,6 +170,15 @@ impl Job<'_> {
         chunks.iter_mut().enumerate().try_for_each(|(server, chunk)| send(server, chunk))?;
         Ok(sent)
     }
+}
+
+/// A damaged record becomes no bytes at all, which read as damaged again.
+fn whole_point(point: &HistoryPoint) -> Point {
+    let (HistoryPoint { id, at, status, record, .. }, mut bytes) = (point, Vec::new());
+    if let Some(sections) = record.encoded_sections() {
+        codec::seal(&mut bytes, Default::default(), sections);
+    }
+    Point { key: Key::of_text(id), id: Some(id.clone()), at: *at, status: *status, bytes }
 }
 
 fn quoted(name: &str) -> String {

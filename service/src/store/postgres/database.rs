@@ -1,21 +1,20 @@
 //! Writes polls to one PostgreSQL server that holds devices, with a few statements for each batch.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use super::{
     Conninfo, Purpose, Url, connect,
     fence::Fence,
     history_partition::{self, HistoryPartitions},
     placement,
+    points::{Point, Points},
+    schema,
 };
 use crate::{
     docsis::Summary,
     store::{
-        Connection, HistorySettings, Info, Key, Partition, Partitions, Result, Rows, Status,
-        StoreError, ToSql, Token, connection,
+        Connection, HistorySettings, Info, Key, Location, Partition, Partitions, Result, Rows,
+        Status, StoreError, ToSql, Token,
         partition::Ownerships,
         read::queries,
         write::{
@@ -41,6 +40,9 @@ pub struct Database {
     record_update: RecordUpdate,
     batch_rows: BatchRows,
     last_attempt: Timestamp,
+    /// The server's location, until its schema has been brought up to date. A shard may be down
+    /// when the watcher starts, so this cannot be done then.
+    unmigrated: Option<Location>,
 }
 
 /// One server's device tables, and the fence that guards writes to them.
@@ -59,13 +61,15 @@ struct BatchRows {
     /// Devices that were polled before the inventory sync had stored them.
     added: Changes,
     states: Rows,
+    /// The states of devices whose summary stays as it is.
+    attempts: Rows,
     records: Rows,
-    points: Rows,
-    slices: BTreeSet<Timestamp>,
+    points: Points,
 }
 
 impl Database {
-    pub fn new(
+    fn new(
+        location: Location,
         partitions: Partitions,
         connection: Connection,
         coordinator: Connection,
@@ -84,6 +88,7 @@ impl Database {
             record_update: RecordUpdate::default(),
             batch_rows: BatchRows::default(),
             last_attempt: Timestamp::MIN,
+            unmigrated: Some(location),
         }
     }
 
@@ -114,19 +119,24 @@ impl Database {
 
             let (part, is_intact) = (key.partition(), record_update.load(row.get(1)?));
             let newest_values = record_update.apply_all(polls);
-            let (collected_at, summary) =
-                (record_update.header.collected_at, record_update.summary.0);
-            let state: [&dyn ToSql; _] =
+            let collected_at = record_update.header.collected_at;
+            let state: [&dyn ToSql; 6] =
                 [&part, key, &last.status, &last.error, &last.started, &collected_at];
-            batch_rows.states.push(&[&state, &connection::params(&summary)[..]].concat());
+            match &record_update.summary {
+                Some(summary) => {
+                    let measures = summary.0.iter().map(|it| it as &dyn ToSql);
+                    batch_rows.states.push_all(state.into_iter().chain(measures));
+                }
+                None => batch_rows.attempts.push(&state),
+            }
             if let Some(poll) = newest_values
                 && let Some(slice) = history_schedule.due(poll, record_update, &mut written)
             {
-                let bytes = record_update.sealed();
-                batch_rows.points.push(&[&slice, &part, key, &poll.started, &poll.status, &bytes]);
-                batch_rows.slices.insert(slice);
+                let (at, status, bytes) =
+                    (poll.started, poll.status, record_update.sealed().into());
+                batch_rows.points.push(slice, Point { key: *key, id: None, at, status, bytes });
             }
-            if record_update.is_changed() || !is_intact {
+            if record_update.is_changed() {
                 batch_rows.records.push(&[&part, key, &record_update.sealed()]);
             }
             batch_rows.partitions.insert(part);
@@ -137,16 +147,11 @@ impl Database {
         Ok(written)
     }
 
-    fn cover_slices(&self) -> Result<()> {
+    fn prepare_points(&mut self) -> Result<()> {
         let Self { tables, inventory_sync, batch_rows, .. } = self;
         let fleet = inventory_sync.fleet().map_or(0, |fleet| fleet.device_count());
         let devices = fleet * tables.partitions.len() / Partitions::ALL.len();
-        let size =
-            devices * batch_rows.points.size().checked_div(batch_rows.points.len()).unwrap_or(0);
-        batch_rows
-            .slices
-            .iter()
-            .try_for_each(|&it| self.history.cover(&tables.connection, it, size as u64))
+        self.history.prepare(&tables.connection, &mut batch_rows.points, devices)
     }
 
     /// Records the time of the latest poll on the coordinator. A failure is only logged: the polls
@@ -179,6 +184,15 @@ impl Backend for Database {
         self.tables.fence.higher()
     }
 
+    fn check(&mut self) -> Result<()> {
+        if let Some(location) = &self.unmigrated {
+            schema::check_version(&self.tables.connection, location)?;
+            schema::migrate(&mut self.tables.connection, location)?;
+            self.unmigrated = None;
+        }
+        Ok(())
+    }
+
     fn write(&mut self, batch: &Batch, with_history: bool) -> Result<Written> {
         let Some((earliest, latest)) = backend::span(batch) else { return Ok(Written::default()) };
         self.history_schedule.begin(
@@ -194,7 +208,7 @@ impl Backend for Database {
             if written.polls == 0 {
                 return Ok(written);
             }
-            self.cover_slices()?;
+            self.prepare_points()?;
             let batch_rows = &self.batch_rows;
             if let Some(points) = self
                 .tables
@@ -262,35 +276,31 @@ impl Tables for FencedTables {
 impl BatchRows {
     /// Empties the rows, and keeps their buffers for the next batch.
     fn clear(&mut self) {
-        (self.partitions, self.added, self.slices) = Default::default();
-        [&mut self.states, &mut self.records, &mut self.points].into_iter().for_each(Rows::clear);
+        (self.partitions, self.added, self.points) = Default::default();
+        [&mut self.states, &mut self.attempts, &mut self.records].into_iter().for_each(Rows::clear);
     }
 
     /// Writes the rows, and returns the number of new history points.
     fn store(&self, connection: &Connection) -> Result<u64> {
         self.added.apply(connection)?;
-        let columns = format!("attempted_at, collected_at, {}", Summary::COLUMNS.join(", "));
-        let (offline, others) = (Status::Offline as u8, device_row::overwriting(&columns));
-        let tail = format!(
-            "ON CONFLICT (part, key) DO UPDATE SET {others},
-             status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
-             error = CASE WHEN state.status <> {offline} THEN excluded.error END"
-        );
-        connection.insert(
-            "state",
-            &format!("part, key, status, error, {columns}"),
-            &self.states,
-            &tail,
-        )?;
+        upsert_states(connection, &self.states, &Summary::COLUMNS)?;
+        upsert_states(connection, &self.attempts, &[])?;
         device_row::upsert(connection, "record", "bytes", &self.records)?;
-        let sql = "
-            INSERT INTO history (slice, part, key, at, status, bytes, id)
-            SELECT point.*, (SELECT id FROM device WHERE key = point.key)
-            FROM unnest($1::int8[], $2::int2[], $3::int8[], $4::int8[], $5::int2[], $6::bytea[])
-                 AS point (slice, part, key, at, status, bytes)
-            ON CONFLICT DO NOTHING";
-        connection.postgres().execute_on(sql, &self.points)
+        self.points.insert(connection)
     }
+}
+
+fn upsert_states(connection: &Connection, rows: &Rows, measures: &[&str]) -> Result<()> {
+    let columns = [&["attempted_at", "collected_at"], measures].concat().join(", ");
+    let (offline, others) = (Status::Offline as u8, device_row::overwriting(&columns));
+    let tail = format!(
+        "ON CONFLICT (part, key) DO UPDATE SET {others},
+         status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
+         error = CASE WHEN state.status <> {offline} THEN excluded.error END"
+    );
+    connection
+        .insert("state", &format!("part, key, status, error, {columns}"), rows, &tail)
+        .map(drop)
 }
 
 /// The partitions that one server holds, and the back end that writes to it.
@@ -304,7 +314,10 @@ pub fn backends(url: &Url, history: &HistorySettings) -> Result<(Info, Vec<Serve
     let tables = |(partitions, shard): (Partitions, Conninfo)| -> Result<ServerBackend> {
         let devices = connect::connection(&shard, Purpose::Batches)?;
         let coordinator = connect::connection(conninfo, Purpose::Writing)?;
-        Ok((partitions, Box::new(Database::new(partitions, devices, coordinator, history))))
+        Ok((
+            partitions,
+            Box::new(Database::new((&shard).into(), partitions, devices, coordinator, history)),
+        ))
     };
     let shares = placement::servers(&coordinator, conninfo)?.into_iter().map(tables);
     Ok((queries::info(&coordinator)?, shares.collect::<Result<_>>()?))

@@ -5,17 +5,27 @@
 
 use std::time::{Duration, Instant};
 
+use super::points::Points;
 use crate::{
     store::{
         Connection, HistorySettings, Partition, Partitions, Result, StoreError,
-        write::{backend::Usage, reclaim::Reclaim},
+        write::{
+            backend::Usage, history_schedule::SEGMENT_SLICES, reclaim::Reclaim,
+            size_limit::SizeLimitWarning,
+        },
     },
-    support::{time::Timestamp, units::Size},
+    support::{
+        time::Timestamp,
+        units::{Size, Span},
+    },
 };
 
 /// Roughly how many partitions a full history has. With fewer, each expiry would drop more history
 /// at once. With more, every query would take longer to plan.
 const TARGET_COUNT: u64 = 32;
+/// The most slices in the first partition, which is made while the fleet may still be growing. Each
+/// later one may be twice as wide as the one before.
+const FIRST_WIDTH: u32 = 4;
 /// The longest time between two checks for expired history, while polls are arriving.
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -28,6 +38,7 @@ pub struct HistoryPartitions {
     last_check: (Timestamp, Instant),
     usage: Usage,
     reclaim: Reclaim,
+    size_limit: SizeLimitWarning,
 }
 
 impl HistoryPartitions {
@@ -44,6 +55,7 @@ impl HistoryPartitions {
             last_check,
             usage: Usage::default(),
             reclaim: Reclaim::default(),
+            size_limit: SizeLimitWarning::new(),
         }
     }
 
@@ -51,14 +63,27 @@ impl HistoryPartitions {
         self.usage
     }
 
-    /// Creates a history partition for a slice, unless it has one. `slice_size` is the slice's
-    /// expected size in bytes, which limits how many slices the new partition spans.
-    pub fn cover(&self, connection: &Connection, slice: Timestamp, slice_size: u64) -> Result<()> {
-        let HistorySettings { step, keep, max_size, .. } = self.settings;
-        let by_age = keep.0.div_duration_f64(step.0) as u64;
-        let slices = by_age.min(max_size.0 / slice_size.max(1)) / TARGET_COUNT;
-        let widest = step.0.saturating_mul(slices.clamp(1, u32::MAX.into()) as u32);
-        connection.execute("SELECT cover($1, $2, $3)", &[&slice, &step.0, &widest]).map(drop)
+    /// Creates the history partitions that the points need, and turns the points into deltas where
+    /// it can. `devices` is how many the server holds, which limits how many slices a new partition
+    /// spans.
+    pub fn prepare(
+        &self,
+        connection: &Connection,
+        points: &mut Points,
+        devices: usize,
+    ) -> Result<()> {
+        let HistorySettings { step: Span(step), keep, max_size, .. } = self.settings;
+        let by_age = keep.0.div_duration_f64(step) as u64 / TARGET_COUNT;
+        // How many slices would fit if every point were a whole record. A partition is made wide
+        // enough for a segment, as long as it takes at most half of the room even then.
+        let fit = max_size.0 / (devices * points.mean_size()).max(1) as u64;
+        let by_size = (fit / TARGET_COUNT).max(SEGMENT_SLICES.min(fit / 2));
+        let widest = step.saturating_mul(by_age.min(by_size).clamp(1, u32::MAX.into()) as u32);
+        for slice in points.slices() {
+            let first = step.saturating_mul(FIRST_WIDTH);
+            connection.execute("SELECT cover($1, $2, $3)", &[&slice, &first, &widest])?;
+        }
+        points.encode(connection, step)
     }
 
     /// Records that a batch was stored, and how many history points it added.
@@ -82,7 +107,19 @@ impl HistoryPartitions {
         self.last_check = (now, Instant::now());
         // The last slice in a partition receives points for up to one step after the partition's
         // end.
-        self.drop_partitions(connection, now - self.settings.keep.0 - step).map(drop)
+        let horizon = now - self.settings.keep.0 - step;
+        let oldest = || {
+            let sql = "SELECT min(start) FROM era WHERE finish > $1";
+            connection.one(sql, &[&horizon], |row| row.get::<Option<Timestamp>>(0))
+        };
+        let before = oldest()?;
+        self.drop_partitions(connection, horizon)?;
+        // A partition that ends after the horizon can only have gone for its size.
+        let after = oldest()?.unwrap_or(now);
+        if before.is_some_and(|before| before < after) {
+            self.size_limit.warn(now.since(after), self.settings.keep);
+        }
+        Ok(())
     }
 
     /// Drops the oldest partition to free space for current data, if [`Reclaim`] allows it.

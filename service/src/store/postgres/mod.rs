@@ -13,6 +13,7 @@ mod history_partition;
 mod init;
 mod outage;
 mod placement;
+mod points;
 mod purpose;
 mod schema;
 mod server;

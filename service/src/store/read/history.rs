@@ -5,12 +5,9 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use super::{
-    queries::{self, MAX_PAGE_BYTES},
-    statements::Pick,
-};
+use super::{points::Points, queries, statements::Pick};
 use crate::{
-    store::{Connection, HistoryPoint, Key, Result, Row, Sql, Stretch, ToSql},
+    store::{Connection, HistoryPoint, Key, Result, Sql, Stretch, ToSql},
     support::time::Timestamp,
 };
 
@@ -37,8 +34,16 @@ pub fn of_device(
         times = spread(&connection.all(&sql, &unlimited, |row| row.get(0))?, limit);
         params.push(&times);
     }
-    let sql = statements.device_history(pick);
-    queries::read_page(connection, Sql::Fixed(&sql), &params, limit, read_point, |it| &it.record)
+    let (mut points, mut has_more) = (Points::default(), false);
+    connection.scan(&statements.device_history(pick), &params, &mut |row| {
+        has_more = points.len() == limit || points.is_full();
+        if has_more {
+            Ok(ControlFlow::Break(()))
+        } else {
+            points.push(row).map(ControlFlow::Continue)
+        }
+    })?;
+    Ok(Stretch { rows: points.finish(connection)?, has_more })
 }
 
 /// Picks up to `count` evenly spaced entries of `times`. The last is always included, and so is the
@@ -80,30 +85,30 @@ impl Position {
             };
             *self = Self { slice, next: Some(Key::default()) };
         }
-        let sql = Sql::Reachable(&|reachable| statements.slice_points(reachable));
-        let (slice, first) = (self.slice.1, self.next.take());
-        let (mut points, mut bytes) = (Vec::new(), 0);
+        self.read_slice(connection, range, limit).map(Some)
+    }
+
+    /// The start of the slice that the last points came from.
+    pub fn slice_start(&self) -> Timestamp {
+        Timestamp::from_millis(self.slice.0)
+    }
+
+    fn read_slice(
+        &mut self,
+        connection: &Connection,
+        range: &RangeInclusive<Timestamp>,
+        limit: usize,
+    ) -> Result<Vec<HistoryPoint>> {
+        let sql =
+            Sql::Reachable(&|reachable| queries::statements(connection).slice_points(reachable));
+        let (slice, first, mut points) = (self.slice.1, self.next.take(), Points::default());
         connection.scan(sql, &[&slice, &first, &limit], &mut |row| {
             self.next = row.get::<Key>(5)?.successor();
-            let point = read_point(row)?;
-            bytes += point.record.size();
-            points.extend(Some(point).filter(|point| range.contains(&point.at)));
-            Ok(if bytes < MAX_PAGE_BYTES {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
+            if range.contains(&row.get(2)?) {
+                points.push(row)?;
+            }
+            Ok(if points.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(Some(points))
+        points.finish(connection)
     }
-}
-
-fn read_point(row: &Row<'_>) -> Result<HistoryPoint> {
-    Ok(HistoryPoint {
-        id: row.get(0)?,
-        address: row.get(1)?,
-        at: row.get(2)?,
-        status: row.get(3)?,
-        record: row.get(4)?,
-    })
 }

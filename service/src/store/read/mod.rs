@@ -2,6 +2,7 @@
 
 pub(super) mod device;
 pub(super) mod history;
+mod points;
 mod postgres;
 pub(super) mod queries;
 pub(super) mod reader;

@@ -50,11 +50,16 @@ impl Statements for Postgres {
             Pick::Spread => ("AND at = ANY($7)", "ASC"),
         };
         format!(
-            "SELECT id, address, at, status, bytes FROM history_view
+            "SELECT id, address, at, status, bytes, key, slice FROM history_view
              WHERE part = $6 AND key = $1 AND id = $2 AND at BETWEEN $3 AND $4
                AND slice BETWEEN $3 - (SELECT history_reach FROM overview) AND $4 {filter}
              ORDER BY at {order} LIMIT $5"
         )
+    }
+
+    fn keyframes(&self) -> &'static str {
+        "SELECT key, slice, bytes FROM history
+         WHERE slice = ANY($1) AND key = ANY($2) AND part = ANY($3) AND slice BETWEEN $4 AND $5"
     }
 
     fn next_slice(&self, reachable: &str) -> String {
@@ -67,7 +72,7 @@ impl Statements for Postgres {
 
     fn slice_points(&self, reachable: &str) -> String {
         format!(
-            "SELECT id, address, at, status, bytes, key FROM history_view
+            "SELECT id, address, at, status, bytes, key, slice FROM history_view
              WHERE {reachable} AND slice = $1 AND key >= $2 ORDER BY key LIMIT $3"
         )
     }

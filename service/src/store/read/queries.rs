@@ -9,10 +9,9 @@ use super::{
 };
 use crate::{
     profile::Profile,
-    record::Record,
     store::{
         Cell, Connection, Counts, Detail, Device, Filter, Info, Key, Page, Partition, Result, Row,
-        Sql, Status, StoreError, Stretch, Tag, ToSql, connection,
+        Sql, Status, StoreError, Stretch, Tag, connection,
     },
     support::{tags::NODE_TAG, time::Timestamp},
 };
@@ -137,28 +136,15 @@ pub fn devices(
         format!("{select} WHERE {} AND {reachable} ORDER BY key {limit}", conditions.sql())
     };
     let params = connection::params(&conditions.values);
-    read_page(connection, Sql::Reachable(&sql), &params, page.limit, read_device, |it| &it.record)
-}
-
-/// Reads rows until there are `limit` of them or their records reach [`MAX_PAGE_BYTES`], and checks
-/// whether another row follows.
-pub fn read_page<T>(
-    connection: &Connection,
-    sql: Sql<'_>,
-    params: &[&dyn ToSql],
-    limit: usize,
-    read: fn(&Row<'_>) -> Result<T>,
-    record_of: fn(&T) -> &Record,
-) -> Result<Stretch<T>> {
     let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
-    connection.scan(sql, params, &mut |row| {
-        has_more = rows.len() == limit || bytes >= MAX_PAGE_BYTES;
+    connection.scan(Sql::Reachable(&sql), &params, &mut |row| {
+        has_more = rows.len() == page.limit || bytes >= MAX_PAGE_BYTES;
         if has_more {
             return Ok(ControlFlow::Break(()));
         }
-        let row = read(row)?;
-        bytes += record_of(&row).size();
-        rows.push(row);
+        let device = read_device(row)?;
+        bytes += device.record.size();
+        rows.push(device);
         Ok(ControlFlow::Continue(()))
     })?;
     Ok(Stretch { rows, has_more })

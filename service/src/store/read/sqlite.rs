@@ -57,13 +57,18 @@ impl Statements for Sqlite {
         // in memory. `OFFSET 0` stops SQLite from flattening the two queries into one.
         format!(
             "SELECT $2, (SELECT address FROM device WHERE key = $1 AND id = $2), at, status,
-                    (SELECT bytes FROM history WHERE rowid = place)
-             FROM (SELECT h.at, h.status, h.rowid AS place
+                    (SELECT bytes FROM history WHERE rowid = place), $1, slice
+             FROM (SELECT h.at, h.status, h.slice, h.rowid AS place
                    FROM slice s CROSS JOIN history h ON h.slice = s.id AND h.key = $1
                    WHERE NOT s.expired AND s.last_at >= $3 AND s.start <= $4
                      AND h.id = $2 AND h.at BETWEEN $3 AND $4 {filter}
                    ORDER BY h.at {order} LIMIT +$5 OFFSET 0)"
         )
+    }
+
+    fn keyframes(&self) -> &'static str {
+        "SELECT key, slice, bytes FROM history
+         WHERE slice IN (SELECT value FROM json_each($1)) AND key IN (SELECT value FROM json_each($2))"
     }
 
     fn next_slice(&self, _reachable: &str) -> String {
@@ -74,7 +79,7 @@ impl Statements for Sqlite {
     }
 
     fn slice_points(&self, _reachable: &str) -> String {
-        "SELECT h.id, d.address, h.at, h.status, h.bytes, h.key
+        "SELECT h.id, d.address, h.at, h.status, h.bytes, h.key, h.slice
          FROM history h LEFT JOIN device d ON d.key = h.key AND d.id = h.id
          WHERE h.slice = $1 AND h.key >= $2 ORDER BY h.key LIMIT +$3"
             .into()

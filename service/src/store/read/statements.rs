@@ -33,6 +33,10 @@ pub trait Statements {
     /// partition and, for [`Pick::Spread`], the list of times to return.
     fn device_history(&self, pick: Pick) -> String;
 
+    /// The key, slice and bytes of some points. Parameters: lists of slice ids, keys and
+    /// partitions, and the lowest and the highest of those ids.
+    fn keyframes(&self) -> &'static str;
+
     /// The start and id of the next history slice. Parameters: the current slice's start, the
     /// earliest time, the latest time and the current slice's id.
     fn next_slice(&self, reachable: &str) -> String;

@@ -48,7 +48,7 @@ impl SqliteClient {
 
     /// Opens an additional writing connection to a file that the `Writer` has created.
     pub fn open(path: &Path) -> Result<Self> {
-        let path = current(path)?;
+        let path = at_least(schema::VERSION, path)?;
         let connection = file::connect(&path)?;
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.pragma_update(None, "synchronous", "normal")?;
@@ -57,7 +57,7 @@ impl SqliteClient {
     }
 
     pub fn read_only(path: &Path) -> Result<Self> {
-        let path = current(path)?;
+        let path = at_least(schema::OLDEST_READABLE, path)?;
         // A writer always leaves its log in place, so a file without one has no writer. Creating
         // the log here would need write access, and could leave files that the writer's user cannot
         // open.
@@ -171,11 +171,11 @@ impl SqliteClient {
     }
 }
 
-/// Resolves a database's path, and checks that its schema has this release's version.
-fn current(path: &Path) -> Result<PathBuf> {
+/// Resolves a database's path, and checks that its schema is no older than `version`.
+fn at_least(version: u32, path: &Path) -> Result<PathBuf> {
     let path = file::resolve(path)?;
     let (found, known) = (file::identify(&path)?, schema::VERSION);
-    if found < known {
+    if found < version {
         return Err(StoreError::Older { db: path.into(), found, known });
     }
     Ok(path)

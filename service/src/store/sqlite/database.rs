@@ -2,29 +2,27 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::{ToSql, Transaction, TransactionBehavior::Immediate, params_from_iter};
+use rusqlite::{Transaction, TransactionBehavior::Immediate};
 
 use super::{
     LOG_LIMIT, PAGE_SIZE, Result, SqliteClient,
+    appender::{Appender, SegmentLimits},
     disk::Disk,
     file::{self, WriterLock, connect},
-    history::{Appender, History, Shortage},
+    history::{History, Shortage},
     identity::OpenFiles,
-    schema,
+    polls, schema,
     wal::Wal,
 };
 use crate::{
-    docsis::Summary,
     store::{
-        Connection, Info, Settings, Status, StoreError,
+        Connection, Info, Settings, StoreError,
         read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
-            device_row::Changes,
             history_schedule::HistorySchedule,
             inventory_sync::{InventorySync, Scope},
             queue::Batch,
-            record_update::RecordUpdate,
         },
     },
     support::time::Timestamp,
@@ -48,7 +46,8 @@ pub struct Database {
     disk: Disk,
     has_max_size: bool,
     files: OpenFiles,
-    record_update: RecordUpdate,
+    buffers: polls::Buffers,
+    segment_limits: SegmentLimits,
     last_attempt: Timestamp,
     /// Declared last, so that it is dropped after the connections.
     lock: WriterLock,
@@ -79,7 +78,8 @@ impl Database {
             files: OpenFiles::at(given, &path)?,
             connection: SqliteClient::from_connection(connection, path).into(),
             inventory_sync: InventorySync::default(),
-            record_update: RecordUpdate::default(),
+            buffers: polls::Buffers::default(),
+            segment_limits: SegmentLimits::of(settings),
             last_attempt: Timestamp::MIN,
             lock,
         })
@@ -116,13 +116,15 @@ impl Backend for Database {
             backend::interval(&self.inventory_sync),
             with_history && allowance.may_add,
         );
+        let room = self.disk.available().saturating_add(self.history.size());
         let transaction = Transaction::new_unchecked(self.connection.sqlite(), Immediate)?;
-        let written = write_polls(
+        let written = polls::write(
             &self.connection,
             batch,
             &self.inventory_sync,
             &self.history_schedule,
-            &mut self.record_update,
+            &mut self.buffers,
+            Appender::new(self.connection.sqlite(), self.segment_limits.within(room)),
         )?;
         self.last_attempt = self.last_attempt.max(latest);
         self.connection.execute("UPDATE overview SET last_attempt = $1", &[&self.last_attempt])?;
@@ -198,67 +200,4 @@ fn prepare(connection: &mut rusqlite::Connection, path: &Path, settings: &Settin
         connection.pragma_update(None, "max_page_count", (size.0 / PAGE_SIZE) as i64)?;
     }
     Ok(connection.busy_timeout(BUSY_TIMEOUT)?)
-}
-
-fn write_polls(
-    connection: &Connection,
-    batch: &Batch,
-    inventory_sync: &InventorySync,
-    history_schedule: &HistorySchedule,
-    record_update: &mut RecordUpdate,
-) -> Result<Written> {
-    let sqlite = connection.sqlite();
-    let mut select = sqlite.prepare_cached("SELECT bytes FROM record WHERE key = ?")?;
-    // `OR FAIL` lets SQLite skip the statement journal. That is safe because any failure rolls back
-    // the whole batch.
-    let mut insert = sqlite.prepare_cached("INSERT OR FAIL INTO record VALUES (?1, ?2)")?;
-    let mut update =
-        sqlite.prepare_cached("UPDATE OR FAIL record SET bytes = ?2 WHERE key = ?1")?;
-    let (offline, summary) = (Status::Offline as u8, Summary::COLUMNS.join(" = ?, "));
-    let mut set_state = sqlite.prepare_cached(&format!(
-        "UPDATE OR FAIL state
-         SET status = iif(status = {offline}, status, ?), error = iif(status = {offline}, NULL, ?),
-             attempted_at = ?, collected_at = ?, {summary} = ?
-         WHERE key = ?"
-    ))?;
-    let (mut written, mut history) = (Written::default(), Appender::new(sqlite));
-    for (key, waiting) in batch {
-        let Some(last) = waiting.polls.last() else { continue };
-        let mut rows = select.query([key])?;
-        let stored = rows.next()?.map(|row| row.get_ref(0)).transpose()?;
-        let stored = stored.map(|bytes| bytes.as_bytes().unwrap_or_default());
-        let (exists, is_intact) = (stored.is_some(), record_update.load(stored));
-        drop(rows);
-        let newest_values = record_update.apply_all(waiting.polls.iter());
-
-        let (collected_at, summary) = (record_update.header.collected_at, record_update.summary.0);
-        let state: [&dyn ToSql; _] = [&last.status, &last.error, &last.started, &collected_at];
-        let values = state.into_iter().chain(summary.iter().map(|it| it as &dyn ToSql));
-        let state = params_from_iter(values.chain([key as &dyn ToSql]));
-        if set_state.execute(state.clone())? == 0 {
-            // The device has no row. Either it was removed, or the inventory sync has not stored it
-            // yet.
-            let mut changes = Changes::default();
-            if !inventory_sync.add_early(*key, &mut changes) {
-                written.unlisted += waiting.polls.len() as u64;
-                continue;
-            }
-            changes.apply(connection)?;
-            set_state.execute(state)?;
-        }
-        if let Some(poll) = newest_values
-            && let Some(start) = history_schedule.due(poll, record_update, &mut written)
-        {
-            written.history_points +=
-                u64::from(history.append(start, poll, record_update.sealed())?);
-        }
-        if record_update.is_changed() || !is_intact {
-            if exists { &mut update } else { &mut insert }
-                .execute((key, record_update.padded()))?;
-        }
-        written.polls += waiting.polls.len() as u64;
-        written.damaged += u64::from(!is_intact);
-    }
-    history.finish()?;
-    Ok(written)
 }

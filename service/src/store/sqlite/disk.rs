@@ -50,6 +50,11 @@ impl Disk {
         self.space().is_none_or(|(size, available)| size > 0 && available < FULL)
     }
 
+    /// The bytes that are free on the disk.
+    pub fn available(&self) -> u64 {
+        self.space().filter(|&(size, _)| size > 0).map_or(u64::MAX, |(_, available)| available)
+    }
+
     pub fn allowance(&mut self, free_in_file: u64) -> Allowance {
         let Some((size, available)) = self.space() else { return Allowance::PLENTY };
         self.judge(size, available, free_in_file)

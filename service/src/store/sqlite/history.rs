@@ -1,15 +1,18 @@
-//! Appends points to SQLite's history, and deletes old history a whole slice at a time.
+//! Expires SQLite's history.
+//!
+//! An expired slice is hidden from readers at once. If it holds keyframes, its rows stay until the
+//! rest of its segment has expired too.
 
-use std::{
-    collections::{BTreeMap, btree_map::Entry},
-    time::Instant,
-};
+use std::time::Instant;
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 
-use super::{PAGE_SIZE, Result};
+use super::Result;
 use crate::{
-    store::{HistorySettings, Poll, write::reclaim::Reclaim},
+    store::{
+        HistorySettings,
+        write::{reclaim::Reclaim, size_limit::SizeLimitWarning},
+    },
     support::time::Timestamp,
 };
 
@@ -31,7 +34,7 @@ pub enum Shortage {
 #[derive(Debug)]
 pub struct History {
     settings: HistorySettings,
-    /// The size of the slices that have not expired.
+    /// The size of the slices that are still needed.
     size: u64,
     /// The time of the last batch, until it has been used to check for expired slices.
     unchecked_batch: Option<Timestamp>,
@@ -40,6 +43,7 @@ pub struct History {
     last_check: Instant,
     is_deleting: bool,
     reclaim: Reclaim,
+    size_limit: SizeLimitWarning,
 }
 
 impl History {
@@ -52,6 +56,7 @@ impl History {
             last_check,
             is_deleting: true,
             reclaim: Reclaim::default(),
+            size_limit: SizeLimitWarning::new(),
         })
     }
 
@@ -68,7 +73,7 @@ impl History {
     }
 
     /// Marks the slices that exceed the limit on age or size as expired, and then deletes some rows
-    /// of an expired slice. Returns whether more may remain.
+    /// of a slice that is no longer needed. Returns whether more may remain.
     pub fn expire_some(&mut self, db: &Connection) -> Result<bool> {
         let by_clock = || (self.last_check.elapsed() >= self.settings.step.0).then(Timestamp::now);
         if let Some(now) = self.unchecked_batch.take().or_else(by_clock) {
@@ -78,7 +83,12 @@ impl History {
         if !self.is_deleting {
             return Ok(false);
         }
-        let mut select = db.prepare_cached("SELECT min(id) FROM slice WHERE expired")?;
+        // The newest slice goes first, so that an export that is still in it finds its keyframes.
+        let mut select = db.prepare_cached(
+            "SELECT max(id) FROM slice
+             WHERE expired
+               AND NOT (has_keyframes AND segment IN (SELECT segment FROM slice WHERE NOT expired))",
+        )?;
         let slice: Option<i64> = select.query_row([], |row| row.get(0))?;
         if let Some(slice) = slice {
             let mut delete = db.prepare_cached(
@@ -97,26 +107,42 @@ impl History {
         let sql = "UPDATE slice SET expired = 1 WHERE last_at < ? AND NOT expired";
         self.is_deleting |= db.prepare_cached(sql)?.execute([now - self.settings.keep.0])? > 0;
         self.size = live_size(db)?;
-        while self.size > self.settings.max_size.0 && self.expire_oldest(db)? {}
+        if self.size > self.settings.max_size.0 {
+            while self.size > self.settings.max_size.0 && self.expire_oldest(db)? {}
+            let mut select = db.prepare_cached("SELECT min(start) FROM slice WHERE NOT expired")?;
+            let oldest: Option<Timestamp> = select.query_row([], |row| row.get(0))?;
+            self.size_limit.warn(now.since(oldest.unwrap_or(now)), self.settings.keep);
+        }
         Ok(())
     }
 
-    /// Frees pages by expiring the oldest slice, unless a slice is already being deleted. The
-    /// newest slice is always kept.
+    /// Expires as few of the oldest slices as it takes to free pages, unless a slice is already
+    /// being deleted. The newest slice is always kept.
     pub fn drop_oldest(&mut self, db: &Connection, shortage: Shortage) -> Result<()> {
         let is_limited = shortage != Shortage::MaxSize;
         if self.is_deleting || is_limited && !self.reclaim.is_due(Instant::now()) {
             return Ok(());
         }
-        let sql = "SELECT size FROM slice WHERE NOT expired ORDER BY id LIMIT 2";
-        let mut select = db.prepare_cached(sql)?;
-        let sizes: Result<Vec<i64>, _> = select.query_map([], |row| row.get(0))?.collect();
-        let [oldest, _] = sizes?[..] else { return Ok(()) };
-        if is_limited && !self.reclaim.allows(live_size(db)?, oldest as u64) {
+        let mut select = db.prepare_cached(
+            "SELECT id FROM slice WHERE NOT expired AND id < (SELECT max(id) FROM slice WHERE NOT expired)
+             ORDER BY id",
+        )?;
+        let (size, mut slices) = (live_size(db)?, select.query([])?);
+        let (last, freed) = loop {
+            let Some(last) = slices.next()?.map(|row| row.get(0)).transpose()? else {
+                return Ok(());
+            };
+            if let freed @ 1.. = size - size_after(db, last)? {
+                break (last, freed);
+            }
+        };
+        drop(slices);
+        if is_limited && !self.reclaim.allows(size, freed) {
             return Ok(());
         }
-        self.expire_oldest(db)?;
-        tracing::warn!("the oldest slice of history is dropped to make room");
+        db.prepare_cached("UPDATE slice SET expired = 1 WHERE id <= ?")?.execute([last])?;
+        (self.size, self.is_deleting) = (size - freed, true);
+        tracing::warn!("the oldest history is dropped to make room");
         if shortage == Shortage::FullDisk {
             self.reclaim.dropped();
         }
@@ -138,67 +164,15 @@ impl History {
 }
 
 fn live_size(db: &Connection) -> Result<u64> {
-    let mut select = db.prepare_cached("SELECT total(size) FROM slice WHERE NOT expired")?;
-    Ok(select.query_row([], |row| row.get::<_, f64>(0))? as u64)
+    size_after(db, 0)
 }
 
-/// What one transaction adds to a slice.
-struct Growth {
-    id: i64,
-    last_at: Timestamp,
-    size: u64,
-}
-
-/// Appends the history points of one transaction. `finish` then updates the totals of their slices.
-pub struct Appender<'a> {
-    db: &'a Connection,
-    slices: BTreeMap<Timestamp, Growth>,
-}
-
-impl<'a> Appender<'a> {
-    pub fn new(db: &'a Connection) -> Self {
-        Self { db, slices: BTreeMap::new() }
-    }
-
-    /// Adds a point to the slice that begins at `start`, and says whether it is new.
-    pub fn append(&mut self, start: Timestamp, poll: &Poll, record: &[u8]) -> Result<bool> {
-        let (db, size) = (self.db, footprint(record.len()));
-        let slice = self.slice(start)?;
-        let mut insert = db.prepare_cached(
-            "INSERT OR IGNORE INTO history
-             VALUES (?1, ?2, (SELECT id FROM device WHERE key = ?2), ?3, ?4, ?5)",
-        )?;
-        let is_new = insert.execute((slice.id, poll.key, poll.started, poll.status, record))? > 0;
-        if is_new {
-            (slice.last_at, slice.size) = (slice.last_at.max(poll.started), slice.size + size);
-        }
-        Ok(is_new)
-    }
-
-    fn slice(&mut self, start: Timestamp) -> Result<&mut Growth> {
-        let vacant = match self.slices.entry(start) {
-            Entry::Occupied(known) => return Ok(known.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let sql = "SELECT id FROM slice WHERE start = ? AND NOT expired";
-        let found = self.db.prepare_cached(sql)?.query_row([start], |row| row.get(0)).optional()?;
-        let sql = "INSERT INTO slice (start, last_at, size, expired) VALUES (?1, ?1, 0, 0)";
-        let id = found.map_or_else(|| self.db.prepare_cached(sql)?.insert([start]), Ok)?;
-        Ok(vacant.insert(Growth { id, last_at: start, size: 0 }))
-    }
-
-    pub fn finish(self) -> Result<()> {
-        let sql = "UPDATE slice SET last_at = max(last_at, ?), size = size + ? WHERE id = ?";
-        for Growth { id, last_at, size } in self.slices.into_values() {
-            self.db.prepare_cached(sql)?.execute((last_at, size as i64, id))?;
-        }
-        Ok(())
-    }
-}
-
-/// Estimates the bytes that a point occupies in the file: its share of a page, plus its index
-/// entry.
-fn footprint(record_len: usize) -> u64 {
-    let row = record_len as u64 + 50;
-    24 + PAGE_SIZE.checked_div(PAGE_SIZE / row).unwrap_or(row + PAGE_SIZE / 2)
+/// The size of the slices that would still be needed if all up to the id `last` had expired.
+fn size_after(db: &Connection, last: i64) -> Result<u64> {
+    let mut select = db.prepare_cached(
+        "SELECT total(size) FROM slice
+         WHERE NOT expired AND id > ?1
+            OR has_keyframes AND segment IN (SELECT segment FROM slice WHERE NOT expired AND id > ?1)",
+    )?;
+    Ok(select.query_row([last], |row| row.get::<_, f64>(0))? as u64)
 }

@@ -1,11 +1,13 @@
 //! The store on SQLite.
 
+mod appender;
 mod client;
 mod database;
 mod disk;
 mod file;
 mod history;
 mod identity;
+mod polls;
 mod schema;
 mod sizes;
 mod wal;

@@ -21,8 +21,8 @@ pub trait Backend: Send {
         Vec::new()
     }
 
-    /// Fails if readers would not see what is written, for example because the file has been
-    /// replaced.
+    /// Called before each round. Fails if the database is not fit to be written to, for example
+    /// because its file has been replaced.
     fn check(&mut self) -> Result<()> {
         Ok(())
     }

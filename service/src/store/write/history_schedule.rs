@@ -4,6 +4,9 @@
 //! each device. A device's point is due at an offset into the step that is proportional to its key.
 //! Keys are hashes, so this spreads the writes evenly, and each polling cycle appends the next
 //! short range of keys.
+//!
+//! Consecutive slices form a segment. A device's first point in a segment is a whole record, the
+//! keyframe, and its other points are deltas from that.
 
 use std::time::Duration;
 
@@ -12,6 +15,9 @@ use crate::{
     store::{HistorySettings, Key, Poll},
     support::time::{self, Timestamp},
 };
+
+/// The most slices in a segment. A damaged keyframe costs a device this many points at worst.
+pub const SEGMENT_SLICES: u64 = 16;
 
 /// Decides when each device's next history point is due.
 #[derive(Debug)]

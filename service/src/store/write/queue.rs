@@ -5,8 +5,14 @@ use std::{
     time::Instant,
 };
 
-use super::record_update::completed_sections;
-use crate::store::{Key, Poll};
+use cablewatch::snapshot::Run;
+use smallvec::{SmallVec, smallvec};
+
+use crate::{
+    profile::Object,
+    record::RunIndex,
+    store::{Key, Poll},
+};
 
 /// The memory that a queued poll uses besides its snapshot and error: the struct, its share of the
 /// B-tree, and the allocator's headers.
@@ -16,7 +22,7 @@ const POLL_OVERHEAD: usize = 256;
 /// no later poll has.
 #[derive(Debug)]
 pub struct PendingPolls {
-    pub polls: Vec<Poll>,
+    pub polls: SmallVec<[Poll; 1]>,
     pub since: Instant,
 }
 
@@ -82,7 +88,7 @@ impl Queue {
                 self.lost.overflowed += 1;
             } else {
                 (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
-                self.waiting.insert(key, PendingPolls { polls: vec![poll], since: now });
+                self.waiting.insert(key, PendingPolls { polls: smallvec![poll], since: now });
             }
             return;
         };
@@ -157,6 +163,14 @@ fn obsolete(polls: &[Poll]) -> Vec<usize> {
         covered.len() == before
     };
     (0..=earlier.len()).rev().filter(adds_nothing).collect()
+}
+
+/// The names of the sections that a poll replaces.
+fn completed_sections(poll: &Poll) -> impl Iterator<Item = &str> {
+    let runs = RunIndex::new(poll.snapshot.runs().filter(Run::is_complete));
+    let is_read = move |object: &Object| runs.get(object.target().as_oid()).is_some();
+    let sections = poll.profile.sections.iter();
+    sections.filter(move |it| it.objects.iter().all(&is_read)).map(|it| it.name.as_str())
 }
 
 #[cfg(test)]

@@ -1,38 +1,54 @@
 //! Applies polls to a device's record.
 
-use std::{mem, ptr, sync::LazyLock};
+use std::mem;
 
 use cablewatch::{
-    OidBuf, Snapshot, SnapshotBuf, Value,
+    Oid, OidBuf, Value, oid,
     snapshot::{Run, SnapshotBuilder},
 };
 
+use super::layout::{Layout, Layouts};
 use crate::{
-    docsis::{Summary, Tally},
-    profile,
+    docsis::{Feed, Summary, Tally},
+    profile::Role,
     record::{
-        Moment, Rates, RunIndex, Section,
+        Moment, Section,
         codec::{self, Header},
-        rate::{self, interfaces::Discontinuities},
-        section::Predecessor,
+        rate::interfaces::Discontinuities,
+        section::{self, Predecessor},
     },
     store::{Poll, Status},
+    support::time::Timestamp,
 };
 
-static SYS_UP_TIME: LazyLock<OidBuf> =
-    LazyLock::new(|| OidBuf::from_arcs([1, 3, 6, 1, 2, 1, 1, 3, 0]).expect("a valid OID"));
+static SYS_UP_TIME: OidBuf = oid!("1.3.6.1.2.1.1.3.0");
 
-/// A record that is being updated. One instance is reused for every device, to keep its buffers.
+/// A record that is being updated. One instance is reused for every device, so that applying a poll
+/// allocates nothing.
 #[derive(Debug, Default)]
 pub struct RecordUpdate {
     pub header: Header,
-    /// The summary for the `state` table, as of the last poll that was applied.
-    pub summary: Summary,
+    /// The summary for the `state` table, or `None` if the stored one still holds.
+    pub summary: Option<Summary>,
+    layouts: Layouts,
+    /// One for each section of the poll's profile, and maybe some to spare.
+    parts: Vec<Part>,
+    counters: SnapshotBuilder,
     tally: Tally,
     sections: Vec<u8>,
     spare: Vec<u8>,
     stored_len: usize,
     changed: bool,
+}
+
+/// What a poll and the stored record have for one section of the profile.
+#[derive(Debug, Default)]
+struct Part {
+    /// The section's runs that the poll read completely, and their number.
+    values: SnapshotBuilder,
+    runs: usize,
+    /// Where the stored section starts in `RecordUpdate::sections`.
+    stored_at: Option<usize>,
 }
 
 impl RecordUpdate {
@@ -45,8 +61,9 @@ impl RecordUpdate {
         self.sections.clear();
         self.sections.extend_from_slice(sections);
         self.stored_len = stored.map_or(0, <[u8]>::len);
-        self.changed = false;
-        opened.is_some() == stored.is_some()
+        self.summary = None;
+        self.changed = opened.is_some() != stored.is_some();
+        !self.changed
     }
 
     /// Applies polls in order, and returns the last one that replaced a section.
@@ -56,78 +73,62 @@ impl RecordUpdate {
 
     /// Replaces the sections that the poll read completely, and returns whether there were any.
     fn apply(&mut self, poll: &Poll) -> bool {
-        let snapshot = poll.snapshot.as_snapshot();
-        let runs = complete_runs(snapshot);
-        let uptime = match snapshot.get(SYS_UP_TIME.as_oid()) {
+        let uptime = match poll.snapshot.get(&SYS_UP_TIME) {
             Some(Value::TimeTicks(ticks)) => Some(ticks),
             _ => None,
         };
-        let moment = Moment { at: poll.started, uptime };
-        let (mut replaced_any, tally) = (false, &mut self.tally);
-        let discontinuities = Discontinuities::of_poll(&runs, moment);
-        tally.start(poll.started, poll.profile.role);
+        let (moment, profile) = (Moment { at: poll.started, uptime }, &poll.profile);
+        let layout = self.layouts.of(profile);
+        if self.parts.len() < profile.sections.len() {
+            self.parts.resize_with(profile.sections.len(), Part::default);
+        }
+        let parts = &mut self.parts[..profile.sections.len()];
+        let discontinuities = split(poll, moment, layout, parts);
+        find_stored(&self.sections, layout, parts);
+
+        let is_read = |(position, part): (usize, &Part)| part.runs == layout.feeds(position).len();
+        let replaces_any = parts.iter().enumerate().any(is_read);
+        let needs_summary = replaces_any || self.changed || !layout.has_steady_summary;
+        let mut times = SectionTimes::default();
         self.spare.clear();
-        let mut stored: Vec<_> = codec::sections(&self.sections).collect();
-        stored.sort_unstable_by_key(|old| old.name);
-        for wanted in &poll.profile.sections {
-            let (name, period) = (wanted.name.as_str(), wanted.every);
-            let old = stored.binary_search_by_key(&name, |old| old.name).ok().map(|at| stored[at]);
-            if let Some(values) = gather(wanted, &runs) {
-                // Validating the old snapshot is the most expensive step, and is needed only if the
-                // section has a counter.
-                let old = old.filter(|_| values.as_snapshot().runs().any(|run| has_counter(&run)));
-                let counters = old.and_then(|old| {
-                    let all = counters(old.snapshot)?;
-                    let pruned = discontinuities
-                        .as_ref()
-                        .and_then(|it| it.prune(all.as_snapshot(), old.moment));
-                    Some((old.moment, pruned.unwrap_or(all)))
+        for (position, (wanted, part)) in profile.sections.iter().zip(&*parts).enumerate() {
+            let (name, period, feeds) = (&*wanted.name, wanted.every, layout.feeds(position));
+            let old = part.stored_at.and_then(|at| codec::sections(&self.sections[at..]).next());
+            let (is_new, pruned) = (is_read((position, part)), &mut None);
+            let section = if is_new {
+                let predecessor = old.and_then(|old| {
+                    let all = section::counters(old.snapshot, &mut self.counters)?;
+                    *pruned = discontinuities.as_ref().and_then(|it| it.prune(all, old.moment));
+                    let counters = pruned.as_ref().map_or(all, |it| it.as_snapshot()).as_bytes();
+                    Some(Predecessor { moment: old.moment, counters })
                 });
-                let predecessor = counters.as_ref().map(|(moment, counters)| Predecessor {
-                    moment: *moment,
-                    counters: counters.as_snapshot().as_bytes(),
-                });
-                let snapshot = values.as_snapshot().as_bytes();
-                let section = Section { name, period, moment, snapshot, predecessor };
-                codec::put_section(&mut self.spare, &section);
-                tally.add_new(values.as_snapshot(), || {
-                    Rates::since(
-                        counters.as_ref().map(|(then, it)| (*then, it.as_snapshot())),
-                        moment,
-                    )
-                });
-                replaced_any = true;
-            } else if let Some(old) = old {
-                let section = Section { period, ..old };
-                codec::put_section(&mut self.spare, &section);
-                tally.add_kept(&section, wanted);
+                let snapshot = part.values.as_snapshot().as_bytes();
+                Section { name, period, moment, snapshot, predecessor }
+            } else {
+                let Some(old) = old else { continue };
+                Section { period, ..old }
+            };
+            codec::put_section(&mut self.spare, &section);
+            times.add(&section, poll);
+            if needs_summary && profile.role == Role::Modem && feeds.iter().any(|it| it.matters()) {
+                // A stored section may date from an older profile, and have other runs. If it is of
+                // an unknown version it is skipped, until a poll replaces it.
+                let feed_of = |run, root: Oid<'_>| if is_new { feeds[run] } else { Feed::of(root) };
+                _ = self.tally.add(&section, poll.started, feed_of);
             }
         }
-        self.summary = tally.finish();
         mem::swap(&mut self.sections, &mut self.spare);
         let before = self.header;
-        self.update_collected_at(poll);
-        self.changed |= replaced_any || self.sections != self.spare || self.header != before;
-        replaced_any
-    }
-
-    fn update_collected_at(&mut self, poll: &Poll) {
-        let wanted = &poll.profile.sections;
-        let regular = wanted.iter().filter(|section| section.every.is_none()).count();
-        let stored = codec::sections(&self.sections);
-        if regular == 0 {
-            // Every section has its own period, so most polls read none. The device then counts as
-            // fresh as of its last successful poll.
-            if poll.status == Status::Ok && stored.count() == wanted.len() {
-                self.header.collected_at = Some(poll.started);
-            }
-            return;
+        self.header.collected_at = times.collected_at(poll, before.collected_at);
+        let has_changed = replaces_any || self.sections != self.spare;
+        self.changed |= has_changed || self.header != before;
+        if needs_summary {
+            self.summary = Some(self.tally.finish());
+        } else if has_changed {
+            // The profile has lost a section, which may have fed the summary.
+            return self.apply(poll);
         }
-        let times = stored.filter(|it| it.period.is_none()).map(|it| it.moment.at);
-        // A time later than this poll dates from before the clock was set back, so it counts as the
-        // oldest.
-        let oldest = times.clone().min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
-        self.header.collected_at = oldest.filter(|_| times.count() == regular);
+        replaces_any
     }
 
     pub fn is_changed(&self) -> bool {
@@ -148,46 +149,72 @@ impl RecordUpdate {
     }
 }
 
-/// The names of the sections that a poll replaces.
-pub fn completed_sections(poll: &Poll) -> impl Iterator<Item = &str> {
-    let runs = complete_runs(poll.snapshot.as_snapshot());
-    let sections = poll.profile.sections.iter();
-    sections
-        .filter(move |section| runs_of(section, &runs).is_some())
-        .map(|section| section.name.as_str())
+/// Hands each complete run of a poll to the part of its section. Also returns the poll's
+/// ifCounterDiscontinuityTime, if it read that.
+fn split(
+    poll: &Poll,
+    moment: Moment,
+    layout: &Layout,
+    parts: &mut [Part],
+) -> Option<Discontinuities> {
+    for part in &mut *parts {
+        part.values.clear();
+        (part.runs, part.stored_at) = (0, None);
+    }
+    let (mut roots, mut discontinuities) = (layout.roots.iter().peekable(), None);
+    for run in poll.snapshot.runs().filter(Run::is_complete) {
+        while let Some((root, section)) = roots.next_if(|(root, _)| root.as_oid() <= run.root()) {
+            let part = &mut parts[*section];
+            if *root == run.root() && part.values.copy_run(&run).is_ok() {
+                part.runs += 1;
+            }
+        }
+        discontinuities = discontinuities.or_else(|| Discontinuities::of_run(&run, moment));
+    }
+    discontinuities
 }
 
-fn complete_runs(snapshot: Snapshot<'_>) -> RunIndex<'_> {
-    RunIndex::new(snapshot.runs().filter(Run::is_complete))
+/// Notes where each of the profile's sections starts in the stored bytes.
+fn find_stored(stored: &[u8], layout: &Layout, parts: &mut [Part]) {
+    let (mut sections, mut expected) = (codec::sections(stored), 0);
+    loop {
+        let start = stored.len() - sections.unread();
+        let Some(section) = sections.next() else { return };
+        if let Some(position) = layout.position(section.name, expected) {
+            (parts[position].stored_at, expected) = (Some(start), position + 1);
+        }
+    }
 }
 
-/// The runs of a section's objects, or `None` if any is missing.
-fn runs_of<'r, 'a>(section: &profile::Section, runs: &'r RunIndex<'a>) -> Option<Vec<&'r Run<'a>>> {
-    section.objects.iter().map(|object| runs.get(object.target().as_oid())).collect()
+/// Finds a record's `collected_at` from the times of its sections.
+#[derive(Default)]
+struct SectionTimes {
+    sections: usize,
+    /// How many of them are read in every poll, and the time of the oldest of those.
+    regular: usize,
+    oldest: Option<Timestamp>,
 }
 
-fn gather(section: &profile::Section, runs: &RunIndex<'_>) -> Option<SnapshotBuf> {
-    let mut runs = runs_of(section, runs)?;
-    // Sort by address. The index holds the runs in OID order, and addresses are faster to compare
-    // than OIDs.
-    runs.sort_unstable_by_key(|&run| ptr::from_ref(run));
-    runs.dedup_by_key(|run| ptr::from_ref(*run));
-    copy(runs)
-}
+impl SectionTimes {
+    fn add(&mut self, section: &Section<'_>, poll: &Poll) {
+        self.sections += 1;
+        if section.period.is_none() {
+            self.regular += 1;
+            // A time later than this poll dates from before the clock was set back, so it counts as
+            // the oldest.
+            let times = self.oldest.into_iter().chain([section.moment.at]);
+            self.oldest = times.min_by_key(|&at| (!at.is_ahead_of(poll.started), at));
+        }
+    }
 
-/// The runs of a stored snapshot that hold counters, if any do.
-fn counters(stored: &[u8]) -> Option<SnapshotBuf> {
-    let runs = Snapshot::from_bytes(stored).ok()?.runs();
-    let runs: Vec<_> = runs.filter(has_counter).collect();
-    (!runs.is_empty()).then(|| copy(&runs))?
-}
-
-fn has_counter(run: &Run<'_>) -> bool {
-    run.values().without_names().any(rate::is_counter)
-}
-
-fn copy<'a>(runs: impl IntoIterator<Item = &'a Run<'a>>) -> Option<SnapshotBuf> {
-    let mut builder = SnapshotBuilder::with_capacity(1024);
-    runs.into_iter().try_for_each(|run| builder.copy_run(run)).ok()?;
-    Some(builder.finish())
+    fn collected_at(&self, poll: &Poll, before: Option<Timestamp>) -> Option<Timestamp> {
+        let wanted = &poll.profile.sections;
+        match wanted.iter().filter(|section| section.every.is_none()).count() {
+            // Every section has its own period, so most polls read none. The device then counts as
+            // fresh as of its last successful poll.
+            0 if poll.status == Status::Ok && self.sections == wanted.len() => Some(poll.started),
+            0 => before,
+            regular => self.oldest.filter(|_| self.regular == regular),
+        }
+    }
 }

@@ -22,7 +22,7 @@ pub fn check(body: &[u8]) -> usize {
         assert!((Timestamp::MIN..=Timestamp::MAX).contains(&section.collected_at()));
         let Ok(snapshot) = section.snapshot() else { continue };
         size += section.name().len() + snapshot.as_bytes().len();
-        let rates = section.rates();
+        let mut rates = section.rates();
         for run in snapshot.runs() {
             assert!(rates.readings(&run).map(|it| it.oid).eq(run.values().map(|it| it.0)));
             for (value, rate) in rates.readings(&run).filter_map(|it| Some((it.value, it.rate?))) {

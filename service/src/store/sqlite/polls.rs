@@ -1,0 +1,150 @@
+//! Writes a batch of polls to the `state` and `record` tables.
+
+use std::sync::LazyLock;
+
+use rusqlite::{CachedStatement, ErrorCode, MAIN_DB, ToSql, blob::Blob, params_from_iter};
+
+use super::{Result, appender::Appender};
+use crate::{
+    docsis::Summary,
+    record::delta::DeltaCodec,
+    store::{
+        Connection, Key, Poll, Status,
+        write::{
+            backend::Written, device_row::Changes, history_schedule::HistorySchedule,
+            inventory_sync::InventorySync, queue::Batch, record_update::RecordUpdate,
+        },
+    },
+};
+
+/// The memory that one batch leaves to the next.
+#[derive(Debug, Default)]
+pub struct Buffers {
+    stored: Vec<u8>,
+    update: RecordUpdate,
+    deltas: DeltaCodec,
+}
+
+/// Must be called inside a transaction.
+pub fn write(
+    connection: &Connection,
+    batch: &Batch,
+    inventory_sync: &InventorySync,
+    history_schedule: &HistorySchedule,
+    Buffers { stored, update, deltas }: &mut Buffers,
+    mut history: Appender<'_>,
+) -> Result<Written> {
+    let sqlite = connection.sqlite();
+    let (mut records, mut states) = (Records::new(sqlite)?, States::new(sqlite)?);
+    let mut written = Written::default();
+    for (key, waiting) in batch {
+        let Some(last) = waiting.polls.last() else { continue };
+        let is_intact = update.load(records.read(*key, stored)?);
+        let newest_values = update.apply_all(waiting.polls.iter());
+        if !states.set(last, update)? {
+            // The device has no row. Either it was removed, or the inventory sync has not stored it
+            // yet.
+            let mut changes = Changes::default();
+            if !inventory_sync.add_early(*key, &mut changes) {
+                written.unlisted += waiting.polls.len() as u64;
+                continue;
+            }
+            changes.apply(connection)?;
+            states.set(last, update)?;
+        }
+        if let Some(poll) = newest_values
+            && let Some(start) = history_schedule.due(poll, update, &mut written)
+        {
+            let is_new = history.append(start, poll, update.sealed(), deltas)?;
+            written.history_points += u64::from(is_new);
+        }
+        if update.is_changed() {
+            records.write(*key, update.padded())?;
+        }
+        written.polls += waiting.polls.len() as u64;
+        written.damaged += u64::from(!is_intact);
+    }
+    history.finish()?;
+    Ok(written)
+}
+
+/// The `record` table. With incremental blob I/O, one lookup serves both to read a record and to
+/// overwrite it, and no statement runs.
+struct Records<'a> {
+    db: &'a rusqlite::Connection,
+    /// The record that was last read, if it exists.
+    blob: Option<Blob<'a>>,
+    upsert: CachedStatement<'a>,
+}
+
+impl<'a> Records<'a> {
+    fn new(db: &'a rusqlite::Connection) -> Result<Self> {
+        // `OR FAIL` lets SQLite skip the statement journal. That is safe because any failure rolls
+        // back the whole batch.
+        let sql = "INSERT OR FAIL INTO record VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2";
+        Ok(Self { db, blob: None, upsert: db.prepare_cached(sql)? })
+    }
+
+    fn read<'b>(&mut self, key: Key, buffer: &'b mut Vec<u8>) -> Result<Option<&'b [u8]>> {
+        let opened = match self.blob.take() {
+            Some(mut blob) => blob.reopen(key.to_signed()).map(|()| blob),
+            None => self.db.blob_open(MAIN_DB, c"record", c"bytes", key.to_signed(), false),
+        };
+        let blob = match opened {
+            Ok(blob) => self.blob.insert(blob),
+            // SQLite reports a missing row with its general error code.
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        buffer.resize(blob.len(), 0);
+        blob.read_at_exact(buffer, 0)?;
+        Ok(Some(buffer))
+    }
+
+    /// Replaces the record that was last read.
+    fn write(&mut self, key: Key, bytes: &[u8]) -> Result<()> {
+        match &mut self.blob {
+            Some(blob) if blob.len() == bytes.len() => Ok(blob.write_all_at(bytes, 0)?),
+            _ => Ok(self.upsert.execute((key, bytes)).map(drop)?),
+        }
+    }
+}
+
+/// The `state` table.
+struct States<'a> {
+    with_summary: CachedStatement<'a>,
+    without_summary: CachedStatement<'a>,
+}
+
+impl<'a> States<'a> {
+    fn new(db: &'a rusqlite::Connection) -> Result<Self> {
+        fn sql(more_columns: &[&str]) -> String {
+            let more = String::from_iter(more_columns.iter().map(|name| format!(", {name} = ?")));
+            format!(
+                "UPDATE OR FAIL state
+                 SET status = iif(status = {0}, status, ?2), error = iif(status = {0}, NULL, ?3),
+                     attempted_at = ?4, collected_at = ?5 {more}
+                 WHERE key = ?1",
+                Status::Offline as u8
+            )
+        }
+        static SQL: LazyLock<[String; 2]> = LazyLock::new(|| [sql(&Summary::COLUMNS), sql(&[])]);
+        let (with_summary, without_summary) =
+            (db.prepare_cached(&SQL[0])?, db.prepare_cached(&SQL[1])?);
+        Ok(Self { with_summary, without_summary })
+    }
+
+    /// Returns false if the device has no row.
+    fn set(&mut self, poll: &Poll, update: &RecordUpdate) -> Result<bool> {
+        let state: [&dyn ToSql; _] =
+            [&poll.key, &poll.status, &poll.error, &poll.started, &update.header.collected_at];
+        let changed = match &update.summary {
+            Some(summary) => {
+                let measures = summary.0.iter().map(|it| it as &dyn ToSql);
+                self.with_summary.execute(params_from_iter(state.into_iter().chain(measures)))
+            }
+            None => self.without_summary.execute(state),
+        };
+        Ok(changed? > 0)
+    }
+}
