@@ -1,4 +1,4 @@
-//! A counting allocator, and what the kernel says is resident.
+//! Measures memory: heap use through a counting allocator, and the process's resident size.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -63,7 +63,8 @@ impl Drop for Counter {
     }
 }
 
-/// Signed, since a block from before the count may be freed during it.
+/// The bytes in use, and their peak. They are signed, since a block that was allocated before
+/// counting started may be freed afterwards.
 struct Level {
     now: AtomicIsize,
     peak: AtomicIsize,
@@ -142,8 +143,8 @@ pub fn resident() -> Option<usize> {
 
 /// Hands the whole pages of a new, zeroed buffer back to the kernel until they are written.
 ///
-/// glibc's `calloc` touches most of a 64 KiB block, which would charge a baseline for gigabytes
-/// that another allocator leaves untouched.
+/// glibc's `calloc` touches most of a 64 KiB block. Without this, the code that we compare against
+/// would show gigabytes of resident memory that it would not have under another allocator.
 pub fn untouch(zeroed: &mut [u8]) {
     let page = page_size();
     let start = zeroed.as_ptr().align_offset(page).min(zeroed.len());

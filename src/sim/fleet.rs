@@ -64,6 +64,7 @@ pub(super) struct Fleet {
 #[derive(Debug, Default)]
 pub(super) struct DeviceState {
     pub(super) dead: AtomicBool,
+    /// Counts of requests, in the order of the fields of [`Asked`].
     asked: [AtomicU32; 4],
 }
 
@@ -81,6 +82,7 @@ impl DeviceState {
 
 impl Fleet {
     pub(super) fn new(config: Config) -> Self {
+        // `config.dead` is a fraction. This spreads the dead devices evenly over the fleet.
         let dead_before = |device: u32| (f64::from(device) * config.dead) as u32;
         let state = |device| DeviceState {
             dead: (dead_before(device + 1) > dead_before(device)).into(),

@@ -17,7 +17,7 @@ pub(super) fn is_entry(line: &[u8]) -> bool {
     split_entry(line).is_some()
 }
 
-/// A line's name, and what follows its ` = `.
+/// Splits `NAME = VALUE` into the OID's text and the value. `None` for any other kind of line.
 fn split_entry(line: &[u8]) -> Option<(&str, &[u8])> {
     let line = line.trim_ascii_start();
     let (name, rest) = line.split_at(line.iter().position(|&byte| byte == b' ')?);
@@ -40,7 +40,7 @@ pub(super) fn entries(lines: &[&[u8]]) -> impl Iterator<Item = (usize, Result<Ob
     })
 }
 
-/// Parses one entry. If its value spans several lines, they are consumed from `later`.
+/// Parses one entry. `later` holds the following lines, and a multi-line value consumes them.
 fn entry(name: &str, value: &[u8], later: &mut &[&[u8]]) -> Result<Object, Cause> {
     let name = oid(name)?;
     // With MIBs loaded: `Wrong Type (should be Gauge32): INTEGER: 5`.
@@ -67,6 +67,7 @@ fn split_type(value: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((kind, rest[1..].strip_prefix(b" ").unwrap_or(&rest[1..])))
 }
 
+/// Parses a value of a type that always fits on one line. `kind` is net-snmp's name for the type.
 fn one_line(kind: &[u8], text: &str) -> Result<Content, Cause> {
     Ok(Content::Plain(match kind {
         b"INTEGER" => Value::Integer(number(text)?),
@@ -89,7 +90,7 @@ fn one_line(kind: &[u8], text: &str) -> Result<Content, Cause> {
     }))
 }
 
-/// Without MIBs and without `-On`, net-snmp writes the first arc as `iso`.
+/// Parses a numeric OID. Without MIBs and without `-On`, net-snmp writes the first arc as `iso`.
 fn oid(text: &str) -> Result<OidBuf, Cause> {
     match text.strip_prefix("iso.") {
         Some(arcs) => Ok(format!("1.{arcs}").parse()?),
@@ -134,6 +135,7 @@ fn quoted(first_line: &[u8], later: &mut &[&[u8]]) -> Result<Box<[u8]>, Cause> {
 /// Parses a string that net-snmp formatted with a MIB's display hint. MAC addresses and dates are
 /// converted back to their bytes.
 fn unquoted(first_line: &[u8], later: &mut &[&[u8]]) -> Box<[u8]> {
+    // The string runs up to the next entry, or up to the message with which snmpwalk ends.
     let is_last_word =
         |line: &[u8]| line.starts_with(b"End of MIB") || line.starts_with(b"Timeout: No");
     let count = later.iter().take_while(|line| !is_entry(line) && !is_last_word(line)).count();
@@ -170,7 +172,7 @@ fn date_and_time(text: &[u8]) -> Option<Vec<u8>> {
     (len_without_zone == 8 && parts.next().is_none()).then_some(bytes)
 }
 
-/// Bytes in hexadecimal, of which net-snmp puts sixteen on a line.
+/// Parses bytes in hexadecimal, which net-snmp wraps at sixteen to a line.
 fn hex_lines(first_line: &[u8], later: &mut &[&[u8]]) -> Result<Box<[u8]>, Cause> {
     let bytes_of = |line| words(line).map(hex_byte).collect::<Option<Vec<_>>>();
     let mut bytes = bytes_of(first_line).ok_or(Cause::Value("pairs of hex digits"))?;

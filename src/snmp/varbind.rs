@@ -63,8 +63,8 @@ impl<'a> Varbinds<'a> {
         })
     }
 
-    /// The fast path. It reads a varbind whose name passes the quick check, and whose value is a
-    /// well-formed number or a string.
+    /// The fast path. It reads a varbind whose name passes the quick check in `Oid::plain`, and
+    /// whose value is a well-formed number or a string.
     #[inline(always)]
     fn fast_path(&mut self) -> Option<Varbind<'a>> {
         let parts = self.parts()?;
@@ -154,6 +154,7 @@ impl fmt::Debug for Varbinds<'_> {
     }
 }
 
+/// The tolerant path. It decodes any varbind, and records its departures from the standard.
 #[inline(never)]
 fn any<'a>(list: &mut Reader<'a>, version: Version) -> Result<Varbind<'a>, DecodeError> {
     let mut oddities = Oddities::NONE;

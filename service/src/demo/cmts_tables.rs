@@ -19,6 +19,7 @@ use super::{
 const DATA_IUC: u32 = 13;
 
 impl CmtsState {
+    /// Calls `answer` with the CMTS's current objects, unless the CMTS is set to be silent.
     pub(super) fn lend(&self, answer: &mut dyn FnMut(&dyn Mib)) {
         static COLUMNS: LazyLock<Columns<CmtsState>> = LazyLock::new(|| Columns::of(TABLES));
         let hangs = |column: &str, row: usize| {
@@ -29,11 +30,12 @@ impl CmtsState {
         }
     }
 
+    /// The row count of a DOCSIS 3.0 table: `rows`, or zero on a CMTS that is too old to have it.
     fn if_modern(&self, rows: usize) -> usize {
         if self.spec.is_modern { rows } else { 0 }
     }
 
-    /// A modem on its first upstream, which is the only one that docsIfCmtsCmStatusTable reports.
+    /// The modem in `row`, on its first upstream. docsIfCmtsCmStatusTable reports no other channel.
     fn primary(&self, row: usize) -> ModemChannel<'_> {
         let listing = &self.listings[row];
         ModemChannel { listing, channel: listing.line.upstream_channel(0) }
@@ -67,6 +69,7 @@ impl ModemChannel<'_> {
         self.listing.fibre_node.upstream_interface(self.channel)
     }
 
+    /// The OID of a cell: the column, the modem's row number, the channel's ifIndex, then `more`.
     fn index(self, root: Root<'_>, more: Option<u32>) -> OidBuf {
         root.at([self.listing.row, self.interface()].into_iter().chain(more))
     }
@@ -89,7 +92,7 @@ impl ModemChannel<'_> {
     }
 }
 
-/// InetAddressType and InetAddress.
+/// A modem's InetAddressType and InetAddress. IPv6 is reported if the modem has such an address.
 fn inet_address(listing: &Listing) -> (i32, &[u8]) {
     if listing.ipv6 == [0; 16] { (1, &listing.ipv4) } else { (2, &listing.ipv6) }
 }

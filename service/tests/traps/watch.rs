@@ -1,4 +1,5 @@
-//! `watch --traps`. The modems' own addresses need Linux's loopback.
+//! Tests of `watch --traps`. Each modem sends from its own address in 127.0.0.0/8, and only Linux
+//! puts that whole range on loopback.
 #![cfg(target_os = "linux")]
 
 use std::{
@@ -31,6 +32,7 @@ crate::on_both_back_ends!(
 
 const FILE: &str = "events.db";
 const SMALL_STORE: &str = "store.max_size = '4 MiB'\ntraps.sender_burst = 100_000";
+/// An address that is not in the default inventory.
 const STRANGER: [u8; 4] = [127, 200, 0, 1];
 
 fn a_trap_becomes_an_event_of_the_device_at_its_address(db: &str) {
@@ -225,7 +227,8 @@ fn a_storm_is_limited_for_its_sender_only_and_polling_goes_on_as_scheduled() {
         });
         site.drops("sender_rate", 1000);
         let quiet = site.modem(1);
-        // A receiver that is kept off the processor loses datagrams to the kernel, whoever sent them.
+        // On a busy machine the storm can overflow the socket's buffer, and the kernel then drops
+        // the quiet modem's datagrams too. So the inform is repeated until it is answered.
         wait_for("the quiet modem's response", || {
             quiet.inform(COMMUNITY, 1);
             quiet.has_response().then_some(())

@@ -7,13 +7,14 @@ use std::borrow::Cow;
 pub enum Sql<'a> {
     /// Fails with `StoreError::ShardDown`. Plain strings convert to this.
     Fixed(&'a str),
-    /// Returns the rows of the other shards. The function builds the statement around a condition
-    /// on the `part` column that selects the reachable partitions. It is called again if the query
-    /// is retried without a shard that has just failed.
+    /// Returns the rows of the shards that are up. The function is given an SQL condition on the
+    /// `part` column that selects their partitions, and returns a statement that includes it. It is
+    /// called again if the query is retried without a shard that has just failed.
     Reachable(&'a dyn Fn(&str) -> String),
 }
 
 impl<'a> Sql<'a> {
+    /// The statement's text. `reachable` supplies the condition for [`Self::Reachable`].
     pub(in crate::store) fn text(self, reachable: impl FnOnce() -> String) -> Cow<'a, str> {
         match self {
             Self::Fixed(text) => text.into(),

@@ -68,7 +68,7 @@ impl Outage {
         state.is_watched = state.is_watched || essential::spawn_thread("shards", watch).is_ok();
     }
 
-    /// Probes every shard, and returns the partitions that are down. Returns none if the
+    /// Probes every shard, and returns the partitions that are down. Returns the empty set if the
     /// coordinator itself fails or the deadline passes, since nothing is then known about the
     /// shards.
     pub fn probe(&self, deadline: Option<Instant>) -> Partitions {
@@ -94,7 +94,8 @@ impl Outage {
     }
 }
 
-/// Runs one connection's queries around the shards that are down, and remembers what they missed.
+/// Runs one connection's queries without the shards that are down, and records which partitions
+/// were left out of their results.
 pub(in crate::store) struct ShardFilter {
     outage: Arc<Outage>,
     missing: Cell<Partitions>,
@@ -115,7 +116,8 @@ impl ShardFilter {
     }
 
     /// Runs a statement. If it fails because of a shard, a [`Sql::Reachable`] query that has
-    /// returned no rows yet is retried without that shard. Any other reports the shard as down.
+    /// returned no rows yet is retried without that shard. Any other statement fails with
+    /// `StoreError::ShardDown`.
     pub fn scan(
         &self,
         client: &PostgresClient,
