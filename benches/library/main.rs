@@ -1,5 +1,5 @@
-//! The library beside what one would write without it. docs/development/benchmarks.md has the
-//! method and figures.
+//! The library beside what one would write without it. docs/development/library-benchmarks.md has
+//! the method and figures.
 
 mod decode;
 mod format;

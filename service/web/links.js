@@ -1,4 +1,14 @@
 // The console's URLs. The part after `#` determines everything that a page shows, so any view can be shared.
+//
+//   Path                Options
+//   #/                  nodes, cmtses: how many rows to show
+//   #/cmts/NAME         by: a Measure of the API; nodes, modems: how many rows to show
+//   #/node/CMTS/NAME    by, modems: as for a CMTS
+//   #/device/ID         range: 1h, 6h, 24h or 7d; channel: down-IFINDEX or up-IFINDEX; values=all
+//   #/devices           cmts, node; show: stale, or a Status of the API; after: a paging cursor
+//   #/events            device; trap: a name or an OID; after: a paging cursor
+//   #/search            q: part of an id, a MAC, an address or a name
+//   #/query             example, or query and variables
 
 function link(path, options = {}) {
   const given = Object.entries(options).filter(([, value]) => value !== null && value !== undefined);

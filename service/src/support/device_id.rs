@@ -13,6 +13,7 @@ const INLINE: usize = 22;
 /// A MAC address, a [`PackedOid`], or else any name; tried in that order.
 ///
 /// Two ids are equal exactly when they print alike. MACs sort first, then packed ids, then names.
+/// Names are compared byte for byte, without Unicode normalisation.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeviceId(Kind);
 

@@ -46,6 +46,7 @@ pub struct Reloader {
     files: WatchedFiles,
     /// The version of the inventory file that `current` was read from.
     inventory: Option<Stamp>,
+    /// Whether the inventory came from a pipe. It cannot be read again, so every reload is refused.
     is_piped: bool,
 }
 

@@ -72,6 +72,8 @@ struct Search<'a> {
 }
 
 impl Connector {
+    /// Reads the certificate, key and password files. Reconnecting does not read them again, so a
+    /// change to one takes a restart.
     pub fn new(conninfo: &Conninfo, purpose: Purpose) -> Result<Self> {
         let location = Location::from(conninfo);
         let tls = tls::connector(conninfo)

@@ -68,8 +68,9 @@ pub(super) fn first_slot(
 ///
 /// It may not while another watcher has a different inventory for that partition. A watcher that
 /// has left still counts if its inventory is the newer, since it is probably being restarted in a
-/// roll-out. A watcher that has merely stopped reporting also counts, unless `could_report` says
-/// that the database has been up for long enough to hear from it.
+/// roll-out. That lasts for an hour, until it is removed from the lease table. A watcher that has
+/// merely stopped reporting also counts, unless `could_report` says that the database has been up
+/// for a whole lease term, which is long enough to hear from it.
 pub(super) fn may_prune(
     lease_table: &LeaseTable,
     id: WatcherId,

@@ -178,7 +178,8 @@ impl LeaseManager {
         }
     }
 
-    /// The next report, if one is due. [`Self::handle_board`] or [`Self::handle_failure`] must follow.
+    /// The next report, if one is due. [`Self::handle_lease_table`] or [`Self::handle_failure`]
+    /// must follow.
     pub(super) fn poll_report(&mut self, now: Instant, schedule: &Schedule) -> Option<Report> {
         matches!(self.round, Round::DueAt(at) if now >= at).then(|| {
             self.round = Round::SentAt(now);

@@ -32,8 +32,10 @@ use crate::{
     },
 };
 
-/// When a reload gives an agent another id, it is not polled for this many cycles, which is longer
-/// than `max_age`.
+/// When an agent gets another id, it is not polled for up to this many cycles, which is longer than
+/// `max_age`. That happens in a reload, or when discovery finds that an address has passed to
+/// another modem. The wait is not stored, so a watcher that starts during it may poll once too
+/// often.
 const ID_CHANGE_CYCLES: u32 = 3;
 
 /// The slots of a fleet's devices, and the state that decides whether each is used.

@@ -122,6 +122,8 @@ impl Handler {
             self.refusals.queue_full += 1;
             return;
         }
+        // Unlike a poll, a trap has no MAC check. If its address has passed to another modem since
+        // the last walk of the CMTS, it is stored under the modem that had the address before.
         let listed = self.fleet.device_at(notification.origin).map(|(_, id)| id.clone());
         let device = listed.or_else(|| directory.find(notification.origin));
         if device.is_none() && !self.keep_unlisted {
