@@ -20,7 +20,7 @@ use std::{io, process::ExitCode};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::log::Log;
-use crate::support::essential;
+use crate::support::{build_info, essential};
 
 /// A usage or input error, or any other reason why a command could not do its work.
 const FAILED: u8 = 2;
@@ -64,7 +64,11 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = Cli::try_parse().unwrap_or_else(|error| without_password(error).exit()).command;
     let mut log = match command {
-        Command::Watch(_) | Command::Show(_) | Command::Demo(_) => Log::queued(),
+        Command::Watch(_) | Command::Show(_) | Command::Demo(_) => {
+            let log = Log::queued();
+            tracing::info!("starting cablewatch {}", build_info::VERSION);
+            log
+        }
         _ => Log::direct(),
     };
     let result = match command {

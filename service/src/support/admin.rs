@@ -8,13 +8,14 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
+use metrics::{describe_gauge, gauge};
 use metrics_exporter_dogstatsd::DogStatsDBuilder;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use metrics_util::layers::FanoutBuilder;
 use serde::Deserialize;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet, time};
 
-use super::{essential, http};
+use super::{build_info, essential, http};
 
 const SECONDS_BUCKETS: [f64; 12] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
@@ -105,6 +106,8 @@ impl Admin {
         if listener.is_some() || settings.statsd.is_some() {
             metrics::set_global_recorder(recorders.build())
                 .map_err(|_| anyhow!("metrics are already recorded"))?;
+            describe_gauge!(build_info::METRIC, build_info::HELP);
+            gauge!(build_info::METRIC, "version" => build_info::VERSION).set(1);
         }
         Ok(Self { listener, profiling: settings.profiling })
     }

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub(crate) mod admin;
+pub(crate) mod build_info;
 pub mod device_id;
 pub(crate) mod essential;
 pub(crate) mod http;

@@ -9,6 +9,7 @@ mod layers;
 mod log;
 mod manual;
 mod polling;
+mod prometheus;
 mod reload;
 mod restraint;
 mod status;

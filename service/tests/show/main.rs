@@ -26,6 +26,7 @@ mod consumers;
 mod damage;
 mod events;
 mod expansion;
+mod fleet;
 mod graphql;
 mod lifecycle;
 mod limits;
@@ -39,6 +40,7 @@ mod scrape;
 mod shards;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 mod world;
 
 use support::{client, postgres, wait};

@@ -64,6 +64,9 @@ fn an_answer_without_a_shard_says_what_is_missing() {
     assert_eq!(device(left[0]).data()["device"]["id"], id(left[0]));
     device(lost[0]).is_error(503, "the shard that holds this device is down");
     assert_eq!(show.client().get(&format!("/snmp?target={}", id(lost[0]))).status, 503);
+    show.client().get("/targets").is_error(503, "the list would be incomplete");
+    let fleet = show.client().get("/fleet").body;
+    assert!(fleet.contains("\ncablewatch_fleet_missing_partitions 128\n"), "{fleet}");
     assert!(show.readiness.is_ready());
 
     failing.resume();

@@ -74,13 +74,18 @@ impl Reply {
             assert!(stream.read_line(&mut head).unwrap() > 0, "closed after {head:?}");
         }
         let mut reply = Self { status: head[9..12].parse().unwrap(), head, body: String::new() };
+        if reply.header("transfer-encoding") == Some("chunked") {
+            reply.body = read_chunks(&mut stream).expect("the whole body");
+            return reply;
+        }
         let len = reply.header("content-length").map_or(0, |len| len.parse().unwrap());
         stream.take(len).read_to_string(&mut reply.body).unwrap();
         reply
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
+        headers.find(|(it, _)| it.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
     pub fn json(&self) -> Value {
@@ -100,6 +105,22 @@ impl Reply {
         let json = self.json();
         let has_text = json["errors"][0]["message"].as_str().is_some_and(|it| it.contains(text));
         assert!(self.status == status && json["data"].is_null() && has_text, "{text}: {self:?}");
+    }
+}
+
+/// Reads a chunked body. Returns `None` if the connection ends before the last chunk.
+pub fn read_chunks(stream: &mut impl BufRead) -> Option<String> {
+    let mut body = Vec::new();
+    loop {
+        let mut line = String::new();
+        stream.read_line(&mut line).ok()?;
+        let len = usize::from_str_radix(line.trim_end(), 16).ok()?;
+        let mut chunk = vec![0; len + "\r\n".len()];
+        stream.read_exact(&mut chunk).ok()?;
+        if len == 0 {
+            return Some(String::from_utf8(body).unwrap());
+        }
+        body.extend(&chunk[..len]);
     }
 }
 

@@ -18,6 +18,8 @@ use crate::show::{
     settings::{RateLimit, Settings},
 };
 
+/// Reads charged for a filter, a ranking or a count, which may have to scan the whole fleet.
+pub const SEARCH_COST: usize = 100;
 /// How many addresses are remembered in addition to `limits.connections`.
 const MAX_IDLE_ADDRESSES: usize = 10_000;
 /// How many addresses get their own label in the metrics. Later ones share the label `other`.

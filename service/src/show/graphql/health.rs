@@ -1,7 +1,5 @@
 //! The health of nodes and groups, and the `search` field.
 
-use std::collections::BTreeMap;
-
 use async_graphql::{ComplexObject, Context, Object, Result, SimpleObject};
 
 use super::{
@@ -10,11 +8,12 @@ use super::{
     device::Device,
     measure::Measure,
     page::{detail, in_order},
-    query_cost::{SEARCH_COST, SHORT_PAGE, page_size, page_size_or},
+    query_cost::{SHORT_PAGE, page_size, page_size_or},
     value::{check_oids, weight},
 };
 use crate::{
-    show::database::ReadKind,
+    docsis::measure::Measure as Summarised,
+    show::{consumers::consumer::SEARCH_COST, database::ReadKind},
     store::rankings::{self, Area, Scope},
     support::device_id::MAX_NAME,
 };
@@ -60,10 +59,8 @@ pub(super) fn groups(
 pub(super) fn of_fleet(context: &Context<'_>) -> Result<Health> {
     QueryContext::resolve(context, |query| {
         query.count_reads(SEARCH_COST);
-        let mut health = rankings::Health::default();
         let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
-        areas.iter().for_each(|area| health.add(&area.health));
-        Ok(Health(health))
+        Ok(Health(rankings::total(&areas)))
     })
 }
 
@@ -89,15 +86,8 @@ fn nodes_of(areas: &[Area]) -> impl Iterator<Item = Node> {
 }
 
 fn groups_of(areas: &[Area]) -> impl Iterator<Item = Group> {
-    let mut groups = BTreeMap::<&str, rankings::Health>::new();
-    for area in areas {
-        if let Some(name) = &area.group {
-            groups.entry(name).or_default().add(&area.health);
-        }
-    }
-    let mut groups = Vec::from_iter(groups);
-    groups.sort_by(|(_, a), (_, b)| a.by_trouble(b));
-    groups.into_iter().map(|(name, health)| Group { name: name.into(), health: Health(health) })
+    let group = |Area { group, health, .. }| Some(Group { name: group?, health: Health(health) });
+    rankings::groups(areas).into_iter().filter_map(group)
 }
 
 pub(super) struct Health(rankings::Health);
@@ -163,7 +153,7 @@ impl Health {
 
     /// The lowest downstream SNR of any fresh device, in dB.
     async fn lowest_snr(&self) -> Option<f64> {
-        self.0.lowest_snr
+        self.0.worst(Summarised::LowestSnr)
     }
 }
 

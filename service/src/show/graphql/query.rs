@@ -9,13 +9,13 @@ use super::{
     health::{self, Group, Health, Matches, Node},
     measure::{Extreme, Measure, Thresholds},
     page::{DeviceConnection, detail, device_id, key},
-    query_cost::{SEARCH_COST, page_size},
+    query_cost::page_size,
     ranking::{Ranking, WorstArgs},
     types::{DateTime, Status, Tag},
     value::check_oids,
 };
 use crate::{
-    show::database::ReadKind,
+    show::{consumers::consumer::SEARCH_COST, database::ReadKind},
     store::{self, Counts, Filter, Page, Stretch, rankings::Scope},
 };
 

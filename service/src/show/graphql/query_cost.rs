@@ -10,14 +10,12 @@ use async_graphql::{
 };
 use async_graphql_value::{ConstValue, Value};
 
-use crate::show::settings::Limits;
+use crate::show::{consumers::consumer::SEARCH_COST, settings::Limits};
 
 /// Devices in a page, or samples in a history, when `first` is not given.
 const DEFAULT_PAGE: usize = 100;
 /// The default `first` of a ranking or a search.
 pub(super) const SHORT_PAGE: usize = 20;
-/// Reads charged for a filter, a ranking or a count, which may have to scan the whole fleet.
-pub(super) const SEARCH_COST: usize = 100;
 /// Reads charged for a ranking that decodes the record of each modem in a group.
 pub(super) const SCAN_COST: usize = 500;
 /// The parser recurses at each bracket, so this limit protects the stack. Brackets are counted

@@ -9,13 +9,13 @@ use super::{
     measure::Measure,
     object_finder::{NO_COUNTER, ObjectFinder},
     page::{detail, in_order},
-    query_cost::{SCAN_COST, SEARCH_COST, SHORT_PAGE, page_size_or},
+    query_cost::{SCAN_COST, SHORT_PAGE, page_size_or},
     scan::{Scan, ScanParams, ScanResult},
     value::check_oids,
 };
 use crate::{
     docsis::{CmtsMeasure, CmtsObject, measure::Extreme},
-    show::database::ReadKind,
+    show::{consumers::consumer::SEARCH_COST, database::ReadKind},
     store::{
         discovered::{self, Among, Channel, View},
         rankings::{self, Leaders, Placing, Scope},

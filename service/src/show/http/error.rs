@@ -38,6 +38,8 @@ pub enum RequestError {
     Unavailable(&'static str),
     #[error("the shard that holds this device is down, and with it partitions {0}")]
     ShardDown(Partitions),
+    #[error("the list would be incomplete: a shard is down, and with it partitions {0}")]
+    Incomplete(Partitions),
     #[error("{0}")]
     Failed(String),
 }
@@ -70,7 +72,7 @@ impl RequestError {
             Self::Overloaded | Self::OutOfTime(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed)
             }
-            Self::Unavailable(_) | Self::ShardDown(_) => {
+            Self::Unavailable(_) | Self::ShardDown(_) | Self::Incomplete(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, Outcome::Failed)
             }
             Self::Failed(_) => (StatusCode::INTERNAL_SERVER_ERROR, Outcome::Failed),
@@ -97,7 +99,8 @@ impl RequestError {
             Self::TooManyAtOnce(_)
             | Self::Overloaded
             | Self::Unavailable(_)
-            | Self::ShardDown(_) => Some((header::RETRY_AFTER, 1.into())),
+            | Self::ShardDown(_)
+            | Self::Incomplete(_) => Some((header::RETRY_AFTER, 1.into())),
             _ => None,
         };
         response.headers_mut().extend(advice);

@@ -11,6 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use futures_util::{Stream, StreamExt, stream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time;
 
@@ -23,7 +24,7 @@ use crate::show::{
     consumers::consumer::{Consumer, Peer},
     database::DatabaseMonitor,
     graphql::Api,
-    prometheus::Scrape,
+    prometheus::{Scrape, fleet::FleetScrape, targets::TargetList},
     reload::Reloadable,
     settings::{Limits, Settings},
 };
@@ -47,9 +48,12 @@ pub fn router(
     Router::new()
         .route("/graphql", post(graphql))
         .route("/snmp", get(snmp))
+        .route("/targets", get(targets))
+        .route("/fleet", get(fleet))
         .fallback((
             StatusCode::NOT_FOUND,
-            "cablewatch serves its console at /, POST /graphql and GET /snmp?target=ID\n",
+            "cablewatch serves its console at /, POST /graphql, GET /snmp?target=ID, GET /targets \
+             and GET /fleet\n",
         ))
         .with_state(Arc::new(Shared { reloadable, monitor, api, executor, limits: limits.clone() }))
         .merge(console::router())
@@ -86,6 +90,58 @@ async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
         shared.executor.run(&consumer, scrape).await
     };
     respond(&consumer, Format::Prometheus, answer.await)
+}
+
+#[tracing::instrument(level = "debug", skip_all)]
+async fn fleet(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
+    let consumer = match shared.identify(&head) {
+        Ok(consumer) => consumer,
+        Err(error) => return error.into_response(Format::Prometheus),
+    };
+    let answer = async {
+        let (monitor, thresholds) = (shared.monitor.clone(), shared.reloadable.thresholds());
+        let scrape = FleetScrape::new(consumer.admit()?, monitor, thresholds, &shared.limits);
+        shared.executor.run(&consumer, scrape).await
+    };
+    respond(&consumer, Format::Prometheus, answer.await)
+}
+
+#[tracing::instrument(level = "debug", skip_all)]
+async fn targets(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
+    let consumer = match shared.identify(&head) {
+        Ok(consumer) => consumer,
+        Err(error) => return error.into_response(Format::Json),
+    };
+    let start = async {
+        let list =
+            TargetList::new(consumer.admit()?, &head.uri, shared.monitor.clone(), &shared.limits)?;
+        Ok((shared.executor.run(&consumer, list.clone()).await?, list))
+    };
+    match start.await {
+        Ok((first, list)) if !list.is_finished() => {
+            let pages = stream::iter([Ok(first)]).chain(later_pages(shared, consumer, list));
+            (Format::Json.headers(), Body::from_stream(pages)).into_response()
+        }
+        whole => respond(&consumer, Format::Json, whole.map(|(page, _)| page)),
+    }
+}
+
+/// Reads each page when the client has taken the one before. The status has been sent by then, so
+/// an error breaks the connection, and the client cannot take a part of the list for the whole.
+fn later_pages(
+    shared: Arc<Shared>,
+    consumer: Arc<Consumer>,
+    list: TargetList,
+) -> impl Stream<Item = Result<Bytes, RequestError>> {
+    stream::try_unfold((shared, consumer, list), |(shared, consumer, list)| async move {
+        if list.is_finished() {
+            consumer.count(Outcome::Answered);
+            return Ok(None);
+        }
+        let page = shared.executor.run(&consumer, list.clone()).await;
+        let page = page.inspect_err(|error| consumer.count(error.outcome()))?;
+        Ok(Some((page, (shared, consumer, list))))
+    })
 }
 
 impl Shared {

@@ -1,6 +1,8 @@
 //! `GET /snmp?target=ID`: one device in Prometheus's text format.
 
 mod exposition;
+pub(super) mod fleet;
+pub(super) mod targets;
 mod text;
 
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! Counts the modems of each node that are offline, stale or past a threshold.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use super::{Scope, scope::FRESH};
 use crate::{
@@ -32,8 +32,7 @@ pub struct Health {
     pub unpolled: u64,
     /// Fresh devices that are past at least one threshold.
     pub impaired: u64,
-    /// The lowest SNR among the fresh devices.
-    pub lowest_snr: Option<f64>,
+    worst: [Option<f64>; Measure::ALL.len()],
     past: [u64; Measure::ALL.len()],
 }
 
@@ -41,6 +40,11 @@ impl Health {
     /// The fresh devices that are past this measure's threshold.
     pub fn past_threshold(&self, measure: Measure) -> u64 {
         self.past[measure as usize]
+    }
+
+    /// The worst value of this measure among the fresh devices.
+    pub fn worst(&self, measure: Measure) -> Option<f64> {
+        self.worst[measure as usize]
     }
 
     pub fn troubled(&self) -> u64 {
@@ -66,9 +70,32 @@ impl Health {
         self.stale += other.stale;
         self.unpolled += other.unpolled;
         self.impaired += other.impaired;
-        self.lowest_snr = Extreme::Lowest.of(self.lowest_snr.into_iter().chain(other.lowest_snr));
+        self.worst = Measure::ALL.map(|measure| {
+            measure.worst().of(self.worst(measure).into_iter().chain(other.worst(measure)))
+        });
         self.past.iter_mut().zip(other.past).for_each(|(sum, count)| *sum += count);
     }
+}
+
+/// The health of all these areas together.
+pub fn total(areas: &[Area]) -> Health {
+    let mut health = Health::default();
+    areas.iter().for_each(|area| health.add(&area.health));
+    health
+}
+
+/// One area for each group, which covers all its nodes. The most troubled comes first.
+pub fn groups(areas: &[Area]) -> Vec<Area> {
+    let mut groups = BTreeMap::<&str, Health>::new();
+    for area in areas {
+        if let Some(name) = &area.group {
+            groups.entry(name).or_default().add(&area.health);
+        }
+    }
+    let whole = |(name, health): (&str, _)| Area { group: Some(name.into()), node: None, health };
+    let mut groups = Vec::from_iter(groups.into_iter().map(whole));
+    groups.sort_by(|a, b| a.health.by_trouble(&b.health));
+    groups
 }
 
 /// The health of every area in the scope, the most troubled first.
@@ -88,29 +115,34 @@ pub fn census(
         format!("{} {beyond} ${}", measure.column(), parameters.len())
     });
     let count = |breach: &String| format!("count(*) FILTER (WHERE ({breach}) AND {FRESH})");
+    let extremes = Measure::ALL.map(|measure| {
+        let function = if measure.worst() == Extreme::Lowest { "min" } else { "max" };
+        format!("{function}({}) FILTER (WHERE {FRESH})", measure.column())
+    });
     let sql = |reachable: &str| {
         format!(
             "SELECT group_name, node, count(*), count(*) FILTER (WHERE status = {offline}),
-                count(*) FILTER (WHERE {FRESH}), min({snr}) FILTER (WHERE {FRESH}), {any},
-                count(*) FILTER (WHERE status IN ({pending}, {ok}) AND NOT {FRESH}), {each}
+                count(*) FILTER (WHERE {FRESH}), {any},
+                count(*) FILTER (WHERE status IN ({pending}, {ok}) AND NOT {FRESH}), {each},
+                {extremes}
          FROM device_view WHERE {reachable} AND {in_scope} GROUP BY group_name, node",
             offline = Status::Offline as u8,
             pending = Status::Pending as u8,
             ok = Status::Ok as u8,
-            snr = Measure::LowestSnr.column(),
+            extremes = extremes.join(", "),
             any = count(&breaches.join(" OR ")),
             each = breaches.each_ref().map(count).join(", "),
         )
     };
     let mut areas = reader.connection()?.all(Sql::Reachable(&sql), &parameters, |row| {
         let (devices, offline, fresh): (u64, u64, u64) = (row.get(2)?, row.get(3)?, row.get(4)?);
-        let mut past = [0; Measure::ALL.len()];
-        for (position, count) in past.iter_mut().enumerate() {
-            *count = row.get(8 + position)?;
+        let (stale, impaired, unpolled) = (devices - offline - fresh, row.get(5)?, row.get(6)?);
+        let mut health =
+            Health { devices, offline, stale, unpolled, impaired, ..Health::default() };
+        for position in 0..Measure::ALL.len() {
+            health.past[position] = row.get(7 + position)?;
+            health.worst[position] = row.get(7 + Measure::ALL.len() + position)?;
         }
-        let (stale, lowest_snr, impaired) = (devices - offline - fresh, row.get(5)?, row.get(6)?);
-        let unpolled = row.get(7)?;
-        let health = Health { devices, offline, stale, unpolled, impaired, lowest_snr, past };
         Ok(Area { group: row.get(0)?, node: row.get(1)?, health })
     })?;
     areas.sort_by(|a, b| {

@@ -11,7 +11,7 @@ mod scope;
 mod search;
 mod worst;
 
-pub use health::{Area, Health, census};
+pub use health::{Area, Health, census, groups, total};
 pub use records::fold_records;
 pub use scope::Scope;
 pub use search::search;
