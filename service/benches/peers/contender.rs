@@ -182,7 +182,7 @@ impl Child {
         let complete = workload::on_one_thread(async {
             match self.contender {
                 #[cfg(target_os = "linux")]
-                Contender::Floor => crate::floor::poll_all(&devices, timeout, self.check),
+                Contender::Floor => support::floor::poll_all(&devices, timeout, self.check),
                 Contender::Snmp2 | Contender::Snmp2Packed => {
                     let peer = Snmp2::new(self.contender == Contender::Snmp2Packed)?;
                     workload::poll_all(peer.into(), devices, timeout).await

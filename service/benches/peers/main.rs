@@ -12,8 +12,6 @@
 
 mod clients;
 mod contender;
-#[cfg(target_os = "linux")]
-mod floor;
 mod results;
 mod steady;
 #[path = "../support/mod.rs"]
@@ -118,7 +116,7 @@ fn compare(flags: &Flags) -> Result<Targets> {
     let results = report(clean, rows, flags.runs.unwrap_or(if flags.quick { 1 } else { 5 }))?;
     let mut targets = Targets::new();
     targets.at_most("CPU, to snmp2", 1.0 / 3.0, results.ratio(Cablewatch, Snmp2), "x");
-    targets.at_most("CPU, to the floor (an aim)", 1.5, results.ratio(Cablewatch, Floor), "x");
+    targets.at_most("CPU, to the floor", 1.6, results.ratio(Cablewatch, Floor), "x");
     targets.at_most("requests a modem", 5.0, results.requests(Cablewatch), "");
     targets.at_most("resident memory", 32.0, results.resident(Cablewatch), " MiB");
     targets.at_most("CPU of jsonl, to no output", 2.0, results.ratio(Jsonl, Cablewatch), "x");

@@ -1,9 +1,11 @@
 //! What every contender reads, and the devices that it reads from.
 
-use std::{cell::RefCell, fs, net::SocketAddr, path::Path, rc::Rc, str::FromStr, time::Duration};
+use std::{cell::RefCell, rc::Rc, str::FromStr, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tokio::task::JoinSet;
+
+pub use crate::support::simulator::{Device, devices};
 
 /// The objects of the built-in profile `docsis-modem`.
 const WORKLOAD: &str = include_str!("../../../tests/data/workload-modem.txt");
@@ -47,25 +49,6 @@ impl<Oid: FromStr<Err: std::fmt::Debug>> Workload<Oid> {
 /// The peers are told this, which is their best case. cablewatch has to learn it.
 pub fn repetitions(column: usize) -> u32 {
     1 + if column < DOWNSTREAM_COLUMNS { DOWNSTREAM_ROWS } else { UPSTREAM_ROWS }
-}
-
-#[derive(Clone, Copy)]
-pub struct Device {
-    pub name: &'static str,
-    pub address: SocketAddr,
-    /// Means nothing if the simulator speaks v3.
-    pub community: &'static str,
-}
-
-/// Reads the simulator's inventory.
-pub fn devices(inventory: &Path) -> Result<Vec<Device>> {
-    let device = |line: &'static str| {
-        let mut cells = line.split(',');
-        let (name, address) = (cells.next()?, cells.next()?.parse().ok()?);
-        Some(Device { name, address, community: cells.next()? })
-    };
-    let lines = fs::read_to_string(inventory)?.leak().lines().skip(1);
-    lines.map(|line| device(line).context("a bad line in the inventory")).collect()
 }
 
 /// One library's way to poll a device.

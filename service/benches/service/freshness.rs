@@ -13,14 +13,14 @@ use cablewatch_service::config::WatchSettings;
 
 use crate::{
     Options,
+    baseline::Baseline,
     cost::Totals,
     postgres::Postgres,
     support::{
-        CABLEWATCH,
         daemon::{Daemon, Endpoint},
         mebibytes,
         simulator::Simulator,
-        table::{Table, Targets},
+        table::{Table, Targets, cell},
         total,
     },
 };
@@ -34,6 +34,7 @@ struct Sample {
     resident: u64,
     cpu: Duration,
     polls: f64,
+    stored: f64,
     at: Instant,
 }
 
@@ -42,16 +43,18 @@ pub fn run(
     simulator: &Simulator,
     db: &OsStr,
     server: Option<&Postgres>,
+    baseline: Option<Baseline>,
 ) -> Result<()> {
     let timing = WatchSettings { max_age: Some(options.max_age), interval: None }.timing()?;
     let (admin, api) = (Endpoint::unused()?, Endpoint::unused()?);
-    let mut command = Command::new(CABLEWATCH);
+    let mut command = Command::new(&options.program);
     command.args(["watch", "--profile=docsis-modem", "--profiling", "--db"]).arg(db);
     command.arg("--inventory").arg(simulator.inventory());
     command.args([format!("--max-age={}", options.max_age), format!("--admin-listen={}", admin.0)]);
+    command.args(options.threads.map(|threads| format!("--threads={threads}")));
     let watch = Daemon::start(&mut command, admin, "/readyz")?;
     let started = Instant::now();
-    let mut command = Command::new(CABLEWATCH);
+    let mut command = Command::new(&options.program);
     command.args(["show", "--rate-limit=off", &format!("--listen={}", api.0), "--db"]).arg(db);
     let show = Daemon::start(&mut command, api, "/snmp?target=cm-0")?;
 
@@ -59,6 +62,7 @@ pub fn run(
     let polls = || total(&admin.text("/metrics")?, "cablewatch_polls_total{status=\"ok\"}");
     let totals = || server.map(|server| Totals::read(watch.id(), server, polls()?)).transpose();
     let first_totals = totals()?;
+    let first_threads = watch.cpu_by_thread()?;
     let samples = thread::scope(|scope| {
         let profiler = scope.spawn(|| profile(options, admin));
         let mut samples = Vec::new();
@@ -71,13 +75,24 @@ pub fn run(
                 resident: watch.memory("VmRSS")?,
                 cpu: watch.cpu()?,
                 polls: polls()?,
+                stored: total(&admin.text("/metrics")?, "cablewatch_store_written_polls_total")?,
                 at: Instant::now(),
             });
             sleep(SAMPLE_EVERY);
         }
         profiler.join().expect("it does not panic").map(|()| samples)
     })?;
-    report(options, &samples, &admin.text("/metrics")?, watch.memory("VmHWM")?)?;
+    report(options, &samples, &admin.text("/metrics")?, watch.memory("VmHWM")?, baseline)?;
+    let mut threads = Table::new(["Thread of watch", "share of its CPU"]);
+    let used = watch.cpu_by_thread()?.into_iter().map(|(id, (name, cpu))| {
+        (name, cpu - first_threads.get(&id).map_or(Duration::ZERO, |first| first.1))
+    });
+    let used = Vec::from_iter(used);
+    let all: Duration = used.iter().map(|(_, cpu)| cpu).sum();
+    for (name, cpu) in used.into_iter().filter(|(_, cpu)| *cpu > all / 200) {
+        threads.add([name, format!("{:.0}%", 100.0 * cpu.div_duration_f64(all))]);
+    }
+    println!("{threads}");
     if let Some((first, last)) = first_totals.zip(totals()?) {
         println!("{}", last.table_since(&first, options.devices));
     }
@@ -94,7 +109,13 @@ fn profile(options: &Options, admin: Endpoint) -> Result<()> {
     options.save_profiles.as_deref().map_or(Ok(()), save)
 }
 
-fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Result<()> {
+fn report(
+    options: &Options,
+    samples: &[Sample],
+    metrics: &str,
+    peak: u64,
+    baseline: Option<Baseline>,
+) -> Result<()> {
     let (first, middle, last) =
         (&samples[0], &samples[samples.len() / 2], &samples[samples.len() - 1]);
     let (polls, cpu) = (last.polls - first.polls, (last.cpu - first.cpu).as_secs_f64());
@@ -108,7 +129,19 @@ fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Re
     table.add(["samples after the first cycle".into(), samples.len().to_string()]);
     table.add(["stale devices, at the worst sample".into(), most_stale.to_string()]);
     table.add(["polls a second".into(), format!("{:.0}", polls / seconds)]);
+    table.add([
+        "polls stored a second".into(),
+        format!("{:.0}", (last.stored - first.stored) / seconds),
+    ]);
     table.add(["CPU a poll, the store's included".into(), format!("{:.1} µs", cpu * 1e6 / polls)]);
+    table.add([
+        "CPU a poll in `poll --output none`".into(),
+        cell(baseline.map(|it| it.poll), 1, " µs"),
+    ]);
+    table.add([
+        "CPU a poll in the kernel's floor".into(),
+        cell(baseline.map(|it| it.floor), 1, " µs"),
+    ]);
     table.add(["share of one core".into(), format!("{:.0}%", 100.0 * cpu / seconds)]);
     table.add(["resident: first, middle, last".into(), format!("{} MiB", resident.join(", "))]);
     table.add(["profiles taken".into(), profiles.to_string()]);
@@ -127,6 +160,13 @@ fn report(options: &Options, samples: &[Sample], metrics: &str, peak: u64) -> Re
         Some(100.0 * most_stale as f64 / f64::from(*devices)),
         "%",
     );
+    targets.at_most(
+        "watch's CPU, to poll's",
+        1.35,
+        baseline.map(|it| cpu * 1e6 / polls / it.poll),
+        "x",
+    );
+    targets.at_most("poll's CPU, to the floor", 1.6, baseline.map(|it| it.poll / it.floor), "x");
     let allowed = if *devices > 250_000 { 512.0 } else { 256.0 };
     targets.at_most("peak resident memory", allowed, Some(mebibytes(peak)), " MiB");
     println!("\n{table}\n{targets}");

@@ -1,6 +1,7 @@
 //! A server in a child process, and the little HTTP that it takes to question it.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{Read, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
@@ -40,6 +41,20 @@ impl Daemon {
 
     pub fn cpu(&self) -> Result<Duration> {
         process::cpu_so_far(&self.0).context("this system does not tell a child's CPU time")
+    }
+
+    /// The name and the CPU time of each thread, by its id.
+    pub fn cpu_by_thread(&self) -> Result<BTreeMap<u32, (String, Duration)>> {
+        let thread = |folder: fs::DirEntry| {
+            let read = |file| fs::read_to_string(folder.path().join(file)).ok();
+            let nanos = read("schedstat")?.split(' ').next()?.parse().ok()?;
+            let id = folder.file_name().to_str()?.parse().ok()?;
+            Some((id, (read("comm")?.trim().to_owned(), Duration::from_nanos(nanos))))
+        };
+        Ok(fs::read_dir(format!("/proc/{}/task", self.id()))?
+            .flatten()
+            .filter_map(thread)
+            .collect())
     }
 
     /// In bytes: `VmRSS` is the resident size now, and `VmHWM` its peak.

@@ -1,6 +1,8 @@
 //! What benchmarks of the `cablewatch` binary share. Their `main` must call [`process::launch_if_asked`] first.
 
 pub mod daemon;
+#[cfg(target_os = "linux")]
+pub mod floor;
 pub mod process;
 pub mod simulator;
 pub mod table;

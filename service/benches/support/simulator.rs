@@ -1,7 +1,8 @@
 //! `cablewatch sim` in another process.
 
 use std::{
-    io,
+    fs, io,
+    net::SocketAddr,
     path::Path,
     process::{Child, Stdio},
     time::Duration,
@@ -111,4 +112,23 @@ impl Drop for Simulator {
     fn drop(&mut self) {
         drop(self.child.kill().and_then(|()| self.child.wait()));
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Device {
+    pub name: &'static str,
+    pub address: SocketAddr,
+    /// Means nothing if the simulator speaks v3.
+    pub community: &'static str,
+}
+
+/// Reads the simulator's inventory.
+pub fn devices(inventory: &Path) -> Result<Vec<Device>> {
+    let device = |line: &'static str| {
+        let mut cells = line.split(',');
+        let (name, address) = (cells.next()?, cells.next()?.parse().ok()?);
+        Some(Device { name, address, community: cells.next()? })
+    };
+    let lines = fs::read_to_string(inventory)?.leak().lines().skip(1);
+    lines.map(|line| device(line).context("a bad line in the inventory")).collect()
 }

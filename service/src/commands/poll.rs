@@ -17,7 +17,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use cablewatch::{
-    Job, Plan, Poller, Snapshot, SnapshotBuf,
+    Job, Poller, Snapshot, SnapshotBuf,
     poll::{Limits, Status},
 };
 use futures_util::{FutureExt, StreamExt, stream};
@@ -165,8 +165,7 @@ async fn poll_all(
     poller: &mut Poller<u32>,
     report: &mut Report<'_>,
 ) -> io::Result<()> {
-    let plans: Vec<_> =
-        targets.profiles().iter().map(|it| Plan::new(it.objects().map(targets::fetch))).collect();
+    let plans: Vec<_> = targets.profiles().iter().map(|it| targets::plan(it)).collect();
     let device = |position: u32| &targets.devices()[position as usize];
     let job = |position: u32, address| {
         let class = targets.class(position as usize);

@@ -134,7 +134,10 @@ impl Reloader {
             }
             match self.load(asked).await {
                 Ok(()) if fleets.send(self.fleet()).await.is_err() => return,
-                Ok(()) => reloaded.increment(1),
+                Ok(()) => {
+                    tracing::info!("reloaded the configuration and the devices");
+                    reloaded.increment(1);
+                }
                 Err(error) => {
                     tracing::error!(
                         "not reloaded, so the old devices and profiles stay: {error:#}"

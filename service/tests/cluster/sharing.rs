@@ -15,7 +15,7 @@ use crate::{
 fn status_follows_watchers_as_they_join_and_leave() {
     let server = Postgres::shared();
     let site = Site::new(100, &server.create_database(), "");
-    let [mut first, mut second] = [(); 2].map(|()| site.world.watch(""));
+    let [mut first, mut second] = ["--threads 2", ""].map(|flags| site.world.watch(flags));
     let [first_name, second_name] = [&first, &second].map(|it| it.logs("sharing the fleet as "));
     site.balances(2);
     site.refreshes(100);
@@ -83,7 +83,7 @@ fn a_groups_rate_cap_holds_for_all_watchers_together() {
     // The group wants 50 requests a second.
     let server = Postgres::shared();
     let site = Site::new(400, &server.create_database(), "groups.even.max_rate = 12");
-    let watchers = [(); 3].map(|()| site.world.watch(""));
+    let watchers = [1, 2, 3].map(|threads| site.world.watch(&format!("--threads {threads}")));
     site.balances(3);
     site.world.collects((1..400).step_by(2), 2);
     assert!(

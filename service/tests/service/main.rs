@@ -15,6 +15,7 @@ mod restraint;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod users;
 
 use support::{client, process, wait, world};

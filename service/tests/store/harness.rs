@@ -7,7 +7,7 @@ use std::{
 };
 
 use cablewatch::{OidBuf, Value, snapshot::SnapshotBuilder};
-use cablewatch_service::{profile::Profile, store::*};
+use cablewatch_service::{fleet::targets, profile::Profile, store::*};
 pub use cablewatch_service::{
     record::{Record, Section},
     support::time::Timestamp,
@@ -233,4 +233,11 @@ pub fn readings<'a>(record: &'a Record, section: &str) -> Vec<(Value<'a>, Option
     let section = record.section(section).unwrap();
     let (runs, mut rates) = (section.snapshot().unwrap().runs(), section.rates());
     runs.flat_map(|run| rates.readings(&run)).map(|it| (it.value, it.rate)).collect()
+}
+
+/// A poll of a simulated modem, whose counters have been running for `seconds`.
+pub fn modem(profile: &Arc<Profile>, id: &str, seconds: u32) -> Poll {
+    let elapsed = Duration::from_secs(seconds.into());
+    let snapshot = targets::simulate_poll(&targets::plan(profile), 0, elapsed);
+    Poll { profile: profile.clone(), snapshot, ..good(id, seconds) }
 }

@@ -1,7 +1,9 @@
 //! The store, through its writer and its reader.
 
+mod allocations;
 mod back_ends;
 mod connection;
+mod deltas;
 mod events;
 mod failures;
 mod files;
@@ -11,6 +13,7 @@ mod full_disk;
 mod harness;
 mod history;
 mod polls;
+mod released;
 mod servers;
 mod settings;
 #[path = "../support/mod.rs"]

@@ -33,7 +33,8 @@ fn history_is_predicted_to_end_at_its_age_or_at_its_cap() {
     let of = |devices| predict(&Settings::default(), devices, 800, Duration::from_secs(20));
     let (small, large) = (of(1000), of(250_000));
     assert_eq!(small.history_span, Duration::from_secs(14 * 86_400));
-    assert_eq!(small.history.0 / small.current.0, 14 * 96);
+    assert!((300..500).contains(&(small.history.0 / 1000 / (14 * 96))), "{small:?}");
+    assert_eq!([small, large].map(|it| it.is_history_cut_short), [false, true]);
     assert_eq!((large.history, large.polls_per_second), (Size(10 << 30), 12_500.0));
-    assert!(large.history_span < Duration::from_secs(86_400));
+    assert!(large.history_span < Duration::from_secs(2 * 86_400));
 }

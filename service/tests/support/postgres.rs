@@ -278,6 +278,13 @@ pub fn psql(url: &str, sql: &str) -> String {
     run(program("psql").args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-d", url, "-c", sql]))
 }
 
+/// Runs SQL that is too long for an argument.
+pub fn psql_script(url: &str, sql: &[u8]) {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&script, sql).unwrap();
+    run(program("psql").args(["-Xq", "-v", "ON_ERROR_STOP=1", "-d", url, "-f"]).arg(script.path()));
+}
+
 /// Like [`psql`], but gives `None` where that would fail.
 pub fn try_psql(url: &str, sql: &str) -> Option<String> {
     let output = program("psql").args(["-XAtqw", "-d", url, "-c", sql]).output().unwrap();

@@ -1,11 +1,8 @@
 //! Estimates the cost of one poll of a profile, by polling a simulated modem in memory.
 
-use std::{
-    num::NonZeroUsize,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
-use cablewatch::{Community, Job, Plan, SnapshotBuf, Target, Version, poll::Engine, sim::Agent};
+use cablewatch::Version;
 
 use crate::{
     fleet::targets,
@@ -20,11 +17,6 @@ const STORED_BYTES_A_VALUE: f64 = 4.5;
 pub const WIRE_BYTES_A_VALUE: f64 = 23.0;
 const WIRE_BYTES_A_REPLY: f64 = 1430.0;
 
-/// A placeholder target. Nothing is sent to it.
-pub fn placeholder_target() -> Target {
-    Target::new(([127, 0, 0, 1], 161).into(), Community::default())
-}
-
 /// The average cost of one poll. A section that is read in every nth poll counts for one nth.
 #[derive(Debug, Default)]
 pub struct Cost {
@@ -38,7 +30,7 @@ pub struct Cost {
 
 impl Cost {
     pub fn of(profile: &Profile, timing: Timing) -> Self {
-        let sample = simulate_poll(profile);
+        let sample = targets::simulate_poll(&targets::plan(profile), 0, Duration::ZERO);
         let mut cost =
             Self { bytes: sample.as_snapshot().as_bytes().len() as f64, ..Self::default() };
         let runs = RunIndex::new(sample.as_snapshot().runs());
@@ -61,21 +53,4 @@ impl Cost {
         let full_replies = (self.values * WIRE_BYTES_A_VALUE / WIRE_BYTES_A_REPLY).ceil().max(1.0);
         if version == Version::V1 { full_replies.max(self.rows + 1.0) } else { full_replies }
     }
-}
-
-/// Polls the built-in modem in memory.
-fn simulate_poll(profile: &Profile) -> SnapshotBuf {
-    let (modem, now, mut buffer) = (Agent::modem(), Instant::now(), vec![0; 65_507]);
-    let mut engine = Engine::new(Default::default(), NonZeroUsize::MAX);
-    engine.submit(Job::new(
-        placeholder_target(),
-        &Plan::new(profile.objects().map(targets::fetch)),
-        (),
-    ));
-    while let Some(request) = engine.poll_transmit(now) {
-        if let Some(reply) = modem.answer(request.datagram, 0, Duration::ZERO, &mut buffer) {
-            engine.handle_datagram(now, placeholder_target().address, reply);
-        }
-    }
-    engine.poll_outcome().map(|outcome| outcome.snapshot).unwrap_or_default()
 }

@@ -15,13 +15,13 @@ use std::{
 use anyhow::Result;
 use indicatif::HumanCount;
 
-use self::cost::{Cost, WIRE_BYTES_A_VALUE, placeholder_target};
+use self::cost::{Cost, WIRE_BYTES_A_VALUE};
 use crate::{
     config::Config,
     fleet::{
         discovery::Walker,
         inventory::{Address, Device, Inventory},
-        targets::Targets,
+        targets::{Targets, placeholder_target},
     },
     store,
     support::units::{Size, Span},

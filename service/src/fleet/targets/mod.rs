@@ -3,6 +3,7 @@
 
 mod builder;
 mod class;
+mod simulated;
 mod threads;
 
 use std::{
@@ -16,10 +17,11 @@ use std::{
 use anyhow::{Context, Result};
 use builder::ClassBuilder;
 use cablewatch::{
-    Fetch, Target,
+    Fetch, Plan, Target,
     poll::{Group, Limits},
 };
 pub use class::{AgentHash, Class, target_at};
+pub use simulated::{placeholder_target, simulate_poll};
 pub use threads::Threads;
 
 use super::inventory::{Device, Inventory};
@@ -210,6 +212,11 @@ fn location(config: &Config, device: &Device) -> String {
         (Some(file), line @ 1..) => format!("{}, line {line}", file.display()),
         _ => format!("device {}", device.id),
     }
+}
+
+/// The plan that reads all of a profile.
+pub fn plan(profile: &Profile) -> Plan {
+    Plan::new(profile.objects().map(fetch))
 }
 
 /// How the poller reads an object.

@@ -3,7 +3,14 @@
 use std::time::Duration;
 
 use cablewatch::Value;
-use cablewatch_service::{record::Record, support::time::Timestamp};
+use cablewatch_service::{
+    docsis::Summary,
+    record::{
+        Record,
+        delta::{Delta, DeltaCodec},
+    },
+    support::time::Timestamp,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Returns how many values had a rate.
@@ -12,9 +19,14 @@ pub fn check(body: &[u8]) -> usize {
     let mut stored = [&[1], &len.to_le_bytes()[..], &sum.to_le_bytes()[..4], body].concat();
     let record = Record::from_stored(&stored);
     assert_eq!(Record::from_stored(&[&stored[..], &[0; 3]].concat()), record, "with padding");
+    let stored_intact = stored.clone();
     let at = (sum >> 40) as usize % stored.len();
     stored[at] ^= ((sum >> 32) as u8).max(1);
     assert!(Record::from_stored(&stored).is_damaged(), "a changed byte goes unnoticed");
+
+    // The summary trusts the checksum, and must still not panic.
+    _ = Summary::of(&record);
+    check_delta(body, &stored_intact, &record);
 
     let (mut size, mut rated) = (0, 0);
     for section in record.sections() {
@@ -34,4 +46,16 @@ pub fn check(body: &[u8]) -> usize {
     }
     assert!(size <= body.len());
     rated
+}
+
+/// A delta gives its record or a damaged one, whatever its bytes are.
+fn check_delta(any_bytes: &[u8], stored: &[u8], record: &Record) {
+    let mut codec = DeltaCodec::default();
+    let Some(mut delta) = codec.encode(1, stored, stored).map(<[u8]>::to_vec) else { return };
+    for (at, byte) in (0..delta.len()).rev().zip(any_bytes) {
+        if let Some(restored) = Delta::open(&delta).map(|it| codec.decode(it, record)) {
+            assert!(restored == *record || restored.is_damaged());
+        }
+        delta[at] = *byte;
+    }
 }
