@@ -26,6 +26,16 @@ fn it_predicts_the_load_and_neither_sends_nor_writes() {
 }
 
 #[test]
+fn it_says_when_the_size_of_history_cuts_its_time_short() {
+    let world = World::new(400);
+    let is_cut = |limit| {
+        world.configure(&format!("profile = 'docsis-modem'\nstore.history.max_size = '{limit}'"));
+        world.run("check", 0).output().contains("max_size cuts it short of the 14days")
+    };
+    assert_eq!(["100 MiB", "1 GiB"].map(is_cut), [true, false]);
+}
+
+#[test]
 fn each_kind_of_bad_input_is_named() {
     let world = World::new(1);
     world.write("twice.csv", "id,address\na,127.0.0.1\na,127.0.0.2\n");

@@ -70,3 +70,15 @@ fn a_device_is_polled_by_host_name() {
     let watch = world.watch("--max-age 1s");
     watch.reaches(r#"cablewatch_polls_total{status="ok"}"#, 1);
 }
+
+#[test]
+fn the_log_says_when_the_size_of_history_cuts_its_time_short() {
+    let world = World::new(1);
+    world.configure("get = ['sysDescr']\nstore.history = { step = '1s', max_size = '1 MiB' }");
+    let watch = world.watch("--max-age 1s");
+    watch.reaches("cablewatch_store_history_points_total", 1);
+    assert!(!watch.log().contains("max_size"));
+    let sql = rusqlite::Connection::open(world.path("cablewatch.db")).unwrap();
+    sql.execute("UPDATE slice SET size = 2 << 20", []).unwrap();
+    watch.logs("history has reached store.history.max_size, so it reaches back ");
+}

@@ -11,12 +11,20 @@ use super::{
 };
 
 pub fn check(bytes: &[u8]) {
+    // Unchecked bytes may be read and compared, whatever they are.
+    if let Ok(trusted) = Snapshot::from_trusted_bytes(bytes) {
+        let ascending = trusted.values().zip(trusted.values().skip(1)).filter(|(a, b)| a.0 < b.0);
+        assert!(ascending.count() < bytes.len());
+    }
     let (snapshot, expected) = (Snapshot::from_bytes(bytes).map_err(assert_printable), read(bytes));
     assert_eq!(snapshot.is_ok(), expected.is_some());
     let Some((snapshot, expected)) = snapshot.ok().zip(expected) else { return };
 
     assert_eq!(snapshot.runs().count(), expected.len());
     let mut rebuilt = SnapshotBuilder::new();
+    snapshot.runs().for_each(|run| rebuilt.copy_run(&run).unwrap());
+    assert!(rebuilt.as_snapshot().runs().eq(snapshot.runs()));
+    rebuilt.clear();
     for (run, (root, complete, cells)) in snapshot.runs().zip(&expected) {
         assert_eq!((run.root(), run.is_complete()), (root.as_oid(), *complete));
         assert_same(&Vec::from_iter(run.values()), cells);
