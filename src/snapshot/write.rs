@@ -162,20 +162,6 @@ impl SnapshotBuilder {
         self.last_body = self.bytes.len() - body.len();
     }
 
-    /// The runs that have been added so far.
-    #[inline]
-    pub fn as_snapshot(&self) -> Snapshot<'_> {
-        Snapshot::trusted(&self.bytes)
-    }
-
-    /// Removes all runs, and keeps the memory for the next snapshot.
-    #[inline]
-    pub fn clear(&mut self) {
-        self.bytes.truncate(1);
-        self.last_root.clear();
-        self.last_body = 1;
-    }
-
     /// The snapshot.
     pub fn finish(self) -> SnapshotBuf {
         SnapshotBuf(self.bytes)

@@ -173,6 +173,7 @@ impl Cell<'_> {
         self.object.number(self.value)
     }
 
+    #[inline]
     fn count(self) -> Option<Count> {
         Some(Count { total: self.value.as_integer()?.try_into().ok()?, rate: self.rate })
     }

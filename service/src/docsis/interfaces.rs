@@ -32,6 +32,16 @@ impl<T: Indexed> Interfaces<T> {
         self.all.get_mut(self.next - 1)
     }
 
+    /// Like [`at`](Self::at), for a caller that expects the interface at `position`.
+    #[inline(always)]
+    pub fn near(&mut self, position: usize, if_index: u32) -> Option<&mut T> {
+        if self.all.get(position).is_some_and(|interface| interface.if_index() == if_index) {
+            return self.all.get_mut(position);
+        }
+        self.find_or_insert(if_index)
+    }
+
+    #[inline]
     fn find_or_insert(&mut self, if_index: u32) -> Option<&mut T> {
         let found = match self.all.is_empty() || if_index > self.highest {
             true => None,

@@ -47,6 +47,7 @@ impl ChannelReader {
 
     /// Returns the single-carrier downstream interface with this ifIndex, if an upstream or an OFDM
     /// channel has that ifIndex too. Only then does the one affect how the other is read.
+    #[inline]
     pub(super) fn shared_downstream(&mut self, if_index: u32) -> Option<&mut Interface> {
         let has_it =
             |kind: InterfaceKind| find(&self.by_kind[kind as usize].all, if_index).is_some();

@@ -20,20 +20,24 @@ impl Summary {
 
     pub fn of_channels(channels: &Channels) -> Self {
         let mut summary = Self::default();
+        summary.add_channels(channels);
+        summary
+    }
+
+    pub(super) fn add_channels(&mut self, channels: &Channels) {
         for channel in &channels.downstream {
-            summary.add_downstream(channel.power_dbmv, channel.snr_db, &channel.codewords);
+            self.add_downstream(channel.power_dbmv, channel.snr_db, &channel.codewords);
         }
         for channel in &channels.upstream {
             let measures = match channel.kind {
                 ChannelKind::SingleCarrier => [LowestTransmitPower, HighestTransmitPower],
                 ChannelKind::Ofdm => [LowestOfdmaPower, HighestOfdmaPower],
             };
-            measures.into_iter().for_each(|measure| summary.add(measure, channel.power_dbmv));
+            measures.into_iter().for_each(|measure| self.add(measure, channel.power_dbmv));
         }
-        summary
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_downstream(
         &mut self,
         power: Option<f64>,
@@ -53,8 +57,9 @@ impl Summary {
         let (Some(reading), slot) = (reading, &mut self.0[measure as usize]) else { return };
         *slot = Some(slot.map_or(reading, |known| match measure.worst() {
             _ if measure == UncorrectableRate => known + reading,
-            Extreme::Lowest => known.min(reading),
-            Extreme::Highest => known.max(reading),
+            Extreme::Lowest if reading < known => reading,
+            Extreme::Highest if reading > known => reading,
+            _ => known,
         }));
     }
 

@@ -10,8 +10,6 @@ const VERSION: u8 = 1;
 /// The length of a record's prefix: the version (1 byte), the body's length (4) and its checksum
 /// (4).
 const PREFIX: usize = 9;
-/// Numbers are unsigned LEB128 of at most 63 bits, so that every time fits an `i64`.
-const MAX_NUMBER_LEN: usize = 9;
 
 /// What a record holds besides its sections.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,13 +95,15 @@ pub(super) fn timestamp(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis as i64)
 }
 
+#[inline]
 pub(super) fn put_number(out: &mut Vec<u8>, number: u64) {
     if number < 0x80 {
         return out.push(number as u8);
     }
-    let mut bytes = [0; 10];
-    let len = number.encode_var(&mut bytes);
-    out.extend_from_slice(&bytes[..len]);
+    let start = out.len();
+    out.extend_from_slice(&[0; 10]);
+    let len = number.encode_var(&mut out[start..]);
+    out.truncate(start + len);
 }
 
 pub(super) fn put_optional(out: &mut Vec<u8>, number: Option<u64>) {
@@ -142,6 +142,7 @@ impl<'a> Cursor<'a> {
         Some(Moment { at, uptime: self.optional()?.and_then(|ticks| ticks.try_into().ok()) })
     }
 
+    #[inline(always)]
     pub(super) fn bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.number()?.try_into().ok()?;
         self.0.split_off(..len)
@@ -151,8 +152,20 @@ impl<'a> Cursor<'a> {
         Some(self.number()?.checked_sub(1))
     }
 
+    /// Reads unsigned LEB128 of at most 63 bits, so that every time fits an `i64`.
+    #[inline(always)]
     pub(super) fn number(&mut self) -> Option<u64> {
-        let (number, len) = u64::decode_var(self.0).filter(|&(_, len)| len <= MAX_NUMBER_LEN)?;
+        self.wide_number().filter(|number| number >> 63 == 0)
+    }
+
+    /// Like [`number`](Self::number), with all 64 bits.
+    #[inline(always)]
+    pub(super) fn wide_number(&mut self) -> Option<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Some((*byte).into());
+        }
+        let (number, len) = u64::decode_var(self.0)?;
         self.0 = &self.0[len..];
         Some(number)
     }

@@ -4,13 +4,12 @@
 //! A delta never refers to another delta. Reading a point therefore needs at most two rows, and
 //! damage to a delta costs no other point.
 
-use cablewatch::snapshot::SnapshotBuilder;
-
 use super::{
     Moment, Record, Section,
     codec::{self, Cursor, put_bytes, put_number, put_optional},
     patch::{self, unzigzag, zigzag},
-    section::{self, Predecessor},
+    raw,
+    section::Predecessor,
 };
 use crate::support::time;
 
@@ -44,7 +43,7 @@ pub struct DeltaCodec {
     delta: Vec<u8>,
     snapshot: Vec<u8>,
     earlier: Vec<u8>,
-    counters: SnapshotBuilder,
+    counters: Vec<u8>,
 }
 
 impl DeltaCodec {
@@ -123,8 +122,8 @@ impl DeltaCodec {
 /// profile changes, and the limit keeps the search linear even then.
 const MAX_SKIPPED: usize = 64;
 
-fn counters<'b>(snapshot: &[u8], builder: &'b mut SnapshotBuilder) -> &'b [u8] {
-    section::counters(snapshot, builder).map_or(&[], |it| it.as_bytes())
+fn counters<'b>(snapshot: &[u8], buffer: &'b mut Vec<u8>) -> &'b [u8] {
+    raw::counters(snapshot, buffer).unwrap_or_default()
 }
 
 /// The time and the uptime that were last written or read. Each moment is stored as its difference

@@ -4,6 +4,7 @@ pub(crate) mod codec;
 pub mod delta;
 mod patch;
 pub(crate) mod rate;
+pub(crate) mod raw;
 pub(crate) mod readings;
 pub(crate) mod run_index;
 pub(crate) mod section;

@@ -53,7 +53,7 @@ impl<'a> Rates<'a> {
         let earlier = counters.peek().filter(|earlier| earlier.root() == run.root())?;
         let line_rates = self.speeds.as_ref().and_then(|it| LineRates::new(run.root(), it));
         Some(Earlier {
-            elapsed: *elapsed,
+            seconds: elapsed.as_secs_f64(),
             values: earlier.values(),
             ahead: None,
             ceiling: rate::ceiling_of(run.root()),
@@ -66,7 +66,7 @@ impl<'a> Rates<'a> {
 /// old and new rows are matched by index.
 #[derive(Clone, Debug)]
 pub struct Earlier<'a> {
-    elapsed: Duration,
+    seconds: f64,
     values: Values<'a>,
     /// An old row that was read while searching for a lower index that did not exist. It is kept
     /// for a later call.
@@ -82,7 +82,7 @@ impl<'a> Earlier<'a> {
     pub fn rate(&mut self, index: Arcs<'_>, now: Value<'_>) -> Option<f64> {
         let before = self.find(&index)?;
         let ceiling = || self.ceiling.or_else(|| self.line_rates.as_mut()?.ceiling(index));
-        rate::per_second(before, now, self.elapsed, ceiling)
+        rate::per_second(before, now, self.seconds, ceiling)
     }
 
     #[inline]

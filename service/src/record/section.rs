@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use cablewatch::{
     Oid, Snapshot,
-    snapshot::{Run, SnapshotBuilder, SnapshotError},
+    snapshot::{Run, SnapshotError},
 };
 
-use super::{
-    Moment, Rates,
-    rate::{self, interfaces},
-};
+use super::{Moment, Rates, rate::interfaces};
 use crate::support::time::Timestamp;
 
 /// A device's scalars or one of its tables, as of the last poll that read them completely.
@@ -24,7 +21,7 @@ pub struct Section<'a> {
 }
 
 /// The counters from the section's previous reading, from which rates are computed. `counters` is a
-/// snapshot of only those runs that contain a counter.
+/// snapshot in which only the runs that contain a counter have values.
 #[derive(Clone, Copy, Debug)]
 pub struct Predecessor<'a> {
     pub moment: Moment,
@@ -88,18 +85,4 @@ impl<'a> Section<'a> {
         let speeds = earlier.and_then(|(_, counters)| interfaces::speeds(counters, self.snapshot));
         Rates::since(earlier, self.moment).with_speeds(speeds)
     }
-}
-
-/// Fills `builder` with the runs of `snapshot` that hold a counter, and returns them if there are
-/// any.
-pub fn counters<'b>(snapshot: &[u8], builder: &'b mut SnapshotBuilder) -> Option<Snapshot<'b>> {
-    builder.clear();
-    let mut has_any = false;
-    for run in Snapshot::from_trusted_bytes(snapshot).ok()?.runs() {
-        if run.values().without_names().any(rate::is_counter) {
-            builder.copy_run(&run).ok()?;
-            has_any = true;
-        }
-    }
-    has_any.then(|| builder.as_snapshot())
 }

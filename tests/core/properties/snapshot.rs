@@ -22,9 +22,6 @@ pub fn check(bytes: &[u8]) {
 
     assert_eq!(snapshot.runs().count(), expected.len());
     let mut rebuilt = SnapshotBuilder::new();
-    snapshot.runs().for_each(|run| rebuilt.copy_run(&run).unwrap());
-    assert!(rebuilt.as_snapshot().runs().eq(snapshot.runs()));
-    rebuilt.clear();
     for (run, (root, complete, cells)) in snapshot.runs().zip(&expected) {
         assert_eq!((run.root(), run.is_complete()), (root.as_oid(), *complete));
         assert_same(&Vec::from_iter(run.values()), cells);

@@ -78,9 +78,12 @@ pub struct Discontinuities {
 }
 
 impl Discontinuities {
-    /// Returns `None` unless `run` is that column.
+    /// Whether a run with this root is that column.
+    pub fn are_in(root: Oid<'_>) -> bool {
+        root == DISCONTINUITY_TIME.as_oid()
+    }
+
     pub fn of_run(run: &Run<'_>, poll: Moment) -> Option<Self> {
-        (run.root() == DISCONTINUITY_TIME.as_oid()).then_some(())?;
         let (mut times, uptime) = (run.values(), poll.uptime?);
         let mut ages = Vec::new();
         while let Some((mut index, time)) = times.next_with_index() {
@@ -95,7 +98,7 @@ impl Discontinuities {
 
     /// Copies `counters`, which were read at `then`, without the interfaces that have been cleared
     /// since. Those interfaces then get no rate. Returns `None` if no interface has been cleared.
-    pub fn prune(&self, counters: Snapshot<'_>, then: Moment) -> Option<SnapshotBuf> {
+    pub fn prune(&self, counters: &[u8], then: Moment) -> Option<SnapshotBuf> {
         let elapsed = self.uptime.wrapping_sub(then.uptime?);
         let recent = self.ages.iter().filter(|&&(_, age)| age < elapsed);
         let cleared: Vec<u32> = recent.map(|&(if_index, _)| if_index).collect();
@@ -108,7 +111,7 @@ impl Discontinuities {
             if_index.is_some_and(|it| cleared.binary_search(&it).is_ok())
         };
         let mut builder = SnapshotBuilder::new();
-        for run in counters.runs() {
+        for run in Snapshot::from_bytes(counters).ok()?.runs() {
             let kept: Vec<_> =
                 run.values().filter(|(name, _)| !is_cleared(name.as_oid())).collect();
             builder

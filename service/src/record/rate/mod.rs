@@ -49,10 +49,6 @@ impl Moment {
     }
 }
 
-pub fn is_counter(value: Value<'_>) -> bool {
-    matches!(value, Value::Counter32(_) | Value::Counter64(_))
-}
-
 /// The highest possible growth per second of a column's counters, if the column's OID implies one.
 pub fn ceiling_of(column: Oid<'_>) -> Option<f64> {
     /// DOCS-IF-MIB and DOCS-IF3-MIB.
@@ -64,14 +60,14 @@ pub fn ceiling_of(column: Oid<'_>) -> Option<f64> {
 ///
 /// A Counter32 that fell is taken to have wrapped only if the resulting rate is plausible.
 /// `ceiling` returns the highest possible rate, if one is known, and is called only after a fall.
-#[inline]
+#[inline(always)]
 pub fn per_second(
     before: Value<'_>,
     now: Value<'_>,
-    elapsed: Duration,
+    seconds: f64,
     ceiling: impl FnOnce() -> Option<f64>,
 ) -> Option<f64> {
-    let rate = |growth: u64| growth as f64 / elapsed.as_secs_f64();
+    let rate = |growth: u64| growth as f64 / seconds;
     match (before, now) {
         (Value::Counter32(before), Value::Counter32(now)) if now < before => {
             let (until_wrap, since_wrap) = ((1 << 32) - u64::from(before), u64::from(now));
@@ -98,7 +94,7 @@ mod tests {
         let at = |seconds: i64| Timestamp::from_millis((1_800_000_000 + seconds) * 1000);
         let earlier = Moment { at: at(0), uptime: uptimes[0] };
         let elapsed = Moment { at: at(seconds), uptime: uptimes[1] }.running_since(earlier)?;
-        per_second(values[0], values[1], elapsed, || None)
+        per_second(values[0], values[1], elapsed.as_secs_f64(), || None)
     }
 
     fn growing(seconds: i64, before: u32, now: u32) -> Option<f64> {

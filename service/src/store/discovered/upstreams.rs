@@ -114,7 +114,9 @@ fn per_second(before: Count, now: Count, wraps: bool, elapsed: Duration) -> Opti
         Ok(total) if wraps => Value::Counter32(total),
         _ => Value::Counter64(count.total),
     };
-    rate::per_second(value(before), value(now), elapsed, || Some(rate::DOCSIS_CEILING))
+    rate::per_second(value(before), value(now), elapsed.as_secs_f64(), || {
+        Some(rate::DOCSIS_CEILING)
+    })
 }
 
 #[cfg(test)]

@@ -2,26 +2,22 @@
 
 use std::mem;
 
-use cablewatch::{
-    Oid, OidBuf, Value, oid,
-    snapshot::{Run, SnapshotBuilder},
-};
+use cablewatch::Value;
+use smallvec::SmallVec;
 
-use super::layout::{Layout, Layouts};
+use super::layout::{Layout, Layouts, SYS_UP_TIME};
 use crate::{
-    docsis::{Feed, Summary, Tally},
-    profile::Role,
+    docsis::{Summary, Tally},
     record::{
         Moment, Section,
         codec::{self, Header},
         rate::interfaces::Discontinuities,
-        section::{self, Predecessor},
+        raw::{self, RawRun},
+        section::Predecessor,
     },
     store::{Poll, Status},
     support::time::Timestamp,
 };
-
-static SYS_UP_TIME: OidBuf = oid!("1.3.6.1.2.1.1.3.0");
 
 /// A record that is being updated. One instance is reused for every device, so that applying a poll
 /// allocates nothing.
@@ -31,24 +27,17 @@ pub struct RecordUpdate {
     /// The summary for the `state` table, or `None` if the stored one still holds.
     pub summary: Option<Summary>,
     layouts: Layouts,
-    /// One for each section of the poll's profile, and maybe some to spare.
-    parts: Vec<Part>,
-    counters: SnapshotBuilder,
+    /// Where each of the profile's sections starts in `sections`, if it is stored.
+    stored_at: Vec<Option<usize>>,
+    /// Room for the poll's encoded roots, and for one section's values and earlier counters.
+    root_changes: Vec<u8>,
+    values: Vec<u8>,
+    counters: Vec<u8>,
     tally: Tally,
     sections: Vec<u8>,
     spare: Vec<u8>,
     stored_len: usize,
     changed: bool,
-}
-
-/// What a poll and the stored record have for one section of the profile.
-#[derive(Debug, Default)]
-struct Part {
-    /// The section's runs that the poll read completely, and their number.
-    values: SnapshotBuilder,
-    runs: usize,
-    /// Where the stored section starts in `RecordUpdate::sections`.
-    stored_at: Option<usize>,
 }
 
 impl RecordUpdate {
@@ -73,49 +62,61 @@ impl RecordUpdate {
 
     /// Replaces the sections that the poll read completely, and returns whether there were any.
     fn apply(&mut self, poll: &Poll) -> bool {
-        let uptime = match poll.snapshot.get(&SYS_UP_TIME) {
-            Some(Value::TimeTicks(ticks)) => Some(ticks),
-            _ => None,
-        };
-        let (moment, profile) = (Moment { at: poll.started, uptime }, &poll.profile);
-        let layout = self.layouts.of(profile);
-        if self.parts.len() < profile.sections.len() {
-            self.parts.resize_with(profile.sections.len(), Part::default);
-        }
-        let parts = &mut self.parts[..profile.sections.len()];
-        let discontinuities = split(poll, moment, layout, parts);
-        find_stored(&self.sections, layout, parts);
+        // This is enough for the largest built-in profile.
+        let runs: SmallVec<[RawRun<'_>; 64]> = raw::runs(poll.snapshot.as_bytes()).collect();
+        self.root_changes.clear();
+        runs.iter().for_each(|run| self.root_changes.extend_from_slice(run.root_change));
+        let layout = self.layouts.of(&poll.profile);
+        let (layout, shape) = layout.with_shape(poll.snapshot.as_snapshot(), &self.root_changes);
+        find_stored(&self.sections, layout, &mut self.stored_at);
 
-        let is_read = |(position, part): (usize, &Part)| part.runs == layout.feeds(position).len();
-        let replaces_any = parts.iter().enumerate().any(is_read);
+        let uptime = match shape.uptime {
+            Some(run) => runs[run].only_number(),
+            None => poll.snapshot.get(&SYS_UP_TIME),
+        };
+        let uptime = if let Some(Value::TimeTicks(ticks)) = uptime { Some(ticks) } else { None };
+        let moment = Moment { at: poll.started, uptime };
+        let discontinuities = shape.discontinuities.filter(|&run| runs[run].is_complete);
+        let discontinuities = discontinuities
+            .and_then(|run| Discontinuities::of_run(&poll.snapshot.runs().nth(run)?, moment));
+
+        let is_read = |own: &&Vec<usize>| own.iter().all(|&run| runs[run].is_complete);
+        let replaces_any = shape.sections.iter().flatten().any(|own| is_read(&own));
         let needs_summary = replaces_any || self.changed || !layout.has_steady_summary;
         let mut times = SectionTimes::default();
         self.spare.clear();
-        for (position, (wanted, part)) in profile.sections.iter().zip(&*parts).enumerate() {
-            let (name, period, feeds) = (&*wanted.name, wanted.every, layout.feeds(position));
-            let old = part.stored_at.and_then(|at| codec::sections(&self.sections[at..]).next());
-            let (is_new, pruned) = (is_read((position, part)), &mut None);
-            let section = if is_new {
+        for (position, wanted) in poll.profile.sections.iter().enumerate() {
+            let (name, period, layout) = (&*wanted.name, wanted.every, &layout.sections[position]);
+            let old = self.stored_at[position]
+                .and_then(|at| codec::sections(&self.sections[at..]).next());
+            let pruned = &mut None;
+            let section = if let Some(own) = shape.sections[position].as_ref().filter(is_read) {
+                self.values.clear();
+                self.values.push(raw::VERSION);
+                for (root_change, &run) in layout.root_changes.iter().zip(own) {
+                    raw::put_run(&mut self.values, root_change, runs[run].cells);
+                }
                 let predecessor = old.and_then(|old| {
-                    let all = section::counters(old.snapshot, &mut self.counters)?;
+                    let all = raw::counters(old.snapshot, &mut self.counters)?;
                     *pruned = discontinuities.as_ref().and_then(|it| it.prune(all, old.moment));
-                    let counters = pruned.as_ref().map_or(all, |it| it.as_snapshot()).as_bytes();
+                    let counters = pruned.as_ref().map_or(all, |it| it.as_bytes());
                     Some(Predecessor { moment: old.moment, counters })
                 });
-                let snapshot = part.values.as_snapshot().as_bytes();
-                Section { name, period, moment, snapshot, predecessor }
+                let section = Section { name, period, moment, snapshot: &self.values, predecessor };
+                if layout.feeds_summary {
+                    self.tally.add_new(&section, &layout.feeds);
+                }
+                section
             } else {
-                let Some(old) = old else { continue };
-                Section { period, ..old }
+                let Some(section) = old.map(|old| Section { period, ..old }) else { continue };
+                if needs_summary && layout.feeds_summary {
+                    // A section of an unknown version is skipped, until a poll replaces it.
+                    _ = self.tally.add_stored(&section, poll.started);
+                }
+                section
             };
             codec::put_section(&mut self.spare, &section);
             times.add(&section, poll);
-            if needs_summary && profile.role == Role::Modem && feeds.iter().any(|it| it.matters()) {
-                // A stored section may date from an older profile, and have other runs. If it is of
-                // an unknown version it is skipped, until a poll replaces it.
-                let feed_of = |run, root: Oid<'_>| if is_new { feeds[run] } else { Feed::of(root) };
-                _ = self.tally.add(&section, poll.started, feed_of);
-            }
         }
         mem::swap(&mut self.sections, &mut self.spare);
         let before = self.header;
@@ -149,39 +150,16 @@ impl RecordUpdate {
     }
 }
 
-/// Hands each complete run of a poll to the part of its section. Also returns the poll's
-/// ifCounterDiscontinuityTime, if it read that.
-fn split(
-    poll: &Poll,
-    moment: Moment,
-    layout: &Layout,
-    parts: &mut [Part],
-) -> Option<Discontinuities> {
-    for part in &mut *parts {
-        part.values.clear();
-        (part.runs, part.stored_at) = (0, None);
-    }
-    let (mut roots, mut discontinuities) = (layout.roots.iter().peekable(), None);
-    for run in poll.snapshot.runs().filter(Run::is_complete) {
-        while let Some((root, section)) = roots.next_if(|(root, _)| root.as_oid() <= run.root()) {
-            let part = &mut parts[*section];
-            if *root == run.root() && part.values.copy_run(&run).is_ok() {
-                part.runs += 1;
-            }
-        }
-        discontinuities = discontinuities.or_else(|| Discontinuities::of_run(&run, moment));
-    }
-    discontinuities
-}
-
 /// Notes where each of the profile's sections starts in the stored bytes.
-fn find_stored(stored: &[u8], layout: &Layout, parts: &mut [Part]) {
+fn find_stored(stored: &[u8], layout: &Layout, stored_at: &mut Vec<Option<usize>>) {
+    stored_at.clear();
+    stored_at.resize(layout.sections.len(), None);
     let (mut sections, mut expected) = (codec::sections(stored), 0);
     loop {
         let start = stored.len() - sections.unread();
         let Some(section) = sections.next() else { return };
         if let Some(position) = layout.position(section.name, expected) {
-            (parts[position].stored_at, expected) = (Some(start), position + 1);
+            (stored_at[position], expected) = (Some(start), position + 1);
         }
     }
 }
