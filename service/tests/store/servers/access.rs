@@ -30,7 +30,7 @@ fn concurrent_starts_migrate_once() {
         }
     });
     let sql = "SELECT version, (SELECT count(*) FROM cablewatch.fence) FROM cablewatch.meta";
-    assert_eq!(psql(&url, sql), "1|256");
+    assert_eq!(psql(&url, sql), "2|256");
 }
 
 #[test]
