@@ -1,5 +1,7 @@
 //! Encodes and decodes a stored record. `docs/development/formats.md` describes the format.
 
+use std::num::NonZeroU64;
+
 use integer_encoding::VarInt;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -124,6 +126,7 @@ fn put_moment(out: &mut Vec<u8>, moment: Moment) {
 pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     fn section(&mut self) -> Option<Section<'a>> {
         Some(Section {
             name: str::from_utf8(self.bytes()?).ok()?,
@@ -137,6 +140,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    #[inline(always)]
     fn moment(&mut self) -> Option<Moment> {
         let at = timestamp(self.number()?);
         Some(Moment { at, uptime: self.optional()?.and_then(|ticks| ticks.try_into().ok()) })
@@ -148,6 +152,7 @@ impl<'a> Cursor<'a> {
         self.0.split_off(..len)
     }
 
+    #[inline(always)]
     pub(super) fn optional(&mut self) -> Option<Option<u64>> {
         Some(self.number()?.checked_sub(1))
     }
@@ -165,9 +170,24 @@ impl<'a> Cursor<'a> {
             self.0 = rest;
             return Some((*byte).into());
         }
-        let (number, len) = u64::decode_var(self.0)?;
-        self.0 = &self.0[len..];
-        Some(number)
+        self.number_in_word().or_else(|| {
+            let (number, len) = u64::decode_var(self.0)?;
+            self.0 = &self.0[len..];
+            Some(number)
+        })
+    }
+
+    /// Reads a number that ends within the next eight bytes, without a branch on its length. The
+    /// lengths of signal levels vary at random, so such a branch would often be mispredicted.
+    #[inline(always)]
+    pub(super) fn number_in_word(&mut self) -> Option<u64> {
+        let word = u64::from_le_bytes(*self.0.first_chunk()?);
+        let ends = NonZeroU64::new(!word & 0x8080_8080_8080_8080)?;
+        self.0 = &self.0[ends.trailing_zeros() as usize / 8 + 1..];
+        let mut word = word & (ends.get() ^ (ends.get() - 1));
+        word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+        word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
+        Some((word & 0x0fff_ffff) | (word >> 32 << 28))
     }
 }
 

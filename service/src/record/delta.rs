@@ -123,7 +123,7 @@ impl DeltaCodec {
 const MAX_SKIPPED: usize = 64;
 
 fn counters<'b>(snapshot: &[u8], buffer: &'b mut Vec<u8>) -> &'b [u8] {
-    raw::counters(snapshot, buffer).unwrap_or_default()
+    raw::counters(snapshot, |_| false, buffer).unwrap_or_default()
 }
 
 /// The time and the uptime that were last written or read. Each moment is stored as its difference

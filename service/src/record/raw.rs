@@ -25,16 +25,26 @@ pub struct RawRun<'a> {
 
 /// A snapshot's runs. They end early if its bytes are damaged.
 #[inline]
-pub fn runs(snapshot: &[u8]) -> impl Iterator<Item = RawRun<'_>> {
-    let mut cursor = Cursor(snapshot.strip_prefix(&[VERSION]).unwrap_or_default());
-    std::iter::from_fn(move || {
-        let start = cursor.0;
-        cursor.number().and_then(|_| cursor.bytes())?;
+pub fn runs(snapshot: &[u8]) -> RawRuns<'_> {
+    RawRuns(Cursor(snapshot.strip_prefix(&[VERSION]).unwrap_or_default()))
+}
+
+pub struct RawRuns<'a>(Cursor<'a>);
+
+impl<'a> Iterator for RawRuns<'a> {
+    type Item = RawRun<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<RawRun<'a>> {
+        let (start, mut cursor) = (self.0.0, self.0.clone());
+        cursor.number()?;
+        cursor.bytes()?;
         let root_change = &start[..start.len() - cursor.0.len()];
         let size = cursor.number()?;
         let cells = cursor.0.split_off(..usize::try_from(size >> 1).ok()?)?;
+        self.0 = cursor;
         Some(RawRun { root_change, is_complete: size & 1 == 1, cells })
-    })
+    }
 }
 
 /// Appends a complete run to a snapshot.
@@ -47,12 +57,19 @@ pub fn put_run(snapshot: &mut Vec<u8>, root_change: &[u8], cells: &[u8]) {
 
 /// Fills `out` with a snapshot of the runs that hold a counter, and returns it if there are any. A
 /// run that lies before one of those stays as an empty run, so that no root has to be encoded again.
-pub fn counters<'b>(snapshot: &[u8], out: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+///
+/// `is_level` says, by its position, whether a run is a column of signal levels or frequencies. Only
+/// the first cell of such a run is looked at.
+pub fn counters<'b>(
+    snapshot: &[u8],
+    is_level: impl Fn(usize) -> bool,
+    out: &'b mut Vec<u8>,
+) -> Option<&'b [u8]> {
     out.clear();
     out.push(VERSION);
     let mut end = None;
-    for run in runs(snapshot) {
-        let has_counter = run.has_counter();
+    for (position, run) in runs(snapshot).enumerate() {
+        let has_counter = run.has_counter_within(if is_level(position) { 1 } else { usize::MAX });
         put_run(out, run.root_change, if has_counter { run.cells } else { &[] });
         end = if has_counter { Some(out.len()) } else { end };
     }
@@ -61,15 +78,18 @@ pub fn counters<'b>(snapshot: &[u8], out: &'b mut Vec<u8>) -> Option<&'b [u8]> {
 
 impl<'a> RawRun<'a> {
     #[inline]
-    fn has_counter(&self) -> bool {
+    fn has_counter_within(&self, cells: usize) -> bool {
         let mut cursor = Cursor(self.cells);
         std::iter::from_fn(|| cell(&mut cursor))
+            .take(cells)
             .any(|cell| matches!(cell.kind, COUNTER32 | COUNTER64))
     }
 
     /// The value of a scalar, if it is a number.
     pub fn only_number(&self) -> Option<Value<'static>> {
-        cell(&mut Cursor(self.cells)).filter(|cell| cell.step == 0)?.number()
+        cell(&mut Cursor(self.cells))
+            .filter(|cell| cell.step == 0)
+            .and_then(|it| number(it.kind, it.bits))
     }
 
     /// The rows of a column whose values are all numbers, and whose index is one integer.
@@ -94,19 +114,16 @@ struct Cell<'a> {
     index_change: (u64, &'a [u8]),
 }
 
-impl Cell<'_> {
-    #[inline(always)]
-    fn number(&self) -> Option<Value<'static>> {
-        let bits = self.bits;
-        Some(match self.kind {
-            INTEGER => Value::Integer((bits >> 1) as i32 ^ -((bits & 1) as i32)),
-            COUNTER32 => Value::Counter32(bits as u32),
-            GAUGE32 => Value::Gauge32(bits as u32),
-            TIME_TICKS => Value::TimeTicks(bits as u32),
-            COUNTER64 => Value::Counter64(bits),
-            _ => return None,
-        })
-    }
+#[inline(always)]
+fn number(kind: u8, bits: u64) -> Option<Value<'static>> {
+    Some(match kind {
+        INTEGER => Value::Integer((bits >> 1) as i32 ^ -((bits & 1) as i32)),
+        COUNTER32 => Value::Counter32(bits as u32),
+        GAUGE32 => Value::Gauge32(bits as u32),
+        TIME_TICKS => Value::TimeTicks(bits as u32),
+        COUNTER64 => Value::Counter64(bits),
+        _ => return None,
+    })
 }
 
 #[inline(always)]
@@ -133,6 +150,7 @@ fn cell<'a>(cursor: &mut Cursor<'a>) -> Option<Cell<'a>> {
 }
 
 /// See [`RawRun::number_rows`].
+#[derive(Clone)]
 pub struct NumberRows<'a> {
     cursor: Cursor<'a>,
     index: u32,
@@ -148,6 +166,24 @@ impl NumberRows<'_> {
     /// The next row's index and value, or `None` if there is none or it is of another form.
     #[inline(always)]
     pub fn next_row(&mut self) -> Option<(u32, Value<'static>)> {
+        // Nearly every row is a small step and a short number.
+        if let [head @ 0x10..0xf0, rest @ ..] = self.cursor.0
+            && let mut rest = Cursor(rest)
+            && let Some(bits) = rest.number_in_word()
+            && let Some(value) = number(head & 0x0f, bits)
+            && self.index_len > 0
+        {
+            (self.cursor, self.index) = (rest, self.index.checked_add((head >> 4).into())?);
+            return Some((self.index, value));
+        }
+        let value;
+        (*self, value) = self.clone().any_row()?;
+        Some((self.index, value))
+    }
+
+    /// This takes and returns `self` by value, so that the caller's loop can keep it in registers.
+    #[inline(never)]
+    fn any_row(mut self) -> Option<(Self, Value<'static>)> {
         let cell = cell(&mut self.cursor)?;
         match cell.step {
             1..EXPLICIT if self.index_len > 0 => {
@@ -160,7 +196,7 @@ impl NumberRows<'_> {
             }
             _ => return None,
         }
-        Some((self.index, cell.number()?))
+        Some((self, number(cell.kind, cell.bits)?))
     }
 }
 
@@ -238,7 +274,7 @@ mod tests {
 
             let with_counters = snapshot.runs().filter(|run| run.values().any(|it| matches!(it.1, Counter32(_) | Counter64(_))));
             let mut out = Vec::new();
-            let kept = counters(snapshot.as_bytes(), &mut out).unwrap_or(&[VERSION]);
+            let kept = counters(snapshot.as_bytes(), |_| false, &mut out).unwrap_or(&[VERSION]);
             let kept = Snapshot::from_bytes(kept)?.runs().filter(|run| !run.is_empty());
             prop_assert!(kept.eq(with_counters));
         }

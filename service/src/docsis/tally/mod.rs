@@ -44,6 +44,11 @@ impl Feed {
         self.0.is_some()
     }
 
+    /// Whether the run is a column of frequencies, powers or ratios, none of which are counters.
+    pub fn is_level(self) -> bool {
+        matches!(self.level(), Some(Level::Frequency | Level::Power | Level::Snr | Level::Mer))
+    }
+
     pub fn may_be_unerrored(self) -> bool {
         matches!(self.0, Some(Source::Mixed)) || self.level() == Some(Level::Unerrored)
     }
@@ -137,12 +142,14 @@ impl Tally {
             };
             let (rows, old) =
                 (run.number_rows(), old.map(|old| old.number_rows()).filter(|it| !it.is_empty()));
+            let old = old.map(|old| (old, seconds));
             // Each arm is compiled to a loop of its own.
             match level {
                 Level::Frequency => self.add_rows(Level::Frequency, object, rows, None),
                 Level::Power => self.add_rows(Level::Power, object, rows, None),
                 Level::Snr => self.add_rows(Level::Snr, object, rows, None),
-                _ => self.add_rows(level, object, rows, old.map(|old| (old, seconds))),
+                Level::Uncorrectable => self.add_rows(Level::Uncorrectable, object, rows, old),
+                _ => self.add_rows(level, object, rows, old),
             }
         });
         added.count()

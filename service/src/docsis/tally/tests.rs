@@ -62,7 +62,7 @@ fn summaries(tables: &Tables, as_one_walk: bool) -> [Summary; 2] {
         uptime: Some(100 * seconds),
     };
     let mut buffer = Vec::new();
-    let counters = raw::counters(old.as_bytes(), &mut buffer);
+    let counters = raw::counters(old.as_bytes(), |_| false, &mut buffer);
     let predecessor = counters.map(|counters| Predecessor { moment: moment(100), counters });
     let (moment, snapshot) = (moment(116), new.as_bytes());
     let section = Section { name: "all", period: None, moment, snapshot, predecessor };

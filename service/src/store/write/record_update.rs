@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, Layouts, SYS_UP_TIME};
 use crate::{
-    docsis::{Summary, Tally},
+    docsis::{Feed, Summary, Tally},
     record::{
         Moment, Section,
         codec::{self, Header},
@@ -63,9 +63,12 @@ impl RecordUpdate {
     /// Replaces the sections that the poll read completely, and returns whether there were any.
     fn apply(&mut self, poll: &Poll) -> bool {
         // This is enough for the largest built-in profile.
-        let runs: SmallVec<[RawRun<'_>; 64]> = raw::runs(poll.snapshot.as_bytes()).collect();
+        let mut runs = SmallVec::<[RawRun<'_>; 64]>::new();
         self.root_changes.clear();
-        runs.iter().for_each(|run| self.root_changes.extend_from_slice(run.root_change));
+        for run in raw::runs(poll.snapshot.as_bytes()) {
+            self.root_changes.extend_from_slice(run.root_change);
+            runs.push(run);
+        }
         let layout = self.layouts.of(&poll.profile);
         let (layout, shape) = layout.with_shape(poll.snapshot.as_snapshot(), &self.root_changes);
         find_stored(&self.sections, layout, &mut self.stored_at);
@@ -97,7 +100,9 @@ impl RecordUpdate {
                     raw::put_run(&mut self.values, root_change, runs[run].cells);
                 }
                 let predecessor = old.and_then(|old| {
-                    let all = raw::counters(old.snapshot, &mut self.counters)?;
+                    let is_level =
+                        |run| layout.feeds.get(run).is_some_and(|feed: &Feed| feed.is_level());
+                    let all = raw::counters(old.snapshot, is_level, &mut self.counters)?;
                     *pruned = discontinuities.as_ref().and_then(|it| it.prune(all, old.moment));
                     let counters = pruned.as_ref().map_or(all, |it| it.as_bytes());
                     Some(Predecessor { moment: old.moment, counters })
