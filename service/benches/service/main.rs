@@ -1,4 +1,5 @@
-//! The whole service under load: `watch` keeping a fleet fresh, then `show` beside snmp_exporter.
+//! The whole service under load: `watch` keeping a fleet fresh, then `show` beside snmp_exporter, for
+//! modems and for a switch.
 //!
 //!     cargo bench --bench service -- [--devices N] [--max-age 30s] [--duration 5m] [--api 10s] [--postgres]
 //!
@@ -10,11 +11,14 @@ mod baseline;
 mod cost;
 mod freshness;
 mod history;
+mod load;
 #[path = "../../tests/support/postgres.rs"]
 mod postgres;
+mod servers;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the peer benchmark uses the rest")]
 mod support;
+mod switch;
 
 use std::path::{Path, PathBuf};
 
@@ -90,6 +94,7 @@ fn main() -> Result<()> {
     }
     if !options.api.0.is_zero() {
         api::run(&options, &simulator, &db, folder.path())?;
+        switch::run(&options, folder.path())?;
     }
     Ok(())
 }

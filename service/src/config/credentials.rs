@@ -46,6 +46,15 @@ pub struct Protection<P> {
 }
 
 impl Credentials {
+    /// Whether these give a community, a user or a version.
+    pub fn is_given(&self) -> bool {
+        self.community.is_some()
+            || self.community_file.is_some()
+            || self.community_env.is_some()
+            || self.version.is_some()
+            || self.user.is_some()
+    }
+
     /// Returns `target` with these settings overriding its own. Each password costs a megabyte of
     /// hashing, so call this once and clone the result for each device.
     pub fn over(&self, mut target: Target) -> Result<Target> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::{
     credentials::Credentials,
@@ -32,6 +32,9 @@ pub struct Config {
     pub profile: Option<PathBuf>,
     pub get: Vec<String>,
     pub walk: Vec<String>,
+    /// snmp_exporter's `snmp.yml` files.
+    #[serde(deserialize_with = "one_or_many")]
+    pub exporter_config: Vec<PathBuf>,
     pub snmp: SnmpSettings,
     /// By the name that the inventory's `credentials` column gives.
     pub credentials: BTreeMap<String, Credentials>,
@@ -87,6 +90,7 @@ impl Config {
             .chain(secrets)
             .flatten()
             .chain(profile)
+            .chain(&mut self.exporter_config)
             .chain(modem_profiles.filter(|profile| Profile::is_file(profile)))
             .chain(self.store.paths())
     }
@@ -97,8 +101,22 @@ impl Config {
             [&set.community_file, &set.auth.password_file, &set.privacy.password_file]
         });
         let SnmpSettings { community_file, auth, privacy, .. } = &self.snmp;
-        sets.chain([community_file, &auth.password_file, &privacy.password_file]).flatten()
+        let files = sets.chain([community_file, &auth.password_file, &privacy.password_file]);
+        files.flatten().chain(&self.exporter_config)
     }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a path in quotes, or a list of them")]
+    enum Paths {
+        One(PathBuf),
+        Many(Vec<PathBuf>),
+    }
+    Ok(match Paths::deserialize(deserializer)? {
+        Paths::One(path) => vec![path],
+        Paths::Many(paths) => paths,
+    })
 }
 
 /// Rewords serde's error about a value. A value of the wrong type may be a misplaced secret, so it

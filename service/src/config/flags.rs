@@ -36,7 +36,7 @@ pub struct FleetFlags {
     /// A CSV file of devices, or one address a line
     #[arg(long, value_name = "FILE")]
     pub inventory: Option<PathBuf>,
-    /// What to read: a built-in profile, such as system, interfaces or docsis-mixed, or a file
+    /// What to read: a built-in profile, such as system, interfaces or docsis-mixed; exporter:MODULE; or a file
     #[arg(long, value_name = "NAME|FILE.toml", conflicts_with_all = ["get", "walk"])]
     pub profile: Option<PathBuf>,
     /// Read this object, by number or built-in name; may be repeated
@@ -48,6 +48,9 @@ pub struct FleetFlags {
     /// How many threads poll [default: as many as the fleet needs, up to one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroU8>,
+    /// snmp_exporter's snmp.yml, for the profiles exporter:MODULE; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub exporter_config: Vec<PathBuf>,
 
     /// Other users can see this flag: prefer --community-file or CABLEWATCH_COMMUNITY [default: public]
     #[arg(long, short, help_heading = "SNMP", allow_hyphen_values = true)]
@@ -99,6 +102,9 @@ impl FleetFlags {
         config.inventory = self.inventory.or(config.inventory.take());
         if self.profile.is_some() || !self.get.is_empty() || !self.walk.is_empty() {
             (config.profile, config.get, config.walk) = (self.profile, self.get, self.walk);
+        }
+        if !self.exporter_config.is_empty() {
+            config.exporter_config = self.exporter_config;
         }
         let snmp = &mut config.snmp;
         if self.community.is_some() || self.community_file.is_some() {

@@ -5,6 +5,8 @@
 
 mod credentials;
 mod discovery;
+mod exporter;
+mod exporter_file;
 mod file;
 mod flags;
 mod secret;
@@ -16,6 +18,7 @@ mod watch;
 
 pub use credentials::{Credentials, Protection, use_community, use_version};
 pub use discovery::{Cmts, DiscoverySettings, Prefix};
+pub use exporter::ExporterConfig;
 pub use file::{Config, Printing};
 pub use flags::{ConfigFlag, DbFlag, FleetFlags, TrapFlag};
 pub(crate) use secret::MAX_COMMUNITY;

@@ -17,6 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::credentials::Credentials;
 use crate::{
+    profile::exporter,
     store::{self, events::Retention},
     support::{
         time::Timestamp,
@@ -87,7 +88,7 @@ impl TrapSettings {
         // The name is not quoted, in case it is a community by mistake.
         for (name, number) in names.iter().zip(1..) {
             ensure!(
-                credentials.contains_key(name),
+                credentials.contains_key(name) || name.starts_with(exporter::PREFIX),
                 "entry {number} of traps.credentials is not the name of a [credentials.NAME] table"
             );
         }

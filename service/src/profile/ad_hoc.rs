@@ -32,7 +32,14 @@ pub(super) fn profile<'a>(
 
     let (gets, walks): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| matches!(object.access, Access::Get(_)));
-    let section = |name, kind, index, objects| Section { name, kind, every: None, index, objects };
+    let section = |name, kind, index, objects| Section {
+        name,
+        kind,
+        every: None,
+        index,
+        objects,
+        lookups: Vec::new(),
+    };
     let mut sections = Vec::new();
     if !gets.is_empty() {
         sections.push(section("scalars".to_owned(), SectionKind::Scalars, Vec::new(), gets));
@@ -46,7 +53,7 @@ pub(super) fn profile<'a>(
     }));
     sections.sort_by_key(|section| section.kind);
     let role = Role::implied_by(&sections, Catalogue::built_in());
-    Ok(Profile { name: "ad-hoc".to_owned(), role, sections })
+    Ok(Profile { name: "ad-hoc".to_owned(), role, sections, modules: Vec::new() })
 }
 
 fn get(text: &str) -> Result<Object, Cause> {

@@ -8,7 +8,8 @@ use std::{
 use cablewatch::{Oid, OidBuf, oid::Arcs};
 
 use super::{
-    Access, Cause, IndexPart, IndexValue, Object, Profile, SectionKind, index, model::MAX_NAME,
+    Access, Cause, IndexPart, IndexValue, Object, Profile, SectionKind, exporter, index,
+    model::MAX_NAME,
 };
 
 /// The objects whose names and meanings are known.
@@ -102,6 +103,10 @@ impl Catalogue {
     }
 
     pub(super) fn add(&mut self, profile: &Profile) {
+        for module in &profile.modules {
+            let entries = module.metrics.iter().filter_map(|it| exporter::entry(module, it));
+            entries.for_each(|entry| self.insert(entry));
+        }
         for section in &profile.sections {
             for object in section.objects.iter().filter(|object| !object.is_anonymous()) {
                 let index = match section.kind {

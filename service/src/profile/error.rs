@@ -4,7 +4,8 @@ use cablewatch::oid::OidError;
 
 use super::{
     built_in_profiles,
-    model::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME},
+    exporter::ModuleError,
+    model::{MAX_INDEX_PARTS, MAX_LOOKUPS, MAX_OBJECTS, MAX_PROFILE_NAME},
 };
 use crate::support::text_file::TextFileError;
 
@@ -23,7 +24,7 @@ pub enum Cause {
     #[error("{0}")]
     Syntax(String),
     #[error(
-        "there is no built-in profile {0:?}; choose {names}, or a file ending in .toml",
+        "there is no built-in profile {0:?}; choose {names}, exporter:MODULE, or a file ending in .toml",
         names = built_in_profiles::names().collect::<Vec<_>>().join(", ")
     )]
     UnknownProfile(String),
@@ -57,6 +58,18 @@ pub enum Cause {
     LongIndex,
     #[error("a profile's name has at most {MAX_PROFILE_NAME} bytes, and no NUL")]
     ProfileName,
+    #[error("a lookup needs a table whose index is known; give the table an `index`")]
+    LookupWithoutIndex,
+    #[error("a table has at most {MAX_LOOKUPS} lookups, each by at most {MAX_INDEX_PARTS} labels")]
+    TooManyLookups,
+    #[error("{0:?} is neither a part of the table's index nor the label of an earlier lookup")]
+    UnknownLabel(String),
+    #[error("the lookup needs {0:?}, so list it in the `objects` of a [[table]]")]
+    NotPolled(String),
+    #[error(transparent)]
+    Module(ModuleError),
+    #[error("a profile file has no `module`; name the profile exporter:MODULE instead")]
+    ModuleInFile,
     #[error("there is nothing to poll")]
     Empty,
 }

@@ -10,7 +10,8 @@ use serde::{
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Format, IndexKind, IndexPart, Object, Profile, Role, Scale, SectionKind,
+    Access, Catalogue, Format, IndexKind, IndexPart, Lookup, Object, Profile, Role, Scale,
+    SectionKind, exporter::Definition, lookup::Source,
 };
 use crate::support::units::Span;
 
@@ -27,6 +28,9 @@ pub(super) struct ProfileFile {
     pub table: Vec<SectionFile>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub subtree: Vec<SubtreeFile>,
+    /// Only the stored form of an `exporter:` profile has this key, and it has no other.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub module: Vec<Definition>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -37,6 +41,20 @@ pub(super) struct SectionFile {
     pub every: Option<Span>,
     pub index: Option<Vec<Spanned<OrName<IndexPart>>>>,
     pub objects: Vec<Spanned<OrName<ObjectFile>>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Spanned<OrName<LookupFile>>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drop: Vec<Spanned<String>>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LookupFile {
+    pub object: String,
+    /// The default is the object's name.
+    pub label: Option<String>,
+    /// The default is the table's whole index.
+    pub by: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -82,6 +100,12 @@ impl Named for IndexPart {
     }
 }
 
+impl Named for LookupFile {
+    fn named(object: &str) -> Self {
+        Self { object: object.to_owned(), label: None, by: None }
+    }
+}
+
 impl Named for ObjectFile {
     fn named(text: &str) -> Self {
         let (name, instance) = match text.split_once('.') {
@@ -121,6 +145,10 @@ impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for NameOrTable<T> {
 impl ProfileFile {
     /// Spells out `profile` in full. Its role is written only if `known` would imply another.
     pub fn new(profile: &Profile, known: &Catalogue) -> Self {
+        if !profile.modules.is_empty() {
+            let module = profile.modules.iter().map(|it| it.definition.clone()).collect();
+            return Self { module, ..Self::default() };
+        }
         let implied = Role::implied_by(&profile.sections, known);
         let role = Some(profile.role).filter(|&role| role != implied);
         let mut file =
@@ -129,14 +157,33 @@ impl ProfileFile {
             let (name, every) = (without_span(section.name.clone()), section.every.map(Span));
             let objects =
                 section.objects.iter().map(|it| without_span(OrName(it.into()))).collect();
+            let (mut lookups, mut drop) = (Vec::new(), Vec::new());
+            for lookup in section.lookups.iter().cloned() {
+                match lookup {
+                    Lookup::Find { label, by, source: Source::Object(object) } => {
+                        let (object, label, by) = (object.name, Some(label), Some(by));
+                        lookups.push(without_span(OrName(LookupFile { object, label, by })));
+                    }
+                    Lookup::Drop(label) => drop.push(without_span(label)),
+                    // Only a module has such a lookup.
+                    Lookup::Find { source: Source::Exporter(..), .. } => {}
+                }
+            }
             match section.kind {
                 SectionKind::Scalars => {
-                    file.scalars.push(SectionFile { name, every, index: None, objects });
+                    file.scalars.push(SectionFile {
+                        name,
+                        every,
+                        index: None,
+                        objects,
+                        lookups,
+                        drop,
+                    });
                 }
                 SectionKind::Table => {
                     let parts = section.index.iter().map(|part| without_span(OrName(part.clone())));
                     let index = Some(parts.collect());
-                    file.table.push(SectionFile { name, every, index, objects });
+                    file.table.push(SectionFile { name, every, index, objects, lookups, drop });
                 }
                 SectionKind::Subtree => {
                     file.subtree.extend(section.objects.iter().map(|root| SubtreeFile {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cablewatch::{
-    Value,
+    OidBuf, Value,
     oid::{Arcs, FromIndex, Implied},
 };
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,15 @@ pub(super) fn decode(parts: &[IndexPart], mut arcs: Arcs<'_>) -> Option<Vec<Inde
 }
 
 impl IndexKind {
+    /// Decodes the part at the start of `arcs`, and returns it with its number of arcs.
+    pub(super) fn decode_start(self, arcs: &[u32]) -> Option<(IndexValue, usize)> {
+        // The library decodes indexes only from OIDs, so put the arcs below an arbitrary root.
+        let oid = OidBuf::from_arcs([1, 3].iter().chain(arcs).copied()).ok()?;
+        let mut rest = oid.arcs();
+        rest.nth(1);
+        Some((self.take(&mut rest)?, arcs.len() - rest.count()))
+    }
+
     fn take(self, arcs: &mut Arcs<'_>) -> Option<IndexValue> {
         let (bytes, format): (Vec<u8>, _) = match self {
             Self::Integer => return u32::take(arcs).map(IndexValue::Integer),

@@ -5,18 +5,23 @@ mod built_in_objects;
 mod built_in_profiles;
 mod catalogue;
 mod error;
+pub mod exporter;
 mod file;
 mod index;
+mod lookup;
 mod model;
+mod name;
 mod object;
 mod resolve;
 mod role;
+mod table_lookups;
 
 use std::path::Path;
 
 pub use catalogue::{Catalogue, Entry, Found};
 pub use error::{Cause, ProfileError};
 pub use index::{IndexKind, IndexPart, IndexValue};
+pub use lookup::{Labeller, Lookup, RowLabels};
 pub use model::{Profile, Role, Section, SectionKind};
 pub use object::{Access, Format, Object, Scale};
 
@@ -33,12 +38,25 @@ impl Profile {
                 .map_err(ProfileError::Argument);
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        resolve::profile(&text_file::read_toml(path)?, &origin, &stem, Catalogue::built_in())
+        let text = text_file::read_toml(path)?;
+        let profile = resolve::profile(&text, &origin, &stem, Catalogue::built_in())?;
+        if !profile.modules.is_empty() {
+            return Err(ProfileError::Argument(Cause::ModuleInFile));
+        }
+        Ok(profile)
     }
 
     /// Whether [`Profile::load`] would read a file.
     pub fn is_file(name_or_path: impl AsRef<Path>) -> bool {
-        name_or_path.as_ref().to_string_lossy().contains(['.', '/'])
+        let path = name_or_path.as_ref();
+        path.to_string_lossy().contains(['.', '/']) && Self::exporter_modules(path).is_none()
+    }
+
+    /// The `A+B` of `exporter:A+B`. Such a profile comes from an `snmp.yml`, and not from
+    /// [`Profile::load`].
+    pub fn exporter_modules(name: &Path) -> Option<&str> {
+        let modules = name.to_str()?.strip_prefix(exporter::PREFIX)?;
+        (!modules.ends_with(".toml") && !modules.contains('/')).then_some(modules)
     }
 
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {

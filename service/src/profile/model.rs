@@ -1,10 +1,10 @@
 //! The types that make up a profile, and the limits on its size.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{IndexPart, Object};
+use super::{IndexPart, Lookup, Object, exporter::Module};
 
 /// The limit exists because each poll in flight keeps a cursor for every object. The largest vendor
 /// MIBs have a few thousand objects.
@@ -12,6 +12,11 @@ pub(super) const MAX_OBJECTS: usize = 10_000;
 /// The limit exists because every column of a table gets a copy of the index. Indexes in real MIBs
 /// have a dozen parts at most.
 pub(super) const MAX_INDEX_PARTS: usize = 32;
+/// The limit exists because a scrape makes each lookup for every row. Real tables have a handful.
+pub(super) const MAX_LOOKUPS: usize = 32;
+/// The limit exists because a short regex can take much memory. No module that snmp_exporter ships
+/// has more than a few dozen.
+pub(super) const MAX_EXTRACTS: usize = 1000;
 /// The longest file name, since a profile is named after its file by default. The name needs a
 /// limit because PostgreSQL indexes it.
 pub(super) const MAX_PROFILE_NAME: usize = 255;
@@ -25,6 +30,9 @@ pub struct Profile {
     pub role: Role,
     /// Scalar sections, then tables, then subtrees. Each has at least one object and a unique name.
     pub sections: Vec<Section>,
+    /// The modules of an `exporter:` profile, from which its sections are derived. Any other
+    /// profile has none.
+    pub modules: Vec<Arc<Module>>,
 }
 
 /// Objects that are collected and stored together.
@@ -37,6 +45,8 @@ pub struct Section {
     /// The parts of a table's index. Empty if the index is not known.
     pub index: Vec<IndexPart>,
     pub objects: Vec<Object>,
+    /// The labels that a scrape adds to a table's rows, or leaves out.
+    pub lookups: Vec<Lookup>,
 }
 
 /// How a section's objects are fetched. They all have the same kind of [`Access`](super::Access).

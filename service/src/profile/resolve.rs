@@ -1,6 +1,10 @@
 //! Checks a profile file and fills in what it takes from the built-in objects and profiles.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    sync::Arc,
+};
 
 use cablewatch::OidBuf;
 use toml::Spanned;
@@ -9,8 +13,11 @@ use super::{
     Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Role, Section,
     SectionKind,
     built_in_profiles::PROFILES,
+    exporter::Module,
     file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
-    model::{MAX_INDEX_PARTS, MAX_NAME, MAX_OBJECTS, MAX_PROFILE_NAME},
+    model::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME},
+    name::check_name,
+    table_lookups::TableLookups,
 };
 use crate::support::text_file;
 
@@ -27,7 +34,8 @@ pub(super) fn profile(
         let (offset, cause) = text_file::toml_fault(text, &error);
         (offset, Cause::Syntax(cause))
     };
-    let resolver = Resolver { known, sections: Vec::new(), object_offsets: Vec::new() };
+    let resolver =
+        Resolver { known, sections: Vec::new(), object_offsets: Vec::new(), lookups: Vec::new() };
     let profile =
         toml::from_str(text).map_err(syntax).and_then(|file| resolver.resolve(file, default_name));
     profile.map_err(|(offset, cause)| {
@@ -51,10 +59,17 @@ struct Resolver<'a> {
     sections: Vec<(usize, Section)>,
     /// The byte offset of each object in `sections`, in the same order.
     object_offsets: Vec<usize>,
+    /// The lookups that are still to be resolved, each with its table's position in `sections`.
+    lookups: Vec<(usize, TableLookups)>,
 }
 
 impl Resolver<'_> {
     fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, ErrorAt> {
+        if !file.module.is_empty() {
+            let modules = file.module.into_iter().map(|it| Module::new(it).map(Arc::new));
+            let modules = modules.collect::<Result<_, _>>().map_err(Cause::Module);
+            return modules.and_then(Profile::of_modules).map_err(|cause| (0, cause));
+        }
         let name = file.name.map_or_else(|| Ok(default_name.to_owned()), profile_name)?;
         for section in file.scalars {
             self.add_section(section, SectionKind::Scalars)?;
@@ -73,13 +88,17 @@ impl Resolver<'_> {
         }
         self.check_names()?;
         self.check_overlaps()?;
+        for (table, lookups) in mem::take(&mut self.lookups) {
+            let sections = self.sections.iter().map(|(_, section)| section);
+            self.sections[table].1.lookups = lookups.resolve(&self.sections[table].1, sections)?;
+        }
         let mut sections: Vec<_> = self.sections.into_iter().map(|(_, section)| section).collect();
         if sections.is_empty() {
             return Err((0, Cause::Empty));
         }
         sections.sort_by_key(|section| section.kind);
         let role = file.role.unwrap_or_else(|| Role::implied_by(&sections, self.known));
-        Ok(Profile { name, role, sections })
+        Ok(Profile { name, role, sections, modules: Vec::new() })
     }
 
     fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), ErrorAt> {
@@ -90,6 +109,13 @@ impl Resolver<'_> {
         }
         if kind == SectionKind::Scalars && file.index.is_some() {
             return Err((start, Cause::Syntax("only a [[table]] has an `index`".to_owned())));
+        }
+        if !file.lookups.is_empty() || !file.drop.is_empty() {
+            if kind == SectionKind::Scalars {
+                return Err((start, Cause::Syntax("only a [[table]] has lookups".to_owned())));
+            }
+            let lookups = TableLookups { lookups: file.lookups, drop: file.drop };
+            self.lookups.push((self.sections.len(), lookups));
         }
         let mut index = file.index.map(index_parts).transpose()?;
         let inherits_index = kind == SectionKind::Table && index.is_none();
@@ -107,7 +133,8 @@ impl Resolver<'_> {
             objects.push(object);
         }
         let (every, index) = (file.every.map(|every| every.0), index.unwrap_or_default());
-        self.sections.push((start, Section { name, kind, every, index, objects }));
+        let lookups = Vec::new();
+        self.sections.push((start, Section { name, kind, every, index, objects, lookups }));
         Ok(())
     }
 
@@ -154,7 +181,8 @@ impl Resolver<'_> {
         let (name, every) = (root.name.clone(), file.every.map(|every| every.0));
         let (kind, index, objects) = (SectionKind::Subtree, Vec::new(), vec![root]);
         self.count_object(at)?;
-        self.sections.push((at, Section { name, kind, every, index, objects }));
+        let lookups = Vec::new();
+        self.sections.push((at, Section { name, kind, every, index, objects, lookups }));
         Ok(())
     }
 
@@ -259,12 +287,4 @@ fn profile_name(name: Spanned<String>) -> Result<String, ErrorAt> {
     let (at, name) = (name.span().start, name.into_inner());
     let is_valid = name.len() <= MAX_PROFILE_NAME && !name.contains('\0');
     if is_valid { Ok(name) } else { Err((at, Cause::ProfileName)) }
-}
-
-/// Accepts only names that Prometheus allows both as a metric name and as a label name.
-fn check_name(name: &str) -> Result<(), Cause> {
-    let is_valid = name.len() <= MAX_NAME
-        && name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_valid { Ok(()) } else { Err(Cause::BadName(name.to_owned())) }
 }

@@ -9,7 +9,9 @@ use std::{
 
 use cablewatch::{Oid, OidBuf, Value};
 
-use crate::profile::{Access, Catalogue, Entry, Found, Profile, Role, SectionKind};
+use crate::profile::{
+    Access, Catalogue, Entry, Found, Labeller, Profile, Role, SectionKind, exporter::Module,
+};
 
 /// Longer than any valid name. It bounds the time spent searching for a similar name to suggest.
 const MAX_NAME_LEN: usize = 160;
@@ -27,7 +29,9 @@ impl ProfileNames {
     pub(super) fn new(generation: u64, profiles: &[Profile]) -> Self {
         let sections = profiles.iter().flat_map(|it| &it.sections).map(|it| it.name.clone());
         let objects = profiles.iter().flat_map(Profile::objects).map(|it| it.name.clone());
-        let in_any_profile = Arc::new(sections.chain(objects).collect());
+        let modules = profiles.iter().flat_map(|it| &it.modules);
+        let metrics = modules.flat_map(|it| it.objects()).map(|(name, _)| name.clone());
+        let in_any_profile = Arc::new(sections.chain(objects).chain(metrics).collect());
         let names = |profile| Arc::new(Names::new(profile, Arc::clone(&in_any_profile)));
         Self {
             generation: Some(generation),
@@ -53,6 +57,11 @@ impl ProfileNames {
 #[derive(Default)]
 pub(super) struct Names {
     pub(super) role: Role,
+    pub(super) modules: Vec<Arc<Module>>,
+    /// One for each table that has lookups.
+    pub(super) labellers: Vec<Labeller>,
+    /// For each column of those tables, its position in `labellers`.
+    labeller_of: HashMap<OidBuf, usize>,
     catalogue: Catalogue,
     /// The profile's objects, by the root OID of the run that polling each one produces.
     runs: HashMap<OidBuf, Entry>,
@@ -66,7 +75,13 @@ impl Names {
     fn new(profile: Option<&Profile>, in_any_profile: Arc<HashSet<String>>) -> Self {
         let catalogue = Catalogue::with_profiles(profile);
         let (mut runs, mut selected) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let (mut labellers, mut labeller_of) = (Vec::new(), HashMap::new());
         for section in profile.iter().flat_map(|profile| &profile.sections) {
+            if !section.lookups.is_empty() {
+                labeller_of
+                    .extend(section.objects.iter().map(|it| (it.oid.clone(), labellers.len())));
+                labellers.push(Labeller::of_table(&section.index, &section.lookups));
+            }
             for object in &section.objects {
                 let target = object.target();
                 let index = match section.kind {
@@ -91,6 +106,9 @@ impl Names {
         }
         Self {
             role: profile.map(|it| it.role).unwrap_or_default(),
+            modules: profile.map(|it| it.modules.clone()).unwrap_or_default(),
+            labellers,
+            labeller_of,
             catalogue,
             runs,
             selected,
@@ -116,6 +134,11 @@ impl Names {
             prefixes.push(self.catalogue.oid(text).map_err(|cause| cause.to_string())?);
         }
         Ok(())
+    }
+
+    /// A position in `labellers`, if the column's table has lookups.
+    pub(super) fn labeller_of(&self, column: &OidBuf) -> Option<usize> {
+        self.labeller_of.get(column).copied()
     }
 
     pub(super) fn of_run(&self, root: Oid<'_>) -> RunNames<'_> {

@@ -35,6 +35,8 @@ pub enum AddressError {
     Port,
     #[error("the address is neither an IP address nor a host name")]
     Host,
+    #[error("the only transport is udp://")]
+    Transport,
 }
 
 impl Address {
@@ -55,7 +57,9 @@ impl FromStr for Address {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        let (host, port) = match text.trim() {
+        // snmp_exporter's targets may name their transport.
+        let (host, port) = match text.trim().strip_prefix("udp://").unwrap_or(text.trim()) {
+            text if text.contains("://") => return Err(AddressError::Transport),
             "" => return Err(AddressError::Empty),
             text => match text.rsplit_once(':') {
                 Some((host, port)) if host.ends_with(']') || !host.contains(':') => {

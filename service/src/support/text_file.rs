@@ -24,14 +24,18 @@ const SAMPLE: u64 = 64 << 10;
 
 /// Reads a whole file of up to [`MAX_FILE`] bytes. Every line of the result ends in `\n`.
 pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
-    let path = path.as_ref();
+    read_up_to(path.as_ref(), MAX_FILE)
+}
+
+/// As [`read`], for a kind of file that may have `max_bytes`.
+pub(crate) fn read_up_to(path: &Path, max_bytes: usize) -> Result<String, TextFileError> {
     let whole = || {
-        let mut lines = Lines::new(File::open(path)?, MAX_FILE)?;
+        let mut lines = Lines::new(File::open(path)?, max_bytes)?;
         let mut text = String::new();
         while lines.append_next(&mut text)? {
             text.push('\n');
-            if text.len() > MAX_FILE {
-                return Err(TextError::FileTooLong);
+            if text.len() > max_bytes {
+                return Err(TextError::FileTooLong(max_bytes));
             }
         }
         Ok(text)
@@ -106,8 +110,8 @@ pub struct TextFileError {
 pub enum TextError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("the file is larger than {} MiB", MAX_FILE >> 20)]
-    FileTooLong,
+    #[error("the file is larger than {} MiB", .0 >> 20)]
+    FileTooLong(usize),
     #[error("the file has more than {MAX_TOML_NODES} tables, arrays and dots in keys")]
     TooManyTables,
     #[error("a line is longer than {0} bytes")]

@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod durability;
 mod export;
+mod exporter;
 mod layers;
 mod log;
 mod manual;

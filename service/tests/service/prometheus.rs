@@ -1,13 +1,13 @@
 //! The sample Prometheus configuration and its alerts, in a real Prometheus.
 
-use std::{fs::File, net::TcpListener, process::Command};
+use std::{fs::File, process::Command};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    client::{Client, column},
+    client::column,
     demo,
-    process::Process,
+    support::prometheus::Prometheus,
     world::{World, wait_for},
 };
 
@@ -38,13 +38,6 @@ fn watch_and_show_log_and_export_their_version() {
     }
 }
 
-/// The series that a PromQL expression gives.
-fn query(prometheus: Client, expression: &str) -> Vec<Value> {
-    let expression: String = expression.bytes().map(|byte| format!("%{byte:02x}")).collect();
-    let reply = prometheus.get(&format!("/api/v1/query?query={expression}"));
-    serde_json::from_value(reply.json()["data"]["result"].take()).unwrap()
-}
-
 #[test]
 #[ignore = "needs Prometheus"]
 fn prometheus_finds_the_demos_modems_and_alerts_on_the_noisy_node() {
@@ -60,15 +53,9 @@ fn prometheus_finds_the_demos_modems_and_alerts_on_the_noisy_node() {
         .replace("30s", "2s");
     world.write("prometheus.yml", &configuration);
     world.write("alerts.yml", &ALERTS.replace("for: 5m", "for: 2s"));
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let mut command = Command::new("prometheus");
-    command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
-    command.arg(format!("--web.listen-address={address}")).current_dir(&world.folder);
-    let server = Process::start(&mut command);
-    server.logs("Server is ready");
-    let prometheus = Client { address, key: None };
+    let prometheus = Prometheus::start(world.folder.path());
     let series = |expression: &str, count: usize| {
-        wait_for(expression, || Some(query(prometheus, expression)).filter(|it| it.len() == count))
+        wait_for(expression, || Some(prometheus.query(expression)).filter(|it| it.len() == count))
     };
 
     series(r#"up{job="cablewatch-devices"} == 1"#, 40);
@@ -78,7 +65,7 @@ fn prometheus_finds_the_demos_modems_and_alerts_on_the_noisy_node() {
         "group": "north", "node": "mill-lane", "mac_domain": "Cable1/0",
     });
     assert_eq!(modem[0]["metric"], labels);
-    let targets = prometheus.get("/api/v1/targets").json()["data"]["activeTargets"].take();
+    let targets = prometheus.client.get("/api/v1/targets").json()["data"]["activeTargets"].take();
     assert_eq!(column(&targets, "scrapeUrl").to_string().matches("timestamps=true").count(), 40);
 
     let alert = series(r#"ALERTS{alertstate="firing"}"#, 1).remove(0)["metric"].take();

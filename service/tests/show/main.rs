@@ -30,6 +30,7 @@ mod fleet;
 mod graphql;
 mod lifecycle;
 mod limits;
+mod lookups;
 mod modems;
 mod plant;
 mod rankings;
@@ -37,6 +38,7 @@ mod records;
 mod reload;
 mod request_property;
 mod scrape;
+mod scrape_options;
 mod shards;
 #[path = "../support/mod.rs"]
 mod support;

@@ -53,7 +53,7 @@ fn clashing() -> String {
 }
 
 /// The samples that carry the device's values.
-fn samples(text: &str) -> Vec<&str> {
+pub fn samples(text: &str) -> Vec<&str> {
     let own = ["#", "cablewatch_device_", "cablewatch_section_"];
     text.lines().filter(|line| !own.iter().any(|it| line.starts_with(it))).collect()
 }

@@ -14,10 +14,10 @@ use cablewatch::{Community, Target, poll::Group};
 
 use super::class::Class;
 use crate::{
-    config::{self, Cmts, Config, GroupSettings},
+    config::{self, Cmts, Config, ExporterConfig, GroupSettings},
     docsis,
     fleet::inventory::Attributes,
-    profile::Profile,
+    profile::{Profile, exporter},
 };
 
 /// The number of profiles is bounded because `show` keeps a catalogue in memory for each.
@@ -25,7 +25,10 @@ const MAX_PROFILES: usize = 1000;
 
 pub(super) struct ClassBuilder<'a> {
     config: &'a Config,
+    exporter: ExporterConfig<'a>,
     default_target: Target,
+    /// The credentials of devices whose row names none, by their profile's position.
+    implied_targets: HashMap<usize, Target>,
     pub(super) targets: BTreeMap<String, Target>,
     pub(super) groups: BTreeMap<&'a str, (Group, GroupSettings)>,
     default_profile: Option<Profile>,
@@ -51,15 +54,18 @@ impl<'a> ClassBuilder<'a> {
         let groups = group_names.into_iter().zip(0..).map(|(name, number)| {
             (name, (Group(number), settings(name).or(settings(GroupSettings::EVERY))))
         });
+        let mut exporter = ExporterConfig::read(&config.exporter_config)?;
         let default_profile =
             match (&config.profile, config.get.is_empty() && config.walk.is_empty()) {
                 (None, true) => None,
                 (None, false) => Some(Profile::ad_hoc(&config.get, &config.walk)?),
-                (Some(profile), true) => Some(Profile::load(profile)?),
+                (Some(profile), true) => Some(load_profile(&mut exporter, profile)?),
                 (Some(_), false) => bail!("give either a profile, or get and walk"),
             };
-        Ok(Self {
+        let mut builder = Self {
             config,
+            exporter,
+            implied_targets: HashMap::new(),
             targets: targets.collect::<Result<_>>()?,
             default_target,
             groups: groups.collect(),
@@ -72,10 +78,23 @@ impl<'a> ClassBuilder<'a> {
                 .filter(|it| Profile::is_file(it))
                 .cloned()
                 .collect(),
-        })
+        };
+        let for_traps = config.traps.credentials.iter().flatten();
+        for name in for_traps.filter(|name| name.starts_with(exporter::PREFIX)) {
+            builder.target(Some(name)).context("traps.credentials")?;
+        }
+        Ok(builder)
     }
 
-    pub(super) fn target(&self, credentials: Option<&str>) -> Result<Target> {
+    pub(super) fn target(&mut self, credentials: Option<&str>) -> Result<Target> {
+        // An auth is added only when it is used, since traps are accepted from all of `targets`.
+        if let Some(name) = credentials.filter(|&name| !self.targets.contains_key(name))
+            && let Some(auth) = name.strip_prefix(exporter::PREFIX)
+        {
+            let target = self.exporter.credentials(auth)?.over(self.default_target.clone());
+            let target = target.with_context(|| format!("credentials {name:?}"))?;
+            self.targets.insert(name.to_owned(), target);
+        }
         let target = match credentials {
             // The cell is not quoted, in case it holds a community by mistake.
             Some(name) => self
@@ -85,6 +104,23 @@ impl<'a> ClassBuilder<'a> {
             None => &self.default_target,
         };
         Ok(target.clone())
+    }
+
+    /// The credentials of a device with this profile whose row names none.
+    fn implied_target(&mut self, position: usize) -> Result<Target> {
+        let (profile, mut target) = (&self.profiles[position], self.default_target.clone());
+        if profile.modules.is_empty() {
+            return Ok(target);
+        } else if let Some(known) = self.implied_targets.get(&position) {
+            return Ok(known.clone());
+        }
+        let may_use_default = !self.config.snmp.credentials().is_given();
+        if let Some(implied) = self.exporter.implied_credentials(profile, may_use_default)? {
+            let context = || format!("the credentials of {:?}", profile.name);
+            target = implied.over(target).with_context(context)?;
+        }
+        self.implied_targets.insert(position, target.clone());
+        Ok(target)
     }
 
     pub(super) fn inventory_class(&mut self, attributes: &Arc<Attributes>) -> Result<Class> {
@@ -108,7 +144,14 @@ impl<'a> ClassBuilder<'a> {
     }
 
     fn class(&mut self, attributes: Arc<Attributes>, profile: Option<PathBuf>) -> Result<Class> {
-        let mut target = self.target(attributes.credentials.as_deref())?;
+        let named = attributes.credentials.as_deref().map(|name| self.target(Some(name)));
+        let named = named.transpose()?;
+        let profile = match self.profile_positions.get(&profile) {
+            Some(&position) => position,
+            None => self.add_profile(profile)?,
+        };
+        let mut target = named.map_or_else(|| self.implied_target(profile), Ok)?;
+        target.any_reply_address |= self.exporter.any_reply_address(&self.profiles[profile]);
         match (attributes.community.clone(), &attributes.credentials) {
             (Some(community), None) => config::use_community(&mut target, community),
             // The row names credentials too. If those are an SNMPv3 user, only the row's `version`
@@ -118,10 +161,6 @@ impl<'a> ClassBuilder<'a> {
         }
         attributes.version.map_or(Ok(()), |it| config::use_version(&mut target, it))?;
         let group = attributes.group.as_deref().map(|name| self.groups[name]);
-        let profile = match self.profile_positions.get(&profile) {
-            Some(&position) => position,
-            None => self.add_profile(profile)?,
-        };
         let paused = group.is_some_and(|(_, settings)| settings.paused == Some(true));
         Ok(Class {
             attributes,
@@ -149,7 +188,7 @@ impl<'a> ClassBuilder<'a> {
                 .context("nothing to read: give --profile, --get or --walk")?,
             Some(name) => {
                 self.profile_files.extend(Profile::is_file(name).then(|| name.clone()));
-                Profile::load(name)?
+                load_profile(&mut self.exporter, name)?
             }
         };
         let position =
@@ -166,5 +205,12 @@ impl<'a> ClassBuilder<'a> {
         );
         self.profile_positions.insert(name, position);
         Ok(position)
+    }
+}
+
+fn load_profile(exporter: &mut ExporterConfig<'_>, name: &Path) -> Result<Profile> {
+    match Profile::exporter_modules(name) {
+        Some(modules) => exporter.profile(modules),
+        None => Ok(Profile::load(name)?),
     }
 }

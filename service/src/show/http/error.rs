@@ -8,7 +8,7 @@ use axum::{
 };
 
 use crate::{
-    store::Partitions,
+    store::{Partitions, Status},
     support::units::{Size, Span},
 };
 
@@ -20,8 +20,16 @@ pub enum RequestError {
     BadRequest(String),
     #[error("this server needs an API key, sent as \"Authorization: Bearer KEY\"")]
     Unauthorized,
-    #[error("the inventory has no such device")]
+    #[error(
+        "the inventory has no such device; add it to the inventory of `cablewatch watch`, or if it \
+         is there with an `id`, use that as the target"
+    )]
     UnknownTarget,
+    #[error(
+        "this device has no fresh values, and its status is {}; stale=serve gives the last ones",
+        .0.as_str()
+    )]
+    StaleTarget(Status),
     #[error("the request's body did not arrive within {0}")]
     SlowBody(Span),
     #[error("the request's body is larger than {0}")]
@@ -52,10 +60,11 @@ pub enum Outcome {
     Limited,
     Shed,
     Failed,
+    Stale,
 }
 
 impl Outcome {
-    pub const LABELS: [&str; 5] = ["answered", "invalid", "limited", "shed", "failed"];
+    pub const LABELS: [&str; 6] = ["answered", "invalid", "limited", "shed", "failed", "stale"];
 }
 
 impl RequestError {
@@ -64,6 +73,7 @@ impl RequestError {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Outcome::Invalid),
             Self::Unauthorized => (StatusCode::UNAUTHORIZED, Outcome::Invalid),
             Self::UnknownTarget => (StatusCode::NOT_FOUND, Outcome::Invalid),
+            Self::StaleTarget(_) => (StatusCode::SERVICE_UNAVAILABLE, Outcome::Stale),
             Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, Outcome::Invalid),
             Self::LargeBody(_) => (StatusCode::PAYLOAD_TOO_LARGE, Outcome::Invalid),
             Self::RateLimited(_) | Self::TooManyAtOnce(_) => {

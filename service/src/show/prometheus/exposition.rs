@@ -7,16 +7,19 @@
 
 use std::collections::HashMap;
 
-use cablewatch::{OidBuf, Value};
+use cablewatch::{OidBuf, Value, snapshot::Run};
 
-use super::text::{Line, header};
+use super::{
+    rows::{Rows, SeenSeries, check_size},
+    text::{Line, header},
+    values::{TimedRun, Values},
+};
 use crate::{
     profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
     show::{
-        http::error::{DAMAGED, RequestError},
+        http::error::RequestError,
         names::{self, Names},
     },
-    store::{Device, Status},
     support::time::Timestamp,
 };
 
@@ -29,28 +32,26 @@ const FAMILY_CAPACITY: usize = 2048;
 const FEW_FAMILIES: usize = 64;
 
 pub(super) fn render(
-    device: &Device,
+    out: &mut String,
+    runs: &[TimedRun<'_>],
     names: &Names,
-    now: Timestamp,
-) -> Result<String, RequestError> {
-    let damaged = || RequestError::Failed(DAMAGED.into());
-    if device.record.is_damaged() {
-        return Err(damaged());
-    }
-    let mut runs = Vec::with_capacity(16);
-    for section in device.record.sections() {
-        runs.extend(section.snapshot().map_err(|_| damaged())?.runs());
-    }
-    runs.sort_by(|a, b| a.root().cmp(&b.root()));
-
+) -> Result<(), RequestError> {
+    let values = if names.labellers.is_empty() { Values::default() } else { Values::all(runs) };
+    let mut tables = Vec::from_iter(names.labellers.iter().map(|it| Rows::new(it, &values)));
     let (mut families, mut last) = (Families::default(), None::<OidBuf>);
-    for (position, run) in runs.iter().enumerate() {
-        let (names, root) = (names.of_run(run.root()), run.root());
+    for (position, TimedRun { run, at }) in runs.iter().enumerate() {
+        let (run_names, root) = (names.of_run(run.root()), run.root());
+        families.at = *at;
         // Runs can overlap if their sections were read under different versions of a profile. Only
         // a run that overlaps no other may take the fast path, which does not skip repeated OIDs.
         let stands_alone = last.as_ref().is_none_or(|last| last.as_oid() < root)
-            && runs.get(position + 1).is_none_or(|next| !next.root().starts_with(root));
-        if let Some(Entry { object, index }) = names.column(root).filter(|_| stands_alone) {
+            && runs.get(position + 1).is_none_or(|next| !next.run.root().starts_with(root));
+        if let Some(entry) = run_names.column(root).filter(|_| stands_alone) {
+            let Entry { object, index } = entry;
+            if let Some(table) = names.labeller_of(&object.oid) {
+                families.add_with_lookups(entry, run, &values, &mut tables[table])?;
+                continue;
+            }
             let mut values = run.values();
             while let Some((arcs, value)) = values.next_with_index() {
                 let oid = root.arcs().chain(arcs.clone());
@@ -60,54 +61,19 @@ pub(super) fn render(
         }
         let before = last.clone();
         for (oid, value) in run.values().skip_while(|(oid, _)| Some(oid) <= before.as_ref()) {
-            families.add(oid.as_oid().arcs(), names.find(oid.as_oid()), value);
+            families.add(oid.as_oid().arcs(), run_names.find(oid.as_oid()), value);
             last = Some(oid);
         }
     }
 
     let size = families.named.iter().map(|family| family.text.len()).sum::<usize>();
-    let mut out = String::with_capacity(FAMILY_CAPACITY + size + families.unnamed.len());
-    write_state(&mut out, device, now);
+    out.reserve(size + families.unnamed.len());
     out.extend(families.named.iter().map(|family| family.text.as_str()));
     if !families.unnamed.is_empty() {
-        header(&mut out, UNNAMED, "untyped", &["A value that has no name of its own."]);
+        header(out, UNNAMED, "untyped", &["A value that has no name of its own."]);
         out.push_str(&families.unnamed);
     }
-    Ok(out)
-}
-
-fn write_state(out: &mut String, device: &Device, now: Timestamp) {
-    let age = |at| now.since(at).as_millis() as f64 / 1000.0;
-    let gauge = |out: &mut String, name, help| {
-        header(out, name, "gauge", &[help]);
-        name
-    };
-    let name = gauge(out, "cablewatch_device_status", "1 for how the last poll ended.");
-    for status in Status::ALL {
-        Line::new(out, name)
-            .label("status", status.as_str())
-            .integer(u8::from(status == device.status));
-    }
-    let name =
-        gauge(out, "cablewatch_device_stale", "1 if the data is missing or older than max_age.");
-    Line::new(out, name).integer(u8::from(device.is_stale(now)));
-    if let Some(at) = device.collected_at {
-        let name = gauge(out, "cablewatch_device_age_seconds", "The age of the data.");
-        Line::new(out, name).float(age(at));
-    }
-    if device.record.sections().next().is_some() {
-        let name = gauge(out, "cablewatch_section_stale", "1 if the section is overdue.");
-        for section in device.record.sections() {
-            let stale = section.is_stale(now, device.max_age);
-            Line::new(out, name).label("section", section.name()).integer(u8::from(stale));
-        }
-        let name = gauge(out, "cablewatch_section_age_seconds", "The age of the section.");
-        for section in device.record.sections() {
-            Line::new(out, name)
-                .label("section", section.name())
-                .float(age(section.collected_at()));
-        }
-    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -120,6 +86,10 @@ struct Families<'a> {
     /// values nearly always share an object.
     current: Option<(&'a Object, Option<usize>)>,
     unnamed: String,
+    /// The timestamp of the values that are being added.
+    at: Option<Timestamp>,
+    /// The bytes that tables with lookups have taken, for their samples and their labels.
+    lookup_size: usize,
 }
 
 struct Family<'a> {
@@ -136,7 +106,7 @@ impl<'a> Families<'a> {
         found: Option<Found<'a, '_>>,
         value: Value<'_>,
     ) {
-        if value.is_exception() || matches!(value, Value::Null | Value::Invalid) {
+        if is_missing(value) {
             return;
         }
         // A value whose OID has no instance would get no labels, and so would duplicate the series
@@ -146,7 +116,7 @@ impl<'a> Families<'a> {
             Some((found, family)) => {
                 let name = found.object.name.as_str();
                 let mut line = Line::new(&mut self.named[family].text, name);
-                write_index(&mut line, found);
+                write_index(line.at(self.at), found);
                 let text_label = || match name {
                     "index" => "_value",
                     _ => unless_taken(name, "_value", found.index),
@@ -155,10 +125,54 @@ impl<'a> Families<'a> {
             }
             None => {
                 let mut line = Line::new(&mut self.unnamed, UNNAMED);
-                line.dotted_label("oid", oid);
+                line.at(self.at).dotted_label("oid", oid);
                 write_value(&mut line, found.as_ref(), value, || "text");
             }
         }
+    }
+
+    /// Adds a column of a table that has lookups. A row whose index does not decode is written as
+    /// if the table had none.
+    fn add_with_lookups(
+        &mut self,
+        Entry { object, index }: &'a Entry,
+        run: &Run<'_>,
+        values: &Values<'_>,
+        rows: &mut Rows<'_>,
+    ) -> Result<(), RequestError> {
+        let column = Vec::from_iter(object.oid.arcs());
+        let (cells, size_before) = (values.below(&column), rows.size());
+        let cell_rows = rows.of_column(cells, column.len(), self.lookup_size)?;
+        self.lookup_size += rows.size() - size_before;
+        let labeller = rows.labeller();
+        let is_taken = object.name == "index" || labeller.position(&object.name).is_ok();
+        let text_label = if is_taken { "_value" } else { &object.name };
+        let mut seen = SeenSeries::default();
+        // `values` has the same cells as the run, apart from the invalid ones.
+        let named = run.values().filter(|(_, value)| !matches!(value, Value::Invalid));
+        for (((oid, value), cell), row) in named.zip(cells).zip(cell_rows) {
+            let found = oid.strip_prefix(&object.oid).map(|arcs| Found { object, index, arcs });
+            let row = row.filter(|_| !is_missing(value));
+            let family = row.and(found.as_ref()).and_then(|found| self.family(found, value));
+            let Some((row, family)) = row.zip(family) else {
+                self.add(oid.arcs(), found, value);
+                continue;
+            };
+            let out = &mut self.named[family].text;
+            let (start, mut line) = (out.len(), Line::new(out, &object.name));
+            line.at(self.at).labels(rows.split(row, 0).1);
+            if rows.has_twins() {
+                seen.admit(&mut line, values.oid(cell));
+            }
+            if labeller.shows(object) && object.number(value).is_none() {
+                line.integer(1);
+            } else {
+                write_value(&mut line, found.as_ref(), value, || text_label);
+            }
+            self.lookup_size += out.len() - start;
+            check_size(self.lookup_size)?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -207,6 +221,11 @@ impl<'a> Families<'a> {
         self.named.push(Family { object, index, text });
         Some(self.named.len() - 1)
     }
+}
+
+#[inline]
+fn is_missing(value: Value<'_>) -> bool {
+    value.is_exception() || matches!(value, Value::Null | Value::Invalid)
 }
 
 #[inline]

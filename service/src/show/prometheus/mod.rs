@@ -1,14 +1,21 @@
 //! `GET /snmp?target=ID`: one device in Prometheus's text format.
 
+mod exporter;
 mod exposition;
 pub(super) mod fleet;
+mod parameters;
+mod rows;
+mod state;
 pub(super) mod targets;
 mod text;
+mod timestamps;
+mod values;
 
 use std::sync::Arc;
 
-use axum::{extract::Query, http::Uri};
-use serde::Deserialize;
+use axum::http::Uri;
+use parameters::Parameters;
+use timestamps::Timestamps;
 
 use super::{
     consumers::consumer::RequestPermit,
@@ -20,17 +27,10 @@ use super::{
     request_store::RequestStore,
     settings::Limits,
 };
-use crate::support::{device_id::DeviceId, units::Span};
-
-/// The query string. Other parameters, including snmp_exporter's `module` and `auth`, are ignored,
-/// because the device's profile decides what is polled.
-#[derive(Deserialize)]
-struct Parameters {
-    target: String,
-}
+use crate::{store::Device, support::units::Span};
 
 pub(super) struct Scrape {
-    target: DeviceId,
+    parameters: Parameters,
     monitor: Arc<DatabaseMonitor>,
     query_time: Span,
     _permit: RequestPermit,
@@ -43,21 +43,42 @@ impl Scrape {
         monitor: Arc<DatabaseMonitor>,
         limits: &Limits,
     ) -> Result<Self, RequestError> {
-        let Query(Parameters { target }) = Query::try_from_uri(uri).map_err(|_| {
-            RequestError::BadRequest("name one device, as in /snmp?target=ID".into())
-        })?;
-        let target =
-            target.parse().map_err(|error| RequestError::BadRequest(format!("{error}")))?;
-        Ok(Self { target, monitor, query_time: limits.query_time, _permit: permit })
+        let parameters = Parameters::of(uri)?;
+        Ok(Self { parameters, monitor, query_time: limits.query_time, _permit: permit })
+    }
+
+    fn device(&self, store: &RequestStore) -> Result<Device, JobError> {
+        let mut ids = self.parameters.ids.iter();
+        let found = ids.find_map(|id| store.device(id, store.records()).transpose());
+        found.unwrap_or(Err(RequestError::UnknownTarget.into()))
     }
 }
 
 impl Job for Scrape {
     async fn run(&mut self, class: QueryClass) -> Result<Vec<u8>, JobError> {
         let store = RequestStore::start(&self.monitor, class, self.query_time)?;
-        let device =
-            store.device(&self.target, store.records())?.ok_or(RequestError::UnknownTarget)?;
+        let (device, now) = (self.device(&store)?, store.now);
         let names = store.database.names(&device.profile);
-        Ok(exposition::render(&device, &names, store.now)?.into_bytes())
+        let is_exporter = !names.modules.is_empty();
+        let modules = is_exporter.then(|| self.parameters.select(&names.modules)).transpose()?;
+
+        let fails_if_stale = self.parameters.fails_if_stale.unwrap_or(is_exporter);
+        if fails_if_stale && device.is_stale(now) {
+            return Err(RequestError::StaleTarget(device.status).into());
+        }
+        let has_timestamps = self.parameters.timestamps.unwrap_or(is_exporter);
+        let timestamps = if has_timestamps { Timestamps::AsOf(now) } else { Timestamps::Off };
+        let runs = values::runs(&device, timestamps)?;
+
+        let mut out = String::with_capacity(2048);
+        // In place of snmp_exporter, add no series unless `up` cannot tell that the device is stale.
+        if !(is_exporter && fails_if_stale) {
+            state::render(&mut out, &device, now);
+        }
+        match modules {
+            Some(modules) => exporter::render(&mut out, &runs, &modules)?,
+            None => exposition::render(&mut out, &runs, &names)?,
+        }
+        Ok(out.into_bytes())
     }
 }

@@ -30,6 +30,10 @@ fn check_profile(profile: &Profile, noise: &[u8]) {
     assert_eq!(&again, profile);
 
     assert!(!profile.sections.is_empty());
+    // The rest are the rules of a profile file. A module follows snmp_exporter's.
+    if !profile.modules.is_empty() {
+        return;
+    }
     for (at, section) in profile.sections.iter().enumerate() {
         assert!(!section.objects.is_empty());
         assert!(profile.sections[..at].iter().all(|other| other.name != section.name));
