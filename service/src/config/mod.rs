@@ -21,7 +21,6 @@ pub use discovery::{Cmts, DiscoverySettings, Prefix};
 pub use exporter::ExporterConfig;
 pub use file::{Config, Printing};
 pub use flags::{ConfigFlag, DbFlag, FleetFlags, TrapFlag};
-pub(crate) use secret::MAX_COMMUNITY;
 pub use secret::Secret;
 pub use sim::SimSettings;
 pub use snmp::{GroupSettings, SnmpSettings};

@@ -6,10 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cablewatch::Community;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::support::text_file;
-
-/// The most bytes in a community or a password. The RFCs set no limit, but no agent allows more.
-pub(crate) const MAX_COMMUNITY: usize = 255;
+use crate::{fleet::inventory::MAX_COMMUNITY, support::text_file};
 
 /// A community or a password as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]

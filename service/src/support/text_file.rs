@@ -122,10 +122,13 @@ pub enum TextError {
     BrokenUtf16,
 }
 
+/// The bytes that were examined for the encoding, and then the rest of the source.
+type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
+
 /// Streams decoded lines, which may end in LF, CRLF or CR.
 pub(crate) struct Lines<R> {
     /// Gives UTF-8 for a UTF-16 file, and any other file's bytes unchanged.
-    source: BufReader<DecodeReaderBytes<Chain<Cursor<Vec<u8>>, R>, Vec<u8>>>,
+    source: BufReader<DecodeReaderBytes<Rewound<R>, Vec<u8>>>,
     is_utf16: bool,
     line: Vec<u8>,
     max_line: usize,

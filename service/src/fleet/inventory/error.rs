@@ -1,13 +1,12 @@
 //! Why an inventory was refused. No error quotes a cell, because in a row with misaligned columns
 //! any cell may hold the community.
 
-use super::limits::{MAX_COLUMNS, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW, MAX_TAGS};
-use crate::{
-    config::MAX_COMMUNITY,
-    support::{
-        address::AddressError, device_id::DeviceIdError, snmp_version::SnmpVersionError,
-        text_file::TextError,
-    },
+use super::limits::{
+    MAX_COLUMNS, MAX_COMMUNITY, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW, MAX_TAGS,
+};
+use crate::support::{
+    address::AddressError, device_id::DeviceIdError, snmp_version::SnmpVersionError,
+    text_file::TextError,
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -14,3 +14,5 @@ pub(super) const MAX_REFERENCE: usize = 4096;
 /// The most bytes between two devices, so that an endless stream of blank lines ends in an error.
 /// It is large because a spreadsheet may pad a file to a million empty rows.
 pub(super) const MAX_GAP: usize = 64 << 20;
+/// The most bytes in a community or a password. The RFCs set no limit, but no agent allows more.
+pub(crate) const MAX_COMMUNITY: usize = 255;

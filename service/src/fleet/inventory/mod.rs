@@ -16,6 +16,7 @@ use std::{
 
 pub use devices::{Attributes, Device, Inventory, Options};
 pub use error::{Cause, InventoryError};
+pub(crate) use limits::MAX_COMMUNITY;
 pub use limits::{MAX_COLUMNS, MAX_ROW, MAX_TAGS};
 
 pub use crate::support::address::{Address, AddressError};

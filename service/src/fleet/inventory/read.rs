@@ -12,12 +12,9 @@ use super::{
     devices::{Attributes, Device, Inventory, Options},
     error::Cause,
     header::{Header, SEPARATORS, is_comment},
-    limits::{MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW, MAX_TAGS},
+    limits::{MAX_COMMUNITY, MAX_GAP, MAX_INDEXED, MAX_REFERENCE, MAX_ROW, MAX_TAGS},
 };
-use crate::{
-    config::MAX_COMMUNITY,
-    support::{address::Address, tags::NODE_TAG, text_file::Lines},
-};
+use crate::support::{address::Address, tags::NODE_TAG, text_file::Lines};
 
 /// How far down the header may be, not counting blank lines and comments.
 const MAX_TITLE_LINES: usize = 20;
