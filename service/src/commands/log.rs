@@ -15,7 +15,7 @@ use std::{
 use metrics::{counter, describe_counter};
 use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{
-    filter::LevelFilter,
+    filter::{LevelFilter, Targets},
     fmt::{self, MakeWriter, writer::BoxMakeWriter},
     prelude::*,
 };
@@ -70,8 +70,11 @@ impl Drop for Log {
 
 fn install(writer: BoxMakeWriter) {
     let lines = fmt::layer().with_writer(writer).with_ansi(io::stderr().is_terminal());
+    // mib-rs logs its progress and counts its faults. We name those faults ourselves.
+    let filter =
+        Targets::new().with_default(LevelFilter::INFO).with_target("mib_rs", LevelFilter::OFF);
     tracing_subscriber::registry()
-        .with(lines.with_target(false).with_filter(LevelFilter::INFO))
+        .with(lines.with_target(false).with_filter(filter))
         .with(cablewatch_profiling::trace_layer())
         .init();
 }

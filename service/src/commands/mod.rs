@@ -1,5 +1,6 @@
 //! The command line: one module for each command.
 
+mod absent;
 mod check;
 mod completions;
 mod db;
@@ -9,6 +10,7 @@ mod export;
 mod log;
 mod poll;
 mod process;
+mod profile;
 mod progress;
 mod show;
 mod sim;
@@ -53,6 +55,8 @@ enum Command {
     Check(check::Flags),
     /// Walk the configured CMTSes, and print their modems as an inventory; nothing is sent to modems
     Discover(discover::Flags),
+    /// Print a profile for objects, tables or MIB modules, or list the known names
+    Profile(profile::Flags),
     /// List the watchers, their partitions and the fleet's freshness
     Status(status::Flags),
     /// Set up PostgreSQL and its shards, or copy a database into it
@@ -80,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Sim(flags) => sim::run(flags),
         Command::Check(flags) => check::run(flags),
         Command::Discover(flags) => discover::run(flags),
+        Command::Profile(flags) => profile::run(flags),
         Command::Status(flags) => status::run(flags),
         Command::Db(flags) => db::run(flags),
         Command::Completions(flags) => completions::run(flags, Cli::command()),

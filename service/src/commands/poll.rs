@@ -22,7 +22,7 @@ use cablewatch::{
 };
 use futures_util::{FutureExt, StreamExt, stream};
 
-use super::{process, progress::Progress};
+use super::{absent::AbsentObjects, process, progress::Progress};
 use crate::{
     config::{Config, ConfigFlag, FleetFlags},
     fleet::{
@@ -82,7 +82,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let with_bar = devices > 1 && (format == Format::None || !io::stdout().is_terminal());
     let (progress, stdout) = (Progress::new(devices, with_bar), Mutex::new(process::raw_stdout()?));
     let threads = Threads::new(&config.snmp, devices as f64 / SOON.as_secs_f64())?;
-    let mut shares = Vec::new();
+    let (mut shares, absent) = (Vec::new(), AbsentObjects::new(targets.profiles()));
     for (thread, settings) in threads.configs(&config.snmp.poller()?).enumerate() {
         let mut poller = Poller::new(settings)?;
         targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
@@ -92,7 +92,11 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         if thread > 0 {
             printer.skip_header();
         }
-        shares.push((thread, poller, Report { printer, progress: &progress }));
+        shares.push((
+            thread,
+            poller,
+            Report { printer, progress: &progress, absent: absent.clone() },
+        ));
     }
     shares[0].2.printer.flush().context(CANNOT_WRITE)?;
 
@@ -100,19 +104,22 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         let order = order(&targets, |position| threads.of(&targets, position) == thread);
         process::on_one_thread(async {
             poll_all(&targets, &order, &mut poller, &mut report).await.context(CANNOT_WRITE)?;
-            Ok(poller.stats())
+            Ok((poller.stats(), report.absent))
         })
     };
-    let stats = thread::scope(|scope| {
+    let (stats, absences): (Vec<_>, Vec<_>) = thread::scope(|scope| {
         let spawn = |share| {
             thread::Builder::new().name("poll".into()).spawn_scoped(scope, || poll_share(share))
         };
         let others = shares.drain(1..).map(spawn).collect::<io::Result<Vec<_>>>()?;
         let own = Vec::from_iter(shares.drain(..).map(poll_share));
         let others = others.into_iter().map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)));
-        own.into_iter().chain(others).collect::<Result<Vec<_>>>()
+        own.into_iter().chain(others).collect::<Result<_>>()
     })?;
     let _ = writeln!(io::stderr(), "{}", progress.finish(&stats));
+    for warning in absences.into_iter().fold(absent, AbsentObjects::merge).warnings() {
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
     Ok(if progress.all_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -227,6 +234,7 @@ async fn poll_all(
 struct Report<'a> {
     printer: Printer<SharedFile<'a>>,
     progress: &'a Progress,
+    absent: AbsentObjects,
 }
 
 /// A file that several threads write to, without mixing the bytes of their writes.
@@ -258,6 +266,7 @@ impl Report<'_> {
     ) -> io::Result<()> {
         let Ending { status, error, at } = ending;
         self.progress.count(status);
+        self.absent.note(values);
         device.id.with_text(|id| {
             let heading =
                 Heading { id, address, status: status.name(), error, collected_at: Some(at) };
@@ -290,6 +299,7 @@ mod tests {
         let mut report = Report {
             printer: Printer::new(SharedFile(&sink), Format::Jsonl, catalogue, true),
             progress,
+            absent: AbsentObjects::new(targets.profiles()),
         };
         let mut poller = Poller::new(config.snmp.poller().unwrap()).unwrap();
         poll_all(&targets, &[0, 1], &mut poller, &mut report).await.unwrap();

@@ -35,6 +35,9 @@ pub struct Config {
     /// snmp_exporter's `snmp.yml` files.
     #[serde(deserialize_with = "one_or_many")]
     pub exporter_config: Vec<PathBuf>,
+    /// Folders of MIB files.
+    #[serde(deserialize_with = "one_or_many")]
+    pub mibs: Vec<PathBuf>,
     pub snmp: SnmpSettings,
     /// By the name that the inventory's `credentials` column gives.
     pub credentials: BTreeMap<String, Credentials>,
@@ -91,6 +94,7 @@ impl Config {
             .flatten()
             .chain(profile)
             .chain(&mut self.exporter_config)
+            .chain(&mut self.mibs)
             .chain(modem_profiles.filter(|profile| Profile::is_file(profile)))
             .chain(self.store.paths())
     }

@@ -39,7 +39,7 @@ pub struct FleetFlags {
     /// What to read: a built-in profile, such as system, interfaces or docsis-mixed; exporter:MODULE; or a file
     #[arg(long, value_name = "NAME|FILE.toml", conflicts_with_all = ["get", "walk"])]
     pub profile: Option<PathBuf>,
-    /// Read this object, by number or built-in name; may be repeated
+    /// Read this object, by number or by name; may be repeated
     #[arg(long, value_name = "OID")]
     pub get: Vec<String>,
     /// Read everything below this object; may be repeated
@@ -51,6 +51,8 @@ pub struct FleetFlags {
     /// snmp_exporter's snmp.yml, for the profiles exporter:MODULE; may be repeated
     #[arg(long, value_name = "FILE")]
     pub exporter_config: Vec<PathBuf>,
+    #[command(flatten)]
+    pub mibs: MibsFlag,
 
     /// Other users can see this flag: prefer --community-file or CABLEWATCH_COMMUNITY [default: public]
     #[arg(long, short, help_heading = "SNMP", allow_hyphen_values = true)]
@@ -106,6 +108,7 @@ impl FleetFlags {
         if !self.exporter_config.is_empty() {
             config.exporter_config = self.exporter_config;
         }
+        self.mibs.apply(config);
         let snmp = &mut config.snmp;
         if self.community.is_some() || self.community_file.is_some() {
             (snmp.community, snmp.community_file, snmp.community_env) =
@@ -132,6 +135,22 @@ impl FleetFlags {
         let every_group = config.groups.entry(GroupSettings::EVERY.into()).or_default();
         every_group.max_in_flight = self.group_max_in_flight.or(every_group.max_in_flight);
         every_group.max_rate = self.group_max_rate.or(every_group.max_rate);
+    }
+}
+
+/// The flag that names the folders of MIB files.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct MibsFlag {
+    /// A folder of MIB files, whose names then work like the built-in ones; may be repeated
+    #[arg(long, value_name = "DIR")]
+    mibs: Vec<PathBuf>,
+}
+
+impl MibsFlag {
+    pub fn apply(self, config: &mut Config) {
+        if !self.mibs.is_empty() {
+            config.mibs = self.mibs;
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub use credentials::{Credentials, Protection, use_community, use_version};
 pub use discovery::{Cmts, DiscoverySettings, Prefix};
 pub use exporter::ExporterConfig;
 pub use file::{Config, Printing};
-pub use flags::{ConfigFlag, DbFlag, FleetFlags, TrapFlag};
+pub use flags::{ConfigFlag, DbFlag, FleetFlags, MibsFlag, TrapFlag};
 pub use secret::Secret;
 pub use sim::SimSettings;
 pub use snmp::{GroupSettings, SnmpSettings};

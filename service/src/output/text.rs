@@ -9,7 +9,7 @@ use std::{
 use cablewatch::{Value, snapshot::Run};
 
 use super::common::Heading;
-use crate::profile::{Catalogue, Format, Found, Object};
+use crate::profile::{Catalogue, Format, Found, IndexKind, IndexValue, Object};
 
 pub(super) struct Text {
     pub(super) catalogue: Catalogue,
@@ -30,7 +30,7 @@ impl Text {
             let found = self.catalogue.lookup(name.as_oid());
             let object = found.as_ref().map(|found| found.object);
             match found.and_then(Name::of) {
-                Some(known) => write!(out, "{prefix}{known} = "),
+                Some(known) => write!(out, "{prefix}{} = ", Decoded(known)),
                 None => write!(out, "{prefix}.{name} = "),
             }?;
             write_value(out, object, value)?;
@@ -115,6 +115,28 @@ impl Display for Name<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.object.name)?;
         self.0.arcs.clone().try_for_each(|arc| write!(f, ".{arc}"))
+    }
+}
+
+/// A name whose index is decoded, with text in quotes, as in `nsExtendResult."backup"`.
+struct Decoded<'c, 'o>(Name<'c, 'o>);
+
+impl Display for Decoded<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(name @ Name(found)) = self;
+        // These read the same as their arcs.
+        let is_plain = |kind| matches!(kind, IndexKind::Integer | IndexKind::Ipv4);
+        let needs_decoding = !found.index.iter().all(|part| is_plain(part.kind));
+        let Some(values) = needs_decoding.then(|| found.decode_index()).flatten() else {
+            return name.fmt(f);
+        };
+        f.write_str(&found.object.name)?;
+        found.index.iter().zip(values).try_for_each(|(part, value)| match value {
+            IndexValue::Text(text) if !is_plain(part.kind) => {
+                write!(f, ".\"{}\"", escaped(&text).to_string().replace('"', "\\\""))
+            }
+            plain => write!(f, ".{plain}"),
+        })
     }
 }
 

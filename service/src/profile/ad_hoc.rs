@@ -4,7 +4,7 @@ use cablewatch::OidBuf;
 
 use super::{
     Access, Catalogue, Cause, Object, Profile, ProfileError, Role, Section, SectionKind,
-    model::MAX_OBJECTS, resolve::with_instance,
+    catalogue::Named, model::MAX_OBJECTS, name::make_names_unique, resolve::with_instance,
 };
 
 /// An encoded OID has at least two arcs, so `iso` (1) cannot be requested. Walking it means walking
@@ -14,12 +14,14 @@ const ISO: [&str; 4] = ["1.0", "1.1", "1.2", "1.3"];
 pub(super) fn profile<'a>(
     gets: impl Iterator<Item = &'a str>,
     walks: impl Iterator<Item = &'a str>,
+    known: &Catalogue,
 ) -> Result<Profile, ProfileError> {
     let walks = walks.flat_map(|root| match root.trim() {
         "iso" | ".iso" | "1" | ".1" => ISO.to_vec(),
         _ => vec![root],
     });
-    let objects: Result<Vec<_>, _> = gets.map(get).chain(walks.map(walk)).collect();
+    let (gets, walks) = (gets.map(|it| get(it, known)), walks.map(|it| walk(it, known)));
+    let objects: Result<Vec<_>, _> = gets.chain(walks).collect();
     let mut objects = objects.map_err(ProfileError::Argument)?;
     if objects.is_empty() {
         return Err(ProfileError::Argument(Cause::Empty));
@@ -45,23 +47,26 @@ pub(super) fn profile<'a>(
         sections.push(section("scalars".to_owned(), SectionKind::Scalars, Vec::new(), gets));
     }
     sections.extend(walks.into_iter().map(|root| {
-        let (kind, index) = match Catalogue::built_in().index_of(&root.oid) {
-            Some(index) => (SectionKind::Table, index.to_vec()),
-            None => (SectionKind::Subtree, Vec::new()),
+        let (kind, index) = match root.access {
+            Access::Column => (SectionKind::Table, known.index_of(&root.oid).unwrap_or_default()),
+            _ => (SectionKind::Subtree, &[][..]),
         };
-        section(root.name.clone(), kind, index, vec![root])
+        section(root.name.clone(), kind, index.to_vec(), vec![root])
     }));
     sections.sort_by_key(|section| section.kind);
+    make_names_unique(&mut sections);
+    let definitions = known.definitions_for(&sections);
     let role = Role::implied_by(&sections, Catalogue::built_in());
-    Ok(Profile { name: "ad-hoc".to_owned(), role, sections, modules: Vec::new() })
+    Ok(Profile { name: "ad-hoc".to_owned(), role, sections, modules: Vec::new(), definitions })
 }
 
-fn get(text: &str) -> Result<Object, Cause> {
-    let known = Catalogue::built_in();
+fn get(text: &str, known: &Catalogue) -> Result<Object, Cause> {
     let oid = known.oid(text)?;
     let found = known.lookup(oid.as_oid()).map(|found| found.object);
     let is_column = found.is_some_and(|it| it.access == Access::Column && it.oid == oid);
-    if is_column || known.subtree(text.trim()).is_some() {
+    let is_subtree =
+        !text.contains('.') && matches!(known.named(text.trim()), Ok(Named::Subtree(_)));
+    if is_column || is_subtree {
         return Err(Cause::NeedsInstance(text.trim().to_owned()));
     }
     Ok(match found {
@@ -70,8 +75,7 @@ fn get(text: &str) -> Result<Object, Cause> {
     })
 }
 
-fn walk(text: &str) -> Result<Object, Cause> {
-    let known = Catalogue::built_in();
+fn walk(text: &str, known: &Catalogue) -> Result<Object, Cause> {
     let oid = known.oid(text)?;
     Ok(match known.lookup(oid.as_oid()) {
         Some(found) if *found.object.target() == oid => found.object.clone(),
@@ -90,8 +94,8 @@ impl Catalogue {
     /// Parses a numeric OID, or a name with an optional `MODULE::` prefix and optional arcs after
     /// it. A scalar's name without arcs means its `.0` instance.
     pub fn oid(&self, text: &str) -> Result<OidBuf, Cause> {
-        let text = text.trim();
-        let text = text.split_once("::").map_or(text, |(_module, name)| name);
+        let whole = text.trim();
+        let text = whole.split_once("::").map_or(whole, |(_module, name)| name);
         let numeric = |digits: &str| {
             digits.parse().map_err(|cause| Cause::Oid { text: text.to_owned(), cause })
         };
@@ -103,10 +107,10 @@ impl Catalogue {
             return numeric(text);
         }
         let (name, instance) = text.split_once('.').unwrap_or((text, ""));
-        let root = match self.by_name(name) {
-            Some(entry) if instance.is_empty() => entry.object.target(),
-            Some(entry) => &entry.object.oid,
-            None => self.subtree(name).ok_or_else(|| self.unknown(name))?,
+        let root = match self.named(&whole[..whole.len() - text.len() + name.len()])? {
+            Named::Object(object) if instance.is_empty() => object.target(),
+            Named::Object(object) => &object.oid,
+            Named::Subtree(root) => root,
         };
         with_instance(root, instance)
     }

@@ -9,7 +9,7 @@ use cablewatch::{Oid, OidBuf, oid::Arcs};
 
 use super::{
     Access, Cause, IndexPart, IndexValue, Object, Profile, SectionKind, exporter, index,
-    model::MAX_NAME,
+    mib_names::MibNames, model::MAX_NAME,
 };
 
 /// The objects whose names and meanings are known.
@@ -20,6 +20,14 @@ pub struct Catalogue {
     names: HashMap<String, Arc<Entry>>,
     /// The root of each table and subtree.
     subtrees: BTreeMap<String, OidBuf>,
+    /// The names from MIB files. Their objects are in `nodes`, but not in `names`.
+    mib_names: Arc<MibNames>,
+}
+
+/// What a name stands for.
+pub(super) enum Named<'a> {
+    Object(&'a Object),
+    Subtree(&'a OidBuf),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +38,7 @@ struct Node {
 }
 
 /// An object and the index of its table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub object: Object,
     /// Empty for a scalar, and where the index is not known.
@@ -63,14 +71,77 @@ impl Catalogue {
 
     /// Finds the object whose OID is the longest prefix of `oid`. It does not allocate.
     pub fn lookup<'o>(&self, oid: Oid<'o>) -> Option<Found<'_, 'o>> {
+        let Entry { object, index } = self.entry_above(oid)?;
+        Some(Found { object, index, arcs: oid.strip_prefix(object.oid.as_oid())? })
+    }
+
+    #[inline]
+    pub(super) fn entry_above(&self, oid: Oid<'_>) -> Option<&Entry> {
         let (mut node, mut longest) = (self.nodes.first()?, None);
         for arc in oid.arcs() {
             let Ok(child) = node.find(arc) else { break };
             node = &self.nodes[node.children[child].1];
             longest = node.entry.as_deref().or(longest);
         }
-        let Entry { object, index } = longest?;
-        Some(Found { object, index, arcs: oid.strip_prefix(object.oid.as_oid())? })
+        longest
+    }
+
+    /// The scalar or column that is defined at exactly `oid`.
+    pub(super) fn entry_at(&self, oid: &OidBuf) -> Option<&Entry> {
+        let instance = oid.as_oid().join([0]).ok()?;
+        self.entry_above(instance.as_oid()).filter(|entry| entry.object.oid == *oid)
+    }
+
+    /// The objects at and below `root`, in no particular order.
+    pub(super) fn entries_below(&self, root: Oid<'_>) -> Vec<&Entry> {
+        let child = |node: &Node, arc| Some(&self.nodes[node.children[node.find(arc).ok()?].1]);
+        let top = self.nodes.first().and_then(|first| root.arcs().try_fold(first, child));
+        let (mut entries, mut pending) = (Vec::new(), Vec::from_iter(top));
+        while let Some(node) = pending.pop() {
+            entries.extend(node.entry.as_deref());
+            pending.extend(node.children.iter().map(|&(_, child)| &self.nodes[child]));
+        }
+        entries
+    }
+
+    /// Looks up `NAME` or `MODULE::NAME`. A built-in name keeps its meaning whatever the MIB files
+    /// say, unless it is given with a module that defines it.
+    pub(super) fn named(&self, text: &str) -> Result<Named<'_>, Cause> {
+        let (module, name) = text.split_once("::").map_or((None, text), |(a, b)| (Some(a), b));
+        let own = self.by_name(name).map(|entry| Named::Object(&entry.object));
+        let own = own.or_else(|| self.subtree(name).map(Named::Subtree));
+        let is_own = own.is_some() && module.is_none();
+        match if is_own { None } else { self.mib_names.find(module, name)? } {
+            Some(oid) => {
+                Ok(self.entry_at(oid).map_or(Named::Subtree(oid), |it| Named::Object(&it.object)))
+            }
+            None if self.mib_names.is_empty() => own.ok_or_else(|| self.unknown(name)),
+            None => own.ok_or_else(|| Cause::NotInMibs {
+                name: text.to_owned(),
+                suggestion: self.most_similar(name),
+            }),
+        }
+    }
+
+    /// The name of the table or branch at exactly `oid`.
+    pub fn branch_name(&self, oid: &OidBuf) -> Option<&str> {
+        let own = || self.subtrees.iter().find(|(_, root)| *root == oid).map(|(name, _)| &**name);
+        // A built-in branch, such as mib-2, may have a hyphen, which a section's name may not.
+        self.mib_names.branch(oid).or_else(own).filter(|name| !name.contains('-'))
+    }
+
+    /// The names that are not from MIB files, with their OIDs.
+    pub(super) fn own_names(&self) -> impl Iterator<Item = (&str, &OidBuf)> {
+        let objects = self.names.iter().map(|(name, entry)| (name, &entry.object.oid));
+        objects.chain(&self.subtrees).map(|(name, oid)| (name.as_str(), oid))
+    }
+
+    pub(super) fn mib_names(&self) -> &MibNames {
+        &self.mib_names
+    }
+
+    pub(super) fn set_mib_names(&mut self, names: MibNames) {
+        self.mib_names = Arc::new(names);
     }
 
     pub fn by_name(&self, name: &str) -> Option<&Entry> {
@@ -84,16 +155,19 @@ impl Catalogue {
 
     /// The error for an unknown name. It suggests the most similar known name, if one is close.
     pub fn unknown(&self, name: &str) -> Cause {
-        // The search's time grows with the length of the name, and no known name is similar to one
-        // this long.
         if name.len() > 2 * MAX_NAME {
             return Cause::BadName(name.to_owned());
         }
-        let wanted = name.to_lowercase();
-        let distances = self.names.keys().chain(self.subtrees.keys());
-        let nearest = distances.map(|it| (strsim::osa_distance(&wanted, &it.to_lowercase()), it));
-        let nearest = nearest.min().filter(|&(distance, _)| distance <= 1 + name.len() / 4);
-        Cause::UnknownName { name: name.to_owned(), suggestion: nearest.map(|(_, it)| it.clone()) }
+        Cause::UnknownName { name: name.to_owned(), suggestion: self.most_similar(name) }
+    }
+
+    fn most_similar(&self, name: &str) -> Option<String> {
+        let (wanted, most) = (name.to_lowercase(), 1 + name.len() / 4);
+        let known = self.names.keys().chain(self.subtrees.keys()).chain(self.mib_names.names());
+        // Comparing the lengths first spares most of the work, and all of it for a very long name.
+        let known = known.filter(|it| it.len().abs_diff(name.len()) <= most);
+        let nearest = known.map(|it| (strsim::osa_distance(&wanted, &it.to_lowercase()), it)).min();
+        nearest.filter(|&(distance, _)| distance <= most).map(|(_, it)| it.clone())
     }
 
     /// The index of the column at exactly `oid`.
@@ -103,6 +177,19 @@ impl Catalogue {
     }
 
     pub(super) fn add(&mut self, profile: &Profile) {
+        // These come from MIB files, and so never take a name that is in use.
+        for section in &profile.definitions {
+            for object in &section.objects {
+                let entry = Entry { object: object.clone(), index: section.index.clone() };
+                let entry = self.insert_unnamed(entry);
+                if !self.subtrees.contains_key(&object.name) {
+                    self.names.entry(object.name.clone()).or_insert(entry);
+                }
+            }
+            if let Some(root) = table_root(&section.objects) {
+                self.subtrees.entry(section.name.clone()).or_insert(root);
+            }
+        }
         for module in &profile.modules {
             let entries = module.metrics.iter().filter_map(|it| exporter::entry(module, it));
             entries.for_each(|entry| self.insert(entry));
@@ -125,9 +212,14 @@ impl Catalogue {
         }
     }
 
+    fn insert(&mut self, entry: Entry) {
+        let entry = self.insert_unnamed(entry);
+        self.names.insert(entry.object.name.clone(), entry);
+    }
+
     /// An object that is fetched with GET is stored under its OID including the instance, because a
     /// profile may define each instance of a column differently.
-    fn insert(&mut self, entry: Entry) {
+    pub(super) fn insert_unnamed(&mut self, entry: Entry) -> Arc<Entry> {
         if self.nodes.is_empty() {
             self.nodes.push(Node::default());
         }
@@ -143,9 +235,7 @@ impl Catalogue {
                 }
             };
         }
-        let entry = Arc::new(entry);
-        self.names.insert(entry.object.name.clone(), Arc::clone(&entry));
-        self.nodes[at].entry = Some(entry);
+        self.nodes[at].entry.insert(Arc::new(entry)).clone()
     }
 }
 

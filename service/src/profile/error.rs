@@ -30,6 +30,19 @@ pub enum Cause {
     UnknownProfile(String),
     #[error("{name:?} is not a built-in name; {}", advice(suggestion.as_deref()))]
     UnknownName { name: String, suggestion: Option<String> },
+    #[error("{name:?} is not a built-in name, nor in the MIBs; {}", advice(suggestion.as_deref()))]
+    NotInMibs { name: String, suggestion: Option<String> },
+    #[error("{name} has several meanings; choose one of {}", choices.join(", "))]
+    Ambiguous { name: String, choices: Vec<String> },
+    #[error("{0} is a table or a branch; list its objects, or make it a [[subtree]]")]
+    NotAnObject(String),
+    #[error("{0:?} has no object that can be read")]
+    NothingReadable(String),
+    #[error(
+        "the MIBs define {count} objects in the subtrees of the profile {profile:?}, and at most \
+         {MAX_OBJECTS} can be stored; walk smaller subtrees"
+    )]
+    TooManyDefinitions { profile: String, count: usize },
     #[error("{text:?} is not an OID: {cause}")]
     Oid { text: String, cause: OidError },
     #[error("{0:?} is not an instance; write numbers and dots, such as 0 or 3.1")]

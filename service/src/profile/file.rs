@@ -10,7 +10,7 @@ use serde::{
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Format, IndexKind, IndexPart, Lookup, Object, Profile, Role, Scale,
+    Access, Catalogue, Format, IndexKind, IndexPart, Lookup, Object, Profile, Role, Scale, Section,
     SectionKind, exporter::Definition, lookup::Source,
 };
 use crate::support::units::Span;
@@ -31,6 +31,15 @@ pub(super) struct ProfileFile {
     /// Only the stored form of an `exporter:` profile has this key, and it has no other.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub module: Vec<Definition>,
+    pub definitions: Option<DefinitionsFile>,
+}
+
+/// The stored form of [`Profile::definitions`].
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct DefinitionsFile {
+    pub scalars: Vec<SectionFile>,
+    pub table: Vec<SectionFile>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -63,7 +72,8 @@ pub(super) struct SubtreeFile {
     pub name: Spanned<String>,
     #[serde(serialize_with = "period", skip_serializing_if = "Option::is_none")]
     pub every: Option<Span>,
-    pub oid: OidBuf,
+    /// The default is the OID that `name` stands for.
+    pub oid: Option<OidBuf>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -151,9 +161,17 @@ impl ProfileFile {
         }
         let implied = Role::implied_by(&profile.sections, known);
         let role = Some(profile.role).filter(|&role| role != implied);
-        let mut file =
-            Self { name: Some(without_span(profile.name.clone())), role, ..Self::default() };
-        for section in &profile.sections {
+        let definitions = (!profile.definitions.is_empty()).then(|| {
+            let Self { scalars, table, .. } = Self::of_sections(&profile.definitions);
+            DefinitionsFile { scalars, table }
+        });
+        let name = Some(without_span(profile.name.clone()));
+        Self { name, role, definitions, ..Self::of_sections(&profile.sections) }
+    }
+
+    fn of_sections(sections: &[Section]) -> Self {
+        let mut file = Self::default();
+        for section in sections {
             let (name, every) = (without_span(section.name.clone()), section.every.map(Span));
             let objects =
                 section.objects.iter().map(|it| without_span(OrName(it.into()))).collect();
@@ -185,13 +203,9 @@ impl ProfileFile {
                     let index = Some(parts.collect());
                     file.table.push(SectionFile { name, every, index, objects, lookups, drop });
                 }
-                SectionKind::Subtree => {
-                    file.subtree.extend(section.objects.iter().map(|root| SubtreeFile {
-                        name: name.clone(),
-                        every,
-                        oid: root.oid.clone(),
-                    }))
-                }
+                SectionKind::Subtree => file.subtree.extend(section.objects.iter().map(|root| {
+                    SubtreeFile { name: name.clone(), every, oid: Some(root.oid.clone()) }
+                })),
             }
         }
         file

@@ -31,11 +31,21 @@ pub enum IndexKind {
     ImpliedString,
     /// A length, then bytes.
     Hex,
+    /// Bytes to the end of the OID.
+    ImpliedHex,
+    /// Text of this many bytes, without a length.
+    FixedString(u8),
+    /// This many bytes, without a length.
+    FixedHex(u8),
     Mac,
     Ipv4,
     Ipv6,
     /// A length, then an IPv4 or IPv6 address: an InetAddress.
     Address,
+    /// A length, then the arcs of an OID.
+    Oid,
+    /// The arcs of an OID, to the end of the index.
+    ImpliedOid,
 }
 
 /// One decoded part. Its text is not escaped.
@@ -61,6 +71,11 @@ pub(super) fn decode(parts: &[IndexPart], mut arcs: Arcs<'_>) -> Option<Vec<Inde
 }
 
 impl IndexKind {
+    /// Whether the part takes all the remaining arcs.
+    pub(super) fn is_implied(self) -> bool {
+        matches!(self, Self::ImpliedString | Self::ImpliedHex | Self::ImpliedOid)
+    }
+
     /// Decodes the part at the start of `arcs`, and returns it with its number of arcs.
     pub(super) fn decode_start(self, arcs: &[u32]) -> Option<(IndexValue, usize)> {
         // The library decodes indexes only from OIDs, so put the arcs below an arbitrary root.
@@ -76,6 +91,15 @@ impl IndexKind {
             Self::String => (Vec::take(arcs)?, Format::Text),
             Self::ImpliedString => (Implied::<Vec<u8>>::take(arcs)?.0, Format::Text),
             Self::Hex => (Vec::take(arcs)?, Format::Hex),
+            Self::ImpliedHex => (Implied::<Vec<u8>>::take(arcs)?.0, Format::Hex),
+            Self::FixedString(len) => (take_bytes(arcs, len)?, Format::Text),
+            Self::FixedHex(len) => (take_bytes(arcs, len)?, Format::Hex),
+            // An index can hold arcs that are no valid OID, such as a single 0.
+            Self::Oid => {
+                let len = arcs.next()?;
+                return dotted((0..len).map(|_| arcs.next()));
+            }
+            Self::ImpliedOid => return dotted(arcs.map(Some)),
             Self::Mac => (<[u8; 6]>::take(arcs)?.into(), Format::Mac),
             Self::Ipv4 => (<[u8; 4]>::take(arcs)?.into(), Format::Address),
             Self::Ipv6 => (<[u8; 16]>::take(arcs)?.into(), Format::Address),
@@ -88,4 +112,13 @@ impl IndexKind {
         }
         format.text(Value::OctetString(&bytes)).map(|text| IndexValue::Text(text.to_string()))
     }
+}
+
+fn take_bytes(arcs: &mut Arcs<'_>, len: u8) -> Option<Vec<u8>> {
+    (0..len).map(|_| arcs.next()?.try_into().ok()).collect()
+}
+
+fn dotted(arcs: impl Iterator<Item = Option<u32>>) -> Option<IndexValue> {
+    let arcs = arcs.map(|arc| Some(arc?.to_string())).collect::<Option<Vec<_>>>()?;
+    Some(IndexValue::Text(arcs.join(".")))
 }

@@ -4,17 +4,21 @@ mod ad_hoc;
 mod built_in_objects;
 mod built_in_profiles;
 mod catalogue;
+mod definitions;
 mod error;
 pub mod exporter;
 mod file;
 mod index;
 mod lookup;
+mod mib;
+mod mib_names;
 mod model;
 mod name;
 mod object;
 mod resolve;
 mod role;
 mod table_lookups;
+mod template;
 
 use std::path::Path;
 
@@ -22,8 +26,10 @@ pub use catalogue::{Catalogue, Entry, Found};
 pub use error::{Cause, ProfileError};
 pub use index::{IndexKind, IndexPart, IndexValue};
 pub use lookup::{Labeller, Lookup, RowLabels};
+pub use mib::{MibError, MibProblem};
 pub use model::{Profile, Role, Section, SectionKind};
 pub use object::{Access, Format, Object, Scale};
+pub use template::KnownName;
 
 use crate::support::text_file;
 
@@ -31,7 +37,11 @@ impl Profile {
     /// Loads a profile. An argument that contains a dot or a slash is a file's path, and any other
     /// is the name of a built-in profile.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, ProfileError> {
-        let path = name_or_path.as_ref();
+        Self::load_with(name_or_path.as_ref(), Catalogue::built_in())
+    }
+
+    /// Like [`Self::load`], for a file that may use any of the names in `known`.
+    pub fn load_with(path: &Path, known: &Catalogue) -> Result<Self, ProfileError> {
         let origin = path.to_string_lossy();
         if !Self::is_file(path) {
             return resolve::built_in(&origin, Catalogue::built_in())
@@ -39,7 +49,7 @@ impl Profile {
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let text = text_file::read_toml(path)?;
-        let profile = resolve::profile(&text, &origin, &stem, Catalogue::built_in())?;
+        let profile = resolve::profile(&text, &origin, &stem, known)?;
         if !profile.modules.is_empty() {
             return Err(ProfileError::Argument(Cause::ModuleInFile));
         }
@@ -69,12 +79,29 @@ impl Profile {
         gets: &[impl AsRef<str>],
         walks: &[impl AsRef<str>],
     ) -> Result<Self, ProfileError> {
-        ad_hoc::profile(gets.iter().map(AsRef::as_ref), walks.iter().map(AsRef::as_ref))
+        Self::ad_hoc_with(gets, walks, Catalogue::built_in())
+    }
+
+    /// Like [`Self::ad_hoc`], with any of the names in `known`.
+    pub fn ad_hoc_with(
+        gets: &[impl AsRef<str>],
+        walks: &[impl AsRef<str>],
+        known: &Catalogue,
+    ) -> Result<Self, ProfileError> {
+        ad_hoc::profile(gets.iter().map(AsRef::as_ref), walks.iter().map(AsRef::as_ref), known)
     }
 
     /// Reads the text of a profile file.
     pub fn from_toml(text: &str) -> Result<Self, ProfileError> {
         resolve::profile(text, "profile", "unnamed", Catalogue::built_in())
+    }
+
+    /// Fails if the text of [`Self::to_toml`] would be too large to be read back.
+    pub fn check_storable(&self) -> Result<(), Cause> {
+        match self.definitions.iter().map(|section| section.objects.len()).sum() {
+            ..=model::MAX_OBJECTS => Ok(()),
+            count => Err(Cause::TooManyDefinitions { profile: self.name.clone(), count }),
+        }
     }
 
     /// Writes the profile as TOML, with every object defined in full, so that reading it back does

@@ -33,6 +33,9 @@ pub struct Profile {
     /// The modules of an `exporter:` profile, from which its sections are derived. Any other
     /// profile has none.
     pub modules: Vec<Arc<Module>>,
+    /// What the MIB files say about the values that `sections` read without defining them, such as
+    /// those in a subtree. These sections are never polled.
+    pub definitions: Vec<Section>,
 }
 
 /// Objects that are collected and stored together.

@@ -10,13 +10,13 @@ use cablewatch::OidBuf;
 use toml::Spanned;
 
 use super::{
-    Access, Catalogue, Cause, IndexKind, IndexPart, Object, Profile, ProfileError, Role, Section,
-    SectionKind,
+    Access, Catalogue, Cause, IndexPart, Object, Profile, ProfileError, Role, Section, SectionKind,
     built_in_profiles::PROFILES,
+    catalogue::Named,
     exporter::Module,
-    file::{ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
+    file::{DefinitionsFile, ObjectFile, OrName, ProfileFile, SectionFile, SubtreeFile},
     model::{MAX_INDEX_PARTS, MAX_OBJECTS, MAX_PROFILE_NAME},
-    name::check_name,
+    name::{check_name, plain_name},
     table_lookups::TableLookups,
 };
 use crate::support::text_file;
@@ -34,8 +34,7 @@ pub(super) fn profile(
         let (offset, cause) = text_file::toml_fault(text, &error);
         (offset, Cause::Syntax(cause))
     };
-    let resolver =
-        Resolver { known, sections: Vec::new(), object_offsets: Vec::new(), lookups: Vec::new() };
+    let resolver = Resolver::new(known);
     let profile =
         toml::from_str(text).map_err(syntax).and_then(|file| resolver.resolve(file, default_name));
     profile.map_err(|(offset, cause)| {
@@ -63,7 +62,11 @@ struct Resolver<'a> {
     lookups: Vec<(usize, TableLookups)>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn new(known: &'a Catalogue) -> Self {
+        Self { known, sections: Vec::new(), object_offsets: Vec::new(), lookups: Vec::new() }
+    }
+
     fn resolve(mut self, file: ProfileFile, default_name: &str) -> Result<Profile, ErrorAt> {
         if !file.module.is_empty() {
             let modules = file.module.into_iter().map(|it| Module::new(it).map(Arc::new));
@@ -71,12 +74,7 @@ impl Resolver<'_> {
             return modules.and_then(Profile::of_modules).map_err(|cause| (0, cause));
         }
         let name = file.name.map_or_else(|| Ok(default_name.to_owned()), profile_name)?;
-        for section in file.scalars {
-            self.add_section(section, SectionKind::Scalars)?;
-        }
-        for section in file.table {
-            self.add_section(section, SectionKind::Table)?;
-        }
+        self.add_sections(file.scalars, file.table)?;
         for subtree in file.subtree {
             self.add_subtree(subtree)?;
         }
@@ -98,7 +96,26 @@ impl Resolver<'_> {
         }
         sections.sort_by_key(|section| section.kind);
         let role = file.role.unwrap_or_else(|| Role::implied_by(&sections, self.known));
-        Ok(Profile { name, role, sections, modules: Vec::new() })
+        let definitions = match file.definitions {
+            Some(stored) => Self::new(self.known).definitions(stored)?,
+            None => self.known.definitions_for(&sections),
+        };
+        Ok(Profile { name, role, sections, modules: Vec::new(), definitions })
+    }
+
+    /// Definitions are not polled, so they may overlap the sections, and repeat a name.
+    fn definitions(mut self, file: DefinitionsFile) -> Result<Vec<Section>, ErrorAt> {
+        self.add_sections(file.scalars, file.table)?;
+        Ok(self.sections.into_iter().map(|(_, section)| section).collect())
+    }
+
+    fn add_sections(
+        &mut self,
+        scalars: Vec<SectionFile>,
+        tables: Vec<SectionFile>,
+    ) -> Result<(), ErrorAt> {
+        scalars.into_iter().try_for_each(|it| self.add_section(it, SectionKind::Scalars))?;
+        tables.into_iter().try_for_each(|it| self.add_section(it, SectionKind::Table))
     }
 
     fn add_section(&mut self, file: SectionFile, kind: SectionKind) -> Result<(), ErrorAt> {
@@ -143,11 +160,14 @@ impl Resolver<'_> {
             Some(oid) if kind == SectionKind::Table => Object::new(file.name, oid, Access::Column),
             Some(oid) if file.instance.is_some() => Object::new(file.name, oid, Access::Column),
             Some(oid) => scalar(file.name, oid)?,
-            None => {
-                check_name(&file.name)?;
-                let entry = self.known.by_name(&file.name);
-                entry.ok_or_else(|| self.known.unknown(&file.name))?.object.clone()
-            }
+            None => match self.known.named(&file.name) {
+                Ok(Named::Object(object)) => object.clone(),
+                Ok(Named::Subtree(_)) => return Err(Cause::NotAnObject(file.name)),
+                Err(unknown @ Cause::UnknownName { .. }) => {
+                    return check_name(&file.name).and(Err(unknown));
+                }
+                Err(cause) => return Err(cause),
+            },
         };
         if let Some(instance) = &file.instance {
             object.access = Access::Get(with_instance(&object.oid, instance)?);
@@ -174,7 +194,11 @@ impl Resolver<'_> {
 
     fn add_subtree(&mut self, file: SubtreeFile) -> Result<(), ErrorAt> {
         let at = file.name.span().start;
-        let root = Object::new(file.name.into_inner(), file.oid, Access::Subtree);
+        let name = file.name.into_inner();
+        let root = match file.oid {
+            Some(oid) => Object::new(name, oid, Access::Subtree),
+            None => self.named_subtree(&name).map_err(|cause| (at, cause))?,
+        };
         if !root.is_anonymous() {
             check_name(&root.name).map_err(|cause| (at, cause))?;
         }
@@ -184,6 +208,16 @@ impl Resolver<'_> {
         let lookups = Vec::new();
         self.sections.push((at, Section { name, kind, every, index, objects, lookups }));
         Ok(())
+    }
+
+    fn named_subtree(&self, text: &str) -> Result<Object, Cause> {
+        let oid = match self.known.named(text)? {
+            Named::Object(object) => &object.oid,
+            Named::Subtree(root) => root,
+        };
+        let name = text.split_once("::").map_or(text, |(_module, name)| name);
+        let name = plain_name(name).ok_or_else(|| Cause::BadName(name.to_owned()))?;
+        Ok(Object::new(name, oid.clone(), Access::Subtree))
     }
 
     /// Adds the objects of a built-in profile, except those that this profile already fetches.
@@ -275,7 +309,7 @@ fn index_parts(file: Vec<Spanned<OrName<IndexPart>>>) -> Result<Vec<IndexPart>, 
         if !names.insert(part.name.clone()) {
             return Err((at, Cause::Duplicate(part.name)));
         }
-        if part.kind == IndexKind::ImpliedString && position < count {
+        if part.kind.is_implied() && position < count {
             return Err((at, Cause::ImpliedNotLast(part.name)));
         }
         Ok(part)

@@ -27,8 +27,9 @@ pub(super) struct ProfileNames {
 
 impl ProfileNames {
     pub(super) fn new(generation: u64, profiles: &[Profile]) -> Self {
-        let sections = profiles.iter().flat_map(|it| &it.sections).map(|it| it.name.clone());
-        let objects = profiles.iter().flat_map(Profile::objects).map(|it| it.name.clone());
+        let sections = profiles.iter().flat_map(|it| it.sections.iter().chain(&it.definitions));
+        let objects = sections.clone().flat_map(|it| &it.objects).map(|it| it.name.clone());
+        let sections = sections.map(|it| it.name.clone());
         let modules = profiles.iter().flat_map(|it| &it.modules);
         let metrics = modules.flat_map(|it| it.objects()).map(|(name, _)| name.clone());
         let in_any_profile = Arc::new(sections.chain(objects).chain(metrics).collect());

@@ -73,6 +73,7 @@ impl Fleet {
         let targets = Targets::with_cmtses(config, inventory)?;
         let walkers = Walker::all(config, &targets)?.into();
         targets.profiles().iter().try_for_each(|profile| plans::check(profile, timing))?;
+        targets.profiles().iter().try_for_each(|profile| profile.check_storable())?;
         let files = path
             .into_iter()
             .chain(targets.profile_files())

@@ -4,6 +4,7 @@ mod agents;
 mod completions;
 mod formats;
 mod limits;
+mod mibs;
 mod net_snmp;
 mod net_snmp_habits;
 mod outcomes;
@@ -11,5 +12,6 @@ mod pipes;
 mod settings;
 #[path = "../../../tests/interop/snmpd.rs"]
 mod snmpd;
+mod snmptranslate;
 mod support;
 mod users;

@@ -1,5 +1,8 @@
 //! Damaged files, held to the properties that the fuzz targets check.
 
+use std::fs;
+
+use cablewatch_service::profile::{Catalogue, Profile};
 use proptest::{prelude::*, sample::select};
 
 use crate::{
@@ -15,6 +18,8 @@ const INVENTORIES: [&str; 3] = [
 ];
 
 const ARGUMENTS: &str = "sysName ifDescr.3 .1.3.9.0\nifType IF-MIB::ifXTable iso.3.7";
+
+const MODULE: &str = include_str!("../../samples/mibs/EXAMPLE-AMPLIFIER-MIB.txt");
 
 /// One section, whose counter grew by 200 in 20 s.
 const RECORD: &[u8] = b"\0\0\x01a\0\xa0\x9c\x01\x89\x27\
@@ -44,6 +49,20 @@ proptest! {
     #[test]
     fn a_profile_survives_being_saved_or_is_refused(file in damaged(any_of(&[CUSTOM, ARGUMENTS]))) {
         profile::check(&file);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn what_is_left_of_a_mib_can_be_stored_and_printed(file in damaged(any_of(&[MODULE]))) {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("module"), file).unwrap();
+        let (known, _) = Catalogue::read_mibs(&[folder.path().into()]).unwrap();
+        let walk = Profile::ad_hoc_with(&[""; 0], &["enterprises"], &known).unwrap();
+        assert_eq!(Profile::from_toml(&walk.to_toml()).unwrap(), walk);
+        Profile::from_toml(&known.template(&["enterprises"]).unwrap()).unwrap();
     }
 }
 

@@ -9,6 +9,7 @@ mod exporter;
 mod layers;
 mod log;
 mod manual;
+mod mibs;
 mod polling;
 mod prometheus;
 mod reload;

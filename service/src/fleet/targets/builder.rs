@@ -17,7 +17,7 @@ use crate::{
     config::{self, Cmts, Config, ExporterConfig, GroupSettings},
     docsis,
     fleet::inventory::Attributes,
-    profile::{Profile, exporter},
+    profile::{Catalogue, Profile, exporter},
 };
 
 /// The number of profiles is bounded because `show` keeps a catalogue in memory for each.
@@ -26,6 +26,8 @@ const MAX_PROFILES: usize = 1000;
 pub(super) struct ClassBuilder<'a> {
     config: &'a Config,
     exporter: ExporterConfig<'a>,
+    /// The built-in objects, and those of the MIB files.
+    known: Catalogue,
     default_target: Target,
     /// The credentials of devices whose row names none, by their profile's position.
     implied_targets: HashMap<usize, Target>,
@@ -55,16 +57,18 @@ impl<'a> ClassBuilder<'a> {
             (name, (Group(number), settings(name).or(settings(GroupSettings::EVERY))))
         });
         let mut exporter = ExporterConfig::read(&config.exporter_config)?;
+        let known = Catalogue::from_mibs(&config.mibs)?;
         let default_profile =
             match (&config.profile, config.get.is_empty() && config.walk.is_empty()) {
                 (None, true) => None,
-                (None, false) => Some(Profile::ad_hoc(&config.get, &config.walk)?),
-                (Some(profile), true) => Some(load_profile(&mut exporter, profile)?),
+                (None, false) => Some(Profile::ad_hoc_with(&config.get, &config.walk, &known)?),
+                (Some(profile), true) => Some(load_profile(&mut exporter, &known, profile)?),
                 (Some(_), false) => bail!("give either a profile, or get and walk"),
             };
         let mut builder = Self {
             config,
             exporter,
+            known,
             implied_targets: HashMap::new(),
             targets: targets.collect::<Result<_>>()?,
             default_target,
@@ -188,7 +192,7 @@ impl<'a> ClassBuilder<'a> {
                 .context("nothing to read: give --profile, --get or --walk")?,
             Some(name) => {
                 self.profile_files.extend(Profile::is_file(name).then(|| name.clone()));
-                load_profile(&mut self.exporter, name)?
+                load_profile(&mut self.exporter, &self.known, name)?
             }
         };
         let position =
@@ -208,9 +212,13 @@ impl<'a> ClassBuilder<'a> {
     }
 }
 
-fn load_profile(exporter: &mut ExporterConfig<'_>, name: &Path) -> Result<Profile> {
+fn load_profile(
+    exporter: &mut ExporterConfig<'_>,
+    known: &Catalogue,
+    name: &Path,
+) -> Result<Profile> {
     match Profile::exporter_modules(name) {
         Some(modules) => exporter.profile(modules),
-        None => Ok(Profile::load(name)?),
+        None => Ok(Profile::load_with(name, known)?),
     }
 }

@@ -27,7 +27,8 @@ impl Profile {
         if name.len() > MAX_PROFILE_NAME || name.contains('\0') {
             return Err(Cause::ProfileName);
         }
-        let mut profile = Self { name, role: Role::default(), sections: Vec::new(), modules };
+        let (role, definitions) = Default::default();
+        let mut profile = Self { name, role, sections: Vec::new(), modules, definitions };
         let known = Catalogue::with_profiles([&profile]);
         let fetches = profile.modules.iter().flat_map(|module| fetches(module));
         let mut objects = Vec::from_iter(fetches.map(|(oid, access)| object(&known, oid, access)));
