@@ -83,8 +83,13 @@ impl ExporterFile {
             reject_unsupported_tags: true,
         };
         let file: Self = serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
-            let line = error.location().map(|it| format!(", line {}", it.line()));
-            anyhow!("{}{}: {}", path.display(), line.unwrap_or_default(), plainly(&error))
+            let Some(number) = error.location().map(|it| it.line() as usize) else {
+                return anyhow!("{}: {}", path.display(), plainly(&error));
+            };
+            let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+            let look_alike = line.chars().find_map(text_file::describe_look_alike);
+            let hint = look_alike.map(|it| format!("; {it}")).unwrap_or_default();
+            anyhow!("{}, line {number}: {}{hint}", path.display(), plainly(&error))
         })?;
         ensure!(
             !file.auths.is_empty() || !file.modules.is_empty(),

@@ -75,7 +75,21 @@ pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String)
 /// Describes the line's first look-alike character that stands outside its strings and its comment, or
 /// that seems to close a string.
 fn look_alike(line: &str) -> Option<&'static str> {
-    let describe = |character| match character {
+    toml_parser::Source::new(line).lex().find_map(|token| {
+        let text = line.get(token.span().start()..token.span().end())?;
+        match token.kind() {
+            TokenKind::Atom => text.chars().find_map(describe_look_alike),
+            TokenKind::BasicString | TokenKind::LiteralString if !text.ends_with(&text[..1]) => {
+                text.chars().rev().find_map(describe_look_alike)
+            }
+            _ => None,
+        }
+    })
+}
+
+/// What to tell the user, if this character only looks like a quotation mark or a space.
+pub(crate) fn describe_look_alike(character: char) -> Option<&'static str> {
+    match character {
         '\u{2018}'..='\u{201f}' | '«' | '»' => {
             Some("there is a typographic quotation mark; write \" or ' instead")
         }
@@ -86,17 +100,7 @@ fn look_alike(line: &str) -> Option<&'static str> {
             Some("there is an unusual or invisible space; type the line again")
         }
         _ => None,
-    };
-    toml_parser::Source::new(line).lex().find_map(|token| {
-        let text = line.get(token.span().start()..token.span().end())?;
-        match token.kind() {
-            TokenKind::Atom => text.chars().find_map(describe),
-            TokenKind::BasicString | TokenKind::LiteralString if !text.ends_with(&text[..1]) => {
-                text.chars().rev().find_map(describe)
-            }
-            _ => None,
-        }
-    })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -94,6 +94,7 @@ fn a_fault_is_named_without_a_secret_and_only_when_its_module_is_used() {
         ),
         ("m: { metrics: [] }".into(), "there is nothing to poll"),
         ("n: {}\no: {}".into(), r#"no module "m"; it has n, o"#),
+        ("m:\n  walk:\u{a0}[1.3]".into(), "non-breaking space"),
         ("# nothing".into(), "has no modules"),
         ("m:\n\twalk: []".into(), "line 2: this is not valid YAML"),
         (format!("m:\n  x0: &a0 a\n{}", String::from_iter(bomb)), "too many values"),
