@@ -19,21 +19,33 @@ pub(super) struct AbsentObjects {
 struct Unseen {
     target: OidBuf,
     name: Option<String>,
+    /// Whether `target` is from a module of `snmp.yml`. Its walk is then polled as several runs.
+    is_of_module: bool,
     /// Whether a device has said that it lacks the object. A timeout says nothing.
     is_denied: bool,
 }
 
 impl AbsentObjects {
     pub(super) fn new(profiles: &[Arc<Profile>]) -> Self {
-        let objects = profiles.iter().flat_map(|profile| profile.objects());
+        let own = profiles.iter().filter(|profile| profile.modules.is_empty());
+        let objects = own.flat_map(|profile| profile.objects()).map(|it| (it.target(), Some(it)));
+        // A module has a metric for everything in the subtrees that it walks, and devices lack many
+        // of them. So only a whole walk, or a get, counts as absent.
+        let modules = profiles.iter().flat_map(|profile| &profile.modules);
+        let roots = modules.flat_map(|it| it.walks.iter().chain(&it.gets)).map(|it| (it, None));
         // `--walk iso` becomes a walk of each arc below it, and few devices have more than one.
-        let objects = objects.filter(|object| object.target().as_oid().arcs().count() > 2);
-        let objects = BTreeMap::from_iter(objects.map(|object| (object.target(), object)));
+        let objects = roots.chain(objects).filter(|(target, _)| target.arcs().count() > 2);
+        let objects = BTreeMap::from_iter(objects);
         let known = Catalogue::with_profiles(profiles.iter().map(Arc::as_ref));
         let unseen = objects.into_iter().map(|(target, object)| {
-            let own_name = Some(object.name.as_str()).filter(|_| !object.is_anonymous());
+            let own_name = object.filter(|it| !it.is_anonymous()).map(|it| it.name.as_str());
             let name = own_name.or_else(|| known.branch_name(target)).map(str::to_owned);
-            Unseen { target: target.clone(), name, is_denied: false }
+            Unseen {
+                target: target.clone(),
+                name,
+                is_of_module: object.is_none(),
+                is_denied: false,
+            }
         });
         Self { unseen: unseen.collect() }
     }
@@ -44,9 +56,12 @@ impl AbsentObjects {
         self.unseen.retain_mut(|object| {
             let target = object.target.as_oid();
             while runs.next_if(|run| run.root() < target).is_some() {}
-            let Some(run) = runs.next_if(|run| run.root() == target) else { return true };
-            object.is_denied |= run.is_complete();
-            run.is_empty()
+            let is_of_module = object.is_of_module;
+            let mut own = runs.clone().take_while(|run| {
+                run.root() == target || (is_of_module && run.root().starts_with(target))
+            });
+            object.is_denied |= own.clone().any(|run| run.is_complete());
+            own.all(|run| run.is_empty())
         });
     }
 

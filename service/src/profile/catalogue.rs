@@ -206,7 +206,9 @@ impl Catalogue {
                 };
                 self.insert(Entry { object: object.clone(), index: index.to_vec() });
             }
-            if let Some(root) = table_root(&section.objects) {
+            // The sections of a module have generated names, which are no use for their tables.
+            if let Some(root) = table_root(&section.objects).filter(|_| profile.modules.is_empty())
+            {
                 self.subtrees.entry(section.name.clone()).or_insert(root);
             }
         }

@@ -90,6 +90,18 @@ fn the_metrics_have_their_names_in_graphql_export_and_poll() {
 }
 
 #[test]
+fn poll_warns_of_an_absent_walk_but_not_of_each_absent_metric() {
+    let world = world("ports+uplink");
+    let older = read(data("older.yml"));
+    // The device has neither the column 2.1.9 nor the subtree 30.
+    let older = older.replace("32473.2.1.7", "32473.2.1.9").replace("32473.3", "32473.30");
+    world.write("older.yml", &older);
+    let log = world.run("poll", 0).log();
+    let absent = Vec::from_iter(log.lines().filter_map(|it| Some(it.split_once("had ")?.1)));
+    assert_eq!(absent, ["1.3.6.1.4.1.32473.30"]);
+}
+
+#[test]
 #[ignore = "needs prometheus-snmp-exporter"]
 fn debians_exporter_gives_the_same_series_for_the_same_file() {
     let world = world(&OLDER.join("+"));
