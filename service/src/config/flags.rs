@@ -36,10 +36,10 @@ pub struct FleetFlags {
     /// A CSV file of devices, or one address a line
     #[arg(long, value_name = "FILE")]
     pub inventory: Option<PathBuf>,
-    /// What to read: a built-in profile, such as system, interfaces or docsis-mixed, or a file
+    /// What to read: a built-in profile, such as system, interfaces or docsis-mixed; exporter:MODULE; or a file
     #[arg(long, value_name = "NAME|FILE.toml", conflicts_with_all = ["get", "walk"])]
     pub profile: Option<PathBuf>,
-    /// Read this object, by number or built-in name; may be repeated
+    /// Read this object, by number or by name; may be repeated
     #[arg(long, value_name = "OID")]
     pub get: Vec<String>,
     /// Read everything below this object; may be repeated
@@ -48,6 +48,11 @@ pub struct FleetFlags {
     /// How many threads poll [default: as many as the fleet needs, up to one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroU8>,
+    /// snmp_exporter's snmp.yml, for the profiles exporter:MODULE; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub exporter_config: Vec<PathBuf>,
+    #[command(flatten)]
+    pub mibs: MibsFlag,
 
     /// Other users can see this flag: prefer --community-file or CABLEWATCH_COMMUNITY [default: public]
     #[arg(long, short, help_heading = "SNMP", allow_hyphen_values = true)]
@@ -100,6 +105,10 @@ impl FleetFlags {
         if self.profile.is_some() || !self.get.is_empty() || !self.walk.is_empty() {
             (config.profile, config.get, config.walk) = (self.profile, self.get, self.walk);
         }
+        if !self.exporter_config.is_empty() {
+            config.exporter_config = self.exporter_config;
+        }
+        self.mibs.apply(config);
         let snmp = &mut config.snmp;
         if self.community.is_some() || self.community_file.is_some() {
             (snmp.community, snmp.community_file, snmp.community_env) =
@@ -126,6 +135,22 @@ impl FleetFlags {
         let every_group = config.groups.entry(GroupSettings::EVERY.into()).or_default();
         every_group.max_in_flight = self.group_max_in_flight.or(every_group.max_in_flight);
         every_group.max_rate = self.group_max_rate.or(every_group.max_rate);
+    }
+}
+
+/// The flag that names the folders of MIB files.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct MibsFlag {
+    /// A folder of MIB files, whose names then work like the built-in ones; may be repeated
+    #[arg(long, value_name = "DIR")]
+    mibs: Vec<PathBuf>,
+}
+
+impl MibsFlag {
+    pub fn apply(self, config: &mut Config) {
+        if !self.mibs.is_empty() {
+            config.mibs = self.mibs;
+        }
     }
 }
 

@@ -24,14 +24,18 @@ const SAMPLE: u64 = 64 << 10;
 
 /// Reads a whole file of up to [`MAX_FILE`] bytes. Every line of the result ends in `\n`.
 pub fn read(path: impl AsRef<Path>) -> Result<String, TextFileError> {
-    let path = path.as_ref();
+    read_up_to(path.as_ref(), MAX_FILE)
+}
+
+/// As [`read`], for a kind of file that may have `max_bytes`.
+pub(crate) fn read_up_to(path: &Path, max_bytes: usize) -> Result<String, TextFileError> {
     let whole = || {
-        let mut lines = Lines::new(File::open(path)?, MAX_FILE)?;
+        let mut lines = Lines::new(File::open(path)?, max_bytes)?;
         let mut text = String::new();
         while lines.append_next(&mut text)? {
             text.push('\n');
-            if text.len() > MAX_FILE {
-                return Err(TextError::FileTooLong);
+            if text.len() > max_bytes {
+                return Err(TextError::FileTooLong(max_bytes));
             }
         }
         Ok(text)
@@ -71,7 +75,21 @@ pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String)
 /// Describes the line's first look-alike character that stands outside its strings and its comment, or
 /// that seems to close a string.
 fn look_alike(line: &str) -> Option<&'static str> {
-    let describe = |character| match character {
+    toml_parser::Source::new(line).lex().find_map(|token| {
+        let text = line.get(token.span().start()..token.span().end())?;
+        match token.kind() {
+            TokenKind::Atom => text.chars().find_map(describe_look_alike),
+            TokenKind::BasicString | TokenKind::LiteralString if !text.ends_with(&text[..1]) => {
+                text.chars().rev().find_map(describe_look_alike)
+            }
+            _ => None,
+        }
+    })
+}
+
+/// What to tell the user, if this character only looks like a quotation mark or a space.
+pub(crate) fn describe_look_alike(character: char) -> Option<&'static str> {
+    match character {
         '\u{2018}'..='\u{201f}' | '«' | '»' => {
             Some("there is a typographic quotation mark; write \" or ' instead")
         }
@@ -82,17 +100,7 @@ fn look_alike(line: &str) -> Option<&'static str> {
             Some("there is an unusual or invisible space; type the line again")
         }
         _ => None,
-    };
-    toml_parser::Source::new(line).lex().find_map(|token| {
-        let text = line.get(token.span().start()..token.span().end())?;
-        match token.kind() {
-            TokenKind::Atom => text.chars().find_map(describe),
-            TokenKind::BasicString | TokenKind::LiteralString if !text.ends_with(&text[..1]) => {
-                text.chars().rev().find_map(describe)
-            }
-            _ => None,
-        }
-    })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -106,8 +114,8 @@ pub struct TextFileError {
 pub enum TextError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("the file is larger than {} MiB", MAX_FILE >> 20)]
-    FileTooLong,
+    #[error("the file is larger than {} MiB", .0 >> 20)]
+    FileTooLong(usize),
     #[error("the file has more than {MAX_TOML_NODES} tables, arrays and dots in keys")]
     TooManyTables,
     #[error("a line is longer than {0} bytes")]
@@ -118,10 +126,13 @@ pub enum TextError {
     BrokenUtf16,
 }
 
+/// The bytes that were examined for the encoding, and then the rest of the source.
+type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
+
 /// Streams decoded lines, which may end in LF, CRLF or CR.
 pub(crate) struct Lines<R> {
     /// Gives UTF-8 for a UTF-16 file, and any other file's bytes unchanged.
-    source: BufReader<DecodeReaderBytes<Chain<Cursor<Vec<u8>>, R>, Vec<u8>>>,
+    source: BufReader<DecodeReaderBytes<Rewound<R>, Vec<u8>>>,
     is_utf16: bool,
     line: Vec<u8>,
     max_line: usize,
