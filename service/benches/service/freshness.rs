@@ -33,6 +33,7 @@ struct Sample {
     stale: u64,
     resident: u64,
     cpu: Duration,
+    simulator_cpu: Duration,
     polls: f64,
     stored: f64,
     at: Instant,
@@ -74,6 +75,7 @@ pub fn run(
                 stale: u64::from(options.devices) - fleet["fresh"].as_u64().context("no count")?,
                 resident: watch.memory("VmRSS")?,
                 cpu: watch.cpu()?,
+                simulator_cpu: simulator.cpu().unwrap_or_default(),
                 polls: polls()?,
                 stored: total(&admin.text("/metrics")?, "cablewatch_store_written_polls_total")?,
                 at: Instant::now(),
@@ -142,6 +144,9 @@ fn report(
         "CPU a poll in the kernel's floor".into(),
         cell(baseline.map(|it| it.floor), 1, " µs"),
     ]);
+    // The simulator's work for a poll is always the same, so this shows how fast the machine ran.
+    let simulated = (last.simulator_cpu - first.simulator_cpu).as_secs_f64();
+    table.add(["CPU a poll in the simulator".into(), format!("{:.1} µs", simulated * 1e6 / polls)]);
     table.add(["share of one core".into(), format!("{:.0}%", 100.0 * cpu / seconds)]);
     table.add(["resident: first, middle, last".into(), format!("{} MiB", resident.join(", "))]);
     table.add(["profiles taken".into(), profiles.to_string()]);

@@ -52,7 +52,7 @@ struct Options {
     /// Passed on to watch
     #[arg(long)]
     threads: Option<u8>,
-    /// Only run watch: do not compare it with poll and the kernel, or measure history
+    /// Do not compare watch with poll and the kernel, or measure history
     #[arg(long)]
     only_watch: bool,
     /// Take this many one-second CPU profiles of watch in a row, once the fleet is fresh

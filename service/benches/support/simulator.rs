@@ -88,6 +88,11 @@ impl Simulator {
         self.inventory.path()
     }
 
+    /// Its user plus system time so far, where the system tells.
+    pub fn cpu(&self) -> Option<Duration> {
+        process::cpu_so_far(&self.child)
+    }
+
     pub fn stop(mut self) -> Result<Served> {
         let cpu = process::cpu_so_far(&self.child).zip(self.cpu_at_start);
         kill(process::pid(&self.child), Signal::SIGTERM)?;
