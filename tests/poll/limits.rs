@@ -86,6 +86,17 @@ fn a_capped_group_keeps_its_caps_and_delays_no_other() {
     assert_eq!([0, 1, 2].map(last), [seconds(2.9) + ROUND_TRIP, 10 * ROUND_TRIP, ROUND_TRIP]);
 }
 
+#[test]
+fn the_overall_limits_can_be_changed() {
+    let mut network =
+        Network::new(Agent::modem(), unchanged).with(|it| it.limits.in_flight = cap(2));
+    let mut limits = Limits::NONE;
+    limits.in_flight = cap(5);
+    network.engine.set_limits(limits);
+    network.run(fleet(20, one_value()));
+    assert_eq!(busiest(&network.requests, ROUND_TRIP), 5);
+}
+
 fn first_twenty_dead() -> Network {
     Network::new(
         Agent::modem(),

@@ -83,8 +83,10 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let (progress, stdout) = (Progress::new(devices, with_bar), Mutex::new(process::raw_stdout()?));
     let threads = Threads::new(&config.snmp, devices as f64 / SOON.as_secs_f64())?;
     let (mut shares, absent) = (Vec::new(), AbsentObjects::new(targets.profiles()));
-    for (thread, settings) in threads.configs(&config.snmp.poller()?).enumerate() {
-        let mut poller = Poller::new(settings)?;
+    let settings = config.snmp.poller()?;
+    for (thread, limits) in threads.limits(&targets, settings.limits).into_iter().enumerate() {
+        let mut poller = Poller::new(settings.clone())?;
+        poller.set_limits(limits);
         targets.group_limits().for_each(|(group, limits)| poller.set_group_limits(group, limits));
         let catalogue =
             Catalogue::with_profiles(targets.profiles().iter().map(|profile| &**profile));

@@ -73,7 +73,8 @@ pub fn counters<'b>(
         put_run(out, run.root_change, if has_counter { run.cells } else { &[] });
         end = if has_counter { Some(out.len()) } else { end };
     }
-    Some(&out[..end?])
+    out.truncate(end?);
+    Some(out)
 }
 
 impl<'a> RawRun<'a> {

@@ -124,7 +124,7 @@ pub fn predict(
     const OVERHEAD: f64 = 250.0;
     const WITH_PREDECESSORS: f64 = 1.4;
     const PAGE_FILL: f64 = 0.88;
-    /// A point of history, over a device's current data. Most points are deltas.
+    /// A history point's mean size, as a fraction of a device's current data.
     const POINT: f64 = 0.28;
 
     let row = (snapshot_bytes as f64 * WITH_PREDECESSORS + OVERHEAD) / PAGE_FILL;

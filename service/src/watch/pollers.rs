@@ -84,19 +84,21 @@ pub(super) struct PollerThread {
 enum Command {
     Submit(Vec<Job<PollTag>>),
     Set(Setting),
+    SetLimits(Limits),
     ReportLoad,
 }
 
 impl Pollers {
+    /// Call [`share_limits`](Self::share_limits) before submitting a job.
     pub fn start(config: poll::Config, threads: Threads) -> Result<Self> {
         if threads.count() == 1 {
             return Ok(Self::Own(Poller::new(config)?.into()));
         }
         let (outcomes, inbox) = mpsc::channel(4 * threads.count());
-        let threads = threads.configs(&config).map(|config| {
+        let threads = (0..threads.count()).map(|_| {
             let (commands, received) = mpsc::unbounded_channel();
             let load = Arc::<Mutex<Load>>::default();
-            let work = run(Poller::new(config)?, received, outcomes.clone(), load.clone());
+            let work = run(Poller::new(config.clone())?, received, outcomes.clone(), load.clone());
             let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
             essential::spawn_thread("poll", move || runtime.block_on(work))?;
             Ok(PollerThread { commands, unsent: Vec::new(), load })
@@ -130,7 +132,16 @@ impl Pollers {
         }
     }
 
-    /// Each poller's load. That of a thread is as of the previous call.
+    /// Gives each thread its part of the overall limits.
+    pub fn share_limits(&self, parts: impl FnOnce() -> Vec<Limits>) {
+        let Self::OnThreads(threads, _) = self else { return };
+        threads
+            .iter()
+            .zip(parts())
+            .for_each(|(thread, part)| thread.send(Command::SetLimits(part)));
+    }
+
+    /// Each poller's load. Threads report asynchronously, so their figures are one call old.
     pub fn loads(&self) -> Vec<Load> {
         match self {
             Self::Own(poller) => vec![Load::of(poller)],
@@ -192,6 +203,7 @@ async fn run(
             command = commands.recv() => match command {
                 Some(Command::Submit(jobs)) => jobs.into_iter().for_each(|job| poller.submit(job)),
                 Some(Command::Set(setting)) => setting.apply(&mut poller),
+                Some(Command::SetLimits(limits)) => poller.set_limits(limits),
                 Some(Command::ReportLoad) => *lock(&load) = Load::of(&poller),
                 None => break,
             },

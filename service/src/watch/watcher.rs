@@ -59,6 +59,8 @@ impl Readiness {
 pub struct Watcher {
     schedule: Schedule,
     threads: Threads,
+    /// The overall caps, which the threads divide.
+    limits: poll::Limits,
     pollers: Pollers,
     writer: Writer,
     hosts: Hosts,
@@ -89,7 +91,7 @@ impl Watcher {
             settings.deadline = settings.deadline.min(fleet.timing.interval * 9 / 10);
         }
         let threads = Threads::new(&config.snmp, fleet.expected_polls_a_second())?;
-        let pollers = Pollers::start(settings, threads)?;
+        let (limits, pollers) = (settings.limits, Pollers::start(settings, threads)?);
         let writer = Writer::open(&config.store)?;
         writer.set_fleet(fleet.clone())?;
 
@@ -98,6 +100,7 @@ impl Watcher {
         Ok(Self {
             schedule,
             threads,
+            limits,
             pollers,
             writer,
             hosts: Hosts::default(),
@@ -178,6 +181,7 @@ impl Watcher {
     fn follow_fleet(&mut self, devices_before: Option<usize>) {
         self.set_group_limits();
         let fleet = self.schedule.fleet();
+        self.pollers.share_limits(|| self.threads.limits(&fleet.targets, self.limits));
         self.hosts.follow(fleet);
         self.remotes.retain(|&key, _| fleet.position(key).is_some());
         let (devices, timing) = (fleet.keys.len(), fleet.timing);
@@ -203,13 +207,14 @@ impl Watcher {
         let Coordination::Cluster(cluster) = &mut self.coordination else { return };
         let Some(before) = cluster.advance(now, &mut self.schedule) else { return };
         let lease_status = *cluster.lease_status();
-        // The poller checks this deadline itself when it sends, since the process may be suspended
-        // at any point and wake after the leases have expired.
-        self.pollers.set(Setting::SendUntil(lease_status.valid_until.unwrap_or(now)));
+        // Lost partitions are abandoned first, so that no thread sends to them under a later deadline.
         if lease_status.active != before.active {
             self.pollers.set(Setting::KeepOnly(lease_status.active));
             self.set_group_limits();
         }
+        // The poller checks this deadline itself when it sends, since the process may be suspended
+        // at any point and wake after the leases have expired.
+        self.pollers.set(Setting::SendUntil(lease_status.valid_until.unwrap_or(now)));
         if lease_status.tenures != before.tenures {
             self.writer.set_tenures(lease_status.tenures);
         }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use cablewatch::sim;
 use nix::sys::signal::Signal::SIGTERM;
 
-use crate::world::World;
+use crate::world::{World, wait_for};
 
 /// The time from the first request to these devices to the last.
 fn span(world: &World, devices: impl Fn(usize) -> bool) -> Duration {
@@ -40,6 +40,20 @@ fn the_caps_hold_across_the_threads_of_poll() {
         world.run(&format!("poll --threads 3 --get sysDescr --timeout 20s {cap}"), 0);
         let span = span(&world, |device| device % step == 0);
         assert!(span.as_millis() >= least * 9 / 10, "{cap} took only {span:?}");
+    }
+}
+
+#[test]
+fn the_thread_of_a_capped_group_gets_nearly_all_of_the_overall_caps() {
+    let mut fleet = sim::Config::new(24);
+    fleet.delay = Duration::from_secs(60);
+    let world = World::of(fleet);
+    world.write("fleet.csv", &world.inventory("cm", 0..24).replace("odd", "even"));
+    // No reply comes and no request is overdue in time, so only the first requests are sent.
+    let caps = "--max-in-flight 12 --group-max-in-flight 20 --timeout 1h --deadline 2h";
+    for (command, total) in [("poll", 10), ("watch --max-age 1s", 20)] {
+        let _running = world.start(&format!("{command} --threads 3 {caps}"));
+        wait_for(command, || (world.collections().concat().len() == total).then_some(()));
     }
 }
 

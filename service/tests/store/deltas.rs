@@ -73,16 +73,17 @@ fn a_copy_to_postgresql_is_whole_and_as_small() {
 
 fn damage_costs_one_point_or_one_devices_segment() {
     let (mut store, _) = filled(|_| {});
-    let mut damaged_after = |seconds| {
-        let sql = "UPDATE history SET bytes = substr(bytes, 1, 40) WHERE id = 'a' AND at = $1";
-        store.connection().execute(sql, &[&at(seconds)]).unwrap();
+    let mut damaged_after = |seconds, bytes: &str| {
+        let sql = format!("UPDATE history SET bytes = {bytes} WHERE id = 'a' AND at = $1");
+        store.connection().execute(&sql, &[&at(seconds), &&b"\x02\x7f\x01none"[..]]).unwrap();
         let points = Vec::from_iter(store.reader.all_history(ALWAYS).map(Result::unwrap));
         assert_eq!(points.len(), 2 * CYCLES);
         points.iter().filter(|point| point.record.is_damaged()).count()
     };
-    assert_eq!(damaged_after(38 * 20), 1, "a delta");
-    let with_keyframe = damaged_after(0);
-    assert!((3..=17).contains(&with_keyframe), "{with_keyframe}");
+    assert_eq!(damaged_after(38 * 20, "substr(bytes, 1, 40)"), 1, "a delta");
+    assert_eq!(damaged_after(37 * 20, "$2"), 2, "a delta that names a slice that never was");
+    let with_keyframe = damaged_after(0, "substr(bytes, 1, 40)");
+    assert!((4..=18).contains(&with_keyframe), "{with_keyframe}");
 }
 
 #[test]

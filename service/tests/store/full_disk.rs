@@ -11,10 +11,11 @@ use crate::{
 };
 
 /// Eight slices, each with a point of about `2 * bytes` for each of ten devices.
-fn with_history(recorder: &PrometheusRecorder, bytes: usize) -> Store {
+fn with_history(recorder: &PrometheusRecorder, bytes: usize, kept_steps: u64) -> Store {
     let store = metrics::with_local_recorder(recorder, || {
         Store::with(&ids(10), |it| {
-            (it.history.step, it.history.keep) = (Span::seconds(20), Span::seconds(32 * 20));
+            (it.history.step, it.history.keep) =
+                (Span::seconds(20), Span::seconds(kept_steps * 20));
         })
     });
     (0..8).for_each(|cycle| store.write(polls(cycle, bytes)));
@@ -47,7 +48,8 @@ fn postgresql_drops_one_table_of_a_large_history_and_none_of_a_small_one() {
     BACK_END.set(BackEnd::Postgres);
     for (bytes, lost) in [(150_000, 1), (1000, 0)] {
         let recorder = PrometheusBuilder::new().build_recorder();
-        let mut store = with_history(&recorder, bytes);
+        // With so short a `keep`, each table holds one slice.
+        let mut store = with_history(&recorder, bytes, 12);
         let (before, connection) = (slices(&mut store), store.connection());
         for sql in [
             "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'",
@@ -82,7 +84,7 @@ fn sqlite_keeps_a_small_history_on_a_disk_that_fills_up() {
         return;
     }
     let recorder = PrometheusBuilder::new().build_recorder();
-    let mut store = with_history(&recorder, 1000);
+    let mut store = with_history(&recorder, 1000, 32);
     let mut ballast = File::create(file(&store.settings).with_extension("ballast")).unwrap();
     io::copy(&mut io::Read::take(io::repeat(1), 100 << 20), &mut ballast).unwrap();
     (8..20).for_each(|cycle| store.write(polls(cycle, 1000)));

@@ -152,6 +152,12 @@ impl<T> Poller<T> {
         self.engine.pending()
     }
 
+    /// Replaces [`Config::limits`], and lowers them if need be as [`new`](Self::new) does. Polls
+    /// already in flight continue.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.engine.set_limits(self.sockets.fit_descriptor_limit(limits));
+    }
+
     /// Sets one group's limits. Polls already in flight continue.
     pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
         self.engine.set_group_limits(group, limits);

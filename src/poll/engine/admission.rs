@@ -71,6 +71,18 @@ impl LimitState {
         Self { limits, held: [0; 2], pacer: Pacer::default() }
     }
 
+    /// Returns whether the rate has risen. The pacer is then reset, so that the new rate applies
+    /// immediately and not after the old rate's interval.
+    fn set(&mut self, limits: Limits) -> bool {
+        let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
+        let is_faster = rate(limits) > rate(self.limits);
+        if is_faster {
+            self.pacer = Pacer::default();
+        }
+        self.limits = limits;
+        is_faster
+    }
+
     #[inline]
     fn has_room(&self, budget: Option<Budget>) -> bool {
         match budget {
@@ -140,16 +152,16 @@ impl Admission {
         })
     }
 
+    pub(super) fn set_overall_limits(&mut self, limits: Limits) {
+        self.overall.set(limits);
+    }
+
     pub(super) fn set_limits(&mut self, group: Group, limits: Limits) {
         let index = self.index(Some(group));
         let group = &mut self.groups[index.0];
-        let rate = |limits: Limits| limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
-        // Reset the pacer, so that a higher rate applies immediately and not after the old rate's
-        // interval.
-        if rate(limits) > rate(group.limit_state.limits) {
-            (group.limit_state.pacer, group.is_rate_limited) = (Pacer::default(), false);
+        if group.limit_state.set(limits) {
+            group.is_rate_limited = false;
         }
-        group.limit_state.limits = limits;
         self.rejoin(index);
     }
 

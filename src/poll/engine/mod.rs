@@ -169,6 +169,11 @@ impl<T> Engine<T> {
         }
     }
 
+    /// Replaces [`Config::limits`]. Polls already in flight continue.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.admission.set_overall_limits(limits);
+    }
+
     /// Sets one group's limits. Polls already in flight continue.
     pub fn set_group_limits(&mut self, group: Group, limits: Limits) {
         self.admission.set_limits(group, limits);

@@ -53,8 +53,8 @@ impl Feed {
         matches!(self.0, Some(Source::Mixed)) || self.level() == Some(Level::Unerrored)
     }
 
-    /// This feed in a profile that does or does not read unerrored codewords. Corrected ones serve
-    /// only the uncorrectable ratio, which needs both.
+    /// Ignores corrected codewords unless the profile also reads unerrored ones. They serve only the
+    /// uncorrectable ratio, which needs both.
     pub fn given(self, reads_unerrored: bool) -> Self {
         Self(self.0.filter(|_| reads_unerrored || self.level() != Some(Level::Corrected)))
     }
@@ -125,8 +125,8 @@ impl Tally {
     }
 
     /// The fast path. It adds runs for as long as they are downstream columns of plain numbers,
-    /// with the same rows as in the previous poll, and returns how many it has dealt with. It may
-    /// have added a part of the next one, which does no harm.
+    /// with the same rows as in the previous poll, and returns how many it has dealt with. If it
+    /// has added a part of the next run, the slow path overwrites those values.
     fn add_plain_columns(&mut self, section: &Section<'_>, feeds: &[Feed]) -> usize {
         let earlier = section.predecessor.and_then(|it| {
             Some((section.moment.running_since(it.moment)?.as_secs_f64(), it.counters))

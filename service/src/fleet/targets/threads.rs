@@ -1,13 +1,13 @@
 //! Shares a fleet and its caps among polling threads, each of which has its own poller.
 //!
-//! The threads share no state. Each gets an equal part of the overall caps. A group that has caps is
-//! polled by a single thread, which enforces them whole. Any other device goes by the hash of its
-//! agent, so that two ids for one agent are still polled one after the other.
+//! The threads share no state. A group that has caps is polled by a single thread, which enforces
+//! them whole. Any other device goes by the hash of its agent, so that two ids for one agent are
+//! still polled one after the other. The overall caps are divided in proportion to the devices.
 
 use std::{num::NonZeroU32, thread};
 
 use anyhow::Result;
-use cablewatch::poll::{self, Limits};
+use cablewatch::poll::Limits;
 
 use super::Targets;
 use crate::config::SnmpSettings;
@@ -39,19 +39,14 @@ impl Threads {
         self.0 as usize
     }
 
-    /// The poller's settings for each thread. Their caps add up to those of `whole`.
-    pub fn configs(self, whole: &poll::Config) -> impl Iterator<Item = poll::Config> {
-        (0..self.0).map(move |thread| {
-            let part = |cap: NonZeroU32| {
-                let part = cap.get() / self.0 + u32::from(thread < cap.get() % self.0);
-                NonZeroU32::new(part).unwrap_or(NonZeroU32::MIN)
-            };
-            let mut config = whole.clone();
-            let limits = &mut config.limits;
-            (limits.in_flight, limits.retrying) = (part(limits.in_flight), part(limits.retrying));
-            limits.packets_per_second = limits.packets_per_second.map(part);
-            config
-        })
+    /// Each thread's part of the overall caps, in proportion to its devices.
+    pub fn limits(self, targets: &Targets, whole: Limits) -> Vec<Limits> {
+        let mut devices = vec![0; self.count()];
+        for position in 0..targets.devices().len() {
+            let class = targets.class(position);
+            devices[self.of(targets, position)] += u64::from(!class.paused && !class.offline);
+        }
+        divide(whole, &devices)
     }
 
     /// The thread that polls the device at this position.
@@ -64,6 +59,25 @@ impl Threads {
         let number = capped.map_or_else(|| targets.agent(position).0, |group| group.0.into());
         (number % u64::from(self.0)) as usize
     }
+}
+
+/// Divides caps by these weights, or equally if all are zero. Each part is at least 1, and the parts
+/// add up to the whole.
+fn divide(whole: Limits, weights: &[u64]) -> Vec<Limits> {
+    let extra = u64::from(weights.iter().all(|&weight| weight == 0));
+    let sum = |count: usize| weights[..count].iter().map(|weight| weight + extra).sum::<u64>();
+    let limits = |thread: usize| {
+        let part = |cap: NonZeroU32| {
+            let spare = u64::from(cap.get()).saturating_sub(weights.len() as u64);
+            let [start, end] = [thread, thread + 1].map(|it| spare * sum(it) / sum(weights.len()));
+            NonZeroU32::MIN.saturating_add((end - start) as u32)
+        };
+        let mut limits = whole;
+        (limits.in_flight, limits.retrying) = (part(whole.in_flight), part(whole.retrying));
+        limits.packets_per_second = whole.packets_per_second.map(part);
+        limits
+    };
+    (0..weights.len()).map(limits).collect()
 }
 
 #[cfg(test)]
@@ -88,11 +102,13 @@ mod tests {
 
     #[test]
     fn the_threads_caps_add_up_to_the_overall_ones() {
-        let settings = settings("threads = 3\nmax_in_flight = 4\nmax_retrying = 3\nmax_rate = 101");
-        let (threads, whole) = (Threads::new(&settings, 0.0).unwrap(), settings.poller().unwrap());
-        let parts = threads.configs(&whole).map(|it| it.limits).map(|it| {
-            [it.in_flight, it.retrying, it.packets_per_second.unwrap()].map(NonZeroU32::get)
-        });
-        assert_eq!(Vec::from_iter(parts), [[2, 1, 34], [1, 1, 34], [1, 1, 33]]);
+        let settings = settings("max_in_flight = 4\nmax_retrying = 3\nmax_rate = 103");
+        let parts = |weights: [u64; 3]| {
+            Vec::from_iter(divide(settings.poller().unwrap().limits, &weights).iter().map(|it| {
+                [it.in_flight, it.retrying, it.packets_per_second.unwrap()].map(NonZeroU32::get)
+            }))
+        };
+        assert_eq!(parts([0, 0, 0]), [[1, 1, 34], [1, 1, 34], [2, 1, 35]]);
+        assert_eq!(parts([0, 30, 10]), [[1, 1, 1], [1, 1, 76], [2, 1, 26]]);
     }
 }

@@ -73,10 +73,12 @@ impl HistoryPartitions {
         devices: usize,
     ) -> Result<()> {
         let HistorySettings { step: Span(step), keep, max_size, .. } = self.settings;
-        let by_age = keep.0.div_duration_f64(step) as u64 / TARGET_COUNT;
-        // How many slices would fit if every point were a whole record. A partition is made wide
-        // enough for a segment, as long as it takes at most half of the room even then.
+        // How many slices `keep` spans, and how many would fit if every point were a whole record.
+        let kept = keep.0.div_duration_f64(step) as u64;
         let fit = max_size.0 / (devices * points.mean_size()).max(1) as u64;
+        // A partition is made wide enough for a segment, unless it would then cover over an eighth
+        // of the time, or might take over half of the room.
+        let by_age = (kept / TARGET_COUNT).max(SEGMENT_SLICES.min(kept / 8));
         let by_size = (fit / TARGET_COUNT).max(SEGMENT_SLICES.min(fit / 2));
         let widest = step.saturating_mul(by_age.min(by_size).clamp(1, u32::MAX.into()) as u32);
         for slice in points.slices() {

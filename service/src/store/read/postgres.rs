@@ -57,7 +57,7 @@ impl Statements for Postgres {
         )
     }
 
-    fn keyframes(&self) -> &'static str {
+    fn points(&self) -> &'static str {
         "SELECT key, slice, bytes FROM history
          WHERE slice = ANY($1) AND key = ANY($2) AND part = ANY($3) AND slice BETWEEN $4 AND $5"
     }

@@ -66,7 +66,7 @@ impl Statements for Sqlite {
         )
     }
 
-    fn keyframes(&self) -> &'static str {
+    fn points(&self) -> &'static str {
         "SELECT key, slice, bytes FROM history
          WHERE slice IN (SELECT value FROM json_each($1)) AND key IN (SELECT value FROM json_each($2))"
     }

@@ -35,7 +35,7 @@ pub trait Statements {
 
     /// The key, slice and bytes of some points. Parameters: lists of slice ids, keys and
     /// partitions, and the lowest and the highest of those ids.
-    fn keyframes(&self) -> &'static str;
+    fn points(&self) -> &'static str;
 
     /// The start and id of the next history slice. Parameters: the current slice's start, the
     /// earliest time, the latest time and the current slice's id.

@@ -14,8 +14,8 @@ use crate::{
     support::time::{self, Timestamp},
 };
 
-/// The size and the span of time at which a segment takes no more slices. Each is a quarter of
-/// history's, since keyframes are freed only a whole segment at a time.
+/// A segment takes no more slices once it has a quarter of history's maximum size or age, since
+/// keyframes are freed only a whole segment at a time.
 #[derive(Clone, Copy, Debug)]
 pub struct SegmentLimits {
     size: u64,

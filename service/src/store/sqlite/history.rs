@@ -83,7 +83,7 @@ impl History {
         if !self.is_deleting {
             return Ok(false);
         }
-        // The newest slice goes first, so that an export that is still in it finds its keyframes.
+        // Delete the newest first, so that keyframes outlast their deltas during an export.
         let mut select = db.prepare_cached(
             "SELECT max(id) FROM slice
              WHERE expired

@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// The memory that one batch leaves to the next.
+/// Buffers that are reused between batches.
 #[derive(Debug, Default)]
 pub struct Buffers {
     stored: Vec<u8>,

@@ -5,7 +5,7 @@ use std::mem;
 use cablewatch::Value;
 use smallvec::SmallVec;
 
-use super::layout::{Layout, Layouts, SYS_UP_TIME};
+use super::layout::{Layout, Layouts, SYS_UP_TIME, Shape};
 use crate::{
     docsis::{Feed, Summary, Tally},
     record::{
@@ -18,6 +18,9 @@ use crate::{
     store::{Poll, Status},
     support::time::Timestamp,
 };
+
+/// A poll's runs. Those of every built-in profile fit on the stack.
+type Runs<'a> = SmallVec<[RawRun<'a>; 64]>;
 
 /// A record that is being updated. One instance is reused for every device, so that applying a poll
 /// allocates nothing.
@@ -62,8 +65,7 @@ impl RecordUpdate {
 
     /// Replaces the sections that the poll read completely, and returns whether there were any.
     fn apply(&mut self, poll: &Poll) -> bool {
-        // This is enough for the largest built-in profile.
-        let mut runs = SmallVec::<[RawRun<'_>; 64]>::new();
+        let mut runs = Runs::new();
         self.root_changes.clear();
         for run in raw::runs(poll.snapshot.as_bytes()) {
             self.root_changes.extend_from_slice(run.root_change);
@@ -72,13 +74,7 @@ impl RecordUpdate {
         let layout = self.layouts.of(&poll.profile);
         let (layout, shape) = layout.with_shape(poll.snapshot.as_snapshot(), &self.root_changes);
         find_stored(&self.sections, layout, &mut self.stored_at);
-
-        let uptime = match shape.uptime {
-            Some(run) => runs[run].only_number(),
-            None => poll.snapshot.get(&SYS_UP_TIME),
-        };
-        let uptime = if let Some(Value::TimeTicks(ticks)) = uptime { Some(ticks) } else { None };
-        let moment = Moment { at: poll.started, uptime };
+        let moment = moment_of(poll, &runs, shape);
         let discontinuities = shape.discontinuities.filter(|&run| runs[run].is_complete);
         let discontinuities = discontinuities
             .and_then(|run| Discontinuities::of_run(&poll.snapshot.runs().nth(run)?, moment));
@@ -92,7 +88,6 @@ impl RecordUpdate {
             let (name, period, layout) = (&*wanted.name, wanted.every, &layout.sections[position]);
             let old = self.stored_at[position]
                 .and_then(|at| codec::sections(&self.sections[at..]).next());
-            let pruned = &mut None;
             let section = if let Some(own) = shape.sections[position].as_ref().filter(is_read) {
                 self.values.clear();
                 self.values.push(raw::VERSION);
@@ -100,12 +95,7 @@ impl RecordUpdate {
                     raw::put_run(&mut self.values, root_change, runs[run].cells);
                 }
                 let predecessor = old.and_then(|old| {
-                    let is_level =
-                        |run| layout.feeds.get(run).is_some_and(|feed: &Feed| feed.is_level());
-                    let all = raw::counters(old.snapshot, is_level, &mut self.counters)?;
-                    *pruned = discontinuities.as_ref().and_then(|it| it.prune(all, old.moment));
-                    let counters = pruned.as_ref().map_or(all, |it| it.as_bytes());
-                    Some(Predecessor { moment: old.moment, counters })
+                    predecessor(old, &layout.feeds, discontinuities.as_ref(), &mut self.counters)
                 });
                 let section = Section { name, period, moment, snapshot: &self.values, predecessor };
                 if layout.feeds_summary {
@@ -153,6 +143,31 @@ impl RecordUpdate {
         codec::pad(&mut self.spare, self.stored_len);
         &self.spare
     }
+}
+
+/// When the poll started, and the sysUpTime that it read.
+fn moment_of(poll: &Poll, runs: &[RawRun<'_>], shape: &Shape) -> Moment {
+    let uptime = match shape.uptime {
+        Some(run) => runs[run].only_number(),
+        None => poll.snapshot.get(&SYS_UP_TIME),
+    };
+    let uptime = if let Some(Value::TimeTicks(ticks)) = uptime { Some(ticks) } else { None };
+    Moment { at: poll.started, uptime }
+}
+
+/// The counters of the section that is being replaced, without those that have been cleared since.
+fn predecessor<'b>(
+    old: Section<'_>,
+    feeds: &[Feed],
+    discontinuities: Option<&Discontinuities>,
+    buffer: &'b mut Vec<u8>,
+) -> Option<Predecessor<'b>> {
+    let is_level = |run| feeds.get(run).is_some_and(|feed: &Feed| feed.is_level());
+    let all = raw::counters(old.snapshot, is_level, buffer)?;
+    if let Some(pruned) = discontinuities.and_then(|it| it.prune(all, old.moment)) {
+        *buffer = pruned.into_bytes();
+    }
+    Some(Predecessor { moment: old.moment, counters: buffer })
 }
 
 /// Notes where each of the profile's sections starts in the stored bytes.

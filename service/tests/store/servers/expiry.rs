@@ -21,9 +21,9 @@ fn history_expires_by_whole_tables_and_waits_for_a_long_read() {
     };
     (0..120).for_each(|step| store.write([good("a", step * 20)]));
     let points = store.reader.history(&"a".parse().unwrap(), ALWAYS, 999).unwrap().rows;
-    // Everything that is to be kept, and less than one table of three slices more.
-    assert!((97..100).contains(&points.len()), "{}", points.len());
-    assert_eq!((points[points.len() - 97].at, tables(&connection)), (at(23 * 20), 33));
+    // Everything that is to be kept, and less than one table of twelve slices more.
+    assert!((97..109).contains(&points.len()), "{}", points.len());
+    assert_eq!((points[points.len() - 97].at, tables(&connection)), (at(23 * 20), 9));
 
     let backup = connection.transaction(|connection| {
         connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0", &[])?;
@@ -31,7 +31,7 @@ fn history_expires_by_whole_tables_and_waits_for_a_long_read() {
         store.write([good("a", 90_000)]);
         Ok(tables(connection))
     });
-    assert_eq!((backup.unwrap(), store.writer.is_ready()), (34, true));
+    assert_eq!((backup.unwrap(), store.writer.is_ready()), (10, true));
     store.write([good("a", 90_020)]);
     assert_eq!(tables(&connection), 1);
 }
