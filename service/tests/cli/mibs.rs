@@ -158,6 +158,23 @@ fn each_broken_or_missing_module_is_named_and_the_rest_work() {
 }
 
 #[test]
+fn a_small_file_cannot_fill_the_memory_with_copies_of_an_enumeration() {
+    let site = Site::new();
+    let labels = Vec::from_iter((0..5000).map(|number| format!("state{number}({number})")));
+    let types = format!("Large ::= INTEGER {{ {} }}\nDerived ::= Large", labels.join(", "));
+    site.folder.write("mibs/types", module("TYPES-MIB", "", &types));
+    for (name, count) in [("FEW-MIB", 5), ("MANY-MIB", 1000)] {
+        let arcs = |number| format!("enterprises 32473 {} {number}", 10 + count);
+        let objects = (1..=count).map(|it| object(&format!("o{it}"), "Derived", &arcs(it)));
+        let text = module(name, "Derived FROM TYPES-MIB", &String::from_iter(objects));
+        site.folder.write(&format!("mibs/{name}"), text);
+    }
+    let done = site.folder.run("profile --mibs mibs o1").exits(0);
+    assert!(done.out.contains(r#"4999 = "state4999""#), "{}", done.err);
+    assert!(done.err.contains("MANY-MIB is not read as a MIB: its objects' enum"), "{}", done.err);
+}
+
+#[test]
 fn an_index_of_unknown_type_is_left_as_arcs() {
     let site = Site::new();
     let without_type = MODULE

@@ -7,19 +7,23 @@ use std::{
     collections::{BTreeMap, HashSet},
     fmt::Display,
     io,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use mib_rs::{Source, SourceCandidate, SourceOrigin, lower::base_modules::is_base_module};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{outline, problems::MibProblem};
+use super::{copies::Types, outline, problems::MibProblem};
 use crate::support::text_file;
 
 /// The most files and folders. The largest public collections have about 12,000 files.
 const MAX_ENTRIES: usize = 50_000;
 /// The most text in all files together. All of Cisco's MIBs take about 60 MiB.
 const MAX_TEXT: usize = 256 << 20;
+/// The most memory for what objects inherit from their types, in all files and in one. The second
+/// is about 1.5 million labels.
+const MAX_COPIES: usize = 2 << 30;
+const MAX_COPIES_OF_A_FILE: usize = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MibError {
@@ -50,7 +54,7 @@ impl Files {
         folders: &[PathBuf],
         problems: &mut Vec<MibProblem>,
     ) -> Result<Self, MibError> {
-        let (mut files, mut bytes) = (Self(BTreeMap::new()), 0);
+        let (mut outlined, mut types, mut bytes) = (Vec::new(), Types::default(), 0);
         for path in list(folders, problems)? {
             match text_file::read(&path) {
                 Ok(text) => {
@@ -58,25 +62,31 @@ impl Files {
                     if bytes > MAX_TEXT {
                         return Err(MibError::TooLarge);
                     }
-                    if let Err(cause) = files.add(&path, text) {
-                        problems.push(MibProblem::skipped(&path, cause));
+                    let (label, origin) = (path.to_string_lossy(), SourceOrigin::file(&path));
+                    let file = SourceCandidate::new(&*label, origin, &*label, text.as_bytes());
+                    match outline::tokens(&file).map(|it| (outline::modules(&it), types.add(&it))) {
+                        Ok((modules, uses)) => outlined.push((path, file, modules, uses)),
+                        Err(cause) => problems.push(MibProblem::skipped(&path, cause)),
                     }
                 }
                 Err(error) => problems.push(MibProblem::skipped(&path, error.cause)),
             }
         }
-        Ok(files)
-    }
 
-    fn add(&mut self, path: &Path, text: String) -> Result<(), outline::Fault> {
-        let label = path.to_string_lossy();
-        let file =
-            SourceCandidate::new(&*label, SourceOrigin::file(path), &*label, text.as_bytes());
-        // Vendors ship the SMI's own modules with parts cut out, so mib-rs's copies are used.
-        for module in outline::modules(&file)?.into_iter().filter(|it| !is_base_module(it)) {
-            self.0.entry(module).or_insert_with(|| file.clone());
+        let (mut files, mut room) = (BTreeMap::new(), MAX_COPIES);
+        for (path, file, mut modules, uses) in outlined {
+            // Vendors ship the SMI's own modules with parts cut out, so mib-rs's copies are used.
+            modules.retain(|it| !is_base_module(it) && !files.contains_key(it));
+            let cost = if modules.is_empty() { 0 } else { types.cost(&uses) };
+            if cost > room.min(MAX_COPIES_OF_A_FILE) {
+                let cause = "its objects' enumerations would take too much memory";
+                problems.push(MibProblem::skipped(&path, cause));
+                continue;
+            }
+            room -= cost;
+            files.extend(modules.into_iter().map(|module| (module, file.clone())));
         }
-        Ok(())
+        Ok(Self(files))
     }
 }
 

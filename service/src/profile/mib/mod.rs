@@ -1,5 +1,6 @@
 //! Reads MIB files into a catalogue. mib-rs compiles them, and its types stay in this folder.
 
+mod copies;
 mod files;
 mod objects;
 mod outline;

@@ -21,13 +21,13 @@ pub(super) enum Fault {
 }
 
 #[derive(Clone, Copy)]
-struct Token<'a> {
-    kind: Kind,
-    text: &'a [u8],
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a [u8],
 }
 
-/// The names of the modules in a file.
-pub(super) fn modules(file: &SourceCandidate) -> Result<Vec<String>, Fault> {
+/// A file's tokens without its comments, if they pass the checks.
+pub(super) fn tokens(file: &SourceCandidate) -> Result<Vec<Token<'_>>, Fault> {
     let mut sources = SourceSet::new();
     let id = sources.insert(file.origin().clone(), file.label(), file.shared_bytes().clone());
     let document = id.ok().and_then(|id| sources.get(id)).ok_or(Fault::NoModule)?;
@@ -39,7 +39,12 @@ pub(super) fn modules(file: &SourceCandidate) -> Result<Vec<String>, Fault> {
     header(&tokens).ok_or(Fault::NoModule)?;
     check_nesting(&tokens)?;
     check_oids(&tokens)?;
-    Ok(tokens.split(|token| token.kind == Kind::KwEnd).filter_map(header).collect())
+    Ok(tokens)
+}
+
+/// The names of the modules in a file.
+pub(super) fn modules(tokens: &[Token<'_>]) -> Vec<String> {
+    tokens.split(|token| token.kind == Kind::KwEnd).filter_map(header).collect()
 }
 
 /// The module's name, if the tokens start with a header. Old modules have an OID after the name.
