@@ -1,8 +1,8 @@
 //! Chooses the timestamp of a section's samples.
 //!
 //! It is the time at which the section was read, which is what makes rates right. But Prometheus
-//! forgets a series five minutes after its last sample. So a reading that is still current after
-//! three minutes is offered again under a later time, once every two minutes.
+//! forgets a series five minutes after its last sample. So a reading that stays current for longer
+//! is offered again under a later time: first after three minutes, and then every two.
 
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use crate::{
     support::time::{self, Timestamp},
 };
 
+/// How long Prometheus remembers a series, by default.
+const LOOKBACK: Duration = Duration::from_secs(300);
 const REPEAT_EVERY: Duration = Duration::from_secs(120);
 /// How far a repeated sample stays behind the clock. A poll that is under way will be stored with
 /// the time of its start, and Prometheus would refuse its samples if a repeat were later than that.
@@ -32,6 +34,10 @@ impl Timestamps {
 
 /// The repeats end when the reading becomes stale, so that its series then lapse.
 fn latest_repeat(read_at: Timestamp, current_for: Duration, now: Timestamp) -> Timestamp {
+    // A repeat makes a counter look as if it had stopped, so there is none unless it is needed.
+    if current_for <= LOOKBACK {
+        return read_at;
+    }
     let age = time::millis(now.since(read_at).min(current_for).saturating_sub(LAG));
     Timestamp::from_millis(read_at.as_millis() + age - age % time::millis(REPEAT_EVERY))
 }
@@ -50,5 +56,11 @@ mod tests {
             assert!(stamp(now - 1) <= stamp(now));
         }
         assert_eq!(stamp(100_000), stamp(930));
+    }
+
+    #[test]
+    fn a_reading_that_is_stale_before_prometheus_forgets_it_is_never_repeated() {
+        let at = |seconds: i64| Timestamp::from_millis(1_700_000_000_123 + seconds * 1000);
+        assert!((0..600).all(|now| latest_repeat(at(0), LOOKBACK, at(now)) == at(0)));
     }
 }
