@@ -15,7 +15,7 @@ use super::{
 };
 use crate::profile::{
     Profile,
-    exporter::{Definition, Module, ModuleError},
+    exporter::{Definition, Module},
 };
 
 /// The entry of `auths` that snmp_exporter uses for a scrape that names none.
@@ -64,15 +64,13 @@ impl<'a> ExporterConfig<'a> {
             bail!("snmp.yml has no module {name:?}; it has {}", known.join(", "));
         };
         let place = format!("{}, module {name:?}", path.display());
-        let module = match entry.other.keys().next() {
-            Some(key) => Err(ModuleError::Key(key.clone())),
-            None => Module::new(Definition {
-                name: name.to_owned(),
-                walk: entry.walk.clone(),
-                get: entry.get.clone(),
-                metrics: entry.metrics.clone(),
-            }),
-        };
+        entry.check_keys().with_context(|| place.clone())?;
+        let module = Module::new(Definition {
+            name: name.to_owned(),
+            walk: entry.walk.clone(),
+            get: entry.get.clone(),
+            metrics: entry.metrics.clone(),
+        });
         let module = Arc::new(module.with_context(|| place.clone())?);
         for (key, instead) in entry.tuning() {
             tracing::warn!("{place}: {key} is not used, since {instead}");
@@ -109,7 +107,17 @@ impl<'a> ExporterConfig<'a> {
             }
             [] => Ok(None),
             [(first, auth), others @ ..] => match others.iter().find(|(_, it)| it != auth) {
-                None => self.credentials(first).map(Some),
+                None => {
+                    let over_v2 = self.entries(profile).find(|(_, it)| it.own_auth().is_none());
+                    if let Some((other, _)) = over_v2.filter(|_| auth.is_v1()) {
+                        tracing::warn!(
+                            "the module {first:?} has version 1, so {other:?} is read over SNMPv1 \
+                             too and loses its 64-bit counters, unless the device's row has the \
+                             `version` 2c"
+                        );
+                    }
+                    self.credentials(first).map(Some)
+                }
                 Some((other, _)) => bail!(
                     "the modules {first:?} and {other:?} have different credentials; choose one \
                      set in the `credentials` column, as in exporter:{first}"

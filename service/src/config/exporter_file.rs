@@ -18,7 +18,7 @@ use super::{
     secret::Secret,
 };
 use crate::{
-    profile::exporter::{MetricDefinition, ModuleError, OtherKeys},
+    profile::exporter::{MetricDefinition, ModuleError},
     support::{snmp_version::SnmpVersion, text_file},
 };
 
@@ -27,6 +27,9 @@ const MAX_FILE: usize = 16 << 20;
 /// The most YAML values in a file, counting those that aliases repeat. A generated file has one for
 /// every 15 bytes.
 const MAX_NODES: usize = 2_000_000;
+
+/// The keys that have no meaning here, each with whether it has a value.
+type UnknownKeys = BTreeMap<String, Option<IgnoredAny>>;
 
 #[derive(Debug, Default)]
 pub(super) struct ExporterFile {
@@ -50,7 +53,7 @@ pub(super) struct ModuleEntry {
     version: Option<u8>,
     auth: Option<Auth>,
     #[serde(flatten)]
-    pub other: OtherKeys,
+    other: UnknownKeys,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -66,7 +69,7 @@ pub(super) struct Auth {
     priv_password: Option<Secret>,
     context_name: Option<String>,
     #[serde(flatten)]
-    other: OtherKeys,
+    other: UnknownKeys,
     /// Set for a module that has a `version` but no `auth`. Its community is the fleet's.
     #[serde(skip)]
     is_only_a_version: bool,
@@ -76,7 +79,12 @@ impl ExporterFile {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let text = text_file::read_up_to(path, MAX_FILE)?;
         let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES },
+            budget: serde_saphyr::budget! {
+                max_nodes: MAX_NODES,
+                max_events: 2 * MAX_NODES,
+                // A file that is written by hand may use one anchor for all its metrics' indexes.
+                enforce_alias_anchor_ratio: false,
+            },
             with_snippet: false,
             null_as_string: true,
             // Otherwise a community that starts with `!` would be taken for a tag, and be empty.
@@ -148,7 +156,27 @@ impl<'de> de::Visitor<'de> for ExporterFile {
     }
 }
 
+/// Fails if there is any key. One without a value is not named, because in `{community:secret}` and
+/// `{community: sec,ret}` it is a part of the secret.
+fn refuse(keys: &UnknownKeys) -> Result<()> {
+    ensure!(
+        keys.values().all(Option::is_some),
+        "a key is unknown and has no value; put a colon and a space after each key, and quotes \
+         around a value that has a comma"
+    );
+    keys.keys().next().map_or(Ok(()), |key| Err(ModuleError::Key(key.clone()).into()))
+}
+
 impl ModuleEntry {
+    pub(super) fn check_keys(&self) -> Result<()> {
+        ensure!(
+            !["lookups", "overrides"].iter().any(|&key| self.other.contains_key(key)),
+            "a module has `lookups` and `overrides` only in generator.yml; give the snmp.yml that \
+             is generated from it"
+        );
+        refuse(&self.other)
+    }
+
     /// The module's own credentials, which only the older form has.
     pub(super) fn own_auth(&self) -> Option<Auth> {
         let only_a_version = || Auth { is_only_a_version: true, ..Auth::default() };
@@ -168,14 +196,13 @@ impl ModuleEntry {
 }
 
 impl Auth {
+    pub(super) fn is_v1(&self) -> bool {
+        self.version == Some(1)
+    }
+
     /// Fills in snmp_exporter's defaults, so that no secret is inherited from `[snmp]`.
     pub(super) fn credentials(&self) -> Result<Credentials> {
-        if let Some(key) = self.other.keys().next() {
-            // In `{community:secret}`, the missing space makes the secret a part of the key.
-            let name = key.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next();
-            ensure!(name == Some(key), "put a colon and a space after each key");
-            bail!(ModuleError::Key(key.clone()));
-        }
+        refuse(&self.other)?;
         let version = match self.version.unwrap_or(2) {
             1 => SnmpVersion::V1,
             2 => SnmpVersion::V2c,

@@ -28,7 +28,7 @@ pub enum Cause {
         names = built_in_profiles::names().collect::<Vec<_>>().join(", ")
     )]
     UnknownProfile(String),
-    #[error("{name:?} is not a built-in name; {}", advice(suggestion.as_deref()))]
+    #[error("{name:?} is not a built-in name, and no --mibs folder is given; {}", advice(suggestion.as_deref()))]
     UnknownName { name: String, suggestion: Option<String> },
     #[error("{name:?} is not a built-in name, nor in the MIBs; {}", advice(suggestion.as_deref()))]
     NotInMibs { name: String, suggestion: Option<String> },

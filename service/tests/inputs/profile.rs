@@ -149,7 +149,7 @@ fn bad_arguments_get_advice() {
     let refusal = |get| Profile::ad_hoc(&[get], &[""; 0]).unwrap_err().to_string();
     assert_eq!(
         refusal("sysuptime.0"),
-        "\"sysuptime\" is not a built-in name; did you mean sysUpTime?"
+        "\"sysuptime\" is not a built-in name, and no --mibs folder is given; did you mean sysUpTime?"
     );
     assert!(refusal("ifDescr").contains("give an instance"));
     assert!(refusal("system").contains("walk it"));

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 /// The keys of a mapping that have no meaning here.
-pub type OtherKeys = BTreeMap<String, IgnoredAny>;
+pub(super) type OtherKeys = BTreeMap<String, IgnoredAny>;
 pub(super) type Enumeration = BTreeMap<i64, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

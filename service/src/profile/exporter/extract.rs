@@ -17,9 +17,7 @@ pub(super) struct Extract {
 impl Extract {
     pub(super) fn new(definition: &ExtractDefinition) -> Result<Self, ModuleError> {
         let text = &definition.regex;
-        // In Go, `\<` and `\>` are those characters. Here they would be word boundaries.
-        let pieces = text.split(r"\\").map(|it| it.replace(r"\<", "<").replace(r"\>", ">"));
-        let whole = format!("^(?:{})$", Vec::from_iter(pieces).join(r"\\"));
+        let whole = format!("^(?:{})$", from_go(text));
         let regex = RegexBuilder::new(&whole).size_limit(MAX_REGEX_BYTES).build();
         Ok(Self {
             regex: regex.map_err(|cause| ModuleError::Regex { text: text.clone(), cause })?,
@@ -38,6 +36,41 @@ impl Extract {
     }
 }
 
+/// Rewrites what is a plain character in Go's syntax, but has a meaning in Rust's: `\<` and `\>`,
+/// and within brackets `[`, `&`, `~` and the hyphen of `[\w-.]`.
+fn from_go(mut rest: &str) -> String {
+    let (mut regex, mut in_brackets, mut previous) = (String::new(), false, "");
+    while !rest.is_empty() {
+        let token;
+        (token, rest) = rest.split_at(token_len(rest, in_brackets));
+        let follows_class = matches!(previous, r"\d" | r"\D" | r"\s" | r"\S" | r"\w" | r"\W");
+        match token {
+            r"\<" | r"\>" => regex.push_str(&token[1..]),
+            "[" | "&" | "~" if in_brackets => regex.extend(["\\", token]),
+            "-" if in_brackets && follows_class => regex.push_str(r"\-"),
+            _ => regex.push_str(token),
+        }
+        in_brackets = if in_brackets { token != "]" } else { token.starts_with('[') };
+        previous = token;
+    }
+    regex
+}
+
+/// The length of the first token: an escape, a class such as `[:digit:]`, an opening bracket with
+/// any `]` that does not close it, or one character.
+fn token_len(text: &str, in_brackets: bool) -> usize {
+    let longer = match in_brackets {
+        true => text.strip_prefix("[:").and_then(|rest| {
+            let after = rest.trim_start_matches(|it: char| it.is_ascii_lowercase() || it == '^');
+            after.strip_prefix(":]")
+        }),
+        false => text.strip_prefix("[]").or_else(|| text.strip_prefix("[^]")),
+    };
+    let characters = if text.starts_with('\\') { 2 } else { 1 };
+    let shorter = || text.chars().take(characters).map(char::len_utf8).sum();
+    longer.map_or_else(shorter, |after| text.len() - after.len())
+}
+
 /// Reads a float such as `0x1fp0`. It is how a template turns hexadecimal digits into a number.
 fn hexadecimal(text: &str) -> Option<f64> {
     let (sign, text) = text.strip_prefix('-').map_or((1.0, text), |rest| (-1.0, rest));
@@ -46,4 +79,24 @@ fn hexadecimal(text: &str) -> Option<f64> {
     let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
     let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * fraction.len() as i32;
     Some(sign * mantissa as f64 * 2f64.powi(exponent))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_go_takes_for_a_plain_character_is_one() {
+        for (regex, text) in [
+            (r"[\w-.]+ (\d)", "a-b.c 7"),
+            (r"[^[]*\[(\d)]", "é [7]"),
+            (r"[][]+(\d)", "[]7"),
+            (r"[a&&b~~]+([[:digit:]])", "&~7"),
+            (r"\\\<(\d)\>", r"\<7>"),
+            (r"[0-8]-\d-(\d)", "5-6-7"),
+        ] {
+            let definition = ExtractDefinition { regex: regex.into(), ..Default::default() };
+            assert_eq!(Extract::new(&definition).unwrap().number(text), Some(7.0), "{regex}");
+        }
+    }
 }

@@ -12,7 +12,7 @@ mod objects;
 pub(super) mod syntax;
 mod time;
 
-pub use definition::{Definition, MetricDefinition, OtherKeys};
+pub use definition::{Definition, MetricDefinition};
 pub use error::ModuleError;
 pub use family::Family;
 pub use module::Module;

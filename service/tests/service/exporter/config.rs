@@ -53,6 +53,27 @@ fn a_community_comes_from_an_auth_the_default_auth_or_an_older_module() {
 }
 
 #[test]
+fn one_anchor_may_serve_hundreds_of_metrics() {
+    let metric = |n| format!("  - {{ name: a{n}, oid: 1.3.6.1.2.1.1.{n}, type: *type }}\n");
+    let yaml = format!(
+        "m:\n  auth: {{ community: {COMMUNITY} }}\n  get: [1.3.6.1.2.1.1.3.0]\n  metrics:\n  \
+         - {{ name: up, oid: 1.3.6.1.2.1.1.3, type: &type gauge }}\n{}",
+        String::from_iter((100..400).map(metric))
+    );
+    assert!(poll(&World::new(1), &yaml, "", 0).contains("up.0 = Timeticks"));
+}
+
+#[test]
+fn a_module_that_another_takes_down_to_v1_is_named() {
+    let world = World::new(1);
+    world.write("snmp.yml", &format!("old: {{ version: 1, {UPTIME} }}\nnew: {{ {UPTIME} }}"));
+    world.configure("exporter_config = 'snmp.yml'");
+    let log = |modules| world.run(&format!("check --profile exporter:{modules}"), 0).log();
+    assert!(log("new+old").contains(r#""new" is read over SNMPv1"#));
+    assert!(!log("old").contains("SNMPv1"));
+}
+
+#[test]
 fn a_user_has_the_exporters_default_protocols_and_passwords_from_the_environment() {
     let user = User::new("noc").and_then(|it| it.with_auth(AuthProtocol::Md5, "00123456"));
     let user = user.and_then(|it| it.with_privacy(PrivProtocol::Aes128, "s3cret-privacy"));
@@ -103,6 +124,9 @@ fn a_fault_is_named_without_a_secret_and_only_when_its_module_is_used() {
         (auth("{ community: *s3cret }"), "in quotes"),
         (auth("{ community: !s3cret }"), "in quotes"),
         (auth("{ community:s3cret }"), "a colon and a space"),
+        (auth("{ community: a,s3cret }"), "a value that has a comma"),
+        (format!("m: {{ {UPTIME}, community:s3cret }}"), "a colon and a space"),
+        ("modules: { m: { walk: [ifTable], overrides: {} } }".into(), "only in generator.yml"),
         (auth("{ comunity: s3cret }"), r#"the key "comunity""#),
         (auth("{ version: s3cret }"), "expected a number"),
         (auth("{ version: 3, username: a, security_level: s3cret }"), "security_level: expected"),
