@@ -1,4 +1,5 @@
-//! A client for each device, as a newcomer to a library would write it: its memory, and one GET's latency.
+//! A client for each device, as a newcomer to a library would write it: its memory, and one GET's
+//! latency.
 
 use std::{
     env, io,

@@ -150,7 +150,8 @@ impl Child {
     }
 }
 
-/// `round` polls every device, checks every value if it is told to, and counts the devices read in full.
+/// `round` polls every device, checks every value if it is told to, and counts the devices read in
+/// full.
 async fn rounds(devices: usize, mut round: impl AsyncFnMut(bool) -> Result<u32>) -> Result<Cpu> {
     let mut cpu_of = async |count: u32, check: bool| {
         let used = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from);

@@ -11,7 +11,8 @@ use crate::{
     workload::{self, Device, IN_FLIGHT, Peer, RETRIES, Reading, Workload},
 };
 
-/// The repetitions that fill a frame, with all the objects and then with the downstream columns alone.
+/// The repetitions that fill a frame, with all the objects and then with the downstream columns
+/// alone.
 const FIRST_PACKED: u32 = 7;
 const LATER_PACKED: u32 = 13;
 

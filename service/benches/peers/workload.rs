@@ -57,7 +57,8 @@ pub trait Peer: 'static {
     async fn poll(&self, device: Device, timeout: Duration) -> Result<Option<Reading>>;
 }
 
-/// What a peer found. Peers decode each value and keep none, while cablewatch also builds a snapshot.
+/// What a peer found. Peers decode each value and keep none, while cablewatch also builds a
+/// snapshot.
 #[derive(Default)]
 pub struct Reading {
     pub values: usize,
@@ -70,7 +71,8 @@ pub fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::task::LocalSet::new().block_on(&runtime, work)
 }
 
-/// Polls every device from [`IN_FLIGHT`] tasks on a `LocalSet`, and returns how many were read in full.
+/// Polls every device from [`IN_FLIGHT`] tasks on a `LocalSet`, and returns how many were read in
+/// full.
 pub async fn poll_all(peer: Rc<impl Peer>, devices: Vec<Device>, timeout: Duration) -> Result<u32> {
     let workers = devices.len().min(IN_FLIGHT);
     let shared = Rc::new((peer, RefCell::new(devices.into_iter())));

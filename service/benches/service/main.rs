@@ -1,10 +1,10 @@
-//! The whole service under load: `watch` keeping a fleet fresh, then `show` beside snmp_exporter, for
-//! modems and for a switch.
+//! The whole service under load: `watch` keeping a fleet fresh, then `show` beside snmp_exporter,
+//! for modems and for a switch.
 //!
 //!     cargo bench --bench service -- [--devices N] [--max-age 30s] [--duration 5m] [--api 10s] [--postgres]
 //!
-//! It needs Linux. The API part also needs `wrk` and `prometheus-snmp-exporter`; `--api 0s` leaves it out.
-//! `--postgres` needs PostgreSQL and `ss`.
+//! It needs Linux. The API part also needs `wrk` and `prometheus-snmp-exporter`; `--api 0s` leaves
+//! it out. `--postgres` needs PostgreSQL and `ss`.
 
 mod api;
 mod baseline;

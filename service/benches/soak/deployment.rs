@@ -88,7 +88,8 @@ impl<'a> Deployment<'a> {
             options,
             admin: Endpoint::unused()?,
             api: Endpoint::unused()?,
-            // With the log and the store's reserve beside the file, the disk is short only when filled.
+            // With the log and the store's reserve beside the file, the disk is short only when
+            // filled.
             disk: Disk::mount(folder.join("disk"), largest_file(options) + (256 << 20))?,
             inventory: Inventory::write(list, (&simulator, fleet), devices, odd.rows())?,
             folder: folder.into(),

@@ -17,7 +17,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 const INSIDE: &str = "BENCH_SOAK_NAMESPACE";
 static ZEROS: [u8; 1 << 18] = [0; _];
 
-/// Starts this program again where it may mount. The mount goes with the last process, however that ends.
+/// Starts this program again where it may mount. The mount goes with the last process, however that
+/// ends.
 pub fn enter_namespace() -> Result<()> {
     if env::var_os(INSIDE).is_some() {
         return Ok(());

@@ -203,7 +203,8 @@ fn invent_names(kind: Kind, request: &Message<'_>) -> Option<Vec<OidBuf>> {
 }
 
 impl Collections {
-    /// If this request confirms a collection: the time from the start of the last but one to its own.
+    /// If this request confirms a collection: the time from the start of the last but one to its
+    /// own.
     fn span_of_three(&mut self, request: &Message<'_>) -> Option<Duration> {
         if request.varbinds().next()?.ok()?.name.arcs().take(SYS_DESCR.len()).eq(SYS_DESCR) {
             self.opening.get_or_insert_with(Instant::now);

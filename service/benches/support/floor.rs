@@ -32,7 +32,8 @@ const FRAME: usize = 1472;
 /// What Linux charges a socket's buffer for a reply that fills a frame.
 const REPLY_CHARGE: usize = 2304;
 
-/// Returns how many devices' worth of replies came. With `check`, it does parse them, and counts values.
+/// Returns how many devices' worth of replies came. With `check`, it does parse them, and counts
+/// values.
 pub fn poll_all(devices: &[Device], timeout: Duration, check: bool) -> Result<u32> {
     let socket = UdpSocket::bind("127.0.0.1:0")?;
     socket.set_read_timeout(Some(timeout))?;

@@ -1,4 +1,5 @@
-//! What benchmarks of the `cablewatch` binary share. Their `main` must call [`process::launch_if_asked`] first.
+//! What benchmarks of the `cablewatch` binary share. Their `main` must call
+//! [`process::launch_if_asked`] first.
 
 pub mod daemon;
 #[cfg(target_os = "linux")]

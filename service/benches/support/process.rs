@@ -1,7 +1,8 @@
 //! Children on a core of their own, and what they cost.
 //!
-//! Each is started by a launcher, which is a fresh copy of the benchmark. A process inherits the peak
-//! resident size of the one that starts it, so a benchmark that has grown must not start it directly.
+//! Each is started by a launcher, which is a fresh copy of the benchmark. A process inherits the
+//! peak resident size of the one that starts it, so a benchmark that has grown must not start it
+//! directly.
 
 use std::{
     env,

@@ -6,7 +6,8 @@
 //! cargo bench --bench traps -- --rate 1000 --seconds 1   # only shows that it works
 //! ```
 //!
-//! It fails if a trap is misread or unaccounted for. A missed target is reported, and is no failure.
+//! It fails if a trap is misread or unaccounted for. A missed target is reported, and is no
+//! failure.
 
 #[cfg(target_os = "linux")]
 mod receivers;

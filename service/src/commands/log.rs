@@ -35,7 +35,8 @@ impl Log {
     }
 
     pub(super) fn queued() -> Self {
-        // A copy of the descriptor, so that a write which blocks does not hold the lock on `stderr`.
+        // A copy of the descriptor, so that a write which blocks does not hold the lock on
+        // `stderr`.
         let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned() else { return Self::direct() };
         let (queue, worker) = Queue::start(File::from(stderr));
         install(BoxMakeWriter::new(queue.clone()));

@@ -51,9 +51,11 @@ enum Command {
     Export(export::Flags),
     /// Run simulated devices on loopback, and print their inventory
     Sim(sim::Flags),
-    /// Validate the files and the flags that watch would take, and predict the load; nothing is sent
+    /// Validate the files and the flags that watch would take, and predict the load; nothing is
+    /// sent
     Check(check::Flags),
-    /// Walk the configured CMTSes, and print their modems as an inventory; nothing is sent to modems
+    /// Walk the configured CMTSes, and print their modems as an inventory; nothing is sent to
+    /// modems
     Discover(discover::Flags),
     /// Print a profile for objects, tables or MIB modules, or list the known names
     Profile(profile::Flags),

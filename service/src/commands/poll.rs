@@ -34,7 +34,8 @@ use crate::{
     support::lock::lock,
 };
 
-/// By default there are as many threads as it takes to finish in this time, if the machine has them.
+/// By default there are as many threads as it takes to finish in this time, if the machine has
+/// them.
 const SOON: Duration = Duration::from_secs(3);
 const CANNOT_WRITE: &str = "cannot write the results";
 

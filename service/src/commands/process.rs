@@ -11,8 +11,8 @@ use tokio::{
 
 use crate::support::essential;
 
-/// Raises the limit on open files as far as it goes, since the usual 1,024 is below the API's cap on
-/// connections. If the system refuses, the API copes with the limit that it has.
+/// Raises the limit on open files as far as it goes, since the usual 1,024 is below the API's cap
+/// on connections. If the system refuses, the API copes with the limit that it has.
 pub(super) fn allow_all_descriptors() {
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));

@@ -80,7 +80,8 @@ pub struct Cmts {
     pub max_rate: Option<NonZeroU32>,
     /// The name of its modems' credentials. Without it, `[snmp]` applies.
     pub modem_credentials: Option<String>,
-    /// A built-in profile or a file. Without it, the default profile applies, or else `docsis-mixed`.
+    /// A built-in profile or a file. Without it, the default profile applies, or else
+    /// `docsis-mixed`.
     pub modem_profile: Option<PathBuf>,
     #[serde(default = "snmp_port")]
     pub modem_port: NonZeroU16,

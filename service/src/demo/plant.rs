@@ -35,8 +35,8 @@ impl Plant {
         Self::start_with(sim::Config::new(modems))
     }
 
-    /// Starts a plant of `config.devices` modems, with that configuration's port, credentials, delay,
-    /// loss and journal. Its agent and its share of dead devices do not apply.
+    /// Starts a plant of `config.devices` modems, with that configuration's port, credentials,
+    /// delay, loss and journal. Its agent and its share of dead devices do not apply.
     pub fn start_with(mut config: sim::Config) -> io::Result<Self> {
         let modems = config.devices;
         if !(1..=MAX_MODEMS).contains(&modems) {

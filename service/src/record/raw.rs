@@ -56,10 +56,11 @@ pub fn put_run(snapshot: &mut Vec<u8>, root_change: &[u8], cells: &[u8]) {
 }
 
 /// Fills `out` with a snapshot of the runs that hold a counter, and returns it if there are any. A
-/// run that lies before one of those stays as an empty run, so that no root has to be encoded again.
+/// run that lies before one of those stays as an empty run, so that no root has to be encoded
+/// again.
 ///
-/// `is_level` says, by its position, whether a run is a column of signal levels or frequencies. Only
-/// the first cell of such a run is looked at.
+/// `is_level` says, by its position, whether a run is a column of signal levels or frequencies.
+/// Only the first cell of such a run is looked at.
 pub fn counters<'b>(
     snapshot: &[u8],
     is_level: impl Fn(usize) -> bool,

@@ -21,8 +21,8 @@ use tokio_io_timeout::TimeoutWriter;
 /// The largest request line and headers, in bytes. It also bounds a connection's buffer.
 const MAX_HEAD_LEN: usize = 16 << 10;
 
-/// Serves requests until the client leaves or times out, or `stopping` changes. Each request carries
-/// `peer` as an extension.
+/// Serves requests until the client leaves or times out, or `stopping` changes. Each request
+/// carries `peer` as an extension.
 pub(crate) async fn serve(
     stream: TcpStream,
     peer: impl Clone + Send + Sync + 'static,

@@ -1,4 +1,5 @@
-//! Small things that the other modules share: ids, times, units, text files, locks and HTTP plumbing.
+//! Small things that the other modules share: ids, times, units, text files, locks and HTTP
+//! plumbing.
 
 pub mod address;
 pub(crate) mod admin;

@@ -16,7 +16,8 @@ use toml_parser::lexer::TokenKind;
 /// The most text that [`read`] takes, in bytes.
 pub const MAX_FILE: usize = 4 << 20;
 
-/// The most tables, arrays and parts of dotted keys in TOML. Each can take 1 KiB while it is parsed.
+/// The most tables, arrays and parts of dotted keys in TOML. Each can take 1 KiB while it is
+/// parsed.
 const MAX_TOML_NODES: usize = 200_000;
 
 /// How much of a file is examined to find its encoding.
@@ -60,8 +61,9 @@ pub(crate) fn read_toml(path: &Path) -> Result<String, TextFileError> {
 
 /// The offset and the cause of a TOML error. It never quotes the line, which may hold a secret.
 ///
-/// Text pasted from a web page or a word processor can have characters that only look like TOML's. The
-/// parser would then ask for a character that seems to be there already, so the cause names the impostor.
+/// Text pasted from a web page or a word processor can have characters that only look like TOML's.
+/// The parser would then ask for a character that seems to be there already, so the cause names the
+/// impostor.
 pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String) {
     let offset = error.span().map_or(0, |span| span.start);
     let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
@@ -72,8 +74,8 @@ pub(crate) fn toml_fault(text: &str, error: &toml::de::Error) -> (usize, String)
     (offset, message.chars().map(shown).collect())
 }
 
-/// Describes the line's first look-alike character that stands outside its strings and its comment, or
-/// that seems to close a string.
+/// Describes the line's first look-alike character that stands outside its strings and its comment,
+/// or that seems to close a string.
 fn look_alike(line: &str) -> Option<&'static str> {
     toml_parser::Source::new(line).lex().find_map(|token| {
         let text = line.get(token.span().start()..token.span().end())?;
@@ -206,8 +208,8 @@ impl<R: Read> Lines<R> {
     }
 }
 
-/// Recognises UTF-16 without a byte order mark, which encoding_rs_io cannot. Our files are mostly ASCII,
-/// so in UTF-16 every other byte is mostly zero.
+/// Recognises UTF-16 without a byte order mark, which encoding_rs_io cannot. Our files are mostly
+/// ASCII, so in UTF-16 every other byte is mostly zero.
 fn guess(start: &[u8]) -> &'static Encoding {
     let mostly_zero = |offset| {
         4 * start.iter().skip(offset).step_by(2).filter(|&&byte| byte == 0).count() > start.len()

@@ -73,7 +73,8 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Opens the store, and on SQLite locks out other watchers. Nothing is polled until [`Watcher::run_until`].
+    /// Opens the store, and on SQLite locks out other watchers. Nothing is polled until
+    /// [`Watcher::run_until`].
     pub fn open(config: &Config, fleet: Arc<Fleet>) -> Result<Self> {
         Self::open_with_clock(config, fleet, SystemTime::now)
     }
@@ -207,7 +208,8 @@ impl Watcher {
         let Coordination::Cluster(cluster) = &mut self.coordination else { return };
         let Some(before) = cluster.advance(now, &mut self.schedule) else { return };
         let lease_status = *cluster.lease_status();
-        // Lost partitions are abandoned first, so that no thread sends to them under a later deadline.
+        // Lost partitions are abandoned first, so that no thread sends to them under a later
+        // deadline.
         if lease_status.active != before.active {
             self.pollers.set(Setting::KeepOnly(lease_status.active));
             self.set_group_limits();

@@ -1,4 +1,5 @@
-//! The limits on files and flags in `docs/reference/limits.md`, each tried under a cap on memory and CPU time.
+//! The limits on files and flags in `docs/reference/limits.md`, each tried under a cap on memory
+//! and CPU time.
 
 use crate::support::{CABLEWATCH, Done, Folder, run};
 

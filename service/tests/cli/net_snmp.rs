@@ -41,7 +41,8 @@ fn stable_subtrees_of_snmpd_read_the_same() {
         "1.3.6.1.2.1.2.2.1.5",
         "1.3.6.1.2.1.2.2.1.6",
         "1.3.6.1.2.1.4.20",
-        // nsModuleTable, which has thousands of values under long names, and the views at the MIB's end.
+        // nsModuleTable, which has thousands of values under long names, and the views at the MIB's
+        // end.
         "1.3.6.1.4.1.8072.1.2",
         "1.3.6.1.6.3.16.1.5.2",
     ];

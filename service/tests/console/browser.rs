@@ -143,8 +143,8 @@ impl Browser {
         self.command("actions", json!({"actions": [keyboard]})).unwrap();
     }
 
-    /// Uncaught errors, failed requests and breaches of the Content-Security-Policy since the last call.
-    /// A test turns pages fast enough to meet the rate limit, which the console waits out.
+    /// Uncaught errors, failed requests and breaches of the Content-Security-Policy since the last
+    /// call. A test turns pages fast enough to meet the rate limit, which the console waits out.
     pub fn complaints(&self) -> Value {
         let log = self.command("se/log", json!({"type": "browser"})).unwrap();
         let is_limit = |entry: &Value| entry["message"].to_string().contains("status of 429");

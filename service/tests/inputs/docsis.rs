@@ -10,8 +10,8 @@ use cablewatch_service::{
     profile::Catalogue,
 };
 
-/// Reads `name.index=value`, where a counter is `32:total/rate` or `64:total/rate`. The order of the
-/// values must not matter, so they are also read backwards.
+/// Reads `name.index=value`, where a counter is `32:total/rate` or `64:total/rate`. The order of
+/// the values must not matter, so they are also read backwards.
 fn channels(values: &str) -> Channels {
     let read = |values: &mut dyn Iterator<Item = &str>| {
         let mut reader = ChannelReader::default();

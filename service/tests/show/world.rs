@@ -206,7 +206,8 @@ impl World {
         self.show_with(|_| {})
     }
 
-    /// Starts a server, without a rate limit unless `adjust` sets one, on a thread with its own metrics.
+    /// Starts a server, without a rate limit unless `adjust` sets one, on a thread with its own
+    /// metrics.
     pub fn show_with(&self, adjust: impl FnOnce(&mut Settings)) -> Show {
         let listen = "127.0.0.1:0".parse().unwrap();
         let mut settings = Settings { listen, rate_limit: RateLimit::Off, ..Settings::default() };

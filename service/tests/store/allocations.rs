@@ -38,8 +38,8 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// A fleet that reads the writer thread's count, since that thread asks for the interval before each
-/// batch.
+/// A fleet that reads the writer thread's count, since that thread asks for the interval before
+/// each batch.
 struct Probe(Arc<Fleet>, AtomicU64);
 
 impl FleetSource for Probe {

@@ -53,8 +53,8 @@ impl Feed {
         matches!(self.0, Some(Source::Mixed)) || self.level() == Some(Level::Unerrored)
     }
 
-    /// Ignores corrected codewords unless the profile also reads unerrored ones. They serve only the
-    /// uncorrectable ratio, which needs both.
+    /// Ignores corrected codewords unless the profile also reads unerrored ones. They serve only
+    /// the uncorrectable ratio, which needs both.
     pub fn given(self, reads_unerrored: bool) -> Self {
         Self(self.0.filter(|_| reads_unerrored || self.level() != Some(Level::Corrected)))
     }

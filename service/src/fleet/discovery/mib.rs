@@ -7,7 +7,8 @@ pub(super) const IF_DESCR: &[u32] = &[1, 3, 6, 1, 2, 1, 2, 2, 1, 2];
 pub(super) const IF_NAME: &[u32] = &[1, 3, 6, 1, 2, 1, 31, 1, 1, 1, 1];
 pub(super) const UP_CHANNEL_ID: &[u32] = &[1, 3, 6, 1, 2, 1, 10, 127, 1, 1, 2, 1, 1];
 
-/// docsIf3CmtsCmRegStatusTable: MacAddr, IPv6Addr, IPv4Addr, Value, MdIfIndex, MdCmSgId, LastRegTime.
+/// docsIf3CmtsCmRegStatusTable: MacAddr, IPv6Addr, IPv4Addr, Value, MdIfIndex, MdCmSgId,
+/// LastRegTime.
 pub(super) const REGISTRATIONS: Table<7> =
     Table(&[1, 3, 6, 1, 4, 1, 4491, 2, 1, 20, 1, 3, 1], [2, 3, 5, 6, 7, 8, 14]);
 /// docsIf3CmtsCmUsStatusTable: RxPower, SignalNoise, Unerroreds, Correcteds, Uncorrectables.

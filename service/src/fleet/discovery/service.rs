@@ -69,7 +69,8 @@ impl Discovery {
         for outcome in ["ok", "cut_short", "lease_lost"] {
             count_walk(outcome, 0);
         }
-        // Walks have a thread of their own, so that they wait for neither the polls nor the database.
+        // Walks have a thread of their own, so that they wait for neither the polls nor the
+        // database.
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("walks")

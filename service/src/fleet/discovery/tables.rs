@@ -187,7 +187,8 @@ fn single_carrier(rows: &mut Rows, id: u32, if_index: u32, cells: Cells<'_, 5>) 
     channel.reception = levels(power, snr, 10.0, codewords);
 }
 
-/// docsIf31CmtsCmUsOfdmaChannelStatusTable. It overrides a row for the same channel in the 3.0 table.
+/// docsIf31CmtsCmUsOfdmaChannelStatusTable. It overrides a row for the same channel in the 3.0
+/// table.
 pub(super) fn ofdma(rows: &mut Rows, table: Snapshot<'_>) {
     for (index, [power, mer]) in mib::OFDMA.rows(table) {
         if let [id, if_index] = index[..]

@@ -23,8 +23,8 @@ const REQUESTS_A_POLL: f64 = 3.0;
 pub struct Threads(u32);
 
 impl Threads {
-    /// The number that the settings ask for. By default, it is as many as `polls_a_second` needs and
-    /// the machine has. There are never so many that a thread's part of a cap would be zero.
+    /// The number that the settings ask for. By default, it is as many as `polls_a_second` needs
+    /// and the machine has. There are never so many that a thread's part of a cap would be zero.
     pub fn new(settings: &SnmpSettings, polls_a_second: f64) -> Result<Self> {
         let limits = settings.poller()?.limits;
         let rate = limits.packets_per_second.unwrap_or(NonZeroU32::MAX);
@@ -61,8 +61,8 @@ impl Threads {
     }
 }
 
-/// Divides caps by these weights, or equally if all are zero. Each part is at least 1, and the parts
-/// add up to the whole.
+/// Divides caps by these weights, or equally if all are zero. Each part is at least 1, and the
+/// parts add up to the whole.
 fn divide(whole: Limits, weights: &[u64]) -> Vec<Limits> {
     let extra = u64::from(weights.iter().all(|&weight| weight == 0));
     let sum = |count: usize| weights[..count].iter().map(|weight| weight + extra).sum::<u64>();

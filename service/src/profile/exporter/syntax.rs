@@ -87,7 +87,8 @@ impl Type {
         }
     }
 
-    /// The type that the tag gives the value at `oid`, whose first `column_len` arcs are its column.
+    /// The type that the tag gives the value at `oid`, whose first `column_len` arcs are its
+    /// column.
     fn by_tag<'v>(
         self,
         oid: &[u32],

@@ -69,7 +69,8 @@ impl<'a> LineRates<'a> {
     }
 }
 
-/// A poll's ifCounterDiscontinuityTime: the sysUpTime at which each interface's counters were cleared.
+/// A poll's ifCounterDiscontinuityTime: the sysUpTime at which each interface's counters were
+/// cleared.
 pub struct Discontinuities {
     /// Each ifIndex that has had a discontinuity, in ascending order, with the number of ticks
     /// between the discontinuity and the poll.

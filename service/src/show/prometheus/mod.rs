@@ -71,7 +71,8 @@ impl Job for Scrape {
         let runs = values::runs(&device, timestamps)?;
 
         let mut out = String::with_capacity(2048);
-        // In place of snmp_exporter, add no series unless `up` cannot tell that the device is stale.
+        // In place of snmp_exporter, add no series unless `up` cannot tell that the device is
+        // stale.
         if !(is_exporter && fails_if_stale) {
             state::render(&mut out, &device, now);
         }

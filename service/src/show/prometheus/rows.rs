@@ -51,8 +51,8 @@ impl<'a> Rows<'a> {
         Self { labeller, values, text, bounds, indexes, by_index, distinct, scratch }
     }
 
-    /// The row of each cell of a column whose OID has `column_len` arcs. A cell whose index does not
-    /// decode has none. `used` is the size of the rest of the scrape so far.
+    /// The row of each cell of a column whose OID has `column_len` arcs. A cell whose index does
+    /// not decode has none. `used` is the size of the rest of the scrape so far.
     pub(super) fn of_column(
         &mut self,
         cells: &[Cell<'_>],
@@ -117,8 +117,8 @@ pub(super) struct SeenSeries<'a>(HashMap<String, &'a [u32]>);
 
 impl<'a> SeenSeries<'a> {
     /// Makes a line's series unique, since Prometheus would drop a repeated one. If another value
-    /// has the series, the line gets its OID as a further label. If this very value has it, the line
-    /// is erased, and the result is false.
+    /// has the series, the line gets its OID as a further label. If this very value has it, the
+    /// line is erased, and the result is false.
     pub(super) fn admit(&mut self, line: &mut Line<'_>, oid: &'a [u32]) -> bool {
         if self.0.get(line.series()).is_some_and(|&first| first != oid) {
             line.dotted_label(OID_LABEL, oid.iter().copied());

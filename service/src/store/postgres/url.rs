@@ -16,8 +16,8 @@ pub struct Url(Arc<Parsed>);
 struct Parsed {
     /// The parsed parameters, or what is wrong with the URL.
     conninfo: Result<Conninfo, String>,
-    /// The connection pool that readers share when they are opened from clones of this URL. Its type
-    /// is erased because the pool's errors contain a URL, so this file cannot import it.
+    /// The connection pool that readers share when they are opened from clones of this URL. Its
+    /// type is erased because the pool's errors contain a URL, so this file cannot import it.
     readers: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 

@@ -9,7 +9,8 @@ impl Statements for Postgres {
     fn select_devices(&self, detail: Detail, _by_index: bool) -> String {
         let record = match detail {
             Detail::State => "NULL::bytea",
-            // The view tests the record's length, which PostgreSQL knows without reading the record.
+            // The view tests the record's length, which PostgreSQL knows without reading the
+            // record.
             Detail::SmallRecord => "small_bytes",
             Detail::Record => "bytes",
         };

@@ -13,7 +13,8 @@ use crate::{
 
 pub static SYS_UP_TIME: OidBuf = oid!("1.3.6.1.2.1.1.3.0");
 
-/// A profile has up to this many plans: one for each set of its 8 periods, with and without the MAC.
+/// A profile has up to this many plans: one for each set of its 8 periods, with and without the
+/// MAC.
 const MAX_SHAPES: usize = 512;
 
 #[derive(Debug)]

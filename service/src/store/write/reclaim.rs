@@ -71,8 +71,8 @@ impl Reclaim {
 mod tests {
     use super::*;
 
-    /// Asks for room five times a second for an hour. Returns the MiB left, and the seconds at which
-    /// 10 MiB were dropped.
+    /// Asks for room five times a second for an hour. Returns the MiB left, and the seconds at
+    /// which 10 MiB were dropped.
     fn an_hour(
         reclaim: &mut Reclaim,
         start: Instant,

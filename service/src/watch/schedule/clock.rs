@@ -13,7 +13,8 @@ use std::{
 
 use crate::{support::time::Timestamp, watch::timing::Timing};
 
-/// The time of day that a watcher goes by: the database's on PostgreSQL, and otherwise the system's.
+/// The time of day that a watcher goes by: the database's on PostgreSQL, and otherwise the
+/// system's.
 #[derive(Clone)]
 pub struct WallClock(Arc<dyn Fn(Instant) -> SystemTime + Send + Sync>);
 

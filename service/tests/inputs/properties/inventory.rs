@@ -40,7 +40,8 @@ pub fn check(file: &[u8]) {
     let crlf = text.replace("\r\n", "\n").replace('\r', "\n").replace('\n', "\r\n");
     assert_eq!(summary(read(format!("\u{feff}{crlf}").as_bytes())), expected, "with CRLF");
 
-    // A long comment puts the end of a chunk inside the text. That is slow, so only some inputs get it.
+    // A long comment puts the end of a chunk inside the text. That is slow, so only some inputs get
+    // it.
     let pick = text.bytes().map(usize::from).sum::<usize>();
     if pick % 64 == 1 && text.len() < CHUNK / 4 {
         let (cut, after_comment) = (pick / 64 % text.len(), |len| "#".repeat(len) + "#\n" + text);

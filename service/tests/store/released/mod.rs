@@ -1,4 +1,5 @@
-//! Databases that the first release's `watch` wrote are migrated whole, even if that is interrupted.
+//! Databases that the first release's `watch` wrote are migrated whole, even if that is
+//! interrupted.
 //!
 //! Each fixture holds ten seconds of six simulated modems: an SQLite file, or `pg_dump`'s output.
 //! Beside it is what that release's `export` and `export --history` printed.

@@ -77,7 +77,8 @@ fn prefer_standby_falls_back_from_a_silent_standby() {
     assert_eq!(first_answer(&mut connection), primary.port().to_string());
 }
 
-/// One deadline passes on the old connection, and one on a new one. The rest are for a busy machine.
+/// One deadline passes on the old connection, and one on a new one. The rest are for a busy
+/// machine.
 fn first_answer(connection: &mut Connection) -> String {
     let attempt = |_| {
         connection.set_deadline(Some(Instant::now() + Duration::from_secs(1)));

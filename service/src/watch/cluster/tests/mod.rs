@@ -1,4 +1,5 @@
-//! Several watchers on a virtual clock, with a `max_age` of 30 s: leases of 20 s, renewed every 2 s.
+//! Several watchers on a virtual clock, with a `max_age` of 30 s: leases of 20 s, renewed every 2
+//! s.
 
 mod world;
 
