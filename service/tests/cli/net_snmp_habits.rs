@@ -69,7 +69,7 @@ fn a_row_of_totals_gets_a_warning_with_its_line() {
 #[test]
 #[ignore = "needs tc and user namespaces"]
 fn requests_that_a_full_queue_drops_are_counted() {
-    let script = r#"ip connection set lo up && tc qdisc add dev lo root pfifo limit 0 &&
+    let script = r#"ip link set lo up && tc qdisc add dev lo root pfifo limit 0 &&
         exec "$0" poll 127.0.0.1 --get sysName --timeout 20ms --retries 2"#;
     let done = run(Folder::new().program("unshare").current_dir("/").args([
         "-rn",
