@@ -41,7 +41,7 @@ pub fn outage(Soak { deployment, verdicts, .. }: &mut Soak<'_>) -> Result<()> {
     const SAMPLES: u32 = 10;
     // This restarts the simulator, which can be given back only the port of its first socket.
     if !deployment.inventory.has_one_port() {
-        verdicts.say("left out, since the fleet has several ports; try --devices 45000");
+        verdicts.say("left out, since the fleet has several ports; try --devices 1000");
         verdicts.leave_out(Check::Outage);
         return Ok(());
     }
