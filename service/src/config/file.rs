@@ -17,7 +17,7 @@ use super::{
     watch::WatchSettings,
 };
 use crate::{
-    output::Format,
+    output::{ExportFormat, Format},
     profile::Profile,
     show, store,
     support::{admin, text_file},
@@ -48,8 +48,8 @@ pub struct Config {
     pub cmts: BTreeMap<String, Cmts>,
     pub discovery: DiscoverySettings,
     pub traps: TrapSettings,
-    pub poll: Printing,
-    pub export: Printing,
+    pub poll: Printing<Format>,
+    pub export: Printing<ExportFormat>,
     pub watch: WatchSettings,
     pub store: store::Settings,
     pub show: show::Settings,
@@ -58,10 +58,16 @@ pub struct Config {
 }
 
 /// The `[poll]` and `[export]` tables.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Printing {
-    pub output: Option<Format>,
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Printing<F> {
+    pub output: Option<F>,
+}
+
+impl<F> Default for Printing<F> {
+    fn default() -> Self {
+        Self { output: None }
+    }
 }
 
 impl Config {

@@ -2,6 +2,10 @@
 
 use std::{fmt::Display, time::SystemTime};
 
+/// Large enough to make the fixed cost of a write negligible, and small enough to fit in the CPU's
+/// cache.
+pub(super) const FLUSH_AT: usize = 64 * 1024;
+
 /// The device's identity and the outcome of its poll, which are printed with its values.
 pub struct Heading<'a> {
     pub id: &'a str,

@@ -5,77 +5,70 @@ use std::{
     io,
 };
 
-use cablewatch::{OidBuf, Value, snapshot::Run};
-
 use super::{
-    common::{Heading, push_hex, timestamp},
-    text::Name,
+    Stored,
+    cells::ValueCells,
+    common::{Heading, timestamp},
 };
-use crate::profile::{Catalogue, Format};
+use crate::{profile::Catalogue, record::Reading};
 
-const HEADER: &str = "id,address,status,error,collected_at,oid,name,type,value,hex,number,unit\n";
+pub(super) const COLUMNS: &str =
+    "id,address,status,error,collected_at,oid,name,type,value,hex,number,unit";
+/// The columns that follow those in an export.
+pub(super) const STORED_COLUMNS: &str = "group,node,tags,attempted_at,rate,counter";
 const VALUE_COLUMNS: usize = 7;
 
-pub(super) struct Csv {
-    catalogue: Catalogue,
-}
-
-impl Csv {
-    pub(super) fn start(catalogue: Catalogue, out: &mut Vec<u8>) -> Self {
-        out.extend_from_slice(HEADER.as_bytes());
-        Self { catalogue }
-    }
-
-    /// A device without values gets one row, whose value columns are empty.
-    pub(super) fn write<'a>(
-        &self,
-        out: &mut Vec<u8>,
-        heading: &Heading<'_>,
-        runs: impl Iterator<Item = Run<'a>>,
-    ) -> io::Result<()> {
-        let mut row = Row { writer: csv::Writer::from_writer(out), cell: String::new() };
-        let device = [
-            Some(heading.id.to_owned()),
-            Some(heading.address.to_string()),
-            Some(heading.status.to_owned()),
-            heading.error.map(ToString::to_string),
-            heading.collected_at.map(|time| timestamp(time).to_string()),
-        ];
-        let mut values = runs.flat_map(|run| run.values());
-        let mut next = values.next();
-        loop {
-            device.iter().try_for_each(|cell| row.text(cell.as_ref()))?;
-            match next {
-                Some((name, value)) => self.write_value(&mut row, &name, value)?,
-                None => (0..VALUE_COLUMNS).try_for_each(|_| row.writer.write_field(""))?,
-            }
-            row.writer.write_record(None::<&[u8]>)?;
-            next = values.next();
-            if next.is_none() {
-                return row.writer.flush();
-            }
+/// Writes a device's rows, with the [`STORED_COLUMNS`] if it is `stored`. A device without values
+/// gets one row, whose value columns are empty.
+pub(super) fn write<'a>(
+    out: &mut Vec<u8>,
+    heading: &Heading<'_>,
+    stored: Option<&Stored<'_>>,
+    mut readings: impl Iterator<Item = Reading<'a>>,
+    catalogue: &Catalogue,
+) -> io::Result<()> {
+    let mut row = Row { writer: csv::Writer::from_writer(out), cell: String::new() };
+    let device = [
+        Some(heading.id.to_owned()),
+        Some(heading.address.to_string()),
+        Some(heading.status.to_owned()),
+        heading.error.map(ToString::to_string),
+        heading.collected_at.map(|time| timestamp(time).to_string()),
+    ];
+    let stored = stored.map(|it| {
+        let [group, node] = [it.group, it.node()].map(|name| name.map(String::from));
+        [group, node, Some(it.tags()), it.attempted_at.map(|time| time.to_string())]
+    });
+    let mut next = readings.next();
+    loop {
+        let cells = next.as_ref().map(|reading| ValueCells::new(reading, catalogue));
+        device.iter().try_for_each(|cell| row.text(cell.as_ref()))?;
+        match &cells {
+            Some(cells) => write_value(&mut row, cells)?,
+            None => (0..VALUE_COLUMNS).try_for_each(|_| row.writer.write_field(""))?,
+        }
+        if let Some(stored) = &stored {
+            stored.iter().try_for_each(|cell| row.text(cell.as_ref()))?;
+            row.plain(cells.as_ref().and_then(ValueCells::rate))?;
+            row.plain(cells.as_ref().and_then(ValueCells::counter))?;
+        }
+        row.writer.write_record(None::<&[u8]>)?;
+        next = readings.next();
+        if next.is_none() {
+            return row.writer.flush();
         }
     }
+}
 
-    fn write_value(&self, row: &mut Row<'_>, name: &OidBuf, value: Value<'_>) -> csv::Result<()> {
-        let found = self.catalogue.lookup(name.as_oid());
-        let object = found.as_ref().map(|found| found.object);
-        row.plain(Some(name))?;
-        row.plain(found.and_then(Name::of))?;
-        row.plain(Some(value.type_name()))?;
-        let text = object.map_or(Format::Text, |object| object.format).text(value);
-        let mut hex = Vec::new();
-        match value {
-            Value::OctetString(bytes) | Value::Opaque(bytes) => {
-                push_hex(&mut hex, bytes);
-                row.text(text)
-            }
-            _ => row.plain(text),
-        }?;
-        row.writer.write_field(hex)?;
-        row.plain(object.and_then(|object| object.number(value)))?;
-        row.text(object.and_then(|object| object.unit.as_ref()))
-    }
+fn write_value(row: &mut Row<'_>, cells: &ValueCells<'_>) -> csv::Result<()> {
+    row.plain(Some(&cells.reading.oid))?;
+    row.plain(cells.name())?;
+    row.plain(Some(cells.reading.value.type_name()))?;
+    let hex = cells.hex();
+    if hex.is_some() { row.text(cells.text()) } else { row.plain(cells.text()) }?;
+    row.writer.write_field(hex.unwrap_or_default())?;
+    row.plain(cells.number())?;
+    row.text(cells.unit())
 }
 
 struct Row<'a> {

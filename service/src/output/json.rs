@@ -22,19 +22,8 @@ impl Json {
         heading: &Heading<'_>,
         runs: impl Iterator<Item = Run<'a>>,
     ) -> io::Result<()> {
-        out.extend_from_slice(br#"{"id":"#);
-        serde_json::to_writer(&mut *out, heading.id)?;
-        out.extend_from_slice(br#","address":"#);
-        serde_json::to_writer(&mut *out, &format_args!("{}", heading.address))?;
-        write!(out, r#","status":"{}""#, heading.status)?;
-        if let Some(error) = heading.error {
-            out.extend_from_slice(br#","error":"#);
-            serde_json::to_writer(&mut *out, &format_args!("{error}"))?;
-        }
-        match heading.collected_at {
-            Some(time) => write!(out, r#","collected_at":"{}","values":["#, timestamp(time))?,
-            None => out.extend_from_slice(br#","collected_at":null,"values":["#),
-        }
+        write_heading(out, heading)?;
+        out.extend_from_slice(br#","values":["#);
         for (position, run) in runs.enumerate() {
             self.write_run(out, position, &run)?;
         }
@@ -52,13 +41,7 @@ impl Json {
         let mut values = run.values();
         while let Some((index, value)) = values.next_with_index() {
             out.extend_from_slice(prefix);
-            match self.arcs.render_arcs(index) {
-                "" => {}
-                index => {
-                    out.push(b'.');
-                    out.extend_from_slice(index.as_bytes());
-                }
-            }
+            push_index(out, self.arcs.render_arcs(index));
             write_value(out, value)?;
             out.extend_from_slice(b"},");
         }
@@ -66,8 +49,34 @@ impl Json {
     }
 }
 
+/// Opens the device's object, and writes the keys that `poll` and `export` have in common.
+pub(super) fn write_heading(out: &mut Vec<u8>, heading: &Heading<'_>) -> io::Result<()> {
+    out.extend_from_slice(br#"{"id":"#);
+    serde_json::to_writer(&mut *out, heading.id)?;
+    out.extend_from_slice(br#","address":"#);
+    serde_json::to_writer(&mut *out, &format_args!("{}", heading.address))?;
+    write!(out, r#","status":"{}""#, heading.status)?;
+    if let Some(error) = heading.error {
+        out.extend_from_slice(br#","error":"#);
+        serde_json::to_writer(&mut *out, &format_args!("{error}"))?;
+    }
+    match heading.collected_at {
+        Some(time) => write!(out, r#","collected_at":"{}""#, timestamp(time)),
+        None => write!(out, r#","collected_at":null"#),
+    }
+}
+
 #[inline]
-fn write_value(out: &mut Vec<u8>, value: Value<'_>) -> io::Result<()> {
+pub(super) fn push_index(out: &mut Vec<u8>, index: &str) {
+    if !index.is_empty() {
+        out.push(b'.');
+        out.extend_from_slice(index.as_bytes());
+    }
+}
+
+/// Closes the string of the OID, and writes the type and the value.
+#[inline]
+pub(super) fn write_value(out: &mut Vec<u8>, value: Value<'_>) -> io::Result<()> {
     #[inline(always)]
     fn number<const N: usize>(out: &mut Vec<u8>, middle: &[u8; N], number: impl itoa::Integer) {
         out.extend_from_slice(middle);

@@ -6,45 +6,41 @@ use std::{
     io::{self, Write},
 };
 
-use cablewatch::{Value, snapshot::Run};
+use cablewatch::Value;
 
 use super::common::Heading;
-use crate::profile::{Catalogue, Format, Found, IndexKind, IndexValue, Object};
+use crate::{
+    profile::{Catalogue, Format, Found, IndexKind, IndexValue, Object},
+    record::Reading,
+};
 
-pub(super) struct Text {
-    pub(super) catalogue: Catalogue,
-    pub(super) with_ids: bool,
-}
-
-impl Text {
-    pub(super) fn write<'a>(
-        &self,
-        out: &mut Vec<u8>,
-        heading: &Heading<'_>,
-        runs: impl Iterator<Item = Run<'a>>,
-    ) -> io::Result<()> {
-        let id = escaped(heading.id);
-        let prefix = if self.with_ids { format!("{id}  ") } else { String::new() };
-        let before = out.len();
-        for (name, value) in runs.flat_map(|run| run.values()) {
-            let found = self.catalogue.lookup(name.as_oid());
-            let object = found.as_ref().map(|found| found.object);
-            match found.and_then(Name::of) {
-                Some(known) => write!(out, "{prefix}{} = ", Decoded(known)),
-                None => write!(out, "{prefix}.{name} = "),
-            }?;
-            write_value(out, object, value)?;
-            out.push(b'\n');
+/// With `with_id`, each line starts with the device's id.
+pub(super) fn write<'a>(
+    out: &mut Vec<u8>,
+    heading: &Heading<'_>,
+    with_id: bool,
+    readings: impl Iterator<Item = Reading<'a>>,
+    catalogue: &Catalogue,
+) -> io::Result<()> {
+    let id = escaped(heading.id);
+    let prefix = if with_id { format!("{id}  ") } else { String::new() };
+    let before = out.len();
+    for Reading { oid, value, .. } in readings {
+        let found = catalogue.lookup(oid.as_oid());
+        let object = found.as_ref().map(|found| found.object);
+        match found.and_then(Name::of) {
+            Some(known) => write!(out, "{prefix}{} = ", Decoded(known)),
+            None => write!(out, "{prefix}.{oid} = "),
+        }?;
+        write_value(out, object, value)?;
+        out.push(b'\n');
+    }
+    match heading.error {
+        Some(error) => writeln!(out, "{id}: {}: {}", heading.status, escaped(&error.to_string())),
+        None if out.len() == before => {
+            writeln!(out, "{id}: {}: it has none of these objects", heading.status)
         }
-        match heading.error {
-            Some(error) => {
-                writeln!(out, "{id}: {}: {}", heading.status, escaped(&error.to_string()))
-            }
-            None if out.len() == before => {
-                writeln!(out, "{id}: {}: it has none of these objects", heading.status)
-            }
-            None => Ok(()),
-        }
+        None => Ok(()),
     }
 }
 

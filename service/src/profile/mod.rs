@@ -14,6 +14,7 @@ mod mib;
 mod mib_names;
 mod model;
 mod name;
+pub(crate) mod names;
 mod object;
 mod resolve;
 mod role;

@@ -2,6 +2,7 @@
 //! A monitor notices when the database appears, is replaced or becomes unreadable.
 
 use std::{
+    collections::HashMap,
     convert::Infallible,
     os::unix::fs::MetadataExt,
     sync::{
@@ -14,14 +15,11 @@ use std::{
 use metrics::{Counter, counter, describe_counter};
 use tokio::{task, time};
 
-use super::{
-    cache::ScanCache,
-    http::error::RequestError,
-    names::{Names, ProfileNames},
-};
+use super::{cache::ScanCache, http::error::RequestError};
 use crate::{
     docsis::Thresholds,
-    store::{self, Counts, Detail, Partitions, Reader, StoreError, rankings::Area},
+    profile::names::{Names, ProfileNames},
+    store::{self, Counts, Detail, Partitions, Reader, Restriction, StoreError, rankings::Area},
     support::{lock::lock, time::Timestamp},
 };
 
@@ -29,6 +27,8 @@ use crate::{
 const REFRESH: Duration = Duration::from_millis(250);
 const MAX_COUNTS_TTL: Duration = Duration::from_secs(2);
 const MAX_HEALTH_TTL: Duration = Duration::from_secs(10);
+/// Each change of a scope leaves its caches behind, so all are dropped once there are this many.
+const MAX_CACHED_SCOPES: usize = 1000;
 
 /// What a database query reads. It is the `reads` label of `cablewatch_api_store_queries_total`.
 #[derive(Clone, Copy, Debug)]
@@ -40,11 +40,12 @@ pub(super) enum ReadKind {
     Summaries,
     Discovery,
     Events,
+    Stream,
 }
 
 impl ReadKind {
-    const LABELS: [&str; 7] =
-        ["states", "records", "history", "counts", "summaries", "discovery", "events"];
+    const LABELS: [&str; 8] =
+        ["states", "records", "history", "counts", "summaries", "discovery", "events", "stream"];
 }
 
 impl From<Detail> for ReadKind {
@@ -120,19 +121,8 @@ impl DatabaseMonitor {
             .map(|it| (it.dev(), it.ino()));
         let database = self.database().ok().filter(|open| open.file == file).unwrap_or_else(|| {
             let (settings, queries) = (self.settings.clone(), self.queries.clone());
-            let (idle, profile_names, clock) = Default::default();
-            let (counts, area_health) =
-                (ScanCache::with_max_ttl(MAX_COUNTS_TTL), ScanCache::with_max_ttl(MAX_HEALTH_TTL));
-            Arc::new(Database {
-                settings,
-                file,
-                idle,
-                profile_names,
-                clock,
-                counts,
-                area_health,
-                queries,
-            })
+            let (idle, profile_names, clock, caches) = Default::default();
+            Arc::new(Database { settings, file, idle, profile_names, clock, caches, queries })
         });
         database.reload_profiles().map(|()| database)
     }
@@ -173,10 +163,14 @@ pub(super) struct Database {
     idle: Mutex<Vec<Reader>>,
     profile_names: Mutex<ProfileNames>,
     clock: Clock,
-    /// Cached scans of the whole fleet, each with the partitions that it could not read.
+    caches: Mutex<HashMap<Option<Arc<Restriction>>, Arc<Caches>>>,
+    queries: [Counter; ReadKind::LABELS.len()],
+}
+
+/// Cached scans of all the devices in one scope, each with the partitions that it could not read.
+pub(super) struct Caches {
     pub(super) counts: ScanCache<(Counts, Partitions)>,
     pub(super) area_health: ScanCache<(Arc<[Area]>, Partitions), Thresholds>,
-    queries: [Counter; ReadKind::LABELS.len()],
 }
 
 /// What is needed to decide whether a value is stale, as of the last refresh. Both fields are in
@@ -192,6 +186,20 @@ struct Clock {
 impl Database {
     pub(super) fn count_query(&self, kind: ReadKind) {
         self.queries[kind as usize].increment(1);
+    }
+
+    pub(super) fn caches(&self, scope: &Option<Arc<Restriction>>) -> Arc<Caches> {
+        let mut caches = lock(&self.caches);
+        if caches.len() > MAX_CACHED_SCOPES {
+            caches.clear();
+        }
+        let new = || {
+            Arc::new(Caches {
+                counts: ScanCache::with_max_ttl(MAX_COUNTS_TTL),
+                area_health: ScanCache::with_max_ttl(MAX_HEALTH_TTL),
+            })
+        };
+        caches.entry(scope.clone()).or_insert_with(new).clone()
     }
 
     pub(super) fn max_age(&self) -> Duration {
@@ -215,11 +223,13 @@ impl Database {
 
     pub(super) fn with_reader<T>(
         &self,
+        scope: Option<Arc<Restriction>>,
         deadline: Option<Instant>,
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let idle = lock(&self.idle).pop();
         let mut reader = idle.map_or_else(|| Reader::open(&self.settings), Ok)?;
+        reader.restrict(scope);
         reader.set_deadline(deadline);
         let result = query(&mut reader);
         lock(&self.idle).push(reader);
@@ -227,7 +237,7 @@ impl Database {
     }
 
     fn reload_profiles(&self) -> Result<(), StoreError> {
-        self.with_reader(None, |reader| {
+        self.with_reader(None, None, |reader| {
             let store::Info { generation, max_age, .. } = reader.info()?;
             self.clock.max_age.store(max_age.as_millis() as u64, Relaxed);
             self.set_clock(reader)?;

@@ -7,13 +7,13 @@ mod consumers;
 mod database;
 mod graphql;
 mod http;
-mod names;
 mod prometheus;
 mod reload;
 mod request_store;
 mod settings;
+mod stream;
 
 pub use graphql::{dry_run, sdl};
 pub use http::server::{Readiness, Server};
 pub(crate) use reload::Reloader;
-pub use settings::{Flags, Limits, RateLimit, RateLimitError, Settings};
+pub use settings::{ConsumerSettings, Flags, Limits, RateLimit, RateLimitError, Settings};

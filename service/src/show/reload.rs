@@ -1,4 +1,4 @@
-//! Applies new API keys and thresholds when their files change, or on SIGHUP.
+//! Applies new API keys, scopes and thresholds when their files change, or on SIGHUP.
 
 use std::{
     convert::Infallible,
@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use axum::http::request::Parts;
 use metrics::describe_counter;
 use tokio::{
     signal::unix::Signal,
@@ -14,7 +15,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{consumers::consumer::KeyHolders, settings::Settings};
+use super::{
+    consumers::consumer::{Consumer, KeyHolders, Peer},
+    http::error::RequestError,
+    settings::Settings,
+};
 use crate::{
     docsis::Thresholds,
     support::{
@@ -41,6 +46,16 @@ impl Reloadable {
 
     pub(super) fn key_holders(&self) -> Arc<KeyHolders> {
         lock(&self.key_holders).clone()
+    }
+
+    /// The consumer that sent a request.
+    pub(super) fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, RequestError> {
+        let key_holders = self.key_holders();
+        let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
+        // If a reload has added the first keys, connections that were opened without one need one
+        // too.
+        let anonymous = anonymous.filter(|_| key_holders.is_empty());
+        anonymous.map_or_else(|| key_holders.identify(&head.headers), Ok).cloned()
     }
 
     pub(super) fn thresholds(&self) -> Arc<Thresholds> {
@@ -117,15 +132,23 @@ impl Reloader {
         files.add(&new.api_keys_file);
         self.files = files;
         ensure_rereadable(new.api_keys_file.as_deref())?;
-        let (keys, new) = spawn_blocking(move || (new.checked_keys(), new)).await?;
+        let (keys, new) = spawn_blocking(move || (new.load_keys(), new)).await?;
         let (keys, old) = (keys?, current.key_holders());
         ensure!(
             !keys.is_empty() || old.is_empty(),
             "no API key would be left; only a restart opens the API to everyone"
         );
+        // A table that is left behind must not keep a deleted key valid.
+        if let Err(error) = new.check_consumers(&keys) {
+            if old.would_widen(&keys, &new) {
+                return Err(error);
+            }
+            tracing::error!("the next start will fail: {error}");
+        }
         self.files.ensure_as_read()?;
 
-        let key_holders = old.with_keys(keys, &self.initial);
+        let settings = Settings { consumers: new.consumers.clone(), ..self.initial.clone() };
+        let key_holders = old.with_keys(keys, &settings);
         *lock(&current.key_holders) = key_holders.into();
         *lock(&current.thresholds) = new.thresholds.into();
         self.warn_of_fixed_settings(&new);

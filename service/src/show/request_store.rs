@@ -1,5 +1,5 @@
-//! One request's access to the store. Its queries share a deadline and a current time, and it notes
-//! which partitions they could not read.
+//! One request's access to the store. Its queries see only the consumer's scope, and share a
+//! deadline and a current time. It notes which partitions they could not read.
 
 use std::{
     sync::{Arc, Mutex},
@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    consumers::consumer::Consumer,
     database::{Database, DatabaseMonitor, ReadKind},
     http::{
         error::RequestError,
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     docsis::Thresholds,
     store::{
-        Counts, Detail, Device, Partitions, Reader, StoreError,
+        Counts, Detail, Device, Partitions, Reader, Restriction, StoreError,
         rankings::{self, Area, Scope},
     },
     support::{device_id::DeviceId, lock::lock, time::Timestamp, units::Span},
@@ -27,6 +28,7 @@ pub(super) struct RequestStore {
     pub(super) class: QueryClass,
     /// The time against which this request computes ages and staleness.
     pub(super) now: Timestamp,
+    scope: Option<Arc<Restriction>>,
     deadline: Instant,
     query_time: Span,
     missing: Mutex<Partitions>,
@@ -35,6 +37,7 @@ pub(super) struct RequestStore {
 impl RequestStore {
     pub(super) fn start(
         monitor: &DatabaseMonitor,
+        consumer: &Consumer,
         class: QueryClass,
         query_time: Span,
     ) -> Result<Self, RequestError> {
@@ -44,6 +47,7 @@ impl RequestStore {
             database,
             class,
             now,
+            scope: consumer.scope.clone(),
             deadline,
             query_time,
             missing: Mutex::new(Partitions::NONE),
@@ -84,22 +88,13 @@ impl RequestStore {
         query: impl FnOnce(&mut Reader) -> Result<T, StoreError>,
     ) -> Result<(T, Partitions), JobError> {
         self.database.count_query(kind);
-        let answer = self.database.with_reader(Some(self.deadline), |reader| {
+        let answer = self.database.with_reader(self.scope.clone(), Some(self.deadline), |reader| {
             let (answer, missing) = (query(reader), reader.take_missing());
             Ok((answer?, missing))
         });
         answer.map_err(|error| match error {
             StoreError::LargeRecord => JobError::TooHeavy,
-            StoreError::Deadline => RequestError::OutOfTime(self.query_time).into(),
-            StoreError::ShardDown(partitions) => RequestError::ShardDown(partitions).into(),
-            StoreError::Unreachable(_) => {
-                RequestError::Unavailable("its server does not answer").into()
-            }
-            StoreError::Locked => RequestError::Unavailable("another program has locked it").into(),
-            StoreError::Damaged(_) | StoreError::Database(_) => {
-                RequestError::Failed(error.to_string()).into()
-            }
-            _ => RequestError::Unavailable("it cannot be opened").into(),
+            other => RequestError::of_store(other, self.query_time).into(),
         })
     }
 
@@ -118,7 +113,11 @@ impl RequestStore {
 
     pub(super) fn counts(&self) -> Result<Counts, JobError> {
         let scan = || self.query(ReadKind::Counts, |reader| reader.counts(self.database.now()));
-        self.database.counts.get_or_scan((), scan).map(|counts| self.track_missing(counts))
+        self.database
+            .caches(&self.scope)
+            .counts
+            .get_or_scan((), scan)
+            .map(|counts| self.track_missing(counts))
     }
 
     /// The health of each pair of group and node in `scope`, worst first. The result for the whole
@@ -134,7 +133,7 @@ impl RequestStore {
             })
         };
         let areas = if scope.is_whole_fleet() {
-            self.database.area_health.get_or_scan(*limits, scan)
+            self.database.caches(&self.scope).area_health.get_or_scan(*limits, scan)
         } else {
             scan()
         };

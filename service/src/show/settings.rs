@@ -1,6 +1,7 @@
 //! The settings of `show`, from the configuration file and the command line.
 
 use std::{
+    collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     num::NonZeroU32,
     path::PathBuf,
@@ -26,6 +27,8 @@ pub struct Settings {
     pub api_keys_file: Option<PathBuf>,
     /// Allows listening on an address other than loopback without any API keys.
     pub allow_anonymous: bool,
+    /// By the name that the keys file gives.
+    pub consumers: BTreeMap<String, ConsumerSettings>,
     pub limits: Limits,
     pub thresholds: Thresholds,
 }
@@ -37,6 +40,7 @@ impl Default for Settings {
             rate_limit: RateLimit::PerSecond(const { NonZeroU32::new(1000).unwrap() }),
             api_keys_file: None,
             allow_anonymous: false,
+            consumers: BTreeMap::new(),
             limits: Limits::default(),
             thresholds: Thresholds::default(),
         }
@@ -50,6 +54,25 @@ impl Settings {
     }
 
     pub(super) fn checked_keys(&self) -> Result<Keys> {
+        let keys = self.load_keys()?;
+        self.check_consumers(&keys).map(|()| keys)
+    }
+
+    /// Fails if a consumer's table has no key. Its name is probably mistyped, which would leave the
+    /// real key without a scope.
+    pub(super) fn check_consumers(&self, keys: &Keys) -> Result<()> {
+        for name in self.consumers.keys() {
+            ensure!(
+                keys.position_of(name).is_some(),
+                "there is a [show.consumers.{}], but no API key of that name; correct the name, or \
+                 remove the table",
+                name.escape_debug()
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn load_keys(&self) -> Result<Keys> {
         self.limits.check()?;
         let keys = Keys::load(self.api_keys_file.as_deref())?;
         ensure!(
@@ -63,6 +86,15 @@ impl Settings {
         );
         Ok(keys)
     }
+}
+
+/// A `[show.consumers.NAME]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsumerSettings {
+    /// All that the consumer may see. Without it, the consumer sees everything.
+    pub groups: Option<Vec<String>>,
+    pub rate_limit: Option<RateLimit>,
 }
 
 /// The `[show.limits]` table. `docs/reference/limits.md` says what happens at each limit.
@@ -86,6 +118,8 @@ pub struct Limits {
     pub requests_per_consumer: usize,
     pub connections: usize,
     pub connections_per_address: usize,
+    /// Open responses of `/stream`, of all consumers together.
+    pub streams: usize,
     /// Heavy queries that run at once, each on a thread of its own.
     pub heavy_queries: usize,
     /// Consumers that may be waiting for a heavy query's thread at one time.
@@ -110,6 +144,7 @@ impl Default for Limits {
             requests_per_consumer: 128,
             connections: 4096,
             connections_per_address: 512,
+            streams: 256,
             heavy_queries: 2,
             heavy_queue: 64,
             drain_time: Span::seconds(5),
@@ -132,6 +167,7 @@ impl Limits {
             ("requests_per_consumer", self.requests_per_consumer as u64, MANY),
             ("connections", self.connections as u64, MANY),
             ("connections_per_address", self.connections_per_address as u64, MANY),
+            ("streams", self.streams as u64, MANY),
             ("heavy_queries", self.heavy_queries as u64, 256),
             ("heavy_queue", self.heavy_queue as u64 + 1, MANY),
         ] {
@@ -188,7 +224,7 @@ impl<'de> Deserialize<'de> for RateLimit {
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "show_flags")]
 pub struct Flags {
-    /// The address that serves /graphql and /snmp [default: 127.0.0.1:8080]
+    /// The address that serves the console and the API [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<SocketAddr>,
     /// Reads (about one for each device) that each consumer may make in a second [default: 1000]

@@ -24,7 +24,7 @@ pub enum StoreError {
     )]
     Newer { db: Location, found: u32, known: u32 },
     #[error(
-        "{db:?} has schema version {found} and this release reads {known}; \
+        "{db:?} has schema version {found} and this needs version {known}; \
          `cablewatch watch` migrates it"
     )]
     Older { db: Location, found: u32, known: u32 },

@@ -32,4 +32,13 @@ impl Connection {
             Driver::Postgres(client, _) => postgres::check_version(self, client.location()),
         }
     }
+
+    /// Fails with [`Older`](super::StoreError::Older) if no watcher of this release has migrated
+    /// the database yet.
+    pub(super) fn require_latest(&self) -> Result<()> {
+        match self.driver() {
+            Driver::Sqlite(client) => client.require_latest(),
+            Driver::Postgres(client, _) => postgres::require_latest(self, client.location()),
+        }
+    }
 }

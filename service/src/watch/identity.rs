@@ -7,7 +7,10 @@ use std::sync::LazyLock;
 
 use cablewatch::{Fetch, OidBuf, SnapshotBuf, Value, poll::Outcome};
 
-use crate::{store::discovered::Mac, support::device_id::DeviceId};
+use crate::{
+    store::{ANOTHER_DEVICE, discovered::Mac},
+    support::device_id::DeviceId,
+};
 
 /// ifPhysAddress.2. DOCSIS fixes the cable interface's ifIndex at 2, and that interface's MAC is
 /// the one that registers with the CMTS.
@@ -17,7 +20,7 @@ static CABLE_MAC: LazyLock<OidBuf> =
 /// Why the answers to a poll were thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum MacMismatch {
-    #[error("another device, {0}, answers at its address")]
+    #[error("{ANOTHER_DEVICE}{0}, answers at its address")]
     Other(Mac),
     #[error("the device at its address gives no MAC in ifPhysAddress.2; see check_mac")]
     Missing,

@@ -13,9 +13,12 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{keys::Keys, rate_limit::TokenBucket};
-use crate::show::{
-    http::error::{Outcome, RequestError},
-    settings::{RateLimit, Settings},
+use crate::{
+    show::{
+        http::error::{Outcome, RequestError},
+        settings::{ConsumerSettings, RateLimit, Settings},
+    },
+    store::Restriction,
 };
 
 /// Reads charged for a filter, a ranking or a count, which may have to scan the whole fleet.
@@ -26,10 +29,13 @@ const MAX_IDLE_ADDRESSES: usize = 10_000;
 const MAX_LABELLED_ADDRESSES: usize = 100;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
-/// One consumer's limits and metrics.
-#[derive(Debug)]
+/// One consumer's scope, limits and metrics. Clones share the limits.
+#[derive(Clone, Debug)]
 pub struct Consumer {
-    bucket: Option<TokenBucket>,
+    /// `None` if the consumer may see everything.
+    pub scope: Option<Arc<Restriction>>,
+    rate_limit: RateLimit,
+    bucket: Option<Arc<TokenBucket>>,
     in_flight: Arc<Semaphore>,
     max_in_flight: usize,
     /// Has one permit. A consumer runs one heavy query at a time, so it cannot occupy all the
@@ -47,10 +53,9 @@ impl Consumer {
         };
         let max_in_flight = settings.limits.requests_per_consumer;
         Arc::new(Self {
-            bucket: match settings.rate_limit {
-                RateLimit::Off => None,
-                RateLimit::PerSecond(rate) => Some(TokenBucket::new(rate)),
-            },
+            scope: None,
+            rate_limit: settings.rate_limit,
+            bucket: bucket(settings.rate_limit),
             in_flight: Arc::new(Semaphore::new(max_in_flight)),
             max_in_flight,
             heavy_permit: Arc::new(Semaphore::new(1)),
@@ -59,14 +64,38 @@ impl Consumer {
         })
     }
 
+    /// This consumer with the settings of its table, if it has one. It keeps its requests in
+    /// flight, and its debt unless its rate limit changes.
+    fn with_settings(&self, own: Option<&ConsumerSettings>, default: RateLimit) -> Arc<Self> {
+        let rate_limit = own.and_then(|it| it.rate_limit).unwrap_or(default);
+        let groups = own.and_then(|it| it.groups.as_deref());
+        Arc::new(Self {
+            scope: groups.map(|groups| Arc::new(Restriction::confidential(groups))),
+            rate_limit,
+            bucket: if rate_limit == self.rate_limit {
+                self.bucket.clone()
+            } else {
+                bucket(rate_limit)
+            },
+            ..self.clone()
+        })
+    }
+
+    /// Charges one read if the rate limit allows it, or returns how long to wait until it does.
+    pub fn take_read(&self) -> Result<(), Duration> {
+        self.bucket.as_deref().map_or(Ok(()), TokenBucket::admit)
+    }
+
+    /// Counts reads that were charged outside a [`RequestPermit`].
+    pub fn count_reads(&self, reads: usize) {
+        self.reads.increment(reads as u64);
+    }
+
     /// Admits a request if the consumer is within its limits, and charges it one read.
     pub fn admit(self: &Arc<Self>) -> Result<RequestPermit, RequestError> {
         let slot = self.in_flight.clone().try_acquire_owned();
         let slot = slot.map_err(|_| RequestError::TooManyAtOnce(self.max_in_flight))?;
-        self.bucket
-            .as_ref()
-            .map_or(Ok(()), TokenBucket::admit)
-            .map_err(RequestError::RateLimited)?;
+        self.take_read().map_err(RequestError::RateLimited)?;
         Ok(RequestPermit { consumer: self.clone(), reserved: 1, used: 1, _slot: slot })
     }
 
@@ -75,7 +104,14 @@ impl Consumer {
     }
 
     fn is_in_debt(&self) -> bool {
-        self.bucket.as_ref().is_some_and(|bucket| bucket.admit().is_err())
+        self.take_read().is_err()
+    }
+}
+
+fn bucket(rate_limit: RateLimit) -> Option<Arc<TokenBucket>> {
+    match rate_limit {
+        RateLimit::Off => None,
+        RateLimit::PerSecond(rate) => Some(Arc::new(TokenBucket::new(rate))),
     }
 }
 
@@ -129,19 +165,33 @@ impl KeyHolders {
             "cablewatch_unauthorized_requests_total",
             "Requests without a valid key."
         );
-        let consumers = keys.consumers().iter().map(|name| Consumer::new(name, settings)).collect();
-        Self { keys, consumers, unauthorized: counter!("cablewatch_unauthorized_requests_total") }
+        let unauthorized = counter!("cablewatch_unauthorized_requests_total");
+        Self { keys: Keys::default(), consumers: Vec::new(), unauthorized }
+            .with_keys(keys, settings)
     }
 
     /// Builds the key holders for a reloaded set of keys. A consumer whose name is in both sets
     /// keeps its rate-limit debt and its count of requests in flight.
     pub fn with_keys(&self, keys: Keys, settings: &Settings) -> Self {
-        let consumer = |name: &String| match self.keys.position_of(name) {
-            Some(position) => self.consumers[position].clone(),
-            None => Consumer::new(name, settings),
+        let consumer = |name: &String| {
+            let consumer =
+                self.named(name).cloned().unwrap_or_else(|| Consumer::new(name, settings));
+            consumer.with_settings(settings.consumers.get(name), settings.rate_limit)
         };
         let consumers = keys.consumers().iter().map(consumer).collect();
         Self { keys, consumers, unauthorized: self.unauthorized.clone() }
+    }
+
+    /// Whether a change to these keys and settings would add a consumer, or free one of its scope.
+    pub fn would_widen(&self, keys: &Keys, settings: &Settings) -> bool {
+        keys.consumers().iter().any(|name| {
+            let has_scope = settings.consumers.get(name).is_some_and(|it| it.groups.is_some());
+            self.named(name).is_none_or(|old| old.scope.is_some() && !has_scope)
+        })
+    }
+
+    fn named(&self, name: &str) -> Option<&Arc<Consumer>> {
+        self.keys.position_of(name).map(|position| &self.consumers[position])
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     docsis::{Description, stored::uptime_seconds},
     store,
-    support::tags::{MAC_DOMAIN_TAG, NODE_TAG},
+    support::tags::MAC_DOMAIN_TAG,
 };
 
 /// The fields of `Device` that are decoded from its record. A query that selects none of them does
@@ -48,10 +48,6 @@ impl Device {
             as_of: QueryContext::of(context).store.now,
             channels: &self.1,
         }
-    }
-
-    fn tag(&self, name: &str) -> Option<&str> {
-        self.0.tags.iter().find(|tag| tag.name == name).map(|tag| tag.value.as_str())
     }
 }
 
@@ -152,12 +148,12 @@ impl Device {
 
     /// Its fibre node, which is the value of its `node` tag.
     async fn node(&self) -> Option<&str> {
-        self.tag(NODE_TAG)
+        self.0.node()
     }
 
     /// The value of its `mac_domain` tag.
     async fn mac_domain(&self) -> Option<&str> {
-        self.tag(MAC_DOMAIN_TAG)
+        self.0.tag(MAC_DOMAIN_TAG)
     }
 
     /// sysDescr, with any bytes that are not text written as `\xNN`.

@@ -3,14 +3,14 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
-    context::QueryContext,
+    context::{Abort, QueryContext},
     query_cost::page_size,
     types::{DateTime, PageInfo},
     value::{Value, weight},
 };
 use crate::{
     show::database::ReadKind,
-    store::{Stretch, events},
+    store::{Reader, Stretch, events},
     support::{device_id::DeviceId, snmp_version::SnmpVersion},
 };
 
@@ -35,7 +35,9 @@ impl EventArgs {
                 events::trap_named(text).ok_or_else(|| wrong.to_owned())
             });
             let before = self.after.as_deref().map(|cursor| {
-                cursor.parse().map_err(|_| "`after` is not a cursor from this API".to_owned())
+                let read = |reader: &mut Reader| events::event_at(reader.connection()?, cursor);
+                let event = query.store.read(ReadKind::Events, read)?;
+                event.ok_or(Abort::from("`after` is not a cursor from this API"))
             });
             let filter = events::Filter {
                 device,
@@ -45,17 +47,21 @@ impl EventArgs {
                 before: before.transpose()?,
             };
             let limit = page_size(self.first.map(Into::into), &query.limits)?;
-            let Stretch { rows, has_more } = query.store.read(ReadKind::Events, |reader| {
-                events::read(reader.connection()?, &filter, limit)
+            let (page, cursors) = query.store.read(ReadKind::Events, |reader| {
+                let connection = reader.connection()?;
+                let page = events::read(connection, &filter, limit)?;
+                let cursor = |event| events::cursor_of(connection, event);
+                let (first, last) = (page.rows.first().map(cursor), page.rows.last().map(cursor));
+                Ok((page, [first.transpose()?, last.transpose()?]))
             })?;
+            let (Stretch { rows, has_more }, [start_cursor, end_cursor]) = (page, cursors);
             query.count_reads(rows.len());
             query.count_values(rows.len() * weight(context.field()))?;
-            let cursor = |event: Option<&events::Event>| event.map(|it| it.id.to_string());
             let page_info = PageInfo {
                 has_previous_page: filter.before.is_some(),
                 has_next_page: has_more,
-                start_cursor: cursor(rows.first()),
-                end_cursor: cursor(rows.last()),
+                start_cursor,
+                end_cursor,
             };
             Ok(EventConnection { nodes: rows.into_iter().map(Event).collect(), page_info })
         })

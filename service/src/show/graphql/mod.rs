@@ -106,7 +106,8 @@ impl Job for Execution {
 impl Execution {
     async fn execute(&mut self, class: QueryClass) -> Result<Response, Abort> {
         let api = &*self.api;
-        let store = RequestStore::start(&api.monitor, class, api.limits.query_time)?;
+        let store =
+            RequestStore::start(&api.monitor, &self.permit.consumer, class, api.limits.query_time)?;
         if class == QueryClass::Light && self.body.len() > LIGHT_BODY {
             return Err(JobError::TooHeavy.into());
         }

@@ -16,8 +16,7 @@ use crate::{
         measure::Measure as Summarised,
         stored::{self, Freshness},
     },
-    profile::Role,
-    show::names,
+    profile::{Role, names},
 };
 
 impl RecordView<'_> {

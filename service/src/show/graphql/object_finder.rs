@@ -6,11 +6,9 @@ use cablewatch::{OidBuf, Value};
 
 use crate::{
     docsis::measure::Extreme,
+    profile::names::{self, Names},
     record::{Rates, Record},
-    show::{
-        names::{self, Names},
-        request_store::RequestStore,
-    },
+    show::request_store::RequestStore,
 };
 
 /// Finds one object's values in the records of one profile.

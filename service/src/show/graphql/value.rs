@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     docsis::{Channels, stored::Freshness},
+    profile::names::{self, Names},
     profile::{Format, Found},
     record::{Rates, Reading, Record},
-    show::names::{self, Names},
     store::Device,
     support::time::Timestamp,
 };

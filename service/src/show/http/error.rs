@@ -8,7 +8,7 @@ use axum::{
 };
 
 use crate::{
-    store::{Partitions, Status},
+    store::{Partitions, Status, StoreError},
     support::units::{Size, Span},
 };
 
@@ -38,6 +38,8 @@ pub enum RequestError {
     RateLimited(Duration),
     #[error("this consumer already has {0} requests under way")]
     TooManyAtOnce(usize),
+    #[error("the server already has {0} open streams, which is its limit")]
+    TooManyStreams(usize),
     #[error("the server is overloaded; try again shortly")]
     Overloaded,
     #[error("the query ran for longer than {0}; ask for less")]
@@ -68,6 +70,21 @@ impl Outcome {
 }
 
 impl RequestError {
+    /// The response to a query that failed, and that was allowed to take `query_time`.
+    pub fn of_store(error: StoreError, query_time: Span) -> Self {
+        match error {
+            StoreError::Deadline => Self::OutOfTime(query_time),
+            StoreError::ShardDown(partitions) => Self::ShardDown(partitions),
+            StoreError::Unreachable(_) => Self::Unavailable("its server does not answer"),
+            StoreError::Locked => Self::Unavailable("another program has locked it"),
+            StoreError::Older { .. } => {
+                Self::Unavailable("this needs the schema that `cablewatch watch` migrates it to")
+            }
+            StoreError::Damaged(_) | StoreError::Database(_) => Self::Failed(error.to_string()),
+            _ => Self::Unavailable("it cannot be opened"),
+        }
+    }
+
     fn kind(&self) -> (StatusCode, Outcome) {
         match self {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Outcome::Invalid),
@@ -79,7 +96,7 @@ impl RequestError {
             Self::RateLimited(_) | Self::TooManyAtOnce(_) => {
                 (StatusCode::TOO_MANY_REQUESTS, Outcome::Limited)
             }
-            Self::Overloaded | Self::OutOfTime(_) => {
+            Self::Overloaded | Self::TooManyStreams(_) | Self::OutOfTime(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, Outcome::Shed)
             }
             Self::Unavailable(_) | Self::ShardDown(_) | Self::Incomplete(_) => {
@@ -95,7 +112,7 @@ impl RequestError {
 
     pub fn into_response(self, format: Format) -> Response {
         let body = match format {
-            Format::Json => {
+            Format::Json | Format::JsonLines => {
                 serde_json::json!({"errors": [{"message": self.to_string()}]}).to_string()
             }
             Format::Prometheus => format!("{self}\n"),
@@ -107,6 +124,7 @@ impl RequestError {
             }
             Self::RateLimited(wait) => Some((header::RETRY_AFTER, whole_seconds(wait).into())),
             Self::TooManyAtOnce(_)
+            | Self::TooManyStreams(_)
             | Self::Overloaded
             | Self::Unavailable(_)
             | Self::ShardDown(_)
@@ -127,6 +145,7 @@ fn whole_seconds(wait: Duration) -> u64 {
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     Json,
+    JsonLines,
     Prometheus,
 }
 
@@ -134,6 +153,7 @@ impl Format {
     pub fn headers(self) -> [(header::HeaderName, HeaderValue); 2] {
         let content_type = match self {
             Self::Json => const { HeaderValue::from_static("application/json") },
+            Self::JsonLines => const { HeaderValue::from_static("application/x-ndjson") },
             Self::Prometheus => {
                 const { HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8") }
             }

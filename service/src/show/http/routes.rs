@@ -13,7 +13,7 @@ use axum::{
 };
 use futures_util::{Stream, StreamExt, stream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time;
+use tokio::{sync::watch, time};
 
 use super::{
     console,
@@ -21,12 +21,13 @@ use super::{
     executor::Executor,
 };
 use crate::show::{
-    consumers::consumer::{Consumer, Peer},
+    consumers::consumer::Consumer,
     database::DatabaseMonitor,
     graphql::Api,
     prometheus::{Scrape, fleet::FleetScrape, targets::TargetList},
     reload::Reloadable,
     settings::{Limits, Settings},
+    stream::Streams,
 };
 
 struct Shared {
@@ -34,35 +35,41 @@ struct Shared {
     monitor: Arc<DatabaseMonitor>,
     api: Arc<Api>,
     executor: Executor,
+    streams: Arc<Streams>,
     limits: Limits,
 }
 
+/// Open streams end when `stopping` changes.
 pub fn router(
     reloadable: Arc<Reloadable>,
     monitor: Arc<DatabaseMonitor>,
     settings: &Settings,
+    stopping: watch::Receiver<()>,
 ) -> Router {
     let limits = &settings.limits;
     let api = Arc::new(Api::new(monitor.clone(), reloadable.clone(), limits));
     let executor = Executor::new(limits).with_light_threads(monitor.connections());
+    let streams = Streams::start(monitor.clone(), reloadable.clone(), limits, stopping);
+    let shared = Shared { reloadable, monitor, api, executor, streams, limits: limits.clone() };
     Router::new()
         .route("/graphql", post(graphql))
         .route("/snmp", get(snmp))
         .route("/targets", get(targets))
         .route("/fleet", get(fleet))
+        .route("/stream", get(polls))
         .fallback((
             StatusCode::NOT_FOUND,
-            "cablewatch serves its console at /, POST /graphql, GET /snmp?target=ID, GET /targets \
-             and GET /fleet\n",
+            "cablewatch serves its console at /, POST /graphql, GET /snmp?target=ID, GET /targets, \
+             GET /fleet and GET /stream\n",
         ))
-        .with_state(Arc::new(Shared { reloadable, monitor, api, executor, limits: limits.clone() }))
+        .with_state(Arc::new(shared))
         .merge(console::router())
 }
 
 #[tracing::instrument(level = "debug", skip_all)]
 async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let consumer = match shared.identify(&head) {
+    let consumer = match shared.reloadable.identify(&head) {
         Ok(consumer) => consumer,
         Err(error) => return error.into_response(Format::Json),
     };
@@ -80,7 +87,7 @@ async fn graphql(State(shared): State<Arc<Shared>>, request: Request) -> Respons
 
 #[tracing::instrument(level = "debug", skip_all)]
 async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
-    let consumer = match shared.identify(&head) {
+    let consumer = match shared.reloadable.identify(&head) {
         Ok(consumer) => consumer,
         Err(error) => return error.into_response(Format::Prometheus),
     };
@@ -94,7 +101,7 @@ async fn snmp(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
 
 #[tracing::instrument(level = "debug", skip_all)]
 async fn fleet(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
-    let consumer = match shared.identify(&head) {
+    let consumer = match shared.reloadable.identify(&head) {
         Ok(consumer) => consumer,
         Err(error) => return error.into_response(Format::Prometheus),
     };
@@ -108,7 +115,7 @@ async fn fleet(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
 
 #[tracing::instrument(level = "debug", skip_all)]
 async fn targets(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
-    let consumer = match shared.identify(&head) {
+    let consumer = match shared.reloadable.identify(&head) {
         Ok(consumer) => consumer,
         Err(error) => return error.into_response(Format::Json),
     };
@@ -123,6 +130,23 @@ async fn targets(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
             (Format::Json.headers(), Body::from_stream(pages)).into_response()
         }
         whole => respond(&consumer, Format::Json, whole.map(|(page, _)| page)),
+    }
+}
+
+#[tracing::instrument(level = "debug", name = "stream", skip_all)]
+async fn polls(State(shared): State<Arc<Shared>>, head: Parts) -> Response {
+    let consumer = match shared.reloadable.identify(&head) {
+        Ok(consumer) => consumer,
+        Err(error) => return error.into_response(Format::Json),
+    };
+    match async { shared.streams.open(consumer.admit()?, head).await }.await {
+        Ok(lines) => {
+            consumer.count(Outcome::Answered);
+            // This header asks nginx not to hold lines back.
+            let unbuffered = [("x-accel-buffering", "no")];
+            (Format::JsonLines.headers(), unbuffered, Body::from_stream(lines)).into_response()
+        }
+        Err(error) => respond(&consumer, Format::Json, Err(error)),
     }
 }
 
@@ -142,17 +166,6 @@ fn later_pages(
         let page = page.inspect_err(|error| consumer.count(error.outcome()))?;
         Ok(Some((page, (shared, consumer, list))))
     })
-}
-
-impl Shared {
-    fn identify(&self, head: &Parts) -> Result<Arc<Consumer>, RequestError> {
-        let key_holders = self.reloadable.key_holders();
-        let anonymous = head.extensions.get::<Arc<Peer>>().and_then(|peer| peer.anonymous.as_ref());
-        // If a reload has added the first keys, connections that were opened without one need one
-        // too.
-        let anonymous = anonymous.filter(|_| key_holders.is_empty());
-        anonymous.map_or_else(|| key_holders.identify(&head.headers), Ok).cloned()
-    }
 }
 
 fn respond(consumer: &Consumer, format: Format, answer: Result<Bytes, RequestError>) -> Response {

@@ -88,8 +88,8 @@ impl Server {
 
         let limits = &settings.limits;
         let mut peers = Peers::new(&settings, reloadable.key_holders().is_empty());
-        let routes = routes::router(reloadable, monitor.clone(), &settings);
         let (stopping, _) = watch::channel(());
+        let routes = routes::router(reloadable, monitor.clone(), &settings, stopping.subscribe());
         let (mut connections, mut warning) = (JoinSet::new(), Throttle::once_in(WARNING_PAUSE));
         let (mut stop, mut following) = (pin!(stop), pin!(monitor.follow()));
         loop {

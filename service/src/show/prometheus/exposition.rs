@@ -15,11 +15,9 @@ use super::{
     values::{TimedRun, Values},
 };
 use crate::{
+    profile::names::{self, Names},
     profile::{Access, Entry, Found, IndexKind, IndexPart, IndexValue, Object},
-    show::{
-        http::error::RequestError,
-        names::{self, Names},
-    },
+    show::http::error::RequestError,
     support::time::Timestamp,
 };
 

@@ -30,7 +30,7 @@ pub(in crate::show) struct FleetScrape {
     monitor: Arc<DatabaseMonitor>,
     thresholds: Arc<Thresholds>,
     query_time: Span,
-    _permit: RequestPermit,
+    permit: RequestPermit,
 }
 
 impl FleetScrape {
@@ -41,7 +41,7 @@ impl FleetScrape {
         limits: &Limits,
     ) -> Self {
         permit.record_used(SEARCH_COST);
-        Self { monitor, thresholds, query_time: limits.query_time, _permit: permit }
+        Self { monitor, thresholds, query_time: limits.query_time, permit }
     }
 }
 
@@ -50,7 +50,8 @@ impl Job for FleetScrape {
         if class == QueryClass::Light {
             return Err(JobError::TooHeavy);
         }
-        let store = RequestStore::start(&self.monitor, class, self.query_time)?;
+        let store =
+            RequestStore::start(&self.monitor, &self.permit.consumer, class, self.query_time)?;
         let areas = store.area_health(&Scope::default(), &self.thresholds)?;
         Ok(render(&areas, store.missing()).into_bytes())
     }

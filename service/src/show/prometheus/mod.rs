@@ -33,7 +33,7 @@ pub(super) struct Scrape {
     parameters: Parameters,
     monitor: Arc<DatabaseMonitor>,
     query_time: Span,
-    _permit: RequestPermit,
+    permit: RequestPermit,
 }
 
 impl Scrape {
@@ -44,7 +44,7 @@ impl Scrape {
         limits: &Limits,
     ) -> Result<Self, RequestError> {
         let parameters = Parameters::of(uri)?;
-        Ok(Self { parameters, monitor, query_time: limits.query_time, _permit: permit })
+        Ok(Self { parameters, monitor, query_time: limits.query_time, permit })
     }
 
     fn device(&self, store: &RequestStore) -> Result<Device, JobError> {
@@ -56,7 +56,8 @@ impl Scrape {
 
 impl Job for Scrape {
     async fn run(&mut self, class: QueryClass) -> Result<Vec<u8>, JobError> {
-        let store = RequestStore::start(&self.monitor, class, self.query_time)?;
+        let store =
+            RequestStore::start(&self.monitor, &self.permit.consumer, class, self.query_time)?;
         let (device, now) = (self.device(&store)?, store.now);
         let names = store.database.names(&device.profile);
         let is_exporter = !names.modules.is_empty();

@@ -51,7 +51,7 @@ struct Listing {
     position: Mutex<Position>,
     monitor: Arc<DatabaseMonitor>,
     query_time: Span,
-    _permit: RequestPermit,
+    permit: RequestPermit,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl TargetList {
         // charge for each would get those scrapes refused after every refresh.
         permit.record_used(SEARCH_COST);
         let (position, query_time) = (Mutex::new(Position::Start), limits.query_time);
-        Ok(Self(Arc::new(Listing { filter, position, monitor, query_time, _permit: permit })))
+        Ok(Self(Arc::new(Listing { filter, position, monitor, query_time, permit })))
     }
 
     pub(in crate::show) fn is_finished(&self) -> bool {
@@ -92,13 +92,13 @@ impl Job for TargetList {
         if class == QueryClass::Light {
             return Err(JobError::TooHeavy);
         }
-        let Listing { filter, position, monitor, query_time, .. } = &*self.0;
+        let Listing { filter, position, monitor, query_time, permit } = &*self.0;
         let after = match *lock(position) {
             Position::Start => None,
             Position::After(key) => Some(key),
             Position::End => return Ok(Vec::new()),
         };
-        let store = RequestStore::start(monitor, class, *query_time)?;
+        let store = RequestStore::start(monitor, &permit.consumer, class, *query_time)?;
         let page = store.read(ReadKind::States, |reader| {
             reader.devices(filter, Page { after, limit: PAGE }, Detail::State, store.now)
         })?;

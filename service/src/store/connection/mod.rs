@@ -1,11 +1,13 @@
 //! A blocking database connection with the same interface for SQLite and PostgreSQL.
 
+mod restriction;
 mod rows;
 mod sql;
 mod value;
 
 use std::{fmt, ops::ControlFlow, sync::Arc, time::Instant};
 
+pub use restriction::Restriction;
 pub(super) use rows::{Cells, RowCallback};
 pub use rows::{Row, Rows};
 pub use sql::Sql;
@@ -25,7 +27,10 @@ use crate::support::time::Timestamp;
 ///
 /// [`take_missing`](Self::take_missing) reports what such queries left out. Any other query that
 /// needs a shard that is down fails with [`ShardDown`](super::StoreError::ShardDown).
-pub struct Connection(Driver);
+pub struct Connection {
+    driver: Driver,
+    restriction: Option<Arc<Restriction>>,
+}
 
 pub(super) enum Driver {
     Sqlite(sqlite::SqliteClient),
@@ -46,18 +51,21 @@ impl Connection {
         client: postgres::PostgresClient,
         outage: Arc<postgres::Outage>,
     ) -> Self {
-        Self(Driver::Postgres(client, postgres::ShardFilter::new(outage)))
+        let driver = Driver::Postgres(client, postgres::ShardFilter::new(outage));
+        Self { driver, restriction: None }
     }
 
     pub(super) fn driver(&self) -> &Driver {
-        &self.0
+        &self.driver
     }
 
-    /// Opens another read-only connection to the same SQLite file, with the same deadline. Returns
-    /// `None` on PostgreSQL, or if the file has been replaced.
+    /// Opens another read-only connection to the same SQLite file, with the same deadline and
+    /// restriction. Returns `None` on PostgreSQL, or if the file has been replaced.
     pub(super) fn another_reader(&self) -> Result<Option<Self>> {
-        match &self.0 {
-            Driver::Sqlite(client) => Ok(client.another_reader()?.map(Self::from)),
+        match &self.driver {
+            Driver::Sqlite(client) => Ok(client
+                .another_reader()?
+                .map(|it| Self { restriction: self.restriction.clone(), ..it.into() })),
             // The number of connections to a server is limited, so one query must not take several.
             Driver::Postgres(..) => Ok(None),
         }
@@ -69,7 +77,7 @@ impl Connection {
 
     /// Returns the argument that is meant for this connection's back end.
     pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
-        match self.0 {
+        match self.driver {
             Driver::Sqlite(_) => sqlite,
             Driver::Postgres(..) => postgres,
         }
@@ -78,7 +86,7 @@ impl Connection {
     /// The SQL that tests the value before it for membership of the list in parameter `number`.
     /// SQLite has no arrays, so it receives the list as JSON.
     pub fn in_list(&self, number: usize) -> String {
-        match self.0 {
+        match self.driver {
             Driver::Sqlite(_) => format!("IN (SELECT value FROM json_each(${number}))"),
             Driver::Postgres(..) => format!("= ANY(${number})"),
         }
@@ -87,12 +95,22 @@ impl Connection {
     /// Makes statements that are still running at `deadline` fail with
     /// [`Deadline`](super::StoreError::Deadline).
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        on_either!(&mut self.0, client => client.set_deadline(deadline));
+        on_either!(&mut self.driver, client => client.set_deadline(deadline));
+    }
+
+    /// Hides from every later query the devices that `restriction` does not allow.
+    pub fn restrict(&mut self, restriction: Option<Arc<Restriction>>) {
+        self.restriction = restriction;
+    }
+
+    /// Whether results must reveal nothing about the devices that are hidden.
+    pub fn is_confidential(&self) -> bool {
+        self.restriction.as_ref().is_some_and(|it| it.is_confidential())
     }
 
     /// The partitions that queries have left out since the last call, because their shard was down.
     pub fn take_missing(&mut self) -> Partitions {
-        match &mut self.0 {
+        match &mut self.driver {
             Driver::Sqlite(_) => Partitions::NONE,
             Driver::Postgres(_, shards) => shards.take_missing(),
         }
@@ -101,7 +119,7 @@ impl Connection {
     /// Fails at once if this partition's shard is known to be down. Without this check, a query
     /// would occupy a pooled connection while the coordinator tried the shard again.
     pub(super) fn require(&self, partition: Partition) -> Result<()> {
-        match &self.0 {
+        match &self.driver {
             Driver::Postgres(_, shards) if shards.down().contains(partition) => {
                 Err(super::StoreError::ShardDown(shards.down()))
             }
@@ -183,7 +201,7 @@ impl Connection {
         if rows.is_empty() {
             return Ok(0);
         }
-        on_either!(&self.0, client => client.insert(table, columns, rows, tail))
+        on_either!(&self.driver, client => client.insert(table, columns, rows, tail))
     }
 
     /// Runs `work` in a transaction, and commits if it succeeds. PostgreSQL is set to abort a
@@ -192,22 +210,22 @@ impl Connection {
         self.begin()?;
         let outcome = work(self).and_then(|done| self.commit().map(|()| done));
         if outcome.is_err() {
-            on_either!(&mut self.0, client => client.roll_back());
+            on_either!(&mut self.driver, client => client.roll_back());
         }
         outcome
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        on_either!(&mut self.0, client => client.begin())
+        on_either!(&mut self.driver, client => client.begin())
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
-        on_either!(&mut self.0, client => client.commit())
+        on_either!(&mut self.driver, client => client.commit())
     }
 
     /// Runs one or more statements that have no parameters.
     pub(super) fn script(&self, sql: &str) -> Result<()> {
-        on_either!(&self.0, client => client.script(sql))
+        on_either!(&self.driver, client => client.script(sql))
     }
 
     pub(super) fn scan<'s>(
@@ -216,17 +234,24 @@ impl Connection {
         params: &[&dyn ToSql],
         visit: RowCallback<'_>,
     ) -> Result<u64> {
-        match &self.0 {
-            Driver::Sqlite(client) => {
-                client.scan(&sql.into().text(|| "true".into()), params, visit)
+        let mut run = |sql: Sql<'_>| match &self.driver {
+            Driver::Sqlite(client) => client.scan(&sql.text(|| "true".into()), params, visit),
+            Driver::Postgres(client, shards) => shards.scan(client, sql, params, visit),
+        };
+        let Some(restriction) = &self.restriction else { return run(sql.into()) };
+        let restrict =
+            |text: &str, shards: &str| restriction.apply(text, shards, self.is_postgres());
+        match sql.into() {
+            Sql::Fixed(text) => run(Sql::Fixed(&restrict(text, "true"))),
+            Sql::Reachable(build) => {
+                run(Sql::Reachable(&|shards| restrict(&build(shards), shards)))
             }
-            Driver::Postgres(client, shards) => shards.scan(client, sql.into(), params, visit),
         }
     }
 
     /// Reopens an SQLite file that was opened as immutable, if a writer has since started on it.
     pub(super) fn reopen_if_needed(&mut self) -> Result<()> {
-        match &mut self.0 {
+        match &mut self.driver {
             Driver::Sqlite(client) => client.reopen_if_needed(),
             Driver::Postgres(..) => Ok(()),
         }
@@ -234,7 +259,7 @@ impl Connection {
 
     /// The underlying SQLite connection, for the SQLite writer. Panics on PostgreSQL.
     pub(super) fn sqlite(&self) -> &rusqlite::Connection {
-        match &self.0 {
+        match &self.driver {
             Driver::Sqlite(client) => client.connection(),
             Driver::Postgres(..) => {
                 unreachable!("the SQLite writer has a connection to PostgreSQL")
@@ -244,7 +269,7 @@ impl Connection {
 
     /// The underlying PostgreSQL client, for the PostgreSQL writer. Panics on SQLite.
     pub(super) fn postgres(&self) -> &postgres::PostgresClient {
-        match &self.0 {
+        match &self.driver {
             Driver::Postgres(client, _) => client,
             Driver::Sqlite(_) => unreachable!("the PostgreSQL writer has a connection to SQLite"),
         }
@@ -253,7 +278,7 @@ impl Connection {
 
 impl From<sqlite::SqliteClient> for Connection {
     fn from(client: sqlite::SqliteClient) -> Self {
-        Self(Driver::Sqlite(client))
+        Self { driver: Driver::Sqlite(client), restriction: None }
     }
 }
 

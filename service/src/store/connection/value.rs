@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use crate::{
     record::Record,
-    store::{Key, Partition, Partitions, Status, Token},
+    store::{Key, Partition, Partitions, Stamp, Status, Token},
     support::time::{self, Timestamp},
 };
 
@@ -64,6 +64,7 @@ as_integer! {
     Duration: time::millis, |it| Some(time::duration(it));
     Status: |it| it as i64, |it| Some(Status::from_code(it));
     Partition: |it| it.get().into(), |it| it.try_into().ok().map(Partition::new);
+    Stamp: |it| it.0, |it| Some(Stamp(it));
     Token: |it| it.0, |it| Some(Token(it));
 }
 
@@ -77,7 +78,7 @@ macro_rules! as_list {
     )*};
 }
 
-as_list!(i64, u64, bool, Key, Timestamp, Partition, Token, String, &str);
+as_list!(i64, u64, bool, Key, Timestamp, Partition, Stamp, Token, String, &str);
 
 macro_rules! as_its_target {
     ($($type:ty),*) => {$(

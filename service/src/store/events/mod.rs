@@ -4,9 +4,11 @@
 //! therefore serves two purposes: ids rise in commit order across all watchers, and the size limit
 //! can be enforced without summing the rows.
 
+mod cursor;
 mod event;
 mod names;
 
+pub use cursor::{cursor_of, event_at};
 pub use event::{Event, EventId, NewEvent};
 pub use names::trap_named;
 

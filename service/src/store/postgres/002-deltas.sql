@@ -1,2 +1,2 @@
--- A point of history may now be a delta from an earlier point in the same history partition. No table
--- changes. The version keeps older releases out, which would take a delta for damage.
+-- A point of history may now be a delta from an earlier point in the same history partition. That
+-- changes no table. The version keeps older releases out, which would take a delta for damage.

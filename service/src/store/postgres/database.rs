@@ -14,7 +14,7 @@ use crate::{
     docsis::Summary,
     store::{
         Connection, HistorySettings, Info, Key, Location, Partition, Partitions, Result, Rows,
-        Status, StoreError, ToSql, Token,
+        Stamp, Status, StoreError, ToSql, Token,
         partition::Ownerships,
         read::queries,
         write::{
@@ -24,6 +24,7 @@ use crate::{
             inventory_sync::{InventorySync, Tables},
             queue::Batch,
             record_update::RecordUpdate,
+            stamper::Stamper,
         },
     },
     support::time::Timestamp,
@@ -39,6 +40,7 @@ pub struct Database {
     history: HistoryPartitions,
     record_update: RecordUpdate,
     batch_rows: BatchRows,
+    stamper: Stamper,
     last_attempt: Timestamp,
     /// The server's location, until its schema has been brought up to date. A shard may be down
     /// when the watcher starts, so this cannot be done then.
@@ -87,13 +89,14 @@ impl Database {
             history: HistoryPartitions::new(history, partitions),
             record_update: RecordUpdate::default(),
             batch_rows: BatchRows::default(),
+            stamper: Stamper::default(),
             last_attempt: Timestamp::MIN,
             unmigrated: Some(location),
         }
     }
 
     /// Reads the batch's stored records, applies the polls to them, and fills `batch_rows`.
-    fn build_rows(&mut self, batch: &Batch) -> Result<Written> {
+    fn build_rows(&mut self, batch: &Batch, stamp: Stamp) -> Result<Written> {
         let Self { tables, inventory_sync, history_schedule, record_update, batch_rows, .. } = self;
         batch_rows.clear();
         let mut written = Written::default();
@@ -120,8 +123,8 @@ impl Database {
             let (part, is_intact) = (key.partition(), record_update.load(row.get(1)?));
             let newest_values = record_update.apply_all(polls);
             let collected_at = record_update.header.collected_at;
-            let state: [&dyn ToSql; 6] =
-                [&part, key, &last.status, &last.error, &last.started, &collected_at];
+            let state: [&dyn ToSql; _] =
+                [&part, key, &last.status, &last.error, &last.started, &collected_at, &stamp];
             match &record_update.summary {
                 Some(summary) => {
                     let measures = summary.0.iter().map(|it| it as &dyn ToSql);
@@ -204,7 +207,11 @@ impl Backend for Database {
         loop {
             let polls = batch.iter().flat_map(|(_, waiting)| &waiting.polls);
             self.tables.fence.raise(&self.tables.connection, polls)?;
-            let written = self.build_rows(batch)?;
+            if self.tables.fence.take_raised() {
+                self.stamper.forget();
+            }
+            let stamp = self.stamper.next(&self.tables.connection)?;
+            let written = self.build_rows(batch, stamp)?;
             if written.polls == 0 {
                 return Ok(written);
             }
@@ -291,10 +298,10 @@ impl BatchRows {
 }
 
 fn upsert_states(connection: &Connection, rows: &Rows, measures: &[&str]) -> Result<()> {
-    let columns = [&["attempted_at", "collected_at"], measures].concat().join(", ");
+    let columns = [&["attempted_at", "collected_at", "stamp"], measures].concat().join(", ");
     let (offline, others) = (Status::Offline as u8, device_row::overwriting(&columns));
     let tail = format!(
-        "ON CONFLICT (part, key) DO UPDATE SET {others},
+        "ON CONFLICT (part, key) DO UPDATE SET {others}, previous_stamp = state.stamp,
          status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
          error = CASE WHEN state.status <> {offline} THEN excluded.error END"
     );

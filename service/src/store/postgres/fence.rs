@@ -16,11 +16,12 @@ pub struct Fence {
     ownerships: Ownerships,
     /// The tokens in the `fence` table, as last read.
     seen: [Option<Token>; Partition::COUNT],
+    has_raised: bool,
 }
 
 impl Fence {
     pub fn new(partitions: Partitions) -> Self {
-        Self { partitions, ownerships: [None; _], seen: [None; _] }
+        Self { partitions, ownerships: [None; _], seen: [None; _], has_raised: false }
     }
 
     /// Records which partitions this watcher owns. Returns those that it has gained, or now owns
@@ -96,7 +97,13 @@ impl Fence {
                 SELECT part FROM fence WHERE part = ANY($1::smallint[]) ORDER BY part FOR UPDATE))
             RETURNING part, token";
         let stored = connection.all(sql, &[&partitions, &tokens], read)?;
+        self.has_raised = true;
         self.note(stored, partitions.len()).map(drop)
+    }
+
+    /// Whether this watcher has taken over any partition since the last call.
+    pub fn take_raised(&mut self) -> bool {
+        std::mem::take(&mut self.has_raised)
     }
 
     /// Locks these partitions' fence rows until the transaction ends. Returns whether their tokens

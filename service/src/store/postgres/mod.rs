@@ -33,7 +33,7 @@ pub use init::init;
 pub(super) use outage::{Outage, ShardFilter};
 pub use placement::Placement;
 use purpose::Purpose;
-pub(super) use schema::check_version;
+pub(super) use schema::{check_version, require_latest};
 use server::Server;
 pub(super) use url::InvalidUrl;
 pub use url::Url;

@@ -10,7 +10,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../discovered/postgres.sql"),
         include_str!("../events/postgres.sql"),
     ),
-    include_str!("002-deltas.sql"),
+    concat!(include_str!("002-deltas.sql"), include_str!("002-states.sql")),
 ];
 
 const VERSION: u32 = MIGRATIONS.len() as u32;
@@ -45,6 +45,14 @@ pub fn check_version(connection: &Connection, db: &Location) -> Result<()> {
     match version(connection, db)? {
         0 => Err(StoreError::Missing(db.clone())),
         _ => Ok(()),
+    }
+}
+
+/// Fails with [`StoreError::Older`] unless every migration has been applied.
+pub fn require_latest(connection: &Connection, db: &Location) -> Result<()> {
+    match connection.one("SELECT version FROM meta", &[], |row| row.get(0))? {
+        VERSION.. => Ok(()),
+        found => Err(StoreError::Older { db: db.clone(), found, known: VERSION }),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{iter::Sum, time::Duration};
 use crate::{
     record::Record,
     store::{Connection, Key, Sql, Status, StoreError},
-    support::{device_id::DeviceId, time::Timestamp},
+    support::{device_id::DeviceId, tags::NODE_TAG, time::Timestamp},
 };
 
 /// One device as stored.
@@ -38,7 +38,25 @@ impl Device {
     pub fn is_stale(&self, now: Timestamp) -> bool {
         self.collected_at.is_none_or(|at| at.is_stale(now, self.max_age))
     }
+
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        self.tags.iter().find(|tag| tag.name == name).map(|tag| tag.value.as_str())
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        self.tag(NODE_TAG)
+    }
+
+    /// What to give a consumer with a scope in place of `error`, if that names another device. It
+    /// may be a device of another group.
+    pub fn redacted_error(&self) -> Option<&'static str> {
+        let names_another = self.error.as_ref()?.starts_with(ANOTHER_DEVICE);
+        names_another.then_some("another device answers at its address")
+    }
 }
+
+/// How an error starts if it goes on to name another device.
+pub const ANOTHER_DEVICE: &str = "another device, ";
 
 /// An extra column of the inventory, which is stored with the device as a name and a value.
 #[derive(Clone, Debug, PartialEq, Eq)]

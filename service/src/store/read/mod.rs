@@ -7,4 +7,4 @@ mod postgres;
 pub(super) mod queries;
 pub(super) mod reader;
 mod sqlite;
-mod statements;
+pub(super) mod statements;

@@ -82,7 +82,7 @@ pub fn device(connection: &Connection, id: &str, detail: Detail) -> Result<Optio
     let sql =
         format!("{} WHERE {}", statements.select_devices(detail, false), statements.one_device());
     connection.require(key.partition())?;
-    connection.first(&sql, &[&key, &id, &key.partition()], read_device)
+    connection.first(&sql, &[&key, &id, &key.partition()], |row| read_device(connection, row))
 }
 
 pub fn devices(
@@ -142,7 +142,7 @@ pub fn devices(
         if has_more {
             return Ok(ControlFlow::Break(()));
         }
-        let device = read_device(row)?;
+        let device = read_device(connection, row)?;
         bytes += device.record.size();
         rows.push(device);
         Ok(ControlFlow::Continue(()))
@@ -150,13 +150,14 @@ pub fn devices(
     Ok(Stretch { rows, has_more })
 }
 
-fn read_device(row: &Row<'_>) -> Result<Device> {
+/// Reads a row that starts with the device's columns and its record.
+pub fn read_device(connection: &Connection, row: &Row<'_>) -> Result<Device> {
     if matches!(row.get(12)?, Cell::Blob(TOO_LARGE)) {
         return Err(StoreError::LargeRecord);
     }
     let tags = row.get::<Option<&str>>(5)?.and_then(|json| serde_json::from_str(json).ok());
     let tags: BTreeMap<String, String> = tags.unwrap_or_default();
-    Ok(Device {
+    let mut device = Device {
         key: row.get(0)?,
         id: row.get(1)?,
         address: row.get(2)?,
@@ -170,5 +171,9 @@ fn read_device(row: &Row<'_>) -> Result<Device> {
         collected_at: row.get(10)?,
         max_age: row.get(11)?,
         record: row.get(12)?,
-    })
+    };
+    if let Some(redacted) = device.redacted_error().filter(|_| connection.is_confidential()) {
+        device.error = Some(redacted.into());
+    }
+    Ok(device)
 }

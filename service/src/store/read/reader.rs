@@ -1,13 +1,13 @@
 //! Reading the store, whether or not a watcher is writing to it.
 
-use std::{ops::RangeInclusive, time::Instant};
+use std::{ops::RangeInclusive, sync::Arc, time::Instant};
 
 use super::{history, queries, statements::Pick};
 use crate::{
     profile::Profile,
     store::{
         Connection, Counts, Detail, Device, Filter, HistoryPoint, Info, Key, Page, Partition,
-        Partitions, Settings, StoreError, Stretch,
+        Partitions, Restriction, Settings, StoreError, Stretch,
     },
     support::{device_id::DeviceId, time::Timestamp},
 };
@@ -41,6 +41,11 @@ impl Reader {
     /// Makes queries that are still running at `deadline` fail with [`StoreError::Deadline`].
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
         self.0.set_deadline(deadline);
+    }
+
+    /// Hides from every later query the devices that `restriction` does not allow.
+    pub fn restrict(&mut self, restriction: Option<Arc<Restriction>>) {
+        self.0.restrict(restriction);
     }
 
     /// Reads the watcher's timing and progress, which is a single row. Fails if a newer release has
@@ -133,7 +138,17 @@ impl Reader {
         &mut self,
         range: RangeInclusive<Timestamp>,
     ) -> impl Iterator<Item = Result<HistoryPoint, StoreError>> {
-        stream(history::Position::START, move |at| at.advance(self.connection()?, &range, CHUNK))
+        stream(history::Position::START, move |at| self.next_history(at, &range))
+    }
+
+    /// The next chunk of [`all_history`](Self::all_history), for a caller that makes other queries
+    /// in between.
+    pub fn next_history(
+        &mut self,
+        position: &mut history::Position,
+        range: &RangeInclusive<Timestamp>,
+    ) -> Result<Option<Vec<HistoryPoint>>, StoreError> {
+        position.advance(self.connection()?, range, CHUNK)
     }
 }
 

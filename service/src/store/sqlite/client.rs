@@ -123,6 +123,17 @@ impl SqliteClient {
         file::known(&self.path, schema::version(&self.connection)?).map(drop)
     }
 
+    pub fn require_latest(&self) -> Result<()> {
+        match schema::version(&self.connection)? {
+            schema::VERSION.. => Ok(()),
+            found => Err(StoreError::Older {
+                db: self.path.clone().into(),
+                found,
+                known: schema::VERSION,
+            }),
+        }
+    }
+
     pub fn script(&self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }

@@ -23,6 +23,7 @@ use crate::{
             history_schedule::HistorySchedule,
             inventory_sync::{InventorySync, Scope},
             queue::Batch,
+            stamper::Stamper,
         },
     },
     support::time::Timestamp,
@@ -48,6 +49,7 @@ pub struct Database {
     files: OpenFiles,
     buffers: polls::Buffers,
     segment_limits: SegmentLimits,
+    stamper: Stamper,
     last_attempt: Timestamp,
     /// Declared last, so that it is dropped after the connections.
     lock: WriterLock,
@@ -80,6 +82,7 @@ impl Database {
             inventory_sync: InventorySync::default(),
             buffers: polls::Buffers::default(),
             segment_limits: SegmentLimits::of(settings),
+            stamper: Stamper::default(),
             last_attempt: Timestamp::MIN,
             lock,
         })
@@ -121,6 +124,7 @@ impl Backend for Database {
         let written = polls::write(
             &self.connection,
             batch,
+            self.stamper.next(&self.connection)?,
             &self.inventory_sync,
             &self.history_schedule,
             &mut self.buffers,

@@ -9,7 +9,7 @@ use crate::{
     docsis::Summary,
     record::delta::DeltaCodec,
     store::{
-        Connection, Key, Poll, Status,
+        Connection, Key, Poll, Stamp, Status,
         write::{
             backend::Written, device_row::Changes, history_schedule::HistorySchedule,
             inventory_sync::InventorySync, queue::Batch, record_update::RecordUpdate,
@@ -29,13 +29,14 @@ pub struct Buffers {
 pub fn write(
     connection: &Connection,
     batch: &Batch,
+    stamp: Stamp,
     inventory_sync: &InventorySync,
     history_schedule: &HistorySchedule,
     Buffers { stored, update, deltas }: &mut Buffers,
     mut history: Appender<'_>,
 ) -> Result<Written> {
     let sqlite = connection.sqlite();
-    let (mut records, mut states) = (Records::new(sqlite)?, States::new(sqlite)?);
+    let (mut records, mut states) = (Records::new(sqlite)?, States::new(sqlite, stamp)?);
     let mut written = Written::default();
     for (key, waiting) in batch {
         let Some(last) = waiting.polls.last() else { continue };
@@ -112,18 +113,19 @@ impl<'a> Records<'a> {
 
 /// The `state` table.
 struct States<'a> {
+    stamp: Stamp,
     with_summary: CachedStatement<'a>,
     without_summary: CachedStatement<'a>,
 }
 
 impl<'a> States<'a> {
-    fn new(db: &'a rusqlite::Connection) -> Result<Self> {
+    fn new(db: &'a rusqlite::Connection, stamp: Stamp) -> Result<Self> {
         fn sql(more_columns: &[&str]) -> String {
             let more = String::from_iter(more_columns.iter().map(|name| format!(", {name} = ?")));
             format!(
                 "UPDATE OR FAIL state
                  SET status = iif(status = {0}, status, ?2), error = iif(status = {0}, NULL, ?3),
-                     attempted_at = ?4, collected_at = ?5 {more}
+                     attempted_at = ?4, collected_at = ?5, previous_stamp = stamp, stamp = ?6 {more}
                  WHERE key = ?1",
                 Status::Offline as u8
             )
@@ -131,13 +133,19 @@ impl<'a> States<'a> {
         static SQL: LazyLock<[String; 2]> = LazyLock::new(|| [sql(&Summary::COLUMNS), sql(&[])]);
         let (with_summary, without_summary) =
             (db.prepare_cached(&SQL[0])?, db.prepare_cached(&SQL[1])?);
-        Ok(Self { with_summary, without_summary })
+        Ok(Self { stamp, with_summary, without_summary })
     }
 
     /// Returns false if the device has no row.
     fn set(&mut self, poll: &Poll, update: &RecordUpdate) -> Result<bool> {
-        let state: [&dyn ToSql; _] =
-            [&poll.key, &poll.status, &poll.error, &poll.started, &update.header.collected_at];
+        let state: [&dyn ToSql; _] = [
+            &poll.key,
+            &poll.status,
+            &poll.error,
+            &poll.started,
+            &update.header.collected_at,
+            &self.stamp.0,
+        ];
         let changed = match &update.summary {
             Some(summary) => {
                 let measures = summary.0.iter().map(|it| it as &dyn ToSql);

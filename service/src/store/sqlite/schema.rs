@@ -14,7 +14,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../discovered/sqlite.sql"),
         include_str!("../events/sqlite.sql"),
     ),
-    include_str!("002-segments.sql"),
+    concat!(include_str!("002-segments.sql"), include_str!("002-states.sql")),
 ];
 
 pub const VERSION: u32 = MIGRATIONS.len() as u32;

@@ -11,5 +11,6 @@ pub(super) mod queue;
 pub(super) mod reclaim;
 pub(super) mod record_update;
 pub(super) mod size_limit;
+pub(super) mod stamper;
 pub(super) mod worker;
 pub(super) mod writer;

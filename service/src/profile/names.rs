@@ -4,12 +4,13 @@ use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
     fmt::Write,
+    slice,
     sync::Arc,
 };
 
 use cablewatch::{Oid, OidBuf, Value};
 
-use crate::profile::{
+use super::{
     Access, Catalogue, Entry, Found, Labeller, Profile, Role, SectionKind, exporter::Module,
 };
 
@@ -19,48 +20,45 @@ const MAX_NAME_LEN: usize = 160;
 /// The [`Names`] of every stored profile. Each profile has its own, because two profiles may define
 /// the same name or OID differently.
 #[derive(Default)]
-pub(super) struct ProfileNames {
+pub(crate) struct ProfileNames {
     generation: Option<u64>,
     profiles: HashMap<String, Arc<Names>>,
     built_in: Arc<Names>,
 }
 
 impl ProfileNames {
-    pub(super) fn new(generation: u64, profiles: &[Profile]) -> Self {
+    pub(crate) fn new(generation: u64, profiles: &[Profile]) -> Self {
         let sections = profiles.iter().flat_map(|it| it.sections.iter().chain(&it.definitions));
         let objects = sections.clone().flat_map(|it| &it.objects).map(|it| it.name.clone());
         let sections = sections.map(|it| it.name.clone());
         let modules = profiles.iter().flat_map(|it| &it.modules);
         let metrics = modules.flat_map(|it| it.objects()).map(|(name, _)| name.clone());
         let in_any_profile = Arc::new(sections.chain(objects).chain(metrics).collect());
-        let names = |profile| Arc::new(Names::new(profile, Arc::clone(&in_any_profile)));
-        Self {
-            generation: Some(generation),
-            profiles: profiles.iter().map(|it| (it.name.clone(), names(Some(it)))).collect(),
-            built_in: names(None),
-        }
+        let names = |profiles| Arc::new(Names::new(profiles, Arc::clone(&in_any_profile)));
+        let own = profiles.iter().map(|it| (it.name.clone(), names(slice::from_ref(it))));
+        Self { generation: Some(generation), profiles: own.collect(), built_in: names(&[]) }
     }
 
-    pub(super) fn has_generation(&self, generation: u64) -> bool {
+    pub(crate) fn has_generation(&self, generation: u64) -> bool {
         self.generation == Some(generation)
     }
 
-    pub(super) fn of(&self, profile: &str) -> Option<Arc<Names>> {
+    pub(crate) fn of(&self, profile: &str) -> Option<Arc<Names>> {
         self.profiles.get(profile).cloned()
     }
 
-    pub(super) fn built_in(&self) -> Arc<Names> {
+    pub(crate) fn built_in(&self) -> Arc<Names> {
         self.built_in.clone()
     }
 }
 
 /// The objects of one profile, together with the built-in objects that it does not override.
 #[derive(Default)]
-pub(super) struct Names {
-    pub(super) role: Role,
-    pub(super) modules: Vec<Arc<Module>>,
+pub(crate) struct Names {
+    pub(crate) role: Role,
+    pub(crate) modules: Vec<Arc<Module>>,
     /// One for each table that has lookups.
-    pub(super) labellers: Vec<Labeller>,
+    pub(crate) labellers: Vec<Labeller>,
     /// For each column of those tables, its position in `labellers`.
     labeller_of: HashMap<OidBuf, usize>,
     catalogue: Catalogue,
@@ -73,11 +71,16 @@ pub(super) struct Names {
 }
 
 impl Names {
-    fn new(profile: Option<&Profile>, in_any_profile: Arc<HashSet<String>>) -> Self {
-        let catalogue = Catalogue::with_profiles(profile);
+    /// The names of several profiles together, for values whose own profile is not known.
+    pub(crate) fn merged(profiles: &[Profile]) -> Self {
+        Self::new(profiles, Arc::default())
+    }
+
+    fn new(profiles: &[Profile], in_any_profile: Arc<HashSet<String>>) -> Self {
+        let (catalogue, profile) = (Catalogue::with_profiles(profiles), profiles.first());
         let (mut runs, mut selected) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         let (mut labellers, mut labeller_of) = (Vec::new(), HashMap::new());
-        for section in profile.iter().flat_map(|profile| &profile.sections) {
+        for section in profiles.iter().flat_map(|profile| &profile.sections) {
             if !section.lookups.is_empty() {
                 labeller_of
                     .extend(section.objects.iter().map(|it| (it.oid.clone(), labellers.len())));
@@ -118,7 +121,7 @@ impl Names {
     }
 
     /// Appends to `prefixes` the OID prefixes that a name or a numeric OID selects.
-    pub(super) fn select(&self, text: &str, prefixes: &mut Vec<OidBuf>) -> Result<(), String> {
+    pub(crate) fn select(&self, text: &str, prefixes: &mut Vec<OidBuf>) -> Result<(), String> {
         if let Some(selected) = self.selected.get(text) {
             prefixes.extend_from_slice(selected);
             return Ok(());
@@ -137,12 +140,21 @@ impl Names {
         Ok(())
     }
 
+    pub(crate) fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    /// Whether all the values under `root` belong to one object, or all to none.
+    pub(crate) fn is_one_object(&self, root: Oid<'_>) -> bool {
+        self.catalogue.entries_below(root).iter().all(|it| *it.object.target() == root)
+    }
+
     /// A position in `labellers`, if the column's table has lookups.
-    pub(super) fn labeller_of(&self, column: &OidBuf) -> Option<usize> {
+    pub(crate) fn labeller_of(&self, column: &OidBuf) -> Option<usize> {
         self.labeller_of.get(column).copied()
     }
 
-    pub(super) fn of_run(&self, root: Oid<'_>) -> RunNames<'_> {
+    pub(crate) fn of_run(&self, root: Oid<'_>) -> RunNames<'_> {
         RunNames { catalogue: &self.catalogue, asked: self.runs.get(&root.to_buf()) }
     }
 }
@@ -150,7 +162,7 @@ impl Names {
 /// Finds the objects of the values in one run. They nearly always belong to the object that the
 /// poll asked for, which saves a lookup in the catalogue.
 #[derive(Clone, Copy)]
-pub(super) struct RunNames<'a> {
+pub(crate) struct RunNames<'a> {
     catalogue: &'a Catalogue,
     asked: Option<&'a Entry>,
 }
@@ -158,12 +170,12 @@ pub(super) struct RunNames<'a> {
 impl<'a> RunNames<'a> {
     /// Returns the column if the run is a walk of exactly one column. Its values then need no
     /// lookup.
-    pub(super) fn column(self, root: Oid<'_>) -> Option<&'a Entry> {
+    pub(crate) fn column(self, root: Oid<'_>) -> Option<&'a Entry> {
         self.asked.filter(|entry| entry.object.access == Access::Column && entry.object.oid == root)
     }
 
     #[inline]
-    pub(super) fn find<'o>(self, oid: Oid<'o>) -> Option<Found<'a, 'o>> {
+    pub(crate) fn find<'o>(self, oid: Oid<'o>) -> Option<Found<'a, 'o>> {
         let as_asked = || {
             let Entry { object, index } = self.asked?;
             Some(Found { object, index, arcs: oid.strip_prefix(object.oid.as_oid())? })
@@ -176,12 +188,12 @@ impl<'a> RunNames<'a> {
 }
 
 /// Formats an index as dotted arcs, such as `3.1`.
-pub(super) fn dotted(arcs: impl Iterator<Item = u32>) -> String {
+pub(crate) fn dotted(arcs: impl Iterator<Item = u32>) -> String {
     arcs.map(|arc| arc.to_string()).collect::<Vec<_>>().join(".")
 }
 
 /// Like [`exact`], but bytes that are not text are written as `\xNN`, so every string has a result.
-pub(super) fn readable<'v>(
+pub(crate) fn readable<'v>(
     found: Option<&Found<'_, '_>>,
     value: Value<'v>,
 ) -> Option<Cow<'v, str>> {
@@ -210,7 +222,7 @@ fn escape(bytes: &[u8], text: &mut String) {
 
 /// Formats a value as its object prescribes. Returns `None` if there is no value, or its bytes do
 /// not fit the format.
-pub(super) fn exact<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Option<Cow<'v, str>> {
+pub(crate) fn exact<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Option<Cow<'v, str>> {
     let format = found.map(|found| found.object.format).unwrap_or_default();
     match value.as_text() {
         Some(text) if format == Default::default() => Some(text.into()),
@@ -219,7 +231,7 @@ pub(super) fn exact<'v>(found: Option<&Found<'_, '_>>, value: Value<'v>) -> Opti
 }
 
 /// Scales a numeric value to its object's unit. Returns `None` for other values.
-pub(super) fn number(found: Option<&Found<'_, '_>>, value: Value<'_>) -> Option<f64> {
+pub(crate) fn number(found: Option<&Found<'_, '_>>, value: Value<'_>) -> Option<f64> {
     match (found, value) {
         (Some(found), _) => found.object.number(value),
         (None, Value::Float(number)) => Some(number.into()),

@@ -1,0 +1,154 @@
+//! Picks the values of a record that `--oids` or `oids=` asks for, and gives them their rates.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cablewatch::{Oid, OidBuf, Value, oid::Arcs};
+use smallvec::SmallVec;
+
+use super::label::Label;
+use crate::{
+    profile::names::Names,
+    record::{Reading, Record},
+};
+
+/// The most names in one list. Each is looked up for every profile.
+const MAX_OIDS: usize = 100;
+
+/// A list of objects, instances, tables, sections and numeric prefixes. The empty list selects all.
+#[derive(Clone, Debug, Default)]
+pub struct Oids(Vec<String>);
+
+impl Oids {
+    /// Checks that each entry means something in `names`.
+    pub(crate) fn new(entries: &[String], names: &Names) -> Result<Self, String> {
+        let entries = entries.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let entries = Vec::from_iter(entries.filter(|it| !it.is_empty()).map(String::from));
+        if entries.len() > MAX_OIDS {
+            return Err(format!("at most {MAX_OIDS} objects can be chosen"));
+        }
+        entries.iter().try_for_each(|entry| names.select(entry, &mut Vec::new()))?;
+        Ok(Self(entries))
+    }
+}
+
+/// The [`Selection`] of each profile.
+pub struct Selections {
+    oids: Oids,
+    by_profile: HashMap<String, Selection>,
+}
+
+impl Selections {
+    pub fn new(oids: Oids) -> Self {
+        Self { oids, by_profile: HashMap::new() }
+    }
+
+    /// The selection for a profile that currently has these names.
+    pub(crate) fn of(&mut self, profile: &str, names: &Arc<Names>) -> &mut Selection {
+        if !self.by_profile.get(profile).is_some_and(|it| Arc::ptr_eq(&it.names, names)) {
+            self.by_profile.insert(profile.into(), Selection::new(&self.oids, names.clone()));
+        }
+        self.by_profile.get_mut(profile).expect("it was just inserted")
+    }
+}
+
+/// The chosen values of one profile's devices.
+pub(crate) struct Selection {
+    pub(super) names: Arc<Names>,
+    /// `None` selects everything.
+    prefixes: Option<Vec<OidBuf>>,
+    /// One for each run of the previous record. Records of one profile have the same runs, so each
+    /// is worked out once.
+    runs: Vec<RunChoice>,
+}
+
+/// What is chosen of one run.
+pub(super) struct RunChoice {
+    pub(super) root: OidBuf,
+    /// The chosen prefixes of its indexes, in order. The empty prefix selects every row.
+    indexes: Vec<Vec<u32>>,
+    /// The label that all its values share, unless they may belong to several objects.
+    pub(super) label: Option<Label>,
+}
+
+impl Selection {
+    fn new(Oids(entries): &Oids, names: Arc<Names>) -> Self {
+        let mut prefixes = Vec::new();
+        // The entries have been checked. One that a profile has since lost selects nothing.
+        entries.iter().for_each(|entry| _ = names.select(entry, &mut prefixes));
+        Self { names, prefixes: (!entries.is_empty()).then_some(prefixes), runs: Vec::new() }
+    }
+
+    fn choose(&self, root: Oid<'_>) -> RunChoice {
+        let index = |prefix: &OidBuf| match root.starts_with(prefix.as_oid()) {
+            true => Some(Vec::new()),
+            false => prefix.as_oid().strip_prefix(root).map(Vec::from_iter),
+        };
+        let mut indexes: Vec<_> = match &self.prefixes {
+            Some(prefixes) => prefixes.iter().filter_map(index).collect(),
+            None => vec![Vec::new()],
+        };
+        indexes.sort();
+        let has_label = !indexes.is_empty() && self.names.is_one_object(root);
+        let label = has_label.then(|| Label::new(root, self.names.catalogue()));
+        RunChoice { root: root.to_buf(), indexes, label }
+    }
+
+    /// Visits the chosen values in OID order, each with its index and its unscaled rate. The record
+    /// must have been validated.
+    #[inline]
+    pub(super) fn each<'r, E>(
+        &mut self,
+        record: &'r Record,
+        mut visit: impl FnMut(&RunChoice, Arcs<'_>, Value<'r>, Option<f64>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut chosen, mut position) = (Vec::new(), 0);
+        for section in record.sections() {
+            let mut rates = None;
+            for run in section.trusted_snapshot().into_iter().flat_map(|it| it.runs()) {
+                if self.runs.get(position).is_none_or(|it| it.root != run.root()) {
+                    self.runs.truncate(position);
+                    self.runs.push(self.choose(run.root()));
+                }
+                if !self.runs[position].indexes.is_empty() {
+                    let earlier = rates.get_or_insert_with(|| section.rates()).earlier(&run);
+                    chosen.push((position, run, earlier));
+                }
+                position += 1;
+            }
+        }
+        // The runs are large, so their positions are sorted instead.
+        let mut order = SmallVec::<[usize; 64]>::from_iter(0..chosen.len());
+        order.sort_by_key(|&at| &self.runs[chosen[at].0].root);
+        for at in order {
+            let (position, run, earlier) = &mut chosen[at];
+            let choice = &self.runs[*position];
+            let (mut values, mut wanted) = (run.values(), choice.indexes.iter().peekable());
+            while let Some((index, value)) = values.next_with_index() {
+                let compare = |it: &[u32]| index.clone().take(it.len()).cmp(it.iter().copied());
+                while wanted.next_if(|prefix| compare(prefix).is_gt()).is_some() {}
+                let Some(prefix) = wanted.peek() else { break };
+                if compare(prefix).is_eq() {
+                    let rate = earlier.as_mut().and_then(|it| it.rate(index.clone(), value));
+                    visit(choice, index, value, rate)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The chosen values with their whole OIDs.
+    pub(super) fn readings<'r>(&mut self, record: &'r Record) -> Vec<Reading<'r>> {
+        let mut readings = Vec::new();
+        let Ok(()) = self.each(record, |run, index, value, rate| {
+            readings.extend(run.root.as_oid().join(index).map(|oid| Reading { oid, value, rate }));
+            Ok::<_, std::convert::Infallible>(())
+        });
+        readings
+    }
+}
+
+impl std::fmt::Debug for Selections {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Selections").field(&self.oids).finish()
+    }
+}

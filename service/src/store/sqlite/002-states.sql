@@ -1,0 +1,14 @@
+-- A stamp is the time at which a batch of polls was written, and rises with every batch. Streams find new
+-- polls by it. `previous_stamp` is that of the device's poll before, and tells a stream whether it missed one.
+ALTER TABLE state ADD COLUMN stamp INTEGER;
+ALTER TABLE state ADD COLUMN previous_stamp INTEGER;
+
+DROP VIEW device_view;
+CREATE VIEW device_view AS
+SELECT d.part, d.key, id, address, group_name, node, profile, tags, paused, offline,
+       status, attempted_at, collected_at, error,
+       min_snr, min_power, max_power, min_tx_power, max_tx_power, min_ofdma_power, max_ofdma_power,
+       uncorrectable_rate, uncorrectable_ratio,
+       (SELECT bytes FROM record WHERE key = d.key) AS bytes,
+       stamp, previous_stamp
+FROM device d JOIN state s ON s.key = d.key;
