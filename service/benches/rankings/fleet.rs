@@ -77,6 +77,7 @@ impl Fleet {
                         key,
                         token: TOKEN,
                         started,
+                        resume_at: None,
                         status,
                         error: None,
                         profile,

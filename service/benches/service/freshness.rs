@@ -16,7 +16,9 @@ use crate::{
     baseline::Baseline,
     cost::Totals,
     postgres::Postgres,
+    streams,
     support::{
+        CABLEWATCH,
         daemon::{Daemon, Endpoint},
         mebibytes,
         simulator::Simulator,
@@ -97,6 +99,9 @@ pub fn run(
     println!("{threads}");
     if let Some((first, last)) = first_totals.zip(totals()?) {
         println!("{}", last.table_since(&first, options.devices));
+    }
+    if !options.only_watch && options.program == Path::new(CABLEWATCH) {
+        streams::run(&show, api, admin, timing.interval)?;
     }
     watch.stop()?;
     show.stop()

@@ -48,7 +48,16 @@ pub fn run(db: Location, devices: u32) -> Result<()> {
             let (profile, snapshot) =
                 (modems.profile.clone(), targets::simulate_poll(&plan, number, elapsed));
             let (started, status) = (start + elapsed, Status::Ok);
-            writer.submit(Poll { key, token, started, status, error: None, profile, snapshot });
+            writer.submit(Poll {
+                key,
+                token,
+                started,
+                resume_at: None,
+                status,
+                error: None,
+                profile,
+                snapshot,
+            });
         }
         ensure!(writer.flush(PATIENCE), "the store is stuck");
     }

@@ -15,6 +15,7 @@ mod load;
 #[path = "../../tests/support/postgres.rs"]
 mod postgres;
 mod servers;
+mod streams;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the peer benchmark uses the rest")]
 mod support;
@@ -52,7 +53,7 @@ struct Options {
     /// Passed on to watch
     #[arg(long)]
     threads: Option<u8>,
-    /// Do not compare watch with poll and the kernel, or measure history
+    /// Do not compare watch with poll and the kernel, or measure history and streams
     #[arg(long)]
     only_watch: bool,
     /// Take this many one-second CPU profiles of watch in a row, once the fleet is fresh

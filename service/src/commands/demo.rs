@@ -7,7 +7,6 @@ use std::{
     num::NonZeroU32,
     path::Path,
     process::ExitCode,
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -16,13 +15,12 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
     task::spawn_blocking,
-    time::sleep,
 };
 
 use super::process;
 use crate::{
     config::{Config, ConfigFlag, DiscoverySettings, SimSettings, WatchSettings},
-    demo::{NOISY_NODE, Plant, Registration},
+    demo::{NOISY_NODE, Plant, story},
     docsis,
     show::{self, Server},
     store,
@@ -151,7 +149,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
         tokio::select! {
             () = server.run_until(stop) => {}
             never = reloading_api => match never {},
-            () = reboot_modems(&plant, timing.interval) => {}
+            never = story::play(&plant, timing.interval, &config.store) => match never {},
         }
         watching.await??;
         reloading.await?;
@@ -173,27 +171,12 @@ fn discover(plant: &Plant, timing: Timing, config: &mut Config) -> Result<()> {
 /// The demo's store. Every poll goes into the history, so that there is something to plot at once.
 fn store_in(folder: &Path, timing: Timing) -> store::Settings {
     let mut settings = store::Settings::at(folder.join("cablewatch.db"));
+    settings.plant.step = Span::seconds(60);
     let history = &mut settings.history;
     history.step = Span(timing.interval).max(Span::seconds(1));
     history.keep = history.step.max(Span::seconds(3600));
     history.max_size = Size::mebibytes(512);
     settings
-}
-
-/// Takes a modem offline now and then, and brings it back with a coldStart trap. Never returns.
-async fn reboot_modems(plant: &Plant, interval: Duration) {
-    sleep(3 * interval).await;
-    for number in (1..).step_by(7) {
-        let modem = plant.modem((number % plant.modems().len()) as u32);
-        if modem.is_online() {
-            modem.set_state(Registration::Offline);
-            sleep(3 * interval).await;
-            if let Err(error) = modem.reboot() {
-                tracing::warn!("modem {} could not send its coldStart: {error}", modem.id());
-            }
-        }
-        sleep(12 * interval).await;
-    }
 }
 
 fn welcome(plant: &Plant, timing: Timing, address: SocketAddr) -> io::Result<()> {
@@ -204,7 +187,8 @@ fn welcome(plant: &Plant, timing: Timing, address: SocketAddr) -> io::Result<()>
     let (interval, worst) = (Span(timing.interval), plant.modem(0).id());
     writeln!(
         io::stdout(),
-        "Polling {modems} simulated modems behind {cmtses} CMTSes, each every {interval}.\n\n\
+        "Polling {modems} simulated modems behind {cmtses} CMTSes, each every {interval}.\n\
+         The nodes' history from before now is made up.\n\n\
          Console: http://{address}/\n\n\
          After the first round, ask for the worst modems of the noisy node, or scrape one:\n\n  \
          curl -s http://{address}/graphql -H 'content-type: application/json' \\\n    \

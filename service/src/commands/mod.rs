@@ -59,7 +59,7 @@ enum Command {
     Discover(discover::Flags),
     /// Print a profile for objects, tables or MIB modules, or list the known names
     Profile(profile::Flags),
-    /// List the watchers, their partitions and the fleet's freshness
+    /// List the watchers, their partitions and the fleet's freshness, or say why a device is stale
     Status(status::Flags),
     /// Set up PostgreSQL and its shards, or copy a database into it
     Db(db::Flags),

@@ -188,6 +188,11 @@ impl<'a> Modem<'a> {
         state.readdress(other.number, own);
     }
 
+    /// Makes the modem ignore requests, or answer them again. Its CMTS does not notice.
+    pub fn set_silent(self, is_silent: bool) {
+        self.plant.state().modems[self.number as usize].is_silent = is_silent;
+    }
+
     /// Sets its sysDescr.
     pub fn set_description(self, text: &str) {
         self.plant.state().modems[self.number as usize].description = Some(text.into());

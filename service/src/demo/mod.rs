@@ -10,6 +10,7 @@ mod modem;
 mod plant;
 mod signal;
 mod state;
+pub mod story;
 mod tables;
 
 pub use handles::{Cmts, Modem};

@@ -34,6 +34,7 @@ pub(super) struct ModemState {
     pub address: IpAddr,
     /// `None` once no CMTS lists it.
     pub registration: Option<Registration>,
+    pub is_silent: bool,
     pub clock: Clock,
     /// A sysDescr that overrides that of the modem's model.
     pub description: Option<Box<str>>,
@@ -64,6 +65,7 @@ impl ModemState {
                 false => CMTSES[fibre_node.cmts_index].online,
             }),
             clock: Clock::reading(line.age()),
+            is_silent: false,
             description: None,
             name: format!("cm-{number}").into(),
             macs: [ethernet, mac(number)],
@@ -76,7 +78,7 @@ impl ModemState {
 
     pub(super) fn lend(&self, answer: &mut dyn FnMut(&dyn Mib)) {
         static COLUMNS: LazyLock<Columns<ModemState>> = LazyLock::new(|| Columns::of(TABLES));
-        if self.is_online() {
+        if self.is_online() && !self.is_silent {
             answer(&COLUMNS.view(self, self.clock, |_, _| false));
         }
     }

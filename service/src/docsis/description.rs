@@ -1,5 +1,7 @@
 //! The fields that DOCSIS puts in sysDescr: `text <<HW_REV: 1.0; VENDOR: Example; ...>> text`.
 
+const SEPARATOR: &str = "\u{1f}";
+
 /// A modem's vendor, model and firmware version. The text comes from the device, and is not
 /// escaped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,5 +30,19 @@ impl<'a> Description<'a> {
             }
         }
         description
+    }
+
+    /// Appends the fields as one text, for the database. They must have no control characters but
+    /// white space.
+    pub fn encode(&self, out: &mut String) {
+        let [vendor, model, firmware] =
+            [self.vendor, self.model, self.firmware].map(Option::unwrap_or_default);
+        out.extend([vendor, SEPARATOR, model, SEPARATOR, firmware]);
+    }
+
+    pub fn decode(text: &'a str) -> Self {
+        let mut fields = text.split(SEPARATOR);
+        let [vendor, model, firmware] = [(); 3].map(|()| fields.next().filter(|it| !it.is_empty()));
+        Self { vendor, model, firmware }
     }
 }

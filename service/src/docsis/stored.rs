@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use cablewatch::{
-    OidBuf, Value,
+    OidBuf, Snapshot, Value, oid,
     snapshot::{Run, SnapshotError},
 };
 
@@ -16,7 +16,7 @@ use crate::{
     support::time::Timestamp,
 };
 
-const SYS_DESCR: [u32; 9] = [1, 3, 6, 1, 2, 1, 1, 1, 0];
+static SYS_DESCR: OidBuf = oid!("1.3.6.1.2.1.1.1.0");
 /// RFC 3418's limit on sysDescr. Enforcing it also bounds the response to a query that asks for
 /// the description under many aliases.
 const MAX_SYS_DESCR_LEN: usize = 255;
@@ -71,13 +71,17 @@ pub fn has_stale_levels(record: &Record, as_of: Timestamp, max_age: Duration) ->
 
 /// The bytes of sysDescr, if the record has it.
 pub fn sys_descr(record: &Record) -> Result<Option<&[u8]>, SnapshotError> {
-    let name = OidBuf::from_arcs(SYS_DESCR).expect("a valid OID");
     for section in record.sections() {
-        if let Some(Value::OctetString(bytes)) = section.trusted_snapshot()?.get(name.as_oid()) {
-            return Ok(Some(&bytes[..bytes.len().min(MAX_SYS_DESCR_LEN)]));
+        if let Some(bytes) = sys_descr_in(section.trusted_snapshot()?) {
+            return Ok(Some(bytes));
         }
     }
     Ok(None)
+}
+
+pub fn sys_descr_in(snapshot: Snapshot<'_>) -> Option<&[u8]> {
+    let Value::OctetString(bytes) = snapshot.get(SYS_DESCR.as_oid())? else { return None };
+    Some(&bytes[..bytes.len().min(MAX_SYS_DESCR_LEN)])
 }
 
 /// sysUpTime from the latest poll that read it.

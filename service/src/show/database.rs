@@ -41,11 +41,23 @@ pub(super) enum ReadKind {
     Discovery,
     Events,
     Stream,
+    Changes,
+    Samples,
 }
 
 impl ReadKind {
-    const LABELS: [&str; 8] =
-        ["states", "records", "history", "counts", "summaries", "discovery", "events", "stream"];
+    const LABELS: [&str; 10] = [
+        "states",
+        "records",
+        "history",
+        "counts",
+        "summaries",
+        "discovery",
+        "events",
+        "stream",
+        "changes",
+        "samples",
+    ];
 }
 
 impl From<Detail> for ReadKind {

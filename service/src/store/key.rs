@@ -1,5 +1,7 @@
 //! A device's key: the hash of its id, which decides its place in the schedule and in the tables.
 
+use std::time::Duration;
+
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Partition;
@@ -31,6 +33,12 @@ impl Key {
 
     pub const fn partition(self) -> Partition {
         Partition::new(self.0 as u8)
+    }
+
+    /// The offset of the device's slot within each interval. The range of keys is scaled to the
+    /// interval.
+    pub fn phase(self, interval: Duration) -> Duration {
+        Duration::from_nanos(((u128::from(self.0) * interval.as_nanos()) >> 64) as u64)
     }
 
     pub(super) fn successor(self) -> Option<Self> {

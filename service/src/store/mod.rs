@@ -3,6 +3,7 @@
 //!
 //! `docs/development/formats.md` describes the schema and the stored formats.
 
+pub mod changes;
 mod connection;
 pub mod discovered;
 mod error;
@@ -11,8 +12,10 @@ pub mod follow;
 mod key;
 pub mod leases;
 mod location;
+pub mod next_poll;
 mod open;
 mod partition;
+pub mod plant;
 mod postgres;
 pub mod rankings;
 mod read;
@@ -29,12 +32,14 @@ pub use key::Key;
 pub use location::Location;
 pub use partition::{Partition, Partitions, Tenure, Token};
 pub use postgres::{Copied, Placement, Url, copy, init};
+pub use read::condition::Condition;
 pub use read::device::{
     ANOTHER_DEVICE, Counts, Detail, Device, Filter, HistoryPoint, Info, Page, Stretch, Tag,
 };
 pub use read::history::Position as HistoryPosition;
+pub use read::queries::MAX_PAGE_BYTES;
 pub use read::reader::Reader;
-pub use settings::{HistorySettings, Prediction, Settings, predict};
+pub use settings::{ChangeSettings, HistorySettings, PlantSettings, Prediction, Settings, predict};
 pub use stamp::Stamp;
 pub use status::Status;
 pub use write::input::{FleetSource, Member, Poll, PreviousRun};

@@ -9,10 +9,17 @@ impl Connection {
     /// [`Missing`](super::StoreError::Missing) until a [`Writer`](super::Writer) has created it.
     pub fn open(settings: &Settings) -> Result<Self> {
         settings.check()?;
-        match &settings.db {
-            Location::File(path) => sqlite::SqliteClient::open(path).map(Self::from),
-            Location::Postgres(url) => postgres::open(url),
+        let path = match &settings.db {
+            Location::File(path) => path,
+            Location::Postgres(url) => return postgres::open(url),
+        };
+        let connection = Self::from(sqlite::SqliteClient::open(path)?);
+        // SQLite's limit on the file's size applies to each connection separately.
+        if let Some(most) = settings.max_size {
+            let page: u64 = connection.one("PRAGMA page_size", &[], |row| row.get(0))?;
+            connection.execute(&format!("PRAGMA max_page_count = {}", most.0 / page), &[])?;
         }
+        Ok(connection)
     }
 
     /// Opens a read-only connection. On PostgreSQL, those opened from clones of one `Settings`
@@ -30,6 +37,15 @@ impl Connection {
         match self.driver() {
             Driver::Sqlite(client) => client.check_version(),
             Driver::Postgres(client, _) => postgres::check_version(self, client.location()),
+        }
+    }
+
+    /// Whether the database has the tables and columns of this release. Until a watcher migrates
+    /// it, queries of those find nothing.
+    pub(super) fn is_migrated(&self) -> Result<bool> {
+        match self.require_latest() {
+            Err(super::StoreError::Older { .. }) => Ok(false),
+            other => other.map(|()| true),
         }
     }
 

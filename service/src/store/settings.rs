@@ -19,6 +19,8 @@ pub struct Settings {
     /// The largest that an SQLite file may grow. Without it, the disk is the limit.
     pub max_size: Option<Size>,
     pub history: HistorySettings,
+    pub changes: ChangeSettings,
+    pub plant: PlantSettings,
 }
 
 /// How often each device's record is copied into history, and for how long.
@@ -29,6 +31,36 @@ pub struct HistorySettings {
     pub step: Span,
     pub keep: Span,
     pub max_size: Size,
+}
+
+/// How long the changes of devices' states are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChangeSettings {
+    pub keep: Span,
+    pub max_size: Size,
+}
+
+/// How often groups and nodes are sampled, and how long the samples are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlantSettings {
+    pub step: Span,
+    pub keep: Span,
+    pub max_size: Size,
+}
+
+impl Default for ChangeSettings {
+    fn default() -> Self {
+        Self { keep: Span::seconds(90 * 86_400), max_size: Size::mebibytes(512) }
+    }
+}
+
+impl Default for PlantSettings {
+    fn default() -> Self {
+        let (step, keep) = (Span::seconds(3600), Span::seconds(400 * 86_400));
+        Self { step, keep, max_size: Size::mebibytes(10 * 1024) }
+    }
 }
 
 impl Default for Settings {
@@ -65,7 +97,15 @@ impl Settings {
             max_pending: Size::mebibytes(64),
             max_size: None,
             history: HistorySettings::default(),
+            changes: ChangeSettings::default(),
+            plant: PlantSettings::default(),
         }
+    }
+
+    /// The room for changes or for plant samples: `wanted`, but at most a sixteenth of a database
+    /// of limited size.
+    pub(super) fn room_for(&self, wanted: Size) -> Size {
+        self.max_size.map_or(wanted, |Size(whole)| wanted.min(Size(whole / 16)))
     }
 
     pub fn check(&self) -> Result<(), StoreError> {
@@ -88,7 +128,12 @@ impl Settings {
         require(self.max_size.is_none_or(|size| size >= least), "max_size", too_small)?;
         require(history.step >= Span::seconds(1), "history.step", "must be at least 1s")?;
         require(history.keep >= history.step, "history.keep", "must be at least history.step")?;
-        require(history.max_size >= least, "history.max_size", too_small)
+        require(history.max_size >= least, "history.max_size", too_small)?;
+        require(self.changes.keep >= Span::seconds(1), "changes.keep", "must be at least 1s")?;
+        require(self.changes.max_size >= least, "changes.max_size", too_small)?;
+        require(self.plant.step >= Span::seconds(1), "plant.step", "must be at least 1s")?;
+        require(self.plant.keep >= self.plant.step, "plant.keep", "must be at least plant.step")?;
+        require(self.plant.max_size >= least, "plant.max_size", too_small)
     }
 }
 

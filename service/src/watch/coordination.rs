@@ -13,7 +13,7 @@ use super::{
     schedule::{clock::WallClock, restart::RestartGuard, scheduler::Schedule},
 };
 use crate::{
-    store::{self, PreviousRun, StoreError, leases::LeaseTable},
+    store::{self, StoreError, Writer, leases::LeaseTable},
     support::units::Span,
 };
 
@@ -32,7 +32,7 @@ impl Coordination {
     pub(super) fn start(
         store: &store::Settings,
         fleet: Arc<Fleet>,
-        previous_run: Option<PreviousRun>,
+        writer: &Writer,
         wall_clock: impl Fn() -> SystemTime + Send + Sync + 'static,
     ) -> Result<(Self, Schedule, WallClock)> {
         let Some(file) = store.db.file() else {
@@ -41,7 +41,8 @@ impl Coordination {
             return Ok((Self::Cluster(cluster.into()), schedule, clock));
         };
         let guard = RestartGuard::beside(file, fleet.timing);
-        let hold = guard.hold(previous_run, wall_clock());
+        let hold = guard.hold(writer.previous_run(), wall_clock());
+        writer.hold_fleet((wall_clock() + hold).into());
         if !hold.is_zero() {
             tracing::warn!(
                 "the schedule or the clock has changed since the last run, so polling starts in {}",

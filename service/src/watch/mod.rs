@@ -13,6 +13,7 @@ mod modems;
 mod plans;
 mod pollers;
 mod reload;
+mod sampler;
 mod schedule;
 mod timing;
 pub(crate) mod traps;

@@ -98,10 +98,8 @@ impl Timing {
         (self.lateness_limit() * 2 / 3).min(2 * self.lease_round() + self.drain())
     }
 
-    /// The offset of a device's slot within each interval. The range of keys is scaled to the
-    /// interval.
     pub fn phase(self, key: Key) -> Duration {
-        Duration::from_nanos(((u128::from(key.get()) * self.interval.as_nanos()) >> 64) as u64)
+        key.phase(self.interval)
     }
 }
 

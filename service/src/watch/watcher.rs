@@ -26,6 +26,7 @@ use super::{
     hosts::Hosts,
     metrics::WatcherMetrics,
     pollers::{Pollers, Setting},
+    sampler::Sampler,
     schedule::{
         clock::WallClock,
         decision::{Decision, PollTag, Skip},
@@ -63,6 +64,7 @@ pub struct Watcher {
     limits: poll::Limits,
     pollers: Pollers,
     writer: Writer,
+    sampler: Sampler,
     hosts: Hosts,
     /// The engine id and clock that each SNMPv3 device has reported. Other devices have no entry.
     remotes: HashMap<Key, Remote>,
@@ -97,13 +99,15 @@ impl Watcher {
         writer.set_fleet(fleet.clone())?;
 
         let (coordination, schedule, wall_clock) =
-            Coordination::start(&config.store, fleet, writer.previous_run(), wall_clock)?;
+            Coordination::start(&config.store, fleet, &writer, wall_clock)?;
+        let sampler = Sampler::start(&config.store, schedule.fleet().timing, wall_clock.clone())?;
         Ok(Self {
             schedule,
             threads,
             limits,
             pollers,
             writer,
+            sampler,
             hosts: Hosts::default(),
             remotes: HashMap::new(),
             coordination,
@@ -171,6 +175,7 @@ impl Watcher {
         }
         self.pollers.stop().await.into_iter().for_each(|outcome| self.store(outcome));
         self.readiness.0.store(false, Relaxed);
+        drop(self.sampler);
         let writer = self.writer;
         let closed = tokio::task::spawn_blocking(|| writer.close(FLUSH_DEADLINE)).await;
         if let Coordination::Cluster(cluster) = self.coordination {
@@ -236,7 +241,7 @@ impl Watcher {
                 // Bring the old schedule up to now. Otherwise the new devices' slots from before
                 // they were known would be offered late, in a burst.
                 self.start_due(Instant::now());
-                self.schedule.replace(fleet);
+                self.writer.hold_devices(&self.schedule.replace(fleet));
                 self.follow_fleet(Some(devices_before));
             }
             Err(error) => tracing::error!("not reloaded: {error}"),
@@ -299,6 +304,7 @@ impl Watcher {
                 started: wall.into(),
                 status: Status::Error,
                 error,
+                resume_at: None,
                 profile,
                 snapshot,
             });
@@ -325,6 +331,8 @@ impl Watcher {
             poll::Status::Malformed => Status::Malformed,
             poll::Status::Error => Status::Error,
         };
+        let resume_at =
+            (status == Status::Timeout).then(|| self.schedule.resume_at(&outcome.tag)).flatten();
         let Outcome {
             tag: PollTag { key, token, slot, profile, .. },
             snapshot,
@@ -342,6 +350,7 @@ impl Watcher {
             started: started.into(),
             status,
             error,
+            resume_at,
             profile,
             snapshot,
         });

@@ -70,3 +70,45 @@ fn a_hostile_string_comes_through_every_output_as_text() {
     assert_eq!(served["device"]["values"][1]["hex"], broken);
     assert!(show.api().get("/snmp?target=cm-0").body.contains(r#""say \"hi\",\\\nnext line""#));
 }
+
+#[test]
+fn an_export_is_filtered_and_has_places_names_and_rates() {
+    let world = World::new(4);
+    let inventory = world.inventory("cm", 0..4).replace(",group\n", ",group,node,plan\n");
+    world.write(
+        "fleet.csv",
+        &inventory.replace("even\n", "even,mill,=1\n").replace("odd\n", "odd,quay,gold\n"),
+    );
+    world.configure("profile = 'docsis-modem'\nstore.history.step = '1s'");
+    let mut watch = world.watch("--max-age 1s");
+    wait_for("rates", || {
+        let all = world.export("--oids docsIfSigQExtUnerroreds");
+        all.iter().all(|it| it["values"][0]["rate"].is_number()).then_some(())
+    });
+    watch.stop(SIGTERM);
+
+    for flags in ["--group odd", "--node quay --history"] {
+        let lines = world.export(&format!("{flags} --oids docsIfSigQSignalNoise.3,sysName"));
+        assert!(lines.len() >= 2);
+        for line in lines {
+            let place = json!([line["group"], line["node"], line["tags"]]);
+            assert_eq!(place, json!(["odd", "quay", {"node": "quay", "plan": "gold"}]));
+            let [name, snr] = &line["values"].as_array().unwrap()[..] else { panic!("{line}") };
+            assert_eq!(
+                json!([name["name"], snr["name"], snr["unit"]]),
+                json!(["sysName.0", "docsIfSigQSignalNoise.3", "dB"])
+            );
+            assert_eq!(snr["number"], snr["value"].as_f64().unwrap() / 10.0);
+        }
+    }
+    let flags = "--group even --oids docsIfSigQExtUnerroreds";
+    let (row, line) = (csv_rows(&world, flags).remove(0), world.export(flags).remove(0));
+    assert_eq!([&row[12], &row[13], &row[14]], ["even", "mill", r#"{"node":"mill","plan":"=1"}"#]);
+    assert_eq!(
+        json!([row[16].parse::<f64>().unwrap(), row[17].parse::<u64>().unwrap()]),
+        json!([line["values"][0]["rate"], line["values"][0]["value"]])
+    );
+
+    world.run("export --group even --node quay", 0).logs("no device matches");
+    world.run("export --oids sysNam", 2).logs("sysName");
+}

@@ -32,14 +32,18 @@ mod lifecycle;
 mod limits;
 mod lookups;
 mod modems;
+mod paging;
 mod plant;
+mod plant_history;
 mod rankings;
 mod records;
 mod reload;
 mod request_property;
+mod scope;
 mod scrape;
 mod scrape_options;
 mod shards;
+mod stream;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;

@@ -40,7 +40,7 @@ fn mac(number: u8) -> Mac {
     Mac([0, 0, 0x5e, 0, 0x53, 0xa0 + number])
 }
 
-fn place(member: &mut Member<'_>) {
+pub fn place(member: &mut Member<'_>) {
     let number = (0..MODEMS).find(|&number| id(number) == member.id).unwrap();
     member.address = format!("192.0.2.{}:161", number + 1);
     member.group = Some(if number < 8 { "north" } else { "south" });

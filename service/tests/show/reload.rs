@@ -150,3 +150,39 @@ fn demo_follows_its_files_and_stops_on_sighup() {
     eventually(|| least_snr_in_force(Client { address, key: Some(NEW) }) == 41.0);
     demo.stop(SIGHUP);
 }
+
+#[test]
+fn a_revoked_key_or_a_changed_scope_ends_an_open_stream() {
+    let (world, _watch) = World::with_devices(3);
+    let scope = |groups: &str| format!("{WITH_KEYS}[show.consumers.noc]\ngroups = {groups}\n");
+    let show = start(&world, &scope("['north', 'south']"), "show --db test.db");
+    let noc = with_key(show.api(), OLD);
+    let mut lines = noc.stream("");
+    assert_eq!(status(noc), 200);
+    write(&world, "config.toml", &scope("['south']"));
+    assert_eq!((lines.next(), status(noc)), (None, 404));
+
+    // A mistyped name would free the key of its scope, so that reload is refused.
+    let mut lines = noc.stream("");
+    write(&world, "keys", &format!("nok={OLD}\n"));
+    show.logs(
+        "not reloaded, so the old API keys and thresholds stay: there is a [show.consumers.noc]",
+    );
+    assert_eq!(status(noc), 404);
+    write(&world, "keys", &format!("noc={OLD}\nother={NEW}\n"));
+    eventually(|| status(with_key(noc, NEW)) == 200);
+
+    // A table that is left behind does not keep a deleted key valid.
+    write(&world, "keys", &format!("other={NEW}\n"));
+    assert_eq!((lines.next(), status(noc)), (None, 401));
+    show.logs("the next start will fail");
+}
+
+#[test]
+fn a_consumers_table_without_a_key_is_an_error() {
+    let config = format!("{WITH_KEYS}[show.consumers.nok]\ngroups = ['south']\n");
+    let world = World::empty();
+    let mut show = start(&world, &config, "show");
+    assert_eq!(show.exit().code(), Some(2));
+    show.logs("there is a [show.consumers.nok], but no API key of that name");
+}

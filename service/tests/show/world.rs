@@ -144,6 +144,21 @@ impl Watch {
         self.poll_sections(id, started, Status::Ok, values, |_| true);
     }
 
+    /// Stores a poll that failed with this error.
+    pub fn fail(&self, id: &str, error: &str) {
+        self.writer.submit(Poll {
+            key: Key::of_text(id),
+            token: TOKEN,
+            started: Timestamp::now(),
+            status: Status::Error,
+            error: Some(error.into()),
+            resume_at: None,
+            profile: self.profile.clone(),
+            snapshot: SnapshotBuilder::new().finish(),
+        });
+        assert!(self.writer.flush(PATIENCE));
+    }
+
     /// Stores a poll that read only the sections with these names.
     pub fn poll_sections(
         &self,
@@ -166,7 +181,16 @@ impl Watch {
         }
         let error = (status != Status::Ok).then(|| "no reply".into());
         let (key, profile, snapshot) = (Key::of_text(id), self.profile.clone(), builder.finish());
-        self.writer.submit(Poll { key, token: TOKEN, started, status, error, profile, snapshot });
+        self.writer.submit(Poll {
+            key,
+            token: TOKEN,
+            started,
+            resume_at: None,
+            status,
+            error,
+            profile,
+            snapshot,
+        });
         assert!(self.writer.flush(PATIENCE));
     }
 }

@@ -70,6 +70,7 @@ pub fn reading(id: &str, seconds: u32, roots: &[&str], name: &[u8]) -> Poll {
         key: Key::of(&id.parse().unwrap()),
         token: TOKEN,
         started: at(seconds),
+        resume_at: None,
         status: Status::Ok,
         error: None,
         profile: PROFILE.clone(),

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod back_ends;
+mod changes;
 mod connection;
 mod deltas;
 mod events;
@@ -9,11 +10,13 @@ mod failures;
 mod files;
 mod fixture;
 mod fleet;
+mod follow;
 mod full_disk;
 mod harness;
 mod history;
 mod polls;
 mod released;
+mod restriction;
 mod servers;
 mod settings;
 #[path = "../support/mod.rs"]

@@ -3,6 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpStream},
+    time::Instant,
 };
 
 use serde_json::{Value, json};
@@ -20,6 +21,29 @@ pub struct Reply {
     pub status: u16,
     head: String,
     pub body: String,
+}
+
+/// The polls of an open stream. It ends when the server ends the stream.
+pub struct Lines {
+    /// That of the last line that has been read.
+    pub cursor: String,
+    lines: std::io::Lines<BufReader<TcpStream>>,
+}
+
+impl Iterator for Lines {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        let started = Instant::now();
+        loop {
+            let line: Value = serde_json::from_str(&self.lines.next()?.unwrap()).unwrap();
+            self.cursor = line["cursor"].as_str().unwrap().into();
+            if line.get("id").is_some() {
+                return Some(line);
+            }
+            assert!(started.elapsed() < PATIENCE, "the stream has only cursors");
+        }
+    }
 }
 
 impl Client {
@@ -49,6 +73,22 @@ impl Client {
 
     pub fn get(self, path: &str) -> Reply {
         Reply::read(&self.begin(&format!("GET {path}"), ""))
+    }
+
+    /// Opens `/stream` with this query string, and waits for its first cursor.
+    pub fn stream(self, query: &str) -> Lines {
+        // HTTP/1.0 has no chunks to take apart.
+        let key =
+            self.key.map(|key| format!("authorization: Bearer {key}\r\n")).unwrap_or_default();
+        let mut stream = self.connect();
+        write!(stream, "GET /stream?{query} HTTP/1.0\r\n{key}\r\n").unwrap();
+        let mut lines = BufReader::new(stream).lines();
+        let head =
+            Vec::from_iter(lines.by_ref().map(Result::unwrap).take_while(|it| !it.is_empty()));
+        assert!(head[0].contains(" 200 "), "{head:?}");
+        let first: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
+        assert_eq!(Vec::from_iter(first.as_object().unwrap().keys()), ["cursor"]);
+        Lines { cursor: first["cursor"].as_str().unwrap().into(), lines }
     }
 
     pub fn post(self, body: &str) -> Reply {

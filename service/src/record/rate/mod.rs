@@ -2,7 +2,7 @@
 
 pub mod interfaces;
 
-use std::time::Duration;
+use std::{cmp::Ordering, time::Duration};
 
 use cablewatch::{Oid, OidBuf, Value, oid};
 
@@ -46,6 +46,20 @@ impl Moment {
         let agree = wall.abs_diff(device) <= JITTER + wall / 100;
         let born_since = now >= before && ticks(now) < wall;
         (agree && !born_since && !wall.is_zero() && !device.is_zero()).then_some(device)
+    }
+
+    /// When the device started again, if it is certain that it did so after `earlier`.
+    pub fn restart_since(self, earlier: Self) -> Option<Timestamp> {
+        let (now, before) = (self.uptime?, earlier.uptime?);
+        let uptime = Duration::from_millis(u64::from(now) * 10);
+        // A sysUpTime that fell has restarted, unless it wrapped. One that rose has restarted if it
+        // is shorter than the time between the polls.
+        let has_restarted = match now.cmp(&before) {
+            Ordering::Less => self.running_since(earlier).is_none(),
+            Ordering::Equal => false,
+            Ordering::Greater => uptime + JITTER < self.at.since(earlier.at),
+        };
+        has_restarted.then(|| (self.at - uptime).max(earlier.at).min(self.at))
     }
 }
 
@@ -128,6 +142,20 @@ mod tests {
     fn a_restart_in_a_long_gap_gives_no_rate_though_uptime_rose() {
         assert_eq!(growing(3600, 60_000, 300_000), None);
         assert_eq!(growing(10 * DAY, 6000, 86_390_000), None, "within the allowance for drift");
+    }
+
+    #[test]
+    fn a_restart_is_dated_by_the_new_uptime() {
+        let at = |seconds: i64| Timestamp::from_millis((1_800_000_000 + seconds) * 1000);
+        let restart = |seconds, before, now| {
+            let earlier = Moment { at: at(0), uptime: Some(before) };
+            Moment { at: at(seconds), uptime: Some(now) }.restart_since(earlier)
+        };
+        assert_eq!(restart(20, 50_000, 700), Some(at(13)));
+        assert_eq!(restart(3600, 60_000, 300_000), Some(at(600)), "sysUpTime rose");
+        assert_eq!(restart(3600, 60_000, 420_000), None, "a gap in the polls");
+        assert_eq!(restart(20, u32::MAX - 499, 1500), None, "a wrap");
+        assert_eq!(restart(3600, 500, 500), None, "a clock that stands");
     }
 
     #[test]

@@ -3,17 +3,22 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
+    changes::{self, Change},
     cmts::{self, CmtsView},
     context::QueryContext,
     events::{self, EventConnection},
     history::{self, Sample},
     modem::{DownstreamChannel, Levels, UpstreamChannel},
-    types::{DateTime, Status, Tag},
+    types::{DateTime, Status, Tag, WaitReason},
     value::{ChannelCache, RecordView, Row, Value, weight},
 };
 use crate::{
     docsis::{Description, stored::uptime_seconds},
-    store,
+    show::database::ReadKind,
+    store::{
+        self,
+        next_poll::{self, NextPoll},
+    },
     support::tags::MAC_DOMAIN_TAG,
 };
 
@@ -48,6 +53,15 @@ impl Device {
             as_of: QueryContext::of(context).store.now,
             channels: &self.1,
         }
+    }
+
+    fn next_poll(&self, context: &Context<'_>) -> Result<NextPoll> {
+        QueryContext::resolve(context, |query| {
+            query.count_reads(1);
+            let store = &query.store;
+            Ok(store
+                .read(ReadKind::States, |it| next_poll::of(it.connection()?, &self.0, store.now))?)
+        })
     }
 }
 
@@ -114,6 +128,29 @@ impl Device {
     /// True if `collectedAt` is null, or is longer ago than the watcher's `max_age`.
     async fn stale(&self, context: &Context<'_>) -> bool {
         self.0.is_stale(QueryContext::of(context).store.now)
+    }
+
+    /// When its next poll is due. Null if it is paused or offline, or has no watcher.
+    async fn next_poll_at(&self, context: &Context<'_>) -> Result<Option<DateTime>> {
+        Ok(self.next_poll(context)?.at.map(DateTime))
+    }
+
+    /// Why it is not polled at its usual interval. Null if it is.
+    async fn wait_reason(&self, context: &Context<'_>) -> Result<Option<WaitReason>> {
+        Ok(self.next_poll(context)?.wait.map(Into::into))
+    }
+
+    /// The changes of its state between `from` and `to`, both inclusive, the newest first.
+    async fn changes(
+        &self,
+        context: &Context<'_>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "How many to return at most. The default is 100.")] first: Option<i32>,
+    ) -> Result<Vec<Change>> {
+        let (device, from, to) = (Some(self.0.key), from.map(|it| it.0), to.map(|it| it.0));
+        let filter = store::changes::Filter { device, from, to, ..Default::default() };
+        Ok(changes::read(context, context.look_ahead(), filter, first, None)?.nodes)
     }
 
     /// Its values in OID order. `oids` limits them to those under these names or numeric prefixes.

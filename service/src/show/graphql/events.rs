@@ -90,6 +90,14 @@ impl Event {
         self.0.device.clone().map(ID)
     }
 
+    /// The CMTS that sent it, if the sender is one whose modems are discovered.
+    async fn cmts(&self, context: &Context<'_>) -> Result<Option<String>> {
+        QueryContext::resolve(context, |query| {
+            let sender = query.cmtses()?.iter().find(|it| Some(&it.name) == self.0.device.as_ref());
+            Ok(sender.map(|cmts| cmts.name.clone()))
+        })
+    }
+
     /// The IP address that it came from.
     async fn sender(&self) -> String {
         self.0.sender.to_string()

@@ -8,22 +8,44 @@ use super::{
     device::Device,
     measure::Measure,
     page::{detail, in_order},
+    plant::{self, PlantSample},
     query_cost::{SHORT_PAGE, page_size, page_size_or},
+    types::DateTime,
     value::{check_oids, weight},
 };
 use crate::{
     docsis::measure::Measure as Summarised,
     show::{consumers::consumer::SEARCH_COST, database::ReadKind},
-    store::rankings::{self, Area, Scope},
+    store::{
+        plant::Place,
+        rankings::{self, Area, Scope},
+    },
     support::device_id::MAX_NAME,
 };
 
 /// The modems on one fibre node. Nodes on different CMTSes may have the same name.
 #[derive(SimpleObject)]
+#[graphql(complex)]
 pub(super) struct Node {
     name: String,
     group: Option<String>,
     health: Health,
+}
+
+#[ComplexObject]
+impl Node {
+    /// Its samples between `from` and `to`, both inclusive, oldest first.
+    async fn history(
+        &self,
+        context: &Context<'_>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "Returns at most this many, spread evenly in time. The default is 100.")]
+        points: Option<i32>,
+    ) -> Result<Vec<PlantSample>> {
+        let place = Place { group: self.group.clone(), node: Some(self.name.clone()) };
+        plant::history(context, &place, [from, to], points)
+    }
 }
 
 /// The devices in one group. A discovered modem's group is the name of its CMTS.
@@ -36,6 +58,19 @@ pub(super) struct Group {
 
 #[ComplexObject]
 impl Group {
+    /// Its samples between `from` and `to`, both inclusive, oldest first.
+    async fn history(
+        &self,
+        context: &Context<'_>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "Returns at most this many, spread evenly in time. The default is 100.")]
+        points: Option<i32>,
+    ) -> Result<Vec<PlantSample>> {
+        let place = Place { group: Some(self.name.clone()), node: None };
+        plant::history(context, &place, [from, to], points)
+    }
+
     /// Null unless the group is a CMTS whose modems are discovered.
     async fn discovery(&self, context: &Context<'_>) -> Result<Option<Discovery>> {
         QueryContext::resolve(context, |query| {
@@ -158,10 +193,12 @@ impl Health {
 }
 
 /// What a search found.
-#[derive(SimpleObject)]
+#[derive(Default, SimpleObject)]
 pub(super) struct Matches {
     /// Devices whose whole id or address equals the search text come first.
     devices: Vec<Device>,
+    /// The device that has the text as its id, or else the only one that has it as its address.
+    exact: Option<Device>,
     nodes: Vec<Node>,
     groups: Vec<Group>,
 }
@@ -175,15 +212,17 @@ pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> R
         }
         let limit = page_size_or(SHORT_PAGE, first.map(Into::into), &query.limits)?;
         query.count_reads(SEARCH_COST);
-        let mut matches = Matches { devices: Vec::new(), nodes: Vec::new(), groups: Vec::new() };
-        let ahead = context.look_ahead();
-        if ahead.field("devices").exists() {
-            matches.devices = devices(context, query, text, limit)?;
+        let (mut matches, ahead) = (Matches::default(), context.look_ahead());
+        if ahead.field("devices").exists() || ahead.field("exact").exists() {
+            find_devices(context, query, text, limit, &mut matches)?;
         }
         if ahead.field("nodes").exists() || ahead.field("groups").exists() {
             let areas = query.store.area_health(&Scope::default(), &query.thresholds)?;
-            let text = text.to_lowercase();
-            let has_text = |name: &str| name.to_lowercase().contains(&text);
+            let (text, letters) = (text.to_lowercase(), letters_and_digits(text));
+            let has_text = |name: &str| {
+                name.to_lowercase().contains(&text)
+                    || letters.len() >= 2 && letters_and_digits(name).contains(&letters)
+            };
             matches.nodes.extend(nodes_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             matches.groups.extend(groups_of(&areas).filter(|it| has_text(&it.name)).take(limit));
             let found = matches.nodes.len() + matches.groups.len();
@@ -193,16 +232,29 @@ pub(super) fn search(context: &Context<'_>, text: &str, first: Option<i32>) -> R
     })
 }
 
-fn devices(
+/// People write `mill-lane` as `Mill Lane`, so names are compared without their punctuation too.
+fn letters_and_digits(text: &str) -> String {
+    text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "")
+}
+
+fn find_devices(
     context: &Context<'_>,
     query: &QueryContext,
     text: &str,
     limit: usize,
-) -> Result<Vec<Device>, Abort> {
-    let ids = query.store.read(ReadKind::States, |reader| rankings::search(reader, text, limit))?;
-    if ids.is_empty() {
+    matches: &mut Matches,
+) -> Result<(), Abort> {
+    let found =
+        query.store.read(ReadKind::States, |reader| rankings::search(reader, text, limit))?;
+    if found.ids.is_empty() {
         check_oids(query, context.field())?;
     }
-    let detail = detail(query, &[context.look_ahead().field("devices")]);
-    Ok(in_order(query, ids, detail)?.into_iter().flatten().collect())
+    let read = |field: &str, ids: Vec<_>| {
+        let selected = context.look_ahead().field(field);
+        let ids = if selected.exists() { ids } else { Vec::new() };
+        in_order(query, ids, detail(query, &[selected])).map(|it| it.into_iter().flatten())
+    };
+    matches.devices = read("devices", found.ids)?.collect();
+    matches.exact = read("exact", Vec::from_iter(found.exact))?.next();
+    Ok(())
 }

@@ -2,7 +2,10 @@
 
 use async_graphql::{Enum, SimpleObject};
 
-use crate::docsis::{self, ChannelMeasure, measure::Measure as Summarised};
+use crate::{
+    docsis::{self, ChannelMeasure, CmtsMeasure, measure::Measure as Summarised},
+    store::plant::Level,
+};
 
 /// One number for a whole modem, computed over its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
@@ -37,6 +40,14 @@ impl Measure {
     /// The same measure in a modem's stored summary, or `None` if it is one that the CMTS measures.
     pub(super) fn summarised(self) -> Option<Summarised> {
         Summarised::ALL.into_iter().find(|&it| Self::from(it) == self)
+    }
+
+    pub(super) fn level(self) -> Level {
+        match self.summarised() {
+            Some(measure) => Level::Modem(measure),
+            None if self == Self::CmtsLowestSnr => Level::Cmts(CmtsMeasure::LowestSnr),
+            None => Level::Cmts(CmtsMeasure::UncorrectableRate),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `POST /graphql`. A request is parsed, checked against the limits, charged to its consumer's rate
 //! limit, and then executed.
 
+mod changes;
 mod cmts;
 mod context;
 mod device;
@@ -11,9 +12,11 @@ mod health;
 mod history;
 mod inputs;
 mod measure;
+mod models;
 mod modem;
 mod object_finder;
 mod page;
+mod plant;
 mod query;
 mod query_cost;
 mod ranking;

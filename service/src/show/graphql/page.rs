@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use async_graphql::{ID, Lookahead, Object, SimpleObject};
+use async_graphql::{Context, ID, Lookahead, Object, SimpleObject};
 
 use super::{
     context::{Abort, QueryContext},
@@ -10,7 +10,8 @@ use super::{
     types::PageInfo,
 };
 use crate::{
-    store::{Detail, Filter, Key, Page, Stretch},
+    show::{consumers::consumer::SEARCH_COST, database::ReadKind},
+    store::{Detail, Filter, Key, MAX_PAGE_BYTES, Page, Stretch},
     support::device_id::DeviceId,
 };
 
@@ -42,9 +43,13 @@ pub(super) fn in_order(
         let advice = format!("ask for {} at most with `first`", rows.len());
         return Err(format!("these devices' records are too large; {advice}").into());
     }
-    let mut devices: HashMap<_, _> =
-        rows.into_iter().map(|it| (it.key, Device::from(it))).collect();
-    Ok(keys.iter().map(|key| devices.remove(key)).collect())
+    // An id may be listed many times, and each copy of its record takes memory.
+    let devices: HashMap<_, _> = rows.into_iter().map(|it| (it.key, it)).collect();
+    let bytes: usize = keys.iter().filter_map(|key| Some(devices.get(key)?.record.size())).sum();
+    if bytes > 2 * MAX_PAGE_BYTES {
+        return Err("these devices' records are too large; ask for fewer with `first`".into());
+    }
+    Ok(keys.iter().map(|key| devices.get(key).cloned().map(Device::from)).collect())
 }
 
 pub(super) fn device_id(id: &ID) -> Result<DeviceId, Abort> {
@@ -55,20 +60,42 @@ fn cursor(device: &Device) -> String {
     format!("{:016x}", device.0.key.get())
 }
 
-pub(super) fn key(cursor: &str) -> Result<Key, Abort> {
+/// Reads the cursor that was given for this argument.
+pub(super) fn key(argument: &str, cursor: &str) -> Result<Key, Abort> {
     let bits = u64::from_str_radix(cursor, 16).ok().filter(|_| cursor.len() == 16);
-    bits.map(Key::new).ok_or_else(|| "`after` is not a cursor from this API".to_owned().into())
+    bits.map(Key::new).ok_or_else(|| format!("`{argument}` is not a cursor from this API").into())
 }
 
 pub(super) struct DeviceConnection {
     pub(super) devices: Vec<Device>,
+    pub(super) filter: Filter,
     pub(super) has_previous_page: bool,
     pub(super) has_next_page: bool,
+}
+
+impl DeviceConnection {
+    fn count(&self, context: &Context<'_>, below: Option<Key>) -> async_graphql::Result<u64> {
+        QueryContext::resolve(context, |query| {
+            query.count_reads(SEARCH_COST);
+            let (store, filter) = (&query.store, Filter { below, ..self.filter.clone() });
+            Ok(store.read(ReadKind::Counts, |reader| reader.count(&filter, store.now))?)
+        })
+    }
 }
 
 /// One page of devices.
 #[Object]
 impl DeviceConnection {
+    /// How many devices meet the conditions, on all pages together.
+    async fn total_count(&self, context: &Context<'_>) -> async_graphql::Result<u64> {
+        self.count(context, None)
+    }
+
+    /// How many of them come before this page. Null if the page is empty.
+    async fn offset(&self, context: &Context<'_>) -> async_graphql::Result<Option<u64>> {
+        self.devices.first().map(|first| self.count(context, Some(first.0.key))).transpose()
+    }
+
     async fn nodes(&self) -> &[Device] {
         &self.devices
     }

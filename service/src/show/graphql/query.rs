@@ -3,15 +3,18 @@
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
+    changes::{self, ChangeConnection, Flapping},
     context::QueryContext,
     device::Device,
     events::{EventArgs, EventConnection},
     health::{self, Group, Health, Matches, Node},
     measure::{Extreme, Measure, Thresholds},
+    models::{self, ModelCount},
     page::{DeviceConnection, detail, device_id, key},
+    plant::{self, Worsening},
     query_cost::page_size,
     ranking::{Ranking, WorstArgs},
-    types::{DateTime, Status, Tag},
+    types::{Condition, DateTime, Status, Tag},
     value::check_oids,
 };
 use crate::{
@@ -50,25 +53,49 @@ impl Query {
         tags: Option<Vec<Tag>>,
         #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
+        condition: Option<Condition>,
+        #[graphql(desc = "Instead of `first`: the size of a page that ends at `before`.")]
+        last: Option<i32>,
+        #[graphql(desc = "Instead of `after`: the `startCursor` of the next page.")] before: Option<
+            String,
+        >,
     ) -> Result<DeviceConnection> {
         QueryContext::resolve(context, |query| {
-            let filtered = group.is_some() || status.is_some() || stale.is_some() || tags.is_some();
+            let is_backward = last.is_some() || before.is_some();
+            if is_backward && (first.is_some() || after.is_some()) {
+                return Err("give either `first` and `after`, or `last` and `before`".into());
+            }
+            let filtered = group.is_some()
+                || status.is_some()
+                || stale.is_some()
+                || tags.is_some()
+                || condition.is_some();
             let search_cost = if filtered && ids.is_none() { SEARCH_COST } else { 0 };
             let tags =
                 tags.into_iter().flatten().map(|Tag { name, value }| store::Tag { name, value });
-            let ids = ids.map(|ids| ids.iter().map(device_id).collect()).transpose()?;
-            let filter =
-                Filter { ids, group, status: status.map(Into::into), stale, tags: tags.collect() };
+            let filter = Filter {
+                ids: ids.map(|ids| ids.iter().map(device_id).collect()).transpose()?,
+                group,
+                status: status.map(Into::into),
+                stale,
+                tags: tags.collect(),
+                condition: condition.map(|it| (it.into(), *query.thresholds)),
+                below: before.map(|cursor| key("before", &cursor)).transpose()?,
+            };
             if filter.tags.len() > MAX_TAGS {
                 return Err(format!("a filter has at most {MAX_TAGS} tags").into());
             }
-            let size = page_size(first.map(Into::into), &query.limits)?;
-            let page = Page { after: after.as_deref().map(key).transpose()?, limit: size };
+            let limit = page_size(first.or(last).map(Into::into), &query.limits)?;
+            let mut page =
+                Page { after: after.map(|cursor| key("after", &cursor)).transpose()?, limit };
             let ahead = context.look_ahead();
             let detail = detail(query, &[ahead.field("nodes"), ahead.field("edges").field("node")]);
 
             let store = &query.store;
             let read = store.read(ReadKind::from(detail), |reader| {
+                if is_backward {
+                    page = reader.last_page(&filter, limit, store.now)?;
+                }
                 reader.devices(&filter, page, detail, store.now)
             });
             let found = read.as_ref().map_or(0, |it| it.rows.len());
@@ -80,7 +107,8 @@ impl Query {
             Ok(DeviceConnection {
                 devices: rows.into_iter().map(Device::from).collect(),
                 has_previous_page: page.after.is_some(),
-                has_next_page: has_more,
+                has_next_page: has_more || filter.below.is_some(),
+                filter,
             })
         })
     }
@@ -165,6 +193,60 @@ impl Query {
         #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
     ) -> Result<EventConnection> {
         EventArgs { trap, from, to, first, after }.read(context, None)
+    }
+
+    /// The changes of devices' states, the newest first. A device counts for the group and node
+    /// that it is in now.
+    #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
+    async fn changes(
+        &self,
+        context: &Context<'_>,
+        group: Option<String>,
+        node: Option<String>,
+        from: Option<DateTime>,
+        to: Option<DateTime>,
+        #[graphql(desc = "The page size. The default is 100.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the previous page.")] after: Option<String>,
+    ) -> Result<ChangeConnection> {
+        let (scope, from, to) = (Scope { group, node }, from.map(|it| it.0), to.map(|it| it.0));
+        let filter = store::changes::Filter { scope, from, to, ..Default::default() };
+        changes::read(context, context.look_ahead().field("nodes"), filter, first, after)
+    }
+
+    /// The devices with the most outages. Those with none are left out.
+    async fn flapping(
+        &self,
+        context: &Context<'_>,
+        group: Option<String>,
+        node: Option<String>,
+        #[graphql(desc = "The start of the period. The default is 24 hours ago.")] from: Option<
+            DateTime,
+        >,
+        #[graphql(desc = "How many to return at most. The default is 20.")] first: Option<i32>,
+    ) -> Result<Vec<Flapping>> {
+        changes::flapping(context, Scope { group, node }, from, first)
+    }
+
+    /// Counts of devices by vendor, model and firmware, the most common first.
+    async fn models(
+        &self,
+        context: &Context<'_>,
+        group: Option<String>,
+        node: Option<String>,
+    ) -> Result<Vec<ModelCount>> {
+        models::read(context, &Scope { group, node })
+    }
+
+    /// The nodes that have worsened since the same hour yesterday, the worst first. That is a fall
+    /// of a median SNR by 1 dB or more, or a rise of the share that is down by 0.05, which counts
+    /// the same.
+    async fn worsened(
+        &self,
+        context: &Context<'_>,
+        group: Option<String>,
+        #[graphql(desc = "How many to return at most. The default is 20.")] first: Option<i32>,
+    ) -> Result<Vec<Worsening>> {
+        plant::worsened(context, group.as_deref(), first)
     }
 
     /// The configured limits that decide `pastThreshold` and `impaired`.

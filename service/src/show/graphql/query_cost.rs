@@ -18,6 +18,8 @@ const DEFAULT_PAGE: usize = 100;
 pub(super) const SHORT_PAGE: usize = 20;
 /// Reads charged for a ranking that decodes the record of each modem in a group.
 pub(super) const SCAN_COST: usize = 500;
+/// The samples of a group or node are small, so this many are charged as one read.
+pub(super) const SAMPLES_PER_READ: usize = 10;
 /// The parser recurses at each bracket, so this limit protects the stack. Brackets are counted
 /// before parsing, and therefore include those inside strings.
 const MAX_BRACKETS: usize = 200;
@@ -105,6 +107,8 @@ struct Totals {
     visited: usize,
     aliases: usize,
     scans: bool,
+    /// The counts that the current page of devices selects. They are made once, not for each device.
+    counts: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -121,6 +125,9 @@ enum Parent {
     #[default]
     Root,
     Fleet,
+    Page,
+    /// A node or a group.
+    Area,
     Other,
 }
 
@@ -176,26 +183,50 @@ impl Estimator<'_> {
                 "nested lists in its introspection",
             )?;
         }
-        let parent = if name == "fleet" { Parent::Fleet } else { Parent::Other };
+        let parent = match (name, position.parent) {
+            ("fleet", _) => Parent::Fleet,
+            ("devices", Parent::Root) => Parent::Page,
+            ("nodes" | "groups", Parent::Root) => Parent::Area,
+            _ => Parent::Other,
+        };
         let below = self.set(&field.selection_set.node, Position { parent, ..position })?;
         let each = below.saturating_add(1);
         let scan = match (name, position.parent) {
             ("device", Parent::Root) => return Ok(each),
             ("devices", Parent::Root) => {
-                let (ids, page) = (self.ids(field)?, self.page(field, "first", DEFAULT_PAGE)?);
-                let filters = ["group", "status", "stale", "tags"];
+                let size = if self.argument(field, "last").is_some() { "last" } else { "first" };
+                let (ids, page) = (self.ids(field)?, self.page(field, size, DEFAULT_PAGE)?);
+                let filters = ["group", "status", "stale", "tags", "condition"];
                 let searches =
                     ids.is_none() && filters.iter().any(|it| self.argument(field, it).is_some());
                 self.totals.scans |= ids > Some(LIGHT_READS);
                 let devices = page.min(ids.unwrap_or(page)).max(1).saturating_mul(each);
-                return Ok(devices.saturating_add(if searches { SEARCH_COST } else { 0 }));
+                let scans = usize::from(searches) + std::mem::take(&mut self.totals.counts);
+                return Ok(devices.saturating_add(scans * SEARCH_COST));
             }
-            ("worst" | "search", Parent::Root) => {
+            ("worst" | "search" | "flapping", Parent::Root) => {
                 let decodes = self.argument(field, "object").is_some();
                 let devices = self.page(field, "first", SHORT_PAGE)?.saturating_mul(each);
                 devices.saturating_add(if decodes { SCAN_COST } else { SEARCH_COST })
             }
-            ("nodes" | "groups", Parent::Root) => SEARCH_COST,
+            ("nodes" | "groups", Parent::Root) => self
+                .page(field, "first", DEFAULT_PAGE)?
+                .saturating_mul(below)
+                .saturating_add(SEARCH_COST),
+            ("models" | "worsened", Parent::Root) => SEARCH_COST,
+            ("totalCount" | "offset", Parent::Page) => {
+                self.totals.counts += 1;
+                0
+            }
+            ("history", Parent::Area) => {
+                self.page(field, "points", DEFAULT_PAGE)?.div_ceil(SAMPLES_PER_READ).max(1)
+            }
+            ("changes", _) => {
+                let searches =
+                    ["group", "node"].iter().any(|it| self.argument(field, it).is_some());
+                let changes = self.page(field, "first", DEFAULT_PAGE)?.max(1).saturating_mul(each);
+                changes.saturating_add(if searches { SEARCH_COST } else { 0 })
+            }
             ("fleet", Parent::Root) => each,
             ("history" | "events", _) => {
                 let given =
@@ -203,7 +234,7 @@ impl Estimator<'_> {
                 self.page(field, given.unwrap_or("first"), DEFAULT_PAGE)?.max(1)
             }
             ("__schema" | "__type", _) => 1,
-            ("cmtsView", _) => return Ok(1),
+            ("cmtsView" | "nextPollAt" | "waitReason", _) => return Ok(1),
             ("health", Parent::Fleet) => SEARCH_COST,
             _ => return Ok(below),
         };
@@ -277,6 +308,10 @@ mod tests {
                 "{devices(first:2){nodes{history(first:5){at}} edges{node{history{at}}}}}",
                 (212, true),
             ),
+            ("{devices(last:5){totalCount offset nodes{nextPollAt}}}", (210, true)),
+            ("{nodes(first:3){history(points:95){at}}}", (130, true)),
+            ("{changes(first:4){nodes{device{changes(first:2){at}}}}}", (12, true)),
+            ("{flapping{device{id}} models{model} worsened{node}}", (320, true)),
             ("{fleet{devices}}", (1, true)),
             ("{fleet{...F}} fragment F on Fleet{health{devices}}", (101, true)),
             ("{device(id:1){downstream{snr} cmtsView{state}}}", (2, false)),

@@ -14,10 +14,11 @@ use super::{
     value::check_oids,
 };
 use crate::{
-    docsis::{CmtsMeasure, CmtsObject, measure::Extreme},
+    docsis::{CmtsObject, measure::Extreme},
     show::{consumers::consumer::SEARCH_COST, database::ReadKind},
     store::{
         discovered::{self, Among, Channel, View},
+        plant::Level,
         rankings::{self, Leaders, Placing, Scope},
     },
 };
@@ -93,22 +94,29 @@ impl WorstArgs {
         limit: usize,
     ) -> Result<RankedIds, Abort> {
         query.count_reads(SEARCH_COST);
-        let (placings, unit, threshold) = if let Some(measure) = measure.summarised() {
-            let now = query.store.now;
-            let placings = query.store.read(ReadKind::Summaries, |reader| {
-                rankings::worst(reader, &self.scope, measure, limit, now)
-            })?;
-            (placings, measure.unit(), measure.limit(&query.thresholds).zip(Some(measure.worst())))
-        } else {
-            let measure = match measure {
-                Measure::CmtsLowestSnr => CmtsMeasure::LowestSnr,
-                _ => CmtsMeasure::UncorrectableRate,
-            };
-            let placings =
-                self.at_cmts(query, Leaders::new(measure.worst(), limit), |channels| {
-                    Some((measure.of(channels.iter().map(|it| &it.reception))?, None))
+        let (placings, unit, threshold) = match measure.level() {
+            Level::Modem(measure) => {
+                let now = query.store.now;
+                let placings = query.store.read(ReadKind::Summaries, |reader| {
+                    rankings::worst(reader, &self.scope, measure, limit, now)
                 })?;
-            (placings, measure.unit(), measure.limit(&query.thresholds).zip(Some(measure.worst())))
+                (
+                    placings,
+                    measure.unit(),
+                    measure.limit(&query.thresholds).zip(Some(measure.worst())),
+                )
+            }
+            Level::Cmts(measure) => {
+                let placings =
+                    self.at_cmts(query, Leaders::new(measure.worst(), limit), |channels| {
+                        Some((measure.of(channels.iter().map(|it| &it.reception))?, None))
+                    })?;
+                (
+                    placings,
+                    measure.unit(),
+                    measure.limit(&query.thresholds).zip(Some(measure.worst())),
+                )
+            }
         };
         Ok(RankedIds { placings, unit: unit.map(Into::into), threshold })
     }

@@ -24,6 +24,36 @@ pub(super) enum Status {
     Offline,
 }
 
+/// Every device is in exactly one of these, and `Health` counts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
+#[graphql(remote = "store::Condition")]
+pub(super) enum Condition {
+    /// It has fresh values, and none of its `levels` is past its threshold.
+    Healthy,
+    /// It has fresh values, and at least one of its `levels` is past its threshold.
+    Impaired,
+    /// It has no fresh values, and is not known to be offline.
+    Stale,
+    /// Its CMTS lists it as offline.
+    Offline,
+}
+
+/// Why a device is not polled at its usual interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
+#[graphql(remote = "store::next_poll::Wait")]
+pub(super) enum WaitReason {
+    /// An operator has paused it.
+    Paused,
+    /// Its CMTS reports it offline.
+    Offline,
+    /// No watcher is polling it.
+    NoWatcher,
+    /// An earlier watcher may just have polled it, or its address was just polled under another id.
+    Held,
+    /// It has not answered several polls in a row, and is tried less often.
+    BackedOff,
+}
+
 /// An inventory column that cablewatch stores without interpreting it.
 #[derive(Debug, SimpleObject, InputObject)]
 #[graphql(input_name = "TagInput")]

@@ -159,7 +159,8 @@ pub(super) fn weight(list: SelectionField<'_>) -> usize {
 /// How many fields are selected below this one, and whether `rate` is among them.
 fn look_below(field: SelectionField<'_>) -> (usize, bool) {
     field.selection_set().fold((0, false), |(count, rate), field| match field.name() {
-        "values" | "indexParts" | "health" | "nodes" | "groups" => {
+        "values" | "indexParts" | "health" | "nodes" | "groups" | "spread" | "before"
+        | "latest" => {
             let (below, rate_below) = look_below(field);
             (count + 1 + below, rate || rate_below)
         }

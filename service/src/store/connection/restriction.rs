@@ -22,8 +22,8 @@ enum Owner {
     Place,
     /// Its `key` is a device's.
     Key,
-    /// This column is the name of a CMTS, and so of a group.
-    Cmts(&'static str),
+    /// This column is the name of a group. A CMTS's name is the group of its modems.
+    Group(&'static str),
     /// Its `device` is a device's id or a CMTS's name.
     Sender,
 }
@@ -31,13 +31,16 @@ enum Owner {
 const TABLES: &[(&str, Owner)] = &[
     ("device", Owner::Place),
     ("device_view", Owner::Place),
+    ("change_view", Owner::Place),
+    ("change", Owner::Key),
     ("state", Owner::Key),
     ("record", Owner::Key),
     ("history", Owner::Key),
     ("history_view", Owner::Key),
-    ("cmts", Owner::Cmts("name")),
-    ("cmts_modem", Owner::Cmts("cmts")),
-    ("cmts_upstream", Owner::Cmts("cmts")),
+    ("cmts", Owner::Group("name")),
+    ("cmts_modem", Owner::Group("cmts")),
+    ("cmts_upstream", Owner::Group("cmts")),
+    ("plant_sample", Owner::Group("group_name")),
     ("event", Owner::Sender),
 ];
 
@@ -105,7 +108,7 @@ impl Restriction {
                          WHERE d.key = t.key AND {} AND {reachable} AND {in_place})",
                 if is_postgres { "d.part = t.part" } else { "true" }
             ),
-            Owner::Cmts(column) => in_groups(column),
+            Owner::Group(column) => in_groups(column),
             Owner::Sender => format!(
                 "device IN (SELECT id FROM {schema}.device WHERE {in_place}
                             UNION ALL SELECT name FROM {schema}.cmts WHERE {})",

@@ -7,6 +7,6 @@ mod upstreams;
 mod write;
 
 pub use modem::{Mac, Modem, State};
-pub use read::{Among, CmtsState, View, cmtses, modems, views};
+pub use read::{Among, CmtsState, View, cmtses, each_upstream, modems, views};
 pub use upstreams::{Channel, Upstreams};
 pub use write::{Census, Ending, Holder, begin, forget, lease, save};

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Mac, Modem, State, Upstreams};
+use super::{Channel, Mac, Modem, State, Upstreams};
 use crate::{
     store::{Connection, Key, Result, Row, StoreError},
     support::time::Timestamp,
@@ -108,6 +108,22 @@ pub fn views(connection: &mut Connection, of: Among<'_>) -> Result<Vec<View>> {
         Among::Node(name) => view.modem.node.as_deref() == Some(name),
     });
     Ok(views)
+}
+
+/// Visits the upstream channels of each modem of a CMTS, unless they are stale.
+pub fn each_upstream(
+    connection: &Connection,
+    cmts: &str,
+    now: Timestamp,
+    mut visit: impl FnMut(Key, &[Channel]),
+) -> Result<()> {
+    let sql = format!("SELECT key, {UPSTREAMS} FROM cmts_upstream WHERE cmts = $1");
+    connection.each(&sql, &[&cmts], |row| {
+        if let Some(fresh) = upstreams(row, 1)?.filter(|it| !it.is_stale(now)) {
+            visit(row.get(0)?, &fresh.channels);
+        }
+        Ok(())
+    })
 }
 
 /// Interns the names of nodes and MAC domains, each of which hundreds of modems share.

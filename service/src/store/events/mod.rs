@@ -16,9 +16,7 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{
-    Connection, Row, Rows, Settings, StoreError, Stretch, ToSql, read::queries::MAX_PAGE_BYTES,
-};
+use super::{Connection, Row, Rows, StoreError, Stretch, ToSql, read::queries::MAX_PAGE_BYTES};
 use crate::support::{
     device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp, units::Size,
 };
@@ -48,17 +46,6 @@ pub struct Filter {
 pub struct Retention {
     pub keep: Duration,
     pub max_size: Size,
-}
-
-/// Opens a connection for [`append`]. SQLite's limit on the file's size applies per connection, so
-/// it has to be set on this one too.
-pub fn open(settings: &Settings) -> Result<Connection, StoreError> {
-    let connection = Connection::open(settings)?;
-    if let Some(Size(most)) = settings.max_size.filter(|_| !connection.is_postgres()) {
-        let page: u64 = connection.one("PRAGMA page_size", &[], |row| row.get(0))?;
-        connection.execute(&format!("PRAGMA max_page_count = {}", most / page), &[])?;
-    }
-    Ok(connection)
 }
 
 /// Up to `limit` events that match, newest first.

@@ -2,11 +2,20 @@
 -- Streams find new polls by it. `previous_stamp` is that of the device's poll before, and tells a stream
 -- whether it missed one.
 ALTER TABLE state ADD stamp bigint, ADD previous_stamp bigint;
+-- Whether the last poll that could tell got no reply. It outlasts the statuses pending and offline.
+ALTER TABLE state ADD silent boolean;
+-- If the device is backed off or held, when that ends.
+ALTER TABLE state ADD resume_at bigint;
+-- The vendor, the model and the firmware from sysDescr, separated by U+001F.
+ALTER TABLE state ADD model text;
+
+-- Only for `db copy`, which copies every column. Here the leases say when polling starts.
+ALTER TABLE overview ADD polls_from bigint;
 
 DO $$ BEGIN
     -- On a coordinator, `device_view` is a partitioned table.
     IF EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = 'device_view'::regclass) THEN
-        ALTER TABLE device_view ADD stamp bigint, ADD previous_stamp bigint;
+        ALTER TABLE device_view ADD stamp bigint, ADD previous_stamp bigint, ADD model text;
     ELSE
         CREATE OR REPLACE VIEW device_view AS
         SELECT d.part, d.key, id, address, group_name, node, profile, tags, tags::jsonb AS tag_map,
@@ -16,7 +25,7 @@ DO $$ BEGIN
                (SELECT bytes FROM record r WHERE r.key = d.key AND r.part = d.part) AS bytes,
                (SELECT CASE WHEN length(bytes) <= 16384 THEN bytes ELSE decode('00', 'hex') END
                 FROM record r WHERE r.key = d.key AND r.part = d.part) AS small_bytes,
-               stamp, previous_stamp
+               stamp, previous_stamp, model
         FROM device d JOIN state s ON s.key = d.key;
     END IF;
 END $$;

@@ -23,7 +23,7 @@ const CHUNK: usize = 4 << 20;
 /// How many points of history are sent at once.
 const POINTS: usize = 2000;
 /// The tables whose rows are stored on the server that holds their partition.
-const BY_PARTITION: [&str; 3] = ["device", "state", "record"];
+const BY_PARTITION: [&str; 4] = ["device", "state", "record", "change"];
 
 /// How many rows of a table were copied.
 #[derive(Clone, Debug, PartialEq, Eq)]

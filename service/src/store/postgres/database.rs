@@ -15,6 +15,7 @@ use crate::{
     store::{
         Connection, HistorySettings, Info, Key, Location, Partition, Partitions, Result, Rows,
         Stamp, Status, StoreError, ToSql, Token,
+        changes::write::{NewChanges, Reachability},
         partition::Ownerships,
         read::queries,
         write::{
@@ -67,6 +68,7 @@ struct BatchRows {
     attempts: Rows,
     records: Rows,
     points: Points,
+    changes: NewChanges,
 }
 
 impl Database {
@@ -101,10 +103,9 @@ impl Database {
         batch_rows.clear();
         let mut written = Written::default();
         let sql = "
-            SELECT place - 1, bytes,
-                   CASE WHEN bytes IS NULL THEN (SELECT true FROM state WHERE key = wanted) ELSE true END
+            SELECT place - 1, bytes, status, silent
             FROM unnest($1::bigint[]) WITH ORDINALITY AS batch (wanted, place)
-            LEFT JOIN record ON key = wanted";
+            LEFT JOIN record r ON r.key = wanted LEFT JOIN state s ON s.key = wanted";
         let keys: Vec<Key> = batch.iter().map(|(key, _)| *key).collect();
         tables.connection.each(sql, &[&keys], |row| {
             let unexpected = || StoreError::Database("a record was not asked for".into());
@@ -113,18 +114,30 @@ impl Database {
             let admitted = polls.clone().count() as u64;
             written.fenced += waiting.polls.len() as u64 - admitted;
             let Some(last) = polls.clone().next_back() else { return Ok(()) };
-            if row.get::<Option<bool>>(2)?.is_none()
-                && !inventory_sync.add_early(*key, &mut batch_rows.added)
-            {
+            let status: Option<Status> = row.get(2)?;
+            if status.is_none() && !inventory_sync.add_early(*key, &mut batch_rows.added) {
                 written.unlisted += admitted;
                 return Ok(());
             }
 
             let (part, is_intact) = (key.partition(), record_update.load(row.get(1)?));
-            let newest_values = record_update.apply_all(polls);
+            let newest_values = record_update.apply_all(polls.clone());
+            let before =
+                Reachability { status: status.unwrap_or(Status::Pending), is_silent: row.get(3)? };
+            let is_silent = batch_rows.changes.find(*key, before, polls, record_update.restart);
             let collected_at = record_update.header.collected_at;
-            let state: [&dyn ToSql; _] =
-                [&part, key, &last.status, &last.error, &last.started, &collected_at, &stamp];
+            let state: [&dyn ToSql; _] = [
+                &part,
+                key,
+                &last.status,
+                &last.error,
+                &last.started,
+                &collected_at,
+                &stamp,
+                &is_silent,
+                &last.resume_at,
+                &record_update.model(),
+            ];
             match &record_update.summary {
                 Some(summary) => {
                     let measures = summary.0.iter().map(|it| it as &dyn ToSql);
@@ -177,6 +190,10 @@ impl Database {
 impl Backend for Database {
     fn inventory_sync(&mut self) -> &mut InventorySync {
         &mut self.inventory_sync
+    }
+
+    fn connection(&self) -> &Connection {
+        &self.tables.connection
     }
 
     fn set_tenures(&mut self, ownerships: &Ownerships) {
@@ -283,7 +300,7 @@ impl Tables for FencedTables {
 impl BatchRows {
     /// Empties the rows, and keeps their buffers for the next batch.
     fn clear(&mut self) {
-        (self.partitions, self.added, self.points) = Default::default();
+        (self.partitions, self.added, self.points, self.changes) = Default::default();
         [&mut self.states, &mut self.attempts, &mut self.records].into_iter().for_each(Rows::clear);
     }
 
@@ -293,15 +310,19 @@ impl BatchRows {
         upsert_states(connection, &self.states, &Summary::COLUMNS)?;
         upsert_states(connection, &self.attempts, &[])?;
         device_row::upsert(connection, "record", "bytes", &self.records)?;
+        self.changes.store(connection)?;
         self.points.insert(connection)
     }
 }
 
 fn upsert_states(connection: &Connection, rows: &Rows, measures: &[&str]) -> Result<()> {
-    let columns = [&["attempted_at", "collected_at", "stamp"], measures].concat().join(", ");
-    let (offline, others) = (Status::Offline as u8, device_row::overwriting(&columns));
+    let plain = ["attempted_at", "collected_at", "stamp", "silent", "resume_at"];
+    let others = device_row::overwriting(&[&plain, measures].concat().join(", "));
+    let (offline, columns) =
+        (Status::Offline as u8, [&plain[..], &["model"], measures].concat().join(", "));
     let tail = format!(
         "ON CONFLICT (part, key) DO UPDATE SET {others}, previous_stamp = state.stamp,
+         model = coalesce(excluded.model, state.model),
          status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
          error = CASE WHEN state.status <> {offline} THEN excluded.error END"
     );

@@ -14,13 +14,15 @@ use crate::store::{Connection, Location, Partition, Result, StoreError};
 
 /// The relations that a coordinator reads from its shards. The views come first because they depend
 /// on the tables, and so must be dropped first.
-const SHARDED: [(&str, &str); 7] = [
+const SHARDED: [(&str, &str); 9] = [
+    ("VIEW", "change_view"),
     ("VIEW", "device_view"),
     ("VIEW", "history_view"),
     ("TABLE", "device"),
     ("TABLE", "state"),
     ("TABLE", "record"),
     ("TABLE", "history"),
+    ("TABLE", "change"),
     ("TABLE", "fence"),
 ];
 

@@ -10,7 +10,13 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../discovered/postgres.sql"),
         include_str!("../events/postgres.sql"),
     ),
-    concat!(include_str!("002-deltas.sql"), include_str!("002-states.sql")),
+    concat!(
+        include_str!("002-deltas.sql"),
+        include_str!("002-states.sql"),
+        include_str!("../changes/postgres.sql"),
+        include_str!("../plant/postgres.sql"),
+        include_str!("002-grants.sql")
+    ),
 ];
 
 const VERSION: u32 = MIGRATIONS.len() as u32;

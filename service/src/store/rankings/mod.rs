@@ -6,13 +6,16 @@
 //! maintaining an index would.
 
 mod health;
+mod models;
 mod records;
 mod scope;
 mod search;
 mod worst;
 
 pub use health::{Area, Health, census, groups, total};
+pub use models::{ModelCount, models};
 pub use records::fold_records;
 pub use scope::Scope;
-pub use search::search;
+pub use search::{Matches, search};
+pub(super) use worst::stored_id;
 pub use worst::{Leaders, Placing, fresh_among, worst};

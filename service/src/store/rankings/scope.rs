@@ -1,7 +1,7 @@
 //! Selects the devices of a group or node, in SQL that works on both back ends.
 
 use crate::{
-    store::{Reader, Status, StoreError, ToSql},
+    store::{Reader, Status, StoreError, ToSql, read::statements::Conditions},
     support::time::Timestamp,
 };
 
@@ -33,6 +33,22 @@ impl Scope {
         self.group.is_none() && self.node.is_none()
     }
 
+    /// Restricts a query of a view that has the columns `group_name` and `node`.
+    pub(in crate::store) fn add_to<'a>(&'a self, conditions: &mut Conditions<'a>) {
+        if let Some(node) = &self.node {
+            conditions.compare("node =", node);
+        }
+        if let Some(group) = &self.group {
+            conditions.compare(&format!("{} =", self.group_column()), group);
+        }
+    }
+
+    /// A node is much smaller than its group, but SQLite does not know that. The concatenation
+    /// stops it from choosing the index on the group.
+    fn group_column(&self) -> &'static str {
+        if self.node.is_some() { "group_name || ''" } else { "group_name" }
+    }
+
     pub(super) fn at(
         &self,
         reader: &mut Reader,
@@ -54,10 +70,7 @@ impl Selection<'_> {
         }
         if let Some(group) = &self.scope.group {
             parameters.push(group);
-            // A node is much smaller than its group, but SQLite does not know that. The
-            // concatenation stops it from choosing the index on the group.
-            let column = if self.scope.node.is_some() { "group_name || ''" } else { "group_name" };
-            sql += &format!(" AND {column} = ${}", parameters.len());
+            sql += &format!(" AND {} = ${}", self.scope.group_column(), parameters.len());
         }
         (sql, parameters)
     }

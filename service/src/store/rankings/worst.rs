@@ -76,7 +76,7 @@ pub fn fresh_among(
         .collect())
 }
 
-pub(super) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {
+pub(in crate::store) fn stored_id(text: &str) -> Result<DeviceId, StoreError> {
     text.parse().map_err(|error| StoreError::Damaged(format!("{error}")))
 }
 

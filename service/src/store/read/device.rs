@@ -3,8 +3,9 @@
 use std::{iter::Sum, time::Duration};
 
 use crate::{
+    docsis::Thresholds,
     record::Record,
-    store::{Connection, Key, Sql, Status, StoreError},
+    store::{Condition, Connection, Key, Sql, Status, StoreError},
     support::{device_id::DeviceId, tags::NODE_TAG, time::Timestamp},
 };
 
@@ -84,6 +85,10 @@ pub struct Filter {
     pub status: Option<Status>,
     pub stale: Option<bool>,
     pub tags: Vec<Tag>,
+    /// A condition, and the thresholds that decide it.
+    pub condition: Option<(Condition, Thresholds)>,
+    /// Only the devices whose keys are lower.
+    pub below: Option<Key>,
 }
 
 /// Selects one page of devices in key order.

@@ -1,5 +1,6 @@
 //! Reading devices and their history, on either back end.
 
+pub(super) mod condition;
 pub(super) mod device;
 pub(super) mod history;
 mod points;

@@ -6,6 +6,10 @@ use crate::store::{Detail, Key, Tag, write::device_row::clean};
 pub struct Postgres;
 
 impl Statements for Postgres {
+    fn device_tables(&self, _by_index: bool) -> &'static str {
+        "device_view"
+    }
+
     fn select_devices(&self, detail: Detail, _by_index: bool) -> String {
         let record = match detail {
             Detail::State => "NULL::bytea",

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     profile::Profile,
     store::{
-        Cell, Connection, Counts, Detail, Device, Filter, Info, Key, Page, Partition, Result, Row,
-        Sql, Status, StoreError, Stretch, Tag, connection,
+        Cell, Condition, Connection, Counts, Detail, Device, Filter, Info, Key, Page, Partition,
+        Result, Row, Sql, Status, StoreError, Stretch, Tag, connection,
     },
     support::{tags::NODE_TAG, time::Timestamp},
 };
@@ -95,12 +95,78 @@ pub fn devices(
     let Some(first) = page.after.map_or(Some(Key::default()), Key::successor) else {
         return Ok(Stretch { rows: Vec::new(), has_more: false });
     };
-    let is_indexed = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE_TAG);
-    let statements = statements(connection);
-    let select = statements.select_devices(detail, is_indexed && filter.ids.is_none());
-
-    let mut conditions = Conditions::default();
+    let (statements, mut conditions) =
+        (statements(connection), conditions(connection, filter, now)?);
+    let select = statements.select_devices(detail, is_indexed(filter));
     conditions.compare("key >=", first);
+    let limit = statements.limit(&conditions.bind(page.limit.saturating_add(1)));
+    let sql = |reachable: &str| {
+        format!("{select} WHERE {} AND {reachable} ORDER BY key {limit}", conditions.sql())
+    };
+    let params = connection::params(&conditions.values);
+    let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
+    connection.scan(Sql::Reachable(&sql), &params, &mut |row| {
+        has_more = rows.len() == page.limit || bytes >= MAX_PAGE_BYTES;
+        if has_more {
+            return Ok(ControlFlow::Break(()));
+        }
+        let device = read_device(connection, row)?;
+        bytes += device.record.size();
+        rows.push(device);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(Stretch { rows, has_more })
+}
+
+/// How many devices match.
+pub fn count(connection: &Connection, filter: &Filter, now: Timestamp) -> Result<u64> {
+    let conditions = conditions(connection, filter, now)?;
+    let statements = statements(connection);
+    let grouping = if statements.counts_by_partition() { "GROUP BY part" } else { "" };
+    let tables = statements.device_tables(is_indexed(filter));
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT count(*) FROM {tables} WHERE {} AND {reachable} {grouping}",
+            conditions.sql()
+        )
+    };
+    let params = connection::params(&conditions.values);
+    Ok(connection.all(Sql::Reachable(&sql), &params, |row| row.get::<u64>(0))?.iter().sum())
+}
+
+/// The key after which the last `limit` devices that match begin, or `None` if there are no more
+/// than that.
+pub fn key_before_last(
+    connection: &Connection,
+    filter: &Filter,
+    limit: usize,
+    now: Timestamp,
+) -> Result<Option<Key>> {
+    let mut conditions = conditions(connection, filter, now)?;
+    let (tables, offset) =
+        (statements(connection).device_tables(is_indexed(filter)), conditions.bind(limit));
+    let sql = |reachable: &str| {
+        format!(
+            "SELECT key FROM {tables} WHERE {} AND {reachable} ORDER BY key DESC LIMIT 1 OFFSET {offset}",
+            conditions.sql()
+        )
+    };
+    connection
+        .first(Sql::Reachable(&sql), &connection::params(&conditions.values), |row| row.get(0))
+}
+
+/// Whether the index on the group or on the node is the best way to the devices.
+fn is_indexed(filter: &Filter) -> bool {
+    let has_place = filter.group.is_some() || filter.tags.iter().any(|tag| tag.name == NODE_TAG);
+    has_place && filter.ids.is_none()
+}
+
+fn conditions<'a>(
+    connection: &Connection,
+    filter: &'a Filter,
+    now: Timestamp,
+) -> Result<Conditions<'a>> {
+    let (statements, mut conditions) = (statements(connection), Conditions::default());
     if let Some(ids) = &filter.ids {
         let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
         let keys = ids.iter().map(|id| Key::of_text(id)).collect();
@@ -130,24 +196,15 @@ pub fn devices(
             statements.filter_by_tag(&mut conditions, tag);
         }
     }
-
-    let limit = statements.limit(&conditions.bind(page.limit.saturating_add(1)));
-    let sql = |reachable: &str| {
-        format!("{select} WHERE {} AND {reachable} ORDER BY key {limit}", conditions.sql())
-    };
-    let params = connection::params(&conditions.values);
-    let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
-    connection.scan(Sql::Reachable(&sql), &params, &mut |row| {
-        has_more = rows.len() == page.limit || bytes >= MAX_PAGE_BYTES;
-        if has_more {
-            return Ok(ControlFlow::Break(()));
-        }
-        let device = read_device(connection, row)?;
-        bytes += device.record.size();
-        rows.push(device);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(Stretch { rows, has_more })
+    if let Some((wanted, thresholds)) = &filter.condition {
+        let condition =
+            Condition::sql(&mut conditions, thresholds, now.fresh_range(info(connection)?.max_age));
+        conditions.push(format!("{condition} = {}", *wanted as u8));
+    }
+    if let Some(key) = filter.below {
+        conditions.compare("key <", key);
+    }
+    Ok(conditions)
 }
 
 /// Reads a row that starts with the device's columns and its record.

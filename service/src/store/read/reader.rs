@@ -90,6 +90,21 @@ impl Reader {
         queries::devices(self.connection()?, filter, page, detail, now)
     }
 
+    /// How many devices match.
+    pub fn count(&mut self, filter: &Filter, now: Timestamp) -> Result<u64, StoreError> {
+        queries::count(self.connection()?, filter, now)
+    }
+
+    /// The page of the last `limit` devices that match.
+    pub fn last_page(
+        &mut self,
+        filter: &Filter,
+        limit: usize,
+        now: Timestamp,
+    ) -> Result<Page, StoreError> {
+        Ok(Page { after: queries::key_before_last(self.connection()?, filter, limit, now)?, limit })
+    }
+
     /// Up to `limit` points of a device's history in `range`, oldest first.
     pub fn history(
         &mut self,

@@ -6,6 +6,15 @@ use crate::store::{Detail, Key, Tag};
 pub struct Sqlite;
 
 impl Statements for Sqlite {
+    fn device_tables(&self, by_index: bool) -> &'static str {
+        // `CROSS JOIN` fixes the join order, so a record is looked up only for rows that match.
+        // The indexes are on `device`, so that table goes first when one of them applies.
+        match by_index {
+            true => "device CROSS JOIN state USING (key)",
+            false => "state CROSS JOIN device USING (key)",
+        }
+    }
+
     fn select_devices(&self, detail: Detail, by_index: bool) -> String {
         let record = match detail {
             Detail::State => "NULL",
@@ -15,10 +24,7 @@ impl Statements for Sqlite {
             }
             Detail::Record => "(SELECT bytes FROM record WHERE key = state.key)",
         };
-        // `CROSS JOIN` fixes the join order, so a record is looked up only for rows that match.
-        // The indexes are on `device`, so that table goes first when one of them applies.
-        let tables = if by_index { "device CROSS JOIN state" } else { "state CROSS JOIN device" };
-        format!("SELECT {DEVICE_COLUMNS}, {record} FROM {tables} USING (key)")
+        format!("SELECT {DEVICE_COLUMNS}, {record} FROM {}", self.device_tables(by_index))
     }
 
     fn one_device(&self) -> &'static str {

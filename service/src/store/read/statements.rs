@@ -10,8 +10,11 @@ pub const DEVICE_COLUMNS: &str =
 /// One back end's SQL. A statement need not use all of the parameters that are listed for it.
 /// Where a method takes `reachable`, that is the condition which leaves out shards that are down.
 pub trait Statements {
-    /// The `SELECT` and `FROM` clauses of a device query. `by_index` says that the query filters
-    /// by group or node, which have indexes.
+    /// The tables of a device query. `by_index` says that the query filters by group or node, which
+    /// have indexes.
+    fn device_tables(&self, by_index: bool) -> &'static str;
+
+    /// The `SELECT` and `FROM` clauses of a device query.
     fn select_devices(&self, detail: Detail, by_index: bool) -> String;
 
     /// The condition for one device. Parameters: its key, its id and its partition.
@@ -80,6 +83,6 @@ impl<'a> Conditions<'a> {
     }
 
     pub fn sql(&self) -> String {
-        self.clauses.join(" AND ")
+        if self.clauses.is_empty() { "true".into() } else { self.clauses.join(" AND ") }
     }
 }

@@ -2,6 +2,15 @@
 -- polls by it. `previous_stamp` is that of the device's poll before, and tells a stream whether it missed one.
 ALTER TABLE state ADD COLUMN stamp INTEGER;
 ALTER TABLE state ADD COLUMN previous_stamp INTEGER;
+-- Whether the last poll that could tell got no reply. It outlasts the statuses pending and offline.
+ALTER TABLE state ADD COLUMN silent INTEGER;
+-- If the device is backed off or held, when that ends.
+ALTER TABLE state ADD COLUMN resume_at INTEGER;
+-- The vendor, the model and the firmware from sysDescr, separated by U+001F.
+ALTER TABLE state ADD COLUMN model TEXT;
+
+-- When the last watcher started to poll, or will start.
+ALTER TABLE overview ADD COLUMN polls_from INTEGER;
 
 DROP VIEW device_view;
 CREATE VIEW device_view AS
@@ -10,5 +19,5 @@ SELECT d.part, d.key, id, address, group_name, node, profile, tags, paused, offl
        min_snr, min_power, max_power, min_tx_power, max_tx_power, min_ofdma_power, max_ofdma_power,
        uncorrectable_rate, uncorrectable_ratio,
        (SELECT bytes FROM record WHERE key = d.key) AS bytes,
-       stamp, previous_stamp
+       stamp, previous_stamp, model
 FROM device d JOIN state s ON s.key = d.key;

@@ -102,6 +102,10 @@ impl Backend for Database {
         &mut self.inventory_sync
     }
 
+    fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
     fn check(&mut self) -> Result<()> {
         self.files.check()
     }

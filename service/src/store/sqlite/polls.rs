@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use rusqlite::{CachedStatement, ErrorCode, MAIN_DB, ToSql, blob::Blob, params_from_iter};
+use rusqlite::{
+    CachedStatement, ErrorCode, MAIN_DB, OptionalExtension, ToSql, blob::Blob, params_from_iter,
+};
 
 use super::{Result, appender::Appender};
 use crate::{
@@ -10,6 +12,7 @@ use crate::{
     record::delta::DeltaCodec,
     store::{
         Connection, Key, Poll, Stamp, Status,
+        changes::write::{NewChanges, Reachability, is_silence},
         write::{
             backend::Written, device_row::Changes, history_schedule::HistorySchedule,
             inventory_sync::InventorySync, queue::Batch, record_update::RecordUpdate,
@@ -37,21 +40,28 @@ pub fn write(
 ) -> Result<Written> {
     let sqlite = connection.sqlite();
     let (mut records, mut states) = (Records::new(sqlite)?, States::new(sqlite, stamp)?);
-    let mut written = Written::default();
+    let (mut written, mut new_changes) = (Written::default(), NewChanges::default());
     for (key, waiting) in batch {
         let Some(last) = waiting.polls.last() else { continue };
         let is_intact = update.load(records.read(*key, stored)?);
         let newest_values = update.apply_all(waiting.polls.iter());
-        if !states.set(last, update)? {
-            // The device has no row. Either it was removed, or the inventory sync has not stored it
-            // yet.
-            let mut changes = Changes::default();
-            if !inventory_sync.add_early(*key, &mut changes) {
+        // Nearly always nothing has changed, and the old state need not be read.
+        let silence = is_silence(last.status);
+        let may_be_steady =
+            silence.is_some() && waiting.polls.len() == 1 && update.restart.is_none();
+        if !(may_be_steady && states.set(last, update, [silence; 2])?) {
+            // A device without a row has been removed, or the inventory sync has not stored it yet.
+            if states.reachability(*key)?.is_none() {
+                let mut changes = Changes::default();
+                inventory_sync.add_early(*key, &mut changes);
+                changes.apply(connection)?;
+            }
+            let Some(before) = states.reachability(*key)? else {
                 written.unlisted += waiting.polls.len() as u64;
                 continue;
-            }
-            changes.apply(connection)?;
-            states.set(last, update)?;
+            };
+            let silence = new_changes.find(*key, before, waiting.polls.iter(), update.restart);
+            states.set(last, update, [before.is_silent, silence])?;
         }
         if let Some(poll) = newest_values
             && let Some(start) = history_schedule.due(poll, update, &mut written)
@@ -65,6 +75,7 @@ pub fn write(
         written.polls += waiting.polls.len() as u64;
         written.damaged += u64::from(!is_intact);
     }
+    new_changes.store(connection)?;
     history.finish()?;
     Ok(written)
 }
@@ -116,6 +127,7 @@ struct States<'a> {
     stamp: Stamp,
     with_summary: CachedStatement<'a>,
     without_summary: CachedStatement<'a>,
+    select: CachedStatement<'a>,
 }
 
 impl<'a> States<'a> {
@@ -125,19 +137,34 @@ impl<'a> States<'a> {
             format!(
                 "UPDATE OR FAIL state
                  SET status = iif(status = {0}, status, ?2), error = iif(status = {0}, NULL, ?3),
-                     attempted_at = ?4, collected_at = ?5, previous_stamp = stamp, stamp = ?6 {more}
-                 WHERE key = ?1",
+                     attempted_at = ?4, collected_at = ?5, previous_stamp = stamp, stamp = ?6,
+                     resume_at = ?7, model = coalesce(?8, model), silent = ?10 {more}
+                 WHERE key = ?1 AND silent IS ?9",
                 Status::Offline as u8
             )
         }
         static SQL: LazyLock<[String; 2]> = LazyLock::new(|| [sql(&Summary::COLUMNS), sql(&[])]);
         let (with_summary, without_summary) =
             (db.prepare_cached(&SQL[0])?, db.prepare_cached(&SQL[1])?);
-        Ok(Self { stamp, with_summary, without_summary })
+        let select = db.prepare_cached("SELECT status, silent FROM state WHERE key = ?1")?;
+        Ok(Self { stamp, with_summary, without_summary, select })
     }
 
-    /// Returns false if the device has no row.
-    fn set(&mut self, poll: &Poll, update: &RecordUpdate) -> Result<bool> {
+    /// Returns `None` if the device has no row.
+    fn reachability(&mut self, key: Key) -> Result<Option<Reachability>> {
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(Reachability { status: Status::from_code(row.get(0)?), is_silent: row.get(1)? })
+        };
+        Ok(self.select.query_row([key], read).optional()?)
+    }
+
+    /// Changes nothing and returns false unless the device has a row whose `silent` is `was_silent`.
+    fn set(
+        &mut self,
+        poll: &Poll,
+        update: &RecordUpdate,
+        [was_silent, is_silent]: [Option<bool>; 2],
+    ) -> Result<bool> {
         let state: [&dyn ToSql; _] = [
             &poll.key,
             &poll.status,
@@ -145,6 +172,10 @@ impl<'a> States<'a> {
             &poll.started,
             &update.header.collected_at,
             &self.stamp.0,
+            &poll.resume_at,
+            &update.model(),
+            &was_silent,
+            &is_silent,
         ];
         let changed = match &update.summary {
             Some(summary) => {

@@ -14,7 +14,12 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../discovered/sqlite.sql"),
         include_str!("../events/sqlite.sql"),
     ),
-    concat!(include_str!("002-segments.sql"), include_str!("002-states.sql")),
+    concat!(
+        include_str!("002-segments.sql"),
+        include_str!("002-states.sql"),
+        include_str!("../changes/sqlite.sql"),
+        include_str!("../plant/sqlite.sql")
+    ),
 ];
 
 pub const VERSION: u32 = MIGRATIONS.len() as u32;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{inventory_sync::InventorySync, queue::Batch};
 use crate::{
-    store::{Partition, Result, Token, partition::Ownerships},
+    store::{Connection, Partition, Result, Token, partition::Ownerships},
     support::time::Timestamp,
 };
 
@@ -12,6 +12,9 @@ use crate::{
 /// devices.
 pub trait Backend: Send {
     fn inventory_sync(&mut self) -> &mut InventorySync;
+
+    /// The connection to the devices' tables.
+    fn connection(&self) -> &Connection;
 
     fn set_tenures(&mut self, _: &Ownerships) {}
 

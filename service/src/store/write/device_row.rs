@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    store::{Connection, Key, Member, Partitions, Result, Row, Rows, Status, ToSql},
+    store::{
+        Connection, Key, Member, Partitions, Result, Row, Rows, Status, ToSql,
+        changes::{Kind, write::store_registrations},
+    },
     support::tags::NODE_TAG,
 };
 
@@ -73,6 +76,8 @@ pub struct Changes {
     removed: Vec<Key>,
     listed: Vec<(Key, DeviceRow)>,
     statuses: Vec<(Key, Status)>,
+    gone_offline: Vec<Key>,
+    come_online: Vec<Key>,
 }
 
 impl Changes {
@@ -91,6 +96,11 @@ impl Changes {
         if let Some(new) = new {
             if kept.is_none_or(|old| old.offline != new.offline) {
                 self.statuses.push((key, new.status()));
+            }
+            match (kept.map(|old| old.offline), new.offline) {
+                (Some(false), true) => self.gone_offline.push(key),
+                (Some(true), false) => self.come_online.push(key),
+                _ => {}
             }
             self.listed.push((key, new));
         }
@@ -115,6 +125,8 @@ impl Changes {
                 )?;
             }
         }
+        store_registrations(connection, &self.gone_offline, Kind::Offline)?;
+        store_registrations(connection, &self.come_online, Kind::Online)?;
         // SQLite computes the partition from the key, so its rows omit the first column.
         let skipped = connection.pick(1, 0);
         let mut rows = Rows::default();

@@ -19,6 +19,8 @@ pub struct Poll {
     pub started: Timestamp,
     pub status: Status,
     pub error: Option<Box<str>>,
+    /// If the device is now backed off, the time from which it will be polled again.
+    pub resume_at: Option<Timestamp>,
     pub profile: Arc<Profile>,
     /// One run for each object that was requested, and one for sysUpTime.0. A stored section is
     /// replaced only if all its runs are present and complete.

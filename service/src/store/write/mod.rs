@@ -3,6 +3,7 @@
 pub(super) mod backend;
 pub(super) mod device_row;
 pub(super) mod history_schedule;
+mod holds;
 pub(super) mod input;
 pub(super) mod inventory_sync;
 mod layout;

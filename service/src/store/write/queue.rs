@@ -189,6 +189,7 @@ mod tests {
             key: Key::new(key),
             token: Default::default(),
             started: Timestamp::from_millis(millis),
+            resume_at: None,
             status: Status::Timeout,
             error: None,
             profile: profile.clone(),

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, Layouts, SYS_UP_TIME, Shape};
 use crate::{
-    docsis::{Feed, Summary, Tally},
+    docsis::{Description, Feed, Summary, Tally, stored::sys_descr_in},
+    profile::names,
     record::{
         Moment, Section,
         codec::{self, Header},
@@ -29,6 +30,10 @@ pub struct RecordUpdate {
     pub header: Header,
     /// The summary for the `state` table, or `None` if the stored one still holds.
     pub summary: Option<Summary>,
+    /// When the device started again, if the polls show that it did.
+    pub restart: Option<Timestamp>,
+    /// The encoded [`Description`], or nothing if the polls did not read sysDescr.
+    model: String,
     layouts: Layouts,
     /// Where each of the profile's sections starts in `sections`, if it is stored.
     stored_at: Vec<Option<usize>>,
@@ -53,7 +58,8 @@ impl RecordUpdate {
         self.sections.clear();
         self.sections.extend_from_slice(sections);
         self.stored_len = stored.map_or(0, <[u8]>::len);
-        self.summary = None;
+        (self.summary, self.restart) = (None, None);
+        self.model.clear();
         self.changed = opened.is_some() != stored.is_some();
         !self.changed
     }
@@ -82,12 +88,14 @@ impl RecordUpdate {
         let is_read = |own: &&Vec<usize>| own.iter().all(|&run| runs[run].is_complete);
         let replaces_any = shape.sections.iter().flatten().any(|own| is_read(&own));
         let needs_summary = replaces_any || self.changed || !layout.has_steady_summary;
-        let mut times = SectionTimes::default();
+        let (mut times, mut latest_stored) = (SectionTimes::default(), None::<Moment>);
         self.spare.clear();
         for (position, wanted) in poll.profile.sections.iter().enumerate() {
             let (name, period, layout) = (&*wanted.name, wanted.every, &layout.sections[position]);
             let old = self.stored_at[position]
                 .and_then(|at| codec::sections(&self.sections[at..]).next());
+            latest_stored =
+                latest_stored.into_iter().chain(old.map(|it| it.moment)).max_by_key(|it| it.at);
             let section = if let Some(own) = shape.sections[position].as_ref().filter(is_read) {
                 self.values.clear();
                 self.values.push(raw::VERSION);
@@ -114,6 +122,12 @@ impl RecordUpdate {
             times.add(&section, poll);
         }
         mem::swap(&mut self.sections, &mut self.spare);
+        // A poll that replaces nothing leaves the old sysUpTime, and the next would find the same
+        // restart again.
+        if replaces_any {
+            self.restart = latest_stored.and_then(|it| moment.restart_since(it)).or(self.restart);
+            self.note_model(poll);
+        }
         let before = self.header;
         self.header.collected_at = times.collected_at(poll, before.collected_at);
         let has_changed = replaces_any || self.sections != self.spare;
@@ -125,6 +139,19 @@ impl RecordUpdate {
             return self.apply(poll);
         }
         replaces_any
+    }
+
+    fn note_model(&mut self, poll: &Poll) {
+        let bytes = sys_descr_in(poll.snapshot.as_snapshot());
+        if let Some(text) = bytes.and_then(|it| names::readable(None, Value::OctetString(it))) {
+            self.model.clear();
+            Description::parse(&text).encode(&mut self.model);
+        }
+    }
+
+    /// The `model` for the `state` table, or `None` if the stored one still holds.
+    pub fn model(&self) -> Option<&str> {
+        Some(self.model.as_str()).filter(|it| !it.is_empty())
     }
 
     pub fn is_changed(&self) -> bool {

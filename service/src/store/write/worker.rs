@@ -9,6 +9,7 @@ use std::{
 
 use super::{
     backend::Backend,
+    holds::Holds,
     metrics::WriterMetrics,
     queue::{Batch, Queue},
 };
@@ -44,6 +45,7 @@ pub struct State {
     pub fleet: Option<Arc<dyn FleetSource>>,
     /// A change in the ownership of partitions that the thread has not yet seen.
     pub ownerships: Option<Box<Ownerships>>,
+    pub holds: Holds,
     pub higher_fences: Vec<(Partition, Token)>,
     pub phase: Phase,
     pub has_fleet: bool,
@@ -56,7 +58,7 @@ pub struct State {
 
 impl State {
     fn has_updates(&self) -> bool {
-        self.fleet.is_some() || self.ownerships.is_some()
+        self.fleet.is_some() || self.ownerships.is_some() || !self.holds.is_empty()
     }
 }
 
@@ -107,11 +109,12 @@ pub struct Worker {
     shared: Arc<Shared>,
     metrics: WriterMetrics,
     history_resumes: Instant,
+    holds: Holds,
 }
 
 impl Worker {
     pub fn new(database: Box<dyn Backend>, shared: Arc<Shared>, metrics: WriterMetrics) -> Self {
-        Self { database, shared, metrics, history_resumes: Instant::now() }
+        Self { database, shared, metrics, history_resumes: Instant::now(), holds: Holds::default() }
     }
 
     pub fn run(mut self) {
@@ -161,6 +164,7 @@ impl Worker {
         // Take these under one lock, so that a poll is never seen before the fleet that contains
         // its device.
         let (fleet, ownerships) = (state.fleet.take(), state.ownerships.take());
+        self.holds.append(&mut state.holds);
         let batch = state.queue.take(BATCH);
         let is_backed_up = state.queue.is_backed_up() && batch.len() == BATCH;
         drop(state);
@@ -177,7 +181,11 @@ impl Worker {
         }
         // Expiry runs even if the write or the sync failed, because it is what frees space.
         let (synced, expired) = (self.database.sync_some(), self.database.expire_some());
-        let outcome = written.and_then(|()| Ok(has_more_polls | synced? | expired?));
+        let outcome = written.and_then(|()| {
+            let (is_syncing, is_expiring) = (synced?, expired?);
+            self.holds.store_some(self.database.connection(), !is_syncing)?;
+            Ok(has_more_polls | is_syncing | is_expiring | !self.holds.is_empty())
+        });
         if matches!(outcome, Err(StoreError::Full)) {
             self.history_resumes = Instant::now() + HISTORY_PAUSE;
             self.database.make_room()?;

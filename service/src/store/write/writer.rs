@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{
     store::{
-        FleetSource, Location, Partition, Partitions, Poll, PreviousRun, Settings, StoreError,
+        FleetSource, Key, Location, Partition, Partitions, Poll, PreviousRun, Settings, StoreError,
         Tenure, Token, postgres, sqlite,
     },
-    support::{essential, units::Size},
+    support::{essential, time::Timestamp, units::Size},
 };
 
 /// How long `Drop` waits for pending polls, if the writer was not closed first.
@@ -94,6 +94,21 @@ impl Writer {
     /// has released are still written, unless the next owner has already raised the fence.
     pub fn set_tenures(&self, ownerships: [Option<Tenure>; Partition::COUNT]) {
         self.announce(|state| state.ownerships = Some(Box::new(ownerships)));
+    }
+
+    /// Records that no device is polled before this time. It is for SQLite, since on PostgreSQL
+    /// the leases say so.
+    pub fn hold_fleet(&self, until: Timestamp) {
+        self.announce(|state| state.holds.fleet = Some(until));
+    }
+
+    /// Records that each of these devices is not polled before its time.
+    pub fn hold_devices(&self, holds: &[(Key, Timestamp)]) {
+        for WriterThread { partitions, shared, .. } in &self.threads {
+            let own = holds.iter().filter(|(key, _)| partitions.contains(key.partition()));
+            shared.lock().holds.devices.extend(own.copied());
+        }
+        self.announce(|_| {});
     }
 
     /// The owned partitions in which a higher token blocks our writes, each with that token.

@@ -250,6 +250,16 @@ impl Schedule {
         true
     }
 
+    /// When the back-off of the device whose poll this was ends, if it has one.
+    pub fn resume_at(&self, tag: &PollTag) -> Option<Timestamp> {
+        let resume = self.states[self.fleet.position(tag.key)?].resume;
+        (resume > tag.cycle + 1).then(|| self.start_of(resume))
+    }
+
+    fn start_of(&self, cycle: u32) -> Timestamp {
+        self.clock.timestamp(self.timing.interval * cycle)
+    }
+
     fn tenths(&self, at: Instant) -> u32 {
         ((at - self.started).as_millis() / 100) as u32
     }
@@ -274,7 +284,10 @@ impl Schedule {
 
     /// Changes to a reloaded fleet. A device that stays keeps its slots and its state, except that
     /// most of the state is reset if it is now another agent.
-    pub fn replace(&mut self, fleet: Arc<Fleet>) {
+    ///
+    /// Returns this watcher's devices that must wait because their agent had another id, each with
+    /// the time at which that ends.
+    pub fn replace(&mut self, fleet: Arc<Fleet>) -> Vec<(Key, Timestamp)> {
         let (old, cycle) = (std::mem::replace(&mut self.fleet, fleet), self.cycle(self.offered));
         let new = &self.fleet;
         self.plans = plans(new, std::mem::take(&mut self.plans));
@@ -309,15 +322,20 @@ impl Schedule {
                 states[at] = state;
             }
         }
+        let mut holds = Vec::new();
         for (at, state) in states.iter_mut().enumerate().filter(|_| !self.vacated.is_empty()) {
             match self.vacated.get(&new.targets.agent(at)) {
-                Some(&(owner, free_from)) if owner != new.keys[at] => {
-                    state.resume = state.resume.max(free_from)
+                Some(&(owner, free_from)) if owner != new.keys[at] && free_from > state.resume => {
+                    state.resume = free_from;
+                    if self.assignments.assignment(new.keys[at].partition()).is_some() {
+                        holds.push((new.keys[at], self.start_of(free_from)));
+                    }
                 }
                 _ => {}
             }
         }
         self.states = states;
+        holds
     }
 }
 

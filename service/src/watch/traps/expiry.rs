@@ -6,7 +6,10 @@ use anyhow::Result;
 use super::{metrics, queue, recorder::Recorder};
 use crate::{
     config::Config,
-    store::events::{self, Filter},
+    store::{
+        Connection,
+        events::{self, Filter},
+    },
     support::essential,
     watch::schedule::clock::WallClock,
 };
@@ -28,7 +31,7 @@ impl Expiry {
         if settings.listen.is_some() || !may_expire {
             return Ok(None);
         }
-        let mut connection = events::open(&config.store)?;
+        let mut connection = Connection::open(&config.store)?;
         // An error is left to the recorder, which reports it and tries again.
         if events::read(&mut connection, &Filter::default(), 0).is_ok_and(|page| !page.has_more) {
             return Ok(None);

@@ -24,7 +24,7 @@ pub use expiry::Expiry;
 use tokio::sync::{oneshot, watch};
 
 use super::{fleet::Fleet, schedule::clock::WallClock};
-use crate::{config::Config, store::events, support::essential};
+use crate::{config::Config, store::Connection, support::essential};
 
 /// How long stopping may wait for the store.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(4);
@@ -54,7 +54,7 @@ impl Traps {
         let receiver = Receiver::bind(listen, library, &BufferPool::default())
             .with_context(|| format!("cannot receive traps on {listen}"))?;
         let address = receiver.local_addr()?;
-        let connection = events::open(&config.store)?;
+        let connection = Connection::open(&config.store)?;
 
         metrics::describe();
         let (queue_sender, queue_receiver) = queue::bounded(settings.max_pending);

@@ -1,5 +1,7 @@
 //! `cablewatch status`: who polls which partitions, and how fresh they are. It only reads.
 
+mod device;
+
 use std::{
     io::{self, Write},
     process::ExitCode,
@@ -12,7 +14,7 @@ use indicatif::HumanCount;
 use crate::{
     config::{ConfigFlag, DbFlag},
     store::{Counts, Info, Partition, Partitions, Reader, Status, leases::LeaseTable},
-    support::{time::Timestamp, units::Span},
+    support::{device_id::DeviceId, time::Timestamp, units::Span},
 };
 
 const HEADINGS: [&str; 8] =
@@ -20,6 +22,8 @@ const HEADINGS: [&str; 8] =
 
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct Flags {
+    /// A device's id: says how fresh it is, and when it will next be polled
+    device: Option<DeviceId>,
     #[command(flatten)]
     db: DbFlag,
     #[command(flatten)]
@@ -30,6 +34,9 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode> {
     let mut config = flags.config.read()?;
     flags.db.apply(&mut config);
     let mut reader = Reader::open(&config.store)?;
+    if let Some(id) = &flags.device {
+        return device::print(&mut reader, id);
+    }
     let info = reader.info()?;
     let connection = reader.connection()?;
     let lease_table = connection.is_postgres().then(|| LeaseTable::read(connection)).transpose()?;
