@@ -24,8 +24,8 @@ pub struct Config {
     pub user: Option<crate::snmp::usm::User>,
     /// How the devices are told apart.
     pub addressing: Addressing,
-    /// The port of the first socket, or 0 to let the system choose. The system always chooses the
-    /// ports of any further sockets.
+    /// The port of the first socket, or 0 to let the system choose. Any further sockets take the
+    /// following ports, where those are free.
     pub port: u16,
     /// How long each reply is delayed.
     pub delay: Duration,

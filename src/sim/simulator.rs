@@ -68,7 +68,12 @@ impl Simulator {
         // lost.
         let count = (config.devices.min(BURST) as usize * BUFFER_BYTES_PER_REQUEST)
             .div_ceil(first.recv_buffer_bytes().max(1));
-        let others = (1..count.min(MAX_SOCKETS)).map(|_| open(config.addressing, 0));
+        // They take the following ports, so that a restart on the same port gives the same addresses.
+        let first_port = first.local_addr()?.port();
+        let others = (1..count.min(MAX_SOCKETS)).map(|number| {
+            let port = first_port.checked_add(number as u16).unwrap_or(0);
+            open(config.addressing, port).or_else(|_| open(config.addressing, 0))
+        });
         let sockets: Arc<[_]> = [Ok(first)].into_iter().chain(others).collect::<io::Result<_>>()?;
         let listening = sockets.iter().map(BatchSocket::local_addr).collect::<io::Result<_>>()?;
 

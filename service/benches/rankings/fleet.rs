@@ -24,6 +24,7 @@ pub const NODE_SIZE: u32 = 250;
 const KINDS: u32 = 499;
 
 /// Modem `n` is on `cmts-(n / cmts_size)` and `node-(n / NODE_SIZE)`.
+#[derive(Clone)]
 pub struct Fleet {
     /// Keys and numbers, in key order.
     modems: Vec<(Key, u32)>,
@@ -31,6 +32,7 @@ pub struct Fleet {
     cmtses: Vec<String>,
     nodes: Vec<String>,
     profile: Arc<Profile>,
+    is_offline: bool,
 }
 
 pub fn mac(number: u32) -> Mac {
@@ -56,7 +58,7 @@ impl Fleet {
             |kind, size| (0..devices.div_ceil(size)).map(|it| format!("{kind}-{it}")).collect();
         let (cmtses, nodes) = (names("cmts", cmts_size), names("node", NODE_SIZE));
         let profile = Arc::new(Profile::load("docsis30-modem")?);
-        Ok(Arc::new(Self { modems, cmts_size, cmtses, nodes, profile }))
+        Ok(Arc::new(Self { modems, cmts_size, cmtses, nodes, profile, is_offline: false }))
     }
 
     /// Two polls of each modem, so that records hold what rates need, and a walk of the first CMTS.
@@ -88,6 +90,13 @@ impl Fleet {
         }
         ensure!(writer.flush(PATIENCE), "the store does not keep up");
         self.walk(settings, now)?;
+        Ok(writer.close(PATIENCE)?)
+    }
+
+    pub fn take_offline(&self, settings: &Settings) -> Result<()> {
+        let writer = Writer::open(settings)?;
+        writer.set_fleet(Arc::new(Self { is_offline: true, ..self.clone() }))?;
+        writer.set_tenures([Some(Tenure { token: TOKEN, prunes: true }); Partition::COUNT]);
         Ok(writer.close(PATIENCE)?)
     }
 
@@ -199,7 +208,7 @@ impl FleetSource for Fleet {
                 ("node", &self.nodes[(number / NODE_SIZE) as usize]),
             ],
             paused: false,
-            offline: false,
+            offline: self.is_offline,
         }
     }
 }

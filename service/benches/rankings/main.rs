@@ -21,7 +21,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use cablewatch_service::{
     docsis::Summary,
-    store::{Detail, Reader, Settings},
+    store::{Connection, Detail, Reader, Settings, plant},
+    support::time::Timestamp,
 };
 use clap::{Parser, value_parser};
 use fleet::{Fleet, NODE_SIZE, losses, mac, snr};
@@ -61,7 +62,7 @@ struct Question {
     label: &'static str,
     query: String,
     answer: Value,
-    /// Whether it ranks a whole CMTS, and so must take under a second.
+    /// Whether it ranks a whole CMTS or counts the models, and so must take under a second.
     has_target: bool,
 }
 
@@ -105,10 +106,37 @@ fn main() -> Result<()> {
         slowest_ranking = slowest_ranking.max(if has_target { slowest } else { 0.0 });
     }
     let mut targets = Targets::new();
-    let what = format!("Any ranking of {} modems in {}", cmts(&options).len(), options.devices);
+    let what = format!(
+        "Any ranking of {} modems, or the models of {}",
+        cmts(&options).len(),
+        options.devices
+    );
     targets.at_most(&what, 1.0, Some(slowest_ranking), " s");
     println!("{table}\n{targets}");
+    println!("{}", recording(&options, &settings, api)?);
     show.stop()
+}
+
+/// Times the sampling of every node, and an outage of every modem.
+fn recording(options: &Options, settings: &Settings, api: Endpoint) -> Result<Table<2>> {
+    let mut table = Table::new(["Recording", "time"]);
+    let mut time = |label: &str, work: &dyn Fn() -> Result<bool>| {
+        let started = Instant::now();
+        ensure!(work()?, "{label} gave a wrong result");
+        table.add([label.into(), format!("{} ms", started.elapsed().as_millis())]);
+        Ok(())
+    };
+    time("A sample of every node and CMTS", &|| {
+        let samples = plant::take(&Connection::read_only(settings)?, Timestamp::now)?;
+        Ok(samples.iter().map(|it| it.devices).sum::<u64>() == 2 * u64::from(options.devices))
+    })?;
+    let fleet = Fleet::new(options.devices, options.cmts_size)?;
+    time("Every modem goes offline", &|| fleet.take_offline(settings).map(|()| true))?;
+    time("The fleet by outages, after that", &|| {
+        let ranked = api.query("{ flapping(first: 1) { outages } }")?;
+        Ok(ranked == json!({"flapping": [{"outages": 1}]}))
+    })?;
+    Ok(table)
 }
 
 fn evict(path: &Path) -> Result<()> {
@@ -180,10 +208,16 @@ fn questions(options: &Options) -> Vec<Question> {
             json!({"groups": [health(cmts.clone())]}),
         ),
         other(
-            "The health of every node, then kept",
+            "The health of every node, then cached",
             format!("{{ fleet {counts} }}"),
-            json!({"fleet": health(fleet)}),
+            json!({"fleet": health(fleet.clone())}),
         ),
+        Question {
+            label: "The fleet by model",
+            query: "{ models { model devices impaired } }".into(),
+            answer: json!({"models": [{"model": "CM-30", "devices": fleet.len(), "impaired": fleet.filter(is_impaired).count()}]}),
+            has_target: true,
+        },
         other(
             "A search for part of a MAC",
             format!("{{ search(text: {:?}) {{ devices {{ id }} }} }}", last[3..].replace(':', "")),

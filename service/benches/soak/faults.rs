@@ -39,12 +39,6 @@ pub fn none(_: &mut Soak<'_>) -> Result<()> {
 /// Nine modems in ten fall silent for twice `max_age`, and at most 1% of the others may go stale.
 pub fn outage(Soak { deployment, verdicts, .. }: &mut Soak<'_>) -> Result<()> {
     const SAMPLES: u32 = 10;
-    // This restarts the simulator, which can be given back only the port of its first socket.
-    if !deployment.inventory.has_one_port() {
-        verdicts.say("left out, since the fleet has several ports; try --devices 1000");
-        verdicts.leave_out(Check::Outage);
-        return Ok(());
-    }
     let max_age = deployment.options.max_age.0;
     deployment.set_dead(90)?;
     // Until then the dead modems still count as fresh, and would hide stale ones among those that

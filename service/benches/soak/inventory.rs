@@ -44,13 +44,6 @@ impl Inventory {
         Ok(address.parse::<SocketAddr>()?.port())
     }
 
-    /// Whether the simulator serves all its modems from one socket.
-    pub fn has_one_port(&self) -> bool {
-        let mut ports = self.modems.iter().map(|row| row.split(',').nth(1)?.rsplit(':').next());
-        let first = ports.next();
-        ports.all(|port| Some(port) == first)
-    }
-
     fn rows(&self) -> impl Iterator<Item = &str> {
         let modems = &self.modems[self.listed.start as usize..self.listed.end as usize];
         self.odd.iter().chain(modems).map(String::as_str)

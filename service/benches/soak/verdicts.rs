@@ -52,7 +52,6 @@ const CHECKS: [(Check, &str); 14] = [
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
-    is_left_out: bool,
     tries: u64,
     failures: u64,
 }
@@ -95,28 +94,19 @@ impl Verdicts {
         outcome.ok()
     }
 
-    /// Notes that this run cannot try a check, which then does not fail it.
-    pub fn leave_out(&self, check: Check) {
-        self.tallies.lock().expect("no holder panics").entry(check).or_default().is_left_out = true;
-    }
-
     fn tally(&self, check: Check) -> Tally {
         self.tallies.lock().expect("no holder panics").get(&check).copied().unwrap_or_default()
     }
 
     pub fn all_hold(&self) -> bool {
-        CHECKS.iter().all(|&(check, _)| self.tally(check).is_left_out || self.tally(check).holds())
+        CHECKS.iter().all(|&(check, _)| self.tally(check).holds())
     }
 
     pub fn table(&self) -> Table<4> {
         let mut table = Table::new(["Check", "tried", "failed", "verdict"]);
         for (check, claim) in CHECKS {
-            let tally @ Tally { tries, failures, is_left_out } = self.tally(check);
-            let verdict = match tally.holds() {
-                _ if is_left_out => "left out",
-                true => "held",
-                false => "FAILED",
-            };
+            let tally @ Tally { tries, failures } = self.tally(check);
+            let verdict = if tally.holds() { "held" } else { "FAILED" };
             table.add([claim.into(), tries.to_string(), failures.to_string(), verdict.into()]);
         }
         table

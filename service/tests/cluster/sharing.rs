@@ -1,8 +1,9 @@
 //! Watchers that come and go in good order.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use nix::sys::signal::Signal::{SIGHUP, SIGTERM};
+use serde_json::json;
 
 use crate::{
     postgres::Postgres,
@@ -96,4 +97,34 @@ fn a_groups_rate_cap_holds_for_all_watchers_together() {
     let (window, allowed) = (INTERVAL + Duration::from_secs(1), 5 * 12);
     let most = busiest(capped, window);
     assert!((allowed / 2..=allowed + 6).contains(&most), "{most}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn samples_and_streams_cover_all_watchers_and_a_handover_is_no_outage() {
+    let server = Postgres::shared();
+    let site = Site::new(100, &server.create_database(), "store.plant.step = '2s'");
+    let [mut first, _second] = [(); 2].map(|()| site.world.watch(""));
+    site.balances(2);
+    site.refreshes(100);
+    let show = site.world.start("show");
+    let mut polls = BTreeMap::<String, Vec<String>>::new();
+    let mut lines = show.api().stream("oids=sysName");
+    let mut follow = |least: usize| {
+        while polls.values().filter(|times| times.len() >= least).count() < 100 {
+            let line = lines.next().unwrap();
+            let times = polls.entry(line["id"].to_string()).or_default();
+            times.push(line["attempted_at"].to_string());
+            assert!(times.is_sorted_by(|a, b| a < b) && line["skipped"].is_null(), "{line}");
+        }
+    };
+    follow(1);
+    let query = "{ groups { history(points: 1) { devices stale } } changes { nodes { kind } } }";
+    let whole = json!({"history": [{"devices": 50, "stale": 0}]});
+    let expected = json!({"groups": [whole, whole], "changes": {"nodes": []}});
+    wait_for("a sample", || (show.api().query(query).data() == expected).then_some(()));
+
+    first.stop(SIGTERM);
+    follow(3);
+    assert_eq!(show.api().query(query).data()["changes"], expected["changes"]);
 }

@@ -3,11 +3,13 @@
 use cablewatch_service::{
     demo::Registration,
     store::{
-        Status,
+        Key, Status,
+        changes::{self, Kind},
         discovered::{self, Among, State},
     },
     support::time::Timestamp,
 };
+use nix::sys::signal::Signal::SIGKILL;
 
 use crate::{
     site::{Site, sys_name, tag},
@@ -134,4 +136,25 @@ fn an_offline_modem_is_shown_so_and_left_alone_until_it_returns() {
     assert_eq!((requests(), site.device(ranging).unwrap().status), (before, Status::Offline));
     ranging.set_state(Registration::Operational);
     site.polls(ranging);
+}
+
+#[test]
+fn an_outage_is_recorded_once_across_a_restart_of_the_watcher() {
+    let site = Site::new(4);
+    let (mut watch, modem) = (site.watch(), site.plant.modem(1));
+    modem.set_state(Registration::Offline);
+    site.reaches(modem, Status::Offline);
+    watch.stop(SIGKILL);
+
+    let _watch = site.watch();
+    modem.reboot().unwrap();
+    site.polls(modem);
+    let connection = site.connection();
+    let filter = changes::Filter { device: Some(Key::of(&modem.id())), ..Default::default() };
+    let recorded = changes::read(&connection, &filter, 100).unwrap().rows;
+    for kind in [Kind::Offline, Kind::Online, Kind::Restart] {
+        assert_eq!(recorded.iter().filter(|it| it.kind == kind).count(), 1, "{recorded:?}");
+    }
+    let ranked = changes::flapping(&connection, Default::default(), Timestamp::MIN, 9).unwrap();
+    assert!(ranked.iter().any(|it| it.device == modem.id() && it.outages == 1), "{ranked:?}");
 }

@@ -82,7 +82,7 @@ fn an_export_is_filtered_and_has_places_names_and_rates() {
     world.configure("profile = 'docsis-modem'\nstore.history.step = '1s'");
     let mut watch = world.watch("--max-age 1s");
     wait_for("rates", || {
-        let all = world.export("--oids docsIfSigQExtUnerroreds");
+        let all = world.export("--oids docsIfSigQCorrecteds");
         all.iter().all(|it| it["values"][0]["rate"].is_number()).then_some(())
     });
     watch.stop(SIGTERM);
@@ -101,7 +101,7 @@ fn an_export_is_filtered_and_has_places_names_and_rates() {
             assert_eq!(snr["number"], snr["value"].as_f64().unwrap() / 10.0);
         }
     }
-    let flags = "--group even --oids docsIfSigQExtUnerroreds";
+    let flags = "--group even --oids docsIfSigQCorrecteds";
     let (row, line) = (csv_rows(&world, flags).remove(0), world.export(flags).remove(0));
     assert_eq!([&row[12], &row[13], &row[14]], ["even", "mill", r#"{"node":"mill","plan":"=1"}"#]);
     assert_eq!(

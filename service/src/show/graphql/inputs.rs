@@ -21,7 +21,7 @@ use async_graphql_value::{ConstValue, Value};
 use super::{
     measure::{Extreme, Measure},
     schema::sdl,
-    types::{DateTime, Status, Tag},
+    types::{Condition, DateTime, Status, Tag},
 };
 
 /// The introspection fields that take arguments. The printed schema does not include them.
@@ -61,6 +61,7 @@ fn parser(type_name: &str) -> Option<Parser> {
     }
     Some(match type_name {
         "Boolean" => parse::<bool>,
+        "Condition" => parse::<Condition>,
         "DateTime" => parse::<DateTime>,
         "Extreme" => parse::<Extreme>,
         "Float" => parse::<f64>,
