@@ -9,7 +9,7 @@ use crate::{
     docsis::{CmtsMeasure, measure::Measure},
     store::{
         self, Connection, StoreError,
-        plant::{self, Level, Round},
+        plant::{self, Round, SampledMeasure},
     },
     support::time::Timestamp,
 };
@@ -28,13 +28,13 @@ pub async fn play(plant: &Plant, interval: Duration, store: &store::Settings) ->
     sleep(3 * interval).await;
     let store = store.clone();
     // The past is made up before anything else happens, since it is modelled on the present.
-    if let Ok(Err(error)) = spawn_blocking(move || invent_past(&store)).await {
+    if let Ok(Err(error)) = spawn_blocking(move || store_fake_history(&store)).await {
         tracing::warn!("cannot make up the plant's history: {error}");
     }
     let flap = async {
         while let Some(modem) = modem(FLAPPING) {
             reboot(modem, interval).await;
-            sleep(4 * interval).await;
+            sleep(3 * interval).await;
         }
     };
     let fall_silent = async {
@@ -67,7 +67,7 @@ async fn reboot(modem: Modem<'_>, interval: Duration) {
 }
 
 /// Stores hourly samples up to now, in which the SNR follows the time of day.
-fn invent_past(settings: &store::Settings) -> Result<(), StoreError> {
+fn store_fake_history(settings: &store::Settings) -> Result<(), StoreError> {
     let (mut connection, now) = (Connection::open(settings)?, Timestamp::now());
     let present = plant::take(&connection, || now)?;
     for hours in 0..=PAST_HOURS {
@@ -77,7 +77,10 @@ fn invent_past(settings: &store::Settings) -> Result<(), StoreError> {
             if sample.place.node.as_deref() == Some(NOISY_NODE) {
                 better_by += 5.0 * (hours as f32 / NOISY_HOURS as f32).min(1.0);
             }
-            for level in [Level::Modem(Measure::LowestSnr), Level::Cmts(CmtsMeasure::LowestSnr)] {
+            for level in [
+                SampledMeasure::Modem(Measure::LowestSnr),
+                SampledMeasure::Cmts(CmtsMeasure::LowestSnr),
+            ] {
                 let Some(spread) = sample.spread_mut(level) else { continue };
                 for value in [&mut spread.low, &mut spread.median, &mut spread.high] {
                     *value = ((*value + better_by) * 10.0).round() / 10.0;

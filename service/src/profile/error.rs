@@ -87,6 +87,6 @@ pub enum Cause {
     Empty,
 }
 
-fn advice(suggestion: Option<&str>) -> String {
+pub(super) fn advice(suggestion: Option<&str>) -> String {
     suggestion.map_or("give its numeric OID".to_owned(), |name| format!("did you mean {name}?"))
 }

@@ -11,7 +11,8 @@ use std::{
 use cablewatch::{Oid, OidBuf, Value};
 
 use super::{
-    Access, Catalogue, Entry, Found, Labeller, Profile, Role, SectionKind, exporter::Module,
+    Access, Catalogue, Cause, Entry, Found, Labeller, Profile, Role, SectionKind, error::advice,
+    exporter::Module,
 };
 
 /// Longer than any valid name. It bounds the time spent searching for a similar name to suggest.
@@ -135,7 +136,16 @@ impl Names {
         // A name that only another profile defines selects nothing here. It is not an error, so
         // that one query can cover devices with different profiles.
         if !self.in_any_profile.contains(name) || is_here() {
-            prefixes.push(self.catalogue.oid(text).map_err(|cause| cause.to_string())?);
+            prefixes.push(self.catalogue.oid(text).map_err(|cause| match cause {
+                // The usual advice is to give `--mibs`, which a consumer cannot do.
+                Cause::UnknownName { name, suggestion } => {
+                    format!(
+                        "{name:?} is neither a built-in name nor in a profile; {}",
+                        advice(suggestion.as_deref())
+                    )
+                }
+                other => other.to_string(),
+            })?);
         }
         Ok(())
     }

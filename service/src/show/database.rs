@@ -241,6 +241,7 @@ impl Database {
     ) -> Result<T, StoreError> {
         let idle = lock(&self.idle).pop();
         let mut reader = idle.map_or_else(|| Reader::open(&self.settings), Ok)?;
+        reader.take_missing();
         reader.restrict(scope);
         reader.set_deadline(deadline);
         let result = query(&mut reader);

@@ -138,14 +138,20 @@ impl Reloader {
             !keys.is_empty() || old.is_empty(),
             "no API key would be left; only a restart opens the API to everyone"
         );
+        self.files.ensure_as_read()?;
         // A table that is left behind must not keep a deleted key valid.
         if let Err(error) = new.check_consumers(&keys) {
-            if old.would_widen(&keys, &new) {
-                return Err(error);
-            }
-            tracing::error!("the next start will fail: {error}");
+            *lock(&current.key_holders) = old.without_revoked(&keys).into();
+            return Err(error.context("deleted keys are revoked all the same"));
         }
-        self.files.ensure_as_read()?;
+        let is_empty = |path: &Path| path.metadata().is_ok_and(|it| it.len() == 0);
+        ensure!(
+            !(old.has_scopes() && self.config_file.as_deref().is_some_and(is_empty)),
+            "the configuration file is empty, which would take away every consumer's scope"
+        );
+        for name in old.losing_scope(&keys, &new) {
+            tracing::warn!("the consumer {name} has no scope any more, and sees every group");
+        }
 
         let settings = Settings { consumers: new.consumers.clone(), ..self.initial.clone() };
         let key_holders = old.with_keys(keys, &settings);

@@ -46,7 +46,7 @@ pub fn of(connection: &Connection, device: &Device, now: Timestamp) -> Result<Ne
     }
     let owner = match connection.is_postgres() {
         true => lease_holder(connection, device, now)?,
-        false => sole_watcher(connection, &info, is_migrated, resume_at, now)?,
+        false => sole_watcher(connection, &info, is_migrated, now)?,
     };
     if !owner.is_running {
         return never(Wait::NoWatcher);
@@ -76,20 +76,25 @@ fn lease_holder(connection: &Connection, device: &Device, now: Timestamp) -> Res
     })
 }
 
-/// A watcher on SQLite shows itself only by its polls, and counts as stopped once they are overdue.
+/// SQLite has no leases, so the watcher counts as stopped once it has stored no poll for `max_age`,
+/// unless no device was due in that time.
 fn sole_watcher(
     connection: &Connection,
     info: &Info,
     is_migrated: bool,
-    resume_at: Option<Timestamp>,
     now: Timestamp,
 ) -> Result<Owner> {
     let mut polls_from = None;
     if is_migrated {
         polls_from = connection.one("SELECT polls_from FROM overview", &[], |row| row.get(0))?;
     }
-    let last_sign = info.last_attempt.max(polls_from).max(resume_at);
-    let is_running = last_sign.is_some_and(|at| now <= at + info.max_age);
+    let earliest = now - info.max_age;
+    let mut is_running = info.last_attempt.max(polls_from).is_some_and(|at| at >= earliest);
+    if !is_running && is_migrated {
+        let sql = "SELECT 1 FROM state CROSS JOIN device USING (key)
+                   WHERE coalesce(resume_at, 0) < $1 AND NOT paused AND NOT offline LIMIT 1";
+        is_running = connection.first(sql, &[&earliest], |_| Ok(()))?.is_none();
+    }
     Ok(Owner { polls_from: polls_from.unwrap_or_default(), is_running })
 }
 

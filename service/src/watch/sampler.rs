@@ -11,7 +11,7 @@ use std::{
 
 use super::{schedule::clock::WallClock, timing::Timing};
 use crate::{
-    store::{Connection, Settings, StoreError, changes, plant},
+    store::{Connection, Settings, StoreError, changes, leases::Lease, plant},
     support::{essential, throttle::Throttle},
 };
 
@@ -36,7 +36,7 @@ impl Sampler {
         let first_sample = Instant::now() + (2 * timing.max_age).min(step);
         essential::spawn_thread("sampler", move || {
             while let Err(RecvTimeoutError::Timeout) = stopped.recv_timeout(pause) {
-                if let Err(error) = work(&settings, &clock, Instant::now() >= first_sample)
+                if let Err(error) = work(&settings, &clock, pause, Instant::now() >= first_sample)
                     && warning.is_due(Instant::now())
                 {
                     tracing::warn!(
@@ -50,8 +50,17 @@ impl Sampler {
 }
 
 /// Expiry comes first, since it may free the room that a sample needs.
-fn work(settings: &Settings, clock: &WallClock, may_sample: bool) -> Result<(), StoreError> {
+fn work(
+    settings: &Settings,
+    clock: &WallClock,
+    every: Duration,
+    may_sample: bool,
+) -> Result<(), StoreError> {
     let (mut connection, pause) = (Connection::open(settings)?, || thread::sleep(EXPIRY_PAUSE));
+    // The lease is left to expire, so that all watchers together do this once in that time.
+    if Lease::acquire(&connection, "plant sampler", every * 9 / 10)?.is_none() {
+        return Ok(());
+    }
     plant::expire(&mut connection, settings, clock.now().into(), pause)?;
     changes::expire(&connection, settings, clock.now().into(), pause)?;
     let round = plant::Round::at(clock.now().into(), settings.plant.step.0);

@@ -40,7 +40,8 @@ fn new_polls_are_printed_and_a_cursor_resumes_them() {
     let cursor = first.last().unwrap()["cursor"].as_str().unwrap();
     let resumed = world.start(&format!("export --follow --group odd --after {cursor}"));
     let mut latest = world.export("--group odd");
-    for (line, stored) in lines(&resumed, 2).iter().zip(&mut latest) {
+    for line in &lines(&resumed, 2) {
+        let stored = latest.iter_mut().find(|it| it["id"] == line["id"]).unwrap();
         (stored["skipped"], stored["cursor"]) = (true.into(), line["cursor"].clone());
         assert_eq!(line, stored);
     }

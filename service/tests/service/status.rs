@@ -54,7 +54,7 @@ fn a_device_says_when_it_is_next_polled_and_why_not_sooner() {
         })
     };
     let (mut watch, show) = (world.watch("--max-age 1500ms"), world.start("show"));
-    prints("cm-0", 0, "next poll  in 0s, at ");
+    prints("cm-0", 0, "next poll  in 1s, at ");
     prints("cm-1", 1, "next poll  none; it is paused");
     prints("dead", 1, "it is backed off");
     world.run("status nobody", 2).logs("no device has the id");

@@ -99,14 +99,18 @@ fn nodes_are_compared_with_the_same_hour_yesterday(world: World) {
     [20, 24, 27].into_iter().for_each(|hours| sample(&world, now - hours * HOUR));
     assert_eq!(worsened(), json!([]));
 
-    // South's mill gets noisy, and one of quay's four modems stops answering.
+    // South's mill gets noisy, and two of quay's four modems stops answering.
     (8..11).for_each(|number| watch.poll(&id(number), now, &plant::values(2, 1040)));
     watch.fail(&id(7), "no route");
+    sample(&world, now - HOUR);
+    assert_eq!(column(&worsened(), "node"), json!(["mill"]), "one modem is too few");
+    watch.poll(&id(5), now - 2 * HOUR, &plant::values(5, 9000));
+    watch.fail(&id(5), "no route");
     sample(&world, now);
     let before = json!({"at": (now - 24 * HOUR).to_string()});
     let expected = json!([
+        {"group": "north", "node": "quay", "snrDrop": 0.0, "downShareRise": 0.5, "before": before},
         {"group": "south", "node": "mill", "snrDrop": 5.9, "downShareRise": 0.0, "before": before},
-        {"group": "north", "node": "quay", "snrDrop": 0.0, "downShareRise": 0.25, "before": before},
     ]);
     assert_eq!(worsened(), expected);
 }

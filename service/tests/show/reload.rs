@@ -155,7 +155,8 @@ fn demo_follows_its_files_and_stops_on_sighup() {
 fn a_revoked_key_or_a_changed_scope_ends_an_open_stream() {
     let (world, _watch) = World::with_devices(3);
     let scope = |groups: &str| format!("{WITH_KEYS}[show.consumers.noc]\ngroups = {groups}\n");
-    let show = start(&world, &scope("['north', 'south']"), "show --db test.db");
+    let show =
+        start(&world, &scope("['north', 'south']"), "show --db test.db --api-keys-file keys");
     let noc = with_key(show.api(), OLD);
     let mut lines = noc.stream("");
     assert_eq!(status(noc), 200);
@@ -165,17 +166,21 @@ fn a_revoked_key_or_a_changed_scope_ends_an_open_stream() {
     // A mistyped name would free the key of its scope, so that reload is refused.
     let mut lines = noc.stream("");
     write(&world, "keys", &format!("nok={OLD}\n"));
-    show.logs(
-        "not reloaded, so the old API keys and thresholds stay: there is a [show.consumers.noc]",
-    );
+    show.logs("there is a [show.consumers.noc], but no API key of that name");
     assert_eq!(status(noc), 404);
     write(&world, "keys", &format!("noc={OLD}\nother={NEW}\n"));
     eventually(|| status(with_key(noc, NEW)) == 200);
 
+    write(&world, "config.toml", "");
+    show.logs("the configuration file is empty");
+    let reloads = show.metric(RELOADED);
+    write(&world, "config.toml", &scope("['south']"));
+    eventually(|| show.metric(RELOADED) > reloads);
+
     // A table that is left behind does not keep a deleted key valid.
-    write(&world, "keys", &format!("other={NEW}\n"));
+    write(&world, "keys", &format!("other={NEW}\nadded=secret-that-is-added\n"));
     assert_eq!((lines.next(), status(noc)), (None, 401));
-    show.logs("the next start will fail");
+    assert_eq!([NEW, "secret-that-is-added"].map(|key| status(with_key(noc, key))), [200, 401]);
 }
 
 #[test]

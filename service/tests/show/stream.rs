@@ -165,4 +165,8 @@ fn mistakes_and_limits_are_named() {
     drop(open);
     eventually(|| show.metric("cablewatch_api_streams") == 0);
     show.client().stream("");
+
+    let show = world.show_with(|it| it.limits.streams = 4);
+    let _open = show.client().stream("");
+    show.client().get("/stream").is_error(429, "this consumer already has 1 open streams");
 }

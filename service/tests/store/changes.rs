@@ -11,6 +11,7 @@ use crate::harness::*;
 on_every_back_end!(
     silence_and_restarts_are_recorded_once_whoever_writes,
     one_outage_counts_once_however_it_is_noticed,
+    a_modem_that_never_answers_flaps_by_its_cmts,
     changes_come_in_pages_and_expire_by_age_and_size,
 );
 
@@ -84,6 +85,7 @@ fn one_outage_counts_once_however_it_is_noticed() {
     store.write([timeout("a", 20)]);
     [true, true, false].into_iter().for_each(list);
     // `b` is listed as online a little before it answers.
+    store.write([Poll { status: Status::Error, ..timeout("a", 80) }]);
     store.write([restarted("a", 100, 90), timeout("b", 100)]);
     store.write([good("b", 120)]);
     assert_eq!(story(&store, "a"), "silent@20 restart@90 answering@100 offline online");
@@ -97,6 +99,22 @@ fn one_outage_counts_once_however_it_is_noticed() {
         ["a 2", "b 1"]
     );
     assert_eq!(outages(&store, Scope { group: None, node: Some("quay".into()) }, at(0)), ["b 1"]);
+}
+
+fn a_modem_that_never_answers_flaps_by_its_cmts() {
+    let mut store = Store::new(&["a", "removed"]);
+    for seconds in 0..3 {
+        store.write([Poll { resume_at: Some(Timestamp::MAX), ..timeout("a", seconds) }]);
+        for offline in [true, false] {
+            store.list(Fleet::new(["a", "removed"].map(|id| Member { offline, ..member(id) })));
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+    }
+    store.list(Fleet::of(&["a"]));
+    assert_eq!(outages(&store, Scope::default(), at(0)), ["a 3"]);
+    let sql = "SELECT count(resume_at) FROM state";
+    let backed_off = store.reader.connection().unwrap().one(sql, &[], |row| row.get::<u64>(0));
+    assert_eq!(backed_off.unwrap(), 0, "coming online ends a back-off");
 }
 
 fn changes_come_in_pages_and_expire_by_age_and_size() {

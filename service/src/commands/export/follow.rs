@@ -50,7 +50,7 @@ pub(super) fn run(
         });
         let pause = match swept {
             Ok(pause) => pause,
-            Err(error) if error.downcast_ref().is_some_and(may_pass) => {
+            Err(error) if error.downcast_ref().is_some_and(is_transient) => {
                 if warning.is_due(started) {
                     tracing::warn!("trying again: {error}");
                 }
@@ -62,7 +62,7 @@ pub(super) fn run(
     }
 }
 
-fn may_pass(error: &StoreError) -> bool {
+fn is_transient(error: &StoreError) -> bool {
     use StoreError::{Locked, Missing, ShardDown, Unreachable};
     matches!(error, Locked | Missing(_) | ShardDown(_) | Unreachable(_))
 }
@@ -79,7 +79,7 @@ impl Follower {
     /// Prints the new polls, and returns the time from this sweep to the next.
     fn sweep(&mut self, reader: &mut Reader) -> Result<Duration> {
         let Self { position, selections, names, lines, stdout } = self;
-        let mut sweep = Sweep::start(reader.connection()?, position.marks(), position.marks())?;
+        let mut sweep = Sweep::start(reader.connection()?, position.next_sweep(None))?;
         let info = reader.info()?;
         if !names.has_generation(info.generation) {
             *names = ProfileNames::new(info.generation, &reader.profiles()?);

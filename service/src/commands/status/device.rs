@@ -46,7 +46,9 @@ pub(super) fn print(reader: &mut Reader, id: &DeviceId) -> Result<ExitCode> {
     let error = device.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
     line("status", format!("{}{error}", device.status))?;
     line("last poll", device.attempted_at.map_or("none".into(), ago))?;
-    let when = next.map_or("none".into(), |at| format!("in {}, at {at}", seconds(at.since(now))));
+    let when = next.map_or("none".into(), |at| {
+        format!("in {}, at {at}", seconds(at.since(now) + Duration::from_millis(999)))
+    });
     line("next poll", format!("{when}{}", wait.map(reason).unwrap_or_default()))?;
     for (position, change) in changes.iter().enumerate() {
         let name = if position == 0 { "changes" } else { "" };

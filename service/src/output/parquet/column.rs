@@ -58,34 +58,34 @@ pub(super) struct Texts {
     /// For each row, a position in `distinct` plus one, or 0 for a null.
     rows: Vec<u32>,
     distinct: Vec<Bytes>,
-    numbers: HashMap<Bytes, u32>,
+    ids: HashMap<Bytes, u32>,
     bytes: usize,
     scratch: String,
 }
 
 impl Texts {
     pub(super) fn push(&mut self, text: Option<impl Display>, rows: usize) {
-        let number = text.map_or(0, |text| self.number_of(text));
-        self.rows.extend(repeat_n(number, rows));
+        let id = text.map_or(0, |text| self.intern(text));
+        self.rows.extend(repeat_n(id, rows));
     }
 
-    fn number_of(&mut self, text: impl Display) -> u32 {
+    fn intern(&mut self, text: impl Display) -> u32 {
         self.scratch.clear();
         write!(self.scratch, "{text}").expect("a string has room");
-        self.numbers.get(self.scratch.as_bytes()).copied().unwrap_or_else(|| {
+        self.ids.get(self.scratch.as_bytes()).copied().unwrap_or_else(|| {
             let text = Bytes::copy_from_slice(self.scratch.as_bytes());
             self.bytes += text.len() + TEXT_OVERHEAD;
             self.distinct.push(text.clone());
-            *self.numbers.entry(text).or_insert(self.distinct.len() as u32)
+            *self.ids.entry(text).or_insert(self.distinct.len() as u32)
         })
     }
 }
 
 impl Column for Texts {
     fn write(&self, writer: &mut SerializedColumnWriter<'_>) -> Result<()> {
-        let text = |&number: &u32| Some(self.distinct[number.checked_sub(1)? as usize].clone());
+        let text = |&id: &u32| Some(self.distinct[id.checked_sub(1)? as usize].clone());
         for rows in self.rows.chunks(BATCH) {
-            let levels = Vec::from_iter(rows.iter().map(|&number| i16::from(number > 0)));
+            let levels = Vec::from_iter(rows.iter().map(|&id| i16::from(id > 0)));
             let values = Vec::from_iter(rows.iter().filter_map(text).map(ByteArray::from));
             writer.typed::<ByteArrayType>().write_batch(&values, Some(&levels), None)?;
         }

@@ -38,6 +38,8 @@ pub struct Consumer {
     bucket: Option<Arc<TokenBucket>>,
     in_flight: Arc<Semaphore>,
     max_in_flight: usize,
+    streams: Arc<Semaphore>,
+    max_streams: usize,
     /// Has one permit. A consumer runs one heavy query at a time, so it cannot occupy all the
     /// threads for heavy queries.
     pub heavy_permit: Arc<Semaphore>,
@@ -52,12 +54,16 @@ impl Consumer {
             counter!("cablewatch_requests_total", &labels)
         };
         let max_in_flight = settings.limits.requests_per_consumer;
+        // One consumer must not be able to lock the others out.
+        let max_streams = settings.limits.streams.div_ceil(4);
         Arc::new(Self {
             scope: None,
             rate_limit: settings.rate_limit,
             bucket: bucket(settings.rate_limit),
             in_flight: Arc::new(Semaphore::new(max_in_flight)),
             max_in_flight,
+            streams: Arc::new(Semaphore::new(max_streams)),
+            max_streams,
             heavy_permit: Arc::new(Semaphore::new(1)),
             requests: Outcome::LABELS.map(requests),
             reads: counter!("cablewatch_charged_reads_total", "consumer" => label.to_owned()),
@@ -79,6 +85,12 @@ impl Consumer {
             },
             ..self.clone()
         })
+    }
+
+    /// Takes one of the consumer's slots for streams.
+    pub fn admit_stream(&self) -> Result<OwnedSemaphorePermit, RequestError> {
+        let slot = self.streams.clone().try_acquire_owned();
+        slot.map_err(|_| RequestError::TooManyOwnStreams(self.max_streams))
     }
 
     /// Charges one read if the rate limit allows it, or returns how long to wait until it does.
@@ -182,11 +194,25 @@ impl KeyHolders {
         Self { keys, consumers, unauthorized: self.unauthorized.clone() }
     }
 
-    /// Whether a change to these keys and settings would add a consumer, or free one of its scope.
-    pub fn would_widen(&self, keys: &Keys, settings: &Settings) -> bool {
-        keys.consumers().iter().any(|name| {
-            let has_scope = settings.consumers.get(name).is_some_and(|it| it.groups.is_some());
-            self.named(name).is_none_or(|old| old.scope.is_some() && !has_scope)
+    /// These key holders, without the keys that `newer` no longer has.
+    pub fn without_revoked(&self, newer: &Keys) -> Self {
+        let (consumers, unauthorized) = (self.consumers.clone(), self.unauthorized.clone());
+        Self { keys: self.keys.also_in(newer), consumers, unauthorized }
+    }
+
+    pub fn has_scopes(&self) -> bool {
+        self.consumers.iter().any(|it| it.scope.is_some())
+    }
+
+    /// The consumers that have a scope now, and would have none with these keys and settings.
+    pub fn losing_scope<'a>(
+        &self,
+        keys: &'a Keys,
+        settings: &Settings,
+    ) -> impl Iterator<Item = &'a String> {
+        keys.consumers().iter().filter(|name| {
+            let keeps_scope = settings.consumers.get(*name).is_some_and(|it| it.groups.is_some());
+            !keeps_scope && self.named(name).is_some_and(|old| old.scope.is_some())
         })
     }
 

@@ -24,6 +24,7 @@ const MAX_FILE_LEN: usize = 1 << 20;
 ///
 /// Looking one up in a `HashMap` is safe from timing attacks too. The map's hasher has a random
 /// seed, so a guess's bucket says nothing about how close the guess is to a real key.
+#[derive(Clone)]
 struct PaddedKey([u64; MAX_KEY_LEN / 8]);
 
 impl PartialEq for PaddedKey {
@@ -112,7 +113,15 @@ impl Keys {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.consumers.is_empty()
+    }
+
+    /// The same consumers, with only those of their keys that `other` has too, under any name. The
+    /// result is not [empty](Self::is_empty) even if no key is left, so it never opens the API.
+    pub fn also_in(&self, other: &Self) -> Self {
+        let mut keys = self.keys.clone();
+        keys.retain(|key, _| other.keys.contains_key(key));
+        Self { consumers: self.consumers.clone(), positions: self.positions.clone(), keys }
     }
 
     pub fn consumers(&self) -> &[String] {

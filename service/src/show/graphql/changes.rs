@@ -75,7 +75,7 @@ pub(super) fn read(
         let Stretch { rows, has_more } = query
             .store
             .read(ReadKind::Changes, |it| changes::read(it.connection()?, &filter, limit))?;
-        query.count_reads(rows.len() + if filter.scope.is_whole_fleet() { 0 } else { SEARCH_COST });
+        query.count_reads(rows.len() + if filter.device.is_some() { 0 } else { SEARCH_COST });
         query.count_values(rows.len() * weight(context.field()))?;
 
         let device = change.field("device");

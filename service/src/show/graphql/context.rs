@@ -1,8 +1,12 @@
 //! The state that all resolvers of one query share: the store, and the work counted so far.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    ops::RangeInclusive,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use async_graphql::{Context, ServerError};
@@ -18,8 +22,11 @@ use crate::{
         request_store::RequestStore,
         settings::Limits,
     },
-    store::discovered::{self, CmtsState},
-    support::lock::lock,
+    store::{
+        discovered::{self, CmtsState},
+        plant::{self, Rounds},
+    },
+    support::{lock::lock, time::Timestamp},
 };
 
 /// The most errors in one response. The same error can repeat for every device of a page.
@@ -66,6 +73,7 @@ pub(super) struct QueryContext {
     pub(super) limits: Limits,
     pub(super) thresholds: Arc<Thresholds>,
     cmtses: OnceLock<Result<Vec<CmtsState>, JobError>>,
+    plant_rounds: Mutex<HashMap<(RangeInclusive<Timestamp>, usize), Rounds>>,
     reads: AtomicUsize,
     values: AtomicUsize,
     damaged_fields: AtomicUsize,
@@ -74,12 +82,13 @@ pub(super) struct QueryContext {
 
 impl QueryContext {
     pub(super) fn new(store: RequestStore, limits: &Limits, thresholds: Arc<Thresholds>) -> Self {
-        let (cmtses, reads, values, damaged_fields, aborted) = Default::default();
+        let (cmtses, plant_rounds, reads, values, damaged_fields, aborted) = Default::default();
         Self {
             store,
             limits: limits.clone(),
             thresholds,
             cmtses,
+            plant_rounds,
             reads,
             values,
             damaged_fields,
@@ -128,6 +137,23 @@ impl QueryContext {
         let read =
             || self.store.read(ReadKind::Discovery, |it| discovered::cmtses(it.connection()?));
         self.cmtses.get_or_init(read).as_deref().map_err(JobError::clone)
+    }
+
+    /// The rounds of plant samples for these arguments. They are chosen at most once per query.
+    pub(super) fn plant_rounds(
+        &self,
+        range: RangeInclusive<Timestamp>,
+        points: usize,
+    ) -> Result<Rounds, JobError> {
+        match lock(&self.plant_rounds).entry((range.clone(), points)) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(new) => {
+                let chosen = self
+                    .store
+                    .read(ReadKind::Samples, |it| plant::rounds(it.connection()?, range, points))?;
+                Ok(new.insert(chosen).clone())
+            }
+        }
     }
 
     pub(super) fn aborted(&self) -> Option<Abort> {

@@ -4,7 +4,7 @@ use async_graphql::{Enum, SimpleObject};
 
 use crate::{
     docsis::{self, ChannelMeasure, CmtsMeasure, measure::Measure as Summarised},
-    store::plant::Level,
+    store::plant::SampledMeasure,
 };
 
 /// One number for a whole modem, computed over its channels.
@@ -42,11 +42,11 @@ impl Measure {
         Summarised::ALL.into_iter().find(|&it| Self::from(it) == self)
     }
 
-    pub(super) fn level(self) -> Level {
+    pub(super) fn sampled(self) -> SampledMeasure {
         match self.summarised() {
-            Some(measure) => Level::Modem(measure),
-            None if self == Self::CmtsLowestSnr => Level::Cmts(CmtsMeasure::LowestSnr),
-            None => Level::Cmts(CmtsMeasure::UncorrectableRate),
+            Some(measure) => SampledMeasure::Modem(measure),
+            None if self == Self::CmtsLowestSnr => SampledMeasure::Cmts(CmtsMeasure::LowestSnr),
+            None => SampledMeasure::Cmts(CmtsMeasure::UncorrectableRate),
         }
     }
 }

@@ -24,9 +24,10 @@ pub(super) fn history(
     QueryContext::resolve(context, |query| {
         let points = page_size(points.map(Into::into), &query.limits)?;
         let range = from.map_or(Timestamp::MIN, |it| it.0)..=to.map_or(Timestamp::MAX, |it| it.0);
+        let rounds = query.plant_rounds(range, points)?;
         let samples = query
             .store
-            .read(ReadKind::Samples, |it| plant::history(it.connection()?, place, range, points))?;
+            .read(ReadKind::Samples, |it| plant::history(it.connection()?, place, &rounds))?;
         query.count_reads(samples.len().div_ceil(SAMPLES_PER_READ));
         query.count_values(samples.len() * weight(context.field()))?;
         Ok(samples.into_iter().map(PlantSample).collect())
@@ -79,7 +80,7 @@ impl PlantSample {
     async fn spread(&self, measure: Measure) -> Option<Spread> {
         // Rounding to the precision of an `f32` gives 34.7, where a cast gives 34.70000076293945.
         let decimal = |number: f32| format!("{number:.5e}").parse().unwrap_or(f64::NAN);
-        let plant::Spread { low, median, high } = self.0.spread(measure.level())?;
+        let plant::Spread { low, median, high } = self.0.spread(measure.sampled())?;
         Some(Spread { low: decimal(low), median: decimal(median), high: decimal(high) })
     }
 }

@@ -237,9 +237,8 @@ impl Query {
         models::read(context, &Scope { group, node })
     }
 
-    /// The nodes that have worsened since the same hour yesterday, the worst first. That is a fall
-    /// of a median SNR by 1 dB or more, or a rise of the share that is down by 0.05, which counts
-    /// the same.
+    /// The nodes whose SNR has fallen markedly since the same hour yesterday, or that have markedly
+    /// more devices down. The worst comes first.
     async fn worsened(
         &self,
         context: &Context<'_>,

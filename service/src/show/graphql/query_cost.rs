@@ -206,7 +206,7 @@ impl Estimator<'_> {
             }
             ("worst" | "search" | "flapping", Parent::Root) => {
                 let decodes = self.argument(field, "object").is_some();
-                let devices = self.page(field, "first", SHORT_PAGE)?.saturating_mul(each);
+                let devices = self.page(field, "first", SHORT_PAGE)?.max(1).saturating_mul(each);
                 devices.saturating_add(if decodes { SCAN_COST } else { SEARCH_COST })
             }
             ("nodes" | "groups", Parent::Root) => self
@@ -222,8 +222,7 @@ impl Estimator<'_> {
                 self.page(field, "points", DEFAULT_PAGE)?.div_ceil(SAMPLES_PER_READ).max(1)
             }
             ("changes", _) => {
-                let searches =
-                    ["group", "node"].iter().any(|it| self.argument(field, it).is_some());
+                let searches = matches!(position.parent, Parent::Root);
                 let changes = self.page(field, "first", DEFAULT_PAGE)?.max(1).saturating_mul(each);
                 changes.saturating_add(if searches { SEARCH_COST } else { 0 })
             }
@@ -310,7 +309,8 @@ mod tests {
             ),
             ("{devices(last:5){totalCount offset nodes{nextPollAt}}}", (210, true)),
             ("{nodes(first:3){history(points:95){at}}}", (130, true)),
-            ("{changes(first:4){nodes{device{changes(first:2){at}}}}}", (12, true)),
+            ("{changes(first:4){nodes{device{changes(first:2){at}}}}}", (112, true)),
+            (r#"{search(text:"ab",first:0){exact{history(first:900){at}}}}"#, (1001, true)),
             ("{flapping{device{id}} models{model} worsened{node}}", (320, true)),
             ("{fleet{devices}}", (1, true)),
             ("{fleet{...F}} fragment F on Fleet{health{devices}}", (101, true)),

@@ -18,7 +18,7 @@ use crate::{
     show::{consumers::consumer::SEARCH_COST, database::ReadKind},
     store::{
         discovered::{self, Among, Channel, View},
-        plant::Level,
+        plant::SampledMeasure,
         rankings::{self, Leaders, Placing, Scope},
     },
 };
@@ -94,8 +94,8 @@ impl WorstArgs {
         limit: usize,
     ) -> Result<RankedIds, Abort> {
         query.count_reads(SEARCH_COST);
-        let (placings, unit, threshold) = match measure.level() {
-            Level::Modem(measure) => {
+        let (placings, unit, threshold) = match measure.sampled() {
+            SampledMeasure::Modem(measure) => {
                 let now = query.store.now;
                 let placings = query.store.read(ReadKind::Summaries, |reader| {
                     rankings::worst(reader, &self.scope, measure, limit, now)
@@ -106,7 +106,7 @@ impl WorstArgs {
                     measure.limit(&query.thresholds).zip(Some(measure.worst())),
                 )
             }
-            Level::Cmts(measure) => {
+            SampledMeasure::Cmts(measure) => {
                 let placings =
                     self.at_cmts(query, Leaders::new(measure.worst(), limit), |channels| {
                         Some((measure.of(channels.iter().map(|it| &it.reception))?, None))

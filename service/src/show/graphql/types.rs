@@ -42,7 +42,7 @@ pub(super) enum Condition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 #[graphql(remote = "store::next_poll::Wait")]
 pub(super) enum WaitReason {
-    /// An operator has paused it.
+    /// An operator has paused it, or discovery has no usable address for it.
     Paused,
     /// Its CMTS reports it offline.
     Offline,

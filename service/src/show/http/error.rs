@@ -38,6 +38,8 @@ pub enum RequestError {
     RateLimited(Duration),
     #[error("this consumer already has {0} requests under way")]
     TooManyAtOnce(usize),
+    #[error("this consumer already has {0} open streams, which is its limit")]
+    TooManyOwnStreams(usize),
     #[error("the server already has {0} open streams, which is its limit")]
     TooManyStreams(usize),
     #[error("the server is overloaded; try again shortly")]
@@ -93,7 +95,7 @@ impl RequestError {
             Self::StaleTarget(_) => (StatusCode::SERVICE_UNAVAILABLE, Outcome::Stale),
             Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, Outcome::Invalid),
             Self::LargeBody(_) => (StatusCode::PAYLOAD_TOO_LARGE, Outcome::Invalid),
-            Self::RateLimited(_) | Self::TooManyAtOnce(_) => {
+            Self::RateLimited(_) | Self::TooManyAtOnce(_) | Self::TooManyOwnStreams(_) => {
                 (StatusCode::TOO_MANY_REQUESTS, Outcome::Limited)
             }
             Self::Overloaded | Self::TooManyStreams(_) | Self::OutOfTime(_) => {
@@ -124,6 +126,7 @@ impl RequestError {
             }
             Self::RateLimited(wait) => Some((header::RETRY_AFTER, whole_seconds(wait).into())),
             Self::TooManyAtOnce(_)
+            | Self::TooManyOwnStreams(_)
             | Self::TooManyStreams(_)
             | Self::Overloaded
             | Self::Unavailable(_)

@@ -73,7 +73,7 @@ impl Feed {
             None => source.newest().await?,
         };
         let started = Instant::now();
-        let (mut sweep, pause) = source.start(from.clone(), from.clone()).await?;
+        let (mut sweep, pause) = source.start(from.clone().into()).await?;
         let to = sweep.to().clone();
         self.send(Message::Start { from, to: to.clone() });
         // The pages are spread out, since a burst would overrun streams that keep up on average.

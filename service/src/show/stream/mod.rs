@@ -48,7 +48,7 @@ pub(super) struct Streams {
     /// For the reads that streams make by themselves.
     source: Source,
     reloadable: Arc<Reloadable>,
-    places: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     max_streams: usize,
     stopping: watch::Receiver<()>,
 }
@@ -67,7 +67,7 @@ impl Streams {
             feed: Feed::start(Source::new(monitor.clone(), limits.query_time, 1), stopping.clone()),
             source: Source::new(monitor, limits.query_time, limits.heavy_queries),
             reloadable,
-            places: Arc::new(Semaphore::new(limits.streams)),
+            slots: Arc::new(Semaphore::new(limits.streams)),
             max_streams: limits.streams,
             stopping,
         })
@@ -90,8 +90,11 @@ impl Streams {
         let cursor = cursor.map_err(|cause| wrong("after", cause.to_string()))?;
         let oids = Oids::new(&[oids], &*self.source.common_names()?);
         let selections = Selections::new(oids.map_err(|cause| wrong("oids", cause))?);
-        let place = self.places.clone().try_acquire_owned();
-        let place = place.map_err(|_| RequestError::TooManyStreams(self.max_streams))?;
+        let slot = self.slots.clone().try_acquire_owned();
+        let slot = slot.map_err(|_| RequestError::TooManyStreams(self.max_streams))?;
+        let slots = (slot, permit.consumer.admit_stream()?);
+        let filter = Restriction::filter(given(group), given(node)).map(Arc::new);
+        let source = self.source.restricted(filter.clone().or(permit.consumer.scope.clone()));
 
         permit.record_used(SEARCH_COST);
         let position = Position::new(self.source.newest().await?, cursor);
@@ -99,16 +102,15 @@ impl Streams {
         let (body, mut chunks) = mpsc::channel(1);
         let subscriber = Subscriber::new(
             subscriber::Access { request, permit, reloadable: self.reloadable.clone() },
-            Restriction::filter(given(group), given(node)),
+            filter,
             selections,
             position,
             body,
         );
-        let following =
-            subscriber.run(self.feed.subscribe(), self.source.clone(), self.stopping.clone());
+        let following = subscriber.run(self.feed.subscribe(), source, self.stopping.clone());
         tokio::spawn(async move {
             following.await;
-            drop(place);
+            drop(slots);
         });
         Ok(stream::poll_fn(move |context| chunks.poll_recv(context).map(|chunk| chunk.map(Ok))))
     }

@@ -1,7 +1,7 @@
 //! Runs the queries of a sweep on blocking threads, and prepares their polls for sending.
 //!
-//! These queries have no scope, because all streams share their results. Each subscriber leaves out
-//! the devices that its consumer may not see.
+//! The feed's queries have no scope, because all streams share their results. Each subscriber leaves
+//! out the devices that its consumer may not see.
 
 use std::{
     sync::Arc,
@@ -18,8 +18,8 @@ use crate::{
         http::error::RequestError,
     },
     store::{
-        Reader, StoreError,
-        follow::{Marks, Polled, Sweep, pause_between_sweeps},
+        Reader, Restriction, StoreError,
+        follow::{Marks, Polled, Start, Sweep, pause_between_sweeps},
     },
     support::units::Span,
 };
@@ -29,6 +29,7 @@ pub(super) struct Source {
     monitor: Arc<DatabaseMonitor>,
     query_time: Span,
     threads: Arc<Semaphore>,
+    restriction: Option<Arc<Restriction>>,
 }
 
 /// A poll, with the work done that is the same for every stream.
@@ -40,7 +41,12 @@ pub(super) struct Prepared {
 
 impl Source {
     pub(super) fn new(monitor: Arc<DatabaseMonitor>, query_time: Span, threads: usize) -> Self {
-        Self { monitor, query_time, threads: Arc::new(Semaphore::new(threads)) }
+        Self { monitor, query_time, threads: Arc::new(Semaphore::new(threads)), restriction: None }
+    }
+
+    /// A source on the same threads that reads only these devices.
+    pub(super) fn restricted(&self, restriction: Option<Arc<Restriction>>) -> Self {
+        Self { restriction, ..self.clone() }
     }
 
     pub(super) fn common_names(&self) -> Result<Arc<Names>, RequestError> {
@@ -52,14 +58,10 @@ impl Source {
     }
 
     /// Starts a sweep, and returns it with the time until the next one is due.
-    pub(super) async fn start(
-        &self,
-        from: Marks,
-        known: Marks,
-    ) -> Result<(Sweep, Duration), RequestError> {
+    pub(super) async fn start(&self, start: Start) -> Result<(Sweep, Duration), RequestError> {
         self.read(move |reader| {
             let pause = pause_between_sweeps(reader.info()?.interval);
-            Ok((Sweep::start(reader.connection()?, &from, &known)?, pause))
+            Ok((Sweep::start(reader.connection()?, start)?, pause))
         })
         .await
     }
@@ -88,10 +90,11 @@ impl Source {
     ) -> Result<T, RequestError> {
         let thread = self.threads.clone().acquire_owned().await;
         let (database, query_time) = (self.monitor.database()?, self.query_time);
+        let restriction = self.restriction.clone();
         let work = spawn_blocking(move || {
             let _thread = thread;
             database.count_query(ReadKind::Stream);
-            database.with_reader(None, Some(Instant::now() + query_time.0), query)
+            database.with_reader(restriction, Some(Instant::now() + query_time.0), query)
         });
         let answer = work.await.map_err(|_| RequestError::Failed("the query failed".into()))?;
         answer.map_err(|error| RequestError::of_store(error, query_time))

@@ -58,7 +58,7 @@ impl Access {
 
 pub(super) struct Subscriber {
     access: Access,
-    filter: Option<Restriction>,
+    filter: Option<Arc<Restriction>>,
     selections: Selections,
     position: Position,
     lines: LineWriter,
@@ -72,7 +72,7 @@ pub(super) struct Subscriber {
 impl Subscriber {
     pub(super) fn new(
         access: Access,
-        filter: Option<Restriction>,
+        filter: Option<Arc<Restriction>>,
         selections: Selections,
         position: Position,
         body: mpsc::Sender<Bytes>,
@@ -119,8 +119,11 @@ impl Subscriber {
             let Ok(message) = timeout(CHECK_EVERY, feed.recv()).await else { continue };
             match message {
                 Ok(Message::Start { from, to }) => {
-                    if !self.position.has_reached(&from) {
-                        self.catch_up(source, from.clone()).await?;
+                    // The first sweep may only finish one that was interrupted.
+                    for _ in 0..2 {
+                        if !self.position.has_reached(&from) {
+                            self.catch_up(source, &from).await?;
+                        }
                     }
                     is_in_step = self.position.has_reached(&from);
                     if is_in_step {
@@ -138,9 +141,9 @@ impl Subscriber {
 
     /// Makes a sweep of its own, at least up to the feed's marks. If a query fails, the feed's next
     /// sweep leads here again.
-    async fn catch_up(&mut self, source: &Source, feed_marks: Marks) -> Result<(), Ended> {
-        let from = self.position.marks().clone();
-        let Ok((mut sweep, _)) = source.start(from, feed_marks).await else { return Ok(()) };
+    async fn catch_up(&mut self, source: &Source, feed_marks: &Marks) -> Result<(), Ended> {
+        let start = self.position.next_sweep(Some(feed_marks));
+        let Ok((mut sweep, _)) = source.start(start).await else { return Ok(()) };
         self.position.begin_sweep(sweep.to());
         loop {
             match source.next_page(sweep).await {
@@ -159,7 +162,7 @@ impl Subscriber {
         let mut consumer = self.access.consumer()?;
         for prepared in page {
             let device = &prepared.polled.device;
-            let mut limits = consumer.scope.as_deref().into_iter().chain(&self.filter);
+            let mut limits = consumer.scope.iter().chain(&self.filter);
             if !limits.all(|it| it.allows(device.group.as_deref(), device.node()))
                 || self.position.novelty(&prepared.polled) == Novelty::Seen
             {

@@ -1,5 +1,5 @@
--- `kind` is 0 offline, 1 online, 2 silent, 3 answering or 4 restart. `outage` marks the first change of
--- an outage, which may have several.
+-- `kind` is 0 offline, 1 online, 2 silent, 3 answering or 4 restart. One outage can cause several changes,
+-- and `outage` is true only for the first.
 CREATE TABLE change (
     at     bigint NOT NULL,
     key    bigint NOT NULL,

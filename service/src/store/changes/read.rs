@@ -1,17 +1,20 @@
 //! Lists changes, and ranks devices by their outages.
 
-use std::{fmt, str::FromStr};
+use std::{collections::HashMap, fmt, str::FromStr};
 
 use super::Kind;
 use crate::{
     store::{
-        Connection, Key, Result, Sql, Stretch,
+        Connection, Key, Result, Row, Sql, Stretch,
         connection::params,
         rankings::{Scope, stored_id},
         read::statements::Conditions,
     },
     support::{device_id::DeviceId, time::Timestamp},
 };
+
+/// A ranking looks at this many more devices than it needs, since some may have left the inventory.
+const MAX_REMOVED: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
@@ -86,18 +89,30 @@ pub fn flapping(
     }
     let filter = Filter { scope, from: Some(from), ..Filter::default() };
     let mut conditions = filter.conditions();
-    let most = conditions.bind(limit);
+    let most = conditions.bind(limit.saturating_add(MAX_REMOVED));
+    // The view's join would cost more than the ranking, so it is made only for a filter.
+    let is_filtered = !filter.scope.is_whole_fleet() || connection.is_confidential();
+    let table = if is_filtered { "change_view" } else { "change" };
     let sql = |reachable: &str| {
         format!(
-            "SELECT id, count(*) FROM change_view
-             WHERE {reachable} AND {} AND outage AND id IS NOT NULL
-             GROUP BY part, id ORDER BY count(*) DESC, max(at) DESC, id LIMIT {most}",
-            conditions.sql()
+            "SELECT key, count(*) FROM {table} WHERE {reachable} AND {} AND outage
+             GROUP BY {} ORDER BY count(*) DESC, max(at) DESC, key LIMIT {most}",
+            conditions.sql(),
+            connection.pick("+key", "part, key"),
         )
     };
-    connection.all(Sql::Reachable(&sql), &params(&conditions.values), |row| {
-        Ok(Flapping { device: stored_id(row.get(0)?)?, outages: row.get(1)? })
-    })
+    let read = |row: &Row<'_>| Ok((row.get::<Key>(0)?, row.get(1)?));
+    let ranked = connection.all(Sql::Reachable(&sql), &params(&conditions.values), read)?;
+
+    let keys = Vec::from_iter(ranked.iter().map(|(key, _)| *key));
+    let sql = |reachable: &str| {
+        format!("SELECT key, id FROM device WHERE {reachable} AND key {}", connection.in_list(1))
+    };
+    let read = |row: &Row<'_>| Ok((row.get::<Key>(0)?, stored_id(row.get(1)?)?));
+    let mut ids =
+        HashMap::<_, _>::from_iter(connection.all(Sql::Reachable(&sql), &[&keys], read)?);
+    let listed = |(key, outages)| Some(Flapping { device: ids.remove(&key)?, outages });
+    Ok(ranked.into_iter().filter_map(listed).take(limit).collect())
 }
 
 impl Filter {

@@ -2,24 +2,53 @@
 
 use super::Kind;
 use crate::{
-    store::{Connection, Key, Poll, Result, Rows, Settings, Status},
+    store::{
+        Connection, Key, Poll, Result, Rows, Settings, Status, write::record_update::RecordUpdate,
+    },
     support::time::Timestamp,
 };
 
-/// The rows that one statement deletes, unless more have the same time.
+/// The rows that one statement deletes. It deletes more if they share the last row's time.
 const EXPIRY_ROWS: u64 = 2500;
 
-/// Whether a device answers, according to its row of `state`.
-#[derive(Clone, Copy, Debug)]
+/// What a device's row of `state` remembers, so that its next change can be found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reachability {
-    pub status: Status,
     /// `None` until a poll has shown it.
     pub is_silent: Option<bool>,
+    pub outage: Outage,
+}
+
+/// Where a device is in an outage that has been counted. The numbers are stored in the database.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outage {
+    #[default]
+    None = 0,
+    /// Further changes are part of it, until a poll reads values.
+    Ongoing = 1,
+    /// The same, except that its CMTS lists it online again. To go offline now is a new outage.
+    Ending = 2,
+}
+
+impl Outage {
+    pub fn from_code(code: i64) -> Self {
+        [Self::Ongoing, Self::Ending].into_iter().find(|&it| it as i64 == code).unwrap_or_default()
+    }
+}
+
+impl Reachability {
+    /// What a device has after a long row of polls with this status, if the status says. One more
+    /// such poll changes nothing.
+    pub fn steady(status: Status) -> Option<Self> {
+        let is_silent = is_silence(status)?;
+        let outage = if is_silent { Outage::Ongoing } else { Outage::None };
+        Some(Self { is_silent: Some(is_silent), outage })
+    }
 }
 
 /// Whether a poll with this status got no reply. An error may be the watcher's own, such as a
 /// missing route, and so shows nothing.
-pub fn is_silence(status: Status) -> Option<bool> {
+fn is_silence(status: Status) -> Option<bool> {
     match status {
         Status::Timeout => Some(true),
         Status::Ok | Status::Partial | Status::Malformed => Some(false),
@@ -29,37 +58,51 @@ pub fn is_silence(status: Status) -> Option<bool> {
 
 /// The changes of one batch of polls.
 #[derive(Debug, Default)]
-pub struct NewChanges(Vec<(Timestamp, Key, Kind, bool)>);
+pub struct NewChanges(Vec<NewChange>);
+
+#[derive(Debug)]
+struct NewChange {
+    at: Timestamp,
+    key: Key,
+    kind: Kind,
+    starts_outage: bool,
+}
 
 impl NewChanges {
-    /// Adds the changes that a device's polls show, and returns whether it is silent after them.
-    /// `restart` is when it started again, if they show that too.
+    /// Adds the changes that a device's polls show, given its stored status and reachability.
+    /// Returns its reachability after them. `update` is the result of applying the polls.
     pub fn find<'a>(
         &mut self,
         key: Key,
-        Reachability { status, is_silent }: Reachability,
+        status: Status,
+        Reachability { is_silent, mut outage }: Reachability,
         polls: impl Iterator<Item = &'a Poll>,
-        restart: Option<Timestamp>,
-    ) -> Option<bool> {
+        update: &RecordUpdate,
+    ) -> Reachability {
         // A row from schema 1 has only its status.
         let mut is_silent = is_silent.or(is_silence(status));
-        // A modem that is pending has just come online, and its outage has been counted.
-        let mut is_up =
-            is_silent == Some(false) && !matches!(status, Status::Pending | Status::Offline);
-        let mut was_always_up = is_up;
+        let mut has_missed_nothing = outage == Outage::None && is_silent == Some(false);
         // A poll that was under way when the modem went offline adds nothing to that.
         for poll in polls.filter(|_| status != Status::Offline) {
             let Some(gets_no_reply) = is_silence(poll.status) else { continue };
             if is_silent == Some(!gets_no_reply) {
                 let kind = if gets_no_reply { Kind::Silent } else { Kind::Answering };
-                self.0.push((poll.started, key, kind, gets_no_reply && is_up));
+                let starts_outage = gets_no_reply && outage == Outage::None;
+                self.0.push(NewChange { at: poll.started, key, kind, starts_outage });
+                outage = if starts_outage { Outage::Ongoing } else { outage };
             }
-            (is_silent, is_up) = (Some(gets_no_reply), !gets_no_reply);
-            was_always_up &= is_up;
+            if poll.status == Status::Ok || poll.status == Status::Partial && update.has_new_values
+            {
+                outage = Outage::None;
+            }
+            is_silent = Some(gets_no_reply);
+            has_missed_nothing &= !gets_no_reply;
         }
-        // A restart between two polls is an outage that nothing else shows.
-        self.0.extend(restart.map(|at| (at, key, Kind::Restart, was_always_up)));
-        is_silent
+        // A restart between two good polls is an outage that nothing else shows.
+        let restart =
+            |at| NewChange { at, key, kind: Kind::Restart, starts_outage: has_missed_nothing };
+        self.0.extend(update.restart.map(restart));
+        Reachability { is_silent, outage }
     }
 
     /// Must be called inside a transaction.
@@ -68,10 +111,10 @@ impl NewChanges {
             return Ok(());
         }
         let mut rows = Rows::default();
-        for (at, key, kind, is_outage) in &self.0 {
+        for NewChange { at, key, kind, starts_outage } in &self.0 {
             match connection.is_postgres() {
-                true => rows.push(&[at, key, kind, is_outage, &key.partition()]),
-                false => rows.push(&[at, key, kind, is_outage]),
+                true => rows.push(&[at, key, kind, starts_outage, &key.partition()]),
+                false => rows.push(&[at, key, kind, starts_outage]),
             }
         }
         let columns = connection.pick("at, key, kind, outage", "at, key, kind, outage, part");
@@ -79,25 +122,33 @@ impl NewChanges {
     }
 }
 
-/// Records that these devices went offline, or came online. Call it in the transaction that
-/// changes their status, and before it does.
-pub fn store_registrations(connection: &Connection, keys: &[Key], kind: Kind) -> Result<()> {
+/// Records that these devices went offline, or came online. Call it in the transaction that updates
+/// their status.
+pub fn store_cmts_changes(connection: &Connection, keys: &[Key], kind: Kind) -> Result<()> {
     if keys.is_empty() {
         return Ok(());
     }
     // A modem usually misses a poll before its CMTS is walked, and that began the outage.
-    let is_outage = match kind {
-        Kind::Offline => format!("NOT coalesce(silent, status = {})", Status::Timeout as u8),
-        _ => "false".into(),
+    let (starts_outage, outage) = match kind {
+        Kind::Offline => (format!("outage <> {}", Outage::Ongoing as u8), Outage::Ongoing),
+        _ => ("false".into(), Outage::Ending),
     };
     let sql = format!(
         "INSERT INTO change (at, key, kind, outage{part})
-         SELECT $1, key, {kind}, {is_outage}{part} FROM state WHERE key {keys} ON CONFLICT DO NOTHING",
+         SELECT $1, key, {kind}, {starts_outage}{part} FROM state WHERE key {keys}
+         ON CONFLICT DO NOTHING",
         part = connection.pick("", ", part"),
         kind = kind as u8,
         keys = connection.in_list(2),
     );
-    connection.execute(&sql, &[&connection.now()?, &keys]).map(drop)
+    connection.execute(&sql, &[&connection.now()?, &keys])?;
+    // The status is about to be replaced, and for a row from schema 1 only it tells of a silence.
+    let sql = format!(
+        "UPDATE state SET outage = $1, silent = coalesce(silent, nullif(status = {}, false)) WHERE key {}",
+        Status::Timeout as u8,
+        connection.in_list(2)
+    );
+    connection.execute(&sql, &[&(outage as u8), &keys]).map(drop)
 }
 
 /// Deletes the oldest changes that are past their age or size, in short transactions. `pause` is

@@ -19,7 +19,7 @@ pub struct Restriction {
 #[derive(Clone, Copy)]
 enum Owner {
     /// The table has the columns `group_name` and `node`.
-    Place,
+    GroupAndNode,
     /// Its `key` is a device's.
     Key,
     /// This column is the name of a group. A CMTS's name is the group of its modems.
@@ -29,9 +29,9 @@ enum Owner {
 }
 
 const TABLES: &[(&str, Owner)] = &[
-    ("device", Owner::Place),
-    ("device_view", Owner::Place),
-    ("change_view", Owner::Place),
+    ("device", Owner::GroupAndNode),
+    ("device_view", Owner::GroupAndNode),
+    ("change_view", Owner::GroupAndNode),
     ("change", Owner::Key),
     ("state", Owner::Key),
     ("record", Owner::Key),
@@ -102,7 +102,7 @@ impl Restriction {
             in_place += &format!(" AND node = {}", literal(node, is_postgres));
         }
         let condition = match owner {
-            Owner::Place => in_place,
+            Owner::GroupAndNode => in_place,
             Owner::Key => format!(
                 "EXISTS (SELECT 1 FROM {schema}.device d
                          WHERE d.key = t.key AND {} AND {reachable} AND {in_place})",
@@ -110,7 +110,7 @@ impl Restriction {
             ),
             Owner::Group(column) => in_groups(column),
             Owner::Sender => format!(
-                "device IN (SELECT id FROM {schema}.device WHERE {in_place}
+                "device IN (SELECT id FROM {schema}.device WHERE {reachable} AND {in_place}
                             UNION ALL SELECT name FROM {schema}.cmts WHERE {})",
                 in_groups("name")
             ),

@@ -5,7 +5,7 @@
 
 use super::{Event, EventId};
 use crate::{
-    store::{Connection, Result},
+    store::{Connection, Result, Sql},
     support::time::Timestamp,
 };
 
@@ -15,7 +15,9 @@ pub fn cursor_of(connection: &Connection, event: &Event) -> Result<String> {
         return Ok(event.id.to_string());
     }
     let sql = "SELECT count(*) FROM event WHERE at = $1 AND id < $2";
-    let earlier: u64 = connection.one(sql, &[&event.at, &event.id.0], |row| row.get(0))?;
+    let earlier: u64 =
+        connection
+            .one(Sql::Reachable(&|_| sql.into()), &[&event.at, &event.id.0], |row| row.get(0))?;
     Ok(format!("{}.{earlier}", event.at.as_millis()))
 }
 
@@ -30,6 +32,10 @@ pub fn event_at(connection: &Connection, cursor: &str) -> Result<Option<EventId>
     };
     // If that event has expired, or its sender has left the scope, continue from the next one.
     let sql = "SELECT id FROM event WHERE at >= $1 ORDER BY at, id LIMIT 1 OFFSET $2";
-    let id = connection.first(sql, &[&Timestamp::from_millis(at), &earlier], |row| row.get(0))?;
+    let id = connection.first(
+        Sql::Reachable(&|_| sql.into()),
+        &[&Timestamp::from_millis(at), &earlier],
+        |row| row.get(0),
+    )?;
     Ok(Some(EventId(id.unwrap_or(i64::MAX as _))))
 }

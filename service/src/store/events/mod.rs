@@ -16,7 +16,9 @@ use std::time::Duration;
 
 use cablewatch::OidBuf;
 
-use super::{Connection, Row, Rows, StoreError, Stretch, ToSql, read::queries::MAX_PAGE_BYTES};
+use super::{
+    Connection, Row, Rows, Sql, StoreError, Stretch, ToSql, read::queries::MAX_PAGE_BYTES,
+};
 use crate::support::{
     device_id::DeviceId, snmp_version::SnmpVersion, time::Timestamp, units::Size,
 };
@@ -81,7 +83,7 @@ pub fn read(
     sql += " ORDER BY id DESC LIMIT $1";
 
     let (mut page, mut bytes) = (Stretch { rows: Vec::new(), has_more: false }, 0);
-    connection.each(&sql, &values, |row| {
+    query(connection, &sql, &values, |row| {
         if page.rows.len() == limit || bytes >= MAX_PAGE_BYTES {
             page.has_more = true;
         } else {
@@ -92,6 +94,20 @@ pub fn read(
         Ok(())
     })?;
     Ok(page)
+}
+
+/// Runs a query of events. They are on the coordinator, but a scope needs the shards to tell whose
+/// they are, and then does without those that are down.
+fn query(
+    connection: &Connection,
+    sql: &str,
+    values: &[&dyn ToSql],
+    visit: impl FnMut(&Row<'_>) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    match connection.is_confidential() {
+        true => connection.each(Sql::Reachable(&|_| sql.into()), values, visit),
+        false => connection.each(sql, values, visit),
+    }
 }
 
 fn event(row: &Row<'_>) -> Result<Event, StoreError> {

@@ -9,25 +9,24 @@ use crate::store::{Connection, Key, Partition, Stamp};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marks {
     pub(super) stamps: Arc<[Stamp]>,
-    pub(super) newest: Stamp,
+    /// The one stamp that stands for them in a cursor: the newest, as of the last scan that reached
+    /// every shard.
+    pub(super) overall: Stamp,
 }
 
 impl Marks {
-    pub(super) fn new(stamps: Vec<Stamp>) -> Self {
-        Self { newest: stamps.iter().copied().max().unwrap_or_default(), stamps: stamps.into() }
-    }
-
     /// The marks before any poll.
     pub(super) fn start(connection: &Connection) -> Self {
-        Self::new(vec![Stamp::default(); connection.pick(1, Partition::COUNT)])
+        let stamps = vec![Stamp::default(); connection.pick(1, Partition::COUNT)];
+        Self { stamps: stamps.into(), overall: Stamp::default() }
     }
 
-    pub(super) fn index(&self, key: Key) -> usize {
-        key.partition().index() % self.stamps.len()
+    pub(super) fn index(&self, partition: Partition) -> usize {
+        partition.index() % self.stamps.len()
     }
 
     pub(super) fn of(&self, key: Key) -> Stamp {
-        self.stamps[self.index(key)]
+        self.stamps[self.index(key.partition())]
     }
 
     pub(super) fn has_one_writer(&self) -> bool {
@@ -38,13 +37,15 @@ impl Marks {
         self.stamps.iter().zip(&*other.stamps).all(|(own, others)| own >= others)
     }
 
-    pub(super) fn raised_to(&self, other: &Self) -> Self {
-        Self::new(
-            self.stamps.iter().zip(&*other.stamps).map(|(own, others)| *own.max(others)).collect(),
-        )
+    /// Combines each mark with its counterpart, by `Stamp::min` or `Stamp::max`.
+    pub(super) fn merged(&self, other: &Self, pick: fn(Stamp, Stamp) -> Stamp) -> Self {
+        let pairs = self.stamps.iter().zip(&*other.stamps);
+        let stamps = pairs.map(|(own, others)| pick(*own, *others)).collect();
+        Self { stamps, overall: pick(self.overall, other.overall) }
     }
 
     pub(super) fn lowered_to(&self, stamp: Stamp) -> Self {
-        Self::new(self.stamps.iter().map(|own| stamp.min(*own)).collect())
+        let stamps = self.stamps.iter().map(|own| stamp.min(*own)).collect();
+        Self { stamps, overall: stamp.min(self.overall) }
     }
 }

@@ -13,4 +13,4 @@ mod sweep;
 
 pub use marks::Marks;
 pub use position::{Cursor, InvalidCursor, Novelty, Position};
-pub use sweep::{Polled, Sweep, pause_between_sweeps};
+pub use sweep::{Polled, Start, Sweep, pause_between_sweeps};

@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, time::Duration};
 
 use super::Marks;
 use crate::store::{
-    Connection, Device, Key, Result, Sql, Stamp, StoreError, ToSql,
+    Connection, Device, Key, Partitions, Result, Sql, Stamp, StoreError, ToSql,
     read::{queries::read_device, statements::DEVICE_COLUMNS},
 };
 
@@ -23,6 +23,23 @@ pub struct Polled {
     pub(super) previous: Option<Stamp>,
 }
 
+/// Where a sweep starts.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub(super) from: Marks,
+    /// Marks that an earlier sweep reached. This one reaches them too, even if the devices that set
+    /// them have been deleted or are filtered out.
+    pub(super) known: Marks,
+    /// Leaves out the keys up to this one.
+    pub(super) after: Option<Key>,
+}
+
+impl From<Marks> for Start {
+    fn from(from: Marks) -> Self {
+        Self { known: from.clone(), from, after: None }
+    }
+}
+
 #[derive(Debug)]
 pub struct Sweep {
     from: Marks,
@@ -34,31 +51,37 @@ pub struct Sweep {
 }
 
 /// The time from the start of one sweep to the start of the next, for devices that are polled at
-/// this interval. It leaves a line more than a second of the two within which it is due.
+/// this interval. At most 750 ms, which leaves over a second to deliver a line within two.
 pub fn pause_between_sweeps(interval: Duration) -> Duration {
     (interval / 8).clamp(Duration::from_millis(50), Duration::from_millis(750))
 }
 
 impl Sweep {
     /// The marks of the polls that are stored now.
-    pub fn newest(connection: &Connection) -> Result<Marks> {
+    pub fn newest(connection: &mut Connection) -> Result<Marks> {
         connection.require_latest()?;
-        scan(connection, &Marks::start(connection), |_| {})
+        let start = Marks::start(connection);
+        let (mut stamps, now) = (scan(connection, &start, |_| {})?, connection.now()?.as_millis());
+        connection.take_missing().iter().for_each(|it| stamps[start.index(it)] = Stamp(now));
+        Ok(Marks {
+            overall: stamps.iter().copied().max().unwrap_or_default(),
+            stamps: stamps.into(),
+        })
     }
 
-    /// Lists the devices that have been polled since `from`. Those of a shard that is down are left
-    /// to a later sweep.
-    ///
-    /// `known` is any marks that an earlier sweep reached. This one reaches them too, even if the
-    /// devices that set them have been deleted.
-    pub fn start(connection: &mut Connection, from: &Marks, known: &Marks) -> Result<Self> {
+    /// Lists the devices that have new polls. Those of a shard that is down are left to a later
+    /// sweep.
+    pub fn start(connection: &mut Connection, Start { from, known, after }: Start) -> Result<Self> {
         connection.take_missing();
-        let (from, to) = (from.clone(), from.clone());
-        let mut sweep = Self { from, to, keys: Vec::new(), more_after: None };
-        sweep.to = sweep.list(connection, None)?;
-        if connection.take_missing().is_empty() {
-            sweep.to = sweep.to.raised_to(known);
+        let mut sweep = Self { to: from.clone(), from, keys: Vec::new(), more_after: None };
+        let (mut stamps, missing) = (sweep.list(connection, after)?, connection.take_missing());
+        for at in (Partitions::ALL - missing).iter().map(|it| known.index(it)) {
+            stamps[at] = stamps[at].max(known.stamps[at]);
         }
+        if missing.is_empty() {
+            sweep.to.overall = stamps.iter().copied().fold(known.overall, Stamp::max);
+        }
+        sweep.to.stamps = stamps.into();
         Ok(sweep)
     }
 
@@ -92,7 +115,7 @@ impl Sweep {
     }
 
     /// Fills the list with the lowest keys above `after` that have new polls.
-    fn list(&mut self, connection: &Connection, after: Option<Key>) -> Result<Marks> {
+    fn list(&mut self, connection: &Connection, after: Option<Key>) -> Result<Vec<Stamp>> {
         let (keys, mut is_cut) = (&mut self.keys, false);
         let mut cut = |keys: &mut Vec<Key>| {
             keys.sort_unstable();
@@ -115,7 +138,7 @@ impl Sweep {
 }
 
 /// Visits each device that has been polled since `from`, and returns the marks of those polls.
-fn scan(connection: &Connection, from: &Marks, mut visit: impl FnMut(Key)) -> Result<Marks> {
+fn scan(connection: &Connection, from: &Marks, mut visit: impl FnMut(Key)) -> Result<Vec<Stamp>> {
     let mut marks = from.stamps.to_vec();
     let (mark, parameter): (_, &dyn ToSql) =
         connection.pick(("$1", &from.stamps[0]), ("($1::bigint[])[part + 1]", &from.stamps));
@@ -123,13 +146,13 @@ fn scan(connection: &Connection, from: &Marks, mut visit: impl FnMut(Key)) -> Re
         format!("SELECT key, stamp FROM state WHERE {reachable} AND stamp > {mark}")
     };
     connection.each(Sql::Reachable(&sql), &[parameter], |row| {
-        let key = row.get(0)?;
-        let mark = &mut marks[from.index(key)];
+        let key: Key = row.get(0)?;
+        let mark = &mut marks[from.index(key.partition())];
         *mark = row.get::<Stamp>(1)?.max(*mark);
         visit(key);
         Ok(())
     })?;
-    Ok(Marks::new(marks))
+    Ok(marks)
 }
 
 /// Reads the devices of these descending keys, lowest first. Also returns the last key that the

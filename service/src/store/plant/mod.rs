@@ -9,8 +9,8 @@ mod sample;
 mod take;
 mod worsened;
 
-pub use read::history;
+pub use read::{Rounds, history, rounds};
 pub use round::{Round, expire};
-pub use sample::{Level, Place, Sample, Spread};
+pub use sample::{Place, Sample, SampledMeasure, Spread};
 pub use take::take;
 pub use worsened::{Worsening, worsened};

@@ -1,4 +1,5 @@
--- One round samples every group and node. `start` is that of its step, and `size` counts its samples' bytes.
+-- One round samples every group and node. `start` is its time, rounded down to the step, and `size` counts
+-- its samples' bytes.
 CREATE TABLE plant_round (
     start bigint PRIMARY KEY,
     at    bigint NOT NULL,

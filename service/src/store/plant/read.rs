@@ -8,16 +8,19 @@ use crate::{
     support::time::Timestamp,
 };
 
-/// The samples in `range`, oldest first. If there are more than `points`, the range is divided into
-/// that many equal parts, and each gives its last sample.
-pub fn history(
+/// A choice of rounds. It is the same for every group and node, so a query makes it once.
+#[derive(Clone, Debug, Default)]
+pub struct Rounds(Vec<Timestamp>);
+
+/// The rounds in `range`. If there are more than `points`, their span is divided into that many
+/// equal periods, and each gives its last round.
+pub fn rounds(
     connection: &Connection,
-    place: &Place,
     range: RangeInclusive<Timestamp>,
     points: usize,
-) -> Result<Vec<Sample>> {
+) -> Result<Rounds> {
     if points == 0 || !connection.is_migrated()? {
-        return Ok(Vec::new());
+        return Ok(Rounds::default());
     }
     let sql = "SELECT count(*), coalesce(min(at), 0), coalesce(max(at), 0)
                FROM plant_round WHERE at BETWEEN $1 AND $2";
@@ -28,8 +31,18 @@ pub fn history(
     let width = if rounds <= points { 1 } else { (last - first) / points as i64 + 1 };
     let sql =
         "SELECT max(start) FROM plant_round WHERE at BETWEEN $1 AND $2 GROUP BY (at - $1) / $3";
-    let starts = connection.all(sql, &[&first, &last, &width], |row| row.get::<Timestamp>(0))?;
+    connection.all(sql, &[&first, &last, &width], |row| row.get::<Timestamp>(0)).map(Rounds)
+}
 
+/// The samples of one place in these rounds, oldest first.
+pub fn history(
+    connection: &Connection,
+    place: &Place,
+    Rounds(starts): &Rounds,
+) -> Result<Vec<Sample>> {
+    if starts.is_empty() {
+        return Ok(Vec::new());
+    }
     let sql = format!(
         "SELECT {}, (SELECT at FROM plant_round r WHERE r.start = s.start) FROM plant_sample s
          WHERE start {} AND group_name = $2 AND node = $3 ORDER BY start",

@@ -15,7 +15,7 @@ pub struct Place {
 
 /// A measure that is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
+pub enum SampledMeasure {
     Modem(Measure),
     Cmts(CmtsMeasure),
 }
@@ -38,10 +38,10 @@ pub struct Sample {
     pub offline: u64,
     pub stale: u64,
     pub unpolled: u64,
-    pub(super) spreads: [Option<Spread>; Level::COUNT],
+    pub(super) spreads: [Option<Spread>; SampledMeasure::COUNT],
 }
 
-impl Level {
+impl SampledMeasure {
     pub(super) const COUNT: usize = Measure::ALL.len() + 2;
 
     /// The measure's bit in the stored form, which must not change.
@@ -60,19 +60,22 @@ impl Sample {
     pub(super) const COLUMNS: &str = "group_name, node, devices, offline, stale, unpolled, levels";
 
     /// `None` if no fresh device had a value of this measure.
-    pub fn spread(&self, level: Level) -> Option<Spread> {
-        self.spreads[level.index()]
+    pub fn spread(&self, measure: SampledMeasure) -> Option<Spread> {
+        self.spreads[measure.index()]
     }
 
-    pub fn spread_mut(&mut self, level: Level) -> Option<&mut Spread> {
-        self.spreads[level.index()].as_mut()
+    pub fn spread_mut(&mut self, measure: SampledMeasure) -> Option<&mut Spread> {
+        self.spreads[measure.index()].as_mut()
     }
 
-    /// The fraction of the devices that were offline or did not answer. Those that were not being
-    /// polled are left out, since they say nothing about the plant.
-    pub fn down_share(&self) -> f64 {
-        let down = (self.offline + self.stale).saturating_sub(self.unpolled);
-        down as f64 / self.devices.max(1) as f64
+    /// The devices that were offline or did not answer. Those that were not being polled are left
+    /// out, since they say nothing about the plant.
+    pub(super) fn down(&self) -> u64 {
+        (self.offline + self.stale).saturating_sub(self.unpolled)
+    }
+
+    pub(super) fn down_share(&self) -> f64 {
+        self.down() as f64 / self.devices.max(1) as f64
     }
 
     pub(super) fn encode_levels(&self) -> Vec<u8> {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Level, Place, Sample, Spread};
+use super::{Place, Sample, SampledMeasure, Spread};
 use crate::{
     docsis::{CmtsMeasure, Summary},
     store::{Connection, Key, Result, Status, discovered, read::queries},
@@ -72,7 +72,7 @@ fn of_group(
             }
             let measured = at_cmts.get(&row.get(0)?).into_iter().flatten();
             for (measure, value) in CMTS_MEASURES.into_iter().zip(measured) {
-                tally.values[Level::Cmts(measure).index()].extend(value);
+                tally.values[SampledMeasure::Cmts(measure).index()].extend(value);
             }
         }
         Ok(())
@@ -94,8 +94,8 @@ fn of_group(
 #[derive(Default)]
 struct Tally {
     counts: Sample,
-    /// The values of each level, among the fresh devices.
-    values: [Vec<f32>; Level::COUNT],
+    /// The values of each measure, among the fresh devices.
+    values: [Vec<f32>; SampledMeasure::COUNT],
 }
 
 impl Tally {

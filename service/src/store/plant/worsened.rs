@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Level, Sample};
+use super::{Sample, SampledMeasure};
 use crate::{
     docsis::{CmtsMeasure, measure::Measure},
     store::{Connection, Result},
@@ -14,6 +14,8 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// that are down has risen by this much. The two count as equally bad.
 const SNR_STEP: f64 = 1.0;
 const SHARE_STEP: f64 = 0.05;
+/// One more modem that is down says nothing about its node, however small that is.
+const LEAST_MORE_DOWN: u64 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Worsening {
@@ -24,19 +26,19 @@ pub struct Worsening {
 impl Worsening {
     /// How far the median downstream SNR has fallen, in dB.
     pub fn snr_drop(&self) -> Option<f64> {
-        self.drop_in(Level::Modem(Measure::LowestSnr))
+        self.drop_in(SampledMeasure::Modem(Measure::LowestSnr))
     }
 
     /// The same for the upstream SNR at the CMTS.
     pub fn cmts_snr_drop(&self) -> Option<f64> {
-        self.drop_in(Level::Cmts(CmtsMeasure::LowestSnr))
+        self.drop_in(SampledMeasure::Cmts(CmtsMeasure::LowestSnr))
     }
 
     pub fn down_share_rise(&self) -> f64 {
         self.latest.down_share() - self.before.down_share()
     }
 
-    fn drop_in(&self, level: Level) -> Option<f64> {
+    fn drop_in(&self, level: SampledMeasure) -> Option<f64> {
         let drop = self.before.spread(level)?.median - self.latest.spread(level)?.median;
         Some((f64::from(drop) * 100.0).round() / 100.0)
     }
@@ -44,7 +46,9 @@ impl Worsening {
     /// The worst of the three changes, in steps.
     fn severity(&self) -> f64 {
         let drops = self.snr_drop().into_iter().chain(self.cmts_snr_drop());
-        drops.map(|drop| drop / SNR_STEP).fold(self.down_share_rise() / SHARE_STEP, f64::max)
+        let has_more_down = self.latest.down() >= self.before.down() + LEAST_MORE_DOWN;
+        let rise = if has_more_down { self.down_share_rise() } else { 0.0 };
+        drops.map(|drop| drop / SNR_STEP).fold(rise / SHARE_STEP, f64::max)
     }
 }
 

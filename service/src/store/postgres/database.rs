@@ -15,12 +15,12 @@ use crate::{
     store::{
         Connection, HistorySettings, Info, Key, Location, Partition, Partitions, Result, Rows,
         Stamp, Status, StoreError, ToSql, Token,
-        changes::write::{NewChanges, Reachability},
+        changes::write::{NewChanges, Outage, Reachability},
         partition::Ownerships,
         read::queries,
         write::{
             backend::{self, Backend, Usage, Written},
-            device_row::{self, Changes},
+            device_row::{self, InventoryDiff},
             history_schedule::HistorySchedule,
             inventory_sync::{InventorySync, Tables},
             queue::Batch,
@@ -62,7 +62,7 @@ struct FencedTables {
 struct BatchRows {
     partitions: Partitions,
     /// Devices that were polled before the inventory sync had stored them.
-    added: Changes,
+    added: InventoryDiff,
     states: Rows,
     /// The states of devices whose summary stays as it is.
     attempts: Rows,
@@ -103,7 +103,7 @@ impl Database {
         batch_rows.clear();
         let mut written = Written::default();
         let sql = "
-            SELECT place - 1, bytes, status, silent
+            SELECT place - 1, bytes, status, silent, coalesce(outage, 0)
             FROM unnest($1::bigint[]) WITH ORDINALITY AS batch (wanted, place)
             LEFT JOIN record r ON r.key = wanted LEFT JOIN state s ON s.key = wanted";
         let keys: Vec<Key> = batch.iter().map(|(key, _)| *key).collect();
@@ -122,9 +122,10 @@ impl Database {
 
             let (part, is_intact) = (key.partition(), record_update.load(row.get(1)?));
             let newest_values = record_update.apply_all(polls.clone());
+            let status = status.unwrap_or(Status::Pending);
             let before =
-                Reachability { status: status.unwrap_or(Status::Pending), is_silent: row.get(3)? };
-            let is_silent = batch_rows.changes.find(*key, before, polls, record_update.restart);
+                Reachability { is_silent: row.get(3)?, outage: Outage::from_code(row.get(4)?) };
+            let after = batch_rows.changes.find(*key, status, before, polls, record_update);
             let collected_at = record_update.header.collected_at;
             let state: [&dyn ToSql; _] = [
                 &part,
@@ -134,9 +135,11 @@ impl Database {
                 &last.started,
                 &collected_at,
                 &stamp,
-                &is_silent,
+                &after.is_silent,
+                &(after.outage as u8),
                 &last.resume_at,
                 &record_update.model(),
+                &waiting.gap_before(stamp),
             ];
             match &record_update.summary {
                 Some(summary) => {
@@ -291,7 +294,7 @@ impl Tables for FencedTables {
         &mut self.coordinator
     }
 
-    fn change(&mut self, changes: &Changes) -> Result<()> {
+    fn change(&mut self, changes: &InventoryDiff) -> Result<()> {
         self.fenced(changes.partitions(), |connection| changes.apply(connection))?
             .ok_or(StoreError::Locked)
     }
@@ -316,12 +319,15 @@ impl BatchRows {
 }
 
 fn upsert_states(connection: &Connection, rows: &Rows, measures: &[&str]) -> Result<()> {
-    let plain = ["attempted_at", "collected_at", "stamp", "silent", "resume_at"];
+    let plain = ["attempted_at", "collected_at", "stamp", "silent", "outage", "resume_at"];
     let others = device_row::overwriting(&[&plain, measures].concat().join(", "));
-    let (offline, columns) =
-        (Status::Offline as u8, [&plain[..], &["model"], measures].concat().join(", "));
+    let (offline, columns) = (
+        Status::Offline as u8,
+        [&plain[..], &["model", "previous_stamp"], measures].concat().join(", "),
+    );
     let tail = format!(
-        "ON CONFLICT (part, key) DO UPDATE SET {others}, previous_stamp = state.stamp,
+        "ON CONFLICT (part, key) DO UPDATE SET {others},
+         previous_stamp = coalesce(excluded.previous_stamp, state.stamp),
          model = coalesce(excluded.model, state.model),
          status = CASE state.status WHEN {offline} THEN state.status ELSE excluded.status END,
          error = CASE WHEN state.status <> {offline} THEN excluded.error END"

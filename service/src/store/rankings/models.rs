@@ -47,12 +47,14 @@ pub fn models(
         (Conditions::default(), now.fresh_range(queries::info(connection)?.max_age));
     let condition = Condition::sql(&mut conditions, thresholds, fresh);
     scope.add_to(&mut conditions);
-    let model = if connection.is_migrated()? { "model" } else { "NULL" };
+    let model = if connection.is_migrated()? { "model" } else { "CAST(NULL AS text)" };
     let table = if scope.is_whole_fleet() { "state" } else { "device_view" };
-    // The rows are counted here, because SQLite would sort them all to group them.
+    // SQLite would sort all the rows to group them, so its rows are counted here. Shards do their
+    // own grouping if it is by partition.
+    let (count, grouping) = connection.pick(("1", ""), ("count(*)", "GROUP BY part, 1, 2"));
     let sql = |reachable: &str| {
         format!(
-            "SELECT {model}, {condition} FROM {table} WHERE {reachable} AND {}",
+            "SELECT {model}, {condition}, {count} FROM {table} WHERE {reachable} AND {} {grouping}",
             conditions.sql()
         )
     };
@@ -62,11 +64,12 @@ pub fn models(
     connection.each(Sql::Reachable(&sql), &params(&conditions.values), |row| {
         let (model, condition) =
             (row.get::<Option<&str>>(0)?.unwrap_or(&unknown), row.get::<usize>(1)?);
+        let count: u64 = row.get(2)?;
         match models.get_mut(model) {
-            Some(counts) => counts[condition] += 1,
+            Some(counts) => counts[condition] += count,
             None => {
                 let model = if models.len() < MAX_MODELS { model } else { &unknown };
-                models.entry(model.into()).or_default()[condition] += 1;
+                models.entry(model.into()).or_default()[condition] += count;
             }
         }
         Ok(())

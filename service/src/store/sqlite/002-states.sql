@@ -2,8 +2,11 @@
 -- polls by it. `previous_stamp` is that of the device's poll before, and tells a stream whether it missed one.
 ALTER TABLE state ADD COLUMN stamp INTEGER;
 ALTER TABLE state ADD COLUMN previous_stamp INTEGER;
--- Whether the last poll that could tell got no reply. It outlasts the statuses pending and offline.
+-- Whether the last poll timed out. Polls that ended in an error are ignored, and going offline or online
+-- does not reset it.
 ALTER TABLE state ADD COLUMN silent INTEGER;
+-- 1 during an outage that has been counted, and 2 from its CMTS listing it online until a good poll.
+ALTER TABLE state ADD COLUMN outage INTEGER NOT NULL DEFAULT 0;
 -- If the device is backed off or held, when that ends.
 ALTER TABLE state ADD COLUMN resume_at INTEGER;
 -- The vendor, the model and the firmware from sysDescr, separated by U+001F.

@@ -12,10 +12,14 @@ use crate::{
     record::delta::DeltaCodec,
     store::{
         Connection, Key, Poll, Stamp, Status,
-        changes::write::{NewChanges, Reachability, is_silence},
+        changes::write::{NewChanges, Outage, Reachability},
         write::{
-            backend::Written, device_row::Changes, history_schedule::HistorySchedule,
-            inventory_sync::InventorySync, queue::Batch, record_update::RecordUpdate,
+            backend::Written,
+            device_row::InventoryDiff,
+            history_schedule::HistorySchedule,
+            inventory_sync::InventorySync,
+            queue::{Batch, PendingPolls},
+            record_update::RecordUpdate,
         },
     },
 };
@@ -46,22 +50,21 @@ pub fn write(
         let is_intact = update.load(records.read(*key, stored)?);
         let newest_values = update.apply_all(waiting.polls.iter());
         // Nearly always nothing has changed, and the old state need not be read.
-        let silence = is_silence(last.status);
-        let may_be_steady =
-            silence.is_some() && waiting.polls.len() == 1 && update.restart.is_none();
-        if !(may_be_steady && states.set(last, update, [silence; 2])?) {
+        let steady = Reachability::steady(last.status)
+            .filter(|_| waiting.polls.len() == 1 && update.restart.is_none());
+        if !steady.map_or(Ok(false), |it| states.set(last, waiting, update, [it; 2]))? {
             // A device without a row has been removed, or the inventory sync has not stored it yet.
             if states.reachability(*key)?.is_none() {
-                let mut changes = Changes::default();
+                let mut changes = InventoryDiff::default();
                 inventory_sync.add_early(*key, &mut changes);
                 changes.apply(connection)?;
             }
-            let Some(before) = states.reachability(*key)? else {
+            let Some((status, before)) = states.reachability(*key)? else {
                 written.unlisted += waiting.polls.len() as u64;
                 continue;
             };
-            let silence = new_changes.find(*key, before, waiting.polls.iter(), update.restart);
-            states.set(last, update, [before.is_silent, silence])?;
+            let after = new_changes.find(*key, status, before, waiting.polls.iter(), update);
+            states.set(last, waiting, update, [before, after])?;
         }
         if let Some(poll) = newest_values
             && let Some(start) = history_schedule.due(poll, update, &mut written)
@@ -137,33 +140,36 @@ impl<'a> States<'a> {
             format!(
                 "UPDATE OR FAIL state
                  SET status = iif(status = {0}, status, ?2), error = iif(status = {0}, NULL, ?3),
-                     attempted_at = ?4, collected_at = ?5, previous_stamp = stamp, stamp = ?6,
-                     resume_at = ?7, model = coalesce(?8, model), silent = ?10 {more}
-                 WHERE key = ?1 AND silent IS ?9",
+                     attempted_at = ?4, collected_at = ?5, stamp = ?6, previous_stamp = coalesce(?7, stamp),
+                     resume_at = ?8, model = coalesce(?9, model), silent = ?12, outage = ?13 {more}
+                 WHERE key = ?1 AND silent IS ?10 AND outage = ?11",
                 Status::Offline as u8
             )
         }
         static SQL: LazyLock<[String; 2]> = LazyLock::new(|| [sql(&Summary::COLUMNS), sql(&[])]);
         let (with_summary, without_summary) =
             (db.prepare_cached(&SQL[0])?, db.prepare_cached(&SQL[1])?);
-        let select = db.prepare_cached("SELECT status, silent FROM state WHERE key = ?1")?;
+        let select =
+            db.prepare_cached("SELECT status, silent, outage FROM state WHERE key = ?1")?;
         Ok(Self { stamp, with_summary, without_summary, select })
     }
 
     /// Returns `None` if the device has no row.
-    fn reachability(&mut self, key: Key) -> Result<Option<Reachability>> {
+    fn reachability(&mut self, key: Key) -> Result<Option<(Status, Reachability)>> {
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Reachability { status: Status::from_code(row.get(0)?), is_silent: row.get(1)? })
+            let (is_silent, outage) = (row.get(1)?, Outage::from_code(row.get(2)?));
+            Ok((Status::from_code(row.get(0)?), Reachability { is_silent, outage }))
         };
         Ok(self.select.query_row([key], read).optional()?)
     }
 
-    /// Changes nothing and returns false unless the device has a row whose `silent` is `was_silent`.
+    /// InventoryDiff nothing and returns false unless the device has a row with the reachability `before`.
     fn set(
         &mut self,
         poll: &Poll,
+        waiting: &PendingPolls,
         update: &RecordUpdate,
-        [was_silent, is_silent]: [Option<bool>; 2],
+        [before, after]: [Reachability; 2],
     ) -> Result<bool> {
         let state: [&dyn ToSql; _] = [
             &poll.key,
@@ -172,10 +178,13 @@ impl<'a> States<'a> {
             &poll.started,
             &update.header.collected_at,
             &self.stamp.0,
+            &waiting.gap_before(self.stamp).map(|it| it.0),
             &poll.resume_at,
             &update.model(),
-            &was_silent,
-            &is_silent,
+            &before.is_silent,
+            &(before.outage as u8),
+            &after.is_silent,
+            &(after.outage as u8),
         ];
         let changed = match &update.summary {
             Some(summary) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     store::{
         Connection, Key, Member, Partitions, Result, Row, Rows, Status, ToSql,
-        changes::{Kind, write::store_registrations},
+        changes::{Kind, write::store_cmts_changes},
     },
     support::tags::NODE_TAG,
 };
@@ -72,15 +72,17 @@ pub fn clean(text: &str) -> String {
 
 /// The changes that make some stored devices match the inventory.
 #[derive(Debug, Default)]
-pub struct Changes {
+pub struct InventoryDiff {
     removed: Vec<Key>,
     listed: Vec<(Key, DeviceRow)>,
     statuses: Vec<(Key, Status)>,
     gone_offline: Vec<Key>,
     come_online: Vec<Key>,
+    /// Devices that the schedule takes for another agent, which ends their back-off.
+    moved: Vec<Key>,
 }
 
-impl Changes {
+impl InventoryDiff {
     /// Adds the changes that turn the stored row `old` into `new`. `None` means that there is no
     /// row.
     pub fn reconcile(&mut self, key: Key, old: Option<DeviceRow>, new: Option<DeviceRow>) {
@@ -96,6 +98,9 @@ impl Changes {
         if let Some(new) = new {
             if kept.is_none_or(|old| old.offline != new.offline) {
                 self.statuses.push((key, new.status()));
+            }
+            if kept.is_some_and(|old| old.offline != new.offline || old.address != new.address) {
+                self.moved.push(key);
             }
             match (kept.map(|old| old.offline), new.offline) {
                 (Some(false), true) => self.gone_offline.push(key),
@@ -125,8 +130,15 @@ impl Changes {
                 )?;
             }
         }
-        store_registrations(connection, &self.gone_offline, Kind::Offline)?;
-        store_registrations(connection, &self.come_online, Kind::Online)?;
+        if !self.moved.is_empty() {
+            let sql = format!(
+                "UPDATE state SET resume_at = NULL WHERE status = $1 AND key {}",
+                connection.in_list(2)
+            );
+            connection.execute(&sql, &[&Status::Timeout, &self.moved])?;
+        }
+        store_cmts_changes(connection, &self.gone_offline, Kind::Offline)?;
+        store_cmts_changes(connection, &self.come_online, Kind::Online)?;
         // SQLite computes the partition from the key, so its rows omit the first column.
         let skipped = connection.pick(1, 0);
         let mut rows = Rows::default();

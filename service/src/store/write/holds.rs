@@ -28,14 +28,14 @@ impl Holds {
         self.devices.append(&mut newer.devices);
     }
 
-    /// Stores some of the holds. Those of devices wait until `has_devices`, since a new device has
+    /// Stores some of the holds. Those of devices wait until `is_inventory_synced`, since a new device has
     /// no row before the inventory sync ends.
-    pub fn store_some(&mut self, connection: &Connection, has_devices: bool) -> Result<()> {
+    pub fn store_some(&mut self, connection: &Connection, is_inventory_synced: bool) -> Result<()> {
         if let Some(until) = self.fleet {
             connection.execute("UPDATE overview SET polls_from = $1", &[&until])?;
             self.fleet = None;
         }
-        if let Some(&until) = self.devices.values().next().filter(|_| has_devices) {
+        if let Some(&until) = self.devices.values().next().filter(|_| is_inventory_synced) {
             let same = self.devices.iter().filter(|(_, time)| **time == until);
             let keys = Vec::from_iter(same.map(|(key, _)| *key).take(STEP));
             let sql =

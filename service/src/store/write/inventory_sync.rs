@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, mem, sync::Arc};
 
 use super::{
-    device_row::{Changes, DeviceRow},
+    device_row::{DeviceRow, InventoryDiff},
     input,
 };
 use crate::store::{Connection, FleetSource, Key, Partitions, Result, StoreError};
@@ -29,7 +29,7 @@ pub trait Tables {
     /// The connection to the database that holds the `profile` and `overview` tables.
     fn coordinator(&mut self) -> &mut Connection;
     /// Applies the changes in one transaction.
-    fn change(&mut self, changes: &Changes) -> Result<()>;
+    fn change(&mut self, changes: &InventoryDiff) -> Result<()>;
 }
 
 impl Tables for Connection {
@@ -41,7 +41,7 @@ impl Tables for Connection {
         self
     }
 
-    fn change(&mut self, changes: &Changes) -> Result<()> {
+    fn change(&mut self, changes: &InventoryDiff) -> Result<()> {
         self.transaction(|connection| changes.apply(connection))
     }
 }
@@ -98,7 +98,7 @@ impl InventorySync {
 
     /// Adds to `changes` a device that was polled before the sync had stored it. Returns false if
     /// the device is not in the fleet.
-    pub fn add_early(&self, key: Key, changes: &mut Changes) -> bool {
+    pub fn add_early(&self, key: Key, changes: &mut InventoryDiff) -> bool {
         let device_row = self.fleet().and_then(|fleet| device_row_of(fleet, key));
         device_row.map(|device_row| changes.reconcile(key, None, Some(device_row))).is_some()
     }
@@ -151,7 +151,7 @@ impl InventorySync {
 /// The result of comparing some stored devices with the fleet.
 #[derive(Default)]
 struct Differences {
-    changes: Changes,
+    changes: InventoryDiff,
     awaiting_prune: Partitions,
 }
 

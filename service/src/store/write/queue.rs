@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::{
     profile::Object,
     record::RunIndex,
-    store::{Key, Poll},
+    store::{Key, Poll, Stamp},
 };
 
 /// The memory that a queued poll uses besides its snapshot and error: the struct, its share of the
@@ -24,6 +24,15 @@ const POLL_OVERHEAD: usize = 256;
 pub struct PendingPolls {
     pub polls: SmallVec<[Poll; 1]>,
     pub since: Instant,
+    has_superseded: bool,
+}
+
+impl PendingPolls {
+    /// The `previous_stamp` to store with `stamp`, if some polls will never have been the latest.
+    /// It is newer than every stored stamp, so that each stream finds that it has missed a poll.
+    pub fn gap_before(&self, stamp: Stamp) -> Option<Stamp> {
+        (self.has_superseded || self.polls.len() > 1).then_some(Stamp(stamp.0 - 1))
+    }
 }
 
 /// The polls of one transaction. Devices are in key order, which may wrap once from the highest key
@@ -88,7 +97,10 @@ impl Queue {
                 self.lost.overflowed += 1;
             } else {
                 (self.bytes, self.polls) = (self.bytes + size, self.polls + 1);
-                self.waiting.insert(key, PendingPolls { polls: smallvec![poll], since: now });
+                self.waiting.insert(
+                    key,
+                    PendingPolls { polls: smallvec![poll], since: now, has_superseded: false },
+                );
             }
             return;
         };
@@ -144,6 +156,7 @@ impl Queue {
             self.bytes -= size(&waiting.polls.remove(position));
             self.polls -= 1;
             self.lost.superseded += 1;
+            waiting.has_superseded = true;
         }
     }
 }

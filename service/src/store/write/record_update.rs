@@ -30,6 +30,8 @@ pub struct RecordUpdate {
     pub header: Header,
     /// The summary for the `state` table, or `None` if the stored one still holds.
     pub summary: Option<Summary>,
+    /// Whether the polls replaced any section.
+    pub has_new_values: bool,
     /// When the device started again, if the polls show that it did.
     pub restart: Option<Timestamp>,
     /// The encoded [`Description`], or nothing if the polls did not read sysDescr.
@@ -58,7 +60,7 @@ impl RecordUpdate {
         self.sections.clear();
         self.sections.extend_from_slice(sections);
         self.stored_len = stored.map_or(0, <[u8]>::len);
-        (self.summary, self.restart) = (None, None);
+        (self.summary, self.restart, self.has_new_values) = (None, None, false);
         self.model.clear();
         self.changed = opened.is_some() != stored.is_some();
         !self.changed
@@ -126,6 +128,7 @@ impl RecordUpdate {
         // restart again.
         if replaces_any {
             self.restart = latest_stored.and_then(|it| moment.restart_since(it)).or(self.restart);
+            self.has_new_values = true;
             self.note_model(poll);
         }
         let before = self.header;

@@ -16,7 +16,8 @@ impl Stamper {
             None => connection
                 .one("SELECT coalesce(max(stamp), 0) FROM state", &[], |row| row.get(0))?,
         };
-        Ok(*self.last.insert(Stamp(connection.now()?.as_millis().max(last.0.saturating_add(1)))))
+        // One is left out, for `PendingPolls::gap_before`.
+        Ok(*self.last.insert(Stamp(connection.now()?.as_millis().max(last.0.saturating_add(2)))))
     }
 
     /// Call this on gaining a partition, whose stamps another watcher has written.
