@@ -14,6 +14,7 @@ const KEY = "cablewatch.key";
 /** The key is stored until the tab closes, or permanently in this browser if the operator asks for that. */
 export const apiKey = {
   get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
+  isRemembered: () => localStorage.getItem(KEY) !== null,
   set(key, { remember }) {
     this.forget();
     (remember ? localStorage : sessionStorage).setItem(KEY, key);

@@ -2,7 +2,10 @@
 // from a device or a URL is never parsed as HTML.
 
 const SVG = "http://www.w3.org/2000/svg";
-const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onblur", "onpointermove", "onpointerleave"];
+const HANDLERS = [
+  "onclick", "onsubmit", "onkeydown", "oninput", "onchange", "onblur",
+  "onpointerdown", "onpointermove", "onpointerup", "onpointercancel", "onpointerleave",
+];
 
 /** Creates an HTML element: `h("a.quiet", { href }, "text", child, [more])`. Null and false are left out. */
 export const h = (name, ...rest) => build((tag) => document.createElement(tag), name, rest);

@@ -34,6 +34,32 @@ query ($cmts: String) {
     health { devices offlineShare impairedShare lowestSnr }
   }
 }`),
+  example("worsened", "Worse than yesterday", `
+{
+  worsened(first: 10) {
+    node group snrDrop cmtsSnrDrop downShareRise
+  }
+}`),
+  example("flapping", "Flapping modems", `
+{
+  flapping(first: 5) {
+    outages
+    device { id node nextPollAt waitReason changes(first: 5) { at kind } }
+  }
+}`),
+  example("trend", "A node’s history", `
+query ($cmts: String, $node: String) {
+  nodes(group: $cmts, name: $node, first: 1) {
+    history(points: 14) {
+      at devices offline stale
+      spread(measure: CMTS_LOWEST_SNR) { low median high }
+    }
+  }
+}`),
+  example("models", "Models and firmware", `
+{
+  models { vendor model firmware devices impairedShare }
+}`),
   example("history", "A channel’s history", `
 query ($id: ID!, $ifIndex: Int) {
   device(id: $id) {

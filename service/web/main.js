@@ -2,24 +2,31 @@
 
 import { Failure, apiKey, ask, now } from "./api.js";
 import { replace, update } from "./dom.js";
-import { clock, moment, sentence } from "./format.js";
-import { links, route } from "./links.js";
+import { clock, moment } from "./format.js";
+import { links, listPosition, route } from "./links.js";
 import { devicePage } from "./pages/device.js";
 import { devicesPage } from "./pages/devices.js";
 import { eventsPage } from "./pages/events.js";
 import { fleetPage } from "./pages/fleet.js";
 import { keyPage } from "./pages/key.js";
+import { modelsPage } from "./pages/models.js";
 import { cmtsPage, nodePage } from "./pages/plant.js";
 import { queryPage } from "./pages/query.js";
 import { searchPage } from "./pages/search.js";
+import { advanceAges } from "./parts/ages.js";
 import { message, notice } from "./parts/layout.js";
+import { currentPlace, currentVisit, keepingFocusOnRow, returnTo } from "./place.js";
+import { reasonFor } from "./reasons.js";
 
-const REFRESH_MS = 10_000;
+const [QUICKEST_REFRESH_MS, REFRESH_MS] = [3000, 10_000];
 const OUTDATED_MS = 3 * REFRESH_MS;
+/** A refresh that takes longer than this is late. */
+const LATE_MS = 2000;
 
 /**
- * A page is a function that takes `{ names, options, ask }` and returns `{ title, body }` or `{ redirect }`.
- * If the result also has `still: true`, the page is not refreshed.
+ * A page is a function that takes `{ names, options, ask, visit, askForKey }` and returns `{ title, body }` or
+ * `{ redirect }`. If the result also has `still: true`, the page is not refreshed. If it has `readAt`, its values
+ * are as old as that.
  */
 const PAGES = new Map([
   ["", fleetPage],
@@ -28,6 +35,7 @@ const PAGES = new Map([
   ["device", devicePage],
   ["devices", devicesPage],
   ["events", eventsPage],
+  ["models", modelsPage],
   ["search", searchPage],
   ["query", queryPage],
 ]);
@@ -39,8 +47,8 @@ const [main, notices, updated, pause, forget, search, skip] = [
 ].map((selector) => document.querySelector(selector));
 
 /**
- * The page on the screen: its URL hash, its paging cursor (`after`), and when its data was read (`at`), if it
- * has any.
+ * The page on the screen: its URL hash, its `visit`, the API `key` that it was read with, its `position` in a
+ * list, and when its data was fetched (`at`) and read from the devices (`readAt`), if it has any.
  */
 let shown = { hash: null, at: null, still: true };
 /** The warnings about the page on the screen. Each is a list of arguments for `notice`. */
@@ -48,6 +56,10 @@ let warnings = [];
 let paused = false;
 let timer;
 let loading;
+/** When the load that is under way began. */
+let loadingSince = null;
+/** The age past which values are stale, once the server has said. */
+let maxAgeMs = null;
 
 async function load() {
   clearTimeout(timer);
@@ -57,34 +69,53 @@ async function load() {
   const gaps = new Set();
   const askForPage = async (query, variables) => {
     const { data, errors } = await ask(query, variables, signal);
-    for (const error of errors) gaps.add(explain(error));
+    for (const error of errors) gaps.add(reasonFor(error));
     return data;
   };
 
   main.ariaBusy = location.hash !== shown.hash;
+  loadingSince = now();
   // After a pause, or after the tab was hidden, mark the page as outdated until the server has answered.
   if (shown.at && now() - shown.at > OUTDATED_MS) main.classList.add("outdated");
-  let wait = REFRESH_MS;
+  let retryAfter = 0;
   try {
-    const view = await (PAGES.get(page) ?? notFoundPage)({ names, options, ask: askForPage });
+    const [view] = await Promise.all([
+      (PAGES.get(page) ?? notFoundPage)({ names, options, ask: askForPage, visit: currentVisit(), askForKey }),
+      learnMaxAge(signal),
+    ]);
     if (signal.aborted) return;
     if (view.redirect) return location.replace(view.redirect);
     draw(view, view.still ? null : now());
     warnings = [...gaps].map((gap) => ["warn", "Some data is missing.", gap]);
   } catch (error) {
     if (signal.aborted) return;
-    wait = Math.max(wait, 1000 * (error.retryAfter ?? 0));
+    retryAfter = error.retryAfter ?? 0;
     fail(error);
   }
   main.ariaBusy = false;
+  loadingSince = null;
   drawStatus();
-  if (!shown.still && !paused) timer = setTimeout(refresh, wait);
+  // A short `max_age` needs quicker refreshes, or the ages on the screen would pass it between two of them.
+  const wait = Math.min(REFRESH_MS, Math.max(QUICKEST_REFRESH_MS, (maxAgeMs ?? Infinity) / 2));
+  if (!shown.still && !paused) timer = setTimeout(refresh, Math.max(wait, 1000 * retryAfter));
 }
 
-function explain({ message, extensions }) {
-  if (extensions?.code !== "INCOMPLETE") return sentence(message);
-  const [lost, all] = [extensions.missingPartitions.length, extensions.partitions];
-  return `A shard is down, so this page leaves out the devices of ${lost} of the ${all} partitions.`;
+/** A failure is ignored, because the page's own query reports it, and the next load tries again. */
+async function learnMaxAge(signal) {
+  if (maxAgeMs) return;
+  const answer = await ask("{ fleet { maxAgeSeconds } }", {}, signal).catch(() => null);
+  maxAgeMs ??= 1000 * answer?.data.fleet?.maxAgeSeconds || null;
+}
+
+/** Runs each second. A frozen server neither answers nor refuses, so a failure would come too late to show this. */
+function tick() {
+  if (paused || document.hidden || !shown.at) return;
+  advanceAges();
+  const isLate = loadingSince !== null && now() - loadingSince > LATE_MS;
+  if (isLate && now() - shown.readAt > (maxAgeMs ?? Infinity) && !main.classList.contains("outdated")) {
+    markOutdated("The server has not answered yet.");
+    drawStatus();
+  }
 }
 
 /** A hidden tab sends no queries. It refreshes when it becomes visible again. */
@@ -94,43 +125,42 @@ function refresh() {
 
 const pathOf = (hash) => hash?.split("?")[0];
 
-function draw({ title, body, still = false }, at) {
+function draw({ title, body, still = false, readAt }, at) {
+  const [visit, position, hasMoved] = [currentVisit(), listPosition(route().options), location.hash !== shown.hash];
+  if (hasMoved && shown.visit) shown.visit.place = currentPlace();
   document.title = `${title} · cablewatch`;
   main.classList.remove("outdated");
   if (pathOf(location.hash) === pathOf(shown.hash) && !still && !shown.still) {
     keepingFocusOnRow(() => update(main, body));
-    if (route().options.after !== shown.after) scrollTo(0, 0);
+    if (position !== shown.position) scrollTo(0, 0);
   } else {
     replace(main, body);
     scrollTo(0, 0);
     const first = main.querySelector("[autofocus]") ?? (shown.hash !== null && main);
     if (first) first.focus({ preventScroll: true });
   }
-  shown = { hash: location.hash, after: route().options.after, at, still };
+  if (hasMoved && visit.place) returnTo(visit.place);
+  shown = { hash: location.hash, visit, key: apiKey.get(), position, at, readAt: readAt ?? at, still };
 }
 
-/**
- * A refresh can reorder a ranking. This moves the focus with its row, so that Enter still opens the device
- * that the user chose.
- */
-function keepingFocusOnRow(change) {
-  const ROW = "td:first-child > a";
-  const href = main.querySelector(`${ROW}:focus`)?.href;
-  change();
-  if (!href || document.activeElement.href === href) return;
-  [...main.querySelectorAll(ROW)].find((it) => it.href === href)?.focus({ preventScroll: true });
+function markOutdated(reason) {
+  main.classList.add("outdated");
+  warnings = [["bad", `Not updated since ${moment(shown.at)}.`, reason]];
 }
 
 function fail(error) {
   if (!(error instanceof Failure)) console.error(error);
-  const reason = `${sentence(error.message)}.`;
-  if (error.status !== 401 && shown.hash === location.hash && shown.at) {
-    main.classList.add("outdated");
-    warnings = [["bad", `Not updated since ${moment(shown.at)}.`, reason]];
-  } else {
-    draw(error.status === 401 ? keyPage(load) : message("This page cannot be shown", reason), null);
-    warnings = [];
-  }
+  if (error.status === 401) return askForKey();
+  // Another tab may have changed the key, and the new one may not be allowed to see what is on the screen.
+  if (shown.at && shown.hash === location.hash && shown.key === apiKey.get()) return markOutdated(reasonFor(error));
+  draw(message("This page cannot be shown", reasonFor(error)), null);
+  warnings = [];
+}
+
+function askForKey() {
+  draw(keyPage(load), null);
+  warnings = [];
+  drawStatus();
 }
 
 function drawStatus() {
@@ -169,4 +199,5 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("hashchange", load);
 document.addEventListener("visibilitychange", refresh);
+setInterval(tick, 1000);
 load();

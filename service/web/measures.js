@@ -6,15 +6,20 @@ import { known } from "./parts/table.js";
 
 const level = (unit, threshold) => ({ unit, threshold, text: (number) => fixed(number, 1) });
 
-/** The quantities. In each, `threshold` names a field of the API's `thresholds`. */
+/**
+ * The quantities. In each, `threshold` names a field of the API's `thresholds`, and `axis` has the numbers that a
+ * plot always includes.
+ */
 export const SNR = level("dB", "downstreamSnr");
 export const POWER = level("dBmV", "downstreamPower");
 export const TRANSMIT_POWER = level("dBmV", "upstreamPower");
 export const OFDMA_POWER = level("dBmV", "ofdmaPower");
 export const RECEIVED_POWER = level("dBmV", "receivedPower");
 export const CMTS_SNR = level("dB", "upstreamSnr");
-export const ERROR_RATE = { unit: "/s", text: rate };
-export const ERROR_RATIO = { unit: "", text: ratio, threshold: "uncorrectableRatio" };
+export const ERROR_RATE = { unit: "/s", text: rate, axis: [0] };
+export const ERROR_RATIO = { unit: "", text: ratio, threshold: "uncorrectableRatio", axis: [0] };
+/** Its axis is long enough to have only whole numbers. */
+export const DEVICE_COUNT = { unit: "", text: fixed, axis: [0, 4] };
 
 export const transmitPowerOf = (channel) => (channel.kind === "OFDMA" ? OFDMA_POWER : TRANSMIT_POWER);
 
@@ -35,6 +40,9 @@ export const MEASURES = [
   { id: "CMTS_LOWEST_SNR", title: "Lowest SNR at CMTS", quantity: CMTS_SNR },
   { id: "CMTS_UNCORRECTABLE_RATE", title: "Uncorrectables at CMTS", quantity: ERROR_RATE },
 ];
+
+/** The measure with this id, or else the first. */
+export const measure = (id) => MEASURES.find((it) => it.id === id) ?? MEASURES[0];
 
 export const limitsOf = (quantity, thresholds) => thresholds[quantity.threshold] ?? { min: null, max: null };
 

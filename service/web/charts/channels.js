@@ -2,7 +2,7 @@
 
 import { s } from "../dom.js";
 import { allowed, breach, limitsOf, withUnit } from "../measures.js";
-import { across, aroundLimits, figure, limitZones, plot, summary } from "./plot.js";
+import { across, aroundLimits, figure, limitZones, plot, span, summary } from "./plot.js";
 import { pc, valueScale } from "./scale.js";
 
 /** The percentage of the axis that one label needs, in a wide chart and in a narrow one. */
@@ -41,7 +41,7 @@ function draw({ name, quantity, value, stale, limits, left, right, middle }, y) 
   const [top, base] = [y.at(value), Math.min(100, Math.max(0, y.at(0)))];
   return s("g.channel", { class: stale ? "stale" : side && "bad" },
     s("title", `${name}: ${says.filter(Boolean).join(", ")}`),
-    s("rect.target", { x: pc(left), width: pc(right - left), height: "100%" }),
+    span("rect.target", left, right),
     value === null ? s("text", { x: pc(middle), y: "50%" }, "?") : [
       s("rect.column", { x: pc(middle - half), width: pc(2 * half), y: pc(Math.min(top, base)), height: pc(Math.abs(base - top)) }),
       // A column for 0 dBmV has no height, so the line across its top is all that shows.

@@ -31,6 +31,10 @@ export function plot(attributes, y, xTicks, marks) {
 
 export const across = (name, at, left, right) => s(name, { x1: pc(left), x2: pc(right), y1: pc(at), y2: pc(at) });
 
+export const upright = (name, at) => s(name, { x1: pc(at), x2: pc(at), y2: "100%" });
+
+export const span = (name, left, right) => s(name, { x: pc(left), width: pc(right - left), height: "100%" });
+
 /** Draws the limits between two places on the horizontal axis, and shades what lies beyond them. */
 export function limitZones({ min, max }, y, left = 0, right = 100) {
   const zone = (at, edge) => [

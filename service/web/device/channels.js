@@ -4,7 +4,7 @@ import { channelChart } from "../charts/channels.js";
 import { h } from "../dom.js";
 import { counted, fixed } from "../format.js";
 import { CMTS_SNR, ERROR_RATE, ERROR_RATIO, POWER, RECEIVED_POWER, SNR, reading, transmitPowerOf } from "../measures.js";
-import { ago } from "../parts/health.js";
+import { ago } from "../parts/ages.js";
 import { badge, card, note } from "../parts/layout.js";
 import { known, table } from "../parts/table.js";
 
@@ -52,7 +52,7 @@ function channelCard(title, channels, remark, charts, columns) {
   const kindCounts = [...kinds].map(([kind, some]) => `${some.length} ${kind}`).join(" and ");
   const list = table(columns, channels);
   return card(title,
-    note(channels.some((it) => it.stale) && [badge("warn", "Stale"), " "], `${kindCounts}, ${remark}`),
+    note(channels.some((it) => it.stale) && [badge("warn", "Stale"), " "], `${kindCounts}, `, remark),
     // If there is only one chart, the table fits beside it.
     h("div.charts", charts, charts.length === 1 && list),
     charts.length > 1 && h("details", h("summary", `Table of ${counted(channels.length, "channel")}`), list));
@@ -100,7 +100,7 @@ export function upstreamCard(channels, thresholds) {
 
 export function cmtsCard({ upstream, stale, collectedAt }, thresholds) {
   const channels = upstream.map((channel) => ({ ...channel, stale }));
-  return channelCard("Upstream at the CMTS", channels, `read ${collectedAt ? ago(collectedAt) : "earlier"}`, [
+  return channelCard("Upstream at the CMTS", channels, ["read ", collectedAt ? ago(collectedAt) : "earlier"], [
     chart("Received power", channels, "power", () => RECEIVED_POWER, thresholds),
     chart("SNR", channels, "snr", () => CMTS_SNR, thresholds),
   ], [

@@ -1,47 +1,37 @@
 // The history of a modem's worst levels, or of one of its channels.
 
-import { now } from "../api.js";
-import { legend } from "../charts/bar.js";
-import { lineChart } from "../charts/lines.js";
-import { timeline } from "../charts/timeline.js";
+import { lineChart, lineFooter } from "../charts/lines.js";
+import { MAX_SAMPLES, timeline } from "../charts/timeline.js";
 import { h } from "../dom.js";
-import { counted, moment } from "../format.js";
 import { links } from "../links.js";
 import { ERROR_RATE, OFDMA_POWER, POWER, SNR, TRANSMIT_POWER, transmitPowerOf } from "../measures.js";
-import { card, choices, empty, menu, note } from "../parts/layout.js";
+import { card, empty, menu } from "../parts/layout.js";
+import { bounds, periodChoices } from "../parts/periods.js";
 import { channelName } from "./channels.js";
+import { CHANGES, outagesOf } from "./outages.js";
 
-const HOURS = new Map([["1h", 1], ["6h", 6], ["24h", 24], ["7d", 168]]);
-
-/** About as many samples as a chart has room for. The server spreads them evenly over the period. */
-const MAX_SAMPLES = 300;
-
-export async function historyCard(device, options, thresholds, ask) {
-  const range = HOURS.has(options.range) ? options.range : "24h";
+export async function historyCard(device, period, options, thresholds, ask) {
   const subjects = [wholeModem(device), ...device.downstream.map(downstream), ...device.upstream.map(upstream)];
   const subject = subjects.find((it) => it.id === options.channel) ?? subjects[0];
-  const query = `query ($id: ID!, $from: DateTime) {
-    device(id: $id) { history(from: $from, points: ${MAX_SAMPLES}) { at status uptimeSeconds ${subject.fields} } }
+  const query = `query ($id: ID!, $from: DateTime, $to: DateTime) {
+    device(id: $id) { status ${CHANGES} history(from: $from, to: $to, points: ${MAX_SAMPLES}) { at status ${subject.fields} } }
   }`;
-  const from = new Date(now() - HOURS.get(range) * 3600_000).toISOString();
-  const samples = (await ask(query, { id: device.id, from })).device?.history ?? [];
+  const { device: past } = await ask(query, { id: device.id, ...bounds(period) });
 
   const controls = h("div.actions",
     menu("Channel", subjects.map((it) => [it.id, it.title]), subject.id, (id) => links.here({ channel: id })),
-    choices("Period", [...HOURS.keys()].map((it) => [it, it]), range, (it) => links.here({ range: it })));
-  if (!samples.length) return card("History", controls, empty("There are no samples in this period."));
+    periodChoices(period));
+  if (!past?.history.length) return card("History", controls, empty("There are no samples in this period."));
 
-  const isThinned = samples.length === MAX_SAMPLES;
-  const times = timeline(samples, now());
+  const times = timeline(past.history, period, outagesOf(past, period));
+  const chart = ([title, quantity, ...readers]) => lineChart(title, quantity, readers.map((read) => ({ read })), times, thresholds);
   return card("History", controls,
-    h("div.charts.pairs", subject.charts.map(([title, quantity, ...series]) => lineChart(title, quantity, series, times, thresholds))),
-    h("footer",
-      legend([["gap", "No values"], ["warn", "Restart"]]),
-      note(`${counted(samples.length, "sample")} since ${moment(samples[0].at)}`, isThinned && ". A shorter period has more detail.")));
+    h("div.charts.pairs", subject.charts.map(chart)),
+    lineFooter([["outage", "Outage"], ["gap", "No values"], ["warn", "Restart"]], past.history));
 }
 
 // The functions below each return a subject: the whole modem, or one channel. A subject has the `fields` to
-// query for each sample, and its `charts` as `[title, quantity, ...series]`.
+// query for each sample, and its `charts` as `[title, quantity, ...readers]`, with a reader for each line.
 
 function wholeModem({ upstream }) {
   // After a partial poll the levels mix new values with old ones, so they are not plotted.

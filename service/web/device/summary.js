@@ -3,28 +3,42 @@
 import { h } from "../dom.js";
 import { duration, moment, sentence } from "../format.js";
 import { CMTS_SNR, ERROR_RATIO, OFDMA_POWER, POWER, SNR, TRANSMIT_POWER, allowed, spread } from "../measures.js";
-import { ago } from "../parts/health.js";
+import { ago, due } from "../parts/ages.js";
 import { notice, tile } from "../parts/layout.js";
 import { known } from "../parts/table.js";
+import { wasFirstSeenOffline } from "./outages.js";
 
 export const SUMMARY = `
   id address group node macDomain tags { name value } profile paused status error stale attemptedAt collectedAt
-  description vendor model firmware uptimeSeconds
+  description vendor model firmware uptimeSeconds nextPollAt waitReason
   levels {
     lowestSnr lowestPower highestPower lowestTransmitPower highestTransmitPower lowestOfdmaPower highestOfdmaPower
     uncorrectableRatio pastThreshold
   }
   cmtsView { state online since stale }`;
 
-export function remarks({ status, error, stale, attemptedAt, collectedAt, cmtsView }) {
-  const age = collectedAt ? `The values below were read ${ago(collectedAt)}, at ${moment(collectedAt)}.` : "It has never been read in full.";
+/** Why a device is not polled at its usual interval, as a notice's lead and text. Being offline has its own notice. */
+const WAITS = {
+  PAUSED: ["Paused.", "An operator has paused its polling."],
+  NO_WATCHER: ["Not being polled.", "No watcher is running for it."],
+  HELD: ["Held.", "It may just have been polled, by an earlier watcher or under another id."],
+  BACKED_OFF: ["Backed off.", "It has missed several polls in a row, so it is tried less often."],
+};
+
+export function remarks(device) {
+  const { status, error, stale, attemptedAt, collectedAt, cmtsView, waitReason, nextPollAt } = device;
+  const age = collectedAt ? ["The values below were read ", ago(collectedAt), `, at ${moment(collectedAt)}.`] : "It has never been read in full.";
   if (status === "OFFLINE") {
-    const since = cmtsView?.online === false ? ` since ${moment(cmtsView.since)}` : "";
-    return notice("warn", `Offline${since}.`, `Its CMTS says so, and it is not polled. ${age}`);
+    const since = cmtsView?.online === false ? ` since ${wasFirstSeenOffline(device) ? "at least " : ""}${moment(cmtsView.since)}` : "";
+    return notice("warn", `Offline${since}.`, ["Its CMTS says so, and it is not polled. ", age]);
   }
+  const wait = WAITS[waitReason];
+  const next = nextPollAt && [" Its next poll is due ", due(nextPollAt), "."];
+  const outcome = status === "PARTIAL" ? " was cut short." : " failed.";
   return [
-    error && notice("bad", `Its last poll${attemptedAt ? `, ${ago(attemptedAt)},` : ""} ${status === "PARTIAL" ? "was cut short" : "failed"}.`, sentence(error)),
-    stale && notice("warn", status === "PENDING" ? "Not yet polled." : "Stale.", age),
+    error && notice("bad", ["Its last poll", attemptedAt && [", ", ago(attemptedAt), ","], outcome], sentence(error)),
+    stale && notice("warn", status === "PENDING" ? "Not yet polled." : "Stale.", [age, !wait && next]),
+    wait && notice("warn", wait[0], [wait[1], next]),
   ];
 }
 
@@ -48,6 +62,9 @@ export function levelTiles({ levels, stale, cmtsView }, thresholds) {
     level("Codewords lost", ERROR_RATIO, levels.uncorrectableRatio));
 }
 
+/** `initialRanging` becomes "initial ranging". */
+const spaced = (name) => name.replace(/(?<=[a-z0-9])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+
 export function factsCard(device) {
   const fact = (name, value, classes) => h("div", { class: classes }, h("dt", name), h("dd", known(value)));
   const read = (name, value, classes) => fact(name, value, [classes, device.stale && "stale"]);
@@ -58,7 +75,8 @@ export function factsCard(device) {
     read("Firmware", device.firmware),
     read("Up for", known(device.uptimeSeconds, duration)),
     fact("Read", known(device.collectedAt, ago)),
-    device.cmtsView && fact("State at CMTS", device.cmtsView.state, device.cmtsView.online && device.cmtsView.stale && "stale"),
+    fact("Next poll", known(device.nextPollAt, due)),
+    device.cmtsView && fact("State at CMTS", spaced(device.cmtsView.state), device.cmtsView.online && device.cmtsView.stale && "stale"),
     device.macDomain !== null && fact("MAC domain", device.macDomain),
     fact("Profile", device.profile),
     device.tags.filter(({ name }) => !["node", "mac_domain"].includes(name)).map(({ name, value }) => fact(name, value)),

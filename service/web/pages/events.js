@@ -1,25 +1,67 @@
-// The traps and informs of the fleet or of one device, newest first.
+// The changes of state, traps and informs of the fleet or of one device, newest first.
 
 import { h } from "../dom.js";
-import { links } from "../links.js";
+import { FIRST_PAGE, links } from "../links.js";
 import { deviceLink } from "../parts/devices.js";
-import { EVENT, eventTable } from "../parts/events.js";
+import { CHANGE, EVENT, eventTable, newestFirst } from "../parts/events.js";
 import { choices, heading, message, pager, trailTo } from "../parts/layout.js";
 
-const EVENTS = `events(trap: $trap, first: 50, after: $after) { nodes { ${EVENT} } pageInfo { hasNextPage endCursor } }`;
-const FLEET_QUERY = `query ($trap: String, $after: String) { ${EVENTS} }`;
-const DEVICE_QUERY = `query ($id: ID!, $trap: String, $after: String) { device(id: $id) { ${EVENTS} } }`;
+const ROWS = 50;
 
-const TRAPS = [null, "coldStart", "warmStart", "linkDown", "linkUp", "authenticationFailure"];
+const VARIABLES = `$withTraps: Boolean!, $trap: String, $after: String, $trapsTo: DateTime,
+  $withChanges: Boolean!, $changesTo: DateTime`;
+const PAGE_INFO = "pageInfo { hasNextPage endCursor }";
+const TRAPS = `events(trap: $trap, to: $trapsTo, first: ${ROWS}, after: $after) @include(if: $withTraps) {
+  nodes { ${EVENT} } ${PAGE_INFO}
+}`;
+const FLEET_QUERY = `query (${VARIABLES}, $changesAfter: String) {
+  ${TRAPS}
+  changes(to: $changesTo, first: ${ROWS}, after: $changesAfter) @include(if: $withChanges) { nodes { ${CHANGE} } ${PAGE_INFO} }
+}`;
+const DEVICE_QUERY = `query (${VARIABLES}, $id: ID!) {
+  device(id: $id) { id ${TRAPS} changes(to: $changesTo, first: ${ROWS}) @include(if: $withChanges) { at kind } }
+}`;
 
-export async function eventsPage({ options: { device: id, trap = null, after }, ask }) {
-  const source = id ? (await ask(DEVICE_QUERY, { id, trap, after })).device : await ask(FLEET_QUERY, { trap, after });
+const KINDS = [
+  { title: "All", kind: null, trap: null },
+  { title: "Changes of state", kind: "changes", trap: null },
+  { title: "Traps", kind: "traps", trap: null },
+  ...["coldStart", "warmStart", "linkDown", "linkUp", "authenticationFailure"].map((trap) => ({ title: trap, kind: null, trap })),
+];
+
+export async function eventsPage({ options: { device: id, kind, trap = null, after, changesAfter, until }, ask }) {
+  const variables = {
+    withTraps: Boolean(trap) || kind !== "changes", trap, after, trapsTo: after ? null : until,
+    withChanges: !trap && kind !== "traps", changesTo: changesAfter ? null : until,
+  };
+  const source = id ? (await ask(DEVICE_QUERY, { ...variables, id })).device : await ask(FLEET_QUERY, { ...variables, changesAfter });
   if (!source) return message("No such device", `The inventory has no “${id}”.`);
-  const { nodes, pageInfo } = source.events;
+  // A device's changes are a plain list, which has no cursor.
+  const changes = id && source.changes ? { nodes: source.changes, pageInfo: { hasNextPage: source.changes.length === ROWS } } : source.changes;
+  const { rows, next } = mergedPage({ after: source.events, changesAfter: changes });
+
+  const chosen = KINDS.find((it) => (trap ? it.trap === trap : it.kind === kind)) ?? (trap ? null : KINDS[0]);
+  const whenEmpty = chosen === KINDS[0] ? undefined : "No event matches this filter.";
   const body = [
     heading(id ? [trailTo(), deviceLink(id)] : null, "Events"),
-    choices("Kind", TRAPS.map((it) => [it, it ?? "All"]), trap, (it) => links.here({ trap: it, after: null })),
-    h("section.card", eventTable(nodes, { withDevice: !id }), pager(pageInfo, after)),
+    choices("Kind", KINDS.map((it) => [it, it.title]), chosen, (it) => links.here({ ...FIRST_PAGE, kind: it.kind, trap: it.trap })),
+    h("section.card", eventTable(rows, { withDevice: !id, whenEmpty }), pager({ next })),
   ];
   return { title: "Events", body };
+}
+
+/**
+ * Merges a page of each list. `pages` has them by the option that holds their cursor. The result ends where the
+ * first unfinished list does, since that list's next rows may be newer than the rest of the other. On the next
+ * page, a list that ended there goes on from its cursor, because thousands of changes can share one time. The
+ * other goes on from the time `until`.
+ */
+function mergedPage(pages) {
+  const given = Object.entries(pages).filter(([, page]) => page);
+  const endOf = ({ nodes, pageInfo }) => (pageInfo.hasNextPage && nodes.length ? Date.parse(nodes.at(-1).at) : -Infinity);
+  const end = Math.max(...given.map(([, page]) => endOf(page)));
+  const rows = newestFirst(...given.map(([, page]) => page.nodes)).filter((it) => Date.parse(it.at) >= end);
+  if (end === -Infinity) return { rows, next: null };
+  const cursors = given.filter(([, page]) => endOf(page) === end).map(([option, page]) => [option, page.pageInfo.endCursor]);
+  return { rows, next: { ...Object.fromEntries(cursors), until: new Date(end - 1).toISOString() } };
 }

@@ -4,7 +4,7 @@ import { apiKey } from "../api.js";
 import { h } from "../dom.js";
 
 export function keyPage(retry) {
-  const wasRefused = apiKey.get() !== null;
+  const [wasRefused, wasRemembered] = [apiKey.get() !== null, apiKey.isRemembered()];
   apiKey.forget();
   function onsubmit(event) {
     event.preventDefault();
@@ -21,7 +21,7 @@ export function keyPage(retry) {
         // Accept only characters that can be sent in an HTTP header.
         pattern: "\\s*[!-~]+\\s*", title: "ASCII characters, without spaces",
       })),
-    h("label.check", h("input", { name: "remember", type: "checkbox" }), "Remember it in this browser"),
+    h("label.check", h("input", { name: "remember", type: "checkbox", checked: wasRemembered }), "Remember it in this browser"),
     h("button.primary", "Continue"));
   return { title: "API key", body, still: true };
 }

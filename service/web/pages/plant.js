@@ -1,45 +1,52 @@
-// A CMTS or a fibre node: its health and its worst modems.
+// A CMTS or a fibre node: its health, its history and its worst modems.
 
 import { h } from "../dom.js";
 import { fixed, sentence } from "../format.js";
 import { links } from "../links.js";
-import { MEASURES, POWER, THRESHOLDS, allowed, reading, spread } from "../measures.js";
+import { MEASURES, POWER, THRESHOLDS, allowed, measure, reading, spread } from "../measures.js";
 import { deviceLink, make, nodeLink } from "../parts/devices.js";
 import { DISCOVERY, HEALTH, lastWalk, nodeTable, troubleLegend, troubleTiles } from "../parts/health.js";
-import { card, heading, longer, menu, message, note, notice, rowsWanted, tile, trailTo } from "../parts/layout.js";
+import { card, heading, link, longer, menu, message, note, notice, rowsWanted, tile, trailTo } from "../parts/layout.js";
 import { table } from "../parts/table.js";
+import { FLAPPING, FLAPPING_VARIABLES, flappingCard, flappingWanted } from "../plant/flapping.js";
+import { HISTORY, HISTORY_VARIABLES, historyCard, historyWanted } from "../plant/history.js";
+import { WORSENED, worsenedCard } from "../plant/worsened.js";
 
-const WORST = `
+const MODEMS = `
   worst(by: $by, group: $cmts, node: $node, first: $modems) {
     entries {
       value
       device { id group node vendor model levels { lowestSnr lowestPower highestPower highestTransmitPower uncorrectableRate } }
     }
   }
+  ${FLAPPING}
   ${THRESHOLDS}`;
-const VARIABLES = "$cmts: String, $node: String, $by: Measure!, $modems: Int!";
+const VARIABLES = `$by: Measure!, $modems: Int!, ${FLAPPING_VARIABLES}, ${HISTORY_VARIABLES}`;
 
-const CMTS_QUERY = `query (${VARIABLES}, $nodes: Int!) {
-  groups(name: $cmts, first: 1) { ${HEALTH} ${DISCOVERY} }
+const CMTS_QUERY = `query (${VARIABLES}, $nodes: Int!, $worsened: Int!) {
+  groups(name: $cmts, first: 1) { ${HEALTH} ${DISCOVERY} ${HISTORY} }
   nodes(group: $cmts, first: $nodes) { name group ${HEALTH} }
-  ${WORST}
+  ${WORSENED}
+  ${MODEMS}
 }`;
 
 const NODE_QUERY = `query (${VARIABLES}) {
-  nodes(group: $cmts, name: $node, first: 1) { ${HEALTH} }
-  ${WORST}
+  nodes(group: $cmts, name: $node, first: 1) { ${HEALTH} ${HISTORY} }
+  ${MODEMS}
 }`;
 
 export async function cmtsPage({ names: [cmts = ""], options, ask }) {
-  const wanted = { cmts, nodes: rowsWanted(options.nodes, 10), ...ranking(options) };
-  const { groups: [group], nodes, worst, thresholds } = await ask(CMTS_QUERY, wanted);
+  const wanted = { cmts, nodes: rowsWanted(options.nodes, 10), worsened: rowsWanted(options.worsened, 5), ...wantedOfBoth(options) };
+  const { groups: [group], nodes, worsened, worst, flapping, thresholds } = await ask(CMTS_QUERY, wanted);
   if (!group) return message("No such CMTS", `No device belongs to “${cmts}”.`);
-  const { health, discovery } = group;
+  const { health, discovery, history } = group;
   const body = [
-    heading(trailTo(), cmts, discovery && h("span.end.quiet", `Last complete walk: ${lastWalk(discovery)}`)),
+    heading(trailTo(), cmts, h("span.end", discovery && h("span.quiet", "Last complete walk: ", lastWalk(discovery)), modelsLink({ cmts }))),
     h("div.remarks", discovery?.error && notice("bad", "The last walk of its modem table failed.", sentence(discovery.error))),
     tiles(health, { cmts }),
+    h("div.columns.level", worsenedCard(worsened, wanted.worsened, { withCmts: false }), flappingCard(flapping, options)),
     card("Nodes by trouble", troubleLegend(), nodeTable(nodes, thresholds, { withCmts: false }), longer("nodes", nodes, wanted.nodes)),
+    historyCard(history, options, thresholds),
     worstCard(worst.entries, wanted, thresholds),
   ];
   return { title: cmts, body };
@@ -47,16 +54,24 @@ export async function cmtsPage({ names: [cmts = ""], options, ask }) {
 
 export async function nodePage({ names: [group, node = ""], options, ask }) {
   const cmts = group || null;
-  const wanted = { cmts, node, ...ranking(options) };
-  const { nodes: [found], worst, thresholds } = await ask(NODE_QUERY, wanted);
+  const wanted = { cmts, node, ...wantedOfBoth(options) };
+  const { nodes: [found], worst, flapping, thresholds } = await ask(NODE_QUERY, wanted);
   if (!found) return message("No such node", `No device is on “${node}”.`);
-  const body = [heading(trailTo(cmts), node), tiles(found.health, { cmts, node }), worstCard(worst.entries, wanted, thresholds)];
+  const body = [
+    heading(trailTo(cmts), node, h("span.end", modelsLink({ cmts, node }))),
+    tiles(found.health, { cmts, node }),
+    historyCard(found.history, options, thresholds),
+    flappingCard(flapping, options, { withNode: false }),
+    worstCard(worst.entries, wanted, thresholds),
+  ];
   return { title: node, body };
 }
 
-const measure = (id) => MEASURES.find((it) => it.id === id) ?? MEASURES[0];
+function wantedOfBoth(options) {
+  return { by: measure(options.by).id, modems: rowsWanted(options.modems, 20), ...flappingWanted(options), ...historyWanted(options) };
+}
 
-const ranking = (options) => ({ by: measure(options.by).id, modems: rowsWanted(options.modems, 20) });
+const modelsLink = (scope) => link(links.models(scope), "Models and firmware");
 
 function tiles(health, scope) {
   const all = tile({ label: "Devices", value: fixed(health.devices), detail: "in the inventory", href: links.devices(scope) });

@@ -10,7 +10,7 @@ import { card, choices, heading } from "../parts/layout.js";
 /** How many characters of a response are displayed. A browser takes seconds to lay out more. */
 const MAX_SHOWN = 500_000;
 
-export async function queryPage({ options, ask }) {
+export async function queryPage({ options, ask, visit, askForKey }) {
   const example = options.query ? null : (EXAMPLES.find((it) => it.id === options.example) ?? EXAMPLES[0]);
   // Ignore every error except a missing key, because this page is most useful when the database is in
   // trouble.
@@ -18,7 +18,7 @@ export async function queryPage({ options, ask }) {
     if (error.status === 401) throw error;
     return {};
   });
-  const given = example ? filledIn(example, subjects) : options;
+  const given = visit.edit ?? (example ? filledIn(example, subjects) : options);
 
   const field = (name, rows) =>
     h("textarea", { name, rows, spellcheck: "false", autocapitalize: "off", wrap: "off" }, given[name] ?? "");
@@ -49,6 +49,7 @@ export async function queryPage({ options, ask }) {
     outcome.textContent = "Running…";
     const result = await send(sent, signal);
     if (signal.aborted) return;
+    if (result.status === 401) return askForKey();
     outcome.className = `outcome ${result.isGood ? "good" : "bad"}`;
     [outcome.textContent, answer.textContent] = [result.summary, result.text];
   }
@@ -66,7 +67,7 @@ export async function queryPage({ options, ask }) {
 
   function onsubmit(event) {
     event.preventDefault();
-    history.replaceState(null, "", links.query({ query: query.value, variables: variables.value.trim() || null }));
+    history.replaceState(history.state, "", links.query({ query: query.value, variables: variables.value.trim() || null }));
     run();
   }
 
@@ -75,6 +76,7 @@ export async function queryPage({ options, ask }) {
   }
 
   function oninput() {
+    visit.edit = { query: query.value, variables: variables.value };
     variables.setCustomValidity("");
     copied.textContent = command.textContent = "";
   }
@@ -106,7 +108,7 @@ async function send(request, signal) {
     const verdict = isGood ? "OK" : status === 200 && errors ? counted(errors, "error") : `Status ${status}`;
     const whole = parsed ? JSON.stringify(parsed, null, 2) : text;
     const cut = whole.length > MAX_SHOWN ? "\n… The rest is left out. Use curl for all of it." : "";
-    return { isGood, summary: `${verdict} in ${fixed(tookMs)} ms`, text: whole.slice(0, MAX_SHOWN) + cut };
+    return { status, isGood, summary: `${verdict} in ${fixed(tookMs)} ms`, text: whole.slice(0, MAX_SHOWN) + cut };
   } catch (error) {
     return { isGood: false, summary: sentence(error.message), text: "" };
   }

@@ -1,4 +1,4 @@
-// The search results. If there is exactly one match, its page opens instead.
+// The search results. If a device matches exactly, or there is only one match, its page opens instead.
 
 import { links } from "../links.js";
 import { THRESHOLDS } from "../measures.js";
@@ -9,6 +9,7 @@ import { card, heading, message, note, trailTo } from "../parts/layout.js";
 const MOST = 50;
 const QUERY = `query ($text: String!) {
   search(text: $text, first: ${MOST}) {
+    exact { id }
     devices { ${LISTED} }
     nodes { name group ${HEALTH} }
     groups { name ${HEALTH} ${DISCOVERY} }
@@ -18,7 +19,8 @@ const QUERY = `query ($text: String!) {
 
 export async function searchPage({ options: { q: text = "" }, ask }) {
   if ([...text].length < 2) return message("Search", "Type at least two characters.");
-  const { search: { devices, nodes, groups }, thresholds } = await ask(QUERY, { text });
+  const { search: { exact, devices, nodes, groups }, thresholds } = await ask(QUERY, { text });
+  if (exact) return { redirect: links.device(exact.id) };
   const found = [
     ...devices.map((it) => links.device(it.id)),
     ...nodes.map((it) => links.node(it.group, it.name)),

@@ -1,11 +1,11 @@
 // Shows the health of a set of devices: the whole fleet, one CMTS or one node.
 
-import { now } from "../api.js";
 import { bar, legend } from "../charts/bar.js";
 import { h } from "../dom.js";
-import { duration, fixed, percent } from "../format.js";
+import { fixed, percent } from "../format.js";
 import { links } from "../links.js";
 import { SNR, reading } from "../measures.js";
+import { ago } from "./ages.js";
 import { cmtsLink, nodeLink } from "./devices.js";
 import { badge, tile } from "./layout.js";
 import { known, missing, table } from "./table.js";
@@ -13,34 +13,37 @@ import { known, missing, table } from "./table.js";
 export const HEALTH = "health { devices offline stale unpolled impaired lowestSnr }";
 export const DISCOVERY = "discovery { completedAt error }";
 
-/** The kinds of trouble. A device has at most one. `filter` selects such devices in the device list. */
+/** The kinds of trouble. A device has at most one. Each `field` is also a state in the device list. */
 const TROUBLES = [
   { field: "impaired", title: "Impaired", means: "past a threshold", tone: "bad", fill: "bad" },
-  { field: "stale", title: "Stale", means: "not fresh", tone: "warn", fill: "warn", filter: { show: "stale" } },
-  { field: "offline", title: "Offline", means: "at the CMTS", fill: "off", filter: { show: "OFFLINE" } },
+  { field: "stale", title: "Stale", means: "not fresh", tone: "warn", fill: "warn" },
+  { field: "offline", title: "Offline", means: "at the CMTS", fill: "off" },
 ];
 
 export const share = (part, whole) => (whole ? percent(part, whole) : missing());
 
 /** `scope` is a `{ cmts, node }`. The device lists that the tiles link to are limited to it. */
 export function troubleTiles(health, scope) {
-  return TROUBLES.map(({ field, title, means, tone, filter }) => tile({
+  return TROUBLES.map(({ field, title, means, tone }) => tile({
     label: title,
     value: fixed(health[field]),
     detail: [share(health[field], health.devices), ` ${means}`, field === "stale" && health.unpolled > 0 ? `; ${fixed(health.unpolled)} not being polled` : ""],
     tone: health[field] > 0 && tone,
-    href: filter && links.devices({ ...scope, ...filter }),
+    href: links.devices({ ...scope, state: field }),
   }));
 }
 
 export const troubleLegend = () => legend(TROUBLES.map((it) => [it.fill, it.title]));
 
+/** A table's cell with the share of `whole` that `parts` make up, as a percentage and as a bar. */
+export function shareBar(parts, whole) {
+  return h("div.share", h("span", share(parts.reduce((sum, it) => sum + it.count, 0), whole)), bar(parts, whole));
+}
+
+export const count = (number) => h("span", { class: number === 0 && "quiet" }, fixed(number));
+
 function healthColumns(thresholds) {
-  const trouble = ({ health }) => {
-    const parts = TROUBLES.map(({ field, fill }) => ({ label: field, count: health[field], fill }));
-    return h("div.share", h("span", share(parts.reduce((sum, it) => sum + it.count, 0), health.devices)), bar(parts, health.devices));
-  };
-  const count = (number) => h("span", { class: number === 0 && "quiet" }, fixed(number));
+  const trouble = ({ health }) => shareBar(TROUBLES.map(({ field, fill }) => ({ label: field, count: health[field], fill })), health.devices);
   return [
     ["In trouble", trouble, "wide"],
     ["Devices", (it) => fixed(it.health.devices), "number optional"],
@@ -64,7 +67,5 @@ export function cmtsTable(groups, thresholds) {
     ...healthColumns(thresholds),
   ], groups, "No device belongs to a CMTS or another group.");
 }
-
-export const ago = (time) => `${duration((now() - Date.parse(time)) / 1000)} ago`;
 
 export const lastWalk = ({ completedAt }) => (completedAt ? ago(completedAt) : "never");

@@ -1,7 +1,7 @@
 // The layout components that all pages share.
 
 import { h } from "../dom.js";
-import { links } from "../links.js";
+import { FIRST_PAGE, links, listPosition, route } from "../links.js";
 
 export const link = (href, ...text) => h("a", { href }, text);
 
@@ -51,13 +51,14 @@ export function menu(label, pairs, chosen, hrefOf) {
     h("select", { onchange }, pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text))));
 }
 
-/** Links to the first and the next page of a list. */
-export function pager({ hasNextPage, endCursor }, after) {
-  return (after || hasNextPage) && h("nav.choices", { "aria-label": "Pages" },
-    // A hidden placeholder keeps "Next page" at the same position in the DOM, so it keeps the focus when the
-    // page changes.
-    after ? link(links.here({ after: null }), "First page") : h("span", { hidden: true }),
-    hasNextPage && link(links.here({ after: endCursor }), "Next page"));
+/** Links to the other pages of a list. `previous` and `next` are the options that lead to those, if they exist. */
+export function pager({ previous, next }) {
+  const first = listPosition(route().options) && {};
+  // Hidden placeholders keep each link at the same position in the DOM, so it keeps the focus when the page
+  // changes.
+  const step = (options, text) => (options ? link(links.here({ ...FIRST_PAGE, ...options }), text) : h("span", { hidden: true }));
+  return Boolean(first || next) && h("nav.choices", { "aria-label": "Pages" },
+    step(first, "First page"), step(previous, "Previous page"), step(next, "Next page"));
 }
 
 /** The largest `first` that the API accepts by default. */
