@@ -12,13 +12,15 @@ use tempfile::TempDir;
 
 use crate::{
     process::Process,
-    world::{PATIENCE, wait_for},
+    program::{PATIENCE, wait_for},
 };
 
 /// WebDriver's codes for these keys.
 pub const ENTER: char = '\u{e007}';
 pub const HOME: char = '\u{e011}';
 pub const RIGHT: char = '\u{e014}';
+
+pub const REFRESH: &str = "document.dispatchEvent(new Event('visibilitychange'))";
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -72,6 +74,26 @@ impl Browser {
         self.command("refresh", json!({})).unwrap();
     }
 
+    pub fn back(&self) {
+        self.command("back", json!({})).unwrap();
+    }
+
+    /// Opens the console's page with this path and options, and waits until it is drawn.
+    #[track_caller]
+    pub fn go(&self, page: &str) {
+        let script = "const [page, done] = arguments;
+            addEventListener('hashchange', () => done(), { once: true });
+            if (location.hash === `#/${page}`) done();
+            location.hash = `#/${page}`";
+        self.command("execute/async", json!({"script": script, "args": [page]})).unwrap();
+        self.shows("main[aria-busy=false]", "");
+    }
+
+    /// Makes the page refresh now, as it does when its tab becomes visible.
+    pub fn refresh(&self) {
+        self.run(REFRESH, json!([]));
+    }
+
     /// Has `change`, the body of a function of `answer`, alter each later answer of the server, and
     /// refreshes the page.
     pub fn alter_answers(&self, change: &str) {
@@ -84,7 +106,7 @@ impl Browser {
                 {change};
                 return Response.json(answer);
             }};
-            document.dispatchEvent(new Event('visibilitychange'));"
+            {REFRESH}"
         );
         self.run(&script, json!([]));
     }
@@ -123,6 +145,15 @@ impl Browser {
         })
     }
 
+    /// Waits until the matches have exactly these texts.
+    #[track_caller]
+    pub fn lists(&self, selector: &str, texts: &[impl AsRef<str>]) {
+        let texts = Vec::from_iter(texts.iter().map(AsRef::as_ref));
+        wait_for(&format!("{texts:?} in {selector}"), || {
+            (self.texts(selector) == texts).then_some(())
+        });
+    }
+
     /// Clicks the first match as a mouse would, once there is one that can be clicked.
     #[track_caller]
     pub fn click(&self, selector: &str) {
@@ -132,6 +163,27 @@ impl Browser {
             let id = found.ok()?.as_object()?.values().next()?.as_str()?.to_owned();
             self.command(&format!("element/{id}/click"), json!({})).ok()
         });
+    }
+
+    /// Presses a `mouse` or a `touch` on the first match, and lifts it again. `from` and `to` are
+    /// fractions of its width. If they are equal, the pointer does not move in between.
+    #[track_caller]
+    pub fn drag(&self, pointer: &str, selector: &str, from: f64, to: f64) {
+        self.shows(selector, "");
+        let script = "const element = document.querySelector(arguments[0]);
+            element.scrollIntoView({ block: 'center' });
+            const { left, top } = element.getBoundingClientRect();
+            return [left, element.clientWidth, top + element.clientHeight / 2]";
+        let [left, width, y]: [f64; 3] =
+            serde_json::from_value(self.run(script, json!([selector]))).unwrap();
+        let move_to = |fraction: f64| json!({"type": "pointerMove", "x": (left + width * fraction) as i32, "y": y as i32});
+        let mut steps = vec![move_to(from), json!({"type": "pointerDown", "button": 0})];
+        steps.extend((from != to).then(|| move_to(to)));
+        steps.push(json!({"type": "pointerUp", "button": 0}));
+        let parameters = json!({"pointerType": pointer});
+        let source =
+            json!({"type": "pointer", "id": pointer, "parameters": parameters, "actions": steps});
+        self.command("actions", json!({"actions": [source]})).unwrap();
     }
 
     /// Presses these keys, wherever the focus is.

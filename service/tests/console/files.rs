@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     client::{Client, Reply},
-    world::{KEY, World},
+    program::{KEY, Program},
 };
 
 const WEB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web");
@@ -41,8 +41,8 @@ fn loaded_by(path: &Path, text: &str) -> Vec<PathBuf> {
 
 #[test]
 fn every_file_is_loaded_and_is_served_under_the_policy_without_a_key_or_a_database() {
-    let world = World::show("absent.db", Some(KEY));
-    let visitor = Client { key: None, ..world.api };
+    let program = Program::show("absent.db", Some(KEY));
+    let visitor = Client { key: None, ..program.api };
     assert_eq!(visitor.query("{ fleet { devices } }").status, 401);
 
     let (mut wanted, mut served) = (vec![PathBuf::from("/")], BTreeSet::new());
@@ -85,15 +85,15 @@ fn assert_strict(policy: &str) {
 
 #[test]
 fn a_file_is_sent_again_only_if_the_browser_holds_another() {
-    let world = World::show("absent.db", Some(KEY));
-    let tag_of = |path| world.api.get(path).header("etag").unwrap().to_owned();
+    let program = Program::show("absent.db", Some(KEY));
+    let tag_of = |path| program.api.get(path).header("etag").unwrap().to_owned();
     let (page, script) = (tag_of("/"), tag_of("/console/main.js"));
     let status = |held: &str| {
-        Reply::read(&world.api.begin("GET /", &format!("if-none-match: {held}\r\n"))).status
+        Reply::read(&program.api.begin("GET /", &format!("if-none-match: {held}\r\n"))).status
     };
     assert_eq!(
         [&page, &format!("{script}, W/{page}"), &script].map(|it| status(it)),
         [304, 304, 200]
     );
-    assert_eq!(world.api.get("/").header("cache-control"), Some("no-cache"));
+    assert_eq!(program.api.get("/").header("cache-control"), Some("no-cache"));
 }

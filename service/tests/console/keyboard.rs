@@ -6,21 +6,21 @@ use serde_json::json;
 
 use crate::{
     browser::{Browser, ENTER, HOME, RIGHT},
-    world::{WORST, World, wait_for},
+    program::{Program, WORST, wait_for},
 };
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_focus_stays_with_its_link_its_row_and_its_sample() {
     const DEVICES: u32 = 110;
-    let world = World::demo_of(DEVICES, None);
+    let program = Program::demo_of(DEVICES);
     wait_for("the whole fleet", || {
-        let fleet = world.api.query("{ fleet { devices } }").data()["fleet"].take();
+        let fleet = program.api.query("{ fleet { devices } }").data()["fleet"].take();
         (fleet["devices"] == DEVICES).then_some(())
     });
 
     // Enter alone goes through the three pages of the inventory.
-    let browser = Browser::open(&format!("{}#/devices", world.url));
+    let browser = Browser::open(&format!("{}#/devices", program.url));
     browser.focus("[aria-label=Pages] a");
     let mut seen = BTreeSet::from_iter(browser.texts("tbody code"));
     for _ in 0..2 {
@@ -32,21 +32,24 @@ fn the_focus_stays_with_its_link_its_row_and_its_sample() {
         seen.extend(page);
     }
     assert_eq!(seen.len(), DEVICES as usize);
-    assert_eq!(browser.texts("[aria-label=Pages] a"), ["First page"]);
+    assert_eq!(browser.texts("[aria-label=Pages] a"), ["First page", "Previous page"]);
 
-    // The focus follows a row that a refresh moves.
-    browser.visit(&format!("{}#/", world.url));
+    // The focus follows a row that a refresh moves, and not the same link in another card.
+    browser.visit(&format!("{}#/", program.url));
     browser.shows("h1", "Fleet");
     browser.alter_answers("answer.data.nodes.sort((a, b) => a.name.localeCompare(b.name))");
     let names = "[aria-label='Nodes by trouble'] td:first-child a";
     let first = wait_for("sorted nodes", || Some(browser.texts(names)).filter(|it| it.is_sorted()))
         .remove(0);
     browser.focus(names);
-    browser.alter_answers("answer.data.nodes.sort((a, b) => b.name.localeCompare(a.name))");
-    browser.shows("tr:last-child:not(:first-child) a:focus", &first);
+    browser.alter_answers(
+        "const { name: node, group } = answer.data.nodes.sort((a, b) => b.name.localeCompare(a.name)).at(-1);
+        answer.data.worsened = [{ node, group, before: {}, latest: {} }]",
+    );
+    browser.shows("[aria-label='Nodes by trouble'] tr:last-child a:focus", &first);
 
     // A plot's cursor stays on its sample when there are new ones.
-    browser.visit(&format!("{}#/device/{WORST}", world.url));
+    browser.visit(&format!("{}#/device/{WORST}", program.url));
     browser.reload();
     browser.shows("h1", WORST);
     let with_samples = |count: usize| {
@@ -54,7 +57,7 @@ fn the_focus_stays_with_its_link_its_row_and_its_sample() {
             "const {{ history }} = answer.data.device;
             const start = (window.start ??= Date.now() - 60000);
             history?.splice(0, Infinity, ...Array.from({{ length: {count} }}, (_, n) => ({{
-                status: 'OK', uptimeSeconds: null, at: new Date(start + 1000 * n).toISOString(),
+                status: 'OK', at: new Date(start + 1000 * n).toISOString(),
                 levels: {{ lowestPower: n, highestPower: n }},
             }})))"
         ));

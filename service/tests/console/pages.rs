@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     browser::{Browser, ENTER},
-    world::{KEY, MARKUP, OFFLINE, WORST, World, wait_for},
+    program::{KEY, MARKUP, OFFLINE, Program, WORST, wait_for},
+    site::Site,
 };
 
 /// Follows the link in a ranking's first row, once that is the link to `name`.
@@ -18,8 +19,8 @@ fn follow_first(browser: &Browser, ranking: &str, name: &str) {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text() {
-    let world = World::demo(None);
-    let browser = Browser::open(&world.url);
+    let program = Program::demo();
+    let browser = Browser::open(&program.url);
     follow_first(&browser, "Nodes by trouble", "mill-lane");
     follow_first(&browser, "Worst modems", WORST);
 
@@ -31,7 +32,7 @@ fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text
 
     // Power and SNR each have a column for every channel, and the noise shows as past the limit.
     let query = format!(r#"{{ device(id: "{WORST}") {{ downstream {{ ifIndex }} }} }}"#);
-    let channels = world.api.query(&query).data()["device"]["downstream"].take();
+    let channels = program.api.query(&query).data()["device"]["downstream"].take();
     let columns = browser.texts("[aria-label=Downstream] .channel");
     assert_eq!(columns.len(), 2 * channels.as_array().unwrap().len());
     browser.shows("[aria-label=Downstream] figure:last-child .channel.bad", "dB, too low");
@@ -55,14 +56,32 @@ fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text
     browser.press(&format!("/02CA.B100.000D{ENTER}"));
     browser.shows("h1", OFFLINE);
     browser.shows(".remarks", "Offline");
+
+    // A whole address opens its modem, although ten others begin with it.
+    for (text, page) in [("127.1.0.2", "02:ca:b1:00:00:01"), ("mill lane", "mill-lane")] {
+        browser.press(&format!("/{text}{ENTER}"));
+        browser.shows("h1", page);
+    }
+    // Every MAC has these digits, but across a byte boundary, and every address has this port.
+    let query = format!(r#"{{ device(id: "{WORST}") {{ address }} }}"#);
+    let address = program.api.query(&query).data()["device"]["address"].take();
+    for text in ["ab:10", address.as_str().unwrap().rsplit(':').next().unwrap()] {
+        browser.press(&format!("/{text}{ENTER}"));
+        browser.shows("h1", text);
+        browser.shows("main", "No device, address, node or CMTS matches.");
+    }
+
+    browser.go("models");
+    browser.shows("tbody", "<b id=planted>Acme</b>");
+    assert_eq!(browser.texts("#planted"), [""; 0]);
     assert_eq!(browser.complaints(), json!([]));
 }
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn every_page_fits_a_phone() {
-    let world = World::demo(None);
-    let browser = Browser::open(&world.url);
+    let program = Program::demo();
+    let browser = Browser::open(&program.url);
     browser.become_a_phone();
     let modem = format!("device/{WORST}?values=all");
     for (page, text) in [
@@ -72,14 +91,19 @@ fn every_page_fits_a_phone() {
         (&modem, "sysDescr"),
         ("devices?show=OFFLINE", OFFLINE),
         ("search?q=02:ca:b1", "Search for"),
-        ("events?trap=coldStart", "Received"),
+        ("models", "Firmware"),
+        ("events?trap=coldStart", "Time"),
+        ("events", "Went offline"),
+        ("device/02:ca:b1:00:00:01", "Offline at its CMTS"),
+        ("?period=1h", "02:ca:b1:00:00:01"),
+        ("node/north/mill-lane?range=400d", "samples since"),
         ("query", "OK in"),
         ("query?query=%7B__typename%7D&variables=%5B", "The variables are not a JSON object"),
         ("device/%3Cb%20id=planted%3E%", "No such device"),
         ("node/north/nowhere", "No such node"),
         ("nowhere", "No such page"),
     ] {
-        browser.visit(&format!("{}#/{page}", world.url));
+        browser.visit(&format!("{}#/{page}", program.url));
         browser.shows("main[aria-busy=false]", text);
         let width = browser.run("return document.documentElement.scrollWidth", json!([]));
         assert_eq!(width, 360, "{page}");
@@ -91,16 +115,13 @@ fn every_page_fits_a_phone() {
 #[test]
 #[ignore = "needs chromium, chromedriver and curl"]
 fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
-    let world = World::demo(Some(KEY));
-    let browser = Browser::open(&format!("{}#/query", world.url));
+    let site = Site::with_keys();
+    let browser = site.open("query");
     browser.shows("h1", "needs an API key");
     browser.press(&format!("a-key-that-nobody-has{ENTER}"));
     browser.shows("[role=alert]", "does not know that key");
     browser.press(&format!("{KEY}{ENTER}"));
     browser.shows("h1", "Query");
-    wait_for("the reboot's trap", || {
-        world.api.query("{ events { nodes { at } } }").data()["events"]["nodes"].get(0).cloned()
-    });
 
     let examples = browser.texts("[aria-label=Examples] a");
     assert!(examples.len() >= 5, "{examples:?}");
@@ -108,14 +129,8 @@ fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
     for (place, title) in examples.iter().enumerate().rev() {
         browser.click(&format!("[aria-label=Examples] a:nth-child({})", place + 1));
         browser.shows("[aria-label=Examples] [aria-current]", title);
-        // A ranking is empty while a busy machine lets the demo go stale.
-        wait_for(title, || {
-            let has_answered = is_an_answer(browser.shows(".answer", "{").as_bytes());
-            if !has_answered {
-                browser.reload();
-            }
-            has_answered.then_some(())
-        });
+        let answer = browser.shows(".answer", "{");
+        assert!(is_an_answer(answer.as_bytes()), "{title}: {answer}");
 
         // The comment has what a shell or a terminal would act on, were it not quoted.
         let comment = "\n# it's $(exit) `here` \\ \"quoted\" \u{7f}\u{9b}\u{202e}";
@@ -127,7 +142,7 @@ fn with_a_key_every_example_runs_and_so_does_its_curl_command() {
         assert!(command.chars().all(|it| matches!(it, '\n' | ' '..='~')), "{command:?}");
         let mut shell = Command::new("sh");
         shell.args(["-c", &command]).env("CABLEWATCH_KEY", KEY).env("no_proxy", "*");
-        wait_for(&command, || is_an_answer(&shell.output().unwrap().stdout).then_some(()));
+        assert!(is_an_answer(&shell.output().unwrap().stdout), "{command}");
     }
 
     browser.click("#forget");

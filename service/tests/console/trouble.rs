@@ -3,22 +3,23 @@
 use std::{io::Write, net::UdpSocket};
 
 use cablewatch_service::store;
-use nix::sys::signal::Signal::SIGINT;
+use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGSTOP};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::{
-    browser::Browser,
+    browser::{Browser, REFRESH},
     postgres::Postgres,
     process::Process,
-    world::{WORST, World, cablewatch, wait_for},
+    program::{Program, WORST, cablewatch, wait_for},
+    site::Site,
 };
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn what_is_missing_or_old_looks_so() {
-    let mut world = World::demo(None);
-    let browser = Browser::open(&format!("{}#/device/{WORST}", world.url));
+    let mut program = Program::demo();
+    let browser = Browser::open(&format!("{}#/device/{WORST}", program.url));
     browser.shows("h1", WORST);
 
     // One channel has no power, and the next has exactly 0 dBmV.
@@ -59,7 +60,20 @@ fn what_is_missing_or_old_looks_so() {
     browser.reload();
     browser.shows("main:not(.outdated)", WORST);
 
-    world.process.stop(SIGINT);
+    // A frozen server neither answers nor refuses. The page says so before its request times out.
+    program.process.signal(SIGSTOP);
+    browser.shows("#notices", "The server has not answered yet");
+    let age = || {
+        let text = browser.shows("main.outdated .facts [data-form=ago]", " s ago");
+        text.trim_end_matches(" s ago").parse::<u32>().unwrap()
+    };
+    let when_greyed = age();
+    assert!(when_greyed >= 6, "it was grey after {when_greyed} s, which is within max_age");
+    wait_for("the age to go on", || (age() > when_greyed).then_some(()));
+    program.process.signal(SIGCONT);
+    browser.shows("main:not(.outdated)", WORST);
+
+    program.process.stop(SIGINT);
     browser.shows("#notices", "The server cannot be reached");
     browser.shows("main.outdated", WORST);
 }
@@ -67,30 +81,29 @@ fn what_is_missing_or_old_looks_so() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn a_short_rate_limit_is_waited_out_and_a_long_one_is_shown() {
-    let world = World::demo(None);
-    let browser = Browser::open(&format!("{}#/query?query=%7B__typename%7D", world.url));
-    let limit_next_request = |seconds: u32| {
+    let site = Site::new();
+    let browser = site.open("query?query=%7B__typename%7D");
+    let limit_next_request = |seconds: u32, then: &str| {
         let script = "const real = window.fetch;
             window.fetch = async () => {
                 window.fetch = real;
                 const refusal = { status: 429, headers: { 'retry-after': arguments[0] } };
-                return Response.json({ errors: [{ message: 'over the limit' }] }, refusal);
-            }";
-        browser.run(script, json!([seconds]));
+                return Response.json({ errors: [{ message: 'this consumer is over the limit' }] }, refusal);
+            };";
+        browser.run(&format!("{script}{then}"), json!([seconds]));
     };
     browser.shows(".outcome", "OK in");
     for (seconds, outcome) in [(60, "Status 429"), (1, "OK in")] {
-        limit_next_request(seconds);
+        limit_next_request(seconds, "");
         browser.click("button.primary");
         browser.shows(".outcome", outcome);
     }
 
     browser.click("a.brand");
     browser.shows("h1", "Fleet");
-    limit_next_request(60);
-    browser.run("document.dispatchEvent(new Event('visibilitychange'))", json!([]));
-    browser.shows("#notices", "Over the limit.");
-    browser.shows("main.outdated", "mill-lane");
+    limit_next_request(60, REFRESH);
+    browser.shows("#notices", "The console is over its rate limit");
+    browser.shows("main.outdated", "quay");
 }
 
 #[test]
@@ -110,9 +123,9 @@ fn a_shard_that_is_down_is_named_as_the_reason_for_what_is_missing() {
     }
     let mut watch = cablewatch(&["watch", "--db", &db, "--profile", "docsis-modem", "--inventory"]);
     let _watch = Process::start(watch.arg(inventory.path()));
-    let world = World::show(&db, None);
+    let program = Program::show(&db, None);
 
-    let browser = Browser::open(&format!("{}#/devices", world.url));
+    let browser = Browser::open(&format!("{}#/devices", program.url));
     let listed = || browser.texts("tbody code");
     let all = wait_for("the whole fleet", || Some(listed()).filter(|it| it.len() == DEVICES));
     assert_eq!(browser.texts("#notices > *"), [""; 0]);
@@ -128,7 +141,7 @@ fn a_shard_that_is_down_is_named_as_the_reason_for_what_is_missing() {
 
     // An unavailable device is not reported as unknown, and its page recovers by itself.
     let lost = all.iter().find(|id| !left.contains(id)).unwrap();
-    browser.visit(&format!("{}#/device/{lost}", world.url));
+    browser.visit(&format!("{}#/device/{lost}", program.url));
     browser.shows("main", "shard that holds this device is down");
     failing.resume();
     browser.shows("h1", lost);

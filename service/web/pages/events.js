@@ -5,6 +5,7 @@ import { FIRST_PAGE, links } from "../links.js";
 import { deviceLink } from "../parts/devices.js";
 import { CHANGE, EVENT, eventTable, newestFirst } from "../parts/events.js";
 import { choices, heading, message, pager, trailTo } from "../parts/layout.js";
+import { iso } from "../parts/periods.js";
 
 const ROWS = 50;
 
@@ -60,8 +61,8 @@ function mergedPage(pages) {
   const given = Object.entries(pages).filter(([, page]) => page);
   const endOf = ({ nodes, pageInfo }) => (pageInfo.hasNextPage && nodes.length ? Date.parse(nodes.at(-1).at) : -Infinity);
   const end = Math.max(...given.map(([, page]) => endOf(page)));
-  const rows = newestFirst(...given.map(([, page]) => page.nodes)).filter((it) => Date.parse(it.at) >= end);
-  if (end === -Infinity) return { rows, next: null };
+  if (end === -Infinity) return { rows: newestFirst(...given.map(([, page]) => page.nodes)), next: null };
+  const rowsOf = ([, page]) => page.nodes.filter((it) => endOf(page) === end || Date.parse(it.at) >= end);
   const cursors = given.filter(([, page]) => endOf(page) === end).map(([option, page]) => [option, page.pageInfo.endCursor]);
-  return { rows, next: { ...Object.fromEntries(cursors), until: new Date(end - 1).toISOString() } };
+  return { rows: newestFirst(...given.map(rowsOf)), next: { ...Object.fromEntries(cursors), until: iso(end - 1) } };
 }

@@ -49,7 +49,7 @@ export async function fleetPage({ options, ask }) {
     card("Last poll",
       legend(statuses.map((it) => [it.fill, link(links.devices({ show: it.id }), `${it.title} ${fixed(it.count)}`)])),
       bar(statuses, fleet.devices),
-      fleet.PENDING > 0 && note(`${counted(fleet.PENDING, "device counts", "devices count")} as stale until a first poll.`)),
+      fleet.PENDING > 0 && note(`${counted(fleet.PENDING, "device is", "devices are")} new or just back online, and may count as stale until polled.`)),
     card("Nodes by trouble", troubleLegend(), nodeTable(nodes, thresholds), longer("nodes", nodes, wanted.nodes)),
     card("CMTSes by trouble", null, cmtsTable(groups, thresholds), longer("cmtses", groups, wanted.cmtses)),
     card("Recent events", link(links.events(), "All events"), eventTable(latest, { withDevice: true })),

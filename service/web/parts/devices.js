@@ -14,7 +14,7 @@ export const STATUSES = [
   { id: "MALFORMED", title: "Malformed", tone: "bad", fill: "bad" },
   { id: "ERROR", title: "Error", tone: "bad", fill: "bad" },
   { id: "OFFLINE", title: "Offline", tone: "quiet", fill: "off" },
-  { id: "PENDING", title: "Not yet polled", tone: "quiet", fill: "quiet" },
+  { id: "PENDING", title: "Awaiting a poll", tone: "quiet", fill: "quiet" },
 ];
 
 /** The values of the API's `Condition`, in lower case. Every device is in exactly one of these states. */

@@ -22,7 +22,8 @@ function column(title, read, notable) {
   function cell({ before, latest }) {
     const [old, present] = [read(before) ?? null, read(latest) ?? null];
     if (old === null || present === null) return null;
-    const change = Math.round(10 * (present - old)) / 10;
+    // Rounding both first keeps the change equal to the difference of the numbers below it.
+    const change = (Math.round(10 * present) - Math.round(10 * old)) / 10;
     return [
       h("span", { class: change / notable >= 1 ? "past" : "quiet" }, change > 0 && "+", fixed(change, 1)),
       h("div.note", `${fixed(old, 1)} to ${fixed(present, 1)}`),

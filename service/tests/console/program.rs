@@ -23,27 +23,31 @@ pub fn cablewatch(words: &[&str]) -> Command {
     command
 }
 
-pub struct World {
+pub struct Program {
     pub process: Process,
     pub api: Client,
     pub url: String,
     _folder: TempDir,
 }
 
-impl World {
+impl Program {
     pub fn show(db: &str, key: Option<&'static str>) -> Self {
-        Self::start(&["show", "--db", db], key, |process| process.api().address.to_string())
+        Self::show_with(&["--db", db], key)
     }
 
-    pub fn demo(key: Option<&'static str>) -> Self {
-        Self::demo_of(30, key)
+    pub fn show_with(flags: &[&str], key: Option<&'static str>) -> Self {
+        Self::start(&[&["show"], flags].concat(), key, |process| process.api().address.to_string())
+    }
+
+    pub fn demo() -> Self {
+        Self::demo_of(30)
     }
 
     /// The demo, once the worst modem has two samples of history.
-    pub fn demo_of(devices: u32, key: Option<&'static str>) -> Self {
+    pub fn demo_of(devices: u32) -> Self {
         let devices = devices.to_string();
         let words = ["demo", "--devices", &devices, "--max-age", "6s", "--sys-descr", MARKUP];
-        let world = Self::start(&words, key, |process| {
+        let program = Self::start(&words, None, |process| {
             wait_for("the welcome", || {
                 let output = process.output();
                 Some(output.split_once("Console: http://")?.1.split_once("/\n")?.0.to_owned())
@@ -51,9 +55,9 @@ impl World {
         });
         let query = format!(r#"{{ device(id: "{WORST}") {{ history {{ at }} }} }}"#);
         wait_for("history", || {
-            world.api.query(&query).json()["data"]["device"]["history"].get(1).cloned()
+            program.api.query(&query).json()["data"]["device"]["history"].get(1).cloned()
         });
-        world
+        program
     }
 
     fn start(words: &[&str], key: Option<&'static str>, address: fn(&Process) -> String) -> Self {
