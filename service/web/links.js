@@ -5,7 +5,8 @@
 //   #/cmts/NAME         by, plot: a Measure of the API; nodes, modems, worsened, flapping, period: as above;
 //                       range: 24h, 7d, 30d, 90d or 400d; from, to: the times to zoom in on
 //   #/node/CMTS/NAME    as for a CMTS
-//   #/device/ID         range: 1h, 6h, 24h or 7d; from, to; channel: down-IFINDEX or up-IFINDEX; values=all
+//   #/device/ID         range: 1h, 6h, 24h or 7d; from, to; channel: down-IFINDEX or up-IFINDEX; values=all;
+//                       outages: how many rows to show
 //   #/devices           cmts, node; state: healthy, impaired, stale or offline; show: fresh, stale, or a Status
 //                       of the API
 //   #/events            device; kind: changes or traps; trap: a name or an OID

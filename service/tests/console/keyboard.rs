@@ -5,53 +5,36 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::{
-    browser::{Browser, ENTER, HOME, RIGHT},
-    program::{Program, WORST, wait_for},
+    browser::{ENTER, HOME, RIGHT},
+    plant::id,
+    program::wait_for,
+    site::Site,
+    world::{HOUR, PROFILE},
 };
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_focus_stays_with_its_link_its_row_and_its_sample() {
-    const DEVICES: u32 = 110;
-    let program = Program::demo_of(DEVICES);
-    wait_for("the whole fleet", || {
-        let fleet = program.api.query("{ fleet { devices } }").data()["fleet"].take();
-        (fleet["devices"] == DEVICES).then_some(())
-    });
-
-    // Enter alone goes through the three pages of the inventory.
-    let browser = Browser::open(&format!("{}#/devices", program.url));
-    browser.focus("[aria-label=Pages] a");
-    let mut seen = BTreeSet::from_iter(browser.texts("tbody code"));
-    for _ in 0..2 {
-        browser.shows("a:focus", "Next page");
-        browser.press(&ENTER.to_string());
-        let page = wait_for("another page", || {
-            Some(browser.texts("tbody code")).filter(|ids| !seen.contains(&ids[0]))
-        });
-        seen.extend(page);
-    }
-    assert_eq!(seen.len(), DEVICES as usize);
-    assert_eq!(browser.texts("[aria-label=Pages] a"), ["First page", "Previous page"]);
+    const DEVICES: usize = 110;
+    let mut site = Site::new();
+    let browser = site.open("");
 
     // The focus follows a row that a refresh moves, and not the same link in another card.
-    browser.visit(&format!("{}#/", program.url));
-    browser.shows("h1", "Fleet");
-    browser.alter_answers("answer.data.nodes.sort((a, b) => a.name.localeCompare(b.name))");
+    let by_name = "const nodes = (answer.data.nodes = answer.data.nodes.filter((it) => it.group === 'north'));
+        nodes.sort((a, b) => a.name.localeCompare(b.name));";
+    browser.alter_answers(by_name);
     let names = "[aria-label='Nodes by trouble'] td:first-child a";
-    let first = wait_for("sorted nodes", || Some(browser.texts(names)).filter(|it| it.is_sorted()))
-        .remove(0);
+    browser.lists(names, &["mill", "quay"]);
     browser.focus(names);
-    browser.alter_answers(
-        "const { name: node, group } = answer.data.nodes.sort((a, b) => b.name.localeCompare(a.name)).at(-1);
-        answer.data.worsened = [{ node, group, before: {}, latest: {} }]",
-    );
-    browser.shows("[aria-label='Nodes by trouble'] tr:last-child a:focus", &first);
+    browser.shows("[aria-label='Worse than yesterday'] td:first-child a", "mill");
+    browser.alter_answers(&format!("{by_name} nodes.reverse()"));
+    browser.lists(names, &["quay", "mill"]);
+    browser.shows("[aria-label='Nodes by trouble'] tr:last-child a:focus", "mill");
 
     // A plot's cursor stays on its sample when there are new ones.
-    browser.visit(&format!("{}#/device/{WORST}", program.url));
+    browser.visit(&format!("{}#/device/{}", site.program.url, id(0)));
     browser.reload();
-    browser.shows("h1", WORST);
+    browser.shows("h1", &id(0));
     let with_samples = |count: usize| {
         browser.alter_answers(&format!(
             "const {{ history }} = answer.data.device;
@@ -76,5 +59,21 @@ fn the_focus_stays_with_its_link_its_row_and_its_sample() {
     assert_eq!(reading(), "2.0");
     browser.press("/");
     assert_eq!(reading(), "4.0");
+
+    // Enter alone goes through the three pages of the inventory.
+    site.watch.set_fleet(DEVICES, PROFILE, HOUR);
+    browser.go("devices");
+    browser.focus("[aria-label=Pages] a");
+    let mut seen = BTreeSet::from_iter(browser.texts("tbody code"));
+    for _ in 0..2 {
+        browser.shows("a:focus", "Next page");
+        browser.press(&ENTER.to_string());
+        let page = wait_for("another page", || {
+            Some(browser.texts("tbody code")).filter(|ids| !seen.contains(&ids[0]))
+        });
+        seen.extend(page);
+    }
+    assert_eq!(seen.len(), DEVICES);
+    assert_eq!(browser.texts("[aria-label=Pages] a"), ["First page", "Previous page"]);
     assert_eq!(browser.complaints(), json!([]));
 }

@@ -110,6 +110,14 @@ fn the_changes_of_one_outage_are_one_row(site: &mut Site, browser: &Browser) {
     site.watch.poll(&id(4), Timestamp::now(), &plant::values(4, 0));
     browser.go(&format!("device/{}", id(4)));
     browser.lists(LASTED, &["Between two polls"]);
+
+    // A modem that leaves the inventory while it is down, and later returns, has no change for that.
+    browser.go(&format!("device/{}", id(8)));
+    browser.alter_answers("answer.data.device?.changes.splice(0, 1)");
+    browser.lists(LASTED, &["—", "4 min"]);
+    browser.shows("[aria-label=Outages] td:nth-child(2)", "Unknown");
+    browser.reload();
+    browser.lists(LASTED, &["4 min"; 2]);
 }
 
 fn offline_since_says_when_that_is_only_a_bound(site: &mut Site, browser: &Browser) {

@@ -18,11 +18,20 @@ fn follow_first(browser: &Browser, ranking: &str, name: &str) {
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
-fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text() {
+fn the_demo_can_be_explored_on_a_desktop_and_a_phone() {
     let program = Program::demo();
     let browser = Browser::open(&program.url);
-    follow_first(&browser, "Nodes by trouble", "mill-lane");
-    follow_first(&browser, "Worst modems", WORST);
+    the_fleet_leads_to_the_worst_modem_whose_markup_stays_text(&program, &browser);
+    every_page_fits_a_phone(&browser);
+    assert_eq!(browser.complaints(), json!([]));
+}
+
+fn the_fleet_leads_to_the_worst_modem_whose_markup_stays_text(
+    program: &Program,
+    browser: &Browser,
+) {
+    follow_first(browser, "Nodes by trouble", "mill-lane");
+    follow_first(browser, "Worst modems", WORST);
 
     assert_eq!(browser.shows(".description dd", "planted"), MARKUP);
     browser.click("[aria-label='All values'] header a");
@@ -74,14 +83,9 @@ fn the_fleet_leads_to_the_noisy_node_and_its_worst_modem_whose_markup_stays_text
     browser.go("models");
     browser.shows("tbody", "<b id=planted>Acme</b>");
     assert_eq!(browser.texts("#planted"), [""; 0]);
-    assert_eq!(browser.complaints(), json!([]));
 }
 
-#[test]
-#[ignore = "needs chromium and chromedriver"]
-fn every_page_fits_a_phone() {
-    let program = Program::demo();
-    let browser = Browser::open(&program.url);
+fn every_page_fits_a_phone(browser: &Browser) {
     browser.become_a_phone();
     let modem = format!("device/{WORST}?values=all");
     for (page, text) in [
@@ -103,13 +107,12 @@ fn every_page_fits_a_phone() {
         ("node/north/nowhere", "No such node"),
         ("nowhere", "No such page"),
     ] {
-        browser.visit(&format!("{}#/{page}", program.url));
+        browser.go(page);
         browser.shows("main[aria-busy=false]", text);
         let width = browser.run("return document.documentElement.scrollWidth", json!([]));
         assert_eq!(width, 360, "{page}");
         assert_eq!(browser.texts("#planted, #notices > *"), [""; 0], "{page}");
     }
-    assert_eq!(browser.complaints(), json!([]));
 }
 
 #[test]

@@ -39,14 +39,9 @@ impl Program {
         Self::start(&[&["show"], flags].concat(), key, |process| process.api().address.to_string())
     }
 
-    pub fn demo() -> Self {
-        Self::demo_of(30)
-    }
-
     /// The demo, once the worst modem has two samples of history.
-    pub fn demo_of(devices: u32) -> Self {
-        let devices = devices.to_string();
-        let words = ["demo", "--devices", &devices, "--max-age", "6s", "--sys-descr", MARKUP];
+    pub fn demo() -> Self {
+        let words = ["demo", "--devices", "30", "--max-age", "6s", "--sys-descr", MARKUP];
         let program = Self::start(&words, None, |process| {
             wait_for("the welcome", || {
                 let output = process.output();

@@ -17,6 +17,7 @@ let chosen = null;
 let pressed = null;
 addEventListener("hashchange", () => {
   if (chosen?.hash !== location.hash) chosen = null;
+  pressed = null;
 });
 
 /**
@@ -25,7 +26,7 @@ addEventListener("hashchange", () => {
  */
 export function cursor(title, { from, to, points }, x, readout) {
   const reading = (point) => ({ title, time: point.time, text: readout(point), hash: location.hash });
-  const current = () => (chosen?.title === title && chosen.time >= from ? chosen : reading(points.at(-1)));
+  const current = () => (chosen?.title === title && chosen.time >= from && chosen.time <= to ? chosen : reading(points.at(-1)));
   const marks = (draggedTo = null) => [
     upright("line.cursor", x.at(current().time)),
     draggedTo !== null && span("rect.dragged", ...[pressed.time, draggedTo].map(x.at).sort((a, b) => a - b)),

@@ -25,7 +25,7 @@ export function valueScale(numbers) {
 const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 const STEPS = [
   5, 15, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR,
-  DAY, 2 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY,
+  DAY, 2 * DAY, 4 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY,
 ];
 
 /** A horizontal scale between two times, with ticks on round local times. */

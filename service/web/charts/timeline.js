@@ -27,10 +27,13 @@ export function timeline(samples, period, { outages = [], restarts = [] } = {}) 
   const first = Math.min(times[0], to - SHORTEST_MS, ...outages.map((it) => it.start ?? Infinity));
   const from = period.isZoomed ? period.from : Math.max(period.from, first);
 
-  // An outage whose start is unknown began after the last values before it.
-  const lastValues = (end) => times.findLast((time, n) => time < end && hasValues(samples[n]));
+  // An outage without a start or an end reaches as far as the nearest values.
+  const answered = times.filter((time, n) => hasValues(samples[n]));
   const bands = outages
-    .map(({ start, end }) => [Math.max(from, start ?? lastValues(end ?? to) ?? from), Math.min(to, end ?? to)])
+    .map(({ start, end }) => [
+      Math.max(from, start ?? answered.findLast((time) => time < (end ?? to)) ?? from),
+      Math.min(to, end ?? answered.find((time) => time > (start ?? to)) ?? to),
+    ])
     .filter(([start, end]) => start < end);
 
   const steps = times.slice(1).map((time, n) => time - times[n]);

@@ -2,15 +2,13 @@
 
 import { h } from "../dom.js";
 import { counted, duration } from "../format.js";
-import { links } from "../links.js";
 import { age } from "../parts/ages.js";
 import { when } from "../parts/events.js";
-import { badge, card, link, note } from "../parts/layout.js";
+import { badge, card, longer, note, rowsWanted } from "../parts/layout.js";
 import { inWords, iso, periodChoices } from "../parts/periods.js";
-import { known, table } from "../parts/table.js";
+import { table } from "../parts/table.js";
 
 const MAX_CHANGES = 250;
-const MAX_ROWS = 5;
 /** A modem starts some time before a poll or a walk notices that it is down. */
 const NOTICE_MS = 120_000;
 
@@ -27,14 +25,15 @@ const CAUSES = [
 
 /**
  * Returns the `outages` and `restarts` in a period, oldest first, and whether older ones are left out (`isCut`).
- * An outage is `{ start, end, wasOffline }`. It lasts while any cause does. Its `start` is null if the device
- * was first seen in it, and its `end` is null while it lasts.
+ * An outage is `{ start, end, wasOffline, isOngoing }`. It lasts while any cause does. The state in which a device
+ * is first seen is not a change, so `start` is null if the device was first seen in the outage. `end` is null
+ * while it lasts, or if the device left the inventory during it.
  */
 export function outagesOf({ status, changes, earlier }, period) {
   const isCut = changes.length === MAX_CHANGES;
   const all = [...changes, ...(isCut ? [] : earlier)].map(({ at, kind }) => ({ time: Date.parse(at), kind })).reverse();
 
-  // The state in which a device is first seen is not a change. It shows only in what ends it, or by lasting until now.
+  // A cause from before the first change shows only in what ends it, or by lasting until now.
   const causes = new Set(CAUSES.filter((cause) => {
     const first = all.find(({ kind }) => kind === cause.begin || kind === cause.end);
     return first ? first.kind === cause.end : status === cause.status && !period.isZoomed;
@@ -43,6 +42,7 @@ export function outagesOf({ status, changes, earlier }, period) {
   for (const { time, kind } of all) {
     const [begun, ended] = [CAUSES.find((it) => it.begin === kind), CAUSES.find((it) => it.end === kind)];
     if (begun) {
+      if (causes.has(begun)) causes.clear();
       if (!causes.size) outages.push({ start: time, end: null, wasOffline: false });
       causes.add(begun);
       outages.at(-1).wasOffline ||= kind === "OFFLINE";
@@ -50,8 +50,9 @@ export function outagesOf({ status, changes, earlier }, period) {
       outages.at(-1).end = time;
     }
   }
+  if (causes.size && (period.isZoomed || !["OK", "PARTIAL"].includes(status))) outages.at(-1).isOngoing = true;
   return {
-    outages: outages.filter(({ end }) => end === null || end >= period.from),
+    outages: outages.filter(({ start, end, isOngoing }) => isOngoing || (end ?? start) >= period.from),
     restarts: all.filter(({ time, kind }) => kind === "RESTART" && time >= period.from).map((it) => it.time),
     isCut,
   };
@@ -65,34 +66,37 @@ function rowsOf({ outages, restarts }) {
   const rows = outages.map((it) => ({ ...it, hasRestarted: false }));
   const brief = [];
   for (const time of restarts) {
-    const outage = rows.find(({ start, end }) => time >= (start ?? 0) - NOTICE_MS && time <= (end ?? Infinity));
+    const outage = rows.find(({ start, end, isOngoing }) => time >= (start ?? 0) - NOTICE_MS && (isOngoing || time <= end));
     if (outage) outage.hasRestarted = true;
     else brief.push({ start: time, end: time, isBrief: true });
   }
   return [...rows, ...brief].sort((a, b) => b.start - a.start);
 }
 
-export function outagesCard(device, period) {
+export function outagesCard(device, period, options) {
   const found = outagesOf(device, period);
-  const rows = rowsOf(found);
-  const count = `${found.isCut ? "At least " : ""}${counted(rows.length, "outage")} in ${inWords(period)}.`;
-  return card("Outages", h("div.actions", periodChoices(period)),
+  const [rows, wanted] = [rowsOf(found), rowsWanted(options.outages, 5)];
+  const listed = rows.slice(0, wanted);
+  const time = (it) => (it === null ? h("span.quiet", "Unknown") : when(iso(it)));
+  return card("Outages", periodChoices(period),
     rows.length === 0 ? h("p.quiet", `No outage was seen in ${inWords(period)}.`) : [
       table([
-        ["Began", ({ start }) => (start === null ? h("span.quiet", "Unknown") : when(iso(start))), "when"],
-        ["Ended", ({ end }) => (end === null ? badge("bad", "Still down") : when(iso(end))), "when"],
+        ["Began", (it) => time(it.start), "when"],
+        ["Ended", (it) => (it.isOngoing ? badge("bad", "Still down") : time(it.end)), "when"],
         ["Lasted", (it) => length(it, device), "prose"],
         ["Seen as", symptoms, "prose optional"],
-      ], rows.slice(0, MAX_ROWS)),
-      note(count, rows.length > MAX_ROWS && [" ", link(links.events({ device: device.id, kind: "changes" }), "All its changes")]),
+      ], listed),
+      h("footer",
+        note(found.isCut && "At least ", `${counted(rows.length, "outage")} in ${inWords(period)}.`),
+        rows.length > wanted && longer("outages", listed, wanted)),
     ]);
 }
 
-function length({ start, end, wasOffline, isBrief }, { cmtsView }) {
+function length({ start, end, wasOffline, isOngoing, isBrief }, { cmtsView }) {
   if (isBrief) return "Between two polls";
-  if (start !== null) return end === null ? age(iso(start)) : duration((end - start) / 1000);
-  const seenAt = end === null && wasOffline && cmtsView?.online === false ? cmtsView.since : null;
-  return known(seenAt, () => ["At least ", age(seenAt)]);
+  if (!isOngoing) return start === null || end === null ? null : duration((end - start) / 1000);
+  if (start !== null) return age(iso(start));
+  return wasOffline && cmtsView?.online === false ? ["At least ", age(cmtsView.since)] : null;
 }
 
 function symptoms({ wasOffline, hasRestarted, isBrief }) {

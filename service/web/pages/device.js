@@ -36,7 +36,7 @@ export async function devicePage({ names: [id = ""], options, ask }) {
     h("div.remarks", remarks(device)),
     isModem && levelTiles(device, thresholds),
     factsCard(device),
-    outagesCard(device, period),
+    outagesCard(device, period, options),
     device.downstream.length > 0 && downstreamCard(device.downstream, thresholds),
     device.upstream.length > 0 && upstreamCard(device.upstream, thresholds),
     device.cmtsView?.upstream.length > 0 && cmtsCard(device.cmtsView, thresholds),

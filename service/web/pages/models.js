@@ -23,8 +23,8 @@ export async function modelsPage({ options: { cmts, node, models: rows }, ask })
     heading(cmts || node ? trailTo(cmts, node) : null, title),
     h("section.card",
       table([
-        ["Model", (it) => make(it) ?? h("span.quiet", "Unknown"), "prose"],
-        ["Firmware", (it) => it.firmware, "prose version"],
+        ["Model", (it) => make(it) ?? h("span.quiet", "Unknown"), "prose short"],
+        ["Firmware", (it) => it.firmware, "prose short"],
         ["Devices", (it) => fixed(it.devices), "number"],
         ["Of this model", (it) => share(it.devices, ofModel(it)), "number optional"],
         ["Impaired", (it) => shareBar([{ label: "impaired", count: it.impaired, fill: "bad" }], it.devices), "wide after"],

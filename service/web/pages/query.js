@@ -18,7 +18,7 @@ export async function queryPage({ options, ask, visit, askForKey }) {
     if (error.status === 401) throw error;
     return {};
   });
-  const given = visit.edit ?? (example ? filledIn(example, subjects) : options);
+  const given = { ...(example ? filledIn(example, subjects) : options), ...visit.edits };
 
   const field = (name, rows) =>
     h("textarea", { name, rows, spellcheck: "false", autocapitalize: "off", wrap: "off" }, given[name] ?? "");
@@ -75,8 +75,8 @@ export async function queryPage({ options, ask, visit, askForKey }) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) onsubmit(event);
   }
 
-  function oninput() {
-    visit.edit = { query: query.value, variables: variables.value };
+  function oninput({ target }) {
+    visit.edits = { ...visit.edits, [target.name]: target.value };
     variables.setCustomValidity("");
     copied.textContent = command.textContent = "";
   }
