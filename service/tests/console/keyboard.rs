@@ -63,6 +63,7 @@ fn the_focus_stays_with_its_link_its_row_and_its_sample() {
     // Enter alone goes through the three pages of the inventory.
     site.watch.set_fleet(DEVICES, PROFILE, HOUR);
     browser.go("devices");
+    browser.reload();
     browser.focus("[aria-label=Pages] a");
     let mut seen = BTreeSet::from_iter(browser.texts("tbody code"));
     for _ in 0..2 {
