@@ -37,7 +37,9 @@ query ($cmts: String) {
   example("worsened", "Worse than yesterday", `
 {
   worsened(first: 10) {
-    node group snrDrop cmtsSnrDrop downShareRise
+    node group
+    before { offline spread(measure: LOWEST_SNR) { median } }
+    latest { offline spread(measure: LOWEST_SNR) { median } }
   }
 }`),
   example("flapping", "Flapping modems", `

@@ -18,9 +18,11 @@ use crate::support::{
     total,
 };
 
-/// Ten values of a simulated modem.
+/// Ten values of a simulated modem, in whole columns.
 const OIDS: &str = "sysName,sysUpTime,docsIf3CmStatusUsTxPower,docsIf3CmStatusUsT3Timeouts";
 const MANY: usize = 20;
+/// From this ifIndex on, a simulated modem has 31 downstream channels in a row.
+const FIRST_ROW: usize = 48;
 
 struct Load {
     share_of_core: f64,
@@ -39,9 +41,16 @@ pub fn run(show: &Daemon, api: Endpoint, admin: Endpoint, interval: Duration) ->
         "skips",
         "resident",
     ]);
-    let [one, many] =
-        [measure(show, api, admin, interval, 1)?, measure(show, api, admin, interval, MANY)?];
-    for (streams, load) in [(1, &one), (MANY, &many)] {
+    let same = |streams| vec![OIDS.to_owned(); streams];
+    // Streams share the formatting of whole columns, but not that of single rows.
+    let ten_rows = |stream: usize| {
+        let row = |it: usize| format!("docsIfSigQSignalNoise.{}", FIRST_ROW + stream + it);
+        Vec::from_iter((0..10).map(row)).join(",")
+    };
+    let one = measure(show, api, admin, interval, &same(1))?;
+    let many = measure(show, api, admin, interval, &same(MANY))?;
+    let unlike = measure(show, api, admin, interval, &Vec::from_iter((0..MANY).map(ten_rows)))?;
+    for (streams, load) in [("1", &one), ("20", &many), ("20, each of other rows", &unlike)] {
         table.add([
             streams.to_string(),
             format!("{:.1}%", 100.0 * load.share_of_core),
@@ -58,7 +67,7 @@ pub fn run(show: &Daemon, api: Endpoint, admin: Endpoint, interval: Duration) ->
         Some(many.share_of_core / one.share_of_core),
         "x",
     );
-    targets.at_most("skips", 0.0, Some((one.skips + many.skips) as f64), "");
+    targets.at_most("skips", 0.0, Some((one.skips + many.skips + unlike.skips) as f64), "");
     println!("{table}\n{targets}");
     Ok(())
 }
@@ -68,9 +77,10 @@ fn measure(
     api: Endpoint,
     admin: Endpoint,
     interval: Duration,
-    streams: usize,
+    streams: &[String],
 ) -> Result<Load> {
-    let sockets = (0..streams).map(|_| TcpStream::connect(api.0)).collect::<Result<Vec<_>, _>>()?;
+    let sockets =
+        streams.iter().map(|_| TcpStream::connect(api.0)).collect::<Result<Vec<_>, _>>()?;
     let (lines, skips) =
         (Vec::from_iter(sockets.iter().map(|_| AtomicU64::new(0))), AtomicU64::new(0));
     let sample = || -> Result<_> {
@@ -85,8 +95,9 @@ fn measure(
     let (first, last) = thread::scope(|scope| {
         let readers = sockets
             .iter()
+            .zip(streams)
             .zip(&lines)
-            .map(|(socket, lines)| scope.spawn(|| read(socket, lines, &skips)));
+            .map(|((socket, oids), lines)| scope.spawn(|| read(socket, oids, lines, &skips)));
         let readers = Vec::from_iter(readers);
         sleep(interval / 4);
         let samples = sample().and_then(|first| {
@@ -108,8 +119,8 @@ fn measure(
 
 /// Counts a stream's lines until its socket is shut down. Only the first is parsed, since the
 /// readers share the machine with the service.
-fn read(mut socket: &TcpStream, lines: &AtomicU64, skips: &AtomicU64) -> Result<()> {
-    write!(socket, "GET /stream?oids={OIDS} HTTP/1.0\r\n\r\n")?;
+fn read(mut socket: &TcpStream, oids: &str, lines: &AtomicU64, skips: &AtomicU64) -> Result<()> {
+    write!(socket, "GET /stream?oids={oids} HTTP/1.0\r\n\r\n")?;
     let (mut reader, mut line) = (BufReader::with_capacity(1 << 18, socket), Vec::new());
     while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
         if line.starts_with(br#"{"id":"#) {

@@ -68,6 +68,13 @@ pub(super) fn scaled_rate(object: Option<&Object>, rate: Option<f64>) -> Option<
 fn push_number(out: &mut Vec<u8>, key: &[u8], number: Option<f64>) {
     if let Some(number) = number.filter(|it| it.is_finite()) {
         out.extend_from_slice(key);
-        out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes());
+        // Most numbers are whole, and an integer is formatted in half the time.
+        let whole = number as i32;
+        if f64::from(whole) == number {
+            out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+            out.extend_from_slice(b".0");
+        } else {
+            out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes());
+        }
     }
 }

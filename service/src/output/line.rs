@@ -1,14 +1,23 @@
 //! The JSON line that `export` and `/stream` give for a stored device.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    ops::Range,
+    sync::Mutex,
+};
 
 use cablewatch::oid::OidText;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Stored, json::write_heading, label::Label, selection::Selection};
 use crate::{
-    record::Record,
+    record::{Record, raw},
     store::follow::{Cursor, Novelty},
+    support::lock::lock,
 };
+
+/// The most JSON of one poll that streams share. It bounds the memory of the polls that wait for them.
+const MAX_SHARED: usize = 4096;
 
 /// The start of a device's line, which is the same whichever values are chosen. Making it validates
 /// the record, so streams share it.
@@ -16,11 +25,31 @@ use crate::{
 pub struct LineStart {
     json: Vec<u8>,
     has_values: bool,
+    shared: Option<SharedRuns>,
+}
+
+/// The runs that one stream has formatted, for the others to copy.
+#[derive(Debug)]
+struct SharedRuns {
+    /// A hash of the record's roots.
+    shape: u64,
+    formatted: Mutex<Formatted>,
+}
+
+#[derive(Debug, Default)]
+struct Formatted {
+    json: Vec<u8>,
+    /// Where each run lies in `json`, by its position in the record.
+    runs: Vec<Option<Range<usize>>>,
 }
 
 /// Writes lines, and keeps its scratch space between them.
 #[derive(Debug, Default)]
-pub struct LineWriter(Box<OidText>);
+pub struct LineWriter {
+    index: Box<OidText>,
+    /// Where each run of the last line lies in the output, by its position in the record.
+    runs: Vec<Range<usize>>,
+}
 
 impl LineStart {
     pub fn new(device: &Stored<'_>) -> Self {
@@ -37,7 +66,52 @@ impl LineStart {
         };
         let mut json = Vec::with_capacity(384);
         write(&mut json).expect("a vector has room");
-        Self { json, has_values: device.record.is_some() }
+        Self { json, has_values: device.record.is_some(), shared: None }
+    }
+
+    /// Like [`new`](Self::new), for a poll that several streams will send.
+    pub fn shared(device: &Stored<'_>) -> Self {
+        let sections = device.record.into_iter().flat_map(Record::sections);
+        let roots = sections.flat_map(|section| raw::runs(section.snapshot));
+        let shape = roots.fold(0, |hash, run| xxh3_64_with_seed(run.root_change, hash));
+        Self {
+            shared: Some(SharedRuns { shape, formatted: Mutex::default() }),
+            ..Self::new(device)
+        }
+    }
+}
+
+impl SharedRuns {
+    /// Appends the chosen runs, and returns true, if they have all been formatted.
+    fn copy(&self, selection: &Selection, out: &mut Vec<u8>) -> bool {
+        let Formatted { json, runs } = &*lock(&self.formatted);
+        let chosen = || selection.order.iter().map(|&at| runs.get(at)?.clone());
+        let has_all = selection.shape == Some(self.shape) && chosen().all(|run| run.is_some());
+        if has_all {
+            chosen().flatten().for_each(|run| out.extend_from_slice(&json[run]));
+        }
+        has_all
+    }
+
+    /// Keeps the runs that have just been written to `out`, at the places that `written` gives.
+    fn keep(&self, selection: &mut Selection, out: &[u8], written: &[Range<usize>]) {
+        if !selection.has_whole_runs() {
+            return;
+        }
+        selection.shape = Some(self.shape);
+        let Formatted { json, runs } = &mut *lock(&self.formatted);
+        let size = written.iter().map(Range::len).sum();
+        if json.len() + size <= MAX_SHARED {
+            json.reserve_exact(size);
+            runs.resize(runs.len().max(selection.order.iter().max().map_or(0, |at| at + 1)), None);
+            for &at in &selection.order {
+                let run = &out[written.get(at).cloned().unwrap_or_default()];
+                runs[at].get_or_insert_with(|| {
+                    json.extend_from_slice(run);
+                    json.len() - run.len()..json.len()
+                });
+            }
+        }
     }
 }
 
@@ -53,8 +127,9 @@ impl LineWriter {
         in_stream: Option<(Cursor, Novelty)>,
     ) {
         out.extend_from_slice(&start.json);
-        if start.has_values {
+        if start.has_values && !start.shared.as_ref().is_some_and(|it| it.copy(selection, out)) {
             self.write_values(out, record, selection).expect("a vector has room");
+            start.shared.iter().for_each(|it| it.keep(selection, out, &self.runs));
         }
         out.pop_if(|last| *last == b',');
         out.push(b']');
@@ -76,12 +151,20 @@ impl LineWriter {
         selection: &mut Selection,
     ) -> io::Result<()> {
         let names = selection.names.clone();
-        selection.each(record, |run, index, value, rate| match &run.label {
-            Some(label) => label.write(out, self.0.render_arcs(index), value, rate),
-            None => {
-                let Ok(oid) = run.root.as_oid().join(index) else { return Ok(()) };
-                Label::new(oid.as_oid(), names.catalogue()).write(out, "", value, rate)
+        self.runs.clear();
+        selection.each(record, |run, index, value, rate| {
+            let start = out.len();
+            match &run.label {
+                Some(label) => label.write(out, self.index.render_arcs(index), value, rate)?,
+                None => {
+                    let Ok(oid) = run.root.as_oid().join(index) else { return Ok(()) };
+                    Label::new(oid.as_oid(), names.catalogue()).write(out, "", value, rate)?;
+                }
             }
+            self.runs.resize(self.runs.len().max(run.position + 1), 0..0);
+            let written = &mut self.runs[run.position];
+            *written = if written.end == 0 { start } else { written.start }..out.len();
+            Ok(())
         })
     }
 }

@@ -59,10 +59,16 @@ pub(crate) struct Selection {
     /// One for each run of the previous record. Records of one profile have the same runs, so each
     /// is worked out once.
     runs: Vec<RunChoice>,
+    /// The positions of the chosen ones among those, in OID order.
+    pub(super) order: Vec<usize>,
+    /// A hash of that record's roots, if the caller has set it. Records with equal hashes have the
+    /// same `order`.
+    pub(super) shape: Option<u64>,
 }
 
 /// What is chosen of one run.
 pub(super) struct RunChoice {
+    pub(super) position: usize,
     pub(super) root: OidBuf,
     /// The chosen prefixes of its indexes, in order. The empty prefix selects every row.
     indexes: Vec<Vec<u32>>,
@@ -75,10 +81,16 @@ impl Selection {
         let mut prefixes = Vec::new();
         // The entries have been checked. One that a profile has since lost selects nothing.
         entries.iter().for_each(|entry| _ = names.select(entry, &mut prefixes));
-        Self { names, prefixes: (!entries.is_empty()).then_some(prefixes), runs: Vec::new() }
+        Self {
+            names,
+            prefixes: (!entries.is_empty()).then_some(prefixes),
+            runs: Vec::new(),
+            order: Vec::new(),
+            shape: None,
+        }
     }
 
-    fn choose(&self, root: Oid<'_>) -> RunChoice {
+    fn choose(&self, position: usize, root: Oid<'_>) -> RunChoice {
         let index = |prefix: &OidBuf| match root.starts_with(prefix.as_oid()) {
             true => Some(Vec::new()),
             false => prefix.as_oid().strip_prefix(root).map(Vec::from_iter),
@@ -90,7 +102,7 @@ impl Selection {
         indexes.sort();
         let has_label = !indexes.is_empty() && self.names.is_one_object(root);
         let label = has_label.then(|| Label::new(root, self.names.catalogue()));
-        RunChoice { root: root.to_buf(), indexes, label }
+        RunChoice { position, root: root.to_buf(), indexes, label }
     }
 
     /// Visits the chosen values in OID order, each with its index and its unscaled rate. The record
@@ -101,13 +113,13 @@ impl Selection {
         record: &'r Record,
         mut visit: impl FnMut(&RunChoice, Arcs<'_>, Value<'r>, Option<f64>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut chosen, mut position) = (Vec::new(), 0);
+        let (mut chosen, mut position) = (Vec::with_capacity(self.order.len()), 0);
         for section in record.sections() {
             let mut rates = None;
             for run in section.trusted_snapshot().into_iter().flat_map(|it| it.runs()) {
                 if self.runs.get(position).is_none_or(|it| it.root != run.root()) {
                     self.runs.truncate(position);
-                    self.runs.push(self.choose(run.root()));
+                    self.runs.push(self.choose(position, run.root()));
                 }
                 if !self.runs[position].indexes.is_empty() {
                     let earlier = rates.get_or_insert_with(|| section.rates()).earlier(&run);
@@ -119,6 +131,9 @@ impl Selection {
         // The runs are large, so their positions are sorted instead.
         let mut order = SmallVec::<[usize; 64]>::from_iter(0..chosen.len());
         order.sort_by_key(|&at| &self.runs[chosen[at].0].root);
+        self.shape = None;
+        self.order.clear();
+        self.order.extend(order.iter().map(|&at| chosen[at].0));
         for at in order {
             let (position, run, earlier) = &mut chosen[at];
             let choice = &self.runs[*position];
@@ -134,6 +149,11 @@ impl Selection {
             }
         }
         Ok(())
+    }
+
+    /// Whether every row is chosen of each run of the previous record that is chosen at all.
+    pub(super) fn has_whole_runs(&self) -> bool {
+        self.order.iter().all(|&at| self.runs[at].indexes[0].is_empty())
     }
 
     /// The chosen values with their whole OIDs.

@@ -59,9 +59,13 @@ impl<'a> Stored<'a> {
     }
 
     fn with_record(self, record: &'a Record) -> Self {
-        let regular = record.sections().filter(|section| section.period().is_none());
-        let collected_at = regular.map(|it| it.collected_at()).min().or(self.collected_at);
-        let is_intact = !record.is_damaged() && record.sections().all(|it| it.snapshot().is_ok());
+        let (mut oldest, mut is_intact) = (None, !record.is_damaged());
+        for section in record.sections() {
+            let at = section.period().is_none().then(|| section.collected_at());
+            oldest = oldest.into_iter().chain(at).min();
+            is_intact &= section.snapshot().is_ok();
+        }
+        let collected_at = oldest.or(self.collected_at);
         let (status, error) = match self.status {
             _ if !is_intact => (Status::Error, Some("the stored values are damaged")),
             Status::Ok => (Status::Ok, None),

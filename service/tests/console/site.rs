@@ -16,7 +16,7 @@ use cablewatch_service::{
     store::{
         Connection, Status,
         events::{self, NewEvent, trap_named},
-        plant::{self as samples, Level, Round},
+        plant::{self as samples, Round, SampledMeasure},
     },
     support::time::Timestamp,
 };
@@ -133,7 +133,7 @@ impl Site {
         let noisy = samples.iter_mut().find(|it| {
             (it.place.group.as_deref(), it.place.node.as_deref()) == (Some("north"), Some("mill"))
         });
-        let spread = noisy.unwrap().spread_mut(Level::Modem(Measure::LowestSnr)).unwrap();
+        let spread = noisy.unwrap().spread_mut(SampledMeasure::Modem(Measure::LowestSnr)).unwrap();
         for value in [&mut spread.low, &mut spread.median, &mut spread.high] {
             *value += 4.0;
         }

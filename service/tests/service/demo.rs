@@ -68,7 +68,7 @@ fn the_printed_queries_work_and_no_files_are_left() {
 #[test]
 fn the_plant_is_as_the_guide_says_and_its_questions_have_answers() {
     let world = World::new(1);
-    let mut demo = world.start("demo --devices 30 --max-age 3s");
+    let mut demo = world.start("demo --devices 31 --max-age 3s");
     let (_, api) = welcome(&demo);
 
     let offline = r#"{ device(id: "02:ca:b1:00:00:0d") { status group node } }"#;
@@ -76,9 +76,11 @@ fn the_plant_is_as_the_guide_says_and_its_questions_have_answers() {
     assert_eq!([&data["device"]["group"], &data["device"]["node"]], ["north", "station-road"]);
 
     let questions: Vec<_> = GUIDE.split("```graphql").skip(1).collect();
-    assert_eq!(questions.len(), 4);
+    assert_eq!(questions.len(), 8);
     for question in questions {
-        once(api, question.split_once("```").unwrap().0, is_full);
+        // Modems that have always been offline are listed as an unknown model, with nulls.
+        let is_answered = |data: &Value| is_full(data.pointer("/models/0").unwrap_or(data));
+        once(api, question.split_once("```").unwrap().0, is_answered);
     }
     let nodes = "{ nodes { name health { impairedShare } } }";
     let noisy = json!({ "name": "mill-lane", "health": { "impairedShare": 1.0 } });

@@ -93,7 +93,8 @@ fn nodes_are_compared_with_the_same_hour_yesterday(world: World) {
     let (watch, now) = (plant::polled(&world), Timestamp::now());
     let show = world.show();
     let worsened = || {
-        let query = "{ worsened { group node snrDrop downShareRise before { at } } }";
+        let query = "{ worsened { group node before { at }
+            latest { stale unpolled spread(measure: LOWEST_SNR) { median } } } }";
         show.client().query(query).data()["worsened"].take()
     };
     [20, 24, 27].into_iter().for_each(|hours| sample(&world, now - hours * HOUR));
@@ -109,8 +110,10 @@ fn nodes_are_compared_with_the_same_hour_yesterday(world: World) {
     sample(&world, now);
     let before = json!({"at": (now - 24 * HOUR).to_string()});
     let expected = json!([
-        {"group": "north", "node": "quay", "snrDrop": 0.0, "downShareRise": 0.5, "before": before},
-        {"group": "south", "node": "mill", "snrDrop": 5.9, "downShareRise": 0.0, "before": before},
+        {"group": "north", "node": "quay", "before": before,
+         "latest": {"stale": 2, "unpolled": 0, "spread": {"median": 38.5}}},
+        {"group": "south", "node": "mill", "before": before,
+         "latest": {"stale": 0, "unpolled": 0, "spread": {"median": 33.0}}},
     ]);
     assert_eq!(worsened(), expected);
 }

@@ -150,6 +150,46 @@ fn a_stalled_consumer_holds_up_nobody_and_then_gets_the_latest() {
 }
 
 #[test]
+fn streams_that_share_some_values_each_get_exactly_their_own() {
+    let world = World::empty();
+    let (watch, show) = (watch(&world, 4), world.show());
+    let choices = [
+        "sysUpTime,ports",
+        "ports,sysUpTime",
+        "ifInOctets",
+        "ifOperStatus.3,peers",
+        "downstream,vendor",
+    ];
+    let mut streams = choices.map(|oids| show.client().stream(&format!("oids={oids}")));
+    for seconds in 1..=3 {
+        // The second device lacks a section, so its runs have other positions, and has an empty one.
+        watch.poll("cm-0", Timestamp::now(), &values(seconds));
+        let without_octets =
+            values(seconds).into_iter().filter(|it| !it.0.starts_with(OCTETS)).collect();
+        watch.poll_sections("cm-1", Timestamp::now(), Status::Partial, &without_octets, |it| {
+            it != "identity"
+        });
+        for (stream, oids) in streams.iter_mut().zip(choices) {
+            for line in stream.take(2) {
+                let query = format!(
+                    "{{ device(id: {}) {{ values(oids: {}) {{ oid number }} }} }}",
+                    line["id"],
+                    json!(Vec::from_iter(oids.split(',')))
+                );
+                let pair = |it: &Value| json!([it["oid"], it["number"]]);
+                let pairs =
+                    |values: &Value| Vec::from_iter(values.as_array().unwrap().iter().map(pair));
+                assert_eq!(
+                    pairs(&line["values"]),
+                    pairs(&show.client().query(&query).data()["device"]["values"]),
+                    "{oids}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn mistakes_and_limits_are_named() {
     let (world, _watch) = World::with_devices(2);
     let show = world.show_with(|it| it.limits.streams = 1);

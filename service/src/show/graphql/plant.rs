@@ -113,19 +113,4 @@ impl Worsening {
     async fn latest(&self) -> PlantSample {
         PlantSample(self.0.latest.clone())
     }
-
-    /// How far the median of `LOWEST_SNR` has fallen, in dB.
-    async fn snr_drop(&self) -> Option<f64> {
-        self.0.snr_drop()
-    }
-
-    /// How far the median of `CMTS_LOWEST_SNR` has fallen, in dB.
-    async fn cmts_snr_drop(&self) -> Option<f64> {
-        self.0.cmts_snr_drop()
-    }
-
-    /// How far the fraction of devices that are offline or do not answer has risen, up to 1.
-    async fn down_share_rise(&self) -> f64 {
-        self.0.down_share_rise()
-    }
 }

@@ -1,7 +1,7 @@
 //! `GET /stream`: a JSON line for each new poll, without end.
 //!
-//! One [`Feed`] reads the new polls and broadcasts them, so a further stream costs only its own
-//! formatting. The feed never waits for a stream. One that is behind it reads the database itself
+//! One [`Feed`] reads the new polls and broadcasts them, so a further stream costs at most its
+//! own formatting. The feed never waits for a stream. One that is behind it reads the database itself
 //! until it has caught up.
 
 mod feed;

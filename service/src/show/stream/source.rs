@@ -74,7 +74,7 @@ impl Source {
         let database = self.monitor.database()?;
         self.read(move |reader| {
             let prepare = |polled: Polled| Prepared {
-                start: LineStart::new(&Stored::of_device(&polled.device)),
+                start: LineStart::shared(&Stored::of_device(&polled.device)),
                 names: database.names(&polled.device.profile),
                 polled,
             };

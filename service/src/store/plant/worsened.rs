@@ -24,30 +24,22 @@ pub struct Worsening {
 }
 
 impl Worsening {
-    /// How far the median downstream SNR has fallen, in dB.
-    pub fn snr_drop(&self) -> Option<f64> {
-        self.drop_in(SampledMeasure::Modem(Measure::LowestSnr))
-    }
-
-    /// The same for the upstream SNR at the CMTS.
-    pub fn cmts_snr_drop(&self) -> Option<f64> {
-        self.drop_in(SampledMeasure::Cmts(CmtsMeasure::LowestSnr))
-    }
-
-    pub fn down_share_rise(&self) -> f64 {
-        self.latest.down_share() - self.before.down_share()
-    }
-
-    fn drop_in(&self, level: SampledMeasure) -> Option<f64> {
-        let drop = self.before.spread(level)?.median - self.latest.spread(level)?.median;
-        Some((f64::from(drop) * 100.0).round() / 100.0)
+    /// How far the median of this measure has fallen.
+    fn drop_in(&self, measure: SampledMeasure) -> Option<f64> {
+        let drop = self.before.spread(measure)?.median - self.latest.spread(measure)?.median;
+        Some(drop.into())
     }
 
     /// The worst of the three changes, in steps.
     fn severity(&self) -> f64 {
-        let drops = self.snr_drop().into_iter().chain(self.cmts_snr_drop());
+        let snrs = [
+            SampledMeasure::Modem(Measure::LowestSnr),
+            SampledMeasure::Cmts(CmtsMeasure::LowestSnr),
+        ];
+        let drops = snrs.into_iter().filter_map(|snr| self.drop_in(snr));
         let has_more_down = self.latest.down() >= self.before.down() + LEAST_MORE_DOWN;
-        let rise = if has_more_down { self.down_share_rise() } else { 0.0 };
+        let rise =
+            if has_more_down { self.latest.down_share() - self.before.down_share() } else { 0.0 };
         drops.map(|drop| drop / SNR_STEP).fold(rise / SHARE_STEP, f64::max)
     }
 }
@@ -85,7 +77,7 @@ pub fn worsened(
     let pairs = nodes(latest)?
         .into_iter()
         .filter_map(|latest| Some(Worsening { before: before.remove(&latest.place)?, latest }));
-    // The margin is for rounding, which could put a rise of exactly one step below it.
+    // The margin is for rounding, which could put a change of exactly one step below it.
     let mut worse = Vec::from_iter(pairs.filter(|it| it.severity() > 0.999));
     worse.sort_by(|a, b| {
         b.severity()
