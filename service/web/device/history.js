@@ -5,7 +5,7 @@ import { MAX_SAMPLES, timeline } from "../charts/timeline.js";
 import { h } from "../dom.js";
 import { links } from "../links.js";
 import { ERROR_RATE, OFDMA_POWER, POWER, SNR, TRANSMIT_POWER, transmitPowerOf } from "../measures.js";
-import { card, empty, menu } from "../parts/layout.js";
+import { card, empty, menu, note } from "../parts/layout.js";
 import { bounds, periodChoices } from "../parts/periods.js";
 import { channelName } from "./channels.js";
 import { CHANGES, outagesOf } from "./outages.js";
@@ -23,10 +23,12 @@ export async function historyCard(device, period, options, thresholds, ask) {
     periodChoices(period));
   if (!past?.history.length) return card("History", controls, empty("There are no samples in this period."));
 
-  const times = timeline(past.history, period, outagesOf(past, period));
+  const found = outagesOf(past, period);
+  const times = timeline(past.history, period, found);
   const chart = ([title, quantity, ...readers]) => lineChart(title, quantity, readers.map((read) => ({ read })), times, thresholds);
   return card("History", controls,
     h("div.charts.pairs", subject.charts.map(chart)),
+    found.isCut && note("Only the latest outages and restarts are marked. Zoom in to see earlier ones."),
     lineFooter([["outage", "Outage"], ["gap", "No values"], ["warn", "Restart"]], past.history));
 }
 

@@ -9,7 +9,7 @@ import { inWords, iso, periodChoices } from "../parts/periods.js";
 import { table } from "../parts/table.js";
 
 const MAX_CHANGES = 250;
-/** A modem starts some time before a poll or a walk notices that it is down. */
+/** A restart up to this long before an outage belongs to it, since a poll or a walk notices an outage late. */
 const NOTICE_MS = 120_000;
 
 /** The fields that `outagesOf` needs. The earlier changes show an outage that was under way at `$from`. */
@@ -42,6 +42,7 @@ export function outagesOf({ status, changes, earlier }, period) {
   for (const { time, kind } of all) {
     const [begun, ended] = [CAUSES.find((it) => it.begin === kind), CAUSES.find((it) => it.end === kind)];
     if (begun) {
+      // A cause that begins twice has no recorded end, so the earlier outage keeps a null `end`.
       if (causes.has(begun)) causes.clear();
       if (!causes.size) outages.push({ start: time, end: null, wasOffline: false });
       causes.add(begun);

@@ -32,7 +32,9 @@ export function remarks(device) {
     const since = cmtsView?.online === false ? ` since ${wasFirstSeenOffline(device) ? "at least " : ""}${moment(cmtsView.since)}` : "";
     return notice("warn", `Offline${since}.`, ["Its CMTS says so, and it is not polled. ", age]);
   }
-  const wait = WAITS[waitReason];
+  // Discovery pauses a modem that has no usable address, and gives the reason in a tag.
+  const notPolled = waitReason === "PAUSED" && device.tags.find((it) => it.name === "not_polled");
+  const wait = notPolled ? ["Paused.", `Discovery excludes it from polling: ${notPolled.value}.`] : WAITS[waitReason];
   const next = nextPollAt && [" Its next poll is due ", due(nextPollAt), "."];
   const outcome = status === "PARTIAL" ? " was cut short." : " failed.";
   return [

@@ -26,7 +26,7 @@ export async function modelsPage({ options: { cmts, node, models: rows }, ask })
         ["Model", (it) => make(it) ?? h("span.quiet", "Unknown"), "prose short"],
         ["Firmware", (it) => it.firmware, "prose short"],
         ["Devices", (it) => fixed(it.devices), "number"],
-        ["Of this model", (it) => share(it.devices, ofModel(it)), "number optional"],
+        ["Of this model", (it) => make(it) && share(it.devices, ofModel(it)), "number optional"],
         ["Impaired", (it) => shareBar([{ label: "impaired", count: it.impaired, fill: "bad" }], it.devices), "wide after"],
         ["Stale", (it) => count(it.stale), "number optional"],
         ["Offline", (it) => count(it.offline), "number optional"],

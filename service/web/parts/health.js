@@ -16,7 +16,7 @@ export const DISCOVERY = "discovery { completedAt error }";
 /** The kinds of trouble. A device has at most one. Each `field` is also a state in the device list. */
 const TROUBLES = [
   { field: "impaired", title: "Impaired", means: "past a threshold", tone: "bad", fill: "bad" },
-  { field: "stale", title: "Stale", means: "not fresh", tone: "warn", fill: "warn" },
+  { field: "stale", title: "Stale", means: "neither fresh nor offline", tone: "warn", fill: "warn" },
   { field: "offline", title: "Offline", means: "at the CMTS", fill: "off" },
 ];
 
