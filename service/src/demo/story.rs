@@ -34,7 +34,8 @@ pub async fn play(plant: &Plant, interval: Duration, store: &store::Settings) ->
     let flap = async {
         while let Some(modem) = modem(FLAPPING) {
             reboot(modem, interval).await;
-            sleep(3 * interval).await;
+            // Polls at the same time after each restart would all read the same sysUpTime.
+            sleep(interval.mul_f64(3.3)).await;
         }
     };
     let fall_silent = async {
@@ -70,20 +71,29 @@ async fn reboot(modem: Modem<'_>, interval: Duration) {
 fn store_fake_history(settings: &store::Settings) -> Result<(), StoreError> {
     let (mut connection, now) = (Connection::open(settings)?, Timestamp::now());
     let present = plant::take(&connection, || now)?;
+    let noisy = present.iter().find(|it| it.place.node.as_deref() == Some(NOISY_NODE));
+    let noisy_cmts = noisy.and_then(|it| it.place.group.clone());
     for hours in 0..=PAST_HOURS {
         let mut samples = present.clone();
         for sample in &mut samples {
-            let mut better_by = 0.6 * (TAU * hours as f32 / 24.0).sin();
-            if sample.place.node.as_deref() == Some(NOISY_NODE) {
-                better_by += 5.0 * (hours as f32 / NOISY_HOURS as f32).min(1.0);
-            }
-            for level in [
+            let daily = 0.6 * (TAU * hours as f32 / 24.0).sin();
+            let before_noise = 5.0 * (hours as f32 / NOISY_HOURS as f32).min(1.0);
+            // The noisy node also sets the low of its CMTS.
+            let better_by = match (sample.place.node.as_deref(), sample.place.group == noisy_cmts) {
+                (Some(NOISY_NODE), _) => [before_noise; 3],
+                (None, true) => [before_noise, 0.0, 0.0],
+                _ => [0.0; 3],
+            };
+            for measure in [
                 SampledMeasure::Modem(Measure::LowestSnr),
                 SampledMeasure::Cmts(CmtsMeasure::LowestSnr),
             ] {
-                let Some(spread) = sample.spread_mut(level) else { continue };
-                for value in [&mut spread.low, &mut spread.median, &mut spread.high] {
-                    *value = ((*value + better_by) * 10.0).round() / 10.0;
+                let Some(spread) = sample.spread_mut(measure) else { continue };
+                for (value, better_by) in [&mut spread.low, &mut spread.median, &mut spread.high]
+                    .into_iter()
+                    .zip(better_by)
+                {
+                    *value = ((*value + daily + better_by) * 10.0).round() / 10.0;
                 }
             }
         }

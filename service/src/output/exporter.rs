@@ -57,7 +57,9 @@ impl<W: Write + Send> Exporter<W> {
         match format {
             ExportFormat::Text => text::write(out, &heading, true, readings(), catalogue)?,
             ExportFormat::Csv => csv::write(out, &heading, Some(device), readings(), catalogue)?,
-            ExportFormat::Jsonl => lines.write(out, &LineStart::new(device), record, chosen, None),
+            ExportFormat::Jsonl => lines
+                .write(out, &LineStart::new(device), record, chosen, None)
+                .expect("it has been validated"),
             ExportFormat::Parquet | ExportFormat::None => {}
         }
         sink.write_all(out)

@@ -1,7 +1,5 @@
 //! Writes a stored value as JSON, with its name, unit and rate.
 
-use std::io;
-
 use cablewatch::{Oid, Value};
 
 use super::{
@@ -41,10 +39,10 @@ impl Label {
         index: &str,
         value: Value<'_>,
         rate: Option<f64>,
-    ) -> io::Result<()> {
+    ) {
         out.extend_from_slice(self.oid.as_bytes());
         push_index(out, index);
-        write_value(out, value)?;
+        write_value(out, value).expect("a vector has room");
         if let Some(name) = &self.name {
             out.extend_from_slice(name.as_bytes());
             push_index(out, index);
@@ -55,7 +53,6 @@ impl Label {
         out.extend_from_slice(self.unit.as_bytes());
         push_number(out, br#","rate":"#, scaled_rate(object, rate));
         out.extend_from_slice(b"},");
-        Ok(())
     }
 }
 

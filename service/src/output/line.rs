@@ -1,26 +1,36 @@
 //! The JSON line that `export` and `/stream` give for a stored device.
 
 use std::{
-    io::{self, Write},
+    io::Write,
     ops::Range,
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use cablewatch::oid::OidText;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Stored, json::write_heading, label::Label, selection::Selection};
+use super::{
+    Stored,
+    json::write_heading,
+    label::Label,
+    selection::{Damaged, Selection},
+};
 use crate::{
-    record::{Record, raw},
-    store::follow::{Cursor, Novelty},
+    record::{Record, Section, raw},
+    store::{
+        Device,
+        follow::{Cursor, Novelty},
+    },
     support::lock::lock,
 };
 
 /// The most JSON of one poll that streams share. It bounds the memory of the polls that wait for them.
 const MAX_SHARED: usize = 4096;
 
-/// The start of a device's line, which is the same whichever values are chosen. Making it validates
-/// the record, so streams share it.
+/// The start of a device's line, which is the same whichever values are chosen.
 #[derive(Debug)]
 pub struct LineStart {
     json: Vec<u8>,
@@ -28,11 +38,13 @@ pub struct LineStart {
     shared: Option<SharedRuns>,
 }
 
-/// The runs that one stream has formatted, for the others to copy.
+/// The runs that one stream has validated and formatted, so that the others need not.
 #[derive(Debug)]
 struct SharedRuns {
     /// A hash of the record's roots.
     shape: u64,
+    /// A bit for each of the first 64 sections, which is set once it is known to be valid.
+    valid: AtomicU64,
     formatted: Mutex<Formatted>,
 }
 
@@ -69,19 +81,36 @@ impl LineStart {
         Self { json, has_values: device.record.is_some(), shared: None }
     }
 
-    /// Like [`new`](Self::new), for a poll that several streams will send.
-    pub fn shared(device: &Stored<'_>) -> Self {
+    /// Like [`new`](Self::new), for a poll that several streams will send. Only the sections that
+    /// one of them chooses are validated.
+    pub fn shared(device: &Device) -> Self {
+        let device = &Stored::unvalidated(device);
         let sections = device.record.into_iter().flat_map(Record::sections);
         let roots = sections.flat_map(|section| raw::runs(section.snapshot));
         let shape = roots.fold(0, |hash, run| xxh3_64_with_seed(run.root_change, hash));
         Self {
-            shared: Some(SharedRuns { shape, formatted: Mutex::default() }),
+            shared: Some(SharedRuns {
+                shape,
+                valid: AtomicU64::new(0),
+                formatted: Mutex::default(),
+            }),
             ..Self::new(device)
         }
     }
 }
 
 impl SharedRuns {
+    fn is_valid(&self, position: usize, section: &Section<'_>) -> bool {
+        let bit = 1_u64.unbounded_shl(position as u32);
+        if self.valid.load(Relaxed) & bit == 0 {
+            if section.snapshot().is_err() {
+                return false;
+            }
+            self.valid.fetch_or(bit, Relaxed);
+        }
+        true
+    }
+
     /// Appends the chosen runs, and returns true, if they have all been formatted.
     fn copy(&self, selection: &Selection, out: &mut Vec<u8>) -> bool {
         let Formatted { json, runs } = &*lock(&self.formatted);
@@ -118,6 +147,8 @@ impl SharedRuns {
 impl LineWriter {
     /// Writes a device with the chosen values of the record that `start` was made from. A line of a
     /// stream also says where the stream is.
+    ///
+    /// Fails, and writes nothing, only for a [shared](LineStart::shared) start.
     pub(crate) fn write(
         &mut self,
         out: &mut Vec<u8>,
@@ -125,10 +156,12 @@ impl LineWriter {
         record: &Record,
         selection: &mut Selection,
         in_stream: Option<(Cursor, Novelty)>,
-    ) {
+    ) -> Result<(), Damaged> {
+        let len = out.len();
         out.extend_from_slice(&start.json);
         if start.has_values && !start.shared.as_ref().is_some_and(|it| it.copy(selection, out)) {
-            self.write_values(out, record, selection).expect("a vector has room");
+            self.write_values(out, record, selection, start.shared.as_ref())
+                .inspect_err(|_| out.truncate(len))?;
             start.shared.iter().for_each(|it| it.keep(selection, out, &self.runs));
         }
         out.pop_if(|last| *last == b',');
@@ -142,6 +175,7 @@ impl LineWriter {
             out.push(b'"');
         }
         out.extend_from_slice(b"}\n");
+        Ok(())
     }
 
     fn write_values(
@@ -149,22 +183,23 @@ impl LineWriter {
         out: &mut Vec<u8>,
         record: &Record,
         selection: &mut Selection,
-    ) -> io::Result<()> {
+        shared: Option<&SharedRuns>,
+    ) -> Result<(), Damaged> {
+        let is_valid = |at, section: &Section<'_>| shared.is_none_or(|it| it.is_valid(at, section));
         let names = selection.names.clone();
         self.runs.clear();
-        selection.each(record, |run, index, value, rate| {
+        selection.each(record, is_valid, |run, index, value, rate| {
             let start = out.len();
             match &run.label {
-                Some(label) => label.write(out, self.index.render_arcs(index), value, rate)?,
+                Some(label) => label.write(out, self.index.render_arcs(index), value, rate),
                 None => {
-                    let Ok(oid) = run.root.as_oid().join(index) else { return Ok(()) };
-                    Label::new(oid.as_oid(), names.catalogue()).write(out, "", value, rate)?;
+                    let Ok(oid) = run.root.as_oid().join(index) else { return };
+                    Label::new(oid.as_oid(), names.catalogue()).write(out, "", value, rate);
                 }
             }
             self.runs.resize(self.runs.len().max(run.position + 1), 0..0);
             let written = &mut self.runs[run.position];
             *written = if written.end == 0 { start } else { written.start }..out.len();
-            Ok(())
         })
     }
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::label::Label;
 use crate::{
     profile::names::Names,
-    record::{Reading, Record},
+    record::{Reading, Record, Section},
 };
 
 /// The most names in one list. Each is looked up for every profile.
@@ -66,6 +66,10 @@ pub(crate) struct Selection {
     pub(super) shape: Option<u64>,
 }
 
+/// A section has failed validation, although its record has the right checksum.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Damaged;
+
 /// What is chosen of one run.
 pub(super) struct RunChoice {
     pub(super) position: usize,
@@ -105,23 +109,30 @@ impl Selection {
         RunChoice { position, root: root.to_buf(), indexes, label }
     }
 
-    /// Visits the chosen values in OID order, each with its index and its unscaled rate. The record
-    /// must have been validated.
+    /// Visits the chosen values in OID order, each with its index and its unscaled rate.
+    ///
+    /// Names must be validated before they are formatted, so `is_valid` is asked about each section
+    /// that is needed, with its position. If one is not, nothing is visited.
     #[inline]
-    pub(super) fn each<'r, E>(
+    pub(super) fn each<'r>(
         &mut self,
         record: &'r Record,
-        mut visit: impl FnMut(&RunChoice, Arcs<'_>, Value<'r>, Option<f64>) -> Result<(), E>,
-    ) -> Result<(), E> {
+        is_valid: impl Fn(usize, &Section<'r>) -> bool,
+        mut visit: impl FnMut(&RunChoice, Arcs<'_>, Value<'r>, Option<f64>),
+    ) -> Result<(), Damaged> {
+        self.shape = None;
         let (mut chosen, mut position) = (Vec::with_capacity(self.order.len()), 0);
-        for section in record.sections() {
-            let mut rates = None;
-            for run in section.trusted_snapshot().into_iter().flat_map(|it| it.runs()) {
+        for (number, section) in record.sections().enumerate() {
+            let (mut rates, validate) =
+                (None, || is_valid(number, &section).then_some(()).ok_or(Damaged));
+            for run in section.trusted_snapshot().map_err(|_| Damaged)?.runs() {
                 if self.runs.get(position).is_none_or(|it| it.root != run.root()) {
+                    validate()?;
                     self.runs.truncate(position);
                     self.runs.push(self.choose(position, run.root()));
                 }
                 if !self.runs[position].indexes.is_empty() {
+                    validate()?;
                     let earlier = rates.get_or_insert_with(|| section.rates()).earlier(&run);
                     chosen.push((position, run, earlier));
                 }
@@ -131,7 +142,6 @@ impl Selection {
         // The runs are large, so their positions are sorted instead.
         let mut order = SmallVec::<[usize; 64]>::from_iter(0..chosen.len());
         order.sort_by_key(|&at| &self.runs[chosen[at].0].root);
-        self.shape = None;
         self.order.clear();
         self.order.extend(order.iter().map(|&at| chosen[at].0));
         for at in order {
@@ -144,7 +154,7 @@ impl Selection {
                 let Some(prefix) = wanted.peek() else { break };
                 if compare(prefix).is_eq() {
                     let rate = earlier.as_mut().and_then(|it| it.rate(index.clone(), value));
-                    visit(choice, index, value, rate)?;
+                    visit(choice, index, value, rate);
                 }
             }
         }
@@ -156,13 +166,21 @@ impl Selection {
         self.order.iter().all(|&at| self.runs[at].indexes[0].is_empty())
     }
 
-    /// The chosen values with their whole OIDs.
+    /// The chosen values of a validated record, with their whole OIDs.
     pub(super) fn readings<'r>(&mut self, record: &'r Record) -> Vec<Reading<'r>> {
         let mut readings = Vec::new();
-        let Ok(()) = self.each(record, |run, index, value, rate| {
-            readings.extend(run.root.as_oid().join(index).map(|oid| Reading { oid, value, rate }));
-            Ok::<_, std::convert::Infallible>(())
-        });
+        let valid = self.each(
+            record,
+            |_, _| true,
+            |run, index, value, rate| {
+                readings.extend(run.root.as_oid().join(index).map(|oid| Reading {
+                    oid,
+                    value,
+                    rate,
+                }));
+            },
+        );
+        debug_assert!(valid.is_ok());
         readings
     }
 }

@@ -21,12 +21,17 @@ pub struct Stored<'a> {
     pub(super) attempted_at: Option<Timestamp>,
     pub(super) group: Option<&'a str>,
     tags: &'a [Tag],
-    /// The validated record, or `None` if it is damaged.
+    /// `None` if the record is damaged.
     pub(super) record: Option<&'a Record>,
 }
 
 impl<'a> Stored<'a> {
     pub fn of_device(device: &'a Device) -> Self {
+        Self::unvalidated(device).validated()
+    }
+
+    /// Leaves the sections to be validated by whoever formats their values.
+    pub(super) fn unvalidated(device: &'a Device) -> Self {
         let Device { status, collected_at, attempted_at, .. } = *device;
         Self {
             id: &device.id,
@@ -56,24 +61,34 @@ impl<'a> Stored<'a> {
             record: None,
         }
         .with_record(&point.record)
+        .validated()
     }
 
     fn with_record(self, record: &'a Record) -> Self {
-        let (mut oldest, mut is_intact) = (None, !record.is_damaged());
-        for section in record.sections() {
-            let at = section.period().is_none().then(|| section.collected_at());
-            oldest = oldest.into_iter().chain(at).min();
-            is_intact &= section.snapshot().is_ok();
-        }
-        let collected_at = oldest.or(self.collected_at);
-        let (status, error) = match self.status {
-            _ if !is_intact => (Status::Error, Some("the stored values are damaged")),
-            Status::Ok => (Status::Ok, None),
-            Status::Pending => (Status::Pending, Some("not polled yet")),
-            Status::Offline => (Status::Offline, Some("its CMTS reports it offline")),
-            failed => (failed, self.error.or(Some("the poll did not read everything"))),
+        let regular = record.sections().filter(|section| section.period().is_none());
+        let collected_at = regular.map(|it| it.collected_at()).min().or(self.collected_at);
+        let error = match self.status {
+            Status::Ok => None,
+            Status::Pending => Some("not polled yet"),
+            Status::Offline => Some("its CMTS reports it offline"),
+            _ => self.error.or(Some("the poll did not read everything")),
         };
-        Self { status, error, collected_at, record: is_intact.then_some(record), ..self }
+        let stored = Self { error, collected_at, record: Some(record), ..self };
+        if record.is_damaged() { stored.damaged() } else { stored }
+    }
+
+    fn validated(self) -> Self {
+        let mut sections = self.record.into_iter().flat_map(Record::sections);
+        if sections.all(|it| it.snapshot().is_ok()) { self } else { self.damaged() }
+    }
+
+    fn damaged(self) -> Self {
+        Self {
+            status: Status::Error,
+            error: Some("the stored values are damaged"),
+            record: None,
+            ..self
+        }
     }
 
     pub(super) fn heading(&self) -> Heading<'_> {

@@ -7,6 +7,7 @@ use std::{
 
 use cablewatch_service::{show::RateLimit, store::Status, support::time::Timestamp};
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     client::{Lines, column},
@@ -187,6 +188,31 @@ fn streams_that_share_some_values_each_get_exactly_their_own() {
             }
         }
     }
+}
+
+#[test]
+fn an_invalid_record_with_the_right_checksum_gives_a_line_with_an_error() {
+    let world = World::empty();
+    let (watch, show) = (watch(&world, 2), world.show());
+    let mut lines = show.client().stream("oids=sysUpTime");
+    watch.poll("cm-0", Timestamp::now(), &values(1));
+    assert_eq!(take(&mut lines, 1), ["cm-0 1"]);
+    let cursor = lines.cursor.clone();
+    watch.poll("cm-0", Timestamp::now(), &values(2));
+
+    // Give sysDescr a type that does not exist. docs/development/formats.md has the layout.
+    let sql = rusqlite::Connection::open(world.store.db.file().unwrap()).unwrap();
+    let mut bytes: Vec<u8> = sql.query_one("SELECT bytes FROM record", [], |it| it.get(0)).unwrap();
+    let head = bytes.windows(7).position(|it| it == b"a modem").unwrap() - 2;
+    bytes[head] |= 0x0f;
+    let len = u32::from_le_bytes(bytes[1..5].try_into().unwrap()) as usize;
+    let checksum = xxh3_64(&bytes[9..][..len]) as u32;
+    bytes[5..9].copy_from_slice(&checksum.to_le_bytes());
+    assert_eq!(sql.execute("UPDATE record SET bytes = ?", [bytes]), Ok(1));
+
+    let line = show.client().stream(&format!("oids=sysUpTime&after={cursor}")).next().unwrap();
+    let outcome = json!([line["status"], line["error"], line["values"]]);
+    assert_eq!(outcome, json!(["error", "the stored values are damaged", []]));
 }
 
 #[test]

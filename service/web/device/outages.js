@@ -84,7 +84,7 @@ export function outagesCard(device, period, options) {
       table([
         ["Began", (it) => time(it.start), "when"],
         ["Ended", (it) => (it.isOngoing ? badge("bad", "Still down") : time(it.end)), "when"],
-        ["Lasted", (it) => length(it, device), "prose"],
+        ["Lasted", (it) => howLong(it, device), "prose"],
         ["Seen as", symptoms, "prose optional"],
       ], listed),
       h("footer",
@@ -93,7 +93,7 @@ export function outagesCard(device, period, options) {
     ]);
 }
 
-function length({ start, end, wasOffline, isOngoing, isBrief }, { cmtsView }) {
+function howLong({ start, end, wasOffline, isOngoing, isBrief }, { cmtsView }) {
   if (isBrief) return "Between two polls";
   if (!isOngoing) return start === null || end === null ? null : duration((end - start) / 1000);
   if (start !== null) return age(iso(start));

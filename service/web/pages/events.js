@@ -52,10 +52,10 @@ export async function eventsPage({ options: { device: id, kind, trap = null, aft
 }
 
 /**
- * Merges a page of each list. `pages` has them by the option that holds their cursor. The result ends where the
- * first unfinished list does, since that list's next rows may be newer than the rest of the other. On the next
- * page, a list that ended there goes on from its cursor, because thousands of changes can share one time. The
- * other goes on from the time `until`.
+ * Merges a page of traps and a page of changes, which `pages` has under the names of their cursors' options.
+ * The result stops at the last row of the list that has more and ends latest, since that list's next rows may be
+ * newer than the rest of the other. The next page continues that list from its cursor, because thousands of
+ * changes can share one time, and the other list from the time `until`.
  */
 function mergedPage(pages) {
   const given = Object.entries(pages).filter(([, page]) => page);

@@ -36,7 +36,7 @@ const NODE_QUERY = `query (${VARIABLES}) {
 }`;
 
 export async function cmtsPage({ names: [cmts = ""], options, ask }) {
-  const wanted = { cmts, nodes: rowsWanted(options.nodes, 10), worsened: rowsWanted(options.worsened, 5), ...wantedOfBoth(options) };
+  const wanted = { cmts, nodes: rowsWanted(options.nodes, 10), worsened: rowsWanted(options.worsened, 5), ...sharedVariables(options) };
   const { groups: [group], nodes, worsened, worst, flapping, thresholds } = await ask(CMTS_QUERY, wanted);
   if (!group) return message("No such CMTS", `No device belongs to “${cmts}”.`);
   const { health, discovery, history } = group;
@@ -54,7 +54,7 @@ export async function cmtsPage({ names: [cmts = ""], options, ask }) {
 
 export async function nodePage({ names: [group, node = ""], options, ask }) {
   const cmts = group || null;
-  const wanted = { cmts, node, ...wantedOfBoth(options) };
+  const wanted = { cmts, node, ...sharedVariables(options) };
   const { nodes: [found], worst, flapping, thresholds } = await ask(NODE_QUERY, wanted);
   if (!found) return message("No such node", `No device is on “${node}”.`);
   const body = [
@@ -67,7 +67,7 @@ export async function nodePage({ names: [group, node = ""], options, ask }) {
   return { title: node, body };
 }
 
-function wantedOfBoth(options) {
+function sharedVariables(options) {
   return { by: measure(options.by).id, modems: rowsWanted(options.modems, 20), ...flappingWanted(options), ...historyWanted(options) };
 }
 

@@ -95,7 +95,9 @@ impl Follower {
                     let chosen = selections.of(&device.profile, &names);
                     let (start, cursor) =
                         (LineStart::new(&Stored::of_device(device)), position.cursor());
-                    lines.write(&mut out, &start, &device.record, chosen, Some((cursor, novelty)));
+                    lines
+                        .write(&mut out, &start, &device.record, chosen, Some((cursor, novelty)))
+                        .expect("it has been validated");
                 }
             }
             stdout.write_all(&out).context("cannot write the export")?;

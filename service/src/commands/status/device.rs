@@ -59,7 +59,9 @@ pub(super) fn print(reader: &mut Reader, id: &DeviceId) -> Result<ExitCode> {
 
 fn reason(wait: Wait) -> &'static str {
     match wait {
-        Wait::Paused => "; it is paused",
+        Wait::Paused => {
+            "; it is paused, by its group or because discovery has no usable address for it"
+        }
         Wait::Offline => "; its CMTS reports it offline",
         Wait::NoWatcher => "; no watcher is polling it",
         Wait::Held => {

@@ -145,7 +145,8 @@ impl Health {
     }
 
     /// The `stale` devices that have not failed a poll, but are not being polled. Either their
-    /// watcher is down, overloaded or holding back its polls, or they are paused or new.
+    /// watcher is down, overloaded or holding back its polls, or they are paused, new or just
+    /// back online.
     async fn unpolled(&self) -> u64 {
         self.0.unpolled
     }

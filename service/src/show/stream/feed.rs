@@ -16,7 +16,7 @@ use crate::{
 
 /// How many messages a stream may be behind before it must read for itself. A page has at most a
 /// mebibyte of records, so this also bounds the memory that slow streams hold on to.
-const BACKLOG: usize = 32;
+const BACKLOG: usize = 16;
 /// The pause while no stream is open, and after an error.
 const IDLE: Duration = Duration::from_millis(100);
 const WARNING_PAUSE: Duration = Duration::from_secs(60);
@@ -77,11 +77,11 @@ impl Feed {
         let to = sweep.to().clone();
         self.send(Message::Start { from, to: to.clone() });
         // The pages are spread out, since a burst would overrun streams that keep up on average.
-        let (gap, mut due) = (pause / 2 / (sweep.pages() as u32).max(1), started);
+        let (gap, mut due) = (pause * 2 / 5 / (sweep.pages() as u32).max(1), started);
         while let Some((rest, page)) = source.next_page(sweep).await? {
             sleep_until(due).await;
             self.send(Message::Page(page));
-            (sweep, due) = (rest, (due + gap).min(started + pause / 2));
+            (sweep, due) = (rest, (due + gap).min(started + pause * 2 / 5));
         }
         self.send(Message::End);
         *marks = Some(to);

@@ -11,7 +11,7 @@ use std::{
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{
-    output::{LineStart, Stored},
+    output::LineStart,
     profile::names::Names,
     show::{
         database::{DatabaseMonitor, ReadKind},
@@ -74,7 +74,7 @@ impl Source {
         let database = self.monitor.database()?;
         self.read(move |reader| {
             let prepare = |polled: Polled| Prepared {
-                start: LineStart::shared(&Stored::of_device(&polled.device)),
+                start: LineStart::shared(&polled.device),
                 names: database.names(&polled.device.profile),
                 polled,
             };

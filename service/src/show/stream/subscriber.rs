@@ -183,17 +183,21 @@ impl Subscriber {
 
     fn write_line(&mut self, Prepared { polled, start, names }: &Prepared, consumer: &Consumer) {
         let (novelty, device) = (self.position.advance(polled), &polled.device);
-        let redacted = device.redacted_error().filter(|_| consumer.scope.is_some()).map(|error| {
-            let device = Device { error: Some(error.into()), ..device.clone() };
-            LineStart::new(&Stored::of_device(&device))
-        });
-        let (start, in_stream) =
-            (redacted.as_ref().unwrap_or(start), (self.position.cursor(), novelty));
+        let in_stream = Some((self.position.cursor(), novelty));
         if self.unsent.is_empty() {
             self.unsent.reserve(CHUNK + CHUNK / 8);
         }
         let chosen = self.selections.of(&device.profile, names);
-        self.lines.write(&mut self.unsent, start, &device.record, chosen, Some(in_stream));
+        let mut write = |start: &LineStart| {
+            self.lines.write(&mut self.unsent, start, &device.record, chosen, in_stream)
+        };
+        // The shared start does not fit if its error must be hidden, or the record proves damaged.
+        let redacted = device.redacted_error().filter(|_| consumer.scope.is_some());
+        if redacted.is_some() || write(start).is_err() {
+            let error = redacted.map(Into::into).or(device.error.clone());
+            let own = LineStart::new(&Stored::of_device(&Device { error, ..device.clone() }));
+            write(&own).expect("it has been validated");
+        }
         consumer.count_reads(1);
         self.sent.increment(1);
         if novelty == Novelty::AfterGap {

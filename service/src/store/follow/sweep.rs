@@ -11,7 +11,7 @@ use crate::store::{
 /// The most keys that a sweep holds. If more devices have changed, it scans again for the rest.
 const MAX_KEYS: usize = 1 << 16;
 /// A page ends at this many devices, or once their records reach this many bytes.
-const PAGE: usize = 256;
+const PAGE: usize = 512;
 const PAGE_BYTES: usize = 1 << 20;
 
 /// A device's latest poll.
@@ -51,9 +51,9 @@ pub struct Sweep {
 }
 
 /// The time from the start of one sweep to the start of the next, for devices that are polled at
-/// this interval. At most 750 ms, which leaves over a second to deliver a line within two.
+/// this interval. At most a second, which leaves another to deliver a line within two.
 pub fn pause_between_sweeps(interval: Duration) -> Duration {
-    (interval / 8).clamp(Duration::from_millis(50), Duration::from_millis(750))
+    (interval / 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
 }
 
 impl Sweep {
