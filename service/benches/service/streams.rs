@@ -61,12 +61,10 @@ pub fn run(show: &Daemon, api: Endpoint, admin: Endpoint, interval: Duration) ->
     }
     let mut targets = Targets::new();
     targets.at_most("one stream, of a core", 25.0, Some(100.0 * one.share_of_core), "%");
-    targets.at_most(
-        "twenty streams, to one",
-        5.0,
-        Some(many.share_of_core / one.share_of_core),
-        "x",
-    );
+    for (what, load) in [("twenty streams", &many), ("twenty of other rows", &unlike)] {
+        let ratio = load.share_of_core / one.share_of_core;
+        targets.at_most(&format!("{what}, to one"), 5.0, Some(ratio), "x");
+    }
     targets.at_most("skips", 0.0, Some((one.skips + many.skips + unlike.skips) as f64), "");
     println!("{table}\n{targets}");
     Ok(())
