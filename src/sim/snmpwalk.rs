@@ -24,7 +24,7 @@ fn split_entry(line: &[u8]) -> Option<(&str, &[u8])> {
     let (name, value) = (str::from_utf8(name).ok()?, rest.strip_prefix(b" =")?);
     let is_numeric = name.contains('.') && name.bytes().all(|it| it == b'.' || it.is_ascii_digit());
     let is_name = is_numeric || name.starts_with("iso.") || name.contains("::");
-    (is_name && !name.contains('|')).then(|| (name, value.trim_ascii_start()))
+    (is_name && !name.contains(['|', '#'])).then(|| (name, value.trim_ascii_start()))
 }
 
 /// Parses each entry, and yields it with the number of its first line. Other lines, such as

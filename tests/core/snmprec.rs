@@ -58,6 +58,12 @@ fn the_quirks_of_real_files_are_read() {
 }
 
 #[test]
+fn a_comment_that_looks_like_a_walk_is_still_a_comment() {
+    let recording = Recording::parse(b"#IF-MIB::ifNumber.0 = INTEGER: 1\n1.3.1|2|1").unwrap();
+    assert_eq!(served(&recording), ["1.3.1 Integer 1"]);
+}
+
+#[test]
 fn errors_name_the_line_and_the_cause() {
     for (file, error) in [
         (&b"# nothing\n"[..], "line 1: the file holds no values"),

@@ -32,9 +32,9 @@ pub enum Cause {
     UnknownName { name: String, suggestion: Option<String> },
     #[error("{name:?} is not a built-in name, nor in the MIBs; {}", advice(suggestion.as_deref()))]
     NotInMibs { name: String, suggestion: Option<String> },
-    #[error("{name} has several meanings; choose one of {}", choices.join(", "))]
+    #[error("{} has several meanings; choose one of {}", name.escape_debug(), choices.join(", ").escape_debug())]
     Ambiguous { name: String, choices: Vec<String> },
-    #[error("{0} is a table or a branch; list its objects, or make it a [[subtree]]")]
+    #[error("{} is a table or a branch; list its objects, or make it a [[subtree]]", .0.escape_debug())]
     NotAnObject(String),
     #[error("{0:?} has no object that can be read")]
     NothingReadable(String),
@@ -53,7 +53,7 @@ pub enum Cause {
     Duplicate(String),
     #[error("{0} and {1} would fetch the same values")]
     Overlap(String, String),
-    #[error("{0} has many values; walk it, or give an instance to get one of them")]
+    #[error("{} has many values; walk it, or give an instance to get one of them", .0.escape_debug())]
     NeedsInstance(String),
     #[error("{0} is a single value; list it under [[scalars]]")]
     NotAColumn(String),

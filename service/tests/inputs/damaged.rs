@@ -70,3 +70,9 @@ proptest! {
 fn the_undamaged_record_has_its_rate() {
     assert_eq!(record::check(RECORD), 1);
 }
+
+#[test]
+fn control_characters_in_a_modules_name_are_not_printed() {
+    profile::check(b"\x1b::ifXTable");
+    profile::check(b"name = 'a'\n[[table]]\nname = 'b'\nobjects = [\"\\u001b::ifXTable\"]");
+}

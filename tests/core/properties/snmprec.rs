@@ -1,4 +1,4 @@
-//! Any bytes as an snmprec file.
+//! Any bytes as an snmprec file, or as the output of snmpwalk.
 
 use std::time::Duration;
 
@@ -14,7 +14,12 @@ pub fn check(file: &[u8]) {
     let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
     let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines: Vec<_> = text.split(|&byte| byte == line_end).map(<[u8]>::trim_ascii).collect();
-    let is_data = |line: &[u8]| !line.is_empty() && !line.starts_with(b"#");
+    // A walk has no comments, and one of its values may take several lines.
+    let is_walk = lines.iter().any(|line| {
+        let name = line.split(|byte| b"|#".contains(byte)).next().unwrap();
+        name.windows(2).any(|it| it == b" =")
+    });
+    let is_data = |line: &[u8]| !line.is_empty() && (is_walk || !line.starts_with(b"#"));
     let line_of = |error: String| {
         assert_printable(&error);
         let (number, _) = error.strip_prefix("line ").unwrap().split_once(": ").unwrap();
@@ -31,7 +36,9 @@ pub fn check(file: &[u8]) {
     let written = walk(&recording, write_line);
     assert!(recording.warnings.iter().all(|it| is_data(lines[line_of(it.to_string()) - 1])));
     let data_lines = lines.iter().filter(|line| is_data(line)).count();
-    assert_eq!(written.len() + recording.warnings.len(), data_lines, "a line is lost unsaid");
+    let accounted_for = written.len() + recording.warnings.len();
+    assert!(accounted_for <= data_lines);
+    assert!(accounted_for == data_lines || is_walk, "a line is lost without a warning");
 
     let again = Recording::parse(written.concat().as_bytes()).unwrap();
     assert_eq!((walk(&again, write_line), again.warnings.len()), (written, 0));

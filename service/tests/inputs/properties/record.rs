@@ -48,14 +48,25 @@ pub fn check(body: &[u8]) -> usize {
     rated
 }
 
-/// A delta gives its record or a damaged one, whatever its bytes are.
+/// A delta gives its record or a damaged one, whatever follows its header, and if any one byte of
+/// the header is changed. With several changed, a fuzzer writes the valid delta of another record.
 fn check_delta(any_bytes: &[u8], stored: &[u8], record: &Record) {
     let mut codec = DeltaCodec::default();
     let Some(mut delta) = codec.encode(1, stored, stored).map(<[u8]>::to_vec) else { return };
-    for (at, byte) in (0..delta.len()).rev().zip(any_bytes) {
-        if let Some(restored) = Delta::open(&delta).map(|it| codec.decode(it, record)) {
+    let mut check = |delta: &[u8]| {
+        if let Some(restored) = Delta::open(delta).map(|it| codec.decode(it, record)) {
             assert!(restored == *record || restored.is_damaged());
         }
-        delta[at] = *byte;
+    };
+    // The mark, the slice, the size as a varint, and the checksum.
+    let header = 2 + delta[2..].iter().take_while(|&&byte| byte >= 0x80).count() + 1 + 4;
+    for (at, &byte) in (0..header).zip(any_bytes) {
+        let mut changed = delta.clone();
+        changed[at] = byte;
+        check(&changed);
+    }
+    for (at, &byte) in (header..delta.len()).rev().zip(any_bytes) {
+        delta[at] = byte;
+        check(&delta);
     }
 }
