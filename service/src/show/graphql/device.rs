@@ -1,5 +1,7 @@
 //! The `Device` type: a device's current state and values.
 
+use std::sync::OnceLock;
+
 use async_graphql::{Context, ID, Object, Result};
 
 use super::{
@@ -37,11 +39,11 @@ pub(super) const RECORD_FIELDS: [&str; 10] = [
     "uptimeSeconds",
 ];
 
-pub(super) struct Device(pub(super) store::Device, ChannelCache);
+pub(super) struct Device(pub(super) store::Device, ChannelCache, OnceLock<NextPoll>);
 
 impl From<store::Device> for Device {
     fn from(device: store::Device) -> Self {
-        Self(device, ChannelCache::new())
+        Self(device, ChannelCache::new(), OnceLock::new())
     }
 }
 
@@ -55,12 +57,17 @@ impl Device {
         }
     }
 
+    /// Two fields need it, and it is read only once.
     fn next_poll(&self, context: &Context<'_>) -> Result<NextPoll> {
         QueryContext::resolve(context, |query| {
             query.count_reads(1);
+            if let Some(&known) = self.2.get() {
+                return Ok(known);
+            }
             let store = &query.store;
-            Ok(store
-                .read(ReadKind::States, |it| next_poll::of(it.connection()?, &self.0, store.now))?)
+            let next = store
+                .read(ReadKind::States, |it| next_poll::of(it.connection()?, &self.0, store.now))?;
+            Ok(*self.2.get_or_init(|| next))
         })
     }
 }
