@@ -48,6 +48,10 @@ impl ProfileNames {
         self.profiles.get(profile).cloned()
     }
 
+    pub(crate) fn of_or_built_in(&self, profile: &str) -> Arc<Names> {
+        self.of(profile).unwrap_or_else(|| self.built_in())
+    }
+
     pub(crate) fn built_in(&self) -> Arc<Names> {
         self.built_in.clone()
     }

@@ -275,8 +275,7 @@ impl Database {
         known.unwrap_or_else(|| {
             // The error can be ignored: the next refresh fails in the same way, and reports it.
             let _ = self.reload_profiles();
-            let profile_names = lock(&self.profile_names);
-            profile_names.of(profile).unwrap_or_else(|| profile_names.built_in())
+            lock(&self.profile_names).of_or_built_in(profile)
         })
     }
 }

@@ -91,7 +91,7 @@ impl Follower {
             for polled in page {
                 let (novelty, device) = (position.advance(&polled), &polled.device);
                 if novelty != Novelty::Seen {
-                    let names = names.of(&device.profile).unwrap_or_else(|| names.built_in());
+                    let names = names.of_or_built_in(&device.profile);
                     let chosen = selections.of(&device.profile, &names);
                     let (start, cursor) =
                         (LineStart::new(&Stored::of_device(device)), position.cursor());

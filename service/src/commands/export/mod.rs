@@ -129,7 +129,7 @@ impl Export {
         let names = ProfileNames::new(0, &self.profiles);
         for device in self.reader.all_devices() {
             let device = device?;
-            let names = names.of(&device.profile).unwrap_or_else(|| names.built_in());
+            let names = names.of_or_built_in(&device.profile);
             let chosen = self.selections.of(&device.profile, &names);
             self.exporter.print(&Stored::of_device(&device), chosen).context(CANNOT_WRITE)?;
         }

@@ -69,7 +69,7 @@ pub(super) fn read(
 ) -> Result<ChangeConnection> {
     QueryContext::resolve(context, |query| {
         let before = after.map(|cursor| cursor.parse()).transpose();
-        let before = before.map_err(|_| Abort::from("`after` is not a cursor from this API"))?;
+        let before = before.map_err(|_| Abort::not_a_cursor("after"))?;
         let filter = changes::Filter { before, ..filter };
         let limit = page_size(first.map(Into::into), &query.limits)?;
         let Stretch { rows, has_more } = query

@@ -44,6 +44,12 @@ pub(super) enum Abort {
     Job(JobError),
 }
 
+impl Abort {
+    pub(super) fn not_a_cursor(argument: &str) -> Self {
+        format!("`{argument}` is not a cursor from this API").into()
+    }
+}
+
 impl From<String> for Abort {
     fn from(message: String) -> Self {
         Self::Query(ServerError::new(message, None))

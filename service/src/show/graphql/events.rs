@@ -37,7 +37,7 @@ impl EventArgs {
             let before = self.after.as_deref().map(|cursor| {
                 let read = |reader: &mut Reader| events::event_at(reader.connection()?, cursor);
                 let event = query.store.read(ReadKind::Events, read)?;
-                event.ok_or(Abort::from("`after` is not a cursor from this API"))
+                event.ok_or_else(|| Abort::not_a_cursor("after"))
             });
             let filter = events::Filter {
                 device,

@@ -63,7 +63,7 @@ fn cursor(device: &Device) -> String {
 /// Reads the cursor that was given for this argument.
 pub(super) fn key(argument: &str, cursor: &str) -> Result<Key, Abort> {
     let bits = u64::from_str_radix(cursor, 16).ok().filter(|_| cursor.len() == 16);
-    bits.map(Key::new).ok_or_else(|| format!("`{argument}` is not a cursor from this API").into())
+    bits.map(Key::new).ok_or_else(|| Abort::not_a_cursor(argument))
 }
 
 pub(super) struct DeviceConnection {

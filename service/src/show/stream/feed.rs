@@ -77,11 +77,12 @@ impl Feed {
         let to = sweep.to().clone();
         self.send(Message::Start { from, to: to.clone() });
         // The pages are spread out, since a burst would overrun streams that keep up on average.
-        let (gap, mut due) = (pause * 2 / 5 / (sweep.pages() as u32).max(1), started);
+        let sending_time = pause * 2 / 5;
+        let (gap, mut due) = (sending_time / (sweep.pages() as u32).max(1), started);
         while let Some((rest, page)) = source.next_page(sweep).await? {
             sleep_until(due).await;
             self.send(Message::Page(page));
-            (sweep, due) = (rest, (due + gap).min(started + pause * 2 / 5));
+            (sweep, due) = (rest, (due + gap).min(started + sending_time));
         }
         self.send(Message::End);
         *marks = Some(to);

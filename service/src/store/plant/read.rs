@@ -49,6 +49,6 @@ pub fn history(
         Sample::COLUMNS,
         connection.in_list(1)
     );
-    let [group, node] = [&place.group, &place.node].map(|it| it.as_deref().unwrap_or_default());
+    let [group, node] = place.columns();
     connection.all(&sql, &[&starts, &group, &node], Sample::read)
 }

@@ -37,8 +37,7 @@ impl Round {
         let (mut rows, mut size) = (Rows::default(), 0);
         for sample in samples {
             let Sample { place, devices, offline, stale, unpolled, .. } = sample;
-            let [group, node] =
-                [&place.group, &place.node].map(|it| it.as_deref().unwrap_or_default());
+            let [group, node] = place.columns();
             let levels = sample.encode_levels();
             size += overhead + copies * (group.len() + node.len()) + levels.len();
             rows.push(&[&self.start, &group, &node, devices, offline, stale, unpolled, &levels]);

@@ -13,6 +13,13 @@ pub struct Place {
     pub node: Option<String>,
 }
 
+impl Place {
+    /// The columns `group_name` and `node`, in which a missing name is empty.
+    pub(super) fn columns(&self) -> [&str; 2] {
+        [&self.group, &self.node].map(|name| name.as_deref().unwrap_or_default())
+    }
+}
+
 /// A measure that is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SampledMeasure {
